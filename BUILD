@@ -1,0 +1,5 @@
+exports_files([
+    ".clang-tidy",
+    "LICENSE",
+    "pyproject.toml",
+])
