@@ -1,0 +1,44 @@
+#ifndef POLYLOOM_COMPILER_NATIVE_BUILD_LIBRARY_H_
+#define POLYLOOM_COMPILER_NATIVE_BUILD_LIBRARY_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/native/host_cpu.h"
+
+namespace polyloom {
+
+struct NativeOptions {
+  // The CPU to tune for, such as "znver3" or "x86-64-v3".
+  std::string cpu{kNativeCpu};
+
+  // The features that the code may use, with those that they imply. If empty,
+  // CpuFeatures(cpu).
+  std::vector<std::string> features;
+
+  // From 0 to 3, as in -O2.
+  int optimization_level = 2;
+};
+
+// Builds C17 with GNU extensions into the bytes of a shared library, in this
+// process and without a compiler or headers on the machine. Equal arguments
+// give equal bytes. Thread-safe.
+//
+// The source may include <stdbool.h>, <stddef.h> and <stdint.h>, and declares
+// the functions that it calls in libc, libm and runtime/gomp_stub.c. Any other
+// undefined symbol is an error, those of libgcc and of the OpenMP constructs
+// that runtime/kmpc_shim.c lacks included.
+//
+// Floating point is IEEE, except that math functions need not set errno and a
+// multiply-add within one expression is contracted, unless the source says
+// `#pragma STDC FP_CONTRACT OFF`.
+//
+// The library needs libc.so.6, libm.so.6 and libgomp.so.1.
+absl::StatusOr<std::string> BuildSharedLibrary(
+    std::string_view c_source, const NativeOptions& options = {});
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_NATIVE_BUILD_LIBRARY_H_

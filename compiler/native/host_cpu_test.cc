@@ -1,0 +1,51 @@
+#include "compiler/native/host_cpu.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "sdfg/support/testing.h"
+
+namespace polyloom {
+namespace {
+
+using ::testing::Contains;
+using ::testing::IsSupersetOf;
+using ::testing::Not;
+
+TEST(CpuFeaturesTest, FollowTheMicroarchitectureLevels) {
+  ASSERT_OK_AND_ASSIGN(const auto v1, CpuFeatures("x86-64"));
+  ASSERT_OK_AND_ASSIGN(const auto v3, CpuFeatures("x86-64-v3"));
+  EXPECT_THAT(v1, Contains("sse2"));
+  EXPECT_THAT(v1, Not(Contains("avx")));
+  EXPECT_THAT(v3, IsSupersetOf(v1));
+  EXPECT_THAT(v3, IsSupersetOf({"avx", "avx2", "fma", "sse4.1"}));
+  EXPECT_THAT(v3, Not(Contains("avx512f")));
+  EXPECT_TRUE(absl::c_is_sorted(v3));
+}
+
+TEST(CpuFeaturesTest, NativeIsWhatTheHostHas) {
+  ASSERT_OK_AND_ASSIGN(const auto features, CpuFeatures(kNativeCpu));
+  const auto has = [&](const char* name) {
+    return absl::c_linear_search(features, name);
+  };
+  EXPECT_EQ(has("avx2"), __builtin_cpu_supports("avx2"));
+  EXPECT_EQ(has("avx512f"), __builtin_cpu_supports("avx512f"));
+  EXPECT_EQ(has("pku"), __builtin_cpu_supports("pku"));
+  EXPECT_TRUE(has("x87"));
+}
+
+TEST(CpuFeaturesTest, KnowsTheHostsName) {
+  EXPECT_OK(CpuFeatures(HostCpuName()));
+}
+
+TEST(CpuFeaturesTest, ListsTheChoicesForAnUnknownName) {
+  EXPECT_THAT(CpuFeatures("zen3"), FailsWith("unknown CPU 'zen3'"));
+  EXPECT_THAT(CpuFeatures("zen3"), FailsWith("znver3"));
+  EXPECT_THAT(CpuFeatures("i686"), FailsWith("unknown CPU"));
+}
+
+}  // namespace
+}  // namespace polyloom

@@ -1,0 +1,65 @@
+#include "compiler/native/link_library.h"
+
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "compiler/native/memory_file.h"
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/raw_ostream.h"
+#include "sdfg/support/status.h"
+
+LLD_HAS_DRIVER(elf)
+
+namespace polyloom {
+
+absl::StatusOr<std::string> LinkLibrary(
+    absl::Span<const std::string_view> inputs,
+    absl::Span<const std::string> flags) {
+  std::vector<MemoryFile> files;
+  std::vector<std::string> words;
+  for (const std::string_view input : inputs) {
+    ASSIGN_OR_RETURN(MemoryFile file, MemoryFile::Create(input));
+    words.push_back(file.path());
+    files.push_back(std::move(file));
+  }
+  words.insert(words.end(), flags.begin(), flags.end());
+
+  // lld insists on a real folder for its output.
+  llvm::SmallString<128> output;
+  if (const std::error_code error =
+          llvm::sys::fs::createTemporaryFile("polyloom", "so", output)) {
+    return absl::ErrnoToStatus(error.value(),
+                               "cannot create a temporary file in $TMPDIR");
+  }
+  const llvm::FileRemover remover(output);
+
+  // One thread, or lld would leave a thread pool in the process.
+  std::vector<const char*> arguments = {"ld.lld", "--shared", "--threads=1",
+                                        "-o", output.c_str()};
+  for (const std::string& word : words) arguments.push_back(word.c_str());
+
+  std::string messages;
+  llvm::raw_string_ostream message_stream(messages);
+  const lld::Result result = lld::lldMain(
+      arguments, message_stream, message_stream, {{lld::Gnu, &lld::elf::link}});
+  CHECK(result.canRunAgain) << "lld crashed: " << messages;
+  if (result.retCode != 0) {
+    return Invalid("the library does not link:\n", messages);
+  }
+  const auto library = llvm::MemoryBuffer::getFile(output);
+  CHECK(library) << library.getError().message();
+  return (*library)->getBuffer().str();
+}
+
+}  // namespace polyloom

@@ -1,0 +1,219 @@
+// Clang's OpenMP entry points (__kmpc_*) on top of GNU's (GOMP_*).
+//
+// Clang only emits calls to LLVM's runtime, but libgomp.so.1 is the one to
+// depend on: every Linux has it, PyPI's PyTorch ships it, and conda-forge
+// installs LLVM's runtime under that name too. So a library shares its host's
+// thread pool, instead of starting a second one that spins against it.
+//
+// Covers `parallel` with `num_threads` and `if`; `for` with static and dynamic
+// schedules; `barrier`, `single`, `masked` and `master`.
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// The leading parameters of most entry points: a source location, and an id for
+// the calling thread. GNU's runtime has no use for either.
+#define CALLER void *location, int32_t caller
+
+int omp_get_num_threads(void);
+int omp_get_thread_num(void);
+void GOMP_barrier(void);
+bool GOMP_loop_dynamic_start(long begin, long end, long step, long chunk,
+                             long* chunk_begin, long* chunk_end);
+bool GOMP_loop_dynamic_next(long* chunk_begin, long* chunk_end);
+void GOMP_loop_end_nowait(void);
+void GOMP_parallel(void (*body)(void*), void* data, unsigned threads,
+                   unsigned flags);
+void GOMP_parallel_start(void (*body)(void*), void* data, unsigned threads);
+void GOMP_parallel_end(void);
+bool GOMP_single_start(void);
+
+int32_t __kmpc_global_thread_num(void* location) { return 0; }
+
+// Parallel regions.
+
+// Clang outlines a region as a function of two pointers to thread ids, and one
+// word for each variable that it captures.
+typedef struct {
+  void* function;
+  void** arguments;
+  long count;
+} Region;
+
+enum { kIdArguments = 2, kRegisterArguments = 6 };
+
+// Calls `function` with `count` words, which C cannot express. The count is
+// even, to keep the stack aligned, and at least kRegisterArguments.
+__attribute__((naked)) static void Apply(void* function, void** arguments,
+                                         long count) {
+  __asm__(
+      "    push %rbp\n"
+      "    .cfi_def_cfa_offset 16\n"
+      "    .cfi_offset %rbp, -16\n"
+      "    mov %rsp, %rbp\n"
+      "    .cfi_def_cfa_register %rbp\n"
+      "    mov %rdi, %rax\n"
+      "1:  push -8(%rsi,%rdx,8)\n"
+      "    dec %rdx\n"
+      "    jnz 1b\n"
+      "    pop %rdi; pop %rsi; pop %rdx; pop %rcx; pop %r8; pop %r9\n"
+      "    call *%rax\n"
+      "    leave\n"
+      "    .cfi_def_cfa %rsp, 8\n"
+      "    ret\n");
+}
+
+static void RunRegion(void* data) {
+  const Region* region = data;
+  Apply(region->function, region->arguments, region->count);
+}
+
+// The `num_threads` of this thread's next region, or 0 for the default.
+static _Thread_local int32_t next_team_size;
+
+void __kmpc_push_num_threads(CALLER, int32_t threads) {
+  next_team_size = threads;
+}
+
+void __kmpc_fork_call(void* location, int32_t captures, void* function, ...) {
+  long count = kIdArguments + captures + captures % 2;
+  if (count < kRegisterArguments) count = kRegisterArguments;
+  void* arguments[count];
+  int32_t unused_id = 0;
+  arguments[0] = arguments[1] = &unused_id;
+  __builtin_va_list list;
+  __builtin_va_start(list, function);
+  for (long i = kIdArguments; i < count; ++i) {
+    arguments[i] =
+        i < kIdArguments + captures ? __builtin_va_arg(list, void*) : 0;
+  }
+  __builtin_va_end(list);
+
+  const int32_t threads = next_team_size;
+  next_team_size = 0;
+  GOMP_parallel(RunRegion, &(Region){function, arguments, count}, threads, 0);
+}
+
+// Where the `if` clause is false, Clang calls the region itself between these
+// two. It needs a team of one, or its loops would bind to the caller's team.
+void __kmpc_serialized_parallel(CALLER) {
+  next_team_size = 0;
+  GOMP_parallel_start(RunRegion, 0, 1);
+}
+
+void __kmpc_end_serialized_parallel(CALLER) { GOMP_parallel_end(); }
+
+// Loops. Clang normalizes each to count from 0 in steps of 1, and skips it if
+// it is empty. Bounds are inclusive.
+
+typedef struct {
+  long lower;
+  long upper;
+  long stride;  // From one of a thread's chunks to its next.
+  bool last;    // Whether the thread gets the loop's last iteration.
+} Share;
+
+static long Min(long a, long b) { return a < b ? a : b; }
+
+// This thread's first chunk of a static loop of `count` iterations.
+static Share StaticShare(int32_t schedule, long count, long chunk) {
+  enum { kUnchunked = 34, kModifiers = 3 << 29 };
+  const long threads = omp_get_num_threads();
+  const long thread = omp_get_thread_num();
+  if ((schedule & ~kModifiers) == kUnchunked) {
+    const long size = count / threads + (thread < count % threads);
+    const long begin =
+        thread * (count / threads) + Min(thread, count % threads);
+    return (Share){begin, begin + size - 1, count,
+                   size > 0 && begin + size == count};
+  }
+  // Clamped, so that a large chunk does not overflow the loop's counter.
+  chunk = Min(chunk, count);
+  const long chunks = (count - 1) / chunk + 1;
+  const long begin = Min(thread * chunk, count);
+  return (Share){begin, Min(begin + chunk, count) - 1,
+                 Min(threads, chunks) * chunk,
+                 thread == (chunks - 1) % threads};
+}
+
+// GNU's runtime starts a dynamic loop and takes a chunk in one call, so the
+// start waits here for the __kmpc_dispatch_next that comes right after it.
+static _Thread_local struct {
+  long count;  // Or 0 if no loop waits.
+  long chunk;
+} pending_loop;
+
+// Gives this thread its next chunk of a dynamic loop, if any is left. Clang has
+// no use for such a loop's stride, which therefore keeps its iteration count
+// from call to call, however loops nest.
+static bool DynamicShare(Share* share) {
+  long end;
+  bool found;
+  if (pending_loop.count != 0) {
+    share->stride = pending_loop.count;
+    pending_loop.count = 0;
+    found = GOMP_loop_dynamic_start(0, share->stride, 1, pending_loop.chunk,
+                                    &share->lower, &end);
+  } else {
+    found = GOMP_loop_dynamic_next(&share->lower, &end);
+  }
+  if (!found) {
+    GOMP_loop_end_nowait();
+    return false;
+  }
+  share->upper = end - 1;
+  share->last = end == share->stride;
+  return true;
+}
+
+#define STORE(share)      \
+  *last = (share).last;   \
+  *lower = (share).lower; \
+  *upper = (share).upper; \
+  *stride = (share).stride
+
+// The entry points for loops whose counter has type T.
+#define LOOP_ENTRY_POINTS(suffix, T)                                      \
+  void __kmpc_for_static_init_##suffix(CALLER, int32_t schedule,          \
+                                       int32_t* last, T* lower, T* upper, \
+                                       T* stride, T step, T chunk) {      \
+    const Share share = StaticShare(schedule, (long)*upper + 1, chunk);   \
+    STORE(share);                                                         \
+  }                                                                       \
+                                                                          \
+  void __kmpc_dispatch_init_##suffix(CALLER, int32_t schedule, T lower,   \
+                                     T upper, T step, T chunk) {          \
+    pending_loop.count = (long)upper + 1;                                 \
+    pending_loop.chunk = chunk;                                           \
+  }                                                                       \
+                                                                          \
+  int32_t __kmpc_dispatch_next_##suffix(CALLER, int32_t* last, T* lower,  \
+                                        T* upper, T* stride) {            \
+    Share share = {.stride = *stride};                                    \
+    if (!DynamicShare(&share)) return 0;                                  \
+    STORE(share);                                                         \
+    return 1;                                                             \
+  }
+
+LOOP_ENTRY_POINTS(4, int32_t)
+LOOP_ENTRY_POINTS(4u, uint32_t)
+LOOP_ENTRY_POINTS(8, int64_t)
+LOOP_ENTRY_POINTS(8u, uint64_t)
+
+void __kmpc_for_static_fini(CALLER) {}
+void __kmpc_dispatch_deinit(CALLER) {}
+
+// Synchronization. Clang emits each implicit barrier as a call of its own.
+
+void __kmpc_barrier(CALLER) { GOMP_barrier(); }
+
+int32_t __kmpc_single(CALLER) { return GOMP_single_start(); }
+void __kmpc_end_single(CALLER) {}
+
+int32_t __kmpc_masked(CALLER, int32_t filter) {
+  return omp_get_thread_num() == filter;
+}
+void __kmpc_end_masked(CALLER) {}
+
+int32_t __kmpc_master(CALLER) { return omp_get_thread_num() == 0; }
+void __kmpc_end_master(CALLER) {}

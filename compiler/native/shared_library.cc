@@ -1,0 +1,84 @@
+#include "compiler/native/shared_library.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <fstream>
+#include <ios>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "compiler/native/memory_file.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+// The loader maps a truncated library and then dies of SIGBUS. The section
+// headers come last in the file, so a cut always takes some of them.
+absl::Status CheckComplete(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return absl::ErrnoToStatus(errno, "cannot open the library");
+  Elf64_Ehdr header = {};
+  file.read(reinterpret_cast<char*>(&header), sizeof(header));
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    return Invalid("not a shared library");
+  }
+  const uint64_t size =
+      header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
+  if (!file ||
+      std::cmp_less(std::streamoff{file.seekg(0, std::ios::end).tellg()},
+                    size)) {
+    return Invalid("the library is truncated");
+  }
+  return absl::OkStatus();
+}
+
+// Returns the loader's handle. Errors do not mention `path`.
+absl::StatusOr<void*> Load(const std::string& path) {
+  RETURN_IF_ERROR(CheckComplete(path));
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) {
+    return Invalid("cannot load the library: ",
+                   absl::StripPrefix(dlerror(), path + ": "));
+  }
+  return handle;
+}
+
+}  // namespace
+
+absl::StatusOr<SharedLibrary> SharedLibrary::Open(const std::string& path) {
+  // Without a slash, the loader would search the system's folders instead.
+  ASSIGN_OR_RETURN(
+      void* handle,
+      At(path, Load(absl::StrContains(path, '/') ? path : "./" + path)));
+  return SharedLibrary(Handle(handle, Closer{}));
+}
+
+absl::StatusOr<SharedLibrary> SharedLibrary::FromBytes(std::string_view bytes) {
+  ASSIGN_OR_RETURN(MemoryFile file, MemoryFile::Create(bytes));
+  ASSIGN_OR_RETURN(void* handle, Load(file.path()));
+  return SharedLibrary(Handle(handle, Closer{std::move(file)}));
+}
+
+absl::StatusOr<void*> SharedLibrary::Address(const std::string& symbol) const {
+  void* address = dlsym(handle_.get(), symbol.c_str());
+  if (address == nullptr) {
+    return absl::NotFoundError(
+        absl::StrCat("the library does not define '", symbol, "'"));
+  }
+  return address;
+}
+
+void SharedLibrary::Closer::operator()(void* handle) const { dlclose(handle); }
+
+}  // namespace polyloom
