@@ -1,0 +1,58 @@
+#include "sdfg/ops/registry.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/escaping.h"
+#include "sdfg/ops/definitions.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+std::vector<Operator> AllOperators() {
+  // clang-format off
+  return {
+      {"matmul", ops::Matmul, 2, 2, {}},
+      {"convolution", ops::Convolution, 2, 3,
+       {"stride", "padding", "dilation", "groups"}},
+      {"max_pool", ops::MaxPool, 1, 1,
+       {"window", "stride", "padding", "dilation", "ceil_mode"}},
+      {"avg_pool", ops::AvgPool, 1, 1,
+       {"window", "stride", "padding", "dilation", "ceil_mode",
+        "count_include_pad", "divisor"}},
+      {"adaptive_avg_pool", ops::AdaptiveAvgPool, 1, 1, {"output_size"}},
+      {"batch_norm", ops::BatchNorm, 3, 5, {"epsilon", "axis"}},
+      {"layer_norm", ops::LayerNorm, 1, 3, {"epsilon", "axis"}},
+      {"softmax", ops::Softmax, 1, 1, {"axis"}},
+      {"log_softmax", ops::LogSoftmax, 1, 1, {"axis"}},
+      {"sum", ops::ReduceSum, 1, 1, {"axes", "keep_axes"}},
+      {"mean", ops::ReduceMean, 1, 1, {"axes", "keep_axes"}},
+      {"prod", ops::ReduceProd, 1, 1, {"axes", "keep_axes"}},
+      {"max", ops::ReduceMax, 1, 1, {"axes", "keep_axes"}},
+      {"min", ops::ReduceMin, 1, 1, {"axes", "keep_axes"}},
+      {"var", ops::Variance, 1, 1, {"axes", "keep_axes", "correction"}},
+      {"elementwise", ops::Pointwise, 1, 3, {"op"}},
+      {"cast", ops::Convert, 1, 1, {"dtype"}},
+      {"slice", ops::SliceView, 1, 1, {"axis", "begin", "end", "step"}},
+      {"permute", ops::PermuteView, 1, 1, {"order"}},
+      {"reshape", ops::ReshapeView, 1, 1, {"shape"}},
+      {"expand", ops::ExpandView, 1, 1, {"shape"}},
+  };
+  // clang-format on
+}
+
+}  // namespace
+
+absl::StatusOr<const Operator*> FindOperator(std::string_view name) {
+  static const absl::NoDestructor<std::vector<Operator>> kAll(AllOperators());
+  const auto found = std::ranges::find(*kAll, name, &Operator::name);
+  if (found == kAll->end()) {
+    return Invalid("there is no operator \"", absl::CEscape(name), "\"");
+  }
+  return &*found;
+}
+
+}  // namespace polyloom

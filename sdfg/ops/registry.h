@@ -1,0 +1,16 @@
+#ifndef POLYLOOM_SDFG_OPS_REGISTRY_H_
+#define POLYLOOM_SDFG_OPS_REGISTRY_H_
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "sdfg/ops/operator.h"
+
+namespace polyloom {
+
+// The operator of a library node; definitions.h describes each of them.
+absl::StatusOr<const Operator*> FindOperator(std::string_view name);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_SDFG_OPS_REGISTRY_H_
