@@ -1,5 +1,1 @@
-exports_files([
-    ".clang-tidy",
-    "LICENSE",
-    "pyproject.toml",
-])
+exports_files([".clang-tidy"])

@@ -1,4 +1,4 @@
-load(":python.bzl", "python_library", "python_test")
+load(":python.bzl", "python_binary", "python_library", "python_test")
 
 python_library(
     name = "runfiles",
@@ -12,4 +12,16 @@ python_test(
     srcs = ["environment_test.py"],
     data = ["environment"],
     deps = [":runfiles"],
+)
+
+python_binary(
+    name = "count_tests",
+    srcs = ["count_tests.py"],
+)
+
+python_test(
+    name = "count_tests_test",
+    size = "small",
+    srcs = ["count_tests_test.py"],
+    deps = [":count_tests"],
 )
