@@ -1,0 +1,42 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "sdfg",
+    srcs = [
+        "array.cc",
+        "attributes.cc",
+        "container.cc",
+        "dtype.cc",
+        "memlet.cc",
+        "node.cc",
+        "scalar.cc",
+        "sdfg.cc",
+        "traverse.cc",
+        "value.cc",
+    ],
+    hdrs = [
+        "array.h",
+        "attributes.h",
+        "container.h",
+        "dtype.h",
+        "memlet.h",
+        "node.h",
+        "scalar.h",
+        "sdfg.h",
+        "traverse.h",
+        "value.h",
+    ],
+    deps = [
+        "//sdfg/support:names",
+        "//sdfg/support:status",
+        "//sdfg/symbolic",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/functional:overload",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

@@ -1,0 +1,28 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "builder",
+    srcs = [
+        "algebra.cc",
+        "builder.cc",
+        "map_over.cc",
+        "tensor.cc",
+        "views.cc",
+    ],
+    hdrs = [
+        "algebra.h",
+        "builder.h",
+        "map_over.h",
+        "tensor.h",
+        "views.h",
+    ],
+    deps = [
+        "//sdfg",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

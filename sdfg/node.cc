@@ -1,0 +1,35 @@
+#include "sdfg/node.h"
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "sdfg/support/names.h"
+
+namespace polyloom {
+namespace {
+
+constexpr std::array<std::string_view, 7> kScheduleNames = {
+    "sequential", "parallel", "vector", "unrolled", "grid", "warp", "thread"};
+
+}  // namespace
+
+std::string SourceLocation::ToString() const {
+  if (file.empty()) return label;
+  std::string text = file;
+  if (line > 0) absl::StrAppend(&text, ":", line);
+  if (!label.empty()) absl::StrAppend(&text, " (", label, ")");
+  return text;
+}
+
+std::string_view Name(Schedule schedule) {
+  return kScheduleNames[static_cast<int>(schedule)];
+}
+
+std::optional<Schedule> ScheduleNamed(std::string_view name) {
+  return EnumNamed<Schedule>(kScheduleNames, name);
+}
+
+}  // namespace polyloom

@@ -1,0 +1,140 @@
+#ifndef POLYLOOM_SDFG_NODE_H_
+#define POLYLOOM_SDFG_NODE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "sdfg/attributes.h"
+#include "sdfg/memlet.h"
+#include "sdfg/scalar.h"
+#include "sdfg/symbolic/sym_int.h"
+
+namespace polyloom {
+
+// Where an element comes from. The strings are users' text: escape them.
+struct SourceLocation {
+  std::string file;
+  int64_t line = 0;
+  std::string label;  // What the source calls it, as in "layer1.0.conv1".
+
+  // As in "model.py:12 (conv1)", without the parts that are unknown.
+  std::string ToString() const;
+
+  bool operator==(const SourceLocation&) const = default;
+};
+
+struct Node;
+// Nodes that run one after the other.
+using Body = std::vector<Node>;
+
+// Computes one value, then stores it. Its inputs are the reads in `value`.
+struct Tasklet {
+  Memlet output;
+  Scalar value;
+
+  bool operator==(const Tasklet&) const = default;
+};
+
+// How a target runs a map's dimension. It does not change the meaning.
+enum class Schedule : uint8_t {
+  kSequential,
+  // On threads. No two iterations write one element, not even by reduction.
+  kParallel,
+  // In the lanes of one vector: the last dimension of a map whose body is all
+  // tasklets, with a constant extent that is a power of two.
+  kVector,
+  // Written out in full; the extent is constant.
+  kUnrolled,
+  kGrid,
+  kWarp,
+  kThread,
+};
+
+std::string_view Name(Schedule schedule);
+std::optional<Schedule> ScheduleNamed(std::string_view name);
+
+// `iterator` runs from `begin` up to, but without, `end`, and the range of its
+// symbol holds all of these values. The bounds may use outer iterators.
+struct Dimension {
+  Symbol iterator;
+  SymInt begin;
+  SymInt end;
+  Schedule schedule = Schedule::kSequential;
+
+  SymInt extent() const { return end - begin; }
+
+  bool operator==(const Dimension&) const = default;
+};
+
+// Runs `body` at every point of `dimensions`, or once if there are none. The
+// iterations are independent: they meet only in reductions.
+struct Map {
+  std::vector<Dimension> dimensions;
+  Body body;
+  // Containers of Role::kLocal, of which each iteration has its own.
+  std::vector<ContainerId> locals;
+
+  bool operator==(const Map&) const = default;
+};
+
+// Runs `body` for begin, begin + step, ... in order, while the iterator is
+// below `end` (above it for a negative step).
+struct Loop {
+  Symbol iterator;
+  SymInt begin;
+  SymInt end;
+  int64_t step = 1;
+  Body body;
+
+  bool operator==(const Loop&) const = default;
+};
+
+struct While {
+  Scalar condition;
+  Body body;
+
+  bool operator==(const While&) const = default;
+};
+
+struct Branch {
+  Scalar condition;
+  Body then_body;
+  Body else_body;
+
+  bool operator==(const Branch&) const = default;
+};
+
+// A call of a registered operator, whose expansion into maps is its meaning.
+struct LibraryNode {
+  std::string op;
+  Attributes attributes;
+  std::vector<std::optional<View>> inputs;  // Empty: an optional one left out.
+  std::vector<View> outputs;
+
+  bool operator==(const LibraryNode&) const = default;
+};
+
+struct Node {
+  std::variant<Tasklet, Map, Loop, While, Branch, LibraryNode> content;
+  SourceLocation location;
+
+  // Null if the node is of another kind.
+  template <typename Kind>
+  const Kind* As() const {
+    return std::get_if<Kind>(&content);
+  }
+  template <typename Kind>
+  Kind* As() {
+    return std::get_if<Kind>(&content);
+  }
+
+  bool operator==(const Node&) const = default;
+};
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_SDFG_NODE_H_

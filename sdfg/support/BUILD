@@ -1,0 +1,27 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "status",
+    hdrs = ["status.h"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        ":status",
+        "@googletest//:gtest",
+    ],
+)
+
+cc_library(
+    name = "names",
+    hdrs = ["names.h"],
+    deps = ["@abseil-cpp//absl/types:span"],
+)

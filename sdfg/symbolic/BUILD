@@ -1,0 +1,26 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "symbolic",
+    srcs = [
+        "division.cc",
+        "interval.cc",
+        "polynomial.cc",
+        "polynomial.h",
+        "predicate.cc",
+        "sym_int.cc",
+    ],
+    hdrs = [
+        "interval.h",
+        "predicate.h",
+        "sym_int.h",
+    ],
+    deps = [
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

@@ -1,0 +1,219 @@
+#include "sdfg/symbolic/polynomial.h"
+
+#include <algorithm>
+#include <compare>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace polyloom {
+
+struct SymInt::Sum {
+  std::vector<Term> terms;
+  Interval bounds;  // Of the terms, without the constant.
+};
+
+namespace {
+
+using Factor = std::shared_ptr<const Atom>;
+
+std::strong_ordering CompareAtoms(const Factor& a, const Factor& b) {
+  if (a == b) return std::strong_ordering::equal;
+  if (a->kind != b->kind) return a->kind <=> b->kind;
+  if (a->kind == Atom::Kind::kSymbol) return a->symbol <=> b->symbol;
+  const std::strong_ordering order = Compare(a->lhs, b->lhs);
+  return order != 0 ? order : Compare(a->rhs, b->rhs);
+}
+
+std::strong_ordering CompareProducts(const Term& a, const Term& b) {
+  return std::lexicographical_compare_three_way(
+      a.factors.begin(), a.factors.end(), b.factors.begin(), b.factors.end(),
+      CompareAtoms);
+}
+
+std::strong_ordering CompareTerms(const Term& a, const Term& b) {
+  const std::strong_ordering order = CompareProducts(a, b);
+  return order != 0 ? order : a.coefficient <=> b.coefficient;
+}
+
+Interval BoundsOf(const Atom& atom) {
+  const Interval a = atom.lhs.Bounds();
+  const Interval b = atom.rhs.Bounds();
+  switch (atom.kind) {
+    case Atom::Kind::kSymbol:
+      return atom.symbol.range;
+    case Atom::Kind::kFloorDiv:
+      return FloorDiv(a, b);
+    case Atom::Kind::kMod:
+      return Mod(a, b);
+    case Atom::Kind::kMin:
+      return Min(a, b);
+    case Atom::Kind::kMax:
+      return Max(a, b);
+  }
+  return {};
+}
+
+Interval BoundsOf(const Term& term) {
+  Interval bounds{term.coefficient, term.coefficient};
+  for (const Factor& factor : term.factors) bounds = bounds * BoundsOf(*factor);
+  return bounds;
+}
+
+}  // namespace
+
+absl::Span<const Term> SymInt::terms() const {
+  if (sum_ == nullptr) return {};
+  return sum_->terms;
+}
+
+Interval SymInt::Bounds() const {
+  if (!valid_) return {};
+  const Interval constant{constant_, constant_};
+  return sum_ == nullptr ? constant : sum_->bounds + constant;
+}
+
+std::strong_ordering Compare(const SymInt& a, const SymInt& b) {
+  if (a.valid_ != b.valid_) return a.valid_ <=> b.valid_;
+  if (a.sum_ != b.sum_) {
+    const std::strong_ordering order = std::lexicographical_compare_three_way(
+        a.terms().begin(), a.terms().end(), b.terms().begin(), b.terms().end(),
+        CompareTerms);
+    if (order != 0) return order;
+  }
+  return a.constant_ <=> b.constant_;
+}
+
+bool operator==(const SymInt& a, const SymInt& b) { return Compare(a, b) == 0; }
+
+SymInt Polynomial::Invalid() {
+  SymInt invalid;
+  invalid.valid_ = false;
+  return invalid;
+}
+
+SymInt Polynomial::Of(Atom atom) {
+  if (!atom.lhs.valid() || !atom.rhs.valid()) return Invalid();
+  const Interval bounds = BoundsOf(atom);
+  if (bounds.min == bounds.max && bounds.bounded()) return bounds.min;
+  SymInt result;
+  result.sum_ = std::make_shared<const SymInt::Sum>(SymInt::Sum{
+      {Term{1, {std::make_shared<const Atom>(std::move(atom))}}}, bounds});
+  return result;
+}
+
+int64_t Polynomial::Times(int64_t a, int64_t b) {
+  int64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) valid_ = false;
+  return product;
+}
+
+Polynomial& Polynomial::Add(int64_t constant) {
+  if (__builtin_add_overflow(constant_, constant, &constant_)) valid_ = false;
+  return *this;
+}
+
+Polynomial& Polynomial::Add(Term term) {
+  if (term.factors.empty()) return Add(term.coefficient);
+  terms_.push_back(std::move(term));
+  return *this;
+}
+
+Polynomial& Polynomial::Add(const SymInt& value, int64_t scale) {
+  valid_ = valid_ && value.valid();
+  for (const Term& term : value.terms()) {
+    Add(Term{Times(term.coefficient, scale), term.factors});
+  }
+  return Add(Times(value.constant_term(), scale));
+}
+
+Polynomial& Polynomial::AddProduct(const SymInt& a, const SymInt& b) {
+  valid_ = valid_ && b.valid();
+  Add(a, b.constant_term());
+  for (const Term& right : b.terms()) {
+    Add(Term{Times(right.coefficient, a.constant_term()), right.factors});
+    for (const Term& left : a.terms()) {
+      Term product{Times(left.coefficient, right.coefficient), {}};
+      std::ranges::merge(left.factors, right.factors,
+                         std::back_inserter(product.factors),
+                         [](const Factor& x, const Factor& y) {
+                           return CompareAtoms(x, y) < 0;
+                         });
+      Add(std::move(product));
+    }
+  }
+  return *this;
+}
+
+void Polynomial::MergeLikeTerms() {
+  std::ranges::sort(terms_, [](const Term& a, const Term& b) {
+    return CompareProducts(a, b) < 0;
+  });
+  std::vector<Term> merged;
+  for (Term& term : terms_) {
+    if (merged.empty() || CompareProducts(merged.back(), term) != 0) {
+      merged.push_back(std::move(term));
+    } else if (int64_t& sum = merged.back().coefficient;
+               __builtin_add_overflow(sum, term.coefficient, &sum)) {
+      valid_ = false;
+    }
+  }
+  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+  terms_ = std::move(merged);
+}
+
+// Rewrites one k*c*(x // c) + k*(x % c) into k*x. This is what makes the
+// address of a reshaped tensor linear again.
+bool Polynomial::RejoinQuotientAndRemainder() {
+  for (const Term& term : terms_) {
+    const Factor remainder = term.factors.front();
+    if (term.factors.size() != 1 || remainder->kind != Atom::Kind::kMod) {
+      continue;
+    }
+    const std::optional<int64_t> divisor = remainder->rhs.AsConstant();
+    const int64_t k = term.coefficient;
+    int64_t scale = 0;
+    if (!divisor || terms_.size() < 2 ||
+        __builtin_mul_overflow(k, -*divisor, &scale)) {
+      continue;
+    }
+    const SymInt quotient = FloorDiv(remainder->lhs, *divisor);
+    const auto is_present = [&](const Term& part) {
+      if (part.factors.front()->kind != Atom::Kind::kFloorDiv) return false;
+      return std::ranges::any_of(terms_, [&](const Term& other) {
+        return CompareProducts(other, part) == 0 &&
+               other.coefficient ==
+                   -static_cast<__int128>(scale) * part.coefficient;
+      });
+    };
+    if (!std::ranges::any_of(quotient.terms(), is_present)) continue;
+    Add(Term{Times(k, -1), {remainder}});
+    Add(quotient, scale);
+    Add(remainder->lhs, k);
+    return true;
+  }
+  return false;
+}
+
+SymInt Polynomial::Build() {
+  do {
+    MergeLikeTerms();
+  } while (valid_ && RejoinQuotientAndRemainder());
+  // Without the most negative integer, every coefficient can be negated.
+  const auto is_lowest = [](const Term& term) {
+    return term.coefficient == std::numeric_limits<int64_t>::min();
+  };
+  if (!valid_ || std::ranges::any_of(terms_, is_lowest)) return Invalid();
+  SymInt result = constant_;
+  if (terms_.empty()) return result;
+  Interval bounds{0, 0};
+  for (const Term& term : terms_) bounds = bounds + BoundsOf(term);
+  result.sum_ = std::make_shared<const SymInt::Sum>(
+      SymInt::Sum{std::move(terms_), bounds});
+  return result;
+}
+
+}  // namespace polyloom
