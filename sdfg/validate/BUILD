@@ -1,0 +1,34 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "validate",
+    srcs = [
+        "nest.cc",
+        "nest.h",
+        "validate.cc",
+    ],
+    hdrs = ["validate.h"],
+    deps = [
+        ":symbol_sources",
+        "//sdfg",
+        "//sdfg/ops",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/functional:overload",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "symbol_sources",
+    srcs = ["symbol_sources.cc"],
+    hdrs = ["symbol_sources.h"],
+    deps = [
+        "//sdfg",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
