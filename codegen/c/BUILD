@@ -1,0 +1,36 @@
+package(default_visibility = ["//codegen:__subpackages__"])
+
+cc_library(
+    name = "c",
+    srcs = [
+        "code.cc",
+        "escape.cc",
+        "function.cc",
+        "index.cc",
+        "operations.cc",
+        "prelude.cc",
+        "statement.cc",
+        "tasklet.cc",
+    ],
+    hdrs = [
+        "code.h",
+        "escape.h",
+        "function.h",
+        "index.h",
+        "operations.h",
+        "prelude.h",
+        "statement.h",
+        "tasklet.h",
+    ],
+    deps = [
+        "//sdfg",
+        "//sdfg/symbolic",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

@@ -1,0 +1,100 @@
+#include "codegen/c/index.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_join.h"
+
+namespace polyloom::c {
+namespace {
+
+using Kind = Atom::Kind;
+
+Code PrintAtom(Function& function, const Atom& atom) {
+  if (atom.kind == Kind::kSymbol) return {function.NameOf(atom.symbol)};
+  const Code lhs = PrintIndex(function, atom.lhs);
+  const Code rhs = PrintIndex(function, atom.rhs);
+  // C rounds towards zero, which here is down.
+  if ((atom.kind == Kind::kFloorDiv || atom.kind == Kind::kMod) &&
+      atom.lhs.Bounds().min >= 0 && atom.rhs.Bounds().min > 0) {
+    return Infix(lhs, atom.kind == Kind::kMod ? "%" : "/", rhs);
+  }
+  return Call(AtomHelper(function.prelude(), atom.kind), {lhs, rhs});
+}
+
+// `coefficient` times the factors of `term`.
+Code PrintProduct(Function& function, int64_t coefficient, const Term& term) {
+  std::optional<Code> product;
+  if (coefficient != 1 && coefficient != -1) product = Integer(coefficient);
+  for (const auto& atom : term.factors) {
+    const Code factor = PrintAtom(function, *atom);
+    product = product ? Infix(*product, "*", factor) : factor;
+  }
+  CHECK(product.has_value());
+  return coefficient == -1 ? Prefix("-", *product) : *product;
+}
+
+bool IsSubtracted(int64_t value) {
+  return value < 0 && value != Interval::kNoMin;
+}
+
+// As "i >= 1" or "i <= 5", rather than "i - 1 >= 0" or "-i + 5 >= 0".
+Code PrintCondition(Function& function, const SymInt& non_negative) {
+  const bool falls = non_negative.terms().front().coefficient < 0;
+  const SymInt rising = falls ? -non_negative : non_negative;
+  const SymInt bound = -SymInt(rising.constant_term());
+  const Code left = PrintIndex(function, rising + bound);
+  return Infix(left, falls ? "<=" : ">=", PrintIndex(function, bound));
+}
+
+}  // namespace
+
+Code PrintIndex(Function& function, const SymInt& index) {
+  CHECK(index.valid());
+  std::optional<Code> sum;
+  for (const Term& term : index.terms()) {
+    const bool minus = sum && IsSubtracted(term.coefficient);
+    const Code product = PrintProduct(
+        function, minus ? -term.coefficient : term.coefficient, term);
+    sum = sum ? Infix(*sum, minus ? "-" : "+", product) : product;
+  }
+  const int64_t constant = index.constant_term();
+  if (!sum) return Integer(constant);
+  if (IsSubtracted(constant)) return Infix(*sum, "-", Integer(-constant));
+  return constant == 0 ? *sum : Infix(*sum, "+", Integer(constant));
+}
+
+Code PrintPredicate(Function& function, const Predicate& predicate) {
+  if (predicate.always()) return {"true"};
+  if (predicate.never()) return {"false"};
+  std::vector<Code> conditions;
+  for (const SymInt& condition : predicate.conditions()) {
+    conditions.push_back(PrintCondition(function, condition));
+  }
+  if (conditions.size() == 1) return conditions.front();
+  return {absl::StrJoin(conditions, " && "), Precedence::kLoose};
+}
+
+std::string AtomHelper(Prelude& prelude, Atom::Kind kind) {
+  const auto define = [&](std::string_view stem, const char* body) {
+    const Type index = {DType::kInt64};
+    return prelude.Helper(stem, index, {index, index}, [&] { return body; });
+  };
+  CHECK(kind != Kind::kSymbol);
+  if (kind == Kind::kMin) return define("min", "return a < b ? a : b;");
+  if (kind == Kind::kMax) return define("max", "return a < b ? b : a;");
+  if (kind == Kind::kFloorDiv) {
+    return define("floor_div",
+                  "if (b == 0 || b == -1) return (int64_t)((uint64_t)a * b);\n"
+                  "return a / b - (a % b != 0 && (a < 0) != (b < 0));");
+  }
+  return define("floor_mod",
+                "const int64_t rest = b == 0 || b == -1 ? 0 : a % b;\n"
+                "return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;");
+}
+
+}  // namespace polyloom::c

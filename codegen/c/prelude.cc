@@ -1,0 +1,58 @@
+#include "codegen/c/prelude.h"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+
+namespace polyloom::c {
+
+std::string Type::Suffix() const {
+  std::string suffix =
+      dtype == DType::kBool
+          ? "bool"
+          : absl::StrCat(Name(dtype).substr(0, 1), 8 * ByteSize(dtype));
+  if (is_vector()) absl::StrAppend(&suffix, "x", lanes);
+  return suffix;
+}
+
+std::string Prelude::TypeName(Type type) {
+  if (!type.is_vector()) {
+    if (IsInteger(type.dtype)) return absl::StrCat(Name(type.dtype), "_t");
+    if (type.dtype == DType::kBool) return "bool";
+    return type.dtype == DType::kFloat32 ? "float" : "double";
+  }
+  if (type.dtype == DType::kBool) type.dtype = DType::kInt32;
+  std::string name = absl::StrCat(type.Suffix(), "_t");
+  if (defined_.insert(name).second) {
+    // The attributes let a pointer to any element load or store a vector.
+    absl::StrAppend(&text_, "typedef ", TypeName({type.dtype}), " ", name,
+                    " __attribute__((vector_size(",
+                    type.lanes * ByteSize(type.dtype),
+                    "), aligned(1), may_alias));\n\n");
+  }
+  return name;
+}
+
+std::string Prelude::Helper(std::string_view stem, Type result,
+                            absl::Span<const Type> parameters,
+                            absl::FunctionRef<std::string()> body) {
+  std::string name = absl::StrCat("pl_", stem);
+  if (!defined_.insert(name).second) return name;
+  std::vector<std::string> declarations;
+  for (char letter = 'a'; const Type type : parameters) {
+    declarations.push_back(TypeName(type) + " " + letter++);
+  }
+  const std::string definition = absl::StrCat(
+      "static inline ", TypeName(result), " ", name, "(",
+      absl::StrJoin(declarations, ", "), ") {",
+      absl::StrReplaceAll("\n" + body(), {{"\n#", "\n#"}, {"\n", "\n  "}}),
+      "\n}\n\n");
+  text_ += definition;
+  return name;
+}
+
+}  // namespace polyloom::c

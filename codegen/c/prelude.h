@@ -1,0 +1,50 @@
+#ifndef POLYLOOM_CODEGEN_C_PRELUDE_H_
+#define POLYLOOM_CODEGEN_C_PRELUDE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "sdfg/dtype.h"
+
+namespace polyloom::c {
+
+// A scalar, or a GNU vector. A vector of bools is a mask: int32 lanes that
+// hold 0 or -1.
+struct Type {
+  DType dtype;
+  int64_t lanes = 1;
+
+  bool is_vector() const { return lanes > 1; }
+  Type With(DType other) const { return {other, lanes}; }
+  // As in "f32" or "f32x8".
+  std::string Suffix() const;
+};
+
+// The types and helper functions of one translation unit. Each is defined when
+// it is first asked for.
+class Prelude {
+ public:
+  // The name of `type` in C.
+  std::string TypeName(Type type);
+
+  // Defines the function "pl_`stem`" unless it exists, and returns that name.
+  // Its parameters are a, b and c; `body` may ask for further definitions.
+  std::string Helper(std::string_view stem, Type result,
+                     absl::Span<const Type> parameters,
+                     absl::FunctionRef<std::string()> body);
+
+  // All definitions, each after those that it uses.
+  const std::string& text() const { return text_; }
+
+ private:
+  absl::flat_hash_set<std::string> defined_;
+  std::string text_;
+};
+
+}  // namespace polyloom::c
+
+#endif  // POLYLOOM_CODEGEN_C_PRELUDE_H_

@@ -1,0 +1,176 @@
+#include "codegen/c/statement.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "absl/log/check.h"
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "codegen/c/index.h"
+#include "codegen/c/tasklet.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom::c {
+namespace {
+
+int64_t ConstantOf(const SymInt& value) {
+  const std::optional<int64_t> constant = value.AsConstant();
+  CHECK(constant.has_value()) << value;
+  return *constant;
+}
+
+// Vector code runs tasklet by tasklet instead of lane by lane, which changes
+// the order in which two tasklets reduce into one element.
+bool SharesFloatReduction(const Body& tasklets) {
+  absl::flat_hash_set<ContainerId> targets;
+  return std::ranges::any_of(tasklets, [&](const Node& node) {
+    const auto& [output, value] = std::get<Tasklet>(node.content);
+    return output.reduction && IsFloat(value.dtype()) &&
+           !targets.insert(output.container).second;
+  });
+}
+
+class StatementPrinter {
+ public:
+  explicit StatementPrinter(Function& function)
+      : function_(function), out_(function.out()) {}
+
+  void Print(const Node& node) {
+    std::visit([&](const auto& content) { this->Print(content); },
+               node.content);
+  }
+
+ private:
+  void Print(const Body& body) {
+    for (const Node& node : body) Print(node);
+  }
+
+  void Print(const Tasklet& tasklet) {
+    PrintTasklet(function_, Substitute(tasklet, bindings_));
+  }
+
+  void Print(const Loop& loop) {
+    Open(loop.iterator, loop.begin, loop.end, loop.step);
+    Print(loop.body);
+    out_.Close();
+  }
+
+  void Print(const While& loop) {
+    out_.Open("while (true)");
+    const Code holds =
+        PrintScalar(function_, Substitute(loop.condition, bindings_));
+    out_.Line("if (", Prefix("!", holds), ") break;");
+    Print(loop.body);
+    out_.Close();
+  }
+
+  void Print(const Branch& branch) {
+    const Scalar condition = Substitute(branch.condition, bindings_);
+    if (condition.op() == ScalarOp::kHolds) {
+      if (condition.predicate().always()) return Print(branch.then_body);
+      if (condition.predicate().never()) return Print(branch.else_body);
+    }
+    out_.Open("if (", PrintScalar(function_, condition), ")");
+    Print(branch.then_body);
+    if (!branch.else_body.empty()) out_.Else();
+    Print(branch.else_body);
+    out_.Close();
+  }
+
+  void Print(const LibraryNode& call) {
+    LOG(FATAL) << call.op << " has not been expanded";
+  }
+
+  // Prints the dimensions from `level` inwards.
+  void Print(const Map& map, size_t level = 0) {
+    if (level == map.dimensions.size()) return PrintIteration(map, {});
+    const auto& [iterator, begin, end, schedule] = map.dimensions[level];
+    if (schedule == Schedule::kUnrolled) {
+      for (int64_t i = 0, count = ConstantOf(end - begin); i < count; ++i) {
+        Bind(iterator, begin, i, [&] { Print(map, level + 1); });
+      }
+    } else if (schedule == Schedule::kVector && ConstantOf(end - begin) > 1 &&
+               !(function_.strict() && SharesFloatReduction(map.body))) {
+      const int64_t count = ConstantOf(end - begin);
+      const Lanes lanes = {MakeIterator(iterator.name, 0, count), count,
+                           map.locals};
+      Bind(iterator, begin, lanes.lane, [&] { PrintIteration(map, lanes); });
+    } else {
+      Open(iterator, begin, end, 1);
+      Print(map, level + 1);
+      out_.Close();
+    }
+  }
+
+  void PrintIteration(const Map& map, const Lanes& lanes) {
+    const bool in_own_block =
+        !map.dimensions.empty() &&
+        map.dimensions.back().schedule != Schedule::kUnrolled &&
+        lanes.count == 1;
+    const bool needs_block = !map.locals.empty() && !in_own_block;
+    if (needs_block) out_.Open();
+    for (const ContainerId id : map.locals) {
+      const Container& local = function_.sdfg()[id];
+      const int64_t size = ConstantOf(Product(local.shape)) * lanes.count;
+      out_.Line("_Alignas(64) ", function_.prelude().TypeName({local.dtype}),
+                " ", function_.NameOf(id), "[", std::max<int64_t>(size, 1),
+                "];");
+    }
+    for (const Node& node : map.body) {
+      if (lanes.count == 1) {
+        Print(node);
+      } else {
+        PrintTasklet(function_,
+                     Substitute(std::get<Tasklet>(node.content), bindings_),
+                     lanes);
+      }
+    }
+    if (needs_block) out_.Close();
+  }
+
+  // Runs `print` with `iterator` standing for `begin + step`.
+  void Bind(const Symbol& iterator, const SymInt& begin, const SymInt& step,
+            absl::FunctionRef<void()> print) {
+    const SymInt value = Substitute(begin, bindings_) + step;
+    bindings_.emplace(iterator.name, value);
+    print();
+    bindings_.erase(iterator.name);
+  }
+
+  void Open(const Symbol& iterator, const SymInt& begin, const SymInt& end,
+            int64_t step) {
+    OpenLoop(function_, {iterator, Substitute(begin, bindings_),
+                         Substitute(end, bindings_), step});
+  }
+
+  Function& function_;
+  Writer& out_;
+  // The iterators that are not variables: unrolled ones, and the vector's.
+  Bindings bindings_;
+};
+
+}  // namespace
+
+void PrintStatement(Function& function, const Node& node) {
+  StatementPrinter(function).Print(node);
+}
+
+void OpenLoop(Function& function, const Loop& loop) {
+  const std::string name = function.DeclareIterator(loop.iterator);
+  const Code begin = PrintIndex(function, loop.begin);
+  const Code end = PrintIndex(function, loop.end);
+  function.out().Open("for (int64_t ", name, " = ", begin, "; ", name,
+                      loop.step > 0 ? " < " : " > ", end, "; ",
+                      loop.step == 1
+                          ? "++" + name
+                          : absl::StrCat(name, " += ", Integer(loop.step)),
+                      ")");
+}
+
+}  // namespace polyloom::c

@@ -1,0 +1,35 @@
+#ifndef POLYLOOM_CODEGEN_C_TASKLET_H_
+#define POLYLOOM_CODEGEN_C_TASKLET_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "codegen/c/code.h"
+#include "codegen/c/function.h"
+#include "sdfg/node.h"
+
+namespace polyloom::c {
+
+// The iterations of a map that run side by side. The default is scalar code.
+struct Lanes {
+  Symbol lane;  // Runs from 0 up to `count`.
+  int64_t count = 1;
+  // Each lane has its own of these. Their elements are interleaved.
+  std::vector<ContainerId> locals;
+};
+
+// Prints the statements that run `tasklet` in all `lanes`.
+//
+// A memlet whose elements are consecutive from lane to lane moves one vector.
+// One that stays on an element is a scalar read, or a horizontal reduction. Any
+// other, or one whose predicate depends on the lane, goes lane by lane. What
+// does not depend on the lane is computed once, as a scalar.
+void PrintTasklet(Function& function, const Tasklet& tasklet,
+                  const Lanes& lanes = {});
+
+// Prints the declarations that `value` needs, and returns its expression.
+Code PrintScalar(Function& function, const Scalar& value);
+
+}  // namespace polyloom::c
+
+#endif  // POLYLOOM_CODEGEN_C_TASKLET_H_

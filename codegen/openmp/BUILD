@@ -1,0 +1,66 @@
+load("//tools:embed.bzl", "embed_text")
+
+USERS = [
+    "//benchmarks:__subpackages__",
+    "//compiler:__subpackages__",
+]
+
+cc_library(
+    name = "openmp",
+    srcs = [
+        "generate.cc",
+        "header.cc",
+        "header.h",
+        "kernels.cc",
+        "kernels.h",
+        "signature.cc",
+        "signature.h",
+        "weights.cc",
+    ],
+    hdrs = [
+        "generate.h",
+        "weights.h",
+    ],
+    implementation_deps = [
+        ":abi_h",
+        ":entry_points_c",
+        ":system_c",
+        "//codegen/c",
+        "//sdfg/support:status",
+        "//sdfg/validate:symbol_sources",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@nlohmann_json//:json",
+    ],
+    visibility = USERS,
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "abi",
+    hdrs = ["abi.h"],
+    visibility = USERS,
+)
+
+embed_text(
+    name = "abi_h",
+    src = "abi.h",
+    constant = "kAbiH",
+)
+
+embed_text(
+    name = "entry_points_c",
+    src = "runtime/entry_points.c",
+    constant = "kEntryPointsC",
+)
+
+embed_text(
+    name = "system_c",
+    src = "runtime/system.c",
+    constant = "kSystemC",
+)

@@ -1,0 +1,250 @@
+#include "codegen/openmp/kernels.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "codegen/c/escape.h"
+#include "codegen/c/function.h"
+#include "codegen/c/index.h"
+#include "codegen/c/statement.h"
+#include "codegen/c/tasklet.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom::openmp {
+namespace {
+
+// How many of a map's leading dimensions the team shares. OpenMP collapses them
+// only as far as they form a box.
+size_t SharedDimensions(const Node& node) {
+  const Map* map = node.As<Map>();
+  if (map == nullptr) return 0;
+  std::vector<std::string> shared;
+  for (const Dimension& dimension : map->dimensions) {
+    const auto bounds_it = [&](const std::string& name) {
+      return Uses(dimension.begin, name) || Uses(dimension.end, name);
+    };
+    if (dimension.schedule != Schedule::kParallel ||
+        std::ranges::any_of(shared, bounds_it)) {
+      break;
+    }
+    shared.push_back(dimension.iterator.name);
+  }
+  return shared.size();
+}
+
+bool NeedsTeam(const Node& node) {
+  if (node.As<Map>() != nullptr) return SharedDimensions(node) > 0;
+  return std::ranges::any_of(BodiesOf(node), [](const Body* body) {
+    return std::ranges::any_of(*body, NeedsTeam);
+  });
+}
+
+// A comment for each source location in `node`.
+std::vector<std::string> LocationComments(const Node& node) {
+  std::vector<std::string> lines;
+  ForEachNode(node, [&](const Node& inner) {
+    const std::string line = "// " + c::CommentText(inner.location.ToString());
+    if (inner.location != SourceLocation() &&
+        std::ranges::find(lines, line) == lines.end()) {
+      lines.push_back(line);
+    }
+  });
+  return lines;
+}
+
+size_t PositionOf(ContainerId id, const std::vector<ContainerId>& ids) {
+  return std::ranges::find(ids, id) - ids.begin();
+}
+
+class TeamPrinter {
+ public:
+  TeamPrinter(const Sdfg& sdfg, const WeightsFile& weights, c::Prelude& prelude,
+              bool strict)
+      : sdfg_(sdfg),
+        weights_(weights),
+        team_(sdfg, prelude, {.strict = strict}),
+        out_(team_.out()),
+        is_parallel_(std::ranges::any_of(sdfg.body, NeedsTeam)) {}
+
+  std::string Print() {
+    if (is_parallel_) {
+      out_.Line(
+          "#pragma omp parallel num_threads(pl_this->threads > 0 ? "
+          "pl_this->threads : omp_get_max_threads())");
+      out_.Open();
+    }
+    PrintBody(sdfg_.body);
+    if (is_parallel_) out_.Close();
+    const std::string declarations = Declarations();
+    return absl::StrCat(kernels_,
+                        "static void pl_execute(const pl_call* pl_this) {\n",
+                        declarations, out_.text(), "}\n");
+  }
+
+ private:
+  void PrintBody(const Body& body) {
+    for (auto node = body.begin(); node != body.end();) {
+      if (node != body.begin()) Barrier();
+      if (NeedsTeam(*node)) {
+        PrintShared(*node++);
+        continue;
+      }
+      if (is_parallel_) {
+        out_.Line("#pragma omp masked");
+        out_.Open();
+      }
+      while (node != body.end() && !NeedsTeam(*node)) PrintCall(*node++);
+      if (is_parallel_) out_.Close();
+    }
+  }
+
+  // No kernel holds a barrier: its restrict pointers would promise that no
+  // other thread writes through them while it waits.
+  void PrintShared(const Node& node) {
+    if (const auto* loop = node.As<Loop>()) {
+      c::OpenLoop(team_, *loop);
+      PrintBody(loop->body);
+      Barrier();
+    } else if (const auto* repeat = node.As<While>()) {
+      out_.Open("while (true)");
+      out_.Line("if (!", Decide(repeat->condition), ") break;");
+      PrintBody(repeat->body);
+      Barrier();
+    } else if (const auto* branch = node.As<Branch>()) {
+      out_.Open("if (", Decide(branch->condition), ")");
+      PrintBody(branch->then_body);
+      if (!branch->else_body.empty()) out_.Else();
+      PrintBody(branch->else_body);
+    } else {
+      return PrintCall(node);
+    }
+    out_.Close();
+  }
+
+  // All threads evaluate a condition before any of them can change it.
+  std::string Decide(const Scalar& condition) {
+    const c::Code holds = c::PrintScalar(team_, condition);
+    std::string name = team_.NewTemporary();
+    out_.Line("const bool ", name, " = ", holds, ";");
+    Barrier();
+    return name;
+  }
+
+  void Barrier() { out_.Line("#pragma omp barrier"); }
+
+  void PrintCall(const Node& node) {
+    const std::vector<std::string> comments = LocationComments(node);
+    c::Function anonymous(sdfg_, team_.prelude(),
+                          {.strict = team_.strict(), .anonymous = true});
+    const auto [entry, is_new] =
+        names_.try_emplace(PrintKernel(anonymous, node),
+                           absl::StrCat("pl_kernel_", names_.size()));
+    std::vector<c::Code> arguments;
+    for (const ContainerId id : anonymous.free_containers()) {
+      arguments.push_back({team_.NameOf(id)});
+    }
+    for (const Symbol& symbol : anonymous.free_symbols()) {
+      arguments.push_back({team_.NameOf(symbol)});
+    }
+    for (const std::string& comment : comments) {
+      out_.Line(comment);
+      if (is_new) absl::StrAppend(&kernels_, comment, "\n");
+    }
+    out_.Line(c::Call(entry->second, arguments), ";");
+    if (is_new) {
+      c::Function named(sdfg_, team_.prelude(), {.strict = team_.strict()});
+      absl::StrAppend(&kernels_, "__attribute__((noinline)) static void ",
+                      entry->second, PrintKernel(named, node));
+    }
+  }
+
+  // The parameters and the body.
+  std::string PrintKernel(c::Function& kernel, const Node& node) const {
+    if (const size_t shared = SharedDimensions(node); shared > 0) {
+      kernel.out().Line(
+          "#pragma omp for schedule(static) nowait",
+          shared > 1 ? absl::StrCat(" collapse(", shared, ")") : "");
+    }
+    c::PrintStatement(kernel, node);
+    const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
+    std::vector<std::string> parameters;
+    for (const ContainerId id : kernel.free_containers()) {
+      parameters.push_back(absl::StrCat(
+          "\n    ", std::ranges::count(written, id) ? "" : "const ",
+          kernel.prelude().TypeName({sdfg_[id].dtype}), "* restrict ",
+          kernel.NameOf(id)));
+    }
+    for (const Symbol& symbol : kernel.free_symbols()) {
+      parameters.push_back("\n    int64_t " + kernel.NameOf(symbol));
+    }
+    return absl::StrCat(
+        "(", parameters.empty() ? "void" : absl::StrJoin(parameters, ","),
+        ") {\n", kernel.out().text(), "}\n\n");
+  }
+
+  // Defines the sizes and pointers that the team has mentioned.
+  std::string Declarations() {
+    c::Writer pointers(1);
+    for (const ContainerId id : team_.free_containers()) {
+      const Role role = sdfg_[id].role;
+      const bool is_const = role == Role::kInput || role == Role::kConstant;
+      const std::string type =
+          absl::StrCat(is_const ? "const " : "",
+                       team_.prelude().TypeName({sdfg_[id].dtype}), "*");
+      pointers.Line(type, " ", team_.NameOf(id), " = ",
+                    c::CastTo(type, AddressOf(id)), ";");
+    }
+    c::Writer sizes(1);
+    for (const Symbol& symbol : team_.free_symbols()) {
+      const auto found =
+          std::ranges::find(sdfg_.symbols, symbol.name, &Symbol::name);
+      CHECK(found != sdfg_.symbols.end()) << symbol.name;
+      sizes.Line("const int64_t ", team_.NameOf(symbol), " = pl_this->symbols[",
+                 found - sdfg_.symbols.begin(), "];");
+    }
+    if (pointers.text().empty()) sizes.Line("(void)pl_this;");
+    return sizes.text() + pointers.text();
+  }
+
+  c::Code AddressOf(ContainerId id) {
+    const Container& container = sdfg_[id];
+    if (container.role == Role::kConstant) {
+      return c::Infix({"pl_this->weights"}, "+",
+                      c::Integer(weights_.OffsetOf(id)));
+    }
+    if (container.role == Role::kTemporary) {
+      CHECK(container.layout.arena_offset.has_value());
+      return c::Infix({"pl_this->arena"}, "+",
+                      c::PrintIndex(team_, *container.layout.arena_offset));
+    }
+    const bool is_output = container.role == Role::kOutput;
+    return {absl::StrCat(
+        "pl_this->", is_output ? "outputs[" : "inputs[",
+        PositionOf(id, is_output ? sdfg_.Outputs() : sdfg_.Inputs()),
+        "].data")};
+  }
+
+  const Sdfg& sdfg_;
+  const WeightsFile& weights_;
+  c::Function team_;
+  c::Writer& out_;
+  bool is_parallel_;
+  std::string kernels_;
+  // The name of each kernel, by its anonymous text.
+  absl::flat_hash_map<std::string, std::string> names_;
+};
+
+}  // namespace
+
+std::string PrintKernels(const Sdfg& sdfg, const WeightsFile& weights,
+                         c::Prelude& prelude, bool strict) {
+  return TeamPrinter(sdfg, weights, prelude, strict).Print();
+}
+
+}  // namespace polyloom::openmp

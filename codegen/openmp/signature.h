@@ -1,0 +1,19 @@
+#ifndef POLYLOOM_CODEGEN_OPENMP_SIGNATURE_H_
+#define POLYLOOM_CODEGEN_OPENMP_SIGNATURE_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "codegen/c/prelude.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom::openmp {
+
+// Prints what runtime/entry_points.c needs to check a call: the tables of
+// arguments and symbols, their counts, and `pl_measure`.
+absl::StatusOr<std::string> PrintSignature(const Sdfg& sdfg,
+                                           c::Prelude& prelude);
+
+}  // namespace polyloom::openmp
+
+#endif  // POLYLOOM_CODEGEN_OPENMP_SIGNATURE_H_

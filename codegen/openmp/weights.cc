@@ -1,0 +1,75 @@
+#include "codegen/openmp/weights.h"
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "codegen/c/prelude.h"
+#include "nlohmann/json.hpp"
+#include "sdfg/traverse.h"
+
+namespace polyloom::openmp {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+// The header follows its length, a little-endian uint64.
+constexpr int64_t kLengthBytes = 8;
+
+std::string Digest(std::string_view bytes) {
+  return absl::StrCat(
+      absl::Hex(std::hash<std::string_view>()(bytes), absl::kZeroPad16));
+}
+
+}  // namespace
+
+WeightsFile::WeightsFile(const Sdfg& sdfg) {
+  nlohmann::ordered_json header = {{"__metadata__", nullptr}};
+  std::string digests;
+  const auto append = [&](std::string_view name, const Array& array) {
+    const int64_t end = data_size_ + std::ssize(array.bytes());
+    // The number keeps users' names apart from ours.
+    header[absl::StrCat(tensors_.size(), ":", absl::CEscape(name))] = {
+        {"dtype", absl::AsciiStrToUpper(c::Type{array.dtype()}.Suffix())},
+        {"shape", array.shape()},
+        {"data_offsets", {data_size_, end}}};
+    digests += Digest(array.bytes());
+    tensors_.push_back(array);
+    data_size_ = end;
+  };
+  for (const Node& node : sdfg.body) {
+    for (const ContainerId id : ContainersOf(node)) {
+      if (sdfg[id].role != Role::kConstant || offsets_.contains(id)) continue;
+      // The format allows no gaps, so they are tensors too.
+      const int64_t gap = RoundUp(data_size_, kAlignment) - data_size_;
+      if (gap > 0) append("padding", Array(DType::kUint8, {gap}));
+      offsets_[id] = data_size_;
+      append(sdfg[id].name, sdfg.ArrayOf(id));
+    }
+  }
+  const std::string digest = Digest(header.dump() + digests);
+  header["__metadata__"] = {{"polyloom_digest", digest}};
+
+  std::string text = header.dump();
+  const int64_t length =
+      RoundUp(kLengthBytes + std::ssize(text), kAlignment) - kLengthBytes;
+  text.resize(length, ' ');
+  header_.assign(reinterpret_cast<const char*>(&length), kLengthBytes);
+  header_ += text;
+}
+
+std::vector<std::string_view> WeightsFile::Pieces() const {
+  std::vector<std::string_view> pieces = {header_};
+  for (const Array& tensor : tensors_) pieces.push_back(tensor.bytes());
+  return pieces;
+}
+
+std::string_view WeightsFile::Signature() const {
+  return std::string_view(header_).substr(0, header_.find('}', kLengthBytes));
+}
+
+}  // namespace polyloom::openmp
