@@ -1,0 +1,16 @@
+#ifndef POLYLOOM_FRONTENDS_TORCH_ATEN_LOWER_GRAPH_H_
+#define POLYLOOM_FRONTENDS_TORCH_ATEN_LOWER_GRAPH_H_
+
+#include "absl/status/statusor.h"
+#include "frontends/torch/aten/graph.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom::torch {
+
+// Turns each call into a view, a library node or a map. The error lists every
+// call that is not supported, with its place in the user's source.
+absl::StatusOr<Sdfg> LowerGraph(const Graph& graph);
+
+}  // namespace polyloom::torch
+
+#endif  // POLYLOOM_FRONTENDS_TORCH_ATEN_LOWER_GRAPH_H_

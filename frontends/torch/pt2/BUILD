@@ -1,0 +1,47 @@
+package(default_visibility = ["//frontends/torch:__subpackages__"])
+
+cc_library(
+    name = "symbols",
+    srcs = [
+        "size_expression.cc",
+        "symbols.cc",
+    ],
+    hdrs = [
+        "size_expression.h",
+        "symbols.h",
+    ],
+    deps = [
+        "//sdfg/support:status",
+        "//sdfg/symbolic",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "pt2",
+    srcs = [
+        "archive.cc",
+        "archive.h",
+        "load_tensor.cc",
+        "load_tensor.h",
+        "location.cc",
+        "location.h",
+        "read_program.cc",
+    ],
+    hdrs = ["read_program.h"],
+    deps = [
+        ":symbols",
+        "//frontends/torch/aten:graph",
+        "//sdfg",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@libzip",
+        "@nlohmann_json//:json",
+    ],
+)

@@ -1,0 +1,49 @@
+#ifndef POLYLOOM_FRONTENDS_TORCH_PT2_ARCHIVE_H_
+#define POLYLOOM_FRONTENDS_TORCH_PT2_ARCHIVE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+struct zip;
+
+namespace polyloom::torch {
+
+// The zip file around an exported program. Entries are named relative to its
+// top folder, whatever that is called. Copies share the open file.
+class Archive {
+ public:
+  // If the file is something else, the error says what, and how to export.
+  static absl::StatusOr<Archive> Open(const std::filesystem::path& path);
+
+  // The NAME of the entry "models/NAME.json".
+  const std::string& program() const { return program_; }
+
+  bool Has(const std::string& name) const { return entries_.contains(name); }
+  absl::StatusOr<int64_t> Size(const std::string& name) const;
+  absl::StatusOr<std::string> Read(const std::string& name) const;
+  // Fills `bytes` with the part of an entry that starts at `offset`.
+  absl::Status Read(const std::string& name, int64_t offset,
+                    absl::Span<char> bytes) const;
+
+ private:
+  explicit Archive(std::shared_ptr<zip> file) : file_(std::move(file)) {}
+
+  absl::Status ListEntries();
+  absl::Status FindProgram();
+
+  std::shared_ptr<zip> file_;
+  std::map<std::string, uint64_t> entries_;  // To libzip's index.
+  std::string program_;
+};
+
+}  // namespace polyloom::torch
+
+#endif  // POLYLOOM_FRONTENDS_TORCH_PT2_ARCHIVE_H_
