@@ -1,0 +1,35 @@
+package(default_visibility = [
+    "//benchmarks:__subpackages__",
+    "//compiler:__subpackages__",
+    "//passes:__subpackages__",
+])
+
+cc_library(
+    name = "target",
+    hdrs = ["target.h"],
+    deps = ["//sdfg"],
+)
+
+cc_library(
+    name = "analysis",
+    srcs = [
+        "access_pattern.cc",
+        "nest.cc",
+        "usage.cc",
+    ],
+    hdrs = [
+        "access_pattern.h",
+        "nest.h",
+        "usage.h",
+    ],
+    deps = [
+        ":target",
+        "//sdfg",
+        "//sdfg/builder",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/container:btree",
+        "@abseil-cpp//absl/container:node_hash_map",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

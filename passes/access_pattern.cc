@@ -1,0 +1,140 @@
+#include "passes/access_pattern.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <limits>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace polyloom {
+namespace {
+
+// Transposing an operand at run time takes about as long as this many rows.
+constexpr int64_t kRowsThatPayForPacking = 4;
+
+bool IsConstant(const Sdfg& sdfg, const Memlet& memlet) {
+  return sdfg[memlet.container].role == Role::kConstant;
+}
+
+}  // namespace
+
+std::optional<int64_t> Stride(const Sdfg& sdfg, const Memlet& memlet,
+                              const Dimension& dimension) {
+  Bindings typical;
+  for (const Symbol& symbol : sdfg.symbols) {
+    typical[symbol.name] = Typical(symbol);
+  }
+  const SymInt offset = sdfg[memlet.container].Offset(memlet.subscripts);
+  return Coefficient(Substitute(offset, typical), dimension.iterator.name);
+}
+
+void SortByStride(const Sdfg& sdfg, const Memlet& memlet,
+                  Dimensions& dimensions) {
+  std::ranges::stable_sort(dimensions, std::greater{}, [&](const Dimension& d) {
+    const int64_t stride = Stride(sdfg, memlet, d).value_or(0);
+    return stride == 0 ? std::numeric_limits<int64_t>::max() : std::abs(stride);
+  });
+}
+
+int64_t ElementsTouched(const Nest& nest, const Memlet& memlet) {
+  Dimensions used = nest.dimensions;
+  std::erase_if(used, [&](const Dimension& dimension) {
+    return !Uses(memlet, dimension);
+  });
+  return TypicalCount(used);
+}
+
+std::optional<Memlet> LargestRead(const Sdfg& sdfg, const Nest& nest) {
+  std::vector<Memlet> reads = nest.Reads();
+  std::erase_if(reads,
+                [&](const Memlet& read) { return IsConstant(sdfg, read); });
+  if (reads.empty()) return std::nullopt;
+  return std::ranges::max(reads, {}, [&](const Memlet& read) {
+    return ElementsTouched(nest, read);
+  });
+}
+
+std::optional<Dimension> ChooseVectorDimension(const Sdfg& sdfg,
+                                               const Nest& nest,
+                                               const Target& target,
+                                               bool can_pack) {
+  std::vector<Memlet> reads = nest.Reads();
+  std::erase_if(reads, [&](const Memlet& read) {
+    return can_pack && IsConstant(sdfg, read);
+  });
+  const int64_t lanes = target.Lanes(nest.tasklet.value.dtype());
+
+  // In instructions a point: a strided access takes one for each lane.
+  const auto cost = [&](const Dimension& dimension) {
+    const auto filled =
+        static_cast<double>(std::min(lanes, Typical(dimension.extent())));
+    const auto access_cost = [&](const Memlet& memlet) {
+      const bool is_guarded = std::ranges::any_of(
+          memlet.predicate.conditions(), [&](const SymInt& condition) {
+            return Uses(condition, dimension.iterator.name);
+          });
+      const int64_t stride = Stride(sdfg, memlet, dimension).value_or(-1);
+      return !is_guarded && (stride == 0 || stride == 1) ? 1 / filled : 1.0;
+    };
+    // A reduction's output stays in registers.
+    double total =
+        (nest.IsReduction() ? 0.01 : 1.01) * access_cost(nest.tasklet.output);
+    for (const Memlet& read : reads) total += access_cost(read);
+    // Between strided accesses, the shorter stride uses more of each line.
+    const std::optional<int64_t> stride =
+        Stride(sdfg, nest.tasklet.output, dimension);
+    return std::pair(total, std::abs(stride.value_or(Interval::kNoMax)));
+  };
+  if (nest.dimensions.empty()) return std::nullopt;
+  return *std::ranges::min_element(nest.dimensions.rbegin(),
+                                   nest.dimensions.rend(), {}, cost);
+}
+
+bool IsSumOfProducts(const Nest& nest) {
+  const Scalar& value = nest.tasklet.value;
+  return nest.tasklet.output.reduction == Combiner::kAdd &&
+         value.op() == ScalarOp::kMul &&
+         value.operands()[0].op() == ScalarOp::kRead &&
+         value.operands()[1].op() == ScalarOp::kRead;
+}
+
+std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
+                                            const Target& target) {
+  if (!IsSumOfProducts(nest)) return std::nullopt;
+  const int64_t lanes = target.Lanes(nest.tasklet.value.dtype());
+  std::optional<Contraction> best;
+  std::tuple<int64_t, bool, bool> best_merit;
+  for (const Dimension& column : nest.Kept()) {
+    Contraction candidate{column, nest.tasklet.value.operands()[1].memlet(),
+                          nest.tasklet.value.operands()[0].memlet(),
+                          nest.Kept()};
+    if (Uses(candidate.row_operand, column)) {
+      std::swap(candidate.row_operand, candidate.column_operand);
+    }
+    if (Uses(candidate.row_operand, column)) continue;
+    std::erase_if(candidate.rows, [&](const Dimension& row) {
+      return row == column || Uses(candidate.column_operand, row);
+    });
+
+    const bool is_constant = IsConstant(sdfg, candidate.column_operand);
+    const bool is_contiguous =
+        Stride(sdfg, candidate.column_operand, column) == 1;
+    if (!is_constant && !is_contiguous &&
+        TypicalCount(candidate.rows) < kRowsThatPayForPacking) {
+      continue;
+    }
+    // Full lanes matter most, then packing that costs nothing at run time.
+    const std::tuple merit(std::min(lanes, Typical(column.extent())),
+                           is_constant, is_contiguous);
+    if (!best || merit >= best_merit) {
+      best = std::move(candidate);
+      best_merit = merit;
+    }
+  }
+  return best;
+}
+
+}  // namespace polyloom

@@ -1,0 +1,36 @@
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//passes:__subpackages__",
+])
+
+cc_library(
+    name = "graph",
+    srcs = [
+        "choose_layouts.cc",
+        "fold_batch_norm.cc",
+        "fold_constants.cc",
+        "inline_producers.cc",
+        "pad_containers.cc",
+        "remove_dead_nodes.cc",
+    ],
+    hdrs = [
+        "choose_layouts.h",
+        "fold_batch_norm.h",
+        "fold_constants.h",
+        "inline_producers.h",
+        "pad_containers.h",
+        "remove_dead_nodes.h",
+    ],
+    deps = [
+        "//passes:analysis",
+        "//passes:target",
+        "//sdfg",
+        "//sdfg/builder",
+        "//sdfg/interpreter",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:btree",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/status",
+    ],
+)

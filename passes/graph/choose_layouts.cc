@@ -1,0 +1,63 @@
+#include "passes/graph/choose_layouts.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "passes/access_pattern.h"
+#include "passes/nest.h"
+
+namespace polyloom {
+namespace {
+
+// The kept dimensions of `nest` as its output should nest them, outermost
+// first. Nothing if it has no preference.
+std::optional<Dimensions> PreferredOrder(const Sdfg& sdfg, const Nest& nest,
+                                         const Target& target) {
+  Dimensions order = nest.Kept();
+  if (const auto contraction = MatchContraction(sdfg, nest, target)) {
+    std::erase(order, contraction->column);
+    order.push_back(contraction->column);
+    return order;
+  }
+  const std::optional<Memlet> read = LargestRead(sdfg, nest);
+  if (!read) return std::nullopt;
+  for (const Dimension& dimension : order) {
+    if (Stride(sdfg, *read, dimension).value_or(0) == 0) return std::nullopt;
+  }
+  SortByStride(sdfg, *read, order);
+  return order;
+}
+
+}  // namespace
+
+void ChooseLayouts(Sdfg& sdfg, const Target& target) {
+  absl::flat_hash_set<ContainerId> chosen;
+  for (const Node& node : sdfg.body) {
+    const std::optional<Nest> nest = AsNest(node);
+    if (!nest) continue;
+    const Memlet& output = nest->tasklet.output;
+    Container& container = sdfg[output.container];
+    if (container.role != Role::kTemporary) continue;
+    const std::optional<Dimensions> loops = PreferredOrder(sdfg, *nest, target);
+    if (!loops || !chosen.insert(output.container).second) continue;
+
+    // A dimension goes where the innermost loop in its subscript is.
+    const auto depth = [&](int axis) {
+      return loops->rend() -
+             std::ranges::find_if(
+                 loops->rbegin(), loops->rend(), [&](const Dimension& loop) {
+                   return Uses(output.subscripts[axis], loop.iterator.name);
+                 });
+    };
+    std::vector<int> order(container.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, depth);
+    if (std::ranges::is_sorted(order)) order.clear();
+    container.layout.order = order;
+  }
+}
+
+}  // namespace polyloom

@@ -1,0 +1,16 @@
+#ifndef POLYLOOM_PASSES_GRAPH_FOLD_CONSTANTS_H_
+#define POLYLOOM_PASSES_GRAPH_FOLD_CONSTANTS_H_
+
+#include "absl/status/status.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// Turns each temporary that nests compute from constants alone into a
+// constant, by interpreting them. A result much larger than its inputs, or one
+// that takes much longer to compute than to copy, is left to run time.
+absl::Status FoldConstants(Sdfg& sdfg);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_GRAPH_FOLD_CONSTANTS_H_

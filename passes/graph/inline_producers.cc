@@ -1,0 +1,119 @@
+#include "passes/graph/inline_producers.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "passes/access_pattern.h"
+#include "passes/nest.h"
+#include "passes/usage.h"
+
+namespace polyloom {
+namespace {
+
+// Bounds the cost of a step, so that a long chain takes linear time.
+constexpr size_t kMaxFormulaNodes = 256;
+// Reshapes of transposes of reshapes nest their divisions ever deeper.
+constexpr size_t kMaxSubscriptAtoms = 24;
+
+size_t CountAtoms(const SymInt& value) {
+  size_t count = 0;
+  for (const Term& term : value.terms()) {
+    for (const auto& atom : term.factors) {
+      count += 1 + CountAtoms(atom->lhs) + CountAtoms(atom->rhs);
+    }
+  }
+  return count;
+}
+
+bool IsSmall(const Nest& nest) {
+  for (const Memlet& read : nest.Reads()) {
+    for (const SymInt& subscript : read.subscripts) {
+      if (CountAtoms(subscript) > kMaxSubscriptAtoms) return false;
+    }
+  }
+  return PostOrder(nest.tasklet.value).size() <= kMaxFormulaNodes;
+}
+
+// What `read` would give if it were not stored.
+Scalar Recompute(const Nest& producer, const Memlet& read) {
+  const Indices& stored_at = producer.tasklet.output.subscripts;
+  Bindings point;
+  for (size_t i = 0; i < stored_at.size(); ++i) {
+    if (const Symbol* iterator = stored_at[i].AsSymbol()) {
+      point[iterator->name] = read.subscripts[i];
+    }
+  }
+  const Scalar value = Substitute(producer.tasklet.value, point);
+  return Guard(read.predicate, value, LiteralLike(value, 0));
+}
+
+bool IsFree(const Nest& producer) {
+  return Arity(producer.tasklet.value.op()) == 0;
+}
+
+// `consumer` without its reads of the producer's result, if that pays.
+std::optional<Nest> Inline(const Nest& producer, Nest consumer) {
+  const ContainerId result = producer.tasklet.output.container;
+  std::vector<Memlet> reads = consumer.Reads();
+  std::erase_if(reads,
+                [&](const Memlet& read) { return read.container != result; });
+  const bool repeats_work =
+      reads.size() > 1 ||
+      TypicalCount(consumer.dimensions) > TypicalCount(producer.dimensions);
+  if (!IsFree(producer) && repeats_work) return std::nullopt;
+
+  const bool was_contraction =
+      IsSumOfProducts(consumer) && consumer.Reads().size() == 2;
+  for (const Memlet& read : reads) {
+    ReplaceRead(consumer, read, Recompute(producer, read));
+  }
+  if (!IsSmall(consumer) || (was_contraction && !IsSumOfProducts(consumer))) {
+    return std::nullopt;
+  }
+  return consumer;
+}
+
+}  // namespace
+
+void InlineProducers(Sdfg& sdfg) {
+  Usage usage(sdfg);
+  BodyEdits edits(sdfg);
+  for (size_t position = 0; position < sdfg.body.size(); ++position) {
+    const Node& node = sdfg.body[position];
+    const std::optional<Nest> producer = AsNest(node);
+    if (!producer || producer->IsReduction() ||
+        !CoversOutput(sdfg, *producer)) {
+      continue;
+    }
+    const ContainerId result = producer->tasklet.output.container;
+    const Usage::Positions readers = usage.Readers(result);
+    if (sdfg[result].role != Role::kTemporary ||
+        usage.Writers(result).size() != 1 ||
+        (readers.size() > 1 && !IsFree(*producer))) {
+      continue;
+    }
+    for (const size_t reader : readers) {
+      std::optional<Nest> consumer = AsNest(sdfg.body[reader]);
+      if (!consumer || reader <= position ||
+          !usage.CanDelay(node, position, reader)) {
+        continue;
+      }
+      consumer = Inline(*producer, *std::move(consumer));
+      if (!consumer) continue;
+      usage.Remove(sdfg.body[reader], reader);
+      sdfg.body[reader] = ToNode(sdfg, *consumer);
+      usage.Add(sdfg.body[reader], reader);
+    }
+    if (usage.Readers(result).empty()) {
+      usage.Remove(node, position);
+      edits.Erase(position);
+    }
+  }
+  std::move(edits).Apply();
+}
+
+}  // namespace polyloom

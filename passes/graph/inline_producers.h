@@ -1,0 +1,16 @@
+#ifndef POLYLOOM_PASSES_GRAPH_INLINE_PRODUCERS_H_
+#define POLYLOOM_PASSES_GRAPH_INLINE_PRODUCERS_H_
+
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// Substitutes the formula of a pointwise nest for the reads of its result, so
+// that the result is never stored. Copies and fills go into all their readers.
+// Anything else goes into a sole reader, if that computes no element twice and
+// is not a contraction.
+void InlineProducers(Sdfg& sdfg);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_GRAPH_INLINE_PRODUCERS_H_

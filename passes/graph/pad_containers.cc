@@ -1,0 +1,181 @@
+#include "passes/graph/pad_containers.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "passes/access_pattern.h"
+#include "passes/nest.h"
+#include "passes/usage.h"
+#include "sdfg/builder/map_over.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+// A wider border, as a large dilation needs, costs more than the tests.
+constexpr int64_t kMaxGrowth = 16;
+
+// How far reads reach before and behind each dimension.
+struct Border {
+  std::vector<int64_t> before;
+  std::vector<int64_t> after;
+
+  void Include(const Border& other) {
+    before.resize(other.before.size());
+    after.resize(other.after.size());
+    for (size_t i = 0; i < before.size(); ++i) {
+      before[i] = std::max(before[i], other.before[i]);
+      after[i] = std::max(after[i], other.after[i]);
+    }
+  }
+  Shape Around(Shape shape) const {
+    for (size_t i = 0; i < shape.size(); ++i) {
+      shape[i] = shape[i] + before[i] + after[i];
+    }
+    return shape;
+  }
+  Indices Inside(Indices subscripts) const {
+    for (size_t i = 0; i < subscripts.size(); ++i) {
+      subscripts[i] = subscripts[i] + before[i];
+    }
+    return subscripts;
+  }
+};
+
+// The border that makes the predicate of `read` needless. Nothing unless that
+// tests the container's bounds and nothing else.
+std::optional<Border> BorderFor(const Memlet& read, const Shape& shape) {
+  Border border;
+  std::vector<SymInt> untested(read.predicate.conditions().begin(),
+                               read.predicate.conditions().end());
+  if (untested.empty()) return std::nullopt;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    for (auto [room, widths] :
+         {std::pair(read.subscripts[i], &border.before),
+          std::pair(shape[i] - 1 - read.subscripts[i], &border.after)}) {
+      const bool is_tested = std::erase(untested, room) > 0;
+      if (is_tested && !room.Bounds().bounded()) return std::nullopt;
+      widths->push_back(is_tested ? -room.Bounds().min : 0);
+    }
+  }
+  if (!untested.empty() || Typical(Product(border.Around(shape))) / kMaxGrowth >
+                               Typical(Product(shape))) {
+    return std::nullopt;
+  }
+  return border;
+}
+
+class Padder {
+ public:
+  explicit Padder(Sdfg& sdfg) : sdfg_(sdfg), usage_(sdfg), edits_(sdfg) {}
+
+  void Run() && {
+    for (size_t i = 0; i < sdfg_.body.size(); ++i) DropPredicates(i);
+    for (const auto& [id, border] : grown_) Grow(id, border);
+    std::move(edits_).Apply();
+  }
+
+ private:
+  // Leaves the reads out of bounds until their containers have grown.
+  void DropPredicates(size_t position) {
+    std::optional<Nest> nest = AsNest(sdfg_.body[position]);
+    if (!nest || !IsSumOfProducts(*nest)) return;
+    for (const Memlet& read : nest->Reads()) {
+      const ContainerId source = read.container;
+      const std::optional<Border> border = BorderFor(read, sdfg_[source].shape);
+      if (!border) continue;
+      Memlet padded{source, read.subscripts};
+      if (CanGrow(source)) {
+        grown_[source].Include(*border);
+      } else {
+        padded = {CopyWithBorder(source, *border, position),
+                  border->Inside(read.subscripts)};
+      }
+      ReplaceRead(*nest, read, Scalar::Read(padded, sdfg_[source].dtype));
+      sdfg_.body[position] = ToNode(sdfg_, *nest);
+    }
+  }
+
+  // The target of a reduction stays as it is, since the copy out of it becomes
+  // the reduction's epilogue and costs nothing.
+  bool CanGrow(ContainerId id) const {
+    return sdfg_[id].role == Role::kTemporary && usage_.Writers(id).size() == 1;
+  }
+
+  void Grow(ContainerId id, const Border& border) {
+    Usage::Positions users = usage_.Readers(id);
+    users.insert(*usage_.Writers(id).begin());
+    for (const size_t user : users) {
+      EditEachMemlet(sdfg_.body[user], [&](Memlet& memlet, Access) {
+        if (memlet.container != id) return;
+        memlet.subscripts = border.Inside(memlet.subscripts);
+      });
+    }
+    sdfg_[id].shape = border.Around(sdfg_[id].shape);
+    for (Node& fill : ZeroBorder(id, border)) {
+      edits_.InsertBefore(*usage_.Writers(id).begin(), std::move(fill));
+    }
+  }
+
+  ContainerId CopyWithBorder(ContainerId source, const Border& border,
+                             size_t position) {
+    const Shape shape = sdfg_[source].shape;
+    const ContainerId padded =
+        AddTemporary(sdfg_, source, "padded", border.Around(shape));
+    Body nodes = ZeroBorder(padded, border);
+    const Indices axes = AxesOf(shape);
+    nodes.push_back(
+        Over(shape, {{padded, border.Inside(axes)},
+                     Scalar::Read({source, axes}, sdfg_[source].dtype)}));
+    for (Node& node : nodes) edits_.InsertBefore(position, std::move(node));
+    return padded;
+  }
+
+  // Slabs that cover the border of `id` once.
+  Body ZeroBorder(ContainerId id, const Border& border) const {
+    const Scalar zero = Scalar::Of(Literal::Int(sdfg_[id].dtype, 0));
+    Body fills;
+    Shape box = sdfg_[id].shape;
+    Indices corner(box.size(), 0);
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+      const SymInt inside =
+          box[axis] - border.before[axis] - border.after[axis];
+      for (const auto& [begin, width] :
+           {std::pair<SymInt, int64_t>(0, border.before[axis]),
+            std::pair(inside + border.before[axis], border.after[axis])}) {
+        if (width == 0) continue;
+        box[axis] = width;
+        corner[axis] = begin;
+        Indices subscripts = AxesOf(box);
+        for (size_t i = 0; i < box.size(); ++i) {
+          subscripts[i] = subscripts[i] + corner[i];
+        }
+        fills.push_back(Over(box, {{id, subscripts}, zero}));
+      }
+      box[axis] = inside;
+      corner[axis] = border.before[axis];
+    }
+    return fills;
+  }
+
+  Node Over(const Shape& shape, const Tasklet& tasklet) const {
+    const SourceLocation& location = sdfg_[tasklet.output.container].location;
+    return {MapOver(sdfg_, shape, tasklet, location), location};
+  }
+
+  Sdfg& sdfg_;
+  const Usage usage_;
+  BodyEdits edits_;
+  absl::btree_map<ContainerId, Border> grown_;
+};
+
+}  // namespace
+
+void PadContainers(Sdfg& sdfg) { Padder(sdfg).Run(); }
+
+}  // namespace polyloom

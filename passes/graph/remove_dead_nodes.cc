@@ -1,0 +1,33 @@
+#include "passes/graph/remove_dead_nodes.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "passes/usage.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+
+void RemoveDeadNodes(Sdfg& sdfg) {
+  absl::flat_hash_set<ContainerId> read_later;
+  const auto is_needed = [&](ContainerId id) {
+    return sdfg[id].role == Role::kOutput || sdfg[id].role == Role::kInOut ||
+           read_later.contains(id);
+  };
+  BodyEdits edits(sdfg);
+  for (size_t i = sdfg.body.size(); i-- > 0;) {
+    const Node& node = sdfg.body[i];
+    if (std::ranges::none_of(ContainersOf(node, Access::kWrite), is_needed)) {
+      edits.Erase(i);
+      continue;
+    }
+    for (const ContainerId id : ContainersOf(node)) {
+      read_later.insert(id);
+    }
+  }
+  std::move(edits).Apply();
+}
+
+}  // namespace polyloom

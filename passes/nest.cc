@@ -1,0 +1,146 @@
+#include "passes/nest.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "sdfg/builder/map_over.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+bool AnyUses(absl::Span<const SymInt> values, const Dimension& dimension) {
+  return std::ranges::any_of(values, [&](const SymInt& value) {
+    return Uses(value, dimension.iterator.name);
+  });
+}
+
+}  // namespace
+
+Dimensions Nest::Kept() const {
+  Dimensions kept = dimensions;
+  std::erase_if(kept, [&](const Dimension& dimension) {
+    return !AnyUses(tasklet.output.subscripts, dimension);
+  });
+  return kept;
+}
+
+Dimensions Nest::Reduced() const {
+  Dimensions reduced = dimensions;
+  std::erase_if(reduced, [&](const Dimension& dimension) {
+    return AnyUses(tasklet.output.subscripts, dimension);
+  });
+  return reduced;
+}
+
+std::vector<Memlet> Nest::Reads() const {
+  std::vector<Memlet> reads;
+  for (const Scalar& node : PostOrder(tasklet.value)) {
+    if (node.op() == ScalarOp::kRead &&
+        std::ranges::find(reads, node.memlet()) == reads.end()) {
+      reads.push_back(node.memlet());
+    }
+  }
+  return reads;
+}
+
+std::optional<Nest> AsNest(const Node& node) {
+  const Map* map = node.As<Map>();
+  if (map == nullptr || !map->locals.empty() || map->body.size() != 1 ||
+      map->body[0].As<Tasklet>() == nullptr) {
+    return std::nullopt;
+  }
+  const Shape ends = ExtentsOf(map->dimensions);
+  for (const Dimension& dimension : map->dimensions) {
+    if (dimension != MakeDimension(dimension.iterator.name, dimension.end) ||
+        dimension.end.Bounds().max < 2 || AnyUses(ends, dimension)) {
+      return std::nullopt;
+    }
+  }
+  return Nest{map->dimensions, *map->body[0].As<Tasklet>(), node.location};
+}
+
+Node ToNode(const Sdfg& sdfg, const Nest& nest) {
+  const Shape shape = ExtentsOf(nest.dimensions);
+  const Indices axes = AxesOf(shape);
+  Bindings to_axes;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    to_axes[nest.dimensions[i].iterator.name] = axes[i];
+  }
+  return {
+      MapOver(sdfg, shape, Substitute(nest.tasklet, to_axes), nest.location),
+      nest.location};
+}
+
+bool UsesThreads(const Node& node) {
+  bool found = false;
+  ForEachNode(node, [&](const Node& inner) {
+    const Map* map = inner.As<Map>();
+    found = found || (map != nullptr &&
+                      std::ranges::count(map->dimensions, Schedule::kParallel,
+                                         &Dimension::schedule) > 0);
+  });
+  return found;
+}
+
+Dimension MakeDimension(std::string name, const SymInt& extent) {
+  return {MakeIterator(std::move(name), 0, extent), 0, extent};
+}
+
+Shape ExtentsOf(absl::Span<const Dimension> dimensions) {
+  Shape extents;
+  for (const Dimension& dimension : dimensions) {
+    extents.push_back(dimension.extent());
+  }
+  return extents;
+}
+
+int64_t TypicalCount(absl::Span<const Dimension> dimensions) {
+  return Typical(Product(ExtentsOf(dimensions)));
+}
+
+bool Contains(absl::Span<const Dimension> dimensions, const Dimension& wanted) {
+  return std::ranges::find(dimensions, wanted) != dimensions.end();
+}
+
+bool Uses(const Memlet& memlet, const Dimension& dimension) {
+  return AnyUses(memlet.subscripts, dimension) ||
+         AnyUses(memlet.predicate.conditions(), dimension);
+}
+
+bool CoversOutput(const Sdfg& sdfg, const Nest& nest) {
+  const Memlet& output = nest.tasklet.output;
+  const Shape& shape = sdfg[output.container].shape;
+  Dimensions unused = nest.dimensions;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1 && output.subscripts[i] == 0) continue;
+    const Symbol* symbol = output.subscripts[i].AsSymbol();
+    if (symbol == nullptr ||
+        std::erase(unused, Dimension{*symbol, 0, shape[i]}) == 0) {
+      return false;
+    }
+  }
+  return output.predicate.always() && (unused.empty() || nest.IsReduction());
+}
+
+ContainerId AddTemporary(Sdfg& sdfg, ContainerId like, std::string_view suffix,
+                         Shape shape) {
+  return sdfg.Add({.name = absl::StrCat(sdfg[like].name, "_", suffix),
+                   .dtype = sdfg[like].dtype,
+                   .shape = std::move(shape),
+                   .location = sdfg[like].location});
+}
+
+void ReplaceRead(Nest& nest, const Memlet& from, const Scalar& to) {
+  nest.tasklet.value = Rewrite(nest.tasklet.value, [&](const Scalar& node) {
+    return node.op() == ScalarOp::kRead && node.memlet() == from ? to : node;
+  });
+}
+
+}  // namespace polyloom

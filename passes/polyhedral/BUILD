@@ -1,0 +1,37 @@
+package(default_visibility = ["//passes:__subpackages__"])
+
+# The only user of isl. Its public headers show nothing of isl.
+cc_library(
+    name = "polyhedral",
+    srcs = [
+        "alignment.cc",
+        "apply_plan.cc",
+        "dependences.cc",
+        "dependences.h",
+        "generate_loops.cc",
+        "generate_loops.h",
+        "isl_context.cc",
+        "isl_context.h",
+        "localize.cc",
+        "localize.h",
+        "schedule_tree.cc",
+        "schedule_tree.h",
+    ],
+    hdrs = [
+        "alignment.h",
+        "apply_plan.h",
+        "loop_plan.h",
+    ],
+    deps = [
+        "//passes:analysis",
+        "//passes:target",
+        "//sdfg",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@isl",
+    ],
+)

@@ -1,0 +1,346 @@
+#include "passes/polyhedral/generate_loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "isl/ast.h"
+#include "isl/ast_build.h"
+#include "isl/schedule.h"
+#include "isl/schedule_node.h"
+#include "passes/polyhedral/localize.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+// isl names a statement, a mark and an iterator by a letter and a number: the
+// piece, the entry in a list of nodes, and the depth.
+size_t NumberIn(const isl::id& id) {
+  size_t number = 0;
+  CHECK(absl::SimpleAtoi(id.name().substr(1), &number));
+  return number;
+}
+
+class ScheduleBuilder {
+ public:
+  ScheduleBuilder(IslContext& isl, const std::vector<Piece>& pieces)
+      : isl_(isl), pieces_(pieces) {}
+
+  isl::schedule Build(const ScheduleNode& node) {
+    isl::schedule schedule =
+        node.children.empty()
+            ? isl::schedule::from_domain(isl::manage(isl_set_set_tuple_id(
+                  pieces_[node.begin].points.copy(), Id("s", node.begin))))
+            : Build(node.children.front());
+    for (size_t i = 1; i < node.children.size(); ++i) {
+      const isl::schedule next = Build(node.children[i]);
+      schedule =
+          isl::manage(isl_schedule_sequence(schedule.release(), next.copy()));
+    }
+    if (node.is_loop) {
+      // One loop for all pieces keeps parallel loops perfectly nested.
+      schedule = schedule.root()
+                     .child(0)
+                     .insert_partial_schedule(LoopValue(node))
+                     .as<isl::schedule_node_band>()
+                     .member_set_ast_loop_atomic(0)
+                     .schedule();
+    }
+    if (!node.scopes.empty()) {
+      schedule = schedule.root()
+                     .child(0)
+                     .insert_mark(isl::manage(Id("m", marked_.size())))
+                     .schedule();
+      marked_.push_back(&node);
+    }
+    return schedule;
+  }
+
+  const std::vector<const ScheduleNode*>& marked() const { return marked_; }
+
+ private:
+  isl_id* Id(std::string_view letter, size_t number) const {
+    return isl_id_alloc(isl_.get().get(), absl::StrCat(letter, number).c_str(),
+                        nullptr);
+  }
+
+  isl::multi_union_pw_aff LoopValue(const ScheduleNode& node) const {
+    std::optional<isl::union_pw_aff> value;
+    for (size_t i = node.begin; i < node.end; ++i) {
+      const isl::union_pw_aff part = isl::manage(isl_pw_aff_set_tuple_id(
+          pieces_[i].loop_values[node.depth].copy(), isl_dim_in, Id("s", i)));
+      value = value ? value->union_add(part) : part;
+    }
+    return *value;
+  }
+
+  IslContext& isl_;
+  const std::vector<Piece>& pieces_;
+  std::vector<const ScheduleNode*> marked_;
+};
+
+bool IsFitFor(Schedule schedule, const Dimension& dimension, const Body& body) {
+  const int64_t extent = dimension.extent().AsConstant().value_or(0);
+  if (schedule == Schedule::kUnrolled) return extent > 0;
+  return schedule != Schedule::kVector ||
+         (extent > 1 && std::has_single_bit(static_cast<uint64_t>(extent)) &&
+          std::ranges::all_of(body, [](const Node& node) {
+            return node.As<Tasklet>() != nullptr;
+          }));
+}
+
+// Joins a map with the one that is its whole body, if their points form a box.
+Map Enclose(const Dimension& dimension, Body body) {
+  Map* inner = body.size() == 1 ? body.front().As<Map>() : nullptr;
+  const auto has_own_bounds = [&](const Dimension& other) {
+    return !Uses(other.begin, dimension.iterator.name) &&
+           !Uses(other.end, dimension.iterator.name);
+  };
+  if (inner == nullptr ||
+      !std::ranges::all_of(inner->dimensions, has_own_bounds)) {
+    return {{dimension}, std::move(body)};
+  }
+  inner->dimensions.insert(inner->dimensions.begin(), dimension);
+  return std::move(*inner);
+}
+
+class AstReader {
+ public:
+  AstReader(IslContext& isl, Sdfg& sdfg, absl::Span<const Nest> nests,
+            const std::vector<Piece>& pieces,
+            const std::vector<const ScheduleNode*>& marked)
+      : isl_(isl),
+        sdfg_(sdfg),
+        nests_(nests),
+        pieces_(pieces),
+        marked_(marked) {}
+
+  absl::StatusOr<Body> Read(const isl::ast_node& node) {
+    Body body;
+    if (node.isa<isl::ast_node_block>()) {
+      const isl::ast_node_list parts =
+          node.as<isl::ast_node_block>().children();
+      for (int i = 0; i < static_cast<int>(parts.size()); ++i) {
+        ASSIGN_OR_RETURN(Body part, Read(parts.at(i)));
+        std::ranges::move(part, std::back_inserter(body));
+      }
+      return body;
+    }
+    if (node.isa<isl::ast_node_for>()) {
+      return ReadFor(node.as<isl::ast_node_for>());
+    }
+    if (node.isa<isl::ast_node_if>())
+      return ReadIf(node.as<isl::ast_node_if>());
+    if (node.isa<isl::ast_node_user>()) {
+      return ReadCall(
+          node.as<isl::ast_node_user>().expr().as<isl::ast_expr_op>());
+    }
+    const auto mark = node.as<isl::ast_node_mark>();
+    ASSIGN_OR_RETURN(body, Read(mark.node()));
+    return Localize(sdfg_, marked_[NumberIn(mark.id())]->scopes,
+                    std::move(body));
+  }
+
+ private:
+  // The first statement inside `node`, which tells its place in the plan.
+  const Piece& FirstPiece(const isl::ast_node& node) const {
+    if (node.isa<isl::ast_node_block>()) {
+      return FirstPiece(node.as<isl::ast_node_block>().children().at(0));
+    }
+    if (node.isa<isl::ast_node_for>()) {
+      return FirstPiece(node.as<isl::ast_node_for>().body());
+    }
+    if (node.isa<isl::ast_node_if>()) {
+      return FirstPiece(node.as<isl::ast_node_if>().then_node());
+    }
+    if (node.isa<isl::ast_node_mark>()) {
+      return FirstPiece(node.as<isl::ast_node_mark>().node());
+    }
+    return PieceOf(node.as<isl::ast_node_user>().expr().as<isl::ast_expr_op>());
+  }
+
+  const Piece& PieceOf(const isl::ast_expr_op& call) const {
+    return pieces_[NumberIn(call.arg(0).as<isl::ast_expr_id>().id())];
+  }
+
+  std::string UnusedName(std::string name) const {
+    while (std::ranges::find(names_, name) != names_.end() ||
+           std::ranges::find(sdfg_.symbols, name, &Symbol::name) !=
+               sdfg_.symbols.end()) {
+      name += '_';
+    }
+    return name;
+  }
+
+  absl::StatusOr<Body> ReadFor(const isl::ast_node_for& loop) {
+    const isl::id id = loop.iterator().as<isl::ast_expr_id>().id();
+    ASSIGN_OR_RETURN(const SymInt begin, ReadInteger(loop.init()));
+    if (loop.is_degenerate()) {
+      iterators_[id.name()] = begin;
+      return Read(loop.body());
+    }
+    const auto condition = loop.cond().as<isl::ast_expr_op>();
+    ASSIGN_OR_RETURN(const SymInt bound, ReadInteger(condition.arg(1)));
+    const SymInt end = bound + (condition.isa<isl::ast_expr_op_le>() ? 1 : 0);
+    const int64_t step = ToInt(loop.inc().as<isl::ast_expr_int>().val());
+
+    // isl adds loops of its own where the plan leaves points unordered.
+    const Piece& piece = FirstPiece(loop);
+    const size_t depth = NumberIn(id);
+    const bool is_planned = depth < piece.loops.size();
+    const PlannedLoop planned =
+        is_planned ? *piece.loops[depth] : PlannedLoop{"i"};
+
+    // Counting from zero gives an inner loop the tight range that lets
+    // subscripts simplify.
+    Dimension dimension =
+        MakeDimension(UnusedName(planned.name), CeilDiv(end - begin, step));
+    iterators_[id.name()] = begin + dimension.iterator * step;
+    names_.push_back(dimension.iterator.name);
+    ASSIGN_OR_RETURN(Body body, Read(loop.body()));
+    names_.pop_back();
+
+    const SourceLocation& location = nests_[piece.nest].location;
+    if (is_planned && piece.loop_is_ordered[depth]) {
+      return Body{
+          {Loop{dimension.iterator, 0, dimension.end, 1, std::move(body)},
+           location}};
+    }
+    if (IsFitFor(planned.schedule, dimension, body)) {
+      dimension.schedule = planned.schedule;
+    }
+    return Body{{Enclose(dimension, std::move(body)), location}};
+  }
+
+  absl::StatusOr<Body> ReadIf(const isl::ast_node_if& node) {
+    ASSIGN_OR_RETURN(Scalar condition, ReadCondition(node.cond()));
+    Branch branch{std::move(condition)};
+    ASSIGN_OR_RETURN(branch.then_body, Read(node.then_node()));
+    if (node.has_else_node()) {
+      ASSIGN_OR_RETURN(branch.else_body, Read(node.else_node()));
+    }
+    return Body{{std::move(branch), nests_[FirstPiece(node).nest].location}};
+  }
+
+  absl::StatusOr<Body> ReadCall(const isl::ast_expr_op& call) {
+    const Nest& nest = nests_[PieceOf(call).nest];
+    Bindings point;
+    for (int i = 0; i < std::ssize(nest.dimensions); ++i) {
+      ASSIGN_OR_RETURN(point[nest.dimensions[i].iterator.name],
+                       ReadInteger(call.arg(i + 1)));
+    }
+    return Body{{Substitute(nest.tasklet, point), nest.location}};
+  }
+
+  absl::StatusOr<SymInt> ReadInteger(const isl::ast_expr& expression) const {
+    if (expression.isa<isl::ast_expr_int>()) {
+      return ToInt(expression.as<isl::ast_expr_int>().val());
+    }
+    if (expression.isa<isl::ast_expr_id>()) {
+      const std::string name = expression.as<isl::ast_expr_id>().id().name();
+      const auto found = iterators_.find(name);
+      return found == iterators_.end() ? isl_.Parameter(name) : found->second;
+    }
+    const auto operation = expression.as<isl::ast_expr_op>();
+    const isl_ast_expr_op_type type = isl_ast_expr_op_get_type(operation.get());
+    ASSIGN_OR_RETURN(SymInt result, ReadInteger(operation.arg(0)));
+    if (type == isl_ast_expr_op_minus) return -result;
+    for (int i = 1; i < static_cast<int>(operation.n_arg()); ++i) {
+      ASSIGN_OR_RETURN(const SymInt next, ReadInteger(operation.arg(i)));
+      ASSIGN_OR_RETURN(result, Combine(type, result, next));
+    }
+    return result;
+  }
+
+  static absl::StatusOr<SymInt> Combine(isl_ast_expr_op_type type,
+                                        const SymInt& a, const SymInt& b) {
+    switch (type) {
+      case isl_ast_expr_op_add:
+        return a + b;
+      case isl_ast_expr_op_sub:
+        return a - b;
+      case isl_ast_expr_op_mul:
+        return a * b;
+      case isl_ast_expr_op_min:
+        return Min(a, b);
+      case isl_ast_expr_op_max:
+        return Max(a, b);
+      case isl_ast_expr_op_div:
+      case isl_ast_expr_op_fdiv_q:
+      case isl_ast_expr_op_pdiv_q:
+        return FloorDiv(a, b);
+      case isl_ast_expr_op_pdiv_r:
+      case isl_ast_expr_op_zdiv_r:  // Only ever compared with zero.
+        return Mod(a, b);
+      default:
+        return Unsupported("isl generated a conditional index");
+    }
+  }
+
+  absl::StatusOr<Scalar> ReadCondition(const isl::ast_expr& expression) const {
+    if (expression.isa<isl::ast_expr_int>()) {
+      ASSIGN_OR_RETURN(const SymInt truth, ReadInteger(expression));
+      return Scalar::Holds(Less(0, truth));
+    }
+    const auto operation = expression.as<isl::ast_expr_op>();
+    const isl_ast_expr_op_type type = isl_ast_expr_op_get_type(operation.get());
+    const bool is_and =
+        type == isl_ast_expr_op_and || type == isl_ast_expr_op_and_then;
+    if (is_and || type == isl_ast_expr_op_or ||
+        type == isl_ast_expr_op_or_else) {
+      ASSIGN_OR_RETURN(const Scalar a, ReadCondition(operation.arg(0)));
+      ASSIGN_OR_RETURN(const Scalar b, ReadCondition(operation.arg(1)));
+      return Scalar::Apply(is_and ? ScalarOp::kAnd : ScalarOp::kOr, {a, b});
+    }
+    ASSIGN_OR_RETURN(const SymInt a, ReadInteger(operation.arg(0)));
+    ASSIGN_OR_RETURN(const SymInt b, ReadInteger(operation.arg(1)));
+    switch (type) {
+      case isl_ast_expr_op_eq:
+        return Scalar::Holds(LessEqual(a, b) && LessEqual(b, a));
+      case isl_ast_expr_op_le:
+        return Scalar::Holds(LessEqual(a, b));
+      case isl_ast_expr_op_lt:
+        return Scalar::Holds(Less(a, b));
+      case isl_ast_expr_op_ge:
+        return Scalar::Holds(LessEqual(b, a));
+      case isl_ast_expr_op_gt:
+        return Scalar::Holds(Less(b, a));
+      default:
+        return Unsupported("isl generated an unknown kind of condition");
+    }
+  }
+
+  IslContext& isl_;
+  Sdfg& sdfg_;
+  absl::Span<const Nest> nests_;
+  const std::vector<Piece>& pieces_;
+  const std::vector<const ScheduleNode*>& marked_;
+  Bindings iterators_;  // By isl's names.
+  std::vector<std::string> names_;
+};
+
+}  // namespace
+
+absl::StatusOr<Body> GenerateLoops(IslContext& isl, Sdfg& sdfg,
+                                   absl::Span<const Nest> nests,
+                                   const ScheduleTree& tree) {
+  if (tree.pieces.empty()) return Body{};
+  ScheduleBuilder builder(isl, tree.pieces);
+  const isl::schedule schedule = builder.Build(tree.root);
+  const isl::ast_node ast =
+      isl::ast_build::from_context(isl.ParameterRanges()).node_from(schedule);
+  return AstReader(isl, sdfg, nests, tree.pieces, builder.marked()).Read(ast);
+}
+
+}  // namespace polyloom

@@ -1,0 +1,186 @@
+#include "passes/polyhedral/isl_context.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "isl/aff.h"
+#include "isl/options.h"
+#include "isl/set.h"
+#include "isl/val.h"
+
+namespace polyloom {
+namespace {
+
+// About twenty times what the largest convolution's plan takes.
+constexpr uint64_t kQuota = 20'000'000;
+
+isl::pw_aff Constant(const isl::space& space, int64_t value) {
+  return space.zero_aff_on_domain().add_constant(value);
+}
+
+isl::pw_aff Variable(const isl::space& space, int64_t position) {
+  return space.identity_multi_aff_on_domain().at(static_cast<int>(position));
+}
+
+SymInt ProductOf(const Term& term) {
+  SymInt product = 1;
+  for (const auto& atom : term.factors) {
+    product = product * (atom->kind == Atom::Kind::kSymbol
+                             ? SymInt(atom->symbol)
+                             : Apply(atom->kind, atom->lhs, atom->rhs));
+  }
+  return product;
+}
+
+// Whether isl can take `term` apart, if it can take its operands apart.
+bool IsAffineOperation(const Term& term) {
+  const Atom& atom = *term.factors.front();
+  const bool divides =
+      atom.kind == Atom::Kind::kFloorDiv || atom.kind == Atom::Kind::kMod;
+  return term.factors.size() == 1 && (!divides || atom.rhs.AsConstant() > 0);
+}
+
+}  // namespace
+
+IslContext::IslContext() : context_(isl_ctx_alloc(), isl_ctx_free) {
+  isl_options_set_on_error(context_.get(), ISL_ON_ERROR_CONTINUE);
+  isl_ctx_set_max_operations(context_.get(), kQuota);
+}
+
+isl::set IslContext::Box(const std::string& name,
+                         const Dimensions& dimensions) {
+  const isl::space space = isl::space::unit(get()).add_named_tuple(
+      isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr)),
+      dimensions.size());
+  isl::set box = space.universe_set();
+  for (int64_t i = 0; i < std::ssize(dimensions); ++i) {
+    const isl::pw_aff iterator = Variable(space, i);
+    const isl::pw_aff end = *Function(dimensions[i].end, space, dimensions);
+    box = box.intersect(iterator.ge_set(Constant(space, 0)))
+              .intersect(iterator.lt_set(end));
+  }
+  return box.intersect_params(ParameterRanges());
+}
+
+std::optional<isl::pw_aff> IslContext::Function(const Atom& atom,
+                                                const isl::space& space,
+                                                const Dimensions& dimensions) {
+  if (atom.kind == Atom::Kind::kSymbol) {
+    const auto found =
+        std::ranges::find(dimensions, atom.symbol, &Dimension::iterator);
+    if (found == dimensions.end()) return std::nullopt;
+    return Variable(space, found - dimensions.begin());
+  }
+  const std::optional<isl::pw_aff> a = Function(atom.lhs, space, dimensions);
+  const std::optional<isl::pw_aff> b = Function(atom.rhs, space, dimensions);
+  if (!a || !b) return std::nullopt;
+  switch (atom.kind) {
+    case Atom::Kind::kFloorDiv:
+      return a->scale_down(atom.rhs.constant_term()).floor();
+    case Atom::Kind::kMod:
+      return a->mod(atom.rhs.constant_term());
+    case Atom::Kind::kMin:
+      return a->min(*b);
+    default:
+      return a->max(*b);
+  }
+}
+
+std::optional<isl::pw_aff> IslContext::Function(const SymInt& value,
+                                                const isl::space& space,
+                                                const Dimensions& dimensions) {
+  if (!value.valid()) return std::nullopt;
+  isl::pw_aff sum = Constant(space, value.constant_term());
+  for (const Term& term : value.terms()) {
+    std::optional<isl::pw_aff> part;
+    if (IsAffineOperation(term)) {
+      part = Function(*term.factors.front(), space, dimensions);
+    }
+    if (!part) {
+      const SymInt product = ProductOf(term);
+      if (std::ranges::any_of(dimensions, [&](const Dimension& dimension) {
+            return Uses(product, dimension.iterator.name);
+          })) {
+        return std::nullopt;
+      }
+      // The brackets keep it apart from the names of generated iterators.
+      const std::string name = absl::StrCat("[", product, "]");
+      parameters_[name] = product;
+      part = isl::pw_aff::param_on_domain(
+          space.universe_set(),
+          isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr)));
+    }
+    sum = sum.add(part->scale(term.coefficient));
+  }
+  return sum;
+}
+
+isl::set IslContext::Restrict(isl::set points, const Predicate& predicate,
+                              const Dimensions& dimensions, bool* exact) {
+  const isl::space space = points.space();
+  for (const SymInt& condition : predicate.conditions()) {
+    if (const auto function = Function(condition, space, dimensions)) {
+      points = points.intersect(function->ge_set(Constant(space, 0)));
+    } else if (exact != nullptr) {
+      *exact = false;
+    }
+  }
+  return points;
+}
+
+isl::set IslContext::ParameterRanges() const {
+  isl::set ranges = isl::space::unit(get()).universe_set();
+  for (const auto& [name, value] : parameters_) {
+    const isl::pw_aff parameter = isl::pw_aff::param_on_domain(
+        ranges,
+        isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr)));
+    const auto [min, max] = value.Bounds();
+    if (min != Interval::kNoMin) {
+      ranges =
+          ranges.intersect(parameter.ge_set(Constant(ranges.space(), min)));
+    }
+    if (max != Interval::kNoMax) {
+      ranges =
+          ranges.intersect(parameter.le_set(Constant(ranges.space(), max)));
+    }
+  }
+  return ranges;
+}
+
+SymInt IslContext::Expression(const isl::aff& function,
+                              const Dimensions& dimensions) const {
+  const isl::val denominator =
+      isl::manage(isl_aff_get_denominator_val(function.get()));
+  const isl::aff numerator = function.scale(denominator);
+  SymInt sum = ToInt(numerator.constant_val());
+  for (const isl_dim_type kind : {isl_dim_in, isl_dim_param, isl_dim_div}) {
+    for (int i = 0; i < isl_aff_dim(numerator.get(), kind); ++i) {
+      const int64_t coefficient = ToInt(
+          isl::manage(isl_aff_get_coefficient_val(numerator.get(), kind, i)));
+      if (coefficient == 0) continue;
+      SymInt variable;
+      if (kind == isl_dim_in) {
+        variable = dimensions[i].iterator;
+      } else if (kind == isl_dim_param) {
+        variable = Parameter(isl_aff_get_dim_name(numerator.get(), kind, i));
+      } else {
+        variable = Expression(isl::manage(isl_aff_get_div(numerator.get(), i)),
+                              dimensions);
+      }
+      sum = sum + variable * coefficient;
+    }
+  }
+  return FloorDiv(sum, ToInt(denominator));
+}
+
+int64_t ToInt(const isl::val& value) {
+  if (!value.is_int() || value.abs().gt(std::numeric_limits<int64_t>::max())) {
+    isl::exception::throw_invalid("not a 64-bit integer", __FILE__, __LINE__);
+  }
+  return value.num_si();
+}
+
+}  // namespace polyloom

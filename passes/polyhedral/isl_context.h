@@ -1,0 +1,76 @@
+#ifndef POLYLOOM_PASSES_POLYHEDRAL_ISL_CONTEXT_H_
+#define POLYLOOM_PASSES_POLYHEDRAL_ISL_CONTEXT_H_
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+
+#include "absl/status/status.h"
+#include "isl/cpp.h"
+#include "passes/nest.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+
+// An isl context with an operation quota, and the translation between symbolic
+// integers and isl's functions. It outlives all isl objects made from it.
+class IslContext {
+ public:
+  IslContext();
+
+  isl::ctx get() const { return context_.get(); }
+
+  // The points of `dimensions`, in a space called `name`.
+  isl::set Box(const std::string& name, const Dimensions& dimensions);
+
+  // `value` as a function on `space`, which is that of a Box() of `dimensions`.
+  // Nothing unless it is quasi-affine in their iterators. Each factor or
+  // product that is free of them becomes a parameter.
+  std::optional<isl::pw_aff> Function(const SymInt& value,
+                                      const isl::space& space,
+                                      const Dimensions& dimensions);
+
+  // The part of `points` that satisfies `predicate`. Conditions that are not
+  // quasi-affine are left out, and clear `*exact`.
+  isl::set Restrict(isl::set points, const Predicate& predicate,
+                    const Dimensions& dimensions, bool* exact = nullptr);
+
+  // What the ranges of their symbols say of the parameters made so far.
+  isl::set ParameterRanges() const;
+  const SymInt& Parameter(const std::string& name) const {
+    return parameters_.at(name);
+  }
+
+  // The inverse of Function().
+  SymInt Expression(const isl::aff& function,
+                    const Dimensions& dimensions) const;
+
+ private:
+  std::optional<isl::pw_aff> Function(const Atom& atom, const isl::space& space,
+                                      const Dimensions& dimensions);
+
+  std::unique_ptr<isl_ctx, void (*)(isl_ctx*)> context_;
+  std::map<std::string, SymInt> parameters_;
+};
+
+// Fails on a value that is no 64-bit integer.
+int64_t ToInt(const isl::val& value);
+
+// Returns `work(context)` for a fresh context, or an error if isl throws.
+template <typename Work>
+std::invoke_result_t<Work, IslContext&> WithIsl(Work work) {
+  IslContext context;
+  try {
+    return work(context);
+  } catch (const isl::exception_quota&) {
+    return absl::ResourceExhaustedError("isl used up its quota of operations");
+  } catch (const isl::exception& error) {
+    return absl::InternalError(absl::StrCat("isl failed: ", error.what()));
+  }
+}
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_POLYHEDRAL_ISL_CONTEXT_H_

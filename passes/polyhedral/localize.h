@@ -1,0 +1,25 @@
+#ifndef POLYLOOM_PASSES_POLYHEDRAL_LOCALIZE_H_
+#define POLYLOOM_PASSES_POLYHEDRAL_LOCALIZE_H_
+
+#include <vector>
+
+#include "absl/types/span.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// A scratch container through which no value enters or leaves some nodes.
+struct Scope {
+  ContainerId container;
+  // Which dimensions take more than one value in one run of these nodes.
+  std::vector<bool> varies;
+};
+
+// Gives `body` a local of its own, with only the dimensions that vary, in place
+// of each container of `scopes`. One that is too large for a thread's stack, or
+// that threads would have to share, stays as it is.
+Body Localize(Sdfg& sdfg, absl::Span<const Scope> scopes, Body body);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_POLYHEDRAL_LOCALIZE_H_

@@ -1,0 +1,53 @@
+#ifndef POLYLOOM_PASSES_POLYHEDRAL_LOOP_PLAN_H_
+#define POLYLOOM_PASSES_POLYHEDRAL_LOOP_PLAN_H_
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sdfg/node.h"
+
+namespace polyloom {
+
+// One loop of a plan. It visits the values of a quasi-affine function of the
+// nests' iterators in increasing order: i // 8 steps through tiles, and i % 8
+// through one tile. Nests that have an iterator of one name share its loops.
+struct PlannedLoop {
+  std::string name;  // For the generated iterator.
+  SymInt value;
+  Schedule schedule = Schedule::kSequential;
+};
+
+// A new order for the points of some nests, as a tree. Tiling, interchange,
+// fusion, distribution and peeling are all shapes of it. A plan is a wish:
+// ApplyPlan() decides whether it is legal.
+struct LoopPlan {
+  // Only the points that satisfy this belong to the subtree.
+  Predicate filter;
+  // Outermost first, around what follows.
+  std::vector<PlannedLoop> loops;
+  // A sequence of subtrees, or else the position of the nest that runs here.
+  std::vector<LoopPlan> children;
+  std::optional<size_t> nest;
+
+  static LoopPlan Run(size_t nest) { return {.nest = nest}; }
+  static LoopPlan Sequence(std::vector<LoopPlan> children) {
+    return {.children = std::move(children)};
+  }
+
+  // This plan inside further loops.
+  LoopPlan In(std::vector<PlannedLoop> outer) && {
+    return {.loops = std::move(outer), .children = {std::move(*this)}};
+  }
+  // This plan for some points only.
+  LoopPlan Where(const Predicate& predicate) && {
+    filter = filter && predicate;
+    return std::move(*this);
+  }
+};
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_POLYHEDRAL_LOOP_PLAN_H_

@@ -1,0 +1,292 @@
+#include "passes/polyhedral/schedule_tree.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "isl/aff.h"
+#include "isl/map.h"
+#include "passes/polyhedral/dependences.h"
+
+namespace polyloom {
+namespace {
+
+bool Contains(const ScheduleNode& node, size_t piece) {
+  return node.begin <= piece && piece < node.end;
+}
+
+// Evaluates a plan's filters and loops on the nests' domains.
+class PlanReader {
+ public:
+  PlanReader(IslContext& isl, absl::Span<const Nest> nests,
+             absl::Span<const isl::set> domains)
+      : isl_(isl), nests_(nests), domains_(domains) {}
+
+  absl::StatusOr<ScheduleTree> Read(const LoopPlan& plan) && {
+    ASSIGN_OR_RETURN(ScheduleNode root, ReadNode(plan, {}));
+    for (size_t nest = 0; nest < nests_.size(); ++nest) {
+      RETURN_IF_ERROR(CheckPartition(nest));
+    }
+    return ScheduleTree{std::move(pieces_), std::move(root)};
+  }
+
+ private:
+  // Subtrees without points are left out.
+  absl::StatusOr<ScheduleNode> ReadNode(const LoopPlan& plan,
+                                        const Predicate& outer_filter) {
+    const Predicate filter = outer_filter && plan.filter;
+    for (const PlannedLoop& loop : plan.loops) loops_.push_back(&loop);
+    ScheduleNode node{.depth = static_cast<int>(loops_.size()),
+                      .begin = pieces_.size()};
+    if (plan.nest) RETURN_IF_ERROR(AddPiece(*plan.nest, filter));
+    for (const LoopPlan& child_plan : plan.children) {
+      ASSIGN_OR_RETURN(ScheduleNode child, ReadNode(child_plan, filter));
+      if (child.begin != child.end) node.children.push_back(std::move(child));
+    }
+    node.end = pieces_.size();
+    for (size_t i = 0; i < plan.loops.size(); ++i) {
+      loops_.pop_back();
+      ScheduleNode loop{.is_loop = true,
+                        .depth = node.depth - 1,
+                        .begin = node.begin,
+                        .end = node.end};
+      loop.children.push_back(std::move(node));
+      node = std::move(loop);
+    }
+    return node;
+  }
+
+  absl::Status AddPiece(size_t nest, const Predicate& filter) {
+    if (filter.never()) return absl::OkStatus();
+    const Dimensions& dimensions = nests_[nest].dimensions;
+    bool exact = true;
+    Piece piece{nest,
+                isl_.Restrict(domains_[nest], filter, dimensions, &exact),
+                {},
+                loops_,
+                std::vector<bool>(loops_.size())};
+    if (!exact) {
+      return Unsupported("the filter ", filter.ToString(), " is not affine");
+    }
+    for (const PlannedLoop* loop : loops_) {
+      const std::optional<isl::pw_aff> value =
+          isl_.Function(loop->value, piece.points.space(), dimensions);
+      if (!value) return Unsupported("loop ", loop->name, " is not affine");
+      piece.loop_values.push_back(*value);
+    }
+    if (!piece.points.is_empty()) pieces_.push_back(std::move(piece));
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckPartition(size_t nest) const {
+    isl::set missing = domains_[nest];
+    for (const Piece& piece : pieces_) {
+      if (piece.nest != nest) continue;
+      if (!piece.points.is_subset(missing)) {
+        return Invalid("the plan runs some points of nest ", nest, " twice");
+      }
+      missing = missing.subtract(piece.points);
+    }
+    if (missing.is_empty()) return absl::OkStatus();
+    return Invalid("the plan leaves out some points of nest ", nest);
+  }
+
+  IslContext& isl_;
+  absl::Span<const Nest> nests_;
+  absl::Span<const isl::set> domains_;
+  std::vector<const PlannedLoop*> loops_;
+  std::vector<Piece> pieces_;
+};
+
+// Walks down the tree with the dependences that no outer node has satisfied.
+// Here their source and sink are pieces, not nests.
+class PlanChecker {
+ public:
+  PlanChecker(IslContext& isl, const Sdfg& sdfg, absl::Span<const Nest> nests,
+              FloatMode float_mode, std::vector<Piece>& pieces)
+      : isl_(isl),
+        sdfg_(sdfg),
+        nests_(nests),
+        float_mode_(float_mode),
+        pieces_(pieces) {}
+
+  absl::Status Check(ScheduleNode& node, std::vector<Dependence> open,
+                     std::vector<ContainerId> scratch) {
+    std::vector<ContainerId> crossing;
+    if (node.is_loop) {
+      RETURN_IF_ERROR(CheckLoop(node, open, crossing));
+    } else {
+      RETURN_IF_ERROR(CheckSequence(node, open, crossing));
+    }
+    std::erase_if(scratch, [&](ContainerId id) {
+      const bool ends_here = node.children.empty() ||
+                             std::ranges::find(crossing, id) != crossing.end();
+      if (ends_here) AddScope(node, id);
+      return ends_here;
+    });
+    for (ScheduleNode& child : node.children) {
+      std::vector<Dependence> inside = open;
+      std::erase_if(inside, [&](const Dependence& dependence) {
+        return !Contains(child, dependence.source) ||
+               !Contains(child, dependence.sink);
+      });
+      RETURN_IF_ERROR(Check(child, std::move(inside), scratch));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  bool MayReorder(const Dependence& dependence) const {
+    return dependence.is_reduction &&
+           (float_mode_ == FloatMode::kRelaxed ||
+            !IsFloat(sdfg_[dependence.container].dtype));
+  }
+
+  absl::Status Violation(std::string_view what,
+                         const Dependence& dependence) const {
+    return Invalid(what, " a dependence through ",
+                   sdfg_[dependence.container].name);
+  }
+
+  // Leaves in `open` the pairs that meet in one iteration.
+  absl::Status CheckLoop(const ScheduleNode& node,
+                         std::vector<Dependence>& open,
+                         std::vector<ContainerId>& crossing) {
+    const PlannedLoop& loop = *pieces_[node.begin].loops[node.depth];
+    const std::string name = absl::StrCat("loop ", loop.name);
+    for (Dependence& dependence : open) {
+      const isl::pw_aff& from =
+          pieces_[dependence.source].loop_values[node.depth];
+      const isl::pw_aff& to = pieces_[dependence.sink].loop_values[node.depth];
+      const auto pairs_where = [&](auto* order) {
+        return dependence.pairs.intersect(
+            isl::manage(order(from.copy(), to.copy())));
+      };
+      const bool goes_back = !pairs_where(isl_pw_aff_gt_map).is_empty();
+      if (goes_back && !MayReorder(dependence)) {
+        return Violation(name + " reverses", dependence);
+      }
+      if (!goes_back && pairs_where(isl_pw_aff_lt_map).is_empty()) continue;
+
+      const bool may_carry =
+          loop.schedule == Schedule::kSequential ||
+          loop.schedule == Schedule::kUnrolled ||
+          (loop.schedule == Schedule::kVector && MayReorder(dependence));
+      if (!may_carry) {
+        return Violation(
+            absl::StrCat(Name(loop.schedule), " ", name, " carries"),
+            dependence);
+      }
+      if (!dependence.is_reduction) {
+        for (size_t i = node.begin; i < node.end; ++i) {
+          pieces_[i].loop_is_ordered[node.depth] = true;
+        }
+      }
+      crossing.push_back(dependence.container);
+      dependence.pairs = pairs_where(isl_pw_aff_eq_map);
+    }
+    std::erase_if(open, [](const Dependence& d) { return d.pairs.is_empty(); });
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckSequence(const ScheduleNode& node,
+                             const std::vector<Dependence>& open,
+                             std::vector<ContainerId>& crossing) const {
+    for (const Dependence& dependence : open) {
+      const auto holds_both = [&](const ScheduleNode& child) {
+        return Contains(child, dependence.source) &&
+               Contains(child, dependence.sink);
+      };
+      if (std::ranges::any_of(node.children, holds_both)) continue;
+      if (dependence.source >= dependence.sink && !MayReorder(dependence)) {
+        return Violation("the order of statements breaks", dependence);
+      }
+      crossing.push_back(dependence.container);
+    }
+    return absl::OkStatus();
+  }
+
+  void AddScope(ScheduleNode& node, ContainerId id) {
+    std::optional<isl::map> footprint;  // From the outer loops to elements.
+    for (size_t i = node.begin; i < node.end; ++i) {
+      const Piece& piece = pieces_[i];
+      const Nest& nest = nests_[piece.nest];
+      std::vector<Memlet> memlets = nest.Reads();
+      memlets.push_back(nest.tasklet.output);
+      for (const Memlet& memlet : memlets) {
+        if (memlet.container != id) continue;
+        isl::map outer = isl::manage(isl_map_from_domain(piece.points.copy()));
+        for (int depth = 0; depth < node.depth; ++depth) {
+          outer = isl::manage(isl_map_flat_range_product(
+              outer.release(), piece.loop_values[depth].as_map().release()));
+        }
+        const isl::map touched = outer.reverse().apply_range(
+            AccessRelation(isl_, nest, piece.points, memlet));
+        footprint = footprint ? footprint->unite(touched) : touched;
+      }
+    }
+    if (!footprint) return;
+    footprint = footprint->coalesce();
+    Scope scope{id};
+    const int rank = sdfg_[id].rank();
+    for (int axis = 0; axis < rank; ++axis) {
+      isl_map* along = isl_map_project_out(footprint->copy(), isl_dim_out,
+                                           axis + 1, rank - axis - 1);
+      along = isl_map_project_out(along, isl_dim_out, 0, axis);
+      scope.varies.push_back(!isl::manage(along).is_single_valued());
+    }
+    node.scopes.push_back(std::move(scope));
+  }
+
+  IslContext& isl_;
+  const Sdfg& sdfg_;
+  absl::Span<const Nest> nests_;
+  FloatMode float_mode_;
+  std::vector<Piece>& pieces_;
+};
+
+std::vector<Dependence> BetweenPieces(const std::vector<Dependence>& whole,
+                                      const std::vector<Piece>& pieces) {
+  std::vector<Dependence> parts;
+  for (const Dependence& dependence : whole) {
+    for (size_t source = 0; source < pieces.size(); ++source) {
+      if (pieces[source].nest != dependence.source) continue;
+      const isl::map leaving =
+          dependence.pairs.intersect_domain(pieces[source].points);
+      for (size_t sink = 0; sink < pieces.size(); ++sink) {
+        if (pieces[sink].nest != dependence.sink) continue;
+        Dependence part = dependence;
+        part.source = source;
+        part.sink = sink;
+        part.pairs = leaving.intersect_range(pieces[sink].points);
+        if (!part.pairs.is_empty()) parts.push_back(std::move(part));
+      }
+    }
+  }
+  return parts;
+}
+
+}  // namespace
+
+absl::StatusOr<ScheduleTree> CheckPlan(IslContext& isl, const Sdfg& sdfg,
+                                       absl::Span<const Nest> nests,
+                                       const LoopPlan& plan,
+                                       absl::Span<const ContainerId> scratch,
+                                       FloatMode float_mode) {
+  const std::vector<isl::set> domains = Domains(isl, nests);
+  ASSIGN_OR_RETURN(ScheduleTree tree,
+                   PlanReader(isl, nests, domains).Read(plan));
+  if (tree.pieces.empty()) return tree;
+  RETURN_IF_ERROR(PlanChecker(isl, sdfg, nests, float_mode, tree.pieces)
+                      .Check(tree.root,
+                             BetweenPieces(FindDependences(isl, nests, domains),
+                                           tree.pieces),
+                             {scratch.begin(), scratch.end()}));
+  return tree;
+}
+
+}  // namespace polyloom

@@ -1,0 +1,172 @@
+#include "passes/schedule/fuse_nests.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "passes/access_pattern.h"
+#include "passes/nest.h"
+#include "passes/polyhedral/apply_plan.h"
+#include "passes/schedule/fusion_group.h"
+#include "passes/schedule/loops.h"
+#include "passes/transforms/reindex.h"
+#include "passes/transforms/staging.h"
+#include "passes/usage.h"
+
+namespace polyloom {
+namespace {
+
+// Enough independent vectors to hide the latency of an addition.
+constexpr int64_t kPartialVectors = 4;
+// The share of one long loop that a thread takes at a time.
+constexpr int64_t kChunk = 2048;
+
+class GroupPlanner {
+ public:
+  GroupPlanner(Sdfg& sdfg, const ScheduleOptions& options,
+               std::vector<ContainerId> scratch)
+      : sdfg_(sdfg), options_(options), scratch_(std::move(scratch)) {}
+
+  absl::StatusOr<Body> Run(const FusionGroup& group) && {
+    const Schedule threads = ParallelIfWorthwhile(group.nests);
+    std::vector<LoopPlan> members;
+    members.reserve(group.nests.size());
+    for (const Nest& nest : group.nests) {
+      members.push_back(
+          PlanNest(nest, group.shared,
+                   group.shared.empty() ? threads : Schedule::kSequential));
+    }
+    Dimensions shared = group.shared;
+    SortByStride(sdfg_, group.nests.back().tasklet.output, shared);
+    const LoopPlan plan = LoopPlan::Sequence(std::move(members))
+                              .In(LoopsOver(shared, "row", threads));
+    return ApplyPlan(sdfg_, nests_, plan, scratch_, options_.float_mode);
+  }
+
+ private:
+  size_t Add(Nest nest) {
+    nests_.push_back(std::move(nest));
+    return nests_.size() - 1;
+  }
+
+  int64_t Lanes(const Nest& nest) const {
+    // Narrow types follow float32, so that no vector is many registers long.
+    return std::min(options_.target.Lanes(nest.tasklet.value.dtype()),
+                    options_.target.Lanes(DType::kFloat32));
+  }
+
+  // The loops of `nest` inside the shared ones: kept dimensions, then reduced
+  // ones, then the lanes.
+  LoopPlan PlanNest(Nest nest, const Dimensions& shared, Schedule threads) {
+    Dimensions kept = nest.Kept();
+    Dimensions reduced = nest.Reduced();
+    for (const Dimension& dimension : shared) std::erase(kept, dimension);
+    SortByStride(sdfg_, nest.tasklet.output, kept);
+    CoalesceContiguous(sdfg_, nest, kept);
+    Dimensions candidates = kept;
+    if (MayReorder(nest, options_.float_mode)) {
+      if (const std::optional<Memlet> read = LargestRead(sdfg_, nest)) {
+        SortByStride(sdfg_, *read, reduced);
+      }
+      CoalesceContiguous(sdfg_, nest, reduced);
+      candidates.insert(candidates.end(), reduced.begin(), reduced.end());
+    }
+    const std::optional<Dimension> lanes = ChooseVectorDimension(
+        sdfg_, {candidates, nest.tasklet}, options_.target, /*can_pack=*/false);
+
+    if (lanes && std::erase(reduced, *lanes) > 0) {
+      return PlanRowReduction(std::move(nest), reduced, *lanes)
+          .In(LoopsOver(kept, "i", threads));
+    }
+    if (lanes) std::erase(kept, *lanes);
+    std::vector<PlannedLoop> outer = LoopsOver(kept, "i", threads);
+    const int64_t width = Lanes(nest);
+    LoopPlan plan = LoopPlan::Run(Add(std::move(nest)));
+    if (lanes) {
+      plan = VectorLoops(*plan.nest, lanes->iterator, lanes->end, width, 1);
+      if (threads == Schedule::kParallel && Typical(lanes->end) > 2 * kChunk) {
+        outer.push_back({"chunk", FloorDiv(lanes->iterator, kChunk), threads});
+      }
+    }
+    return std::move(plan)
+        .In(LoopsOver(reduced, "k", Schedule::kSequential))
+        .In(std::move(outer));
+  }
+
+  // Each lane of a few vectors reduces its own share of `along`.
+  LoopPlan PlanRowReduction(Nest nest, const Dimensions& other_reduced,
+                            const Dimension& along) {
+    const int64_t lanes = Lanes(nest);
+    const int64_t length = Typical(along.end);
+    const int64_t vectors =
+        length >= 4 * kPartialVectors * lanes ? kPartialVectors : 1;
+    const auto plan_update = [&] {
+      return VectorLoops(Add(nest), along.iterator, along.end, lanes, vectors)
+          .In(LoopsOver(other_reduced, "k", Schedule::kSequential));
+    };
+    if (length < 2 * lanes || !nest.tasklet.output.predicate.always()) {
+      return plan_update();
+    }
+    const Dimension part = MakeDimension("+part", vectors * lanes);
+    const auto [clear, merge] =
+        SplitReduction(sdfg_, nest, CoordinatesOf(nest.Kept()), {part},
+                       {Mod(along.iterator, part.end)});
+    scratch_.push_back(clear.tasklet.output.container);
+    const auto plan_parts = [&](const Nest& over_parts) {
+      return VectorLoops(Add(over_parts), part.iterator, part.end, lanes,
+                         vectors);
+    };
+    return LoopPlan::Sequence(
+        {plan_parts(clear), plan_update(), plan_parts(merge)});
+  }
+
+  Sdfg& sdfg_;
+  const ScheduleOptions& options_;
+  std::vector<ContainerId> scratch_;
+  std::vector<Nest> nests_;
+};
+
+// The temporaries that no node outside `group` uses.
+std::vector<ContainerId> ScratchOf(const Sdfg& sdfg, const Usage& usage,
+                                   const FusionGroup& group) {
+  const auto is_inside = [&](size_t position) {
+    return position >= group.position &&
+           position < group.position + group.nests.size();
+  };
+  std::vector<ContainerId> scratch;
+  for (const Nest& nest : group.nests) {
+    const ContainerId id = nest.tasklet.output.container;
+    if (sdfg[id].role == Role::kTemporary &&
+        std::ranges::all_of(usage.Readers(id), is_inside) &&
+        std::ranges::all_of(usage.Writers(id), is_inside) &&
+        std::ranges::count(scratch, id) == 0) {
+      scratch.push_back(id);
+    }
+  }
+  return scratch;
+}
+
+}  // namespace
+
+void FuseNests(Sdfg& sdfg, const ScheduleOptions& options) {
+  const Usage usage(sdfg);
+  BodyEdits edits(sdfg);
+  for (const FusionGroup& group : FindFusionGroups(sdfg, options.target)) {
+    absl::StatusOr<Body> kernel =
+        GroupPlanner(sdfg, options, ScratchOf(sdfg, usage, group)).Run(group);
+    if (!kernel.ok()) {
+      options.refused(group.nests.front().location, kernel.status());
+      continue;
+    }
+    for (size_t i = 0; i < group.nests.size(); ++i) {
+      edits.Erase(group.position + i);
+    }
+    edits.Replace(group.position, *std::move(kernel));
+  }
+  std::move(edits).Apply();
+}
+
+}  // namespace polyloom

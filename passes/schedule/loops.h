@@ -1,0 +1,35 @@
+#ifndef POLYLOOM_PASSES_SCHEDULE_LOOPS_H_
+#define POLYLOOM_PASSES_SCHEDULE_LOOPS_H_
+
+// The parts that all loop plans are made of.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "passes/nest.h"
+#include "passes/polyhedral/loop_plan.h"
+#include "passes/target.h"
+
+namespace polyloom {
+
+// One loop for each dimension, named `stem` and a number.
+std::vector<PlannedLoop> LoopsOver(absl::Span<const Dimension> dimensions,
+                                   std::string_view stem, Schedule schedule);
+
+// Runs `nest` for `index` from 0 up to `extent`: in steps of `unroll` vectors,
+// then single vectors, then ever narrower ones. No lane is masked.
+LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
+                     int64_t lanes, int64_t unroll);
+
+// kParallel if `nests` do enough work to pay for waking threads.
+Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests);
+
+// Whether the order of the nest's updates to one element may change.
+bool MayReorder(const Nest& nest, FloatMode float_mode);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_SCHEDULE_LOOPS_H_

@@ -1,0 +1,94 @@
+#include "passes/schedule/tile_sizes.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <limits>
+
+#include "sdfg/symbolic/interval.h"
+
+namespace polyloom {
+namespace {
+
+// A core of the last ten years, in cycles.
+constexpr double kArithmeticLatency = 4;
+constexpr double kCyclesPerArithmetic = 0.5;
+constexpr double kCyclesPerLoad = 0.5;
+constexpr double kCyclesPerVectorFromL2 = 1.5;
+
+// Each row takes a general-purpose register for its address.
+constexpr int64_t kMaxRows = 8;
+constexpr int64_t kMaxVectors = 8;
+// So that a static partition is even on any number of threads.
+constexpr int64_t kWantedTasks = 64;
+
+// The time that one term takes on a tile of `rows` x `vectors`.
+double CyclesPerTerm(int64_t rows, int64_t vectors, bool is_contraction) {
+  if (rows == 0 || vectors == 0) return 0;
+  const auto results = static_cast<double>(rows * vectors);
+  const auto loads =
+      static_cast<double>(vectors + (is_contraction ? rows : rows * vectors));
+  const double streaming =
+      static_cast<double>(vectors) * kCyclesPerVectorFromL2;
+  const double bottleneck =
+      std::max({kArithmeticLatency, results * kCyclesPerArithmetic,
+                loads * kCyclesPerLoad, streaming});
+  // What overlaps in principle never does so fully.
+  return bottleneck + 0.05 * (loads * kCyclesPerLoad + streaming);
+}
+
+double TotalCycles(const ReductionShape& shape, int64_t lanes, int64_t rows,
+                   int64_t vectors) {
+  const auto panel = [&](int64_t width) {
+    const int64_t full_tiles = shape.rows / rows;
+    return static_cast<double>(full_tiles) *
+               CyclesPerTerm(rows, width, shape.is_contraction) +
+           CyclesPerTerm(shape.rows % rows, width, shape.is_contraction);
+  };
+  const int64_t full_panels = shape.columns / (vectors * lanes);
+  const int64_t rest = shape.columns % (vectors * lanes);
+  const int64_t rest_vectors =
+      rest / lanes + std::popcount(static_cast<uint64_t>(rest % lanes));
+  // Results that do not fit the registers go through memory.
+  const double spill_factor = rest_vectors > vectors ? 3 : 1;
+  return static_cast<double>(full_panels) * panel(vectors) +
+         spill_factor * panel(rest_vectors);
+}
+
+int64_t PanelsPerBlock(const ReductionShape& shape, const TileSizes& tile,
+                       const Target& target) {
+  const int64_t panels = CeilQuotient(shape.columns, tile.columns);
+  const int64_t panel_bytes =
+      std::max<int64_t>(1, shape.depth) * tile.columns * ByteSize(shape.dtype);
+  const int64_t row_tiles =
+      std::max<int64_t>(1, shape.batches * CeilQuotient(shape.rows, tile.rows));
+  const int64_t that_fit =
+      std::max<int64_t>(1, target.l2_bytes / 2 / panel_bytes);
+  const int64_t blocks = std::max(CeilQuotient(panels, that_fit),
+                                  CeilQuotient(kWantedTasks, row_tiles));
+  return std::max<int64_t>(1, CeilQuotient(panels, blocks));
+}
+
+}  // namespace
+
+TileSizes ChooseTileSizes(const ReductionShape& shape, const Target& target) {
+  const int64_t lanes = target.Lanes(shape.dtype);
+  TileSizes best;
+  double best_cycles = std::numeric_limits<double>::infinity();
+  for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
+    for (int64_t rows = 1; rows <= kMaxRows; ++rows) {
+      // Beside the results: the column values that rows share, and one of a
+      // row.
+      const int64_t registers = rows * vectors + (rows > 1 ? vectors : 0) + 1;
+      const double cycles = TotalCycles(shape, lanes, rows, vectors);
+      if (registers <= target.vector_registers && cycles < best_cycles) {
+        best = {rows, vectors, vectors * lanes};
+        best_cycles = cycles;
+      }
+    }
+  }
+  best.block_columns = best.columns * PanelsPerBlock(shape, best, target);
+  return best;
+}
+
+}  // namespace polyloom

@@ -1,0 +1,36 @@
+#ifndef POLYLOOM_PASSES_SCHEDULE_TILE_SIZES_H_
+#define POLYLOOM_PASSES_SCHEDULE_TILE_SIZES_H_
+
+#include <cstdint>
+
+#include "passes/target.h"
+#include "sdfg/dtype.h"
+
+namespace polyloom {
+
+// A reduction, seen as rows x columns results of `depth` terms each, `batches`
+// times over. The columns run along the lanes.
+struct ReductionShape {
+  int64_t batches = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t depth = 1;
+  DType dtype = DType::kFloat32;
+  // Whether each term is a value of the row times a value of the column.
+  bool is_contraction = false;
+};
+
+struct TileSizes {
+  // The results that stay in registers while their terms are added up.
+  int64_t rows = 1;
+  int64_t vectors = 1;
+  int64_t columns = 1;  // `vectors` times the lanes.
+  // The columns whose operand stays in the L2 cache while all rows pass by.
+  int64_t block_columns = 1;
+};
+
+TileSizes ChooseTileSizes(const ReductionShape& shape, const Target& target);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_SCHEDULE_TILE_SIZES_H_

@@ -1,0 +1,27 @@
+#ifndef POLYLOOM_PASSES_TRANSFORMS_REINDEX_H_
+#define POLYLOOM_PASSES_TRANSFORMS_REINDEX_H_
+
+// Changes of a nest's iterators that leave its points, and their order, alone.
+
+#include "passes/nest.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// In every top-level nest, splits each iterator i that a subscript divides by a
+// constant c into i // c and i % c, so that the subscripts of a reshaped tensor
+// become linear.
+void SplitAtDivisions(Sdfg& sdfg);
+
+// Merges `parts`, outermost first, into one dimension that takes the place of
+// the last. All but the first have constant extents. Other nests that have the
+// same parts get the same dimension.
+Dimension Coalesce(Nest& nest, const Dimensions& parts);
+
+// Merges each pair of neighbours in `loops` that all memlets walk through as if
+// they were one loop, and updates `loops`.
+void CoalesceContiguous(const Sdfg& sdfg, Nest& nest, Dimensions& loops);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_TRANSFORMS_REINDEX_H_
