@@ -40,3 +40,16 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_test(
+    name = "sdfg_test",
+    size = "small",
+    srcs = ["sdfg_test.cc"],
+    deps = [
+        ":sdfg",
+        "//sdfg/io:text",
+        "//sdfg/io:text_parser",
+        "//sdfg/support:testing",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -26,3 +26,16 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_test(
+    name = "builder_test",
+    size = "small",
+    srcs = ["builder_test.cc"],
+    deps = [
+        ":builder",
+        "//sdfg/interpreter",
+        "//sdfg/io:text",
+        "//sdfg/support:testing",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -61,3 +61,17 @@ cc_library(
         "@googletest//:gtest",
     ],
 )
+
+cc_test(
+    name = "interpreter_test",
+    size = "small",
+    srcs = ["interpreter_test.cc"],
+    deps = [
+        ":interpreter",
+        ":testing",
+        "//sdfg/io:text_parser",
+        "//sdfg/support:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

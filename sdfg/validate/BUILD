@@ -32,3 +32,17 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
     ],
 )
+
+cc_test(
+    name = "validate_test",
+    size = "small",
+    srcs = ["validate_test.cc"],
+    deps = [
+        ":validate",
+        "//sdfg",
+        "//sdfg/io:text_parser",
+        "//sdfg/support:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
