@@ -1,0 +1,139 @@
+package(default_visibility = [
+    "//benchmarks:__subpackages__",
+    "//compiler:__subpackages__",
+])
+
+cc_binary(
+    name = "compiler",
+    visibility = ["//visibility:public"],
+    deps = ["//compiler/cli:main"],
+)
+
+cc_library(
+    name = "import",
+    srcs = ["import.cc"],
+    hdrs = ["import.h"],
+    implementation_deps = [
+        ":files",
+        "//frontends/torch",
+        "//sdfg/io:json",
+        "//sdfg/support:status",
+        "//sdfg/validate",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "compile",
+    srcs = [
+        "compile.cc",
+        "cpu_target.cc",
+    ],
+    hdrs = [
+        "compile.h",
+        "cpu_target.h",
+    ],
+    implementation_deps = [
+        ":pipeline",
+        "//compiler/native:build_library",
+        "//sdfg/support:status",
+        "//sdfg/validate",
+    ],
+    deps = [
+        "//codegen/openmp",
+        "//compiler/native:host_cpu",
+        "//passes:target",
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "program",
+    srcs = ["program.cc"],
+    hdrs = ["program.h"],
+    implementation_deps = [
+        ":files",
+        "//sdfg/interpreter:random_inputs",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/container:inlined_vector",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        ":compile",
+        "//codegen/openmp:abi",
+        "//compiler/native:shared_library",
+        "//sdfg",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "check",
+    srcs = ["check.cc"],
+    hdrs = ["check.h"],
+    implementation_deps = [
+        ":program",
+        "//sdfg/ops",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        ":compile",
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_test(
+    name = "check_test",
+    size = "small",
+    srcs = ["check_test.cc"],
+    deps = [
+        ":check",
+        "//sdfg/interpreter",
+        "//sdfg/interpreter:random_inputs",
+        "//sdfg/io:text_parser",
+        "//sdfg/support:testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "files",
+    srcs = ["files.cc"],
+    hdrs = ["files.h"],
+    deps = [
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "pipeline",
+    srcs = ["pipeline.cc"],
+    hdrs = ["pipeline.h"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//passes:target",
+        "//passes/memory",
+        "//sdfg",
+        "//sdfg/ops",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)

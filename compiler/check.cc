@@ -1,0 +1,172 @@
+#include "compiler/check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/program.h"
+#include "sdfg/ops/expand.h"
+#include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+constexpr double kErrorRatio = 4;
+// Where the unoptimized program happens to be exact, a reordered sum or an
+// approximated exp still rounds. In float64 it always seems to be exact.
+constexpr double kFloat32Slack = 1e-6;
+constexpr double kFloat64Slack = 1e-12;
+
+DType Widen(DType dtype) {
+  return dtype == DType::kFloat32 ? DType::kFloat64 : dtype;
+}
+
+Array Widen(const Array& array) {
+  if (array.dtype() != DType::kFloat32) return array;
+  Array wide(DType::kFloat64, array.shape());
+  std::ranges::copy(array.elements<float>(),
+                    wide.mutable_elements<double>().begin());
+  return wide;
+}
+
+// Rewrite() keeps types, which this changes.
+Scalar Widen(const Scalar& root) {
+  absl::flat_hash_map<const void*, Scalar> wide;
+  const auto widen = [&](const Scalar& node) {
+    const DType dtype = Widen(node.dtype());
+    std::vector<Scalar> operands;
+    for (const Scalar& operand : node.operands()) {
+      operands.push_back(wide.at(operand.identity()));
+    }
+    if (node.op() == ScalarOp::kRead) return Scalar::Read(node.memlet(), dtype);
+    if (operands.empty()) return Cast(node, dtype);
+    if (node.op() != ScalarOp::kBitcast) {
+      return Scalar::Apply(node.op(), std::move(operands), dtype);
+    }
+    const Scalar bits = Cast(operands[0], node.operands()[0].dtype());
+    return Cast(Scalar::Apply(node.op(), {bits}, node.dtype()), dtype);
+  };
+  for (const Scalar& node : PostOrder(root)) {
+    wide.emplace(node.identity(), widen(node));
+  }
+  return wide.at(root.identity());
+}
+
+absl::StatusOr<std::vector<Array>> Results(Sdfg sdfg, std::vector<Array> inputs,
+                                           CompileOptions options,
+                                           std::string_view variant) {
+  options.progress = [report = options.progress,
+                      variant](std::string_view stage) {
+    report(absl::StrCat(variant, ": ", stage));
+  };
+  ASSIGN_OR_RETURN(const Program program,
+                   Program::Compile(std::move(sdfg), options));
+  options.progress("running");
+  ASSIGN_OR_RETURN(std::vector<Array> results,
+                   program.Run(absl::MakeSpan(inputs)));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (program.inputs()[i].written) results.push_back(inputs[i]);
+  }
+  return results;
+}
+
+}  // namespace
+
+Comparison Compare(const Array& optimized, const Array& unoptimized,
+                   const Array& exact, double slack) {
+  CHECK(optimized.shape() == exact.shape() &&
+        unoptimized.shape() == exact.shape());
+  Comparison comparison;
+  // The square of a float64 overflows a double.
+  long double norm = 0;
+  long double optimized_error = 0;
+  long double unoptimized_error = 0;
+  for (int64_t i = 0; i < exact.size(); ++i) {
+    const Literal a = optimized.At(i);
+    const Literal b = unoptimized.At(i);
+    if (!IsFloat(a.dtype()) || !std::isfinite(a.AsDouble()) ||
+        !std::isfinite(b.AsDouble())) {
+      comparison.mismatches += a == b ? 0 : 1;
+      continue;
+    }
+    long double truth = exact.At(i).AsDouble();
+    if (!std::isfinite(truth)) truth = b.AsDouble();
+    norm += truth * truth;
+    optimized_error += (a.AsDouble() - truth) * (a.AsDouble() - truth);
+    unoptimized_error += (b.AsDouble() - truth) * (b.AsDouble() - truth);
+  }
+  if (norm == 0) norm = 1;
+  comparison.error = static_cast<double>(std::sqrt(optimized_error / norm));
+  comparison.unoptimized_error =
+      static_cast<double>(std::sqrt(unoptimized_error / norm));
+  comparison.allowed_error = kErrorRatio * comparison.unoptimized_error + slack;
+  return comparison;
+}
+
+absl::StatusOr<Sdfg> PromoteToFloat64(Sdfg sdfg) {
+  RETURN_IF_ERROR(ExpandLibraryNodes(sdfg));
+  for (const ContainerId id : sdfg.ContainerIds()) {
+    if (sdfg[id].constant) {
+      sdfg[id].constant = sdfg.InsertConstant({Widen(sdfg.ArrayOf(id))});
+    }
+    sdfg[id].dtype = Widen(sdfg[id].dtype);
+    sdfg[id].layout.arena_offset.reset();
+  }
+  for (Node& top : sdfg.body) {
+    EditEachNode(top, [](Node& node) {
+      if (auto* tasklet = node.As<Tasklet>()) {
+        tasklet->value = Widen(tasklet->value);
+      } else if (auto* loop = node.As<While>()) {
+        loop->condition = Widen(loop->condition);
+      } else if (auto* branch = node.As<Branch>()) {
+        branch->condition = Widen(branch->condition);
+      }
+    });
+  }
+  return sdfg;
+}
+
+std::vector<ContainerId> ResultsOf(const Sdfg& sdfg) {
+  std::vector<ContainerId> results = sdfg.Outputs();
+  for (const ContainerId id : sdfg.Inputs()) {
+    if (sdfg[id].role == Role::kInOut) results.push_back(id);
+  }
+  return results;
+}
+
+absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
+                                              absl::Span<const Array> inputs,
+                                              const CompileOptions& options) {
+  std::vector<Array> given(inputs.begin(), inputs.end());
+  ASSIGN_OR_RETURN(const std::vector<Array> optimized,
+                   Results(sdfg, given, options, "optimized"));
+  CompileOptions plain = options;
+  plain.optimize = false;
+  ASSIGN_OR_RETURN(const std::vector<Array> unoptimized,
+                   Results(sdfg, given, plain, "unoptimized"));
+  for (Array& input : given) input = Widen(input);
+  ASSIGN_OR_RETURN(Sdfg promoted, PromoteToFloat64(sdfg));
+  ASSIGN_OR_RETURN(const std::vector<Array> exact,
+                   Results(std::move(promoted), given, plain, "float64"));
+
+  const bool has_float32 =
+      std::ranges::count(sdfg.containers(), DType::kFloat32,
+                         &Container::dtype) > 0;
+  std::vector<Comparison> comparisons;
+  comparisons.reserve(exact.size());
+  for (size_t i = 0; i < exact.size(); ++i) {
+    comparisons.push_back(Compare(optimized[i], unoptimized[i], exact[i],
+                                  has_float32 ? kFloat32Slack : kFloat64Slack));
+  }
+  return comparisons;
+}
+
+}  // namespace polyloom

@@ -1,0 +1,47 @@
+#ifndef POLYLOOM_COMPILER_CHECK_H_
+#define POLYLOOM_COMPILER_CHECK_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "compiler/compile.h"
+#include "sdfg/array.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// The verdict on one result of an optimized program.
+struct Comparison {
+  // Elements that have to equal the unoptimized ones, and do not: integers,
+  // bools, and places where either program gives NaN or an infinity.
+  int64_t mismatches = 0;
+  // Of the other elements: ‖result − exact‖ / ‖exact‖.
+  double error = 0;
+  double unoptimized_error = 0;
+  double allowed_error = 0;
+
+  bool passed() const { return mismatches == 0 && error <= allowed_error; }
+};
+
+// Allows the optimized result 4 times the error of the unoptimized one, plus
+// `slack`. The arrays have one shape; `exact` may be of a wider float type.
+Comparison Compare(const Array& optimized, const Array& unoptimized,
+                   const Array& exact, double slack);
+
+// The same computation with float64 in the place of float32.
+absl::StatusOr<Sdfg> PromoteToFloat64(Sdfg sdfg);
+
+// The outputs, then the inputs that are changed in place.
+std::vector<ContainerId> ResultsOf(const Sdfg& sdfg);
+
+// Runs a valid graph natively three times: as `options` say, unoptimized, and
+// unoptimized in float64. Compares each of ResultsOf(sdfg).
+absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
+                                              absl::Span<const Array> inputs,
+                                              const CompileOptions& options);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_CHECK_H_

@@ -1,0 +1,61 @@
+# The `polyloom` command, whose binary is //compiler.
+
+load("//tools:python.bzl", "python_test")
+
+cc_library(
+    name = "main",
+    srcs = ["main.cc"],
+    visibility = ["//compiler:__pkg__"],
+    deps = [
+        ":commands",
+        "//compiler/native:host_cpu",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings:str_format",
+        "@cli11",
+    ],
+)
+
+cc_library(
+    name = "commands",
+    srcs = [
+        "commands.cc",
+        "inputs.cc",
+        "inputs.h",
+        "npy.cc",
+        "npy.h",
+        "progress.cc",
+        "progress.h",
+    ],
+    hdrs = ["commands.h"],
+    implementation_deps = [
+        "//compiler:check",
+        "//compiler:files",
+        "//compiler:import",
+        "//compiler:program",
+        "//sdfg",
+        "//sdfg/interpreter:random_inputs",
+        "//sdfg/io:dot",
+        "//sdfg/io:json",
+        "//sdfg/io:text",
+        "//sdfg/support:status",
+        "//sdfg/symbolic",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
+        "@libzip",
+        "@nlohmann_json//:json",
+    ],
+    deps = [
+        "//compiler:compile",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+python_test(
+    name = "command_line_test",
+    size = "medium",
+    srcs = ["command_line_test.py"],
+    data = ["//compiler"],
+    deps = ["//tools:runfiles"],
+)

@@ -1,0 +1,17 @@
+#ifndef POLYLOOM_COMPILER_CPU_TARGET_H_
+#define POLYLOOM_COMPILER_CPU_TARGET_H_
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "passes/target.h"
+
+namespace polyloom {
+
+// What the passes should know of a CPU. Only "native" has measured caches; a
+// name stands for many chips, and gets sizes that suit them all.
+absl::StatusOr<Target> TargetOfCpu(std::string_view cpu);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_CPU_TARGET_H_
