@@ -75,3 +75,15 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+cc_binary(
+    name = "interpreter_benchmark",
+    testonly = True,
+    srcs = ["interpreter_benchmark.cc"],
+    deps = [
+        ":interpreter",
+        ":random_inputs",
+        "//sdfg/io:text_parser",
+        "@google_benchmark//:benchmark_main",
+    ],
+)

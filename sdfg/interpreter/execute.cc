@@ -42,8 +42,7 @@ class Translator {
  private:
   // An element in memory, and how to refuse it.
   struct Place {
-    Register address;
-    Register guard;
+    Operands operands;  // Of a load.
     Tape::Error out_of_bounds;
   };
 
@@ -54,13 +53,13 @@ class Translator {
   void Emit(const Tasklet& tasklet) {
     const DType dtype = tasklet.value.dtype();
     Register value = Evaluate(tasklet.value);
-    const Place place = Locate(tasklet.output);
+    Place place = Locate(tasklet.output);
     if (const auto& combiner = tasklet.output.reduction) {
       value = tape_.Pure(Handlers::Of(OpOf(*combiner, dtype), dtype),
                          {Load(place, dtype), value});
     }
-    tape_.Effect(Handlers::Store(dtype), {place.address, place.guard, value},
-                 place.out_of_bounds);
+    place.operands.back() = value;
+    tape_.Effect(Handlers::Store(dtype), place.operands, place.out_of_bounds);
   }
 
   void Emit(const Map& map, size_t depth = 0) {
@@ -136,7 +135,7 @@ class Translator {
   Register Evaluate(const Scalar& root) {
     absl::flat_hash_map<const void*, Register> values;
     for (const Scalar& node : PostOrder(root)) {
-      Tape::Operands operands{};
+      Operands operands{};
       std::ranges::transform(
           node.operands(), operands.begin(),
           [&](const Scalar& operand) { return values.at(operand.identity()); });
@@ -145,7 +144,7 @@ class Translator {
     return values.at(root.identity());
   }
 
-  Register Evaluate(const Scalar& node, const Tape::Operands& operands) {
+  Register Evaluate(const Scalar& node, const Operands& operands) {
     switch (node.op()) {
       case ScalarOp::kLiteral:
         return tape_.Constant(ToWord(node.literal()));
@@ -165,14 +164,14 @@ class Translator {
   }
 
   Register Load(const Place& place, DType dtype) {
-    return tape_.Effect(Handlers::Load(dtype), {place.address, place.guard},
+    return tape_.Effect(Handlers::Load(dtype), place.operands,
                         place.out_of_bounds);
   }
 
   Place Locate(const Memlet& memlet) {
     const Array& array = memory_.at(memlet.container);
     std::vector<Register> subscripts(memlet.subscripts.size());
-    std::vector<Tape::Operands> steps;
+    std::vector<Operands> steps;
     Word stride = ByteSize(array.dtype());
     for (size_t axis = subscripts.size(); axis-- > 0;) {
       subscripts[axis] = Index(memlet.subscripts[axis]);
@@ -191,22 +190,31 @@ class Translator {
                              absl::StrJoin(subscripts, ", ", print),
                              "] is out of bounds of a ", array.TypeString()));
     };
-    return {Chain(Handlers::kSubscript, Start(array), std::move(steps)),
-            Holds(memlet.predicate), out_of_bounds};
+    // The access itself takes the last step, which saves an instruction.
+    if (steps.empty()) steps.push_back({0, 0, tape_.Constant(1)});
+    SortByDepth(steps);
+    Operands access = steps.back();
+    steps.pop_back();
+    access[0] = Chain(Handlers::kSubscript, Start(array), std::move(steps));
+    access[4] = Holds(memlet.predicate);
+    return {access, out_of_bounds};
   }
 
   Register Start(const Array& array) {
     return tape_.Constant(reinterpret_cast<Word>(array.bytes().data()));
   }
 
-  // Passes `value` through `steps` as their first operand. Those whose second
-  // operand changes least often go first, so that they leave the inner loops.
-  Register Chain(Handler handler, Register value,
-                 std::vector<Tape::Operands> steps) {
-    std::ranges::stable_sort(steps, {}, [&](const Tape::Operands& step) {
-      return tape_.Depth(step[1]);
-    });
-    for (Tape::Operands& step : steps) {
+  // Puts those first whose second operand changes least often, so that they
+  // leave the inner loops.
+  void SortByDepth(std::vector<Operands>& steps) const {
+    std::ranges::stable_sort(
+        steps, {}, [&](const Operands& step) { return tape_.Depth(step[1]); });
+  }
+
+  // Passes `value` through `steps`, in any order, as their first operand.
+  Register Chain(Handler handler, Register value, std::vector<Operands> steps) {
+    SortByDepth(steps);
+    for (Operands& step : steps) {
       step[0] = value;
       value = tape_.Pure(handler, step);
     }
@@ -214,7 +222,7 @@ class Translator {
   }
 
   Register Holds(const Predicate& predicate) {
-    std::vector<Tape::Operands> steps;
+    std::vector<Operands> steps;
     for (const SymInt& condition : predicate.conditions()) {
       steps.push_back(
           {0, Int(ScalarOp::kLe, tape_.Constant(0), Index(condition))});
@@ -224,7 +232,7 @@ class Translator {
   }
 
   Register Index(const SymInt& value) {
-    std::vector<Tape::Operands> steps;
+    std::vector<Operands> steps;
     for (const Term& term : value.terms()) {
       Register product = Index(*term.factors.front());
       for (size_t i = 1; i < term.factors.size(); ++i) {

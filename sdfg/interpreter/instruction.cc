@@ -41,6 +41,13 @@ struct State {
   T Operand(int position) const {
     return Unpack<T>(registers[self->operands[position]]);
   }
+  // What the first four operands point to; see Handlers::kSubscript.
+  char* Address() const {
+    char* start = Operand<char*>(0);
+    const auto subscript = Operand<Word>(1);
+    if (start == nullptr || subscript >= Operand<Word>(2)) return nullptr;
+    return start + (subscript * Operand<Word>(3));
+  }
   Word& result() const { return registers[self->result]; }
 
   const Instruction* Next() const { return self + 1; }
@@ -61,13 +68,13 @@ constexpr Handler Thread(Step /*step*/) {
   return StepAndGoOn<Step>;
 }
 
-template <typename Result, typename... Operands, typename Function>
+template <typename Result, typename... Types, typename Function>
 constexpr Handler Pure(Function /*function*/) {
   return Thread([](State state) {
     [&]<int... kPositions>(std::integer_sequence<int, kPositions...>) {
-      state.result() = Pack(static_cast<Result>(
-          Function{}(state.Operand<Operands>(kPositions)...)));
-    }(std::make_integer_sequence<int, sizeof...(Operands)>());
+      state.result() = Pack(
+          static_cast<Result>(Function{}(state.Operand<Types>(kPositions)...)));
+    }(std::make_integer_sequence<int, sizeof...(Types)>());
     return state.Next();
   });
 }
@@ -243,18 +250,17 @@ const Handler Handlers::kMod =
       return b == -1 ? 0 : FloorRemainder(a, b);
     });
 
-const Handler Handlers::kSubscript = Pure<Word, Word, Word, Word, Word>(
-    [](Word address, Word subscript, Word size, Word stride) {
-      return address != 0 && subscript < size ? address + (subscript * stride)
-                                              : 0;
-    });
+const Handler Handlers::kSubscript = Thread([](State state) {
+  state.result() = Pack(state.Address());
+  return state.Next();
+});
 
 Handler Handlers::Load(DType dtype) {
   return Dispatch(dtype, []<typename T>(T) {
     return Thread([](State state) -> const Instruction* {
       Word value = 0;
-      if (state.Operand<bool>(1)) {
-        const auto* address = state.Operand<const void*>(0);
+      if (state.Operand<bool>(4)) {
+        const char* address = state.Address();
         if (address == nullptr) return nullptr;
         std::memcpy(&value, address, sizeof(T));
       }
@@ -267,10 +273,10 @@ Handler Handlers::Load(DType dtype) {
 Handler Handlers::Store(DType dtype) {
   return Dispatch(dtype, []<typename T>(T) {
     return Thread([](State state) -> const Instruction* {
-      if (state.Operand<bool>(1)) {
-        auto* address = state.Operand<void*>(0);
+      if (state.Operand<bool>(4)) {
+        char* address = state.Address();
         if (address == nullptr) return nullptr;
-        const auto value = state.Operand<Word>(2);
+        const auto value = state.Operand<Word>(5);
         std::memcpy(address, &value, sizeof(T));
       }
       return state.Next();

@@ -15,6 +15,7 @@ namespace polyloom {
 // The bits of one element, extended with zeros, or an address.
 using Word = uint64_t;
 using Register = int32_t;
+using Operands = std::array<Register, 6>;
 
 struct Instruction;
 
@@ -26,7 +27,7 @@ using Handler = const Instruction* (*)(const Instruction* self,
 struct Instruction {
   Handler handler = nullptr;
   Register result = 0;
-  std::array<Register, 4> operands{};
+  Operands operands{};
   // How far a jump goes, or which error a failure stands for.
   int32_t immediate = 0;
 };
@@ -51,8 +52,8 @@ struct Handlers {
   // (address, subscript, size, stride) gives an address. That is null if the
   // first one is, or if the subscript is out of bounds.
   static const Handler kSubscript;
-  // (address, bool) and (address, bool, value). Where the bool holds, they fail
-  // on a null address.
+  // The operands of kSubscript, a bool, and for Store a value. They do nothing
+  // unless the bool holds, and then fail if the address comes out null.
   static Handler Load(DType dtype);
   static Handler Store(DType dtype);
   static const Handler kFill;  // (address, byte, count).

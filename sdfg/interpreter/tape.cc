@@ -14,7 +14,7 @@ int32_t Length(const std::vector<Instruction>& block) {
 
 }  // namespace
 
-// Operands that are left out name register 0, so that must exist.
+// Register 0, which operands that are left out name, holds 0.
 Tape::Tape() : open_blocks_(1) { Constant(0); }
 
 Register Tape::NewRegister(size_t depth) {

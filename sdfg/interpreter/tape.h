@@ -1,7 +1,6 @@
 #ifndef POLYLOOM_SDFG_INTERPRETER_TAPE_H_
 #define POLYLOOM_SDFG_INTERPRETER_TAPE_H_
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -20,7 +19,6 @@ namespace polyloom {
 // depend on, so that an inner loop holds only what changes in it.
 class Tape {
  public:
-  using Operands = std::array<Register, 4>;
   // Words the failure of an instruction, given the registers at that time.
   using Error = std::function<absl::Status(const std::vector<Word>&)>;
 
