@@ -24,3 +24,15 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_test(
+    name = "sym_int_test",
+    size = "small",
+    srcs = ["sym_int_test.cc"],
+    deps = [
+        ":symbolic",
+        "//sdfg/support:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

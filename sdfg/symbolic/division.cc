@@ -159,6 +159,8 @@ SymInt Congruent(const SymInt& value, int64_t divisor) {
 
 SymInt ModByPositive(const SymInt& value, int64_t divisor) {
   const SymInt rest = SplitByConstant(Congruent(value, divisor), divisor).rest;
+  // Terms that merged may have become multiples in their turn.
+  if (rest != value) return Mod(rest, divisor);
   if (const std::optional<int64_t> fixed = FixedQuotient(rest, divisor)) {
     return rest - SymInt(*fixed) * divisor;
   }
