@@ -1,9 +1,12 @@
 #include "codegen/c/index.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "absl/log/check.h"
@@ -26,20 +29,30 @@ Code PrintAtom(Function& function, const Atom& atom) {
   return Call(AtomHelper(function.prelude(), atom.kind), {lhs, rhs});
 }
 
-// `coefficient` times the factors of `term`.
-Code PrintProduct(Function& function, int64_t coefficient, const Term& term) {
-  std::optional<Code> product;
-  if (coefficient != 1 && coefficient != -1) product = Integer(coefficient);
-  for (const auto& atom : term.factors) {
-    const Code factor = PrintAtom(function, *atom);
-    product = product ? Infix(*product, "*", factor) : factor;
-  }
-  CHECK(product.has_value());
-  return coefficient == -1 ? Prefix("-", *product) : *product;
-}
-
 bool IsSubtracted(int64_t value) {
   return value < 0 && value != Interval::kNoMin;
+}
+
+struct Summand {
+  bool is_subtracted;
+  int64_t magnitude;
+  Code product;
+};
+
+Summand PrintTerm(Function& function, const Term& term) {
+  const bool minus = IsSubtracted(term.coefficient);
+  const int64_t magnitude = minus ? -term.coefficient : term.coefficient;
+  std::vector<Code> factors;
+  for (const auto& atom : term.factors) {
+    factors.push_back(PrintAtom(function, *atom));
+  }
+  std::ranges::sort(factors, {}, &Code::text);
+  if (magnitude != 1) factors.insert(factors.begin(), Integer(magnitude));
+  Code product = factors.front();
+  for (size_t i = 1; i < factors.size(); ++i) {
+    product = Infix(product, "*", factors[i]);
+  }
+  return {minus, magnitude, product};
 }
 
 // As "i >= 1" or "i <= 5", rather than "i - 1 >= 0" or "-i + 5 >= 0".
@@ -55,12 +68,23 @@ Code PrintCondition(Function& function, const SymInt& non_negative) {
 
 Code PrintIndex(Function& function, const SymInt& index) {
   CHECK(index.valid());
-  std::optional<Code> sum;
+  std::vector<Summand> summands;
   for (const Term& term : index.terms()) {
-    const bool minus = sum && IsSubtracted(term.coefficient);
-    const Code product = PrintProduct(
-        function, minus ? -term.coefficient : term.coefficient, term);
-    sum = sum ? Infix(*sum, minus ? "-" : "+", product) : product;
+    summands.push_back(PrintTerm(function, term));
+  }
+  // Outer strides come first. Unlike the order of terms(), this one does not
+  // depend on the names of iterators in an anonymous function.
+  std::ranges::sort(summands, [](const Summand& a, const Summand& b) {
+    return std::tie(a.is_subtracted, b.magnitude, a.product.text) <
+           std::tie(b.is_subtracted, a.magnitude, b.product.text);
+  });
+  std::optional<Code> sum;
+  for (const auto& [minus, magnitude, product] : summands) {
+    if (sum) {
+      sum = Infix(*sum, minus ? "-" : "+", product);
+    } else {
+      sum = minus ? Prefix("-", product) : product;
+    }
   }
   const int64_t constant = index.constant_term();
   if (!sum) return Integer(constant);

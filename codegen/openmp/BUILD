@@ -64,3 +64,38 @@ embed_text(
     src = "runtime/system.c",
     constant = "kSystemC",
 )
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    srcs = ["testing.cc"],
+    hdrs = ["testing.h"],
+    visibility = ["//codegen:__subpackages__"],
+    deps = [
+        ":abi",
+        ":openmp",
+        "//compiler/native:build_library",
+        "//compiler/native:shared_library",
+        "//sdfg",
+        "//sdfg/interpreter",
+        "//sdfg/interpreter:testing",
+        "//sdfg/io:text_parser",
+        "//sdfg/validate",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest",
+    ],
+)
+
+cc_test(
+    name = "generate_test",
+    size = "small",
+    srcs = ["generate_test.cc"],
+    deps = [
+        ":openmp",
+        ":testing",
+        "//sdfg/interpreter:random_inputs",
+        "//sdfg/support:testing",
+        "@googletest//:gtest_main",
+    ],
+)

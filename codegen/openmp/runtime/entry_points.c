@@ -71,7 +71,7 @@ static polyloom_status pl_mismatch(int argument, const polyloom_tensor* tensor,
                                    const char* wanted, polyloom_error* error) {
   const pl_text name = pl_name(argument);
   const pl_text type = pl_type(tensor->dtype, tensor->rank, tensor->shape);
-  PL_REFUSE("%s must be a %s, but is a %s", name.text, wanted, type.text);
+  PL_REFUSE("%s must be %s, not %s", name.text, wanted, type.text);
 }
 
 static polyloom_status pl_check_type(int argument,
