@@ -127,13 +127,35 @@ cc_library(
     name = "pipeline",
     srcs = ["pipeline.cc"],
     hdrs = ["pipeline.h"],
-    visibility = ["//:__subpackages__"],
-    deps = [
-        "//passes:target",
+    implementation_deps = [
+        "//passes/graph",
         "//passes/memory",
-        "//sdfg",
+        "//passes/schedule",
+        "//passes/transforms",
         "//sdfg/ops",
         "//sdfg/support:status",
+        "//sdfg/validate",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        "//passes:target",
+        "//sdfg",
         "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_test(
+    name = "pipeline_test",
+    size = "medium",
+    srcs = ["pipeline_test.cc"],
+    deps = [
+        ":pipeline",
+        "//sdfg/builder",
+        "//sdfg/interpreter",
+        "//sdfg/interpreter:testing",
+        "//sdfg/io:text",
+        "//sdfg/ops",
+        "//sdfg/support:testing",
+        "@googletest//:gtest_main",
     ],
 )

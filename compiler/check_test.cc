@@ -1,0 +1,82 @@
+#include "compiler/check.h"
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "sdfg/interpreter/interpreter.h"
+#include "sdfg/interpreter/random_inputs.h"
+#include "sdfg/io/text_parser.h"
+#include "sdfg/support/testing.h"
+
+namespace polyloom {
+namespace {
+
+Comparison CompareFloats(const std::vector<float>& optimized,
+                         const std::vector<float>& unoptimized,
+                         const std::vector<double>& exact) {
+  return Compare(Array::Of<float>({2}, optimized),
+                 Array::Of<float>({2}, unoptimized),
+                 Array::Of<double>({2}, exact), /*slack=*/1e-6);
+}
+
+TEST(CompareTest, TheUnoptimizedErrorSetsTheScale) {
+  EXPECT_FALSE(CompareFloats({3, 4.01F}, {3, 4}, {3, 4}).passed());
+  EXPECT_TRUE(CompareFloats({3, 4.01F}, {3, 3.99F}, {3, 4}).passed());
+  EXPECT_TRUE(CompareFloats({3, 4}, {3, 9}, {3, 4}).passed());
+  EXPECT_DOUBLE_EQ(CompareFloats({3, 5}, {3, 4}, {3, 4}).error, 0.2);
+  EXPECT_FALSE(CompareFloats({0, 1}, {0, 0}, {0, 0}).passed());
+}
+
+TEST(CompareTest, NanAndInfinityMustAgree) {
+  EXPECT_TRUE(
+      CompareFloats({NAN, INFINITY}, {-NAN, INFINITY}, {NAN, 1e99}).passed());
+  EXPECT_EQ(CompareFloats({NAN, 1}, {1, NAN}, {1, 1}).mismatches, 2);
+  EXPECT_FALSE(CompareFloats({1, INFINITY}, {1, -INFINITY}, {1, 1}).passed());
+  EXPECT_FALSE(CompareFloats({NAN, 2}, {NAN, 1}, {NAN, 1}).passed());
+  EXPECT_FALSE(CompareFloats({1, 2}, {1, 1}, {1, NAN}).passed());
+}
+
+TEST(CompareTest, IntegersMustBeEqual) {
+  const Array a = Array::Of<int64_t>({1}, {int64_t{1} << 60});
+  const Array b = Array::Of<int64_t>({1}, {(int64_t{1} << 60) + 1});
+  EXPECT_TRUE(Compare(a, a, b, 1).passed());
+  EXPECT_FALSE(Compare(a, b, b, 1).passed());
+}
+
+TEST(PromoteTest, KeepsWhatFloat32Loses) {
+  ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
+    constant big: float32[] = {1e10}
+    output y: float32[]
+    output bits: int32[]
+    if big[] < big[] + 1.0 {
+      y[] = big[] + float32(3) - big[]
+    }
+    bits[] = bitcast(y[], int32))"));
+  ASSERT_OK_AND_ASSIGN(const Sdfg wide, PromoteToFloat64(sdfg));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Array> outputs, Interpret(wide, {}));
+  EXPECT_EQ(outputs[0].elements<double>()[0], 3);
+  EXPECT_EQ(outputs[1].elements<int32_t>()[0], 0x40400000);
+}
+
+TEST(CheckTest, ComparesOutputsAndChangedInputs) {
+  ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
+    inout x: float32[1000]
+    output y: float32[]
+    y[] = 0.0
+    map i in 0:1000 {
+      y[] add= x[i] * x[i]
+    }
+    x[0] = y[])"));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Comparison> comparisons,
+                       Check(sdfg, RandomInputs(sdfg, 1), {}));
+  ASSERT_EQ(comparisons.size(), 2);
+  for (const Comparison& comparison : comparisons) {
+    EXPECT_TRUE(comparison.passed());
+    EXPECT_GT(comparison.unoptimized_error, 0);
+  }
+}
+
+}  // namespace
+}  // namespace polyloom
