@@ -12,6 +12,8 @@ cc_library(
         "generate_loops.h",
         "isl_context.cc",
         "isl_context.h",
+        "isl_schedule.cc",
+        "isl_schedule.h",
         "localize.cc",
         "localize.h",
         "schedule_tree.cc",

@@ -15,80 +15,20 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "isl/ast.h"
-#include "isl/ast_build.h"
-#include "isl/schedule.h"
-#include "isl/schedule_node.h"
+#include "passes/polyhedral/isl_schedule.h"
 #include "passes/polyhedral/localize.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
 
-// isl names a statement, a mark and an iterator by a letter and a number: the
-// piece, the entry in a list of nodes, and the depth.
+// The name of a statement, a mark or an iterator is a letter and a number: the
+// piece, the marked node, or the depth.
 size_t NumberIn(const isl::id& id) {
   size_t number = 0;
   CHECK(absl::SimpleAtoi(id.name().substr(1), &number));
   return number;
 }
-
-class ScheduleBuilder {
- public:
-  ScheduleBuilder(IslContext& isl, const std::vector<Piece>& pieces)
-      : isl_(isl), pieces_(pieces) {}
-
-  isl::schedule Build(const ScheduleNode& node) {
-    isl::schedule schedule =
-        node.children.empty()
-            ? isl::schedule::from_domain(isl::manage(isl_set_set_tuple_id(
-                  pieces_[node.begin].points.copy(), Id("s", node.begin))))
-            : Build(node.children.front());
-    for (size_t i = 1; i < node.children.size(); ++i) {
-      const isl::schedule next = Build(node.children[i]);
-      schedule =
-          isl::manage(isl_schedule_sequence(schedule.release(), next.copy()));
-    }
-    if (node.is_loop) {
-      // One loop for all pieces keeps parallel loops perfectly nested.
-      schedule = schedule.root()
-                     .child(0)
-                     .insert_partial_schedule(LoopValue(node))
-                     .as<isl::schedule_node_band>()
-                     .member_set_ast_loop_atomic(0)
-                     .schedule();
-    }
-    if (!node.scopes.empty()) {
-      schedule = schedule.root()
-                     .child(0)
-                     .insert_mark(isl::manage(Id("m", marked_.size())))
-                     .schedule();
-      marked_.push_back(&node);
-    }
-    return schedule;
-  }
-
-  const std::vector<const ScheduleNode*>& marked() const { return marked_; }
-
- private:
-  isl_id* Id(std::string_view letter, size_t number) const {
-    return isl_id_alloc(isl_.get().get(), absl::StrCat(letter, number).c_str(),
-                        nullptr);
-  }
-
-  isl::multi_union_pw_aff LoopValue(const ScheduleNode& node) const {
-    std::optional<isl::union_pw_aff> value;
-    for (size_t i = node.begin; i < node.end; ++i) {
-      const isl::union_pw_aff part = isl::manage(isl_pw_aff_set_tuple_id(
-          pieces_[i].loop_values[node.depth].copy(), isl_dim_in, Id("s", i)));
-      value = value ? value->union_add(part) : part;
-    }
-    return *value;
-  }
-
-  IslContext& isl_;
-  const std::vector<Piece>& pieces_;
-  std::vector<const ScheduleNode*> marked_;
-};
 
 bool IsFitFor(Schedule schedule, const Dimension& dimension, const Body& body) {
   const int64_t extent = dimension.extent().AsConstant().value_or(0);
@@ -119,12 +59,12 @@ class AstReader {
  public:
   AstReader(IslContext& isl, Sdfg& sdfg, absl::Span<const Nest> nests,
             const std::vector<Piece>& pieces,
-            const std::vector<const ScheduleNode*>& marked)
+            std::vector<const ScheduleNode*> marked)
       : isl_(isl),
         sdfg_(sdfg),
         nests_(nests),
         pieces_(pieces),
-        marked_(marked) {}
+        marked_(std::move(marked)) {}
 
   absl::StatusOr<Body> Read(const isl::ast_node& node) {
     Body body;
@@ -147,9 +87,12 @@ class AstReader {
           node.as<isl::ast_node_user>().expr().as<isl::ast_expr_op>());
     }
     const auto mark = node.as<isl::ast_node_mark>();
+    // Each copy would get locals of its own, and lose the other's values.
+    const ScheduleNode* scope =
+        std::exchange(marked_[NumberIn(mark.id())], nullptr);
+    if (scope == nullptr) return Unsupported("isl split the scope of a local");
     ASSIGN_OR_RETURN(body, Read(mark.node()));
-    return Localize(sdfg_, marked_[NumberIn(mark.id())]->scopes,
-                    std::move(body));
+    return Localize(sdfg_, scope->scopes, std::move(body));
   }
 
  private:
@@ -325,7 +268,7 @@ class AstReader {
   Sdfg& sdfg_;
   absl::Span<const Nest> nests_;
   const std::vector<Piece>& pieces_;
-  const std::vector<const ScheduleNode*>& marked_;
+  std::vector<const ScheduleNode*> marked_;
   Bindings iterators_;  // By isl's names.
   std::vector<std::string> names_;
 };
@@ -336,11 +279,10 @@ absl::StatusOr<Body> GenerateLoops(IslContext& isl, Sdfg& sdfg,
                                    absl::Span<const Nest> nests,
                                    const ScheduleTree& tree) {
   if (tree.pieces.empty()) return Body{};
-  ScheduleBuilder builder(isl, tree.pieces);
-  const isl::schedule schedule = builder.Build(tree.root);
+  const auto [schedule, marked] = ToIslSchedule(isl, tree);
   const isl::ast_node ast =
       isl::ast_build::from_context(isl.ParameterRanges()).node_from(schedule);
-  return AstReader(isl, sdfg, nests, tree.pieces, builder.marked()).Read(ast);
+  return AstReader(isl, sdfg, nests, tree.pieces, marked).Read(ast);
 }
 
 }  // namespace polyloom

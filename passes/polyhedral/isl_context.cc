@@ -7,6 +7,7 @@
 #include <string>
 
 #include "isl/aff.h"
+#include "isl/ast_build.h"
 #include "isl/options.h"
 #include "isl/set.h"
 #include "isl/val.h"
@@ -48,13 +49,18 @@ bool IsAffineOperation(const Term& term) {
 IslContext::IslContext() : context_(isl_ctx_alloc(), isl_ctx_free) {
   isl_options_set_on_error(context_.get(), ISL_ON_ERROR_CONTINUE);
   isl_ctx_set_max_operations(context_.get(), kQuota);
+  // Statements that share an iteration stay in one loop.
+  isl_options_set_ast_build_group_coscheduled(context_.get(), 1);
+}
+
+isl::id IslContext::Id(const std::string& name) const {
+  return isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr));
 }
 
 isl::set IslContext::Box(const std::string& name,
                          const Dimensions& dimensions) {
-  const isl::space space = isl::space::unit(get()).add_named_tuple(
-      isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr)),
-      dimensions.size());
+  const isl::space space =
+      isl::space::unit(get()).add_named_tuple(Id(name), dimensions.size());
   isl::set box = space.universe_set();
   for (int64_t i = 0; i < std::ssize(dimensions); ++i) {
     const isl::pw_aff iterator = Variable(space, i);
@@ -109,9 +115,7 @@ std::optional<isl::pw_aff> IslContext::Function(const SymInt& value,
       // The brackets keep it apart from the names of generated iterators.
       const std::string name = absl::StrCat("[", product, "]");
       parameters_[name] = product;
-      part = isl::pw_aff::param_on_domain(
-          space.universe_set(),
-          isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr)));
+      part = isl::pw_aff::param_on_domain(space.universe_set(), Id(name));
     }
     sum = sum.add(part->scale(term.coefficient));
   }
@@ -134,9 +138,8 @@ isl::set IslContext::Restrict(isl::set points, const Predicate& predicate,
 isl::set IslContext::ParameterRanges() const {
   isl::set ranges = isl::space::unit(get()).universe_set();
   for (const auto& [name, value] : parameters_) {
-    const isl::pw_aff parameter = isl::pw_aff::param_on_domain(
-        ranges,
-        isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr)));
+    const isl::pw_aff parameter =
+        isl::pw_aff::param_on_domain(ranges, Id(name));
     const auto [min, max] = value.Bounds();
     if (min != Interval::kNoMin) {
       ranges =

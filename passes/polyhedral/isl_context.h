@@ -22,6 +22,9 @@ class IslContext {
 
   isl::ctx get() const { return context_.get(); }
 
+  // The same for equal names. Unlike isl::id's constructor, it parses nothing.
+  isl::id Id(const std::string& name) const;
+
   // The points of `dimensions`, in a space called `name`.
   isl::set Box(const std::string& name, const Dimensions& dimensions);
 

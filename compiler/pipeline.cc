@@ -1,0 +1,97 @@
+#include "compiler/pipeline.h"
+
+#include <functional>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "passes/graph/choose_layouts.h"
+#include "passes/graph/fold_batch_norm.h"
+#include "passes/graph/fold_constants.h"
+#include "passes/graph/inline_producers.h"
+#include "passes/graph/pad_containers.h"
+#include "passes/graph/remove_dead_nodes.h"
+#include "passes/memory/plan_arena.h"
+#include "passes/schedule/fuse_nests.h"
+#include "passes/schedule/merge_serial_kernels.h"
+#include "passes/schedule/tile_reductions.h"
+#include "passes/transforms/expand_math.h"
+#include "passes/transforms/reindex.h"
+#include "sdfg/ops/expand.h"
+#include "sdfg/support/status.h"
+#include "sdfg/validate/validate.h"
+
+namespace polyloom {
+namespace {
+
+enum class When : uint8_t { kAlways, kOptimizing, kMayChangeRounding };
+
+struct Stage {
+  // `pass` takes the graph, and returns a status or nothing.
+  template <typename Pass>
+  Stage(When when, std::string_view name, Pass pass)
+      : when(when), name(name), run([pass](Sdfg& sdfg) {
+          if constexpr (std::is_void_v<decltype(pass(sdfg))>) {
+            pass(sdfg);
+            return absl::OkStatus();
+          } else {
+            return pass(sdfg);
+          }
+        }) {}
+
+  When when;
+  std::string_view name;
+  std::function<absl::Status(Sdfg&)> run;
+};
+
+std::vector<Stage> Stages(const ScheduleOptions& options) {
+  using enum When;
+  return {
+      {kOptimizing, "removing dead nodes", RemoveDeadNodes},
+      {kMayChangeRounding, "folding batch norms", FoldBatchNorm},
+      {kAlways, "expanding library nodes", ExpandLibraryNodes},
+      {kOptimizing, "removing dead maps", RemoveDeadNodes},
+      {kOptimizing, "folding constants", FoldConstants},
+      {kOptimizing, "inlining producers", InlineProducers},
+      {kOptimizing, "splitting reshaped loops", SplitAtDivisions},
+      {kOptimizing, "padding containers", PadContainers},
+      {kOptimizing, "choosing layouts",
+       [&](Sdfg& sdfg) { ChooseLayouts(sdfg, options.target); }},
+      {kOptimizing, "tiling reductions",
+       [&](Sdfg& sdfg) { TileReductions(sdfg, options); }},
+      {kOptimizing, "packing weights", FoldConstants},
+      {kOptimizing, "fusing nests",
+       [&](Sdfg& sdfg) { FuseNests(sdfg, options); }},
+      {kOptimizing, "merging serial kernels", MergeSerialKernels},
+      {kMayChangeRounding, "expanding math functions", ExpandMath},
+      {kAlways, "planning memory", PlanArena},
+      {kAlways, "validating the result", Validate},
+  };
+}
+
+bool IsDue(When when, const PipelineOptions& options) {
+  return when == When::kAlways ||
+         (options.optimize && (when == When::kOptimizing ||
+                               options.float_mode == FloatMode::kRelaxed));
+}
+
+}  // namespace
+
+absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
+  const ScheduleOptions schedule{
+      options.target, options.float_mode,
+      [&](const SourceLocation& location, const absl::Status& reason) {
+        if (!options.remark) return;
+        options.remark(absl::StrCat(
+            location.ToString(), ": not fully optimized: ", reason.message()));
+      }};
+  for (const Stage& stage : Stages(schedule)) {
+    if (!IsDue(stage.when, options)) continue;
+    if (options.progress) options.progress(stage.name);
+    RETURN_IF_ERROR(At(stage.name, stage.run(sdfg)));
+  }
+  return sdfg;
+}
+
+}  // namespace polyloom

@@ -1,0 +1,30 @@
+#ifndef POLYLOOM_COMPILER_PIPELINE_H_
+#define POLYLOOM_COMPILER_PIPELINE_H_
+
+#include <functional>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "passes/target.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+struct PipelineOptions {
+  // Without this, library nodes are only expanded, and memory planned.
+  bool optimize = true;
+  FloatMode float_mode = FloatMode::kRelaxed;
+  Target target;
+  // Told of each stage as it starts, if set.
+  std::function<void(std::string_view stage)> progress;
+  // Told of each part of the program that stays slow, and why, if set.
+  std::function<void(std::string_view message)> remark;
+};
+
+// Takes any valid graph to one that a target can print: it has no library
+// nodes, and every temporary has its place in the arena.
+absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_PIPELINE_H_
