@@ -39,6 +39,8 @@ absl::Status Write(const fs::path& path, int flags,
 // Adds the file's destination and its temporary name to `staged`.
 absl::Status Stage(const OutputFile& file,
                    std::map<fs::path, fs::path>& staged) {
+  // It may be redirected to a file, which is not ours to replace.
+  if (file.path == "/dev/stdout") return WriteTo(STDOUT_FILENO, file.pieces);
   std::error_code ignored;  // Opening the file reports the same.
   const fs::file_status status = fs::status(file.path, ignored);
   if (fs::exists(status) && !fs::is_regular_file(status)) {

@@ -181,6 +181,17 @@ def test_check():
     assert [line.split()[0] for line in lines] == ["ok"] * 3
 
 
+def test_check_fails_when_rounding_reaches_integers():
+    class Digits(torch.nn.Module):
+        def forward(self, x):
+            return (x.exp().sum(1) * 1e9).to(torch.int64)
+
+    program = torch.export.export(Digits(), (torch.zeros(64, 256),))
+    torch.export.save(program, "digits.pt2")
+    assert "FAILED" in polyloom("check", "digits.pt2", status=1).stdout
+    polyloom("check", "digits.pt2", "--fp", "strict")
+
+
 @pytest.mark.parametrize("model", ["net.pt2", "net.so"])
 def test_bench(model):
     assert "median" in polyloom("bench", model, "--seconds=0").stdout
@@ -292,6 +303,7 @@ def test_inputs_that_do_not_add_up(inputs, cause):
     [
         ("net.so", "net.weights.safetensors: Is a directory"),
         ("nowhere/net.so", "nowhere/net.so: No such file"),
+        ("pipe", "pipe: not a regular file"),
         ("net.h", "net.h: two of the outputs"),
         ("other.pt2", "other.pt2: the output would replace the input"),
     ],
@@ -299,6 +311,7 @@ def test_inputs_that_do_not_add_up(inputs, cause):
 def test_a_failed_write_changes_nothing(output, cause):
     Path("net.weights.safetensors").unlink()
     Path("net.weights.safetensors").mkdir()
+    os.mkfifo("pipe")
     before = snapshot()
     assert cause in refusal("compile", "other.pt2", "-o", output)
     assert snapshot() == before

@@ -52,6 +52,11 @@ absl::Status CheckOutputIsNotModel(const Request& request) {
 
 absl::Status WriteLibrary(const fs::path& path, std::string_view code,
                           const openmp::LibrarySource& library) {
+  if (std::error_code ignored; fs::is_other(path, ignored)) {
+    return Invalid(
+        path.native(),
+        ": not a regular file, so the header and weights have no place");
+  }
   return WriteFiles(
       {{path, {code}},
        {fs::path(path).replace_extension(".h"), {library.header}},
