@@ -37,3 +37,18 @@ cc_library(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+cc_test(
+    name = "ops_test",
+    size = "small",
+    srcs = ["ops_test.cc"],
+    deps = [
+        ":ops",
+        "//sdfg",
+        "//sdfg/builder",
+        "//sdfg/interpreter",
+        "//sdfg/interpreter:testing",
+        "//sdfg/support:testing",
+        "@googletest//:gtest_main",
+    ],
+)
