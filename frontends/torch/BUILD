@@ -1,3 +1,5 @@
+load("//tools:python.bzl", "python_library", "python_test")
+
 cc_library(
     name = "torch",
     srcs = ["import_pt2.cc"],
@@ -10,4 +12,43 @@ cc_library(
         "//sdfg/support:status",
         "@abseil-cpp//absl/status:statusor",
     ],
+)
+
+python_library(
+    name = "testing",
+    testonly = True,
+    srcs = ["testing.py"],
+    data = ["//compiler"],
+    visibility = ["//:__subpackages__"],
+    deps = ["//tools:runfiles"],
+)
+
+python_library(
+    name = "conftest",
+    testonly = True,
+    srcs = ["conftest.py"],
+    deps = [":testing"],
+)
+
+# One target for several files, since each target imports PyTorch anew.
+python_test(
+    name = "import_test",
+    size = "medium",
+    srcs = [
+        "aliasing_test.py",
+        "dynamic_shapes_test.py",
+        "files_test.py",
+        "operators_test.py",
+        "refusal_test.py",
+        "registry_test.py",
+    ],
+    data = ["//frontends/torch/aten:print_registry"],
+    deps = [":conftest"],
+)
+
+python_test(
+    name = "models_test",
+    size = "large",
+    srcs = ["models_test.py"],
+    deps = [":conftest"],
 )

@@ -53,3 +53,10 @@ cc_library(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+cc_binary(
+    name = "print_registry",
+    testonly = True,
+    srcs = ["print_registry.cc"],
+    deps = [":aten"],
+)

@@ -214,8 +214,7 @@ std::vector<Lowering> ArithmeticLowerings() {
       {"div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode "
        "true_divide.Tensor",
        "Tensor self, Tensor other, str? rounding_mode=None", Divide},
-      {"floor_divide floor_divide.Scalar floor_divide.Tensor", kTwo,
-       FloorDivide},
+      {"floor_divide floor_divide.Scalar", kTwo, FloorDivide},
       {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", kTwo,
        Remainder},
       {"fmod.Tensor fmod.Scalar", kTwo, Binary<kRem>},

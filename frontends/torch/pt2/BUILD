@@ -45,3 +45,14 @@ cc_library(
         "@nlohmann_json//:json",
     ],
 )
+
+cc_test(
+    name = "symbols_test",
+    size = "small",
+    srcs = ["symbols_test.cc"],
+    deps = [
+        ":symbols",
+        "//sdfg/support:testing",
+        "@googletest//:gtest_main",
+    ],
+)

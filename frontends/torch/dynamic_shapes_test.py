@@ -1,0 +1,72 @@
+"""One export serves the sizes that its guards allow, and no others."""
+
+import pytest
+import torch
+from torch import nn
+from torch.export import Dim
+
+from frontends.torch import testing
+
+
+def test_the_batch_enters_the_arithmetic(path, decompose):
+    def f(x, w):
+        n = x.shape[0]
+        y = (x @ w).relu() / (n + 1)
+        return y.reshape(-1, 2), x.sum(0), x.mean(0), torch.arange(n), n
+
+    w = torch.randn(8, 8)
+    testing.export(f, [w * 2, w], path, decompose, ({0: Dim("n")}, None))
+    for n in (37, 1, 0):
+        testing.assert_matches(path, f, [torch.randn(n, 8), w])
+
+
+def test_images_of_any_size(path, decompose):
+    model = nn.Sequential(
+        nn.Conv2d(3, 8, 3, 2, 1),
+        nn.BatchNorm2d(8),
+        nn.ReLU(inplace=True),
+        nn.MaxPool2d(3, 2, 1),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(8, 5),
+    ).eval()
+    sizes = {0: Dim("n"), 2: Dim.AUTO, 3: Dim.AUTO}
+    testing.export(
+        model, [torch.randn(2, 3, 20, 24)], path, decompose, (sizes,)
+    )
+    for shape in [(1, 3, 33, 18), (3, 3, 9, 10)]:
+        testing.assert_matches(path, model, [torch.randn(shape)])
+
+
+def test_derived_dimensions_and_ranges(path):
+    def f(x, y):
+        return x + y[1::2]
+
+    n = Dim("n", max=9)
+    example = [torch.randn(4), torch.randn(9)]
+    testing.export(f, example, path, dynamic_shapes=({0: n}, {0: 2 * n + 1}))
+    testing.assert_matches(path, f, [torch.randn(9), torch.randn(19)])
+    for sizes in [(10, 21), (4, 10)]:
+        with pytest.raises(testing.RefusedError, match="args_"):
+            testing.run(path, [torch.randn(size) for size in sizes])
+
+
+def test_branches_on_sizes_restrict_the_inputs(path):
+    def f(x):
+        return x.view(-1, 4) * (2 if x.shape[0] < 30 else 3)
+
+    testing.export(f, [torch.randn(16)], path, dynamic_shapes=({0: Dim.AUTO},))
+    testing.assert_matches(path, f, [torch.randn(28)])
+    for size in (18, 32):
+        with pytest.raises(testing.RefusedError, match=str(size)):
+            testing.run(path, [torch.randn(size)])
+
+
+def test_a_guard_that_cannot_be_checked_refuses_the_file(path):
+    def f(x):
+        return x * (2 if x.shape[0] % 3 == 1 else 3)
+
+    inputs = [torch.randn(7)]
+    testing.export(f, inputs, path, dynamic_shapes=({0: Dim.AUTO},))
+    with pytest.raises(testing.RefusedError, match=r"condition .*% 3\) == 1"):
+        testing.run(path, inputs)

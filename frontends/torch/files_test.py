@@ -1,0 +1,158 @@
+"""Archives as people store them, and files that only look like one."""
+
+import json
+import zipfile
+
+import pytest
+import torch
+from torch import nn
+
+from frontends.torch import testing
+
+INPUTS = [torch.arange(12.0).view(3, 4)]
+
+
+class Weights(nn.Module):
+    """Every way in which a weight can lie in its storage."""
+
+    def __init__(self):
+        super().__init__()
+        storage = torch.randn(3000, 4)
+        self.whole = nn.Parameter(torch.randn(3, 4))
+        self.tied = self.whole
+        self.unused = nn.Parameter(torch.randn(7))
+        self.transposed = nn.Parameter(torch.randn(4, 3).t())
+        self.register_buffer("storage", storage)
+        self.register_buffer("offset", storage[2000:2003])
+        self.register_buffer("stepped", storage[1::1000])
+        self.register_buffer("mask", torch.rand(4) > 0.5, persistent=False)
+        self.register_buffer("empty", torch.empty(0, 4))
+        self.broadcast = torch.randn(4).expand(3, 4)
+
+    def forward(self, x):
+        weights = [self.whole, self.tied, self.transposed, self.offset]
+        weights += [self.stepped, self.mask, self.broadcast]
+        return [x * weight for weight in weights], self.empty + 1
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    torch.manual_seed(0)
+    model = Weights()
+    path = tmp_path_factory.mktemp("saved") / "saved.pt2"
+    return model, testing.export(model, INPUTS, path)
+
+
+def rezip(source, target, edit):
+    """`edit` maps a name and its bytes to a new pair, or to None."""
+    with (
+        zipfile.ZipFile(source) as old,
+        zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in reversed(old.namelist()):
+            if entry := edit(name, old.read(name)):
+                new.writestr(*entry)
+
+
+def entry_of(source, weight):
+    with zipfile.ZipFile(source) as archive:
+        config = archive.read("saved/data/weights/model_weights_config.json")
+    return "weights/" + json.loads(config)["config"][weight]["path_name"]
+
+
+def assert_refused(path, cause):
+    with pytest.raises(testing.RefusedError, match=f"(?s)model.pt2: .*{cause}"):
+        testing.run(path, INPUTS)
+
+
+def test_a_renamed_file(saved, path):
+    model, source = saved
+    path.write_bytes(source.read_bytes())
+    testing.assert_matches(path, model, INPUTS)
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [
+        lambda name: name.removeprefix("saved/"),
+        lambda name: "Résumé 2/" + name,
+        lambda name: name.replace("/", "\\"),
+    ],
+)
+def test_a_rezipped_file(saved, path, rename):
+    model, source = saved
+    rezip(source, path, lambda name, data: (rename(name), data))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("__MACOSX/saved/._archive_format", "")
+    testing.assert_matches(path, model, INPUTS)
+
+
+def test_unused_weights_and_pickles_are_not_read(saved, path):
+    model, source = saved
+    dropped = (entry_of(source, "unused"), ".pt")
+    rezip(source, path, lambda n, d: None if n.endswith(dropped) else (n, d))
+    testing.assert_matches(path, model, INPUTS)
+
+
+def test_a_short_weight(saved, path):
+    _, source = saved
+    short = entry_of(source, "transposed")
+    rezip(source, path, lambda n, d: (n, d[:-1] if n.endswith(short) else d))
+    assert_refused(path, "weight transposed: .* does not fit the 47 bytes")
+
+
+def test_a_damaged_weight(saved, path):
+    model, source = saved
+    elements = model.whole.detach().numpy().tobytes()
+    path.write_bytes(source.read_bytes().replace(elements, elements[::-1]))
+    assert_refused(path, "weight (whole|tied): .*CRC error")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b'"use_pickle": false', b'"use_pickle": true', "nothing is unpickled"),
+        (b'"major": 8', b'"major": 9', "schema version 9"),
+        (b'"tensor_values"', b'"tensors"', "malformed.*tensor_values"),
+        (b'"nodes": [', b'"nodes": ', "malformed"),
+        (b'"name": "other"', b'"name": "rhs"', "argument rhs is unknown"),
+        (b"aten.mul.Tensor", b"aten.lt.Tensor", "PyTorch recorded a float32"),
+        (b"little", b"big", "little-endian"),
+    ],
+)
+def test_an_edited_program(saved, path, old, new, cause):
+    rezip(saved[1], path, lambda name, data: (name, data.replace(old, new)))
+    assert_refused(path, cause)
+
+
+def test_a_truncated_file(saved, path):
+    path.write_bytes(saved[1].read_bytes()[:-100])
+    assert_refused(path, "truncated")
+
+
+@pytest.mark.parametrize(
+    ("write", "cause"),
+    [
+        (lambda path: None, "No such file"),
+        (lambda path: path.touch(), "empty"),
+        (lambda path: path.write_text("<html>"), "other than a zip"),
+        (
+            lambda path: path.write_text("version https://git-lfs.github.com"),
+            "git lfs pull",
+        ),
+        (lambda path: torch.save({}, path), "checkpoint.*torch.export.save"),
+        (
+            lambda path: torch.save(
+                {}, path, _use_new_zipfile_serialization=False
+            ),
+            "pickle.*torch.export.save",
+        ),
+        (
+            lambda path: torch.jit.trace(nn.ReLU(), INPUTS).save(str(path)),
+            "TorchScript.*torch.export.save",
+        ),
+    ],
+)
+def test_a_foreign_file(path, write, cause):
+    write(path)
+    assert_refused(path, cause)
