@@ -62,6 +62,23 @@ def test_branches_on_sizes_restrict_the_inputs(path):
             testing.run(path, [torch.randn(size)])
 
 
+def test_guards_find_nested_and_keyword_inputs(path):
+    class Model(nn.Module):
+        def forward(self, batch, *, Extra):
+            return batch["image"][0].view(-1, 3), Extra.view(-1, 2)
+
+    x, y = torch.randn(12), torch.randn(8)
+    sizes = {"batch": {"image": [{0: Dim.AUTO}]}, "Extra": {0: Dim.AUTO}}
+    program = torch.export.export(
+        Model(), ({"image": [x]},), {"Extra": y}, dynamic_shapes=sizes
+    )
+    torch.export.save(program, path)
+    outputs = testing.run(path, [torch.randn(9), torch.randn(10)])
+    assert [output.shape for output in outputs] == [(3, 3), (5, 2)]
+    with pytest.raises(testing.RefusedError, match="batch_image_0"):
+        testing.run(path, [torch.randn(10), y])
+
+
 def test_a_guard_that_cannot_be_checked_refuses_the_file(path):
     def f(x):
         return x * (2 if x.shape[0] % 3 == 1 else 3)

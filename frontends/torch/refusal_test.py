@@ -75,3 +75,24 @@ def test_a_bfloat16_input(path):
     testing.export(torch.relu, [torch.ones(3).bfloat16()], path)
     with pytest.raises(testing.RefusedError, match="input args_0: bfloat16"):
         testing.run(path, [torch.ones(3)])
+
+
+def test_examples_that_share_memory(path, decompose):
+    x = torch.randn(6)
+    testing.export(torch.sub, [x, x], path, decompose)
+    with pytest.raises(testing.RefusedError, match=r"shared memory.*unused"):
+        testing.run(path, [x, x + 1])
+
+    windows = [x[:4], x[2:]]
+    testing.export(torch.sub, windows, path, decompose)
+    testing.assert_matches(path, torch.sub, windows)
+
+    testing.export(lambda a, b: a.mul_(3) + b, windows, path)
+    with pytest.raises(testing.RefusedError, match=r"shared memory.*changed"):
+        testing.run(path, windows)
+
+
+def test_an_input_may_be_unused(check):
+    check(
+        lambda a, b, empty: a + 1, torch.ones(3), torch.ones(3), torch.empty(0)
+    )

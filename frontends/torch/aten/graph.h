@@ -64,6 +64,8 @@ struct Weight {
 // Tensors go by name, and each name is defined once.
 struct Graph {
   std::vector<std::string> inputs;
+  // Whether some of the inputs that were traced lay in one storage.
+  bool examples_share_memory = false;
   // Tied weights are one object.
   std::map<std::string, std::shared_ptr<const Weight>> weights;
   std::vector<AtenCall> calls;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -108,7 +109,8 @@ class GraphLowering {
     }
     RETURN_IF_ERROR(AddOutputs());
     RETURN_IF_ERROR(ApplyUpdates());
-    return heap_.WriteBackInputs();
+    RETURN_IF_ERROR(heap_.WriteBackInputs());
+    return CheckSharedExamples();
   }
 
  private:
@@ -266,6 +268,22 @@ class GraphLowering {
     }
     for (const auto& [target, value] : values) {
       RETURN_IF_ERROR(Write(target, value));
+    }
+    return absl::OkStatus();
+  }
+
+  // Tracing merges two arguments that are one tensor, which leaves one unused.
+  // And it does not record that writing one input changed another.
+  absl::Status CheckSharedExamples() const {
+    if (!graph_.examples_share_memory) return absl::OkStatus();
+    const Sdfg& sdfg = builder_.sdfg();
+    for (const ContainerId id : sdfg.Inputs()) {
+      const bool written = sdfg[id].role == Role::kInOut;
+      if (!written && used_.contains(sdfg[id].name)) continue;
+      return Unsupported("the example inputs shared memory, and ",
+                         sdfg[id].name, written ? " is changed" : " is unused",
+                         ", so the trace may differ from the model; export "
+                         "with a clone() of each input");
     }
     return absl::OkStatus();
   }

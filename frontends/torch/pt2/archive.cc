@@ -60,6 +60,17 @@ absl::Status Damaged(std::string_view name, zip_error_t* error) {
                  zip_error_strerror(error));
 }
 
+std::vector<std::string> EntryNames(zip_t* file) {
+  std::vector<std::string> names;
+  for (int64_t i = 0; i < zip_get_num_entries(file, 0); ++i) {
+    const char* name = zip_get_name(file, i, ZIP_FL_ENC_RAW);
+    // Some zip tools of Windows write backslashes.
+    std::ranges::replace(names.emplace_back(name == nullptr ? "" : name), '\\',
+                         '/');
+  }
+  return names;
+}
+
 bool Fill(zip_file_t* entry, absl::Span<char> bytes) {
   while (!bytes.empty()) {
     const zip_int64_t count = zip_fread(entry, bytes.data(), bytes.size());
@@ -96,13 +107,7 @@ absl::StatusOr<Archive> Archive::Open(const std::filesystem::path& path) {
 }
 
 absl::Status Archive::ListEntries() {
-  std::vector<std::string> names;
-  for (int64_t i = 0; i < zip_get_num_entries(file_.get(), 0); ++i) {
-    const char* name = zip_get_name(file_.get(), i, ZIP_FL_ENC_RAW);
-    // Some zip tools of Windows write backslashes.
-    std::ranges::replace(names.emplace_back(name == nullptr ? "" : name), '\\',
-                         '/');
-  }
+  const std::vector<std::string> names = EntryNames(file_.get());
   const auto count = [&](std::string_view leaf) {
     return std::ranges::count(names, leaf, [](const std::string& name) {
       return name.substr(name.rfind('/') + 1);
@@ -179,6 +184,24 @@ absl::Status Archive::Read(const std::string& name, int64_t offset,
     return Damaged(name, zip_file_get_error(entry.get()));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> Archive::CountStorages(const std::string& name) const {
+  ASSIGN_OR_RETURN(const std::string bytes, Read(name));
+  zip_source_t* source =
+      zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> saved(
+      bytes.empty() ? nullptr
+                    : zip_open_from_source(source, ZIP_RDONLY, nullptr),
+      zip_discard);
+  if (saved == nullptr) {
+    zip_source_free(source);
+    return Invalid("the entry ", name, " is not a zip");
+  }
+  return std::ranges::count_if(
+      EntryNames(saved.get()), [](const std::filesystem::path& entry) {
+        return entry.parent_path().filename() == "data";
+      });
 }
 
 }  // namespace polyloom::torch

@@ -33,6 +33,10 @@ class Archive {
   absl::Status Read(const std::string& name, int64_t offset,
                     absl::Span<char> bytes) const;
 
+  // The number of storages in an entry that torch.save wrote. That is a zip
+  // with a file for each, so the pickle beside them is not needed.
+  absl::StatusOr<int64_t> CountStorages(const std::string& name) const;
+
  private:
   explicit Archive(std::shared_ptr<zip> file) : file_(std::move(file)) {}
 

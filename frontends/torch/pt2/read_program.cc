@@ -105,6 +105,7 @@ class Reader {
     for (const Json& spec : signature_.at("input_specs")) {
       RETURN_IF_ERROR(ReadInput(Union(spec)));
     }
+    graph_.examples_share_memory = ExamplesShareMemory();
     RETURN_IF_ERROR(ReadGuards());
     for (const auto& [name, meta] : json_graph_.at("tensor_values").items()) {
       graph_.metas.emplace(name, ReadMeta(meta));
@@ -185,6 +186,14 @@ class Reader {
       }
     }
     return symbols_.AddInput(name, std::move(sizes));
+  }
+
+  // False also if the examples were left out of the archive.
+  bool ExamplesShareMemory() const {
+    const int64_t count = std::ssize(graph_.inputs);
+    const std::string entry =
+        absl::StrCat("data/sample_inputs/", archive_->program(), ".pt");
+    return count > 1 && archive_->CountStorages(entry).value_or(count) < count;
   }
 
   absl::Status ReadGuards() {
