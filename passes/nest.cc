@@ -82,9 +82,9 @@ bool UsesThreads(const Node& node) {
   bool found = false;
   ForEachNode(node, [&](const Node& inner) {
     const Map* map = inner.As<Map>();
-    found = found || (map != nullptr &&
-                      std::ranges::count(map->dimensions, Schedule::kParallel,
-                                         &Dimension::schedule) > 0);
+    found = found ||
+            (map != nullptr && std::ranges::any_of(map->dimensions, IsThreaded,
+                                                   &Dimension::schedule));
   });
   return found;
 }

@@ -11,8 +11,9 @@
 namespace polyloom {
 namespace {
 
-constexpr std::array<std::string_view, 7> kScheduleNames = {
-    "sequential", "parallel", "vector", "unrolled", "grid", "warp", "thread"};
+constexpr std::array<std::string_view, 8> kScheduleNames = {
+    "sequential", "parallel", "balanced", "vector",
+    "unrolled",   "grid",     "warp",     "thread"};
 
 }  // namespace
 
@@ -22,6 +23,10 @@ std::string SourceLocation::ToString() const {
   if (line > 0) absl::StrAppend(&text, ":", line);
   if (!label.empty()) absl::StrAppend(&text, " (", label, ")");
   return text;
+}
+
+bool IsThreaded(Schedule schedule) {
+  return schedule == Schedule::kParallel || schedule == Schedule::kBalanced;
 }
 
 std::string_view Name(Schedule schedule) {

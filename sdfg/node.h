@@ -44,6 +44,8 @@ enum class Schedule : uint8_t {
   kSequential,
   // On threads. No two iterations write one element, not even by reduction.
   kParallel,
+  // As kParallel, for iterations of uneven cost: threads take them on demand.
+  kBalanced,
   // In the lanes of one vector: the last dimension of a map whose body is all
   // tasklets, with a constant extent that is a power of two.
   kVector,
@@ -53,6 +55,9 @@ enum class Schedule : uint8_t {
   kWarp,
   kThread,
 };
+
+// Whether it is kParallel or kBalanced.
+bool IsThreaded(Schedule schedule);
 
 std::string_view Name(Schedule schedule);
 std::optional<Schedule> ScheduleNamed(std::string_view name);

@@ -51,12 +51,17 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"rem", 2, kNumbers},  {"min", 2, kAll},      {"max", 2, kAll},
     {"sqrt", 1, kFloats},  {"exp", 1, kFloats},   {"log", 1, kFloats},
     {"tanh", 1, kFloats},  {"erf", 1, kFloats},   {"sin", 1, kFloats},
-    {"cos", 1, kFloats},   {"floor", 1, kFloats}, {"ceil", 1, kFloats},
-    {"round", 1, kFloats}, {"pow", 2, kFloats},   {"not", 1, kBits},
-    {"and", 2, kBits},     {"or", 2, kBits},      {"xor", 2, kBits},
-    {"shl", 2, kIntegers}, {"shr", 2, kIntegers}, {"eq", 2, kAll},
-    {"ne", 2, kAll},       {"lt", 2, kAll},       {"le", 2, kAll},
-    {"select", 3, kAll},
+    {"cos", 1, kFloats},   {"tan", 1, kFloats},   {"asin", 1, kFloats},
+    {"acos", 1, kFloats},  {"atan", 1, kFloats},  {"sinh", 1, kFloats},
+    {"cosh", 1, kFloats},  {"exp2", 1, kFloats},  {"expm1", 1, kFloats},
+    {"log2", 1, kFloats},  {"log10", 1, kFloats}, {"log1p", 1, kFloats},
+    {"cbrt", 1, kFloats},  {"floor", 1, kFloats}, {"ceil", 1, kFloats},
+    {"trunc", 1, kFloats}, {"round", 1, kFloats}, {"roundaway", 1, kFloats},
+    {"atan2", 2, kFloats}, {"hypot", 2, kFloats}, {"copysign", 2, kFloats},
+    {"pow", 2, kFloats},   {"not", 1, kBits},     {"and", 2, kBits},
+    {"or", 2, kBits},      {"xor", 2, kBits},     {"shl", 2, kIntegers},
+    {"shr", 2, kIntegers}, {"eq", 2, kAll},       {"ne", 2, kAll},
+    {"lt", 2, kAll},       {"le", 2, kAll},       {"select", 3, kAll},
 });
 static_assert(kSignatures.size() == static_cast<int>(ScalarOp::kSelect) + 1);
 

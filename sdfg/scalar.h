@@ -51,9 +51,26 @@ enum class ScalarOp : uint8_t {
   kErf,
   kSin,
   kCos,
+  kTan,
+  kAsin,
+  kAcos,
+  kAtan,
+  kSinh,
+  kCosh,
+  kExp2,
+  kExpm1,
+  kLog2,
+  kLog10,
+  kLog1p,
+  kCbrt,
   kFloor,
   kCeil,
-  kRound,  // Halves go to the even neighbour.
+  kTrunc,
+  kRound,      // Halves go to the even neighbour.
+  kRoundAway,  // Halves go away from zero, as in C.
+  kAtan2,
+  kHypot,
+  kCopysign,
   kPow,
 
   // Bitwise on integers, logical on bool.

@@ -22,7 +22,7 @@ namespace polyloom {
 class Sdfg {
  public:
   std::string name;
-  // The sizes that a call takes from the shapes of its inputs.
+  // The integers that a call is given, or takes from the shapes of its inputs.
   std::vector<Symbol> symbols;
   Body body;
 

@@ -43,6 +43,7 @@ std::string_view OperatorOf(ScalarOp op) {
 std::string_view LibmName(ScalarOp op) {
   if (op == kAbs) return "fabs";
   if (op == kRem) return "fmod";
+  if (op == kRoundAway) return "round";
   return op == kRound ? "rint" : Name(op);
 }
 

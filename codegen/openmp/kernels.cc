@@ -29,7 +29,7 @@ size_t SharedDimensions(const Node& node) {
     const auto bounds_it = [&](const std::string& name) {
       return Uses(dimension.begin, name) || Uses(dimension.end, name);
     };
-    if (dimension.schedule != Schedule::kParallel ||
+    if (!IsThreaded(dimension.schedule) ||
         std::ranges::any_of(shared, bounds_it)) {
       break;
     }
@@ -167,8 +167,13 @@ class TeamPrinter {
   // The parameters and the body.
   std::string PrintKernel(c::Function& kernel, const Node& node) const {
     if (const size_t shared = SharedDimensions(node); shared > 0) {
+      const auto first = node.As<Map>()->dimensions.begin();
+      const bool is_uneven =
+          std::ranges::count(first, first + shared, Schedule::kBalanced,
+                             &Dimension::schedule) > 0;
       kernel.out().Line(
-          "#pragma omp for schedule(static) nowait",
+          "#pragma omp for schedule(", is_uneven ? "dynamic" : "static",
+          ") nowait",
           shared > 1 ? absl::StrCat(" collapse(", shared, ")") : "");
     }
     c::PrintStatement(kernel, node);

@@ -40,7 +40,8 @@ absl::StatusOr<int64_t> Solve(const SymbolSource& source,
 }  // namespace
 
 absl::StatusOr<Bindings> BindSymbols(const Sdfg& sdfg,
-                                     absl::Span<const Array> inputs) {
+                                     absl::Span<const Array> inputs,
+                                     const Bindings& given) {
   const std::vector<ContainerId> ids = sdfg.Inputs();
   if (inputs.size() != ids.size()) {
     return Invalid("the program takes ", ids.size(), " inputs, not ",
@@ -54,8 +55,17 @@ absl::StatusOr<Bindings> BindSymbols(const Sdfg& sdfg,
     }
   }
 
-  Bindings bindings;
-  ASSIGN_OR_RETURN(const auto sources, FindSymbolSources(sdfg));
+  for (const Symbol& symbol : sdfg.symbols) {
+    const auto found = given.find(symbol.name);
+    if (found == given.end()) continue;
+    const std::optional<int64_t> value = found->second.AsConstant();
+    if (!value || !symbol.range.Contains(*value) ||
+        *value % symbol.divisor != 0) {
+      return Invalid("symbol ", symbol.name, " cannot be ", found->second);
+    }
+  }
+  Bindings bindings = given;
+  ASSIGN_OR_RETURN(const auto sources, FindSymbolSources(sdfg, given));
   for (const SymbolSource& source : sources) {
     ASSIGN_OR_RETURN(
         bindings[source.symbol.name],

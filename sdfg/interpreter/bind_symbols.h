@@ -8,11 +8,13 @@
 
 namespace polyloom {
 
-// The constant that each symbol of a valid graph has in a call with `inputs`.
+// The constant that each symbol of a valid graph has in a call with `inputs`,
+// unless it is `given`.
 // Fails, naming the input, on a wrong type or shape, and on a size that a
 // symbol's range or divisor excludes.
 absl::StatusOr<Bindings> BindSymbols(const Sdfg& sdfg,
-                                     absl::Span<const Array> inputs);
+                                     absl::Span<const Array> inputs,
+                                     const Bindings& given);
 
 }  // namespace polyloom
 

@@ -98,9 +98,30 @@ Handler FloatHandler(ScalarOp op) {
     case kErf:   return Pure<T, T>([](T a) { return std::erf(a); });
     case kSin:   return Pure<T, T>([](T a) { return std::sin(a); });
     case kCos:   return Pure<T, T>([](T a) { return std::cos(a); });
+    case kTan:   return Pure<T, T>([](T a) { return std::tan(a); });
+    case kAsin:  return Pure<T, T>([](T a) { return std::asin(a); });
+    case kAcos:  return Pure<T, T>([](T a) { return std::acos(a); });
+    case kAtan:  return Pure<T, T>([](T a) { return std::atan(a); });
+    case kSinh:  return Pure<T, T>([](T a) { return std::sinh(a); });
+    case kCosh:  return Pure<T, T>([](T a) { return std::cosh(a); });
+    case kExp2:  return Pure<T, T>([](T a) { return std::exp2(a); });
+    case kExpm1: return Pure<T, T>([](T a) { return std::expm1(a); });
+    case kLog2:  return Pure<T, T>([](T a) { return std::log2(a); });
+    case kLog10: return Pure<T, T>([](T a) { return std::log10(a); });
+    case kLog1p: return Pure<T, T>([](T a) { return std::log1p(a); });
+    case kCbrt:  return Pure<T, T>([](T a) { return std::cbrt(a); });
     case kFloor: return Pure<T, T>([](T a) { return std::floor(a); });
     case kCeil:  return Pure<T, T>([](T a) { return std::ceil(a); });
+    case kTrunc: return Pure<T, T>([](T a) { return std::trunc(a); });
     case kRound: return Pure<T, T>([](T a) { return std::nearbyint(a); });
+    case kRoundAway:
+      return Pure<T, T>([](T a) { return std::round(a); });
+    case kAtan2:
+      return Pure<T, T, T>([](T a, T b) { return std::atan2(a, b); });
+    case kHypot:
+      return Pure<T, T, T>([](T a, T b) { return std::hypot(a, b); });
+    case kCopysign:
+      return Pure<T, T, T>([](T a, T b) { return std::copysign(a, b); });
     case kPow:   return Pure<T, T, T>([](T a, T b) { return std::pow(a, b); });
     default:     return nullptr;
   }

@@ -69,9 +69,10 @@ absl::Status ExecuteBody(const Sdfg& sdfg, const Bindings& symbols,
 }  // namespace
 
 absl::StatusOr<std::vector<Array>> Interpret(const Sdfg& sdfg,
-                                             absl::Span<Array> inputs) {
+                                             absl::Span<Array> inputs,
+                                             const Bindings& given) {
   RETURN_IF_ERROR(Validate(sdfg));
-  ASSIGN_OR_RETURN(const Bindings symbols, BindSymbols(sdfg, inputs));
+  ASSIGN_OR_RETURN(const Bindings symbols, BindSymbols(sdfg, inputs, given));
   Sdfg expanded = sdfg;
   RETURN_IF_ERROR(ExpandLibraryNodes(expanded));
   if (expanded.body != sdfg.body) {

@@ -11,7 +11,8 @@
 namespace polyloom {
 
 // Runs `sdfg` on one array for each of its Inputs(), and returns its Outputs().
-// Inputs of Role::kInOut are updated in `inputs`, unless it fails.
+// Inputs of Role::kInOut are updated in `inputs`, unless it fails. Symbols
+// that are not `given` come from the shapes of the inputs.
 //
 // This defines what a graph means. Maps run in lexicographic order, every
 // operation rounds on its own, and layouts and schedules are ignored. Undefined
@@ -20,7 +21,8 @@ namespace polyloom {
 // Fails if the graph is not valid, an input does not fit it, an access is out
 // of bounds, or an iterator leaves its range.
 absl::StatusOr<std::vector<Array>> Interpret(const Sdfg& sdfg,
-                                             absl::Span<Array> inputs);
+                                             absl::Span<Array> inputs,
+                                             const Bindings& given = {});
 
 }  // namespace polyloom
 

@@ -9,7 +9,6 @@ cc_library(
     ],
     hdrs = ["validate.h"],
     deps = [
-        ":symbol_sources",
         "//sdfg",
         "//sdfg/ops",
         "//sdfg/support:status",

@@ -9,9 +9,11 @@
 
 namespace polyloom {
 
-absl::StatusOr<std::vector<SymbolSource>> FindSymbolSources(const Sdfg& sdfg) {
+absl::StatusOr<std::vector<SymbolSource>> FindSymbolSources(
+    const Sdfg& sdfg, const Bindings& given) {
   std::vector<SymbolSource> sources;
   absl::flat_hash_set<std::string> found;
+  for (const auto& [name, value] : given) found.insert(name);
   const std::vector<ContainerId> inputs = sdfg.Inputs();
   for (size_t input = 0; input < inputs.size(); ++input) {
     const Shape& shape = sdfg[inputs[input]].shape;

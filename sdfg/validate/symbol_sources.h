@@ -20,9 +20,10 @@ struct SymbolSource {
 };
 
 // Where a call finds each of the graph's symbols: the first such dimension.
-// A symbol whose range is one value needs none; any other without one is an
-// error.
-absl::StatusOr<std::vector<SymbolSource>> FindSymbolSources(const Sdfg& sdfg);
+// A symbol that is `given`, or whose range is one value, needs none; any other
+// without one is an error.
+absl::StatusOr<std::vector<SymbolSource>> FindSymbolSources(
+    const Sdfg& sdfg, const Bindings& given = {});
 
 }  // namespace polyloom
 

@@ -22,7 +22,6 @@
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 #include "sdfg/validate/nest.h"
-#include "sdfg/validate/symbol_sources.h"
 
 namespace polyloom {
 namespace {
@@ -115,7 +114,6 @@ class Validator {
     for (const Container& container : sdfg_.containers()) {
       RETURN_IF_ERROR(In(container, Check(container)));
     }
-    RETURN_IF_ERROR(FindSymbolSources(sdfg_).status());
     RETURN_IF_ERROR(Check(sdfg_.body));
     for (const ContainerId id : sdfg_.ContainerIds()) {
       RETURN_IF_ERROR(In(sdfg_[id], CheckUses(id)));
@@ -330,10 +328,9 @@ class Validator {
     for (const Dimension& dimension : map.dimensions) {
       const auto& [iterator, begin, end, schedule] = dimension;
       RETURN_IF_ERROR(CheckSymbol(iterator));
-      RETURN_IF_ERROR(
-          Enter({iterator, begin, end, 1,
-                 schedule == Schedule::kParallel ? Excludes::kAllWrites
-                                                 : Excludes::kOverwrites}));
+      RETURN_IF_ERROR(Enter({iterator, begin, end, 1,
+                             IsThreaded(schedule) ? Excludes::kAllWrites
+                                                  : Excludes::kOverwrites}));
       RETURN_IF_ERROR(CheckSchedule(map, dimension));
     }
     for (const ContainerId id : map.locals) {

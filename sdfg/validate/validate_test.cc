@@ -93,7 +93,6 @@ TEST(ValidateTest, ChecksSymbols) {
       {"symbol m in [-4, -1]", "m can never be valid"},
       {"symbol n in [0, 1]", "n is already declared"},
       {"symbol _0 in [0, 1]", "\"_0\" is not an identifier"},
-      {"symbol m in [1, 9] input z: float32[m*m]", "m is unknown in a call"},
       {"map i in 0:2 { loop i in 0:2 {} }", "loop i: symbol i is already"},
       {"map a.b in 0:2 {}", "\"a.b\" is not an identifier"},
       {"map i in 0:8 range [0, 6] {}", "map i: iterator i takes the value 7"},
