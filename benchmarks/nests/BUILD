@@ -1,0 +1,25 @@
+load("//tools:python.bzl", "python_binary", "python_library", "python_test")
+
+python_library(
+    name = "suite",
+    srcs = ["suite.py"],
+    data = glob(["kernels/*.c"]) + [
+        "harness.c",
+        "harness.h",
+        "//compiler",
+    ],
+    deps = ["//tools:runfiles"],
+)
+
+python_binary(
+    name = "compare",
+    srcs = ["compare.py"],
+    deps = [":suite"],
+)
+
+python_test(
+    name = "kernels_test",
+    size = "medium",
+    srcs = ["kernels_test.py"],
+    deps = [":suite"],
+)

@@ -1,0 +1,217 @@
+"""Times the C kernels under Polyloom and its peers, and prints a table."""
+
+import argparse
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.nests import suite
+
+_NATIVE = ("-O3", "-march=native")
+# Polyloom may reorder reductions, so each compiler is also tried with these.
+_REASSOCIATE = (
+    "-fassociative-math",
+    "-fno-signed-zeros",
+    "-fno-trapping-math",
+    "-fno-math-errno",
+)
+_POLLY_CLANG = "clang-22"
+_POLLY = (
+    "-mllvm=-polly",
+    "-mllvm=-polly-parallel",
+    "-mllvm=-polly-vectorizer=stripmine",
+    "-mllvm=-polly-invariant-load-hoisting",
+)
+_OURS = "Polyloom"
+_PEERS = {"gcc": "gcc", "polly": "Polly", "openblas": "OpenBLAS"}
+# A peer's build that starts this much slower than its other is not run again.
+_HOPELESS = 1.5
+
+
+@dataclass(frozen=True)
+class Build:
+    """One way to compile the kernels."""
+
+    contender: str
+    cc: str
+    flags: tuple[str, ...]
+    libraries: tuple[str, ...] = ()
+
+
+@dataclass
+class Row:
+    """The measurements of one kernel."""
+
+    kernel: str
+    compile_seconds: float = 0
+    seconds: dict[str, list[float]] = field(default_factory=dict)
+    failed: set[str] = field(default_factory=set)
+
+    def speedup(self, peer: str) -> float | None:
+        """The median of the rounds' ratios, in which slow drift cancels."""
+        if peer not in self.seconds or _OURS not in self.seconds:
+            return None
+        pairs = zip(self.seconds[peer], self.seconds[_OURS], strict=True)
+        return statistics.median(theirs / ours for theirs, ours in pairs)
+
+
+def _builds(peer: str, workshop: suite.Workshop) -> list[Build]:
+    """Raises Failure, which says what to install, if the peer is missing."""
+    if peer == "OpenBLAS":
+        root = os.environ["BUILD_WORKSPACE_DIRECTORY"]
+        prefix = suite.call(f"{root}/tools/environment", "openblas").strip()
+        library = f"{prefix}/lib/libopenblas.so", f"-Wl,-rpath,{prefix}/lib"
+        flags = "-O2", "-DOPENBLAS", f"-I{prefix}/include"
+        return [Build(peer, "gcc", flags, library)]
+    variants = [_NATIVE, _NATIVE + _REASSOCIATE]
+    if peer == "gcc":
+        return [Build(peer, "gcc", v) for v in variants]
+    try:
+        workshop.compile(
+            "probe", Path(os.devnull), "-xc", *_POLLY, cc=_POLLY_CLANG
+        )
+    except (OSError, suite.Failure) as error:
+        advice = f"on Debian, `apt install {_POLLY_CLANG} libpolly-22-dev`"
+        raise suite.Failure(advice) from error
+    return [
+        Build(peer, _POLLY_CLANG, v + _POLLY, ("-lgomp",)) for v in variants
+    ]
+
+
+def _measure(
+    kernel: str, builds: Sequence[Build], workshop: suite.Workshop, rounds: int
+) -> Row:
+    """The first of `builds` gives the results that the others must match."""
+    row = Row(kernel)
+    expected = None
+    seen: set[tuple[str, bytes]] = set()
+    times: dict[str, dict[Path, list[float]]] = {}
+    for index, build in enumerate(builds):
+        source = suite.KERNELS[kernel]
+        if "-DOPENBLAS" in build.flags and "OPENBLAS" not in source.read_text():
+            continue
+        try:
+            start = time.perf_counter()
+            if build.contender == _OURS:
+                source = workshop.optimize(kernel)
+            name = f"{kernel}-{index}"
+            code = workshop.compile(name, source, *build.flags, cc=build.cc)
+            if build.contender == _OURS:
+                row.compile_seconds = time.perf_counter() - start
+            if (key := (build.contender, code.read_bytes())) in seen:
+                continue
+            seen.add(key)
+            program = workshop.link(code, build.libraries)
+            seconds, results = workshop.results(program)
+            expected = expected or results
+            suite.check(results, expected)
+            times.setdefault(build.contender, {})[program] = [seconds]
+        except suite.Failure as failure:
+            if index == 0:
+                raise
+            print(f"{kernel}, {build.contender}: {failure}", file=sys.stderr)
+            row.failed.add(build.contender)
+
+    for programs in times.values():
+        limit = _HOPELESS * min(programs.values())[0]
+        for program in [p for p in programs if programs[p][0] > limit]:
+            del programs[program]
+    for _ in range(rounds - 1):
+        for programs in times.values():
+            for program, samples in programs.items():
+                samples.append(workshop.run(program))
+    for contender, programs in times.items():
+        row.seconds[contender] = min(programs.values(), key=statistics.median)
+    return row
+
+
+def _print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def _time_cell(row: Row, contender: str) -> str:
+    if contender in row.seconds:
+        return f"{1000 * statistics.median(row.seconds[contender]):.2f}"
+    return "failed" if contender in row.failed else ""
+
+
+def _speedup_cell(rows: Sequence[Row], peer: str) -> str:
+    """The geometric mean, and over how many kernels if not over all."""
+    speedups = [s for row in rows if (s := row.speedup(peer))]
+    if not speedups:
+        return ""
+    count = f" ({len(speedups)} kernels)" if len(speedups) < len(rows) else ""
+    return f"{statistics.geometric_mean(speedups):.2f}{count}"
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="compare", description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(suite.KERNELS))
+    parser.add_argument(
+        "--peers",
+        default=",".join(_PEERS),
+        help="gcc always runs, for its results (default: %(default)s)",
+    )
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--shrink", type=int, default=1, help="divides sizes")
+    args = parser.parse_args()
+    args.peers = ["gcc", *args.peers.split(",")]
+    for given, known in (args.names, suite.KERNELS), (args.peers, _PEERS):
+        if unknown := [name for name in given if name not in known]:
+            parser.error(f"{unknown[0]} is none of {', '.join(known)}")
+    if min(args.rounds, args.threads, args.shrink) < 1:
+        parser.error("--rounds, --threads and --shrink must be positive")
+    return args
+
+
+def _compare(args: argparse.Namespace, workshop: suite.Workshop) -> bool:
+    """Returns whether Polyloom got every kernel right."""
+    peers, builds = [], []
+    for peer in (_PEERS[name] for name in _PEERS if name in args.peers):
+        try:
+            builds += _builds(peer, workshop)
+            peers.append(peer)
+        except suite.Failure as failure:
+            print(f"**{peer} is missing**: {failure}\n")
+    builds.append(Build(_OURS, "gcc", (*_NATIVE, "-fopenmp"), ("-fopenmp",)))
+
+    contenders = [_OURS, *peers]
+    header = [f"{name}, ms" for name in contenders]
+    header += [f"Over {peer}" for peer in peers] + ["Compile, s"]
+    _print_row("Kernel", *header)
+    _print_row("---", *["--:"] * len(header))
+    rows = []
+    for kernel in args.names or suite.KERNELS:
+        rows.append(row := _measure(kernel, builds, workshop, args.rounds))
+        _print_row(
+            kernel,
+            *(_time_cell(row, name) for name in contenders),
+            *(_speedup_cell([row], peer) for peer in peers),
+            f"{row.compile_seconds:.1f}" if row.compile_seconds else "",
+        )
+    means = [_speedup_cell(rows, peer) for peer in peers]
+    _print_row("Geometric mean", *[""] * len(contenders), *means, "")
+    return not any(_OURS in row.failed for row in rows)
+
+
+def main() -> None:
+    args = _parse_arguments()
+    if shutil.which("gcc") is None:
+        sys.exit("gcc is missing: on Debian, `apt install gcc`")
+    with tempfile.TemporaryDirectory() as folder:
+        workshop = suite.Workshop(
+            Path(folder), "gcc", args.shrink, args.threads
+        )
+        if not _compare(args, workshop):
+            sys.exit("Polyloom failed on some kernels")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""Each kernel, at small sizes, against the plain compiler."""
+
+import os
+
+import numpy as np
+import pytest
+
+from benchmarks.nests import suite
+
+
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nests")
+    return suite.Workshop(folder, os.environ["CC"], shrink=4, threads=2)
+
+
+@pytest.mark.parametrize("kernel", suite.KERNELS)
+def test_optimized_kernel_gives_the_same_results(workshop, kernel):
+    source = workshop.optimize(kernel)
+    assert source.read_text() != suite.KERNELS[kernel].read_text()
+    fast = workshop.compile("fast", source, "-O1", "-march=native", "-fopenmp")
+    plain = workshop.compile("plain", suite.KERNELS[kernel], "-O1")
+    _, actual = workshop.results(workshop.link(fast, ["-fopenmp"]))
+    _, expected = workshop.results(workshop.link(plain))
+    suite.check(actual, expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "wrong"),
+    [("f8", 1 + 1e-9), ("f8", np.nan), ("f4", 1.001), ("i4", 2)],
+)
+def test_one_wrong_element_is_noticed(dtype, wrong):
+    actual = np.ones(10000, dtype)
+    actual[77] = wrong
+    with pytest.raises(suite.Failure, match=r"1 elements .* \[77\]"):
+        suite.check([actual], [np.ones(10000, dtype)])
