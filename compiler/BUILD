@@ -53,6 +53,26 @@ cc_library(
 )
 
 cc_library(
+    name = "c_source",
+    srcs = ["c_source.cc"],
+    hdrs = ["c_source.h"],
+    implementation_deps = [
+        ":files",
+        "//codegen/openmp",
+        "//compiler/native:host_cpu",
+        "//frontends/c",
+        "//frontends/c/syntax:parse",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        ":compile",
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
     name = "program",
     srcs = ["program.cc"],
     hdrs = ["program.h"],

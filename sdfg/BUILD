@@ -41,6 +41,12 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "call_contract",
+    hdrs = ["call_contract.h"],
+    deps = ["//sdfg/symbolic"],
+)
+
 cc_test(
     name = "sdfg_test",
     size = "small",

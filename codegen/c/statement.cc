@@ -118,9 +118,9 @@ class StatementPrinter {
     for (const ContainerId id : map.locals) {
       const Container& local = function_.sdfg()[id];
       const int64_t size = ConstantOf(Product(local.shape)) * lanes.count;
-      out_.Line("_Alignas(64) ", function_.prelude().TypeName({local.dtype}),
-                " ", function_.NameOf(id), "[", std::max<int64_t>(size, 1),
-                "];");
+      out_.Line(function_.prelude().TypeName({local.dtype}), " ",
+                function_.NameOf(id), "[", std::max<int64_t>(size, 1),
+                "] __attribute__((aligned(64)));");
     }
     for (const Node& node : map.body) {
       if (lanes.count == 1) {

@@ -15,17 +15,19 @@ cc_library(
         "kernels.h",
         "signature.cc",
         "signature.h",
+        "splice.cc",
         "weights.cc",
     ],
     hdrs = [
         "generate.h",
+        "splice.h",
         "weights.h",
     ],
     implementation_deps = [
         ":abi_h",
         ":entry_points_c",
+        ":launch_c",
         ":system_c",
-        "//codegen/c",
         "//sdfg/support:status",
         "//sdfg/validate:symbol_sources",
         "@abseil-cpp//absl/log:check",
@@ -35,7 +37,9 @@ cc_library(
     ],
     visibility = USERS,
     deps = [
+        "//codegen/c",
         "//sdfg",
+        "//sdfg:call_contract",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/status:statusor",
     ],
@@ -57,6 +61,12 @@ embed_text(
     name = "entry_points_c",
     src = "runtime/entry_points.c",
     constant = "kEntryPointsC",
+)
+
+embed_text(
+    name = "launch_c",
+    src = "runtime/launch.c",
+    constant = "kLaunchC",
 )
 
 embed_text(

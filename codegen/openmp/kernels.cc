@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,10 +15,52 @@
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
 #include "codegen/c/tasklet.h"
+#include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::openmp {
 namespace {
+
+// Half of the smallest stack that glibc gives a thread by default.
+constexpr int64_t kMostLocalBytes = int64_t{1} << 20;
+
+// The stack that the locals in and below `node` take at one time.
+int64_t LocalBytes(const Sdfg& sdfg, const Node& node) {
+  SymInt bytes;
+  for (const Body* body : BodiesOf(node)) {
+    for (const Node& child : *body) bytes = Max(bytes, LocalBytes(sdfg, child));
+  }
+  if (const Map* map = node.As<Map>()) {
+    const bool is_vector = !map->dimensions.empty() &&
+                           map->dimensions.back().schedule == Schedule::kVector;
+    const SymInt copies = is_vector ? map->dimensions.back().extent() : 1;
+    for (const ContainerId id : map->locals) {
+      bytes = bytes + sdfg[id].ByteCount() * copies;
+    }
+  }
+  return bytes.AsConstant().value_or(Interval::kNoMax);
+}
+
+absl::Status CheckKernel(const Sdfg& sdfg, const Node& kernel) {
+  absl::Status status;
+  ForEachNode(kernel, [&](const Node& node) {
+    if (const auto* call = node.As<LibraryNode>()) {
+      status.Update(Invalid("the call of ", call->op, " is not expanded"));
+    }
+  });
+  for (const ContainerId id : ContainersOf(kernel)) {
+    const Container& container = sdfg[id];
+    if (container.role == Role::kTemporary && !container.layout.arena_offset) {
+      return Invalid("temporary ", container.name,
+                     " has no place in the arena");
+    }
+  }
+  if (const int64_t bytes = LocalBytes(sdfg, kernel); bytes > kMostLocalBytes) {
+    return Unsupported("the locals of a map take ", bytes,
+                       " bytes of stack; the limit is ", kMostLocalBytes);
+  }
+  return status;
+}
 
 // How many of a map's leading dimensions the team shares. OpenMP collapses them
 // only as far as they form a box.
@@ -65,26 +108,25 @@ size_t PositionOf(ContainerId id, const std::vector<ContainerId>& ids) {
 class TeamPrinter {
  public:
   TeamPrinter(const Sdfg& sdfg, const WeightsFile& weights, c::Prelude& prelude,
-              bool strict)
+              const TeamOptions& options)
       : sdfg_(sdfg),
+        options_(options),
         weights_(weights),
-        team_(sdfg, prelude, {.strict = strict}),
+        team_(sdfg, prelude, {.strict = options.strict}),
         out_(team_.out()),
         is_parallel_(std::ranges::any_of(sdfg.body, NeedsTeam)) {}
 
   std::string Print() {
     if (is_parallel_) {
-      out_.Line(
-          "#pragma omp parallel num_threads(pl_this->threads > 0 ? "
-          "pl_this->threads : omp_get_max_threads())");
+      out_.Line("#pragma omp parallel ", options_.clauses);
       out_.Open();
     }
     PrintBody(sdfg_.body);
     if (is_parallel_) out_.Close();
     const std::string declarations = Declarations();
-    return absl::StrCat(kernels_,
-                        "static void pl_execute(const pl_call* pl_this) {\n",
-                        declarations, out_.text(), "}\n");
+    return absl::StrCat(kernels_, "static void pl_execute", options_.suffix,
+                        "(const pl_call* pl_this) {\n", declarations,
+                        out_.text(), "}\n");
   }
 
  private:
@@ -96,7 +138,7 @@ class TeamPrinter {
         continue;
       }
       if (is_parallel_) {
-        out_.Line("#pragma omp masked");
+        out_.Line("#pragma omp ", options_.first_thread);
         out_.Open();
       }
       while (node != body.end() && !NeedsTeam(*node)) PrintCall(*node++);
@@ -142,9 +184,9 @@ class TeamPrinter {
     const std::vector<std::string> comments = LocationComments(node);
     c::Function anonymous(sdfg_, team_.prelude(),
                           {.strict = team_.strict(), .anonymous = true});
-    const auto [entry, is_new] =
-        names_.try_emplace(PrintKernel(anonymous, node),
-                           absl::StrCat("pl_kernel_", names_.size()));
+    const auto [entry, is_new] = names_.try_emplace(
+        PrintKernel(anonymous, node),
+        absl::StrCat("pl_kernel", options_.suffix, "_", names_.size()));
     std::vector<c::Code> arguments;
     for (const ContainerId id : anonymous.free_containers()) {
       arguments.push_back({team_.NameOf(id)});
@@ -236,6 +278,7 @@ class TeamPrinter {
   }
 
   const Sdfg& sdfg_;
+  const TeamOptions& options_;
   const WeightsFile& weights_;
   c::Function team_;
   c::Writer& out_;
@@ -247,9 +290,15 @@ class TeamPrinter {
 
 }  // namespace
 
+absl::Status CheckPrintable(const Sdfg& sdfg) {
+  for (const Node& kernel : sdfg.body)
+    RETURN_IF_ERROR(CheckKernel(sdfg, kernel));
+  return absl::OkStatus();
+}
+
 std::string PrintKernels(const Sdfg& sdfg, const WeightsFile& weights,
-                         c::Prelude& prelude, bool strict) {
-  return TeamPrinter(sdfg, weights, prelude, strict).Print();
+                         c::Prelude& prelude, const TeamOptions& options) {
+  return TeamPrinter(sdfg, weights, prelude, options).Print();
 }
 
 }  // namespace polyloom::openmp

@@ -3,11 +3,27 @@
 
 #include <string>
 
+#include "absl/status/status.h"
 #include "codegen/c/prelude.h"
 #include "codegen/openmp/weights.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::openmp {
+
+// How the kernels of one graph fit into their file.
+struct TeamOptions {
+  bool strict = false;
+  // Ends the names of the functions.
+  std::string suffix;
+  // Of `#pragma omp parallel`.
+  std::string clauses;
+  // The directive for a block that only the first thread runs.
+  std::string first_thread = "masked";
+};
+
+// Fails if `sdfg` has a library node, a temporary without a place in the arena,
+// or locals too large for a thread's stack.
+absl::Status CheckPrintable(const Sdfg& sdfg);
 
 // Prints the work of one call: the kernels, then `pl_execute`, which runs them
 // on one team of threads with barriers in between.
@@ -17,7 +33,7 @@ namespace polyloom::openmp {
 // map; any other kernel runs on one thread. A loop or branch around shared
 // kernels is not a kernel itself: the whole team goes through it.
 std::string PrintKernels(const Sdfg& sdfg, const WeightsFile& weights,
-                         c::Prelude& prelude, bool strict);
+                         c::Prelude& prelude, const TeamOptions& options);
 
 }  // namespace polyloom::openmp
 

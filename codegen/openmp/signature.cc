@@ -62,32 +62,6 @@ absl::Status PrintSymbols(const Sdfg& sdfg, c::Writer& out) {
   return absl::OkStatus();
 }
 
-// `size` in arithmetic that clears `ok` when it overflows: a caller's shapes
-// can be anything.
-c::Code Checked(const Sdfg& sdfg, c::Prelude& prelude, const SymInt& size) {
-  std::optional<c::Code> sum;
-  if (size.constant_term() != 0) sum = c::Integer(size.constant_term());
-  for (const Term& term : size.terms()) {
-    std::optional<c::Code> product;
-    if (term.coefficient != 1) product = c::Integer(term.coefficient);
-    for (const auto& atom : term.factors) {
-      const auto symbol =
-          std::ranges::find(sdfg.symbols, atom->symbol.name, &Symbol::name);
-      const c::Code factor =
-          atom->kind == Atom::Kind::kSymbol
-              ? c::Code{absl::StrCat("symbols[", symbol - sdfg.symbols.begin(),
-                                     "]")}
-              : c::Call(c::AtomHelper(prelude, atom->kind),
-                        {Checked(sdfg, prelude, atom->lhs),
-                         Checked(sdfg, prelude, atom->rhs)});
-      product =
-          product ? c::Call("pl_times", {*product, factor, {"&ok"}}) : factor;
-    }
-    sum = sum ? c::Call("pl_plus", {*sum, product.value(), {"&ok"}}) : product;
-  }
-  return sum.value_or(c::Integer(0));
-}
-
 // Returns the number of sizes.
 int64_t PrintMeasure(const Sdfg& sdfg, c::Prelude& prelude, c::Writer& out) {
   // The arena's size is the greatest of `ends`.
@@ -143,6 +117,30 @@ int64_t PrintMeasure(const Sdfg& sdfg, c::Prelude& prelude, c::Writer& out) {
 }
 
 }  // namespace
+
+c::Code Checked(const Sdfg& sdfg, c::Prelude& prelude, const SymInt& size) {
+  std::optional<c::Code> sum;
+  if (size.constant_term() != 0) sum = c::Integer(size.constant_term());
+  for (const Term& term : size.terms()) {
+    std::optional<c::Code> product;
+    if (term.coefficient != 1) product = c::Integer(term.coefficient);
+    for (const auto& atom : term.factors) {
+      const auto symbol =
+          std::ranges::find(sdfg.symbols, atom->symbol.name, &Symbol::name);
+      const c::Code factor =
+          atom->kind == Atom::Kind::kSymbol
+              ? c::Code{absl::StrCat("symbols[", symbol - sdfg.symbols.begin(),
+                                     "]")}
+              : c::Call(c::AtomHelper(prelude, atom->kind),
+                        {Checked(sdfg, prelude, atom->lhs),
+                         Checked(sdfg, prelude, atom->rhs)});
+      product =
+          product ? c::Call("pl_times", {*product, factor, {"&ok"}}) : factor;
+    }
+    sum = sum ? c::Call("pl_plus", {*sum, product.value(), {"&ok"}}) : product;
+  }
+  return sum.value_or(c::Integer(0));
+}
 
 absl::StatusOr<std::string> PrintSignature(const Sdfg& sdfg,
                                            c::Prelude& prelude) {

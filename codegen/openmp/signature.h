@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "codegen/c/code.h"
 #include "codegen/c/prelude.h"
 #include "sdfg/sdfg.h"
 
@@ -13,6 +14,10 @@ namespace polyloom::openmp {
 // arguments and symbols, their counts, and `pl_measure`.
 absl::StatusOr<std::string> PrintSignature(const Sdfg& sdfg,
                                            c::Prelude& prelude);
+
+// `size` over the array `symbols`, in arithmetic that clears the variable `ok`
+// when it overflows: a caller's sizes can be anything.
+c::Code Checked(const Sdfg& sdfg, c::Prelude& prelude, const SymInt& size);
 
 }  // namespace polyloom::openmp
 

@@ -1,0 +1,47 @@
+#ifndef POLYLOOM_COMPILER_C_SOURCE_H_
+#define POLYLOOM_COMPILER_C_SOURCE_H_
+
+// From C to faster C. docs/c.md is the manual.
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/compile.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+struct CSourceOptions {
+  CompileOptions compile;
+  // Flags that change what the file means, as Clang's driver takes them: -I,
+  // -D, -U, -include, -isystem, -std=, -funsigned-char, -fwrapv.
+  std::vector<std::string> flags;
+  // A region that runs fewer assignments than this runs as it was written.
+  int64_t least_work = 256;
+  // Told of each loop that stays as it is: "file:line: reason".
+  std::function<void(std::string_view)> remark = [](std::string_view) {};
+};
+
+struct RewrittenSource {
+  std::string text;
+  // How many regions have a generated version. If none, `text` is the file's.
+  int regions = 0;
+};
+
+// The C file at `path`, in which each region first tries its generated version.
+// Compile the result with the same flags, and with -fopenmp for threads. The
+// error for a file that is not valid C holds Clang's diagnostics.
+absl::StatusOr<RewrittenSource> RewriteCSource(const std::string& path,
+                                               const CSourceOptions& options);
+
+// The graphs of the file's regions, as the frontend builds them.
+absl::StatusOr<std::vector<Sdfg>> ImportCSource(const std::string& path,
+                                                const CSourceOptions& options);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_C_SOURCE_H_

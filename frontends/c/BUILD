@@ -1,0 +1,47 @@
+# From the loop nests of a C file to graphs. docs/c.md is the manual.
+
+cc_library(
+    name = "c",
+    srcs = [
+        "delinearize.cc",
+        "delinearize.h",
+        "domain.cc",
+        "domain.h",
+        "find_regions.cc",
+        "index_reader.cc",
+        "index_reader.h",
+        "liveness.cc",
+        "lower.cc",
+        "lower.h",
+        "parameters.cc",
+        "parameters.h",
+        "region.cc",
+        "scalar_stores.cc",
+        "scalar_stores.h",
+        "shape_arrays.cc",
+        "shape_arrays.h",
+    ],
+    hdrs = [
+        "find_regions.h",
+        "liveness.h",
+        "region.h",
+    ],
+    implementation_deps = [
+        "//sdfg/support:status",
+        "//sdfg/symbolic",
+        "//sdfg/validate",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/strings",
+    ],
+    visibility = ["//compiler:__subpackages__"],
+    deps = [
+        "//frontends/c/syntax",
+        "//sdfg",
+        "//sdfg:call_contract",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

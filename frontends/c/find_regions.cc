@@ -1,0 +1,197 @@
+#include "frontends/c/find_regions.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "frontends/c/syntax/walk.h"
+
+namespace polyloom::c_frontend {
+namespace {
+
+// Growing a run takes quadratic time.
+constexpr size_t kLongestRun = 48;
+
+bool IsLoop(const Stmt& stmt) {
+  return stmt.kind == Stmt::Kind::kFor || stmt.kind == Stmt::Kind::kWhile;
+}
+
+bool HoldsLoop(const Stmt& stmt) { return AnyStatement(stmt, IsLoop); }
+
+class Finder {
+ public:
+  Finder(const File& file, int64_t least_work)
+      : file_(file), least_work_(least_work) {}
+
+  Findings Find() && {
+    FindScops();
+    for (const Function& function : file_.functions) {
+      const Stmt& body = function.body;
+      if (body.problem.empty()) {
+        Search(body, body.range.begin, function);
+      } else if (AnyStatement(body, [&](const Stmt& stmt) {
+                   return IsLoop(stmt) && IsWanted(stmt);
+                 })) {
+        Remark(body.location, body.problem);
+      }
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  void FindScops() {
+    const Directive* open = nullptr;
+    for (const Directive& directive : file_.directives) {
+      if (directive.kind == Directive::Kind::kScop && open == nullptr) {
+        open = &directive;
+      } else if (directive.kind == Directive::Kind::kEndScop && open) {
+        scops_.push_back({open->offset, directive.offset});
+        open = nullptr;
+      }
+    }
+    if (open != nullptr) Remark(open->location, "#pragma scop has no endscop");
+    has_scops_ = open != nullptr || !scops_.empty();
+  }
+
+  bool IsWanted(const Stmt& stmt) const {
+    return !has_scops_ || std::ranges::any_of(scops_, [&](TextRange scop) {
+      return scop.begin <= stmt.range.begin && stmt.range.end <= scop.end;
+    });
+  }
+
+  bool HasDirective(TextRange range,
+                    std::optional<Directive::Kind> kind = {}) const {
+    const auto from = [&](size_t offset) {
+      return std::ranges::lower_bound(file_.directives, offset, {},
+                                      &Directive::offset);
+    };
+    return std::any_of(from(range.begin),
+                       from(std::max(range.begin, range.end)),
+                       [&](const Directive& directive) {
+                         return kind.value_or(directive.kind) == directive.kind;
+                       });
+  }
+
+  // Why the text of `stmt`, which follows `gap`, cannot be put in braces.
+  std::optional<std::string_view> Obstacle(const Stmt& stmt,
+                                           TextRange gap) const {
+    if (HasDirective(gap, Directive::Kind::kThreads)) {
+      return "it is under an OpenMP or similar pragma";
+    }
+    if (HasDirective(gap, Directive::Kind::kPragma))
+      return "a pragma governs it";
+    if (stmt.kind == Stmt::Kind::kWhile) return stmt.problem;
+    if (!stmt.owns_range) return "it begins or ends inside a macro";
+    if (HasDirective(stmt.range)) return "it holds a preprocessor directive";
+    return std::nullopt;
+  }
+
+  // `lead` is where the text before `parent` ends.
+  void Search(const Stmt& parent, size_t lead, const Function& function) {
+    const Run children = parent.children;
+    // Clang wraps a loop in a statement for the pragma before it.
+    size_t after =
+        parent.kind == Stmt::Kind::kOpaque ? lead : parent.range.begin;
+    for (size_t i = 0; i < children.size();) {
+      const Stmt& stmt = children[i];
+      const TextRange gap = {after, stmt.range.begin};
+      const bool is_block = parent.kind == Stmt::Kind::kBlock;
+      size_t taken = 0;
+      if (IsWanted(stmt) && (HoldsLoop(stmt) || (has_scops_ && is_block))) {
+        if (const auto obstacle = Obstacle(stmt, gap)) {
+          if (IsLoop(stmt)) Remark(stmt.location, *obstacle);
+        } else {
+          taken = Take(children.subspan(i, is_block ? Run::npos : 1), function);
+        }
+      }
+      if (taken == 0 && HoldsLoop(stmt) &&
+          !HasDirective(gap, Directive::Kind::kThreads)) {
+        Search(stmt, after, function);
+      }
+      i += std::max<size_t>(taken, 1);
+      after = std::max(after, children[i - 1].range.end);
+    }
+  }
+
+  // The lengths at which a run from the start of `rest` could end.
+  std::vector<size_t> Lengths(Run rest) const {
+    std::vector<size_t> lengths;
+    bool has_loop = false;
+    bool declares = false;
+    for (size_t i = 0; i < std::min(rest.size(), kLongestRun); ++i) {
+      const Stmt& stmt = rest[i];
+      if (i > 0) {
+        const TextRange gap = {rest[i - 1].range.end, stmt.range.begin};
+        if (HasDirective(gap) || Obstacle(stmt, gap)) break;
+      }
+      has_loop |= HoldsLoop(stmt);
+      declares |= stmt.kind == Stmt::Kind::kDeclaration;
+      // Braces would hide a declaration from the rest of its block.
+      if ((has_scops_ ? has_loop : HoldsLoop(stmt)) &&
+          (!declares || i + 1 == rest.size())) {
+        lengths.push_back(i + 1);
+      }
+    }
+    return lengths;
+  }
+
+  // Makes a region of the first statements of `rest`, and returns how many.
+  size_t Take(Run rest, const Function& function) {
+    const std::vector<size_t> lengths = Lengths(rest);
+    if (lengths.empty()) return 0;
+    size_t taken = lengths.back();
+    absl::StatusOr<Region> region = BuildRegion(rest.first(taken), function);
+    if (!region.ok()) {
+      for (const size_t length : lengths) {
+        absl::StatusOr<Region> longer =
+            BuildRegion(rest.first(length), function);
+        if (region.ok() && !longer.ok()) break;
+        region = std::move(longer);
+        taken = length;
+        if (!region.ok()) break;
+      }
+    }
+    if (!region.ok()) {
+      if (IsLoop(rest[0])) Remark(std::string(region.status().message()));
+      return 0;
+    }
+    if (region->contract.work.Bounds().max >=
+        std::max<int64_t>(least_work_, 1)) {
+      findings_.regions.push_back(*std::move(region));
+    } else if (has_scops_) {
+      Remark(region->location, "it does too little work");
+    }
+    return taken;
+  }
+
+  void Remark(const SourceLocation& location, std::string_view reason) {
+    Remark(absl::StrCat(location.ToString(), ": ", reason));
+  }
+
+  // The loops of a nest often fail for one reason.
+  void Remark(std::string remark) {
+    if (std::ranges::count(findings_.remarks, remark) == 0) {
+      findings_.remarks.push_back(std::move(remark));
+    }
+  }
+
+  const File& file_;
+  int64_t least_work_;
+  std::vector<TextRange> scops_;
+  bool has_scops_ = false;
+  Findings findings_;
+};
+
+}  // namespace
+
+Findings FindRegions(const File& file, int64_t least_work) {
+  return Finder(file, least_work).Find();
+}
+
+}  // namespace polyloom::c_frontend

@@ -1,0 +1,381 @@
+#include "frontends/c/lower.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "frontends/c/syntax/walk.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::c_frontend {
+namespace {
+
+using enum ScalarOp;
+using Kind = Expr::Kind;
+
+Scalar Convert(const Scalar& value, DType dtype) {
+  if (value.op() == kIndex && value.index().AsConstant()) {
+    return Scalar::Of(Literal::Int(dtype, value.index().constant_term()));
+  }
+  if (value.op() == kLiteral && IsSigned(value.dtype()) &&
+      IsInteger(value.dtype())) {
+    return Scalar::Of(Literal::Int(dtype, value.literal().AsInt()));
+  }
+  return Cast(value, dtype);
+}
+
+Scalar Not(const Scalar& condition) {
+  if (condition.op() == kNot) return condition.operands()[0];
+  if (condition.op() == kHolds &&
+      condition.predicate().conditions().size() == 1) {
+    return Scalar::Holds(Less(condition.predicate().conditions()[0], 0));
+  }
+  return Scalar::Apply(kNot, {condition});
+}
+
+Scalar Join(ScalarOp op, const Scalar& a, const Scalar& b) {
+  if (op == kAnd && a.op() == kHolds && b.op() == kHolds) {
+    return Scalar::Holds(a.predicate() && b.predicate());
+  }
+  return Scalar::Apply(op, {a, b});
+}
+
+// fmin and fmax give the operand that is not NaN.
+Scalar ExtremeNumber(ScalarOp op, const Scalar& a, const Scalar& b) {
+  const Scalar beats =
+      op == kMin ? Scalar::Apply(kLt, {b, a}) : Scalar::Apply(kLt, {a, b});
+  return Select(Join(kOr, beats, Scalar::Apply(kNe, {a, a})), b, a);
+}
+
+bool IsEmpty(const Stmt& stmt) {
+  return stmt.kind == Stmt::Kind::kBlock && stmt.children.empty();
+}
+
+bool IsContinue(const Stmt& stmt) {
+  return stmt.kind == Stmt::Kind::kContinue ||
+         (stmt.kind == Stmt::Kind::kBlock && stmt.children.size() == 1 &&
+          IsContinue(stmt.children[0]));
+}
+
+class Lowering {
+ public:
+  Lowering(Run run, const Function& function, Parameters& parameters)
+      : run_(run), function_(function), indices_(run, parameters) {}
+
+  absl::StatusOr<Draft> Finish() && {
+    const absl::Status status = Sequence(run_, /*ends_iteration=*/false);
+    RETURN_IF_ERROR(At(location_.ToString(), status));
+    draft_.sdfg.body = std::move(body_);
+    draft_.assumptions = std::move(indices_.assumptions());
+    return std::move(draft_);
+  }
+
+ private:
+  using Step = absl::FunctionRef<absl::Status()>;
+
+  // Where `ends_iteration`, `if (c) continue;` is a condition on the rest.
+  absl::Status Sequence(Run run, bool ends_iteration) {
+    for (size_t i = 0; i < run.size(); ++i) {
+      const Stmt& stmt = run[i];
+      if (ends_iteration && stmt.kind == Stmt::Kind::kIf &&
+          IsContinue(stmt.children[0]) && IsEmpty(stmt.children[1])) {
+        Enter(stmt);
+        ASSIGN_OR_RETURN(const Scalar skips, Condition(stmt.expressions[0]));
+        return If(Not(skips),
+                  [&] { return Sequence(run.subspan(i + 1), true); });
+      }
+      RETURN_IF_ERROR(Statement(stmt, ends_iteration && i + 1 == run.size()));
+    }
+    return absl::OkStatus();
+  }
+
+  void Enter(const Stmt& stmt) {
+    if (stmt.location.line > 0) location_ = stmt.location;
+    certain_reads_.clear();
+  }
+
+  absl::Status Statement(const Stmt& stmt, bool ends_iteration = false) {
+    Enter(stmt);
+    if (!stmt.problem.empty()) return Unsupported(stmt.problem);
+    if (stmt.kind == Stmt::Kind::kFor) return For(stmt);
+    if (stmt.kind == Stmt::Kind::kIf) return If(stmt);
+    for (const Variable* variable : stmt.declared) {
+      if (!variable->problem.empty()) return Unsupported(variable->problem);
+      if (variable->escapes) {
+        return Unsupported("it takes the address of ", variable->text);
+      }
+    }
+    for (const Expr& expr : stmt.expressions) RETURN_IF_ERROR(Effect(expr));
+    return Sequence(stmt.children, ends_iteration);
+  }
+
+  absl::Status For(const Stmt& stmt) {
+    const Stmt& increment = stmt.children[1];
+    const Variable* counter = increment.expressions.empty()
+                                  ? nullptr
+                                  : AssignedBy(increment.expressions[0]);
+    if (counter == nullptr || counter->kind != Variable::Kind::kScalar ||
+        !IsInteger(counter->dtype)) {
+      return Unsupported("the loop does not step one integer counter");
+    }
+    RETURN_IF_ERROR(Statement(stmt.children[0]));
+    Body body = std::exchange(body_, {});
+    ASSIGN_OR_RETURN(Loop loop, indices_.Iterate(stmt, *counter, [&] {
+      return Statement(stmt.children[2], /*ends_iteration=*/true);
+    }));
+    loop.body = std::exchange(body_, std::move(body));
+    Enter(stmt);
+    body_.push_back({std::move(loop), location_});
+    ASSIGN_OR_RETURN(const Memlet last, Element({counter}));
+    Store(last, Convert(Scalar::Index(*indices_.KnownValue(*counter)),
+                        counter->dtype));
+    return absl::OkStatus();
+  }
+
+  absl::Status If(const Stmt& stmt) {
+    const auto then_part = [&] { return Statement(stmt.children[0]); };
+    if (IsEmpty(stmt.children[1])) return IfAll(stmt.expressions[0], then_part);
+    ASSIGN_OR_RETURN(const Scalar condition, Condition(stmt.expressions[0]));
+    ASSIGN_OR_RETURN(Body yes, Where(condition, true, then_part));
+    ASSIGN_OR_RETURN(Body no, Where(condition, false, [&] {
+                       return Statement(stmt.children[1]);
+                     }));
+    body_.push_back(
+        {Branch{condition, std::move(yes), std::move(no)}, location_});
+    return absl::OkStatus();
+  }
+
+  // Nests the operands of &&, so that the affine ones stand apart.
+  absl::Status IfAll(const Expr& test, Step then_part) {
+    if (test.kind == Kind::kAnd) {
+      return IfAll(test.operands[0],
+                   [&] { return IfAll(test.operands[1], then_part); });
+    }
+    ASSIGN_OR_RETURN(const Scalar condition, Condition(test));
+    return If(condition, then_part);
+  }
+
+  absl::Status If(Scalar condition, Step then_part) {
+    ASSIGN_OR_RETURN(Body body, Where(condition, true, then_part));
+    if (const Branch* inner = body.size() == 1 ? body[0].As<Branch>() : nullptr;
+        inner != nullptr && inner->else_body.empty() &&
+        condition.op() == kHolds && inner->condition.op() == kHolds) {
+      condition = Join(kAnd, condition, inner->condition);
+      body = Body(inner->then_body);
+    }
+    body_.push_back({Branch{condition, std::move(body)}, location_});
+    return absl::OkStatus();
+  }
+
+  // The nodes that `step` makes where `condition` is `truth`.
+  absl::StatusOr<Body> Where(const Scalar& condition, bool truth, Step step) {
+    Body outer = std::exchange(body_, {});
+    std::vector<Memlet> reads = certain_reads_;
+    SourceLocation location = location_;
+    RETURN_IF_ERROR(indices_.Where(condition, truth, step));
+    certain_reads_ = std::move(reads);
+    location_ = std::move(location);
+    return std::exchange(body_, std::move(outer));
+  }
+
+  // Evaluates `expr` and drops its value.
+  absl::Status Effect(const Expr& expr) {
+    if (expr.kind == Kind::kAssign) return Assign(expr);
+    if (expr.kind != Kind::kSequence) return Value(expr).status();
+    for (const Expr& part : expr.operands) RETURN_IF_ERROR(Effect(part));
+    return absl::OkStatus();
+  }
+
+  absl::Status Assign(const Expr& assignment) {
+    const Expr& value = assignment.operands[1];
+    ASSIGN_OR_RETURN(const Address target,
+                     indices_.AddressOf(assignment.operands[0]));
+    const Variable& variable = *target.variable;
+    const auto store = [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const Scalar result, Value(value));
+      ASSIGN_OR_RETURN(const Memlet element, Element(target));
+      Store(element, result);
+      return absl::OkStatus();
+    };
+    if (!target.subscripts.empty()) return store();
+    if (variable.kind != Variable::Kind::kPointer) {
+      return indices_.Assign(variable, value, store);
+    }
+    if (!variable.rows.empty() || !IsScratch(variable, run_, function_)) {
+      return Unsupported("the pointer ", variable.text, " moves");
+    }
+    return indices_.Assign(variable, value, absl::OkStatus);
+  }
+
+  void Store(const Memlet& element, const Scalar& value) {
+    body_.push_back({Tasklet{element, value}, location_});
+  }
+
+  absl::StatusOr<Memlet> Element(const Address& address) {
+    const Variable& variable = *address.variable;
+    const size_t rank =
+        variable.kind == Variable::Kind::kScalar ? 0 : variable.rows.size() + 1;
+    if (address.subscripts.size() != rank) {
+      return Unsupported("it uses ", variable.text, " as a whole");
+    }
+    const auto known = std::ranges::find(draft_.variables, &variable);
+    if (known != draft_.variables.end()) {
+      return Memlet{static_cast<ContainerId>(known - draft_.variables.begin()),
+                    address.subscripts};
+    }
+    Shape shape(rank);
+    for (size_t axis = 1; axis < rank; ++axis) {
+      ASSIGN_OR_RETURN(shape[axis], indices_.RowSize(variable.rows[axis - 1]));
+    }
+    draft_.variables.push_back(&variable);
+    return Memlet{draft_.sdfg.Add({variable.text, variable.dtype, shape}),
+                  address.subscripts};
+  }
+
+  absl::StatusOr<Scalar> Read(const Expr& lvalue) {
+    ASSIGN_OR_RETURN(const Address address, indices_.AddressOf(lvalue));
+    const DType dtype = address.variable->dtype;
+    if (const auto known = indices_.KnownValue(*address.variable)) {
+      return Convert(Scalar::Index(*known), dtype);
+    }
+    ASSIGN_OR_RETURN(const Memlet element, Element(address));
+    certain_reads_.push_back(element);
+    return Scalar::Read(element, dtype);
+  }
+
+  absl::StatusOr<Scalar> Value(const Expr& expr) {
+    if (expr.kind == Kind::kOpaque) return Unsupported(expr.text);
+    if (!expr.dtype) {
+      return Unsupported("it computes with what is not a plain number");
+    }
+    const std::vector<Expr>& operands = expr.operands;
+    if (IsLogical(expr)) {
+      ASSIGN_OR_RETURN(const Scalar truth, Condition(expr));
+      return Cast(truth, *expr.dtype);
+    }
+    switch (expr.kind) {
+      case Kind::kLiteral:
+        return Scalar::Of(expr.literal);
+      case Kind::kLoad:
+        return Read(operands[0]);
+      case Kind::kApply:
+        return Apply(expr);
+      case Kind::kConditional: {
+        ASSIGN_OR_RETURN(const Scalar condition, Condition(operands[0]));
+        return Choose(
+            condition, [&] { return Value(operands[1]); },
+            [&] { return Value(operands[2]); });
+      }
+      case Kind::kAssign:
+        if (expr.is_postfix)
+          return Unsupported("it uses the value of ++ or --");
+        RETURN_IF_ERROR(Assign(expr));
+        return Read(operands[0]);
+      case Kind::kSequence:
+        RETURN_IF_ERROR(Effect(operands.front()));
+        return Value(operands.back());
+      default:
+        return Unsupported("it uses an address as a value");
+    }
+  }
+
+  absl::StatusOr<Scalar> Apply(const Expr& expr) {
+    std::vector<Scalar> values;
+    for (const Expr& operand : expr.operands) {
+      ASSIGN_OR_RETURN(Scalar value, Value(operand));
+      values.push_back(std::move(value));
+    }
+    if (expr.op == kCast) return Convert(values[0], *expr.dtype);
+    if (expr.op == kMin || expr.op == kMax) {
+      return ExtremeNumber(expr.op, values[0], values[1]);
+    }
+    return Scalar::TryApply(expr.op, std::move(values));
+  }
+
+  static bool IsLogical(const Expr& expr) {
+    return expr.kind == Kind::kAnd || expr.kind == Kind::kOr ||
+           (expr.kind == Kind::kApply &&
+            (expr.dtype == DType::kBool || (expr.op >= kEq && expr.op <= kLe)));
+  }
+
+  // Whether `expr` is not zero.
+  absl::StatusOr<Scalar> Condition(const Expr& expr) {
+    const std::vector<Expr>& operands = expr.operands;
+    if (expr.kind == Kind::kAnd || expr.kind == Kind::kOr) {
+      ASSIGN_OR_RETURN(const Scalar first, Condition(operands[0]));
+      const bool is_and = expr.kind == Kind::kAnd;
+      const auto second = [&] { return Condition(operands[1]); };
+      const auto known = [&]() -> absl::StatusOr<Scalar> {
+        return Scalar::Of(Literal::Int(DType::kBool, is_and ? 0 : 1));
+      };
+      ASSIGN_OR_RETURN(const Scalar both,
+                       Choose(is_and ? first : Not(first), second, known));
+      if (both.op() != kSelect) return both;
+      return Join(is_and ? kAnd : kOr, first, both.operands()[1]);
+    }
+    if (expr.kind == Kind::kApply &&
+        (expr.dtype == DType::kBool ||
+         (expr.op == kCast && operands[0].dtype == DType::kBool))) {
+      ASSIGN_OR_RETURN(const Scalar inner, Condition(operands[0]));
+      return expr.op == kNot ? Not(inner) : inner;
+    }
+    if (std::optional<Scalar> affine = indices_.Condition(expr)) return *affine;
+    if (IsLogical(expr)) return Apply(expr);
+    ASSIGN_OR_RETURN(const Scalar value, Value(expr));
+    return Cast(value, DType::kBool);
+  }
+
+  // A select if both sides may be evaluated, and a branch otherwise.
+  using Side = absl::FunctionRef<absl::StatusOr<Scalar>()>;
+  absl::StatusOr<Scalar> Choose(const Scalar& condition, Side yes, Side no) {
+    std::vector<Scalar> values;
+    Branch branch = {condition};
+    bool is_safe = true;
+    for (const bool truth : {true, false}) {
+      Body& body = truth ? branch.then_body : branch.else_body;
+      ASSIGN_OR_RETURN(body, Where(condition, truth, [&]() -> absl::Status {
+                         ASSIGN_OR_RETURN(Scalar value, truth ? yes() : no());
+                         values.push_back(std::move(value));
+                         return absl::OkStatus();
+                       }));
+      is_safe = is_safe && body.empty() && MaySpeculate(values.back());
+    }
+    if (is_safe) return Select(condition, values[0], values[1]);
+    const DType dtype = values[0].dtype();
+    draft_.variables.push_back(nullptr);
+    const Memlet result = {draft_.sdfg.Add({"choice", dtype})};
+    branch.then_body.push_back({Tasklet{result, values[0]}, location_});
+    branch.else_body.push_back({Tasklet{result, values[1]}, location_});
+    body_.push_back({std::move(branch), location_});
+    return Scalar::Read(result, dtype);
+  }
+
+  bool MaySpeculate(const Scalar& value) const {
+    return std::ranges::all_of(PostOrder(value), [&](const Scalar& part) {
+      return part.op() != kRead || part.memlet().subscripts.empty() ||
+             std::ranges::count(certain_reads_, part.memlet()) > 0;
+    });
+  }
+
+  Run run_;
+  const Function& function_;
+  IndexReader indices_;
+  Draft draft_;
+  Body body_;  // Where nodes go.
+  SourceLocation location_;
+  // What the statement at hand is sure to have read by now.
+  std::vector<Memlet> certain_reads_;
+};
+
+}  // namespace
+
+absl::StatusOr<Draft> Lower(Run run, const Function& function,
+                            Parameters& parameters) {
+  return Lowering(run, function, parameters).Finish();
+}
+
+}  // namespace polyloom::c_frontend

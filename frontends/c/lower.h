@@ -1,0 +1,29 @@
+#ifndef POLYLOOM_FRONTENDS_C_LOWER_H_
+#define POLYLOOM_FRONTENDS_C_LOWER_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "frontends/c/index_reader.h"
+#include "frontends/c/liveness.h"
+#include "frontends/c/parameters.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom::c_frontend {
+
+// The statements of a region as nodes. Subscripts are as the source has them,
+// and containers still lack their roles and their outermost sizes.
+struct Draft {
+  Sdfg sdfg;
+  // The variable behind each container, if any.
+  std::vector<const Variable*> variables;
+  Assumptions assumptions;
+};
+
+// An error starts with the file and line of the statement that is refused.
+absl::StatusOr<Draft> Lower(Run run, const Function& function,
+                            Parameters& parameters);
+
+}  // namespace polyloom::c_frontend
+
+#endif  // POLYLOOM_FRONTENDS_C_LOWER_H_

@@ -1,0 +1,67 @@
+#ifndef POLYLOOM_FRONTENDS_C_PARAMETERS_H_
+#define POLYLOOM_FRONTENDS_C_PARAMETERS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "frontends/c/domain.h"
+#include "frontends/c/syntax/syntax.h"
+#include "sdfg/call_contract.h"
+
+namespace polyloom::c_frontend {
+
+// The values of an integer type, as far as they leave room for arithmetic.
+Interval RangeOf(DType dtype);
+
+// The symbols of one region: for the integers that it does not change, and for
+// their products. Ranges are guesses, which the call has to check.
+class Parameters {
+ public:
+  enum class Use : uint8_t { kOther, kOffset, kSize };
+
+  const Symbol& SymbolOf(const Variable& variable);
+  // A name that no parameter has, nor an iterator of `domain`.
+  std::string NameIterator(std::string_view wish, const Domain& domain);
+
+  // `value`, with a symbol for each product or quotient of parameters. Nothing
+  // if it is not quasi-affine then.
+  std::optional<SymInt> Affine(const SymInt& value, const Domain& domain);
+  const std::vector<Definition>& definitions() const { return definitions_; }
+  // Undoes Affine.
+  SymInt Expand(const SymInt& value) const;
+
+  void NoteUse(const SymInt& value, Use use);
+  // Notes what the declarations suggest, but do not promise.
+  void NoteLikely(const SymInt& non_negative);
+
+  // A fresh start for the same region, with the ranges that `requirements`
+  // leave, and typical values that meet them.
+  absl::StatusOr<Parameters> Refined(
+      absl::Span<const SymInt> requirements) const;
+
+ private:
+  struct Entry {
+    const Variable* variable;
+    Symbol symbol;
+    Use use = Use::kOther;
+  };
+
+  std::string NewName(std::string_view wish);
+  void MakeTypicalMeet(absl::Span<const SymInt> requirements);
+
+  std::vector<Entry> entries_;
+  std::vector<Definition> definitions_;
+  std::vector<SymInt> likely_;
+  absl::flat_hash_set<std::string> names_;
+  absl::flat_hash_set<std::string> iterator_names_;
+};
+
+}  // namespace polyloom::c_frontend
+
+#endif  // POLYLOOM_FRONTENDS_C_PARAMETERS_H_

@@ -1,0 +1,223 @@
+#include "frontends/c/region.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "frontends/c/domain.h"
+#include "frontends/c/lower.h"
+#include "frontends/c/parameters.h"
+#include "frontends/c/scalar_stores.h"
+#include "frontends/c/shape_arrays.h"
+#include "frontends/c/syntax/walk.h"
+#include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
+#include "sdfg/validate/validate.h"
+
+namespace polyloom::c_frontend {
+namespace {
+
+SymInt Work(const Body& body, const Domain& domain) {
+  SymInt work;
+  for (const Node& node : body) {
+    if (const auto* loop = node.As<Loop>()) {
+      work = work + Max(domain.Greatest(TripCount(*loop)), 0) *
+                        Work(loop->body, domain.Inside(*loop));
+    } else if (const auto* branch = node.As<Branch>()) {
+      work = work + Work(branch->then_body, domain) +
+             Work(branch->else_body, domain);
+    } else {
+      work = work + 1;
+    }
+  }
+  return work;
+}
+
+std::string CTypeName(DType dtype) {
+  if (dtype == DType::kBool) return "_Bool";
+  if (IsFloat(dtype)) return dtype == DType::kFloat32 ? "float" : "double";
+  return absl::StrCat(IsSigned(dtype) ? "__INT" : "__UINT", 8 * ByteSize(dtype),
+                      "_TYPE__");
+}
+
+// One attempt at a region, with the given guesses for its parameters.
+class RegionBuilder {
+ public:
+  RegionBuilder(Run run, const Function& function, Parameters& parameters)
+      : run_(run),
+        function_(function),
+        parameters_(parameters),
+        region_{{run.front().range.begin, run.back().range.end},
+                run.front().location} {}
+
+  absl::StatusOr<Region> Build() && {
+    ASSIGN_OR_RETURN(Draft draft, Lower(run_, function_, parameters_));
+    std::vector<bool> is_scratch;
+    for (const Variable* variable : draft.variables) {
+      is_scratch.push_back(!variable || IsScratch(*variable, run_, function_));
+    }
+    TidyScalarStores(draft.sdfg, [&](ContainerId id) -> bool {
+      return is_scratch[static_cast<size_t>(id)];
+    });
+    ASSIGN_OR_RETURN(const std::vector<SymInt> origins,
+                     ShapeArrays(draft, parameters_));
+
+    Sdfg& sdfg = region_.sdfg = std::move(draft.sdfg);
+    sdfg.name = function_.name;
+    for (const Variable* variable : draft.assumptions.parameters) {
+      PassInteger(*variable);
+    }
+    const Node all = {Map{.body = sdfg.body}};
+    const std::vector<ContainerId> used = ContainersOf(all);
+    const std::vector<ContainerId> written = ContainersOf(all, Access::kWrite);
+    for (const ContainerId id : sdfg.ContainerIds()) {
+      const auto i = static_cast<size_t>(id);
+      if (is_scratch[i] || std::ranges::count(used, id) == 0) continue;
+      sdfg[id].role =
+          std::ranges::count(written, id) ? Role::kInOut : Role::kInput;
+      RETURN_IF_ERROR(At(region_.location.ToString(),
+                         PassInput(*draft.variables[i], sdfg[id])));
+      region_.contract.origins.push_back(parameters_.Expand(origins[i]));
+    }
+    for (const Variable* variable : observed_) {
+      region_.arguments.push_back("(const void*)&" + variable->text);
+      region_.contract.observed_bytes.push_back(variable->bytes);
+    }
+    sdfg.RemoveUnusedContainers();
+    DeclareSymbols(FreeSymbols(all));
+    PinMacros();
+
+    for (const SymInt& value : draft.assumptions.non_negative) {
+      region_.contract.requirements.push_back(parameters_.Expand(value));
+    }
+    region_.contract.work = parameters_.Expand(Work(sdfg.body, {}));
+    return std::move(region_);
+  }
+
+ private:
+  void Premise(std::string condition) {
+    if (std::ranges::count(region_.premises, condition) == 0) {
+      region_.premises.push_back(std::move(condition));
+    }
+  }
+
+  // The call reads `variable` once, where the source reads it again and again.
+  void Observe(const Variable& variable) {
+    if (variable.escapes && std::ranges::count(observed_, &variable) == 0) {
+      observed_.push_back(&variable);
+    }
+  }
+
+  // A loop that does not run may have a null pointer on the way to `variable`.
+  void Reach(const Variable& variable) {
+    const Variable* parent = variable.parent;
+    if (parent == nullptr) return;
+    Reach(*parent);
+    if (parent->kind != Variable::Kind::kPointer) return;
+    Premise(parent->text);
+    Observe(*parent);
+  }
+
+  void PassInteger(const Variable& variable) {
+    Reach(variable);
+    Observe(variable);
+    region_.contract.arguments.push_back(parameters_.SymbolOf(variable));
+    region_.arguments.push_back("(long)" + variable.text);
+  }
+
+  absl::Status PassInput(const Variable& variable, const Container& container) {
+    Reach(variable);
+    std::string address = variable.text;
+    if (variable.kind == Variable::Kind::kPointer) Observe(variable);
+    if (variable.kind != Variable::Kind::kScalar) {
+      PinSizes(variable);
+    } else if (container.role == Role::kInput && !variable.escapes) {
+      address =
+          absl::StrCat("&(", CTypeName(variable.dtype), "){", address, "}");
+    } else if (variable.is_register) {
+      return Unsupported("the register variable ", address,
+                         " is live after it");
+    } else {
+      address.insert(0, "&");
+    }
+    region_.arguments.push_back(std::move(address));
+    return absl::OkStatus();
+  }
+
+  // The next two keep the output right if it is compiled with other -D flags.
+
+  void PinSizes(const Variable& array) {
+    std::string part = array.text;
+    for (size_t i = 0; i <= array.rows.size(); ++i) part += "[0]";
+    int64_t bytes = ByteSize(array.dtype);
+    for (size_t i = array.rows.size();; part.resize(part.size() - 3)) {
+      Premise(absl::StrCat("sizeof ", part, " == ", bytes));
+      if (i == 0 || array.rows[--i].kind != Expr::Kind::kLiteral) return;
+      bytes *= array.rows[i].literal.AsInt();
+    }
+  }
+
+  void PinMacros() {
+    for (const Stmt& stmt : run_) {
+      ForEachPart(stmt, [&](const Expr& part) {
+        if (part.kind == Expr::Kind::kLiteral && !part.text.empty() &&
+            RangeOf(*part.dtype).Contains(part.literal.AsInt())) {
+          Premise(absl::StrCat("(", part.text, ") == ", part.literal.AsInt()));
+        }
+      });
+    }
+  }
+
+  void DeclareSymbols(std::vector<Symbol> used) {
+    Sdfg& sdfg = region_.sdfg;
+    for (const Container& container : sdfg.containers()) {
+      for (const SymInt& size : container.shape) {
+        for (const Symbol& symbol : SymbolsOf(size)) used.push_back(symbol);
+      }
+    }
+    for (const Symbol& symbol : region_.contract.arguments) {
+      if (std::ranges::count(used, symbol) > 0) sdfg.symbols.push_back(symbol);
+    }
+    for (const Definition& definition : parameters_.definitions()) {
+      if (std::ranges::count(used, definition.symbol) == 0) continue;
+      sdfg.symbols.push_back(definition.symbol);
+      region_.contract.definitions.push_back(definition);
+    }
+  }
+
+  Run run_;
+  const Function& function_;
+  Parameters& parameters_;
+  Region region_;
+  std::vector<const Variable*> observed_;
+};
+
+}  // namespace
+
+// Expressions simplify by the ranges of their symbols, which follow from the
+// requirements. So a first attempt serves only to find the ranges.
+absl::StatusOr<Region> BuildRegion(Run run, const Function& function) {
+  const std::string place = run.front().location.ToString();
+  Parameters guessed;
+  ASSIGN_OR_RETURN(const Region first,
+                   RegionBuilder(run, function, guessed).Build());
+  ASSIGN_OR_RETURN(Parameters refined,
+                   At(place, guessed.Refined(first.contract.requirements)));
+  ASSIGN_OR_RETURN(Region region,
+                   RegionBuilder(run, function, refined).Build());
+  const CallContract& contract = region.contract;
+  if (!contract.work.valid() ||
+      !std::ranges::all_of(contract.origins, &SymInt::valid) ||
+      !std::ranges::all_of(contract.requirements, &SymInt::valid)) {
+    return At(place, Unsupported("its sizes overflow"));
+  }
+  RETURN_IF_ERROR(At(place, Validate(region.sdfg)));
+  return region;
+}
+
+}  // namespace polyloom::c_frontend

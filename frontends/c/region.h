@@ -1,0 +1,32 @@
+#ifndef POLYLOOM_FRONTENDS_C_REGION_H_
+#define POLYLOOM_FRONTENDS_C_REGION_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "frontends/c/liveness.h"
+#include "frontends/c/syntax/syntax.h"
+#include "sdfg/call_contract.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom::c_frontend {
+
+// Statements of a C file, and a graph that can stand in for them.
+struct Region {
+  TextRange range;
+  SourceLocation location;
+  Sdfg sdfg;
+  CallContract contract;
+  // C expressions for the start of the region. The premises must be true, in
+  // order, before the arguments of the contract's call are evaluated.
+  std::vector<std::string> premises;
+  std::vector<std::string> arguments;
+};
+
+// The graph is valid. An error is "file:line: reason".
+absl::StatusOr<Region> BuildRegion(Run run, const Function& function);
+
+}  // namespace polyloom::c_frontend
+
+#endif  // POLYLOOM_FRONTENDS_C_REGION_H_

@@ -1,0 +1,188 @@
+// The entry point of libpolyloom_clang.so, which runs Clang's parser.
+
+#include <dlfcn.h>
+#include <glob.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "clang/AST/ASTConsumer.h"
+#include "clang/Basic/Version.h"
+#include "clang/Driver/CreateInvocationFromArgs.h"
+#include "clang/Frontend/CompilerInstance.h"
+#include "clang/Frontend/FrontendAction.h"
+#include "clang/Frontend/TextDiagnosticPrinter.h"
+#include "clang/Lex/Lexer.h"
+#include "clang/Lex/PPCallbacks.h"
+#include "clang/Lex/Preprocessor.h"
+#include "frontends/c/syntax/convert.h"
+#include "frontends/c/syntax/parse.h"
+#include "llvm/Support/VirtualFileSystem.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::c_frontend {
+namespace {
+
+using Kind = Directive::Kind;
+
+// Notes where the preprocessor meets pragmas in the main file.
+class PragmaFinder : public clang::PPCallbacks {
+ public:
+  PragmaFinder(const clang::SourceManager& sources,
+               std::vector<clang::SourceLocation>& found)
+      : sources_(sources), found_(found) {}
+
+  void PragmaDirective(clang::SourceLocation where,
+                       clang::PragmaIntroducerKind /*introducer*/) override {
+    where = sources_.getExpansionLoc(where);
+    if (sources_.isWrittenInMainFile(where)) found_.push_back(where);
+  }
+
+ private:
+  const clang::SourceManager& sources_;
+  std::vector<clang::SourceLocation>& found_;
+};
+
+// Also finds the directives in blocks that are switched off: the compiler that
+// gets the output may see `#ifdef _OPENMP` differently.
+std::vector<Directive> FindDirectives(
+    const clang::CompilerInstance& compiler,
+    std::vector<clang::SourceLocation> pragmas) {
+  const clang::SourceManager& sources = compiler.getSourceManager();
+  const clang::FileID main = sources.getMainFileID();
+  std::vector<Directive> directives;
+  const auto add = [&](Kind kind, clang::SourceLocation where) {
+    directives.push_back(
+        {kind, sources.getFileOffset(where), LocationOf(sources, where)});
+  };
+  clang::Lexer lexer(main, sources.getBufferOrFake(main), sources,
+                     compiler.getLangOpts());
+  clang::Token token;
+  const auto next_word = [&]() -> llvm::StringRef {
+    if (token.isAtStartOfLine() && token.isNot(clang::tok::hash)) return "";
+    lexer.LexFromRawLexer(token);
+    return token.is(clang::tok::raw_identifier) ? token.getRawIdentifier() : "";
+  };
+  lexer.LexFromRawLexer(token);
+  while (token.isNot(clang::tok::eof)) {
+    if (token.isNot(clang::tok::hash) || !token.isAtStartOfLine()) {
+      lexer.LexFromRawLexer(token);
+      continue;
+    }
+    const clang::SourceLocation where = token.getLocation();
+    if (next_word() != "pragma") {
+      add(Kind::kOther, where);
+      continue;
+    }
+    const llvm::StringRef word = next_word();
+    const bool is_active = std::erase(pragmas, where) > 0;
+    add(word == "omp" || word == "acc"   ? Kind::kThreads
+        : word == "scop" && is_active    ? Kind::kScop
+        : word == "endscop" && is_active ? Kind::kEndScop
+                                         : Kind::kPragma,
+        where);
+  }
+  // The rest are `_Pragma` operators, which could be anything.
+  for (const clang::SourceLocation where : pragmas) add(Kind::kThreads, where);
+  std::ranges::stable_sort(directives, {}, &Directive::offset);
+  return directives;
+}
+
+class ReadAction : public clang::ASTFrontendAction {
+ public:
+  explicit ReadAction(File& file) : file_(file) {}
+
+ private:
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(
+      clang::CompilerInstance& compiler, llvm::StringRef /*path*/) override {
+    compiler.getPreprocessor().addPPCallbacks(
+        std::make_unique<PragmaFinder>(compiler.getSourceManager(), pragmas_));
+    return std::make_unique<clang::ASTConsumer>();
+  }
+
+  void EndSourceFileAction() override {
+    clang::CompilerInstance& compiler = getCompilerInstance();
+    if (compiler.getDiagnostics().hasErrorOccurred()) return;
+    const clang::SourceManager& sources = compiler.getSourceManager();
+    file_.text = sources.getBufferData(sources.getMainFileID());
+    file_.directives = FindDirectives(compiler, pragmas_);
+    Convert(compiler.getASTContext(), file_);
+  }
+
+  File& file_;
+  std::vector<clang::SourceLocation> pragmas_;
+};
+
+// Clang's own headers, such as <stddef.h>, lie beside its library.
+std::string ResourceFolder() {
+  Dl_info library = {};
+  dladdr(reinterpret_cast<void*>(&clang::getClangFullVersion), &library);
+  return std::filesystem::path(library.dli_fname).parent_path() / "clang" /
+         CLANG_VERSION_MAJOR_STRING;
+}
+
+std::vector<std::string> DriverArguments(const std::string& path,
+                                         absl::Span<const std::string> flags) {
+  std::vector<std::string> arguments = {
+      "clang", "--no-default-config", "--target=x86_64-linux-gnu",
+      "--sysroot=/", "-resource-dir=" + ResourceFolder(), "-fsyntax-only",
+      // Warnings are for the user's compiler to give. Unlike -w, this also
+      // covers those that Clang takes for errors and gcc does not.
+      "-Wno-everything"};
+  arguments.insert(arguments.end(), flags.begin(), flags.end());
+  // For the headers that only gcc has, such as <omp.h>.
+  glob_t found = {};
+  if (glob("/usr/lib*/gcc/x86_64-*/*/include", 0, nullptr, &found) == 0) {
+    arguments.insert(arguments.end(),
+                     {"-idirafter", found.gl_pathv[found.gl_pathc - 1]});
+  }
+  globfree(&found);
+  arguments.insert(arguments.end(), {"-xc", "--", path});
+  return arguments;
+}
+
+absl::StatusOr<std::unique_ptr<File>> ParseWithClang(
+    const std::string& path, absl::Span<const std::string> flags) {
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  clang::DiagnosticOptions options;
+  options.ShowPresumedLoc = true;
+  clang::TextDiagnosticPrinter printer(stream, options);
+  const auto failure = [&] {
+    return Invalid(path, " does not compile:\n",
+                   llvm::StringRef(messages).rtrim().str());
+  };
+
+  const std::vector<std::string> arguments = DriverArguments(path, flags);
+  std::vector<const char*> pointers;
+  pointers.reserve(arguments.size());
+  for (const std::string& argument : arguments) {
+    pointers.push_back(argument.c_str());
+  }
+  clang::CreateInvocationOptions driver;
+  driver.Diags = llvm::makeIntrusiveRefCnt<clang::DiagnosticsEngine>(
+      clang::DiagnosticIDs::create(), options, &printer,
+      /*ShouldOwnClient=*/false);
+  std::shared_ptr invocation = clang::createInvocation(pointers, driver);
+  if (!invocation || driver.Diags->hasErrorOccurred()) return failure();
+  invocation->getFrontendOpts().DisableFree = false;
+
+  clang::CompilerInstance compiler(std::move(invocation));
+  compiler.setVirtualFileSystem(llvm::vfs::getRealFileSystem());
+  compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
+  compiler.setVerboseOutputStream(stream);
+  auto file = std::make_unique<File>();
+  ReadAction action(*file);
+  if (!compiler.ExecuteAction(action)) return failure();
+  return file;
+}
+
+}  // namespace
+
+extern "C" decltype(&Parse) const kPolyloomParse = ParseWithClang;
+
+}  // namespace polyloom::c_frontend

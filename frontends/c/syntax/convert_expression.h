@@ -1,0 +1,74 @@
+#ifndef POLYLOOM_FRONTENDS_C_SYNTAX_CONVERT_EXPRESSION_H_
+#define POLYLOOM_FRONTENDS_C_SYNTAX_CONVERT_EXPRESSION_H_
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/Expr.h"
+#include "frontends/c/syntax/syntax.h"
+
+namespace polyloom::c_frontend {
+
+// Converts Clang's expressions, and notes on the way what they tell of the
+// variables in them.
+class ExpressionConverter {
+ public:
+  ExpressionConverter(const clang::ASTContext& context,
+                      std::deque<Variable>& variables)
+      : context_(context), variables_(variables) {}
+
+  Expr Convert(const clang::Expr* source);
+  // Evaluates the sizes of the variable-length arrays in `type`.
+  Expr SizesIn(clang::QualType type);
+
+  // For the parameters and locals of the function at hand.
+  Variable& Declare(const clang::VarDecl& decl);
+  // The assignment of its initializer to `decl`.
+  Expr Initialize(const clang::VarDecl& decl);
+  // Call it after each function.
+  void FinishFunction();
+
+ private:
+  std::optional<DType> DTypeOf(clang::QualType type) const;
+  Variable& VariableOf(const clang::VarDecl& decl);
+  Variable& NewVariable(std::string text, const clang::NamedDecl& decl,
+                        clang::QualType type);
+  // Null unless `source` is an lvalue that names alone reach.
+  Variable* Named(const clang::Expr* source);
+  // Like Convert, for an lvalue whose address goes nowhere.
+  Expr Lvalue(const clang::Expr* source);
+
+  Expr Content(const clang::Expr* source);
+  void Fold(const clang::Expr* source, Expr& result) const;
+  Expr Conversion(const clang::CastExpr& cast);
+  Expr Unary(const clang::UnaryOperator& unary);
+  Expr Binary(const clang::BinaryOperator& binary);
+  Expr Call(const clang::CallExpr& call);
+  std::optional<Expr> Inline(const clang::FunctionDecl& callee,
+                             std::vector<Expr> arguments);
+  // The assignment to `target` of `target op operand`, computed in `type`.
+  Expr Update(const clang::Expr* target, ScalarOp op, Expr operand,
+              clang::QualType type);
+  Expr Assign(const clang::Expr* target, Expr value);
+  Expr Apply(ScalarOp op, std::vector<Expr> operands,
+             clang::QualType type) const;
+  Expr Opaque(const clang::Stmt& source, std::string reason);
+
+  const clang::ASTContext& context_;
+  std::deque<Variable>& variables_;
+  std::map<const clang::Decl*, Variable*> by_decl_;
+  std::map<std::pair<const Variable*, const clang::Decl*>, Variable*> members_;
+  std::vector<Variable*> locals_;
+  // The parameters of the calls that are being inlined.
+  std::map<const clang::Decl*, Expr> arguments_;
+  int inlining_ = 0;
+};
+
+}  // namespace polyloom::c_frontend
+
+#endif  // POLYLOOM_FRONTENDS_C_SYNTAX_CONVERT_EXPRESSION_H_

@@ -1,0 +1,23 @@
+#ifndef POLYLOOM_FRONTENDS_C_SYNTAX_PARSE_H_
+#define POLYLOOM_FRONTENDS_C_SYNTAX_PARSE_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "frontends/c/syntax/syntax.h"
+
+namespace polyloom::c_frontend {
+
+// Parses a C file with Clang, whose driver takes `flags`. The error holds the
+// diagnostics.
+//
+// Clang lives in libpolyloom_clang.so, which the first call loads from the
+// program's run path: linked in, it would take 48 MB from every run of a model.
+absl::StatusOr<std::unique_ptr<File>> Parse(
+    const std::string& path, absl::Span<const std::string> flags);
+
+}  // namespace polyloom::c_frontend
+
+#endif  // POLYLOOM_FRONTENDS_C_SYNTAX_PARSE_H_
