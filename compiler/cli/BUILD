@@ -8,6 +8,7 @@ cc_library(
     visibility = ["//compiler:__pkg__"],
     deps = [
         ":commands",
+        "//compiler/cc",
         "//compiler/native:host_cpu",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings:str_format",
@@ -18,6 +19,8 @@ cc_library(
 cc_library(
     name = "commands",
     srcs = [
+        "c_commands.cc",
+        "c_commands.h",
         "commands.cc",
         "inputs.cc",
         "inputs.h",
@@ -28,10 +31,11 @@ cc_library(
     ],
     hdrs = ["commands.h"],
     implementation_deps = [
+        "//compiler:c_source",
         "//compiler:check",
         "//compiler:files",
         "//compiler:import",
-        "//compiler:program",
+        "//compiler/cc",
         "//sdfg",
         "//sdfg/interpreter:random_inputs",
         "//sdfg/io:dot",
@@ -39,7 +43,6 @@ cc_library(
         "//sdfg/io:text",
         "//sdfg/support:status",
         "//sdfg/symbolic",
-        "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
         "@abseil-cpp//absl/types:span",
@@ -48,7 +51,9 @@ cc_library(
     ],
     deps = [
         "//compiler:compile",
+        "//compiler:program",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
     ],
 )
 

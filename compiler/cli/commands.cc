@@ -15,7 +15,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "compiler/c_source.h"
 #include "compiler/check.h"
+#include "compiler/cli/c_commands.h"
 #include "compiler/cli/inputs.h"
 #include "compiler/cli/npy.h"
 #include "compiler/cli/progress.h"
@@ -61,6 +63,44 @@ absl::Status WriteLibrary(const fs::path& path, std::string_view code,
       {{path, {code}},
        {fs::path(path).replace_extension(".h"), {library.header}},
        {path.parent_path() / library.weights_file, library.weights.Pieces()}});
+}
+
+// The text, JSON or drawing of a graph.
+absl::StatusOr<std::string> Show(Sdfg sdfg, const Request& request,
+                                 const CompileOptions& options) {
+  if (options.optimize) {
+    ASSIGN_OR_RETURN(sdfg,
+                     At(request.model, Optimize(std::move(sdfg), options)));
+  }
+  return request.emit == "sdfg"  ? ToJson(sdfg)
+         : request.emit == "dot" ? ToDot(sdfg)
+                                 : ToText(sdfg);
+}
+
+absl::Status CompileC(const Request& request) {
+  const CSourceOptions options = CSourceOptionsOf(request);
+  if (request.emit == "library") {
+    return Invalid(
+        request.model,
+        ": a C file compiles to C: use --emit source, or polyloom cc");
+  }
+  if (request.emit == "source") {
+    ASSIGN_OR_RETURN(const RewrittenSource source,
+                     RewriteCSource(request.model, options));
+    return WriteFiles({{request.output, {source.text}}});
+  }
+  ASSIGN_OR_RETURN(std::vector<Sdfg> graphs,
+                   ImportCSource(request.model, options));
+  if (request.emit == "sdfg" && graphs.size() != 1) {
+    return Invalid(request.model, ": --emit sdfg needs one region, not ",
+                   graphs.size());
+  }
+  std::vector<std::string> texts;
+  for (Sdfg& graph : graphs) {
+    ASSIGN_OR_RETURN(texts.emplace_back(),
+                     Show(std::move(graph), request, request.options));
+  }
+  return WriteFiles({{request.output, {absl::StrJoin(texts, "\n")}}});
 }
 
 absl::StatusOr<Program> LoadProgram(const Request& request) {
@@ -119,26 +159,6 @@ std::string Summary(const Comparison& comparison, DType dtype) {
                          comparison.allowed_error);
 }
 
-// The milliseconds of each call during `seconds`, sorted.
-absl::StatusOr<std::vector<double>> Time(const Program& program, Call& call,
-                                         double seconds) {
-  using Clock = std::chrono::steady_clock;
-  constexpr size_t kFewestRuns = 3;
-  constexpr size_t kMostRuns = 1'000'000;
-  std::vector<double> times;
-  double total = 0;
-  while (times.size() < kFewestRuns ||
-         (total < 1000 * seconds && times.size() < kMostRuns)) {
-    const Clock::time_point start = Clock::now();
-    RETURN_IF_ERROR(
-        program.Run(absl::MakeSpan(call.inputs), absl::MakeSpan(call.outputs)));
-    const std::chrono::duration<double, std::milli> time = Clock::now() - start;
-    total += times.emplace_back(time.count());
-  }
-  std::ranges::sort(times);
-  return times;
-}
-
 }  // namespace
 
 bool Request::IsLibrary() const {
@@ -147,6 +167,7 @@ bool Request::IsLibrary() const {
 
 absl::Status CompileCommand(const Request& request) {
   RETURN_IF_ERROR(CheckOutputIsNotModel(request));
+  if (request.IsC()) return CompileC(request);
   Progress progress;
   CompileOptions options = Reporting(request, progress);
   options.name = fs::path(request.output).stem();
@@ -163,17 +184,13 @@ absl::Status CompileCommand(const Request& request) {
         At(request.model, CompileToSource(std::move(sdfg), options)));
     return WriteLibrary(request.output, library.source, library);
   }
-  if (options.optimize) {
-    ASSIGN_OR_RETURN(sdfg,
-                     At(request.model, Optimize(std::move(sdfg), options)));
-  }
-  const std::string text = request.emit == "sdfg"  ? ToJson(sdfg)
-                           : request.emit == "dot" ? ToDot(sdfg)
-                                                   : ToText(sdfg);
+  ASSIGN_OR_RETURN(const std::string text,
+                   Show(std::move(sdfg), request, options));
   return WriteFiles({{request.output, {text}}});
 }
 
 absl::Status RunCommand(const Request& request) {
+  if (request.IsC()) return RunCCommand(request);
   RETURN_IF_ERROR(CheckOutputIsNotModel(request));
   ASSIGN_OR_RETURN(const Program program, LoadProgram(request));
   ASSIGN_OR_RETURN(const Call call, CallOnce(request, program, {}));
@@ -197,9 +214,16 @@ absl::Status RunCommand(const Request& request) {
 }
 
 absl::Status CheckCommand(const Request& request) {
+  if (request.IsC()) return CheckCCommand(request);
   Progress progress;
   const CompileOptions options = Reporting(request, progress);
   ASSIGN_OR_RETURN(const Sdfg sdfg, Import(request.model));
+  return CheckGraph(request, sdfg, options);
+}
+
+absl::Status CheckGraph(const Request& request, const Sdfg& sdfg,
+                        const CompileOptions& options,
+                        std::string_view prefix) {
   std::vector<std::string> names;
   for (const ContainerId id : sdfg.Inputs()) names.push_back(sdfg[id].name);
   ASSIGN_OR_RETURN(const InputFiles files,
@@ -211,8 +235,8 @@ absl::Status CheckCommand(const Request& request) {
 
   for (size_t i = 0; const ContainerId id : ResultsOf(sdfg)) {
     const Comparison& comparison = (*comparisons)[i++];
-    absl::PrintF("%-6s %s: %s\n", comparison.passed() ? "ok" : "FAILED",
-                 sdfg[id].name, Summary(comparison, sdfg[id].dtype));
+    absl::PrintF("%-6s %s%s: %s\n", comparison.passed() ? "ok" : "FAILED",
+                 prefix, sdfg[id].name, Summary(comparison, sdfg[id].dtype));
   }
   if (std::ranges::all_of(*comparisons, &Comparison::passed)) {
     return absl::OkStatus();
@@ -221,27 +245,57 @@ absl::Status CheckCommand(const Request& request) {
 }
 
 absl::Status BenchCommand(const Request& request) {
+  if (request.IsC()) return BenchCCommand(request);
   ASSIGN_OR_RETURN(const Program program, LoadProgram(request));
+  ASSIGN_OR_RETURN(const auto times, TimeProgram(request, program));
+  PrintTimes(request, request.model, times);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<double>> TimeProgram(const Request& request,
+                                                const Program& program) {
   ASSIGN_OR_RETURN(Call call, CallOnce(request, program,
                                        program.RandomInputs(request.seed)));
-  ASSIGN_OR_RETURN(const std::vector<double> times,
-                   Time(program, call, request.seconds));
-  const double median = times[times.size() / 2];
-  if (!request.json) {
-    absl::PrintF("%s: median %.4g ms (from %.4g to %.4g ms in %d runs)\n",
-                 request.model, median, times.front(), times.back(),
-                 times.size());
-    return absl::OkStatus();
+  using Clock = std::chrono::steady_clock;
+  constexpr size_t kFewestRuns = 3;
+  constexpr size_t kMostRuns = 1'000'000;
+  std::vector<double> times;
+  double total = 0;
+  while (times.size() < kFewestRuns ||
+         (total < 1000 * request.seconds && times.size() < kMostRuns)) {
+    const Clock::time_point start = Clock::now();
+    RETURN_IF_ERROR(
+        program.Run(absl::MakeSpan(call.inputs), absl::MakeSpan(call.outputs)));
+    const std::chrono::duration<double, std::milli> time = Clock::now() - start;
+    total += times.emplace_back(time.count());
   }
-  const nlohmann::json report = {{"model", request.model},
-                                 {"runs", times.size()},
-                                 {"median_ms", median},
-                                 {"min_ms", times.front()},
-                                 {"max_ms", times.back()}};
-  // A path need not be UTF-8.
-  absl::PrintF("%s\n", report.dump(-1, ' ', false,
-                                   nlohmann::json::error_handler_t::replace));
-  return absl::OkStatus();
+  std::ranges::sort(times);
+  return times;
+}
+
+void PrintTimes(const Request& request, std::string_view name,
+                const std::vector<double>& times,
+                const std::vector<double>& plain) {
+  const double median = times[times.size() / 2];
+  std::string line =
+      absl::StrFormat("%s: median %.4g ms (from %.4g to %.4g ms in %d runs)",
+                      name, median, times.front(), times.back(), times.size());
+  nlohmann::json report = {{"model", name},
+                           {"runs", times.size()},
+                           {"median_ms", median},
+                           {"min_ms", times.front()},
+                           {"max_ms", times.back()}};
+  if (!plain.empty()) {
+    const double plain_median = plain[plain.size() / 2];
+    absl::StrAppendFormat(&line, "; plain %.4g ms, speed-up %.2f", plain_median,
+                          plain_median / median);
+    report["plain_median_ms"] = plain_median;
+  }
+  if (request.json) {  // A path need not be UTF-8.
+    line =
+        report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
+  absl::PrintF("%s\n", line);
 }
 
 }  // namespace polyloom

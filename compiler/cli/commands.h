@@ -5,10 +5,13 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "compiler/compile.h"
+#include "compiler/program.h"
 
 namespace polyloom {
 
@@ -18,6 +21,10 @@ struct Request {
   CompileOptions options;
   std::string output;
   std::string emit = "library";
+  std::vector<std::string> c_flags;     // -I and -D, in order.
+  std::vector<std::string> companions;  // What a C program is linked with.
+  std::vector<std::string> program_arguments;
+  double tolerance = 1e-6;
   std::vector<std::string> inputs;
   uint64_t seed = 1;
   double seconds = 2;
@@ -25,12 +32,27 @@ struct Request {
 
   // Whether `model` has been compiled already.
   bool IsLibrary() const;
+  bool IsC() const { return model.ends_with(".c"); }
 };
 
 absl::Status CompileCommand(const Request& request);
 absl::Status RunCommand(const Request& request);
 absl::Status CheckCommand(const Request& request);
 absl::Status BenchCommand(const Request& request);
+
+// Prints a verdict for each result of `sdfg`, with `prefix` before its name.
+absl::Status CheckGraph(const Request& request, const Sdfg& sdfg,
+                        const CompileOptions& options,
+                        std::string_view prefix = "");
+
+// The milliseconds of each call, sorted.
+absl::StatusOr<std::vector<double>> TimeProgram(const Request& request,
+                                                const Program& program);
+
+// Prints sorted milliseconds, and compares them with `plain` ones if given.
+void PrintTimes(const Request& request, std::string_view name,
+                const std::vector<double>& times,
+                const std::vector<double>& plain = {});
 
 }  // namespace polyloom
 

@@ -7,10 +7,12 @@
 #include <cstdlib>
 #include <exception>
 #include <string>
+#include <string_view>
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
+#include "compiler/cc/driver.h"
 #include "compiler/cli/commands.h"
 #include "compiler/native/host_cpu.h"
 
@@ -68,6 +70,21 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
       ->type_name("MODE")
       ->check(CLI::IsMember({"relaxed", "strict"}))
       ->group(group);
+  const auto add_c_flag = [&](const std::string& flag, const char* type,
+                              const char* help) {
+    command
+        ->add_option_function<std::string>(
+            flag,
+            [&request, flag](const std::string& value) {
+              request.c_flags.push_back(flag + value);
+            },
+            help)
+        ->type_name(type)
+        ->trigger_on_parse()
+        ->group(group);
+  };
+  add_c_flag("-I", "FOLDER", "Where a C file's headers are");
+  add_c_flag("-D", "NAME[=VALUE]", "Defines a macro for a C file");
   return command;
 }
 
@@ -77,6 +94,15 @@ void AddInputs(CLI::App* command, Request& request, bool has_seed) {
                    "One of the model's inputs, by name or else in order")
       ->type_name("[NAME=]FILE.npy")
       ->allow_extra_args(false);
+  command
+      ->add_option("--with", request.companions,
+                   "A source, object or library that a C program needs")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command
+      ->add_option("ARGS", request.program_arguments,
+                   "For a C program's main, after --")
+      ->type_name("");
   if (!has_seed) return;
   command
       ->add_option("--seed", request.seed,
@@ -85,13 +111,50 @@ void AddInputs(CLI::App* command, Request& request, bool has_seed) {
       ->capture_default_str();
 }
 
+// Refuses the flags that mean nothing for this kind of input.
+void CheckFlagsSuit(const Request& request, const CLI::App& command) {
+  const auto refuse = [&](bool applies, const Words& flags,
+                          const char* reason) {
+    for (const std::string& flag : flags) {
+      const CLI::Option* option = command.get_option_no_throw(flag);
+      if (applies && option != nullptr && !option->empty()) {
+        throw CLI::ValidationError(flag, request.model + reason);
+      }
+    }
+  };
+  const bool compiles = command.get_name() == "compile";
+  refuse(request.IsLibrary() && !compiles, {"-O", "--cpu", "--fp"},
+         " is compiled already");
+  refuse(!request.IsC(), {"-I", "-D", "--with", "--tolerance", "ARGS"},
+         " is not a C file");
+  refuse(request.IsC() && !compiles, {"--input", "--output"}, " is a C file");
+}
+
+int Report(const absl::Status& status) {
+  if (status.ok()) return 0;
+  absl::FPrintF(stderr, "polyloom: %s\n", status.message());
+  return kRefused;
+}
+
 int Main(int argc, char** argv) {
-  CLI::App app("Polyloom compiles models to native code.", "polyloom");
+  // `bazel run` starts a program in its runfiles.
+  if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");
+      folder != nullptr && chdir(folder) != 0) {
+    return Report(absl::ErrnoToStatus(errno, folder));
+  }
+  // A C compiler's arguments follow other rules than ours.
+  if (argc > 1 && std::string_view(argv[1]) == "cc") {
+    const absl::StatusOr<int> status = RunCc({argv + 2, argv + argc});
+    return status.ok() ? *status : Report(status.status());
+  }
+
+  CLI::App app("Polyloom compiles models and C loop nests to native code.",
+               "polyloom");
   app.require_subcommand(0, 1);
   app.footer(
       "Exit status: 0 done, 1 input refused or check failed, 2 wrong usage.");
   Request request;
-  const std::string graph = "A .pt2 or .sdfg.json file";
+  const std::string graph = "A .pt2, .sdfg.json or .c file";
   const std::string runnable = graph + ", or a compiled library (.so)";
 
   CLI::App* compile = AddCommand(
@@ -121,6 +184,12 @@ int Main(int argc, char** argv) {
       AddCommand(app, "check", "Compare optimized with unoptimized results",
                  graph, request);
   AddInputs(check, request, /*has_seed=*/true);
+  check
+      ->add_option("--tolerance", request.tolerance,
+                   "The relative error allowed in what a C program prints")
+      ->type_name("E")
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->capture_default_str();
 
   CLI::App* bench = AddCommand(app, "bench", "Time a model", runnable, request);
   AddInputs(bench, request, /*has_seed=*/true);
@@ -130,33 +199,24 @@ int Main(int argc, char** argv) {
       ->capture_default_str();
   bench->add_flag("--json", request.json, "Print the result as JSON");
 
+  app.add_subcommand("cc",
+                     "Stand in for the C compiler: make CC=\"polyloom cc\"");
+
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) {
       absl::FPrintF(stderr, "%s", app.help());
       return kWrongUsage;
     }
-    for (const char* flag : {"-O", "--cpu", "--fp"}) {
-      if (request.IsLibrary() && run->count(flag) + bench->count(flag) > 0) {
-        throw CLI::ValidationError(flag,
-                                   request.model + " is compiled already");
-      }
-    }
+    CheckFlagsSuit(request, *app.get_subcommands().front());
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
 
-  // `bazel run` starts a program in its runfiles.
-  const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");
-  const absl::Status status = folder != nullptr && chdir(folder) != 0
-                                  ? absl::ErrnoToStatus(errno, folder)
-                              : *compile ? CompileCommand(request)
-                              : *run     ? RunCommand(request)
-                              : *check   ? CheckCommand(request)
-                                         : BenchCommand(request);
-  if (status.ok()) return 0;
-  absl::FPrintF(stderr, "polyloom: %s\n", status.message());
-  return kRefused;
+  return Report(*compile ? CompileCommand(request)
+                : *run   ? RunCommand(request)
+                : *check ? CheckCommand(request)
+                         : BenchCommand(request));
 }
 
 }  // namespace

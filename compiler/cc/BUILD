@@ -1,0 +1,72 @@
+# `polyloom cc`, and whole C programs built with it.
+
+load("//tools:python.bzl", "python_test")
+
+package(default_visibility = ["//compiler/cli:__pkg__"])
+
+cc_library(
+    name = "cc",
+    srcs = [
+        "arguments.cc",
+        "arguments.h",
+        "driver.cc",
+        "process.cc",
+        "real_compiler.cc",
+        "real_compiler.h",
+        "whole_program.cc",
+    ],
+    hdrs = [
+        "driver.h",
+        "process.h",
+        "whole_program.h",
+    ],
+    implementation_deps = [
+        ":compare_output",
+        "//compiler:c_source",
+        "//compiler:files",
+        "//compiler/native:host_cpu",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+    deps = [
+        "//compiler:compile",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+python_test(
+    name = "cc_test",
+    size = "medium",
+    srcs = ["cc_test.py"],
+    data = [
+        "//compiler",
+        "@polyloom_c_environment//:prefix.txt",
+    ],
+    deps = ["//tools:runfiles"],
+)
+
+cc_library(
+    name = "compare_output",
+    srcs = ["compare_output.cc"],
+    hdrs = ["compare_output.h"],
+    implementation_deps = [
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+    deps = ["@abseil-cpp//absl/status:statusor"],
+)
+
+cc_test(
+    name = "compare_output_test",
+    size = "small",
+    srcs = ["compare_output_test.cc"],
+    deps = [
+        ":compare_output",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -1,0 +1,277 @@
+#include "compiler/cc/driver.h"
+
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "compiler/c_source.h"
+#include "compiler/cc/arguments.h"
+#include "compiler/cc/real_compiler.h"
+#include "compiler/files.h"
+#include "compiler/native/host_cpu.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kWrongUsage = 2;
+
+// Stops a cross compiler, whose types need not be those that Clang assumed.
+constexpr std::string_view kCheckTarget = R"(
+
+#if !defined(__x86_64__) || !defined(__LP64__)
+#error the target is not x86-64
+#endif
+)";
+
+absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments) {
+  CompileOptions options;
+  const CcArgument* contract = arguments.Last({"-ffp-contract="});
+  if (contract != nullptr && contract->value == "off") {
+    options.float_mode = FloatMode::kStrict;
+  }
+  if (const CcArgument* fp = arguments.Last({"--fp"})) {
+    if (fp->value == "strict") {
+      options.float_mode = FloatMode::kStrict;
+    } else if (fp->value != "relaxed") {
+      return Invalid("--fp: ", fp->value, " is neither relaxed nor strict");
+    }
+  }
+  if (const CcArgument* threads = arguments.Last({"--threads"});
+      threads != nullptr &&
+      (!absl::SimpleAtoi(threads->value, &options.threads) ||
+       options.threads < 1 || options.threads > 1024)) {
+    return Invalid("--threads: ", threads->value, " is not from 1 to 1024");
+  }
+  if (const CcArgument* cpu = arguments.Last({"--cpu"})) {
+    RETURN_IF_ERROR(At("--cpu", CpuFeatures(cpu->value).status()));
+    options.cpu = cpu->value;
+  } else if (const CcArgument* march = arguments.Last({"-march="})) {
+    options.cpu = march->value;
+  }
+  return options;
+}
+
+// The first line of Clang's diagnostics that is an error.
+std::string_view FirstError(std::string_view message) {
+  for (const std::string_view line : absl::StrSplit(message, '\n')) {
+    if (absl::StrContains(line, "error: ")) return line;
+  }
+  return message;
+}
+
+class Driver {
+ public:
+  Driver(CcArguments arguments, CompileOptions options)
+      : arguments_(std::move(arguments)), options_(std::move(options)) {}
+
+  absl::StatusOr<int> Run() {
+    Words command;
+    if (arguments_.Has(Use::kNoCode) || CountInputs() == 0) {
+      for (const CcArgument& argument : arguments_.all) {
+        if (argument.use != Use::kPolyloom) {
+          command = std::move(command) + argument.words;
+        }
+      }
+      return compiler_.Run(command);
+    }
+    command = OptimizeSources();
+    int status = 0;
+    if (links() || optimized_ < CountInputs()) {
+      if (NeedsRuntime()) command = std::move(command) + Runtime();
+      ASSIGN_OR_RETURN(status, compiler_.Run(command));
+    }
+    // After an error in the program, remarks would only be in the way.
+    if (status == 0 && arguments_.Last({"-w"}) == nullptr) {
+      absl::FPrintF(stderr, "%s", remarks_);
+    }
+    return status;
+  }
+
+ private:
+  bool links() const { return !arguments_.Has(Use::kStage); }
+
+  int CountInputs() const {
+    return static_cast<int>(
+        arguments_.With({Use::kCSource, Use::kOtherInput}).size());
+  }
+
+  bool UserDecidesOpenMp() const {
+    return arguments_.Last({"-fopenmp", "-fopenmp=", "-fno-openmp"}) != nullptr;
+  }
+
+  // Any object or library may have come from an earlier command.
+  bool NeedsRuntime() const {
+    return links() && !UserDecidesOpenMp() &&
+           !arguments_.Last({"-r", "-nostdlib", "-nodefaultlibs"}) &&
+           (optimized_ > 0 || arguments_.Has(Use::kOtherInput) ||
+            arguments_.Has(Use::kLinker));
+  }
+
+  const Words& Runtime() {
+    if (!runtime_) runtime_ = compiler_.FindOpenMpRuntime(arguments_);
+    return *runtime_;
+  }
+
+  bool WantsSpeed() const {
+    const CcArgument* level = arguments_.Last({"-O"});
+    return level == nullptr || level->value.find_first_of("0gsz") != 0;
+  }
+
+  void Remark(std::string_view message) {
+    absl::StrAppend(&remarks_, "polyloom: ", message, "\n");
+  }
+
+  // Compiles the sources that gain from it, and returns the command that
+  // remains: with their objects in their place if it links, else without them.
+  Words OptimizeSources() {
+    // The real compiler refuses one output for several inputs.
+    const bool tries = WantsSpeed() && (links() || CountInputs() == 1 ||
+                                        !arguments_.Has(Use::kOutput));
+    Words command;
+    std::string given_language = "none";
+    std::string passed_language = "none";
+    const auto add_input = [&](const std::string& path,
+                               const std::string& language) {
+      if (std::exchange(passed_language, language) != language) {
+        command.push_back("-x" + language);
+      }
+      command.push_back(path);
+    };
+    for (const auto& [use, words, name, value] : arguments_.all) {
+      if (use == Use::kLanguage) {
+        given_language = value;
+      } else if (use == Use::kCSource && tries && TryOptimize(value)) {
+        if (links()) add_input(OutputFor(value), "none");
+        ++optimized_;
+      } else if (use == Use::kCSource || use == Use::kOtherInput) {
+        add_input(value, given_language);
+      } else if (use != Use::kPolyloom) {
+        command = std::move(command) + words;
+      }
+    }
+    return command;
+  }
+
+  std::string OutputFor(const fs::path& source) const {
+    if (links()) return folder_.path() / absl::StrCat(optimized_, ".o");
+    if (const CcArgument* output =
+            arguments_.Last({"-o", "--output", "--output="})) {
+      return output->value;
+    }
+    return source.filename().replace_extension(arguments_.Last({"-S"}) ? ".s"
+                                                                       : ".o");
+  }
+
+  bool TryOptimize(const std::string& source) {
+    const absl::StatusOr<bool> done = Optimize(source);
+    if (!done.ok()) {
+      Remark(absl::StrCat(source, " is compiled as it is: ",
+                          FirstError(done.status().message())));
+    }
+    return done.value_or(false);
+  }
+
+  // Makes OutputFor(source), unless the source has nothing to optimize.
+  absl::StatusOr<bool> Optimize(const std::string& source) {
+    if (const Words flags = arguments_.With({Use::kForbidding});
+        !flags.empty()) {
+      return Unsupported("generated code cannot honour ", flags.front());
+    }
+    ASSIGN_OR_RETURN(
+        const RewrittenSource rewritten,
+        RewriteCSource(source,
+                       {.compile = options_,
+                        .flags = arguments_.With({Use::kMeaning}),
+                        .remark = [&](std::string_view m) { Remark(m); }}));
+    if (rewritten.regions == 0) return false;
+
+    // Warnings and the dependency file are those of the original.
+    const Words flags = arguments_.With({Use::kMeaning, Use::kOther});
+    ASSIGN_OR_RETURN(
+        const Captured original,
+        compiler_.Capture(flags + arguments_.With({Use::kDependencies}) +
+                          (links() ? arguments_.With({Use::kOutput})
+                                   : Words{"-o", OutputFor(source)}) +
+                          Words{"-fsyntax-only", "-xc", source}));
+    ASSIGN_OR_RETURN(const Words added, AddedFlags(source, flags));
+
+    const fs::path copy = folder_.path() / fs::path(source).filename();
+    RETURN_IF_ERROR(WriteFiles({{copy, {rewritten.text, kCheckTarget}}}));
+    const std::string home = fs::path(source).remove_filename();
+    ASSIGN_OR_RETURN(
+        const Captured generated,
+        compiler_.Capture(
+            added + flags +
+            Words{absl::StrCat("-ffile-prefix-map=", folder_.path().native(),
+                               "/=", home),
+                  "-w", arguments_.Last({"-S"}) ? "-S" : "-c", "-xc", copy,
+                  "-o", OutputFor(source)}));
+    absl::FPrintF(stderr, "%s", original.errors);
+    absl::PrintF("%s", generated.output);
+    return true;
+  }
+
+  // What a rewritten copy of `source` needs in front of the user's `flags`.
+  // Fails if the real compiler would then read other code than it does now, or
+  // than Clang did: a macro may test for a compiler, a flag or OpenMP.
+  absl::StatusOr<Words> AddedFlags(const std::string& source,
+                                   const Words& flags) {
+    ASSIGN_OR_RETURN(const RealCompiler::Expansion expected,
+                     compiler_.Expand(source, flags));
+    const fs::path home = fs::path(source).parent_path();
+    Words added = {"-iquote", home.empty() ? "." : home.native(), "-O2"};
+    if (!UserDecidesOpenMp()) {
+      if (expected.has_openmp_pragma) {
+        Remark(source + " gets no threads: its OpenMP pragmas need -fopenmp");
+      } else if (Runtime().empty()) {
+        Remark(source + " gets no threads: the compiler has no OpenMP runtime");
+      } else {
+        added.emplace_back("-fopenmp");
+      }
+    }
+    const Words as_clang = {"-D__clang__",
+                            absl::StrCat("-D__clang_major__=", __clang_major__),
+                            "-D__GNUC__=4", "-D__GNUC_MINOR__=2"};
+    ASSIGN_OR_RETURN(
+        const RealCompiler::Expansion actual,
+        compiler_.Expand(source,
+                         added + as_clang + arguments_.With({Use::kMeaning})));
+    if (actual.code == expected.code) return added;
+    return Unsupported(
+        "its code depends on the compiler, on OpenMP or on an unknown flag");
+  }
+
+  const CcArguments arguments_;
+  const CompileOptions options_;
+  const RealCompiler compiler_;
+  const TemporaryFolder folder_;
+  std::optional<Words> runtime_;
+  std::string remarks_;
+  int optimized_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<int> RunCc(const Words& words) {
+  CcArguments arguments = CcArguments::Parse(words);
+  absl::StatusOr<CompileOptions> options = ReadOptions(arguments);
+  if (!options.ok()) {
+    absl::FPrintF(stderr, "polyloom: %s\n", options.status().message());
+    return kWrongUsage;
+  }
+  return Driver(std::move(arguments), *std::move(options)).Run();
+}
+
+}  // namespace polyloom

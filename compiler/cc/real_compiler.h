@@ -1,0 +1,43 @@
+#ifndef POLYLOOM_COMPILER_CC_REAL_COMPILER_H_
+#define POLYLOOM_COMPILER_CC_REAL_COMPILER_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler/cc/arguments.h"
+#include "compiler/cc/process.h"
+
+namespace polyloom {
+
+// The C compiler that Polyloom stands in for: $POLYLOOM_CC, or else `cc`.
+class RealCompiler {
+ public:
+  RealCompiler();
+
+  // Returns its exit status.
+  absl::StatusOr<int> Run(const Words& arguments) const;
+
+  // If it fails, the error is its first line that reports one.
+  absl::StatusOr<Captured> Capture(const Words& arguments) const;
+
+  // The linker flags for its OpenMP runtime, which take effect only if the
+  // runtime is used. Unlike -fopenmp, they leave the meaning of the sources on
+  // the same command line as it is. Empty if it cannot link such a program.
+  Words FindOpenMpRuntime(const CcArguments& arguments) const;
+
+  // A source after preprocessing.
+  struct Expansion {
+    // Without white space, directives, or anything from a system header.
+    std::string code;
+    bool has_openmp_pragma = false;
+  };
+  absl::StatusOr<Expansion> Expand(const std::string& source,
+                                   const Words& flags) const;
+
+ private:
+  Words command_;
+};
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_CC_REAL_COMPILER_H_

@@ -1,0 +1,92 @@
+#include "compiler/cc/whole_program.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/cc/compare_output.h"
+#include "compiler/cc/driver.h"
+#include "compiler/cc/real_compiler.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+// Builds into `folder`, and returns the command that runs the result.
+absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
+                            const TemporaryFolder& folder) {
+  const CompileOptions& options = program.options;
+  const std::string path = folder.path() / (optimized ? "optimized" : "plain");
+  Words words = program.compiler_arguments +
+                Words{"-O3", "-march=" + options.cpu, "-lm", "-o", path};
+  if (options.float_mode == FloatMode::kStrict) {
+    words.emplace_back("-ffp-contract=off");
+  }
+  if (optimized && options.threads > 0) {
+    words = words + Words{"--threads", absl::StrCat(options.threads)};
+  }
+  ASSIGN_OR_RETURN(const int status, optimized&& options.optimize
+                                         ? RunCc(words)
+                                         : RealCompiler().Run(words));
+  if (status != 0) return Invalid("the program does not build");
+  return Words{path} + program.arguments;
+}
+
+absl::StatusOr<double> Milliseconds(const Words& command) {
+  const auto start = std::chrono::steady_clock::now();
+  ASSIGN_OR_RETURN(const Captured run, CaptureProcess(command));
+  if (run.status != 0) return Invalid("it exits with status ", run.status);
+  const auto time = std::chrono::steady_clock::now() - start;
+  return std::chrono::duration<double, std::milli>(time).count();
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunWholeProgram(const WholeProgram& program) {
+  const TemporaryFolder folder;
+  ASSIGN_OR_RETURN(const Words command, Build(program, true, folder));
+  return RunProcess(command);
+}
+
+absl::StatusOr<std::string> CheckWholeProgram(const WholeProgram& program,
+                                              double tolerance) {
+  const TemporaryFolder folder;
+  ASSIGN_OR_RETURN(const Words plain, Build(program, false, folder));
+  ASSIGN_OR_RETURN(const Words optimized, Build(program, true, folder));
+  ASSIGN_OR_RETURN(const Captured expected, CaptureProcess(plain));
+  if (expected.status != 0) {
+    return Invalid("the plain program exits with status ", expected.status);
+  }
+  ASSIGN_OR_RETURN(const Captured actual, CaptureProcess(optimized));
+  if (actual.status != 0) {
+    return Invalid("the optimized program exits with status ", actual.status);
+  }
+  const std::string ours = actual.output + actual.errors;
+  const std::string theirs = expected.output + expected.errors;
+  auto summary = CompareOutput(ours, theirs, theirs, tolerance);
+  if (summary.ok()) return summary;
+  // The difference may be a time or an address.
+  ASSIGN_OR_RETURN(const Captured again, CaptureProcess(plain));
+  return CompareOutput(ours, theirs, again.output + again.errors, tolerance);
+}
+
+absl::StatusOr<ProgramTimes> TimeWholeProgram(const WholeProgram& program,
+                                              double seconds) {
+  const TemporaryFolder folder;
+  ASSIGN_OR_RETURN(const Words plain, Build(program, false, folder));
+  ASSIGN_OR_RETURN(const Words optimized, Build(program, true, folder));
+  ProgramTimes times;
+  double total = 0;
+  while (times.plain.empty() || total < 1000 * seconds) {
+    ASSIGN_OR_RETURN(times.plain.emplace_back(),
+                     At("the plain program", Milliseconds(plain)));
+    ASSIGN_OR_RETURN(times.optimized.emplace_back(),
+                     At("the optimized program", Milliseconds(optimized)));
+    total += times.plain.back() + times.optimized.back();
+  }
+  std::ranges::sort(times.optimized);
+  std::ranges::sort(times.plain);
+  return times;
+}
+
+}  // namespace polyloom
