@@ -1,0 +1,187 @@
+"""Compares random C nests, optimized by Polyloom, with `$CC -O0`."""
+
+import argparse
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from compiler.fuzz import families
+from compiler.fuzz.nest import PARAMETERS, Nest
+from tools import runfiles
+
+_BATCH = 20
+_SECONDS_A_NEST = 60
+# Elements before and after each array, so that a stray write shows.
+_MARGIN = 64
+_DTYPES = {
+    "double": "f8",
+    "float": "f4",
+    "int": "i4",
+    "unsigned": "u4",
+    "unsigned char": "u1",
+    "unsigned long": "u8",
+}
+
+
+class _BuildError(Exception):
+    pass
+
+
+def _call(seconds: int, *command: str | Path) -> str:
+    """Returns the command's standard error."""
+    name = Path(command[0]).name
+    try:
+        result = subprocess.run(
+            command, capture_output=True, text=True, timeout=seconds
+        )
+    except subprocess.TimeoutExpired as error:
+        raise _BuildError(f"{name} takes over {seconds} s") from error
+    if result.returncode != 0:
+        errors = result.stderr[:2000]
+        raise _BuildError(f"{name}: status {result.returncode}\n{errors}")
+    return result.stderr
+
+
+def difference(nest: Nest, fast: Path, plain: Path) -> str | None:
+    """Calls the nest in both libraries, and describes the first difference."""
+    signal.alarm(_SECONDS_A_NEST)
+    os.environ["OMP_NUM_THREADS"] = "3" if nest.seed % 7 == 0 else "2"
+    values = nest.values
+    random = np.random.default_rng(nest.seed)
+    for sizes in nest.sizes:
+        counts = [nest.count(a, sizes) + 2 * _MARGIN for a in nest.arrays]
+        actual = [
+            random.integers(values.start, values.stop, count).astype(
+                _DTYPES[nest.element]
+            )
+            for count in counts
+        ]
+        expected = [array.copy() for array in actual]
+        for library, arrays in (fast, actual), (plain, expected):
+            ctypes.CDLL(str(library))[nest.name](
+                *(sizes[name] for name in PARAMETERS),
+                *(ctypes.c_void_p(a[_MARGIN:].ctypes.data) for a in arrays),
+            )
+        for array, a, b in zip(nest.arrays, actual, expected, strict=True):
+            right = a == b
+            if nest.tolerance:
+                right = np.abs(a - b) <= nest.tolerance * np.abs(b)
+            if not right.all():
+                i = right.argmin()
+                return (
+                    f"with {sizes}, {(~right).sum()} elements differ: "
+                    f"{array.name}[{i - _MARGIN}] is {a[i]}, not {b[i]}"
+                )
+    return None
+
+
+def _isolated_difference(nest: Nest, fast: Path, plain: Path) -> str | None:
+    try:
+        with ProcessPoolExecutor(1) as child:
+            return child.submit(difference, nest, fast, plain).result()
+    except BrokenExecutor:
+        return "the program crashes or hangs"
+
+
+@dataclass
+class Fuzzer:
+    """Tries nests, and counts those that Polyloom makes a remark on."""
+
+    polyloom: Path = field(
+        default_factory=lambda: runfiles.path("compiler/compiler")
+    )
+    cc: str = field(default_factory=lambda: os.environ["CC"])
+    remarks: int = 0
+
+    def failures(self, seeds: range) -> Iterator[tuple[Nest, str]]:
+        """Yields each nest that fails, with a report that compiles as C."""
+        for start in range(0, len(seeds), 2 * _BATCH):
+            nests = [families.generate(s) for s in seeds[start:][: 2 * _BATCH]]
+            # A file with one marked region has no others.
+            for marked in True, False:
+                batch = [nest for nest in nests if nest.marked == marked]
+                for nest, problem in self._try(batch):
+                    unoptimized = (
+                        "wrong" if self._try([nest], "-O0") else "right"
+                    )
+                    heading = (
+                        f"Seed {nest.seed}, {unoptimized} with -O0: {problem}"
+                    )
+                    comment = "".join(f"// {x}\n" for x in heading.splitlines())
+                    yield nest, comment + nest.source()
+
+    def _try(
+        self, nests: Sequence[Nest], *flags: str
+    ) -> list[tuple[Nest, str]]:
+        if not nests:
+            return []
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                libraries = self._build(nests, flags, Path(folder))
+            except _BuildError as error:
+                if len(nests) == 1:
+                    return [(nests[0], str(error))]
+                half = len(nests) // 2
+                return self._try(nests[:half]) + self._try(nests[half:])
+            return [
+                (nest, problem)
+                for nest in nests
+                if (problem := _isolated_difference(nest, *libraries))
+            ]
+
+    def _build(
+        self, nests: Sequence[Nest], flags: Sequence[str], folder: Path
+    ) -> tuple[Path, Path]:
+        source, rewritten = folder / "nests.c", folder / "fast.c"
+        fast, plain = folder / "fast.so", folder / "plain.so"
+        source.write_text("\n".join(nest.source() for nest in nests))
+        seconds = _SECONDS_A_NEST + 5 * len(nests)
+        emit = "--emit", "source", "-o"
+        errors = _call(
+            seconds, self.polyloom, "compile", *flags, source, *emit, rewritten
+        )
+        shared = self.cc, "-w", "-shared", "-fPIC"
+        native = "-O1", "-march=native", "-fopenmp"
+        _call(seconds, *shared, *native, rewritten, "-o", fast)
+        _call(seconds, *shared, "-O0", source, "-o", plain)
+        if not flags:
+            self.remarks += errors.count(f"{source}:")
+        return fast, plain
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="fuzz", description=__doc__)
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0, help="of the first nest")
+    parser.add_argument(
+        "--keep", type=Path, default="nest-failures", help="failures go here"
+    )
+    parser.add_argument("--cc", default=os.environ["CC"], help="a C compiler")
+    args = parser.parse_args()
+    if args.seed < 0:
+        parser.error("--seed must not be negative")
+    fuzzer = Fuzzer(cc=args.cc)
+    failed = 0
+    for nest, report in fuzzer.failures(
+        range(args.seed, args.seed + args.count)
+    ):
+        args.keep.mkdir(parents=True, exist_ok=True)
+        path = args.keep / f"{nest.name}.c"
+        path.write_text(report)
+        print(path, report.splitlines()[0], flush=True)
+        failed += 1
+    print(f"{failed} of {args.count} nests failed; {fuzzer.remarks} remarks")
+    sys.exit(failed > 0)
+
+
+if __name__ == "__main__":
+    main()

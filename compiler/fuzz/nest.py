@@ -1,0 +1,150 @@
+"""A C function around a loop nest, and the choices of style in writing one."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+Sizes = dict[str, int]
+
+# Every function takes these. `w` is wider than any sum of two counters.
+PARAMETERS = ("n", "m", "p", "w")
+
+
+@dataclass(frozen=True)
+class Array:
+    """Each extent is a parameter plus `halo`. Without any, it is a scalar."""
+
+    name: str
+    extents: Sequence[str]
+    halo: int = 0
+
+
+@dataclass
+class Nest:
+    """Collects the arrays of one function, and writes its pieces of C."""
+
+    seed: int
+    element: str = "unsigned"
+    # Inputs are whole numbers in this range.
+    values: range = range(-3, 4)
+    # The relative error allowed; 0 where no operation rounds.
+    tolerance: float = 0
+    sizes: list[Sizes] = field(default_factory=list)
+    arrays: list[Array] = field(default_factory=list)
+    body: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.random = random.Random(self.seed)
+        self.name = f"nest{self.seed}"
+        self.marked = self.chance(0.5)
+        self._layout = self.pick("variable", "fixed", "flat")
+        self._counter_type = self.pick("int", "int", "long")
+        self._counters_outside = self.chance(0.4)
+        self._counters: dict[str, None] = {}
+
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
+
+    def pick(self, *choices: str) -> str:
+        return self.random.choice(choices)
+
+    def shuffled(self, items: Sequence[str]) -> list[str]:
+        return self.random.sample(items, len(items))
+
+    @property
+    def is_float(self) -> bool:
+        return self.element in ("float", "double")
+
+    def choose_sizes(self, largest: int) -> None:
+        """Empty loops, partial tiles only, and enough work for threads."""
+        for low, high in (0, 9), (5, largest // 3), (largest // 2, largest):
+            sizes = {name: self.random.randint(low, high) for name in "nmp"}
+            self.sizes.append(sizes | {"w": 2 * max(sizes.values()) + 24})
+
+    def array(self, extents: Sequence[str], halo: int = 0) -> Array:
+        self.arrays.append(Array("abcdefgh"[len(self.arrays)], extents, halo))
+        return self.arrays[-1]
+
+    def count(self, array: Array, sizes: Sizes) -> int:
+        """The number of elements that a call with `sizes` needs."""
+        if self._layout == "fixed":
+            return math.prod(map(int, self._extents(array)))
+        return math.prod(sizes[e] + array.halo for e in array.extents)
+
+    def at(self, array: Array, subscripts: Sequence[str]) -> str:
+        if not array.extents:
+            return array.name
+        if self._layout != "flat":
+            return array.name + "".join(f"[{s}]" for s in subscripts)
+        index, *inner = subscripts
+        for extent, subscript in zip(
+            self._extents(array)[1:], inner, strict=True
+        ):
+            index = f"{_group(index)} * {_group(extent)} + {subscript}"
+        return f"{array.name}[{index}]"
+
+    def loop(
+        self,
+        counter: str,
+        start: str,
+        end: str,
+        body: Sequence[str],
+        step: int = 1,
+    ) -> list[str]:
+        """A loop within [start, end), downward if `step` is negative."""
+        self._counters[counter] = None
+        i = counter
+        first = i if self._counters_outside else f"{self._counter_type} {i}"
+        if step > 0:
+            test = self.pick(f"{i} < {end}", f"{i} <= {end} - 1")
+            advance = f"{i}++" if step == 1 else f"{i} += {step}"
+            header = f"for ({first} = {start}; {test}; {advance})"
+        else:
+            advance = f"{i}--" if step == -1 else f"{i} -= {-step}"
+            header = f"for ({first} = {end} - 1; {i} >= {start}; {advance})"
+        return block(header, body)
+
+    def source(self) -> str:
+        """The function. A scalar starts from, and ends in, an array of one."""
+        parameters = [f"int {name}" for name in PARAMETERS]
+        before, after = [], []
+        for array in self.arrays:
+            declarator = "".join(f"[{e}]" for e in self._extents(array))
+            if not array.extents:
+                parameters.append(f"{self.element}* {array.name}0")
+                before.append(f"{self.element} {array.name} = *{array.name}0;")
+                if self.seed % 3 == 0:
+                    after.append(f"*{array.name}0 = {array.name};")
+            elif self._layout == "flat":
+                parameters.append(f"{self.element}* {array.name}")
+            else:
+                parameters.append(f"{self.element} {array.name}{declarator}")
+        if self._counters_outside:
+            before.append(f"{self._counter_type} {', '.join(self._counters)};")
+        if self.marked:
+            before.append("#pragma scop")
+            after.insert(0, "#pragma endscop")
+        header = f"void {self.name}({', '.join(parameters)})"
+        return "\n".join(block(header, [*before, *self.body, *after])) + "\n"
+
+    def _extents(self, array: Array) -> list[str]:
+        if self._layout == "fixed":
+            return [
+                str(max(sizes[e] for sizes in self.sizes) + array.halo)
+                for e in array.extents
+            ]
+        return [plus(e, array.halo) for e in array.extents]
+
+
+def block(header: str, body: Sequence[str]) -> list[str]:
+    return [f"{header} {{", *(f"  {line}" for line in body), "}"]
+
+
+def plus(expression: str, constant: int) -> str:
+    sign = "+" if constant > 0 else "-"
+    return f"{expression} {sign} {abs(constant)}" if constant else expression
+
+
+def _group(expression: str) -> str:
+    return f"({expression})" if " " in expression else expression
