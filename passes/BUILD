@@ -33,3 +33,17 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        "//sdfg/interpreter",
+        "//sdfg/interpreter:testing",
+        "//sdfg/io:text",
+        "//sdfg/io:text_parser",
+        "//sdfg/support:testing",
+        "@abseil-cpp//absl/log:check",
+    ],
+)

@@ -34,3 +34,15 @@ cc_library(
         "@abseil-cpp//absl/status",
     ],
 )
+
+cc_test(
+    name = "graph_test",
+    size = "small",
+    srcs = ["graph_test.cc"],
+    deps = [
+        ":graph",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

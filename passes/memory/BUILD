@@ -12,3 +12,15 @@ cc_library(
         "@abseil-cpp//absl/container:flat_hash_map",
     ],
 )
+
+cc_test(
+    name = "plan_arena_test",
+    size = "small",
+    srcs = ["plan_arena_test.cc"],
+    deps = [
+        ":memory",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

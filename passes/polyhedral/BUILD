@@ -37,3 +37,15 @@ cc_library(
         "@isl",
     ],
 )
+
+cc_test(
+    name = "polyhedral_test",
+    size = "small",
+    srcs = ["polyhedral_test.cc"],
+    deps = [
+        ":polyhedral",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -36,3 +36,15 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_test(
+    name = "schedule_test",
+    size = "small",
+    srcs = ["schedule_test.cc"],
+    deps = [
+        ":schedule",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -22,3 +22,15 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_test(
+    name = "transforms_test",
+    size = "small",
+    srcs = ["transforms_test.cc"],
+    deps = [
+        ":transforms",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -1,0 +1,98 @@
+#include <string>
+
+#include "passes/schedule/fuse_nests.h"
+#include "passes/schedule/merge_serial_kernels.h"
+#include "passes/schedule/tile_reductions.h"
+#include "passes/schedule/tile_sizes.h"
+#include "passes/testing.h"
+
+namespace polyloom {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+ScheduleOptions NoRefusals() {
+  return {.refused = [](const SourceLocation&, const absl::Status& reason) {
+    ADD_FAILURE() << reason;
+  }};
+}
+void Tile(Sdfg& sdfg) { TileReductions(sdfg, NoRefusals()); }
+void Fuse(Sdfg& sdfg) { FuseNests(sdfg, NoRefusals()); }
+
+TEST(ChooseTileSizes, FollowsTheRegistersAndTheShape) {
+  const auto tile = [](int64_t rows, const Target& target) {
+    const TileSizes sizes = ChooseTileSizes(
+        {.rows = rows, .columns = 960, .depth = 512, .is_contraction = true},
+        target);
+    return std::pair(sizes.rows, sizes.columns);
+  };
+  EXPECT_EQ(tile(960, {}), (std::pair<int64_t, int64_t>(6, 16)));
+  EXPECT_EQ(tile(1, {}), (std::pair<int64_t, int64_t>(1, 64)));
+  EXPECT_EQ(tile(960, {.vector_bytes = 64, .vector_registers = 32}),
+            (std::pair<int64_t, int64_t>(8, 48)));
+}
+
+TEST(TileReductions, PacksAndFusesTheEpilogue) {
+  EXPECT_THAT(After(Tile, R"(
+    input a: float32[60, 20]
+    input b: float32[32, 20]
+    temporary t: float32[60, 32]
+    output y: float32[60, 32]
+    map i in 0:60, j in 0:32 { t[i, j] = 0.0 }
+    map i in 0:60, j in 0:32, k in 0:20 { t[i, j] add= a[i, k] * b[j, k] }
+    map i in 0:60, j in 0:32 { y[i, j] = max(t[i, j], 0.0) })"),
+              AllOf(HasSubstr("b_packed: float32[2, 20, 16]"),
+                    HasSubstr("local t_tile_local: float32[6, 16]"),
+                    HasSubstr("rows in 0:10 parallel"),
+                    Not(HasSubstr("temporary t:"))));
+}
+
+TEST(TileReductions, StoresTheResultIfTheReaderOverwritesAnOperand) {
+  EXPECT_THAT(After(Tile, R"(
+    inout a: float32[16, 16]
+    input b: float32[16, 16]
+    temporary t: float32[16, 16]
+    map i in 0:16, j in 0:16 { t[i, j] = 0.0 }
+    map i in 0:16, j in 0:16, k in 0:16 { t[i, j] add= a[i, k] * b[k, j] }
+    map i in 0:16, j in 0:16 { a[i, j] = t[i, j] })"),
+              AllOf(HasSubstr("temporary t:"), HasSubstr("t_tile_local")));
+}
+
+TEST(FuseNests, NormalizesEachRowInOnePass) {
+  const std::string text = After(Fuse, R"(
+    input x: float32[64, 256]
+    temporary e: float32[64, 256]
+    temporary sum: float32[64]
+    output y: float32[64, 256]
+    map i in 0:64, j in 0:256 { e[i, j] = exp(x[i, j]) }
+    map i in 0:64 { sum[i] = 0.0 }
+    map i in 0:64, j in 0:256 { sum[i] add= e[i, j] }
+    map i in 0:64, j in 0:256 { y[i, j] = e[i, j] / sum[i] })",
+                                 1e-6);
+  EXPECT_THAT(text, AllOf(HasSubstr("local e_local: float32[256]"),
+                          HasSubstr("local sum_part_local: float32[32]"),
+                          HasSubstr("row0 in 0:64 parallel"),
+                          Not(HasSubstr("temporary"))));
+}
+
+constexpr char kSmall[] = R"(
+    input x: float32[15]
+    output y: float32[15]
+    output z: float32[15]
+    map i in 0:15 { y[i] = -x[i] }
+    map i in 0:15 { z[i] = y[14 - i] })";
+
+TEST(FuseNests, CoversARemainderWithNarrowerVectorsAndWakesNoThread) {
+  EXPECT_THAT(After(Fuse, kSmall),
+              AllOf(HasSubstr("0:8 vector"), HasSubstr("0:4 vector"),
+                    HasSubstr("0:2 vector"), Not(HasSubstr("parallel"))));
+}
+
+TEST(MergeSerialKernels, LeavesOneNode) {
+  EXPECT_EQ(Parse(After(MergeSerialKernels, kSmall)).body.size(), 1);
+}
+
+}  // namespace
+}  // namespace polyloom
