@@ -50,8 +50,8 @@ double Work(const Body& body, const Bindings& outer) {
       const int64_t length = Typical(Substitute(loop->end, outer)) - begin;
       Bindings inner = outer;
       inner[loop->iterator.name] = begin + (length / 2);
-      work += std::max(static_cast<double>(length / loop->step), 0.0) *
-              Work(loop->body, inner);
+      const int64_t trips = std::max<int64_t>(length / loop->step, 0);
+      work += static_cast<double>(trips) * Work(loop->body, inner);
     } else if (const auto* branch = node.As<Branch>()) {
       work += Work(branch->then_body, outer) + Work(branch->else_body, outer);
     } else {
