@@ -1,3 +1,5 @@
+load("//tools:python.bzl", "python_test")
+
 package(default_visibility = [
     "//benchmarks:__subpackages__",
     "//compiler:__subpackages__",
@@ -70,6 +72,17 @@ cc_library(
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
     ],
+)
+
+python_test(
+    name = "c_source_test",
+    size = "medium",
+    srcs = ["c_source_test.py"],
+    data = [
+        ":compiler",
+        "//frontends/c:programs",
+    ],
+    deps = ["//tools:runfiles"],
 )
 
 cc_library(

@@ -45,3 +45,26 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_test(
+    name = "find_regions_test",
+    size = "small",
+    srcs = ["find_regions_test.cc"],
+    deps = [
+        ":c",
+        "//frontends/c/syntax:parse",
+        "//sdfg/interpreter",
+        "//sdfg/io:text",
+        "//sdfg/support:testing",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+filegroup(
+    name = "programs",
+    testonly = True,
+    srcs = glob(["testdata/*"]),
+    visibility = ["//compiler:__pkg__"],
+)

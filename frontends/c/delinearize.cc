@@ -106,8 +106,12 @@ SymInt CommonOffset(const std::vector<ArrayAccess>& accesses,
     const SymInt part = Product(FactorsOf(term)) * term.coefficient;
     const auto has_part = [&](const ArrayAccess& access) {
       const SymInt& whole = access.subscripts[0];
-      return !access.domain.Varies(part) &&
-             (whole - part).terms().size() < whole.terms().size();
+      const auto is_shorter = [&](const SymInt& value) {
+        return (value - part).terms().size() < value.terms().size();
+      };
+      // The n in `n - 1 - j` cancels at the end of the loop.
+      return !access.domain.Varies(part) && is_shorter(whole) &&
+             is_shorter(access.domain.Least(whole));
     };
     const auto divides = [&](const SymInt& stride) {
       return !stride.AsConstant() && Divide(part, stride) != 0;

@@ -100,7 +100,8 @@ class Finder {
         parent.kind == Stmt::Kind::kOpaque ? lead : parent.range.begin;
     for (size_t i = 0; i < children.size();) {
       const Stmt& stmt = children[i];
-      const TextRange gap = {after, stmt.range.begin};
+      // A macro can start with a pragma, and go on with the statement.
+      const TextRange gap = {after, stmt.range.begin + 1};
       const bool is_block = parent.kind == Stmt::Kind::kBlock;
       size_t taken = 0;
       if (IsWanted(stmt) && (HoldsLoop(stmt) || (has_scops_ && is_block))) {
@@ -158,7 +159,11 @@ class Finder {
       }
     }
     if (!region.ok()) {
-      if (IsLoop(rest[0])) Remark(std::string(region.status().message()));
+      // A later loop may yet do without this statement.
+      const std::string reason(region.status().message());
+      if (IsLoop(rest[0]) ||
+          reason.starts_with(rest[0].location.ToString() + ":"))
+        Remark(reason);
       return 0;
     }
     if (region->contract.work.Bounds().max >=

@@ -59,6 +59,16 @@ void AddNew(std::vector<T>& list, const T& element) {
 
 }  // namespace
 
+Scalar Not(const Scalar& condition) {
+  if (condition.op() == kNot) return condition.operands()[0];
+  if (condition.op() == kHolds) {
+    const absl::Span<const SymInt> parts = condition.predicate().conditions();
+    if (parts.size() <= 1)
+      return Scalar::Holds(Less(parts.empty() ? 0 : parts[0], 0));
+  }
+  return Scalar::Apply(kNot, {condition});
+}
+
 bool Assumptions::Require(const SymInt& value, const Domain& domain) {
   if (!value.valid()) return false;
   if (domain.empty() || value.Bounds().min >= 0) return true;
@@ -116,8 +126,11 @@ absl::StatusOr<SymInt> IndexReader::ValueOf(const Variable& variable) {
 }
 
 absl::StatusOr<SymInt> IndexReader::Arithmetic(const Expr& expr) {
+  if (expr.op == kCast) {
+    return ByteSize(*expr.dtype) < 4 ? LowBits(expr.operands[0])
+                                     : Index(expr.operands[0]);
+  }
   ASSIGN_OR_RETURN(const SymInt a, Index(expr.operands[0]));
-  if (expr.op == kCast) return a;
   if (expr.op == kNeg) return -a;
   if (expr.op == kAbs) return Max(a, -a);
   if (expr.op == kNot) return -1 - a;
@@ -131,11 +144,9 @@ absl::StatusOr<SymInt> IndexReader::Arithmetic(const Expr& expr) {
     case kMul:
       return a * b;
     case kDiv:
-      return Quotient(a, b);
-    case kRem: {
-      ASSIGN_OR_RETURN(const SymInt quotient, Quotient(a, b));
-      return quotient == FloorDiv(a, b) ? Mod(a, b) : a - quotient * b;
-    }
+      return Divide(Atom::Kind::kFloorDiv, a, b);
+    case kRem:
+      return Divide(Atom::Kind::kMod, a, b);
     case kShl:
     case kShr: {
       if (constant < 0 || constant > 31) return NotAffine();
@@ -152,14 +163,27 @@ absl::StatusOr<SymInt> IndexReader::Arithmetic(const Expr& expr) {
   }
 }
 
-// C rounds towards zero.
-absl::StatusOr<SymInt> IndexReader::Quotient(const SymInt& a, const SymInt& b) {
-  if (b.Bounds().max < 0) return Quotient(-a, -b);
-  if (domain_.Varies(b) || !assumptions_.Require(b - 1, {})) return NotAffine();
-  if (domain_.Least(a).Bounds().min >= 0) {
-    return FloorDiv(a, b);
+absl::StatusOr<SymInt> IndexReader::LowBits(const Expr& expr) {
+  if (expr.kind != Kind::kApply || !IsInteger(*expr.dtype) ||
+      ByteSize(*expr.dtype) < 4 ||
+      (expr.op != kCast && expr.op != kAdd && expr.op != kSub &&
+       expr.op != kMul)) {
+    return Index(expr);
   }
-  return FloorDiv(Max(a, 0), b) - FloorDiv(Max(-a, 0), b);
+  ASSIGN_OR_RETURN(const SymInt a, LowBits(expr.operands[0]));
+  if (expr.op == kCast) return a;
+  ASSIGN_OR_RETURN(const SymInt b, LowBits(expr.operands[1]));
+  return expr.op == kAdd ? a + b : expr.op == kSub ? a - b : a * b;
+}
+
+// C rounds towards zero.
+absl::StatusOr<SymInt> IndexReader::Divide(Atom::Kind kind, const SymInt& a,
+                                           const SymInt& b) {
+  if (b.Bounds().max < 0)
+    return Divide(kind, kind == Atom::Kind::kMod ? a : -a, -b);
+  if (domain_.Varies(b) || !assumptions_.Require(b - 1, {})) return NotAffine();
+  if (domain_.Least(a).Bounds().min >= 0) return Apply(kind, a, b);
+  return Apply(kind, Max(a, 0), b) - Apply(kind, Max(-a, 0), b);
 }
 
 absl::StatusOr<SymInt> IndexReader::Extreme(const Expr& choice) {
@@ -254,7 +278,7 @@ std::optional<Scalar> IndexReader::Condition(const Expr& expr) {
   const ScalarOp op = IsComparison(expr) ? expr.op : kNe;
   if (op >= kLt) return Scalar::Holds(Predicate({*margin}));
   const Scalar is_zero = Scalar::Holds(Predicate({*margin, -*margin}));
-  return op == kEq ? is_zero : Scalar::Apply(kNot, {is_zero});
+  return op == kEq ? is_zero : Not(is_zero);
 }
 
 std::optional<SymInt> IndexReader::KnownValue(const Variable& variable) {
@@ -364,6 +388,19 @@ absl::StatusOr<Loop> IndexReader::Header(const Stmt& loop,
   return header;
 }
 
+absl::Status IndexReader::RequireNoOverflow(const Expr& expr) {
+  ignores_overflow_ = true;
+  const bool may_overflow = AnyPart(expr, [&](const Expr& part) {
+    if (!part.wraps || IsComparison(part)) return false;
+    const absl::StatusOr<SymInt> value = Index(part);
+    const auto [min, max] = RangeOf(*part.dtype);
+    return !value.ok() || !assumptions_.Require(*value - min, domain_) ||
+           !assumptions_.Require(max - *value, domain_);
+  });
+  ignores_overflow_ = false;
+  return may_overflow ? Wraps() : absl::OkStatus();
+}
+
 absl::StatusOr<Loop> IndexReader::Iterate(
     const Stmt& loop, const Variable& counter,
     absl::FunctionRef<absl::Status()> visit) {
@@ -380,31 +417,17 @@ absl::StatusOr<Loop> IndexReader::Iterate(
   const SymInt last =
       header.step > 0 ? Max(header.begin, after) : Min(header.begin, after);
 
-  // The condition is also evaluated at `last`, and must not wrap anywhere.
-  const auto [min, max] = RangeOf(counter.dtype);
-  const bool counter_wraps = loop.children[1].expressions[0].operands[1].wraps;
-  if (counter_wraps &&
-      !assumptions_.Require(header.step > 0 ? max - last : last - min,
-                            domain_)) {
-    return Wraps();
-  }
-  const Loop tested = {{header.iterator.name},
-                       header.begin,
-                       last + (header.step > 0 ? 1 : -1),
-                       header.step > 0 ? 1 : -1};
+  // The condition is evaluated once more than the body.
+  const int64_t sign = header.step > 0 ? 1 : -1;
+  const Loop tested = {{header.iterator.name}, header.begin, last + sign, sign};
   const Domain outer = std::exchange(domain_, domain_.Inside(tested));
   Know(counter, tested.iterator);
-  const auto before = known_;
-  absl::Status status;
-  ForEachPart(loop.expressions[0], [&](const Expr& part) {
-    if (part.kind != Kind::kApply || !part.wraps || IsComparison(part)) return;
-    const absl::StatusOr<SymInt> exact = Arithmetic(part);
-    if (!exact.ok() || Fit(*exact, *part.dtype) != exact) status = Wraps();
-  });
-  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(RequireNoOverflow(loop.expressions[0]));
 
   domain_ = outer.Inside(header);
   Know(counter, header.iterator);
+  RETURN_IF_ERROR(RequireNoOverflow(loop.children[1].expressions[0]));
+  const auto before = known_;
   RETURN_IF_ERROR(visit());
   domain_ = outer;
   known_ = before;

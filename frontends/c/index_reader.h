@@ -16,6 +16,9 @@
 
 namespace polyloom::c_frontend {
 
+// The opposite of `condition`, as a predicate if it can be one.
+Scalar Not(const Scalar& condition);
+
 // What a call has to check for some results to be right.
 struct Assumptions {
   std::vector<SymInt> non_negative;
@@ -76,7 +79,10 @@ class IndexReader {
 
   absl::StatusOr<SymInt> ValueOf(const Variable& variable);
   absl::StatusOr<SymInt> Arithmetic(const Expr& expr);
-  absl::StatusOr<SymInt> Quotient(const SymInt& a, const SymInt& b);
+  // Has the low 32 bits of `expr`, which wrap-around does not change.
+  absl::StatusOr<SymInt> LowBits(const Expr& expr);
+  absl::StatusOr<SymInt> Divide(Atom::Kind kind, const SymInt& a,
+                                const SymInt& b);
   absl::StatusOr<SymInt> Extreme(const Expr& choice);
   absl::StatusOr<SymInt> Fit(const SymInt& value, DType dtype);
   // Negative where `a < b` or `a <= b` is false. For == and !=, b - a.
@@ -84,6 +90,7 @@ class IndexReader {
   absl::StatusOr<SymInt> EndOf(const Expr& condition, const Loop& loop);
   absl::StatusOr<Loop> Header(const Stmt& loop, const Variable& counter,
                               const SymInt& begin);
+  absl::Status RequireNoOverflow(const Expr& expr);
   void Know(const Variable& variable, const SymInt& value);
 
   Parameters& parameters_;

@@ -128,7 +128,7 @@ bool IsScratch(const Variable& variable, Run run, const Function& function) {
     });
   };
   if (std::ranges::any_of(run, declares)) return true;
-  if (variable.escapes) return false;
+  if (variable.escapes || function.has_thread_pragmas) return false;
   const Liveness liveness(variable, run);
   const bool is_private =
       liveness.Mentions(run) == liveness.Mentions({&function.body, 1});

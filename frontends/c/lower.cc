@@ -28,15 +28,6 @@ Scalar Convert(const Scalar& value, DType dtype) {
   return Cast(value, dtype);
 }
 
-Scalar Not(const Scalar& condition) {
-  if (condition.op() == kNot) return condition.operands()[0];
-  if (condition.op() == kHolds &&
-      condition.predicate().conditions().size() == 1) {
-    return Scalar::Holds(Less(condition.predicate().conditions()[0], 0));
-  }
-  return Scalar::Apply(kNot, {condition});
-}
-
 Scalar Join(ScalarOp op, const Scalar& a, const Scalar& b) {
   if (op == kAnd && a.op() == kHolds && b.op() == kHolds) {
     return Scalar::Holds(a.predicate() && b.predicate());
@@ -144,8 +135,7 @@ class Lowering {
     ASSIGN_OR_RETURN(Body no, Where(condition, false, [&] {
                        return Statement(stmt.children[1]);
                      }));
-    body_.push_back(
-        {Branch{condition, std::move(yes), std::move(no)}, location_});
+    Add({condition, std::move(yes), std::move(no)});
     return absl::OkStatus();
   }
 
@@ -167,8 +157,20 @@ class Lowering {
       condition = Join(kAnd, condition, inner->condition);
       body = Body(inner->then_body);
     }
-    body_.push_back({Branch{condition, std::move(body)}, location_});
+    Add({condition, std::move(body)});
     return absl::OkStatus();
+  }
+
+  void Add(Branch branch) {
+    const Scalar& condition = branch.condition;
+    if (condition.op() == kHolds &&
+        (condition.predicate().always() || condition.predicate().never())) {
+      const Body& taken =
+          condition.predicate().always() ? branch.then_body : branch.else_body;
+      body_.insert(body_.end(), taken.begin(), taken.end());
+    } else {
+      body_.push_back({std::move(branch), location_});
+    }
   }
 
   // The nodes that `step` makes where `condition` is `truth`.
@@ -350,7 +352,7 @@ class Lowering {
     const Memlet result = {draft_.sdfg.Add({"choice", dtype})};
     branch.then_body.push_back({Tasklet{result, values[0]}, location_});
     branch.else_body.push_back({Tasklet{result, values[1]}, location_});
-    body_.push_back({std::move(branch), location_});
+    Add(std::move(branch));
     return Scalar::Read(result, dtype);
   }
 

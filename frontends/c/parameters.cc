@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,13 +12,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "sdfg/support/status.h"
 
 namespace polyloom::c_frontend {
 namespace {
 
 constexpr int64_t kLargest = (int64_t{1} << 31) - 1;
 constexpr int64_t kTypicalSize = 1000;
+// Of a requirement that a size be a multiple of a loop's step.
+constexpr int64_t kLongestPeriod = 64;
 
 // The values that the file is seen to give an integer.
 struct Evidence {
@@ -80,15 +83,29 @@ Interval WidestRange(const Variable& variable) {
   return {std::max(type.min, -kLargest), kLargest};
 }
 
-// Narrows the range of `symbol` by the conditions that use no other.
+// Narrows the range of `symbol` by the conditions that use no other, and that
+// hold up to some value or from some value on.
 void Narrow(Symbol& symbol, absl::Span<const SymInt> non_negative) {
   for (const SymInt& condition : non_negative) {
-    const int64_t slope = Coefficient(condition, symbol.name).value_or(0);
-    if (slope == 0 || condition.terms().size() != 1) continue;
-    const int64_t rest = condition.constant_term();
+    if (SymbolsOf(condition).size() != 1 || !Uses(condition, symbol.name)) {
+      continue;
+    }
+    const auto holds = [&](int64_t value) {
+      return Substitute(condition, {{symbol.name, value}}).AsConstant() >= 0;
+    };
     auto& [min, max] = symbol.range;
-    if (slope > 0) min = std::max(min, -FloorQuotient(rest, slope));
-    if (slope < 0) max = std::min(max, FloorQuotient(rest, -slope));
+    if (holds(min) == holds(max)) continue;
+    int64_t good = holds(min) ? min : max;
+    int64_t bad = holds(min) ? max : min;
+    while (std::abs(bad - good) > 1) {
+      const int64_t middle = std::midpoint(good, bad);
+      (holds(middle) ? good : bad) = middle;
+    }
+    bool is_periodic = false;
+    for (int64_t i = 1; i <= kLongestPeriod; ++i) {
+      is_periodic |= holds(bad + i * (bad - good));
+    }
+    if (!is_periodic) (bad > good ? max : min) = good;
   }
 }
 
@@ -126,7 +143,10 @@ Interval RangeOf(DType dtype) {
 const Symbol& Parameters::SymbolOf(const Variable& variable) {
   const auto known = std::ranges::find(entries_, &variable, &Entry::variable);
   if (known != entries_.end()) return known->symbol;
-  Symbol symbol = {NewName(variable.text), WidestRange(variable)};
+  const bool is_row_size = variable.text.starts_with("(sizeof");
+  Symbol symbol = {
+      NewName(is_row_size ? variable.parent->text + "_row" : variable.text),
+      WidestRange(variable)};
   const auto [seen, is_complete] = EvidenceOf(variable);
   if (seen && is_complete && seen->min == seen->max &&
       symbol.range.Contains(*seen)) {
@@ -209,8 +229,7 @@ void Parameters::NoteLikely(const SymInt& non_negative) {
   likely_.push_back(non_negative);
 }
 
-absl::StatusOr<Parameters> Parameters::Refined(
-    absl::Span<const SymInt> requirements) const {
+Parameters Parameters::Refined(absl::Span<const SymInt> requirements) const {
   Parameters refined;
   for (Entry entry : entries_) {
     auto& [variable, symbol, use] = entry;
@@ -218,10 +237,6 @@ absl::StatusOr<Parameters> Parameters::Refined(
       symbol.range = WidestRange(*variable);
     }
     Narrow(symbol, requirements);
-    if (symbol.range.empty()) {
-      return Unsupported("no value of ", variable->text,
-                         " keeps the subscripts within their rows");
-    }
     Symbol likely = symbol;
     Narrow(likely, likely_);
     const std::optional<Interval> seen = EvidenceOf(*variable).seen;
@@ -238,22 +253,29 @@ absl::StatusOr<Parameters> Parameters::Refined(
 
 // Moves one symbol at a time, and would rather raise one than lower one.
 void Parameters::MakeTypicalMeet(absl::Span<const SymInt> requirements) {
-  const auto evaluate = [&](const SymInt& value, const Entry* raised) {
+  const auto evaluate = [&](const SymInt& value, const Entry& moved,
+                            int64_t by) {
     Bindings point;
     for (const Entry& entry : entries_) {
-      point[entry.symbol.name] = *entry.symbol.typical + (&entry == raised);
+      point[entry.symbol.name] =
+          *entry.symbol.typical + (&entry == &moved ? by : 0);
     }
     return Substitute(value, point).AsConstant().value_or(0);
   };
-  for (const int64_t direction : {1, 1, -1, -1}) {
+  for (const int64_t sign : {1, 1, -1, -1}) {
     for (const SymInt& requirement : requirements) {
       for (Entry& entry : entries_) {
-        const int64_t now = evaluate(requirement, nullptr);
+        const int64_t now =
+            std::max(evaluate(requirement, entry, 0), -kLargest);
         if (now >= 0) break;
-        const int64_t slope = (evaluate(requirement, &entry) - now) * direction;
-        if (slope <= 0) continue;
-        SetTypical(entry.symbol, *entry.symbol.typical +
-                                     direction * CeilQuotient(-now, slope));
+        const int64_t gain =
+            evaluate(requirement, entry, sign * kLongestPeriod) - now;
+        int64_t distance =
+            gain > 0 ? CeilQuotient(-now * kLongestPeriod, gain) : 0;
+        for (int64_t by = 1; distance == 0 && by < kLongestPeriod; ++by) {
+          if (evaluate(requirement, entry, sign * by) >= 0) distance = by;
+        }
+        SetTypical(entry.symbol, *entry.symbol.typical + sign * distance);
       }
     }
   }

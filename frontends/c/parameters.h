@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "frontends/c/domain.h"
 #include "frontends/c/syntax/syntax.h"
@@ -42,8 +41,7 @@ class Parameters {
 
   // A fresh start for the same region, with the ranges that `requirements`
   // leave, and typical values that meet them.
-  absl::StatusOr<Parameters> Refined(
-      absl::Span<const SymInt> requirements) const;
+  Parameters Refined(absl::Span<const SymInt> requirements) const;
 
  private:
   struct Entry {

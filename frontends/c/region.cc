@@ -206,8 +206,7 @@ absl::StatusOr<Region> BuildRegion(Run run, const Function& function) {
   Parameters guessed;
   ASSIGN_OR_RETURN(const Region first,
                    RegionBuilder(run, function, guessed).Build());
-  ASSIGN_OR_RETURN(Parameters refined,
-                   At(place, guessed.Refined(first.contract.requirements)));
+  Parameters refined = guessed.Refined(first.contract.requirements);
   ASSIGN_OR_RETURN(Region region,
                    RegionBuilder(run, function, refined).Build());
   const CallContract& contract = region.contract;

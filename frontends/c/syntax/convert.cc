@@ -173,9 +173,20 @@ void Convert(const clang::ASTContext& context, File& file) {
             sources.getExpansionLoc(function->getBody()->getBeginLoc()))) {
       continue;
     }
-    Stmt& body =
-        file.functions.emplace_back(statements.Convert(*function)).body;
-    if (function->isInlined() && function->isExternallyVisible()) {
+    Function& result =
+        file.functions.emplace_back(statements.Convert(*function));
+    Stmt& body = result.body;
+    result.has_thread_pragmas =
+        std::ranges::any_of(file.directives, [&](const Directive& directive) {
+          return directive.kind == Directive::Kind::kThreads &&
+                 body.range.begin < directive.offset &&
+                 directive.offset < body.range.end;
+        });
+    if (!context.getLangOpts().C99) {
+      body.problem = "generated code needs C99 or later";
+    } else if (context.getTypeSize(context.LongTy) != 64) {
+      body.problem = "generated code needs x86-64";
+    } else if (function->isInlined() && function->isExternallyVisible()) {
       body.problem = "the function is inline but not static";
     }
     expressions.FinishFunction();

@@ -404,7 +404,9 @@ Expr ExpressionConverter::Opaque(const clang::Stmt& source,
   for (const clang::Stmt* child : source.children()) {
     if (child == nullptr) continue;
     const auto* operand = dyn_cast<clang::Expr>(child);
-    result.operands.push_back(operand ? Convert(operand) : Opaque(*child, ""));
+    Expr part = operand ? Convert(operand) : Opaque(*child, "");
+    // A table can have millions of them.
+    if (part.kind != Kind::kLiteral) result.operands.push_back(std::move(part));
   }
   return result;
 }

@@ -113,6 +113,8 @@ struct Function {
   std::string name;
   Stmt body;
   bool has_labels = false;
+  // Their clauses use variables, and are not in the tree.
+  bool has_thread_pragmas = false;
 };
 
 struct Directive {

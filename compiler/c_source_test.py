@@ -1,0 +1,123 @@
+"""Rewritten C files compile cleanly, and print what the originals print."""
+
+import os
+import pathlib
+import shutil
+import subprocess
+
+import pytest
+
+from tools import runfiles
+
+POLYLOOM = runfiles.path("compiler/compiler")
+PROGRAMS = pathlib.Path(runfiles.path("frontends/c/testdata/harness.h")).parent
+CLANG = os.environ["CC"]
+GCC = shutil.which("gcc")
+WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-Wno-unknown-pragmas"]
+
+FILL = b"""\
+#include <stdio.h>
+static int a[N];
+int main(void) {
+  for (int i = 0; i < N; i++) a[i] = i;  /* caf\xe9 */
+  printf("%d %d\\n", a[N - 1], __LINE__);
+}
+"""
+
+
+def run(*command):
+    result = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def rewrite(source, folder, *flags):
+    output = folder / "fast.c"
+    run(POLYLOOM, "compile", source, "--emit", "source", "-o", output, *flags)
+    return output
+
+
+def output_of(source, folder, compiler, *flags):
+    run(
+        compiler,
+        source,
+        f"-I{PROGRAMS}",
+        *flags,
+        "-lm",
+        "-o",
+        folder / "program",
+    )
+    return run(folder / "program")
+
+
+@pytest.mark.parametrize("name", ["aliasing", "scalars", "subscripts", "text"])
+@pytest.mark.parametrize(
+    ("level", "compiler", "flags"),
+    [
+        ("-O0", CLANG, ["-O1", "-std=c99"]),
+        ("-O2", CLANG, ["-O2", "-march=native"]),
+        ("-O2", GCC, ["-O2", "-std=c99", "-fopenmp"]),
+    ],
+    ids=["unoptimized", "clang", "gcc"],
+)
+def test_runs_generated_code_just_where_it_may(
+    name, level, compiler, flags, tmp_path
+):
+    if compiler is None:
+        pytest.skip("gcc is not installed")
+    source = PROGRAMS / f"{name}.c"
+    fast = rewrite(source, tmp_path, level)
+    text = fast.read_text()
+    assert text.count("execute(&call);") == 1
+    fast.write_text(
+        "#define COUNTS_LAUNCHES\nstatic int launches;\n"
+        + text.replace("execute(&call);", "execute(&call), ++launches;")
+    )
+    expected = output_of(source, tmp_path, CLANG, "-w")
+    assert output_of(fast, tmp_path, compiler, *flags, *WARNINGS) == expected
+
+
+def test_keeps_the_bytes_of_the_file(tmp_path):
+    mark, text = b"\xef\xbb\xbf", FILL.replace(b"\n", b"\r\n")
+    source = tmp_path / "fill.c"
+    source.write_bytes(mark + text)
+    fast = rewrite(source, tmp_path, "-DN=900")
+    before, loop, after = text.partition(
+        b"for (int i = 0; i < N; i++) a[i] = i;"
+    )
+    result = fast.read_bytes()
+    assert result.startswith(mark)
+    assert f'#line 1 "{source}"\n'.encode() + before + b"{ if (" in result
+    assert result.endswith(loop + b" } }" + after)
+    assert output_of(fast, tmp_path, CLANG, "-DN=900") == "899 5\n"
+
+
+def test_stays_right_under_other_macros(tmp_path):
+    source = tmp_path / "fill.c"
+    source.write_bytes(FILL)
+    fast = rewrite(source, tmp_path, "-DN=900", "-D", "arena=1")
+    assert (
+        output_of(fast, tmp_path, CLANG, "-DN=5000", "-Darena=1") == "4999 5\n"
+    )
+
+
+def test_copies_a_file_without_regions(tmp_path):
+    source = tmp_path / "fill.c"
+    source.write_bytes(FILL)
+    assert rewrite(source, tmp_path, "-DN=8").read_bytes() == FILL
+
+
+def test_a_syntax_error_leaves_the_output_alone(tmp_path):
+    source, output = tmp_path / "bad.c", tmp_path / "fast.c"
+    source.write_text("int f(void) {\n  return 1\n}\n")
+    output.write_text("old")
+    result = subprocess.run(
+        [POLYLOOM, "compile", source, "--emit", "source", "-o", output],
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1
+    assert "bad.c:2:11: error: expected ';'" in result.stderr
+    assert output.read_text() == "old"
