@@ -233,6 +233,16 @@ TEST(VectorReductionTest, OnlyRelaxedSumsAreTrees) {
   EXPECT_TRUE(MatchesInterpreter(sdfg, 0, {.strict = true}));
 }
 
+TEST(BalancedTest, HandsOutIterationsOnDemand) {
+  const Sdfg sdfg = Parse(R"(
+    inout x: float32[40, 40]
+    map i in 0:40 balanced, j in 0:i {
+      x[i, j] = -x[i, j]
+    })");
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("omp for schedule(dynamic) nowait\n"));
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
+}
+
 TEST(RegisterTileTest, IsOneMultiplyAddForEachVector) {
   const Sdfg sdfg = Parse(R"(
     input a: float32[32, 6]

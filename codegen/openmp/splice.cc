@@ -79,7 +79,7 @@ static inline bool pl_cpu_suits(void) {
 #else
 #pragma GCC push_options
 #pragma GCC target("$1")
-#pragma GCC optimize("O3", "no-math-errno", "fp-contract=$3")
+#pragma GCC optimize("O3", "fp-contract=$3")
 #endif
 
 )";

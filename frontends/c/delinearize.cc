@@ -11,6 +11,8 @@ namespace {
 
 // How far typical values, which are guesses, may be off.
 constexpr int64_t kSlack = 16;
+// Each round of long division lowers the degree in its leading term by one.
+constexpr int kHighestDegree = 5;
 
 std::vector<SymInt> FactorsOf(const Term& term) {
   std::vector<SymInt> factors;
@@ -31,17 +33,22 @@ std::optional<SymInt> Without(const Term& term,
   return Product(factors);
 }
 
+Term LeadingTerm(const SymInt& value) {
+  if (value.terms().empty()) return {value.constant_term()};
+  return std::ranges::max(value.terms(), {},
+                          [](const Term& term) { return term.factors.size(); });
+}
+
 // The quotient of polynomial division.
 SymInt Divide(const SymInt& value, const SymInt& divisor) {
-  const Term leading =
-      divisor.terms().empty()
-          ? Term{divisor.constant_term()}
-          : std::ranges::max(divisor.terms(), {},
-                             [](const Term& t) { return t.factors.size(); });
+  const Term leading = LeadingTerm(divisor);
   SymInt quotient;
-  for (const Term& term : value.terms()) {
-    if (const auto rest = Without(term, FactorsOf(leading))) {
-      quotient = quotient + *rest * (term.coefficient / leading.coefficient);
+  for (int round = 0; round < kHighestDegree; ++round) {
+    const SymInt remainder = value - quotient * divisor;
+    for (const Term& term : remainder.terms()) {
+      if (const auto rest = Without(term, FactorsOf(leading))) {
+        quotient = quotient + *rest * (term.coefficient / leading.coefficient);
+      }
     }
   }
   return quotient;
@@ -65,7 +72,9 @@ std::vector<SymInt> Strides(const std::vector<ArrayAccess>& accesses) {
       }
     }
   }
-  std::ranges::stable_sort(strides, {}, Typical);
+  std::ranges::stable_sort(strides, {}, [](const SymInt& stride) {
+    return std::pair(LeadingTerm(stride).factors.size(), Typical(stride));
+  });
   return strides;
 }
 
@@ -78,9 +87,12 @@ bool SplitRows(std::vector<ArrayAccess>& accesses, const SymInt& row) {
   for (auto& [subscripts, domain] : split) {
     SymInt outer = Divide(subscripts[0], row);
     const SymInt rest = subscripts[0] - outer * row;
-    outer = outer + (fixed ? FloorQuotient(Typical(domain.Least(rest)), *fixed)
-                     : Typical(domain.Greatest(rest)) < 0 ? -1
-                                                          : 0);
+    // Division counts the n in `i*n + n - 1 - j` as a row.
+    const int64_t least = Typical(domain.Least(rest));
+    const bool is_negative = least < 0 && Typical(domain.Greatest(rest)) < 0;
+    outer = outer + (fixed         ? FloorQuotient(least, *fixed)
+                     : is_negative ? -1
+                                   : 0);
     const SymInt inner = subscripts[0] - outer * row;
     const auto is_product = [&](const Term& term) {
       return term.factors.size() > 1 && domain.Varies(Product(FactorsOf(term)));

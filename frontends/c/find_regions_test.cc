@@ -103,6 +103,19 @@ loop i in 1:n {
             "ld - m");
 }
 
+TEST(GraphTest, RecoversRowsWhoseSizeIsASum) {
+  const std::string graph = GraphOf(R"(
+      void f(int n, int h, int w, int k, float* out) {
+        for (int c = 0; c < n; c++)
+          for (int y = 0; y < h - k; y++)
+            for (int x = 0; x < w - k; x++)
+              for (int p = 0; p < k; p++)
+                out[(c * (h - k) + y) * (w - k) + x] += p;
+      })");
+  EXPECT_THAT(graph, HasSubstr("out[c, y, x] = out[c, y, x] + "));
+  EXPECT_THAT(graph, HasSubstr("symbol k in [0, 2147483647] typical 5\n"));
+}
+
 TEST(GraphTest, TakesRangesFromRowsAndTypicalValuesFromDeclarations) {
   EXPECT_THAT(GraphOf(R"(
       void f(int n, int m, float a[300][200]) {

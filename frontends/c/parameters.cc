@@ -18,6 +18,7 @@ namespace {
 
 constexpr int64_t kLargest = (int64_t{1} << 31) - 1;
 constexpr int64_t kTypicalSize = 1000;
+constexpr int64_t kTypicalWindow = 5;
 // Of a requirement that a size be a multiple of a loop's step.
 constexpr int64_t kLongestPeriod = 64;
 
@@ -222,6 +223,7 @@ void Parameters::NoteUse(const SymInt& value, Use use) {
     const int64_t slope = Coefficient(whole, entry.symbol.name).value_or(1);
     if (slope == 0) continue;
     entry.use = std::max(entry.use, slope > 0 ? use : Use::kOffset);
+    entry.shortens_a_size |= slope < 0 && use == Use::kSize;
   }
 }
 
@@ -232,18 +234,19 @@ void Parameters::NoteLikely(const SymInt& non_negative) {
 Parameters Parameters::Refined(absl::Span<const SymInt> requirements) const {
   Parameters refined;
   for (Entry entry : entries_) {
-    auto& [variable, symbol, use] = entry;
+    auto& [variable, symbol, use, shortens_a_size] = entry;
     if (use == Use::kOther && symbol.range.min != symbol.range.max) {
       symbol.range = WidestRange(*variable);
     }
     Narrow(symbol, requirements);
-    Symbol likely = symbol;
+    Symbol likely = {symbol.name, {0, kLargest}};
     Narrow(likely, likely_);
     const std::optional<Interval> seen = EvidenceOf(*variable).seen;
-    SetTypical(symbol, use != Use::kSize                  ? 0
-                       : seen && seen->max > 1            ? seen->max
-                       : likely.range.max < kLargest / 16 ? likely.range.max
-                                                          : kTypicalSize);
+    SetTypical(symbol, use != Use::kSize             ? 0
+                       : seen && seen->max > 1       ? seen->max
+                       : shortens_a_size             ? kTypicalWindow
+                       : likely.range.max < kLargest ? likely.range.max
+                                                     : kTypicalSize);
     refined.names_.insert(symbol.name);
     refined.entries_.push_back(entry);
   }

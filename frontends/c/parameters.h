@@ -48,6 +48,7 @@ class Parameters {
     const Variable* variable;
     Symbol symbol;
     Use use = Use::kOther;
+    bool shortens_a_size = false;  // As the k in `i < n - k`.
   };
 
   std::string NewName(std::string_view wish);

@@ -106,6 +106,9 @@ absl::StatusOr<SymInt> ShapeArray(const Variable& variable, Mentions& array,
                            rows.sizes[axis - 1] - 1 - subscript, domain))) {
         return refuse(" may leave its row");
       }
+      if (axis > 0)
+        parameters.NoteLikely(rows.sizes[axis - 1] - 1 -
+                              domain.Greatest(subscript));
       subscript = *affine;
     }
     if (!domain.empty()) ends.push_back(domain.Greatest(subscripts[0]) + 1);
