@@ -261,11 +261,10 @@ Scalar Rewrite(const Scalar& root,
       operands.push_back(replaced.at(operand.identity()));
       changed = changed || operands.back().identity() != operand.identity();
     }
-    replaced.emplace(
-        node.identity(),
-        replace(changed ? Scalar::Apply(node.op(), std::move(operands),
-                                        node.dtype())
-                        : node));
+    Scalar rebuilt = node;
+    if (changed)
+      rebuilt = Scalar::Apply(node.op(), std::move(operands), node.dtype());
+    replaced.emplace(node.identity(), replace(rebuilt));
   }
   return replaced.at(root.identity());
 }
