@@ -15,6 +15,7 @@
 #include "passes/memory/plan_arena.h"
 #include "passes/schedule/fuse_nests.h"
 #include "passes/schedule/merge_serial_kernels.h"
+#include "passes/schedule/optimize_loops.h"
 #include "passes/schedule/tile_reductions.h"
 #include "passes/transforms/expand_math.h"
 #include "passes/transforms/reindex.h"
@@ -63,8 +64,12 @@ std::vector<Stage> Stages(const ScheduleOptions& options) {
       {kOptimizing, "packing weights", FoldConstants},
       {kOptimizing, "fusing nests",
        [&](Sdfg& sdfg) { FuseNests(sdfg, options); }},
-      {kOptimizing, "merging serial kernels", MergeSerialKernels},
+      // Loops keep their calls of libm, and with them its last bit.
       {kMayChangeRounding, "expanding math functions", ExpandMath},
+      {kOptimizing, "optimizing loops",
+       [&](Sdfg& sdfg) { OptimizeLoops(sdfg, options); }},
+      {kOptimizing, "merging serial kernels", MergeSerialKernels},
+
       {kAlways, "planning memory", PlanArena},
       {kAlways, "validating the result", Validate},
   };

@@ -14,11 +14,13 @@ cc_library(
     name = "analysis",
     srcs = [
         "access_pattern.cc",
+        "bounds.cc",
         "nest.cc",
         "usage.cc",
     ],
     hdrs = [
         "access_pattern.h",
+        "bounds.h",
         "nest.h",
         "usage.h",
     ],

@@ -15,6 +15,25 @@ namespace {
 // Transposing an operand at run time takes about as long as this many rows.
 constexpr int64_t kRowsThatPayForPacking = 4;
 
+// In cycles.
+constexpr double kSimpleCycles = 0.5;
+constexpr double kLaneCycles = 0.75;
+constexpr double kAdditionLatency = 3;
+constexpr double kDivisionCycles = 5;
+constexpr double kCallCycles = 30;
+
+double OperationCycles(const Scalar& node, double lanes) {
+  using enum ScalarOp;
+  const ScalarOp op = node.op();
+  if (op == kLiteral || op == kRead) return 0;
+  if (op == kIndex || op == kHolds) return kSimpleCycles * lanes;
+  if (op == kSqrt || (op == kDiv && IsFloat(node.dtype())))
+    return kDivisionCycles;
+  if (op == kDiv || op == kRem) return kDivisionCycles * lanes;
+  const bool is_call = op > kSqrt && op < kNot;
+  return is_call ? kCallCycles * lanes : kSimpleCycles;
+}
+
 bool IsConstant(const Sdfg& sdfg, const Memlet& memlet) {
   return sdfg[memlet.container].role == Role::kConstant;
 }
@@ -91,6 +110,26 @@ std::optional<Dimension> ChooseVectorDimension(const Sdfg& sdfg,
   if (nest.dimensions.empty()) return std::nullopt;
   return *std::ranges::min_element(nest.dimensions.rbegin(),
                                    nest.dimensions.rend(), {}, cost);
+}
+
+double CyclesPerPoint(const Sdfg& sdfg, const Nest& nest,
+                      const Dimension& inner, int64_t lanes) {
+  const auto width = static_cast<double>(lanes);
+  const auto access = [&](const Memlet& memlet) {
+    const std::optional<int64_t> stride = Stride(sdfg, memlet, inner);
+    if (stride == 0) return 0.0;
+    return stride == 1 || lanes == 1 ? kSimpleCycles : kLaneCycles * width;
+  };
+  double cycles = kSimpleCycles + 2 * access(nest.tasklet.output);
+  for (const Memlet& read : nest.Reads()) cycles += access(read);
+  for (const Scalar& node : PostOrder(nest.tasklet.value)) {
+    cycles += OperationCycles(node, width);
+  }
+  if (lanes == 1 && nest.IsReduction() && IsFloat(nest.tasklet.value.dtype()) &&
+      !Uses(nest.tasklet.output, inner)) {
+    cycles = std::max(cycles, kAdditionLatency);
+  }
+  return cycles / width;
 }
 
 bool IsSumOfProducts(const Nest& nest) {

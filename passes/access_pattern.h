@@ -36,6 +36,11 @@ std::optional<Dimension> ChooseVectorDimension(const Sdfg& sdfg,
                                                const Target& target,
                                                bool can_pack);
 
+// The time that one point takes in a loop along `inner`, `lanes` points at a
+// time, when all data is in the cache.
+double CyclesPerPoint(const Sdfg& sdfg, const Nest& nest,
+                      const Dimension& inner, int64_t lanes);
+
 // A sum of products of two reads, in the roles that a register tile gives
 // them: matmul, convolution, or any other loop order and number of indices.
 struct Contraction {

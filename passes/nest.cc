@@ -40,14 +40,46 @@ Dimensions Nest::Reduced() const {
 }
 
 std::vector<Memlet> Nest::Reads() const {
+  return ReadsOf(condition ? Select(*condition, tasklet.value, tasklet.value)
+                           : tasklet.value);
+}
+
+std::vector<Memlet> Nest::Memlets() const {
+  std::vector<Memlet> memlets = Reads();
+  memlets.push_back(tasklet.output);
+  return memlets;
+}
+
+std::vector<Memlet> ReadsOf(const Scalar& value) {
   std::vector<Memlet> reads;
-  for (const Scalar& node : PostOrder(tasklet.value)) {
+  for (const Scalar& node : PostOrder(value)) {
     if (node.op() == ScalarOp::kRead &&
         std::ranges::find(reads, node.memlet()) == reads.end()) {
       reads.push_back(node.memlet());
     }
   }
   return reads;
+}
+
+size_t CommonLoops(const Nest& a, const Nest& b) {
+  if (!a.shares_loops || !b.shares_loops) return 0;
+  return std::ranges::mismatch(a.dimensions, b.dimensions).in1 -
+         a.dimensions.begin();
+}
+
+std::vector<Predicate> Complement(const Predicate& predicate) {
+  std::vector<Predicate> cases;
+  Predicate earlier;
+  for (const SymInt& condition : predicate.conditions()) {
+    cases.push_back(earlier && Less(condition, 0));
+    earlier = earlier && LessEqual(0, condition);
+  }
+  return cases;
+}
+
+Literal Neutral(Combiner combiner, DType dtype) {
+  return combiner == Combiner::kAdd ? Literal::Float(dtype, -0.0)
+                                    : Identity(combiner, dtype);
 }
 
 std::optional<Nest> AsNest(const Node& node) {
@@ -91,6 +123,25 @@ bool UsesThreads(const Node& node) {
 
 Dimension MakeDimension(std::string name, const SymInt& extent) {
   return {MakeIterator(std::move(name), 0, extent), 0, extent};
+}
+
+Dimension FreshDimension(const Sdfg& sdfg, std::string name,
+                         const SymInt& extent, Schedule schedule) {
+  while (std::ranges::count(sdfg.symbols, name, &Symbol::name) > 0) name += '_';
+  Dimension dimension = MakeDimension(std::move(name), extent);
+  dimension.schedule = schedule;
+  return dimension;
+}
+
+Node MapNode(Dimensions dimensions, Body body,
+             std::vector<ContainerId> locals) {
+  std::erase_if(dimensions, [](const Dimension& dimension) {
+    return dimension.end == 1 && SymInt(dimension.iterator) == 0;
+  });
+  SourceLocation location =
+      body.empty() ? SourceLocation() : body.front().location;
+  return {Map{std::move(dimensions), std::move(body), std::move(locals)},
+          std::move(location)};
 }
 
 Shape ExtentsOf(absl::Span<const Dimension> dimensions) {
@@ -137,10 +188,19 @@ ContainerId AddTemporary(Sdfg& sdfg, ContainerId like, std::string_view suffix,
                    .location = sdfg[like].location});
 }
 
+ContainerId AddLocal(Sdfg& sdfg, ContainerId like, std::string_view suffix,
+                     Shape shape) {
+  const ContainerId id = AddTemporary(sdfg, like, suffix, std::move(shape));
+  sdfg[id].role = Role::kLocal;
+  return id;
+}
+
 void ReplaceRead(Nest& nest, const Memlet& from, const Scalar& to) {
-  nest.tasklet.value = Rewrite(nest.tasklet.value, [&](const Scalar& node) {
+  const auto replace = [&](const Scalar& node) {
     return node.op() == ScalarOp::kRead && node.memlet() == from ? to : node;
-  });
+  };
+  nest.tasklet.value = Rewrite(nest.tasklet.value, replace);
+  if (nest.condition) nest.condition = Rewrite(*nest.condition, replace);
 }
 
 }  // namespace polyloom

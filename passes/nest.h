@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_NEST_H_
 #define POLYLOOM_PASSES_NEST_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,14 +15,22 @@ namespace polyloom {
 
 using Dimensions = std::vector<Dimension>;
 
-// One tasklet at every point of a box that starts at zero: what a library node
-// expands into, and one statement for isl. Within passes an iterator may have
+// One tasklet at every point of a domain: one statement for isl. What a library
+// node expands into is a box that starts at zero; a tasklet in loops may have
+// affine bounds, a guard and a condition. Within passes an iterator may have
 // any name, so a new one is made unique by a character that no symbol of a
 // valid graph has.
 struct Nest {
   Dimensions dimensions;
   Tasklet tasklet;
   SourceLocation location;
+  // Quasi-affine; the points that fail it are not in the domain.
+  Predicate guard;
+  // Depends on data; where it is false, the tasklet does not run.
+  std::optional<Scalar> condition;
+  // Whether its leading dimensions are the same loops as equal ones of its
+  // neighbours. If not, it runs to its end before the next nest starts.
+  bool shares_loops = false;
 
   bool IsReduction() const { return tasklet.output.reduction.has_value(); }
   // The dimensions that the output's subscripts use, and the others.
@@ -29,7 +38,21 @@ struct Nest {
   Dimensions Reduced() const;
   // Each distinct memlet once.
   std::vector<Memlet> Reads() const;
+  // The reads, then the output.
+  std::vector<Memlet> Memlets() const;
 };
+
+std::vector<Memlet> ReadsOf(const Scalar& value);
+
+// How many loops surround both nests.
+size_t CommonLoops(const Nest& a, const Nest& b);
+
+// Predicates of which exactly one holds where `predicate` does not.
+std::vector<Predicate> Complement(const Predicate& predicate);
+
+// The value that changes nothing when it is merged into another, not even the
+// sign of a zero.
+Literal Neutral(Combiner combiner, DType dtype);
 
 // Nothing for other nodes, and for maps that already have a schedule.
 std::optional<Nest> AsNest(const Node& node);
@@ -40,6 +63,15 @@ bool UsesThreads(const Node& node);
 
 // A dimension from zero up to `extent`.
 Dimension MakeDimension(std::string name, const SymInt& extent);
+// The same for a map of `sdfg`, with a name that hides none of its symbols.
+Dimension FreshDimension(const Sdfg& sdfg, std::string name,
+                         const SymInt& extent,
+                         Schedule schedule = Schedule::kSequential);
+
+// A map, without the dimensions whose iterator is always zero, at the location
+// of its first node.
+Node MapNode(Dimensions dimensions, Body body,
+             std::vector<ContainerId> locals = {});
 
 Shape ExtentsOf(absl::Span<const Dimension> dimensions);
 int64_t TypicalCount(absl::Span<const Dimension> dimensions);
@@ -53,6 +85,8 @@ bool CoversOutput(const Sdfg& sdfg, const Nest& nest);
 // Adds a temporary with the type of `like` and a name derived from it.
 ContainerId AddTemporary(Sdfg& sdfg, ContainerId like, std::string_view suffix,
                          Shape shape);
+ContainerId AddLocal(Sdfg& sdfg, ContainerId like, std::string_view suffix,
+                     Shape shape);
 
 // Replaces the reads through `from` by `to`.
 void ReplaceRead(Nest& nest, const Memlet& from, const Scalar& to);

@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "isl/map.h"
 #include "passes/polyhedral/dependences.h"
 #include "passes/polyhedral/isl_context.h"
 #include "sdfg/traverse.h"
@@ -28,8 +27,7 @@ absl::StatusOr<std::optional<DimensionPairs>> AlignedDimensions(
         for (int a = 0; a < std::ssize(earlier.dimensions); ++a) {
           for (int b = 0; b < std::ssize(later.dimensions); ++b) {
             const auto keeps_equal = [&](const Dependence& dependence) {
-              return dependence.pairs.is_subset(isl::manage(isl_map_equate(
-                  dependence.pairs.copy(), isl_dim_in, a, isl_dim_out, b)));
+              return KeepsEqual(dependence.pairs, a, b);
             };
             if (earlier.dimensions[a].end == later.dimensions[b].end &&
                 std::ranges::all_of(dependences, keeps_equal)) {

@@ -15,7 +15,7 @@ struct Touch {
   size_t nest;
   ContainerId container;
   bool writes;
-  bool reduces;
+  std::optional<Combiner> reduction;
   isl::map elements;
 };
 
@@ -28,8 +28,7 @@ std::vector<Touch> CollectTouches(IslContext& isl, absl::Span<const Nest> nests,
   for (size_t i = 0; i < nests.size(); ++i) {
     const auto add = [&](const Memlet& memlet, bool writes) {
       if (!written.contains(memlet.container)) return;
-      touches.push_back({i, memlet.container, writes,
-                         memlet.reduction.has_value(),
+      touches.push_back({i, memlet.container, writes, memlet.reduction,
                          AccessRelation(isl, nests[i], domains[i], memlet)});
     };
     for (const Memlet& read : nests[i].Reads()) add(read, false);
@@ -38,13 +37,25 @@ std::vector<Touch> CollectTouches(IslContext& isl, absl::Span<const Nest> nests,
   return touches;
 }
 
+// The pairs of a point of nest `a` and a later one of nest `b`.
+isl::map RunsBefore(absl::Span<const Nest> nests,
+                    absl::Span<const isl::set> domains, size_t a, size_t b) {
+  const auto common = static_cast<unsigned>(
+      a == b ? nests[a].dimensions.size() : CommonLoops(nests[a], nests[b]));
+  isl_space* pairs = isl_space_map_from_domain_and_range(
+      domains[a].space().drop_all_params().release(),
+      domains[b].space().drop_all_params().release());
+  return isl::manage(a < b ? isl_map_lex_le_first(pairs, common)
+                           : isl_map_lex_lt_first(pairs, common));
+}
+
 }  // namespace
 
 std::vector<isl::set> Domains(IslContext& isl, absl::Span<const Nest> nests) {
   std::vector<isl::set> domains;
   for (const Nest& nest : nests) {
-    domains.push_back(
-        isl.Box(absl::StrCat("nest", domains.size()), nest.dimensions));
+    domains.push_back(isl.Points(absl::StrCat("nest", domains.size()),
+                                 nest.dimensions, nest.guard));
   }
   return domains;
 }
@@ -74,23 +85,51 @@ std::vector<Dependence> FindDependences(IslContext& isl,
   std::vector<Dependence> dependences;
   for (const Touch& first : touches) {
     for (const Touch& second : touches) {
-      if (first.nest > second.nest || first.container != second.container ||
+      const bool may_come_first =
+          first.nest <= second.nest ||
+          CommonLoops(nests[first.nest], nests[second.nest]) > 0;
+      if (!may_come_first || first.container != second.container ||
           (!first.writes && !second.writes)) {
         continue;
       }
-      isl::map pairs = first.elements.apply_range(second.elements.reverse());
-      const bool is_within_nest = first.nest == second.nest;
-      if (is_within_nest) {
-        pairs = pairs.intersect(
-            isl::manage(isl_map_lex_lt(domains[first.nest].space().release())));
-      }
+      const isl::map pairs =
+          first.elements.apply_range(second.elements.reverse())
+              .intersect(RunsBefore(nests, domains, first.nest, second.nest));
       if (pairs.is_empty()) continue;
-      dependences.push_back({first.nest, second.nest, first.container,
-                             is_within_nest && first.reduces && second.reduces,
-                             pairs});
+      dependences.push_back(
+          {first.nest, second.nest, first.container,
+           first.reduction && first.reduction == second.reduction,
+           IsFloat(nests[first.nest].tasklet.value.dtype()), pairs.coalesce()});
     }
   }
   return dependences;
+}
+
+std::vector<Dependence> BetweenParts(const std::vector<Dependence>& dependences,
+                                     const std::vector<Part>& parts) {
+  std::vector<Dependence> result;
+  for (const Dependence& whole : dependences) {
+    for (size_t source = 0; source < parts.size(); ++source) {
+      if (parts[source].whole != whole.source) continue;
+      const isl::map leaving =
+          whole.pairs.intersect_domain(parts[source].points);
+      for (size_t sink = 0; sink < parts.size(); ++sink) {
+        if (parts[sink].whole != whole.sink) continue;
+        Dependence part = whole;
+        part.source = source;
+        part.sink = sink;
+        part.pairs = leaving.intersect_range(parts[sink].points);
+        if (!part.pairs.is_empty()) result.push_back(std::move(part));
+      }
+    }
+  }
+  return result;
+}
+
+bool KeepsEqual(const isl::map& pairs, size_t from, size_t to) {
+  return pairs.is_subset(isl::manage(
+      isl_map_equate(pairs.copy(), isl_dim_in, static_cast<int>(from),
+                     isl_dim_out, static_cast<int>(to))));
 }
 
 }  // namespace polyloom

@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "passes/nest.h"
 #include "passes/polyhedral/isl_context.h"
+#include "passes/target.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -21,21 +22,49 @@ isl::map AccessRelation(IslContext& isl, const Nest& nest,
                         const isl::set& points, const Memlet& memlet,
                         bool* exact = nullptr);
 
+// One of isl_pw_aff_lt_map and its like.
+using Comparison = isl_map* (*)(isl_pw_aff*, isl_pw_aff*);
+
 // Pairs of points that touch one element, at least one of them by writing.
 struct Dependence {
   size_t source;  // The nest that runs first.
   size_t sink;
   ContainerId container;
-  // Between the updates of one reduction, which may be reordered.
+  // Between updates with one combiner.
   bool is_reduction;
+  bool is_float;
   isl::map pairs;
+
+  bool MayReorder(FloatMode mode) const {
+    return is_reduction && (mode == FloatMode::kRelaxed || !is_float);
+  }
+  // The pairs whose values of a loop compare as `order` says.
+  isl::map Where(Comparison order, const isl::pw_aff& at_source,
+                 const isl::pw_aff& at_sink) const {
+    return pairs.intersect(
+        isl::manage(order(at_source.copy(), at_sink.copy())));
+  }
 };
 
-// All dependences among `nests`, which run one after the other, each in
-// lexicographic order. None is empty.
+// All dependences among `nests`, which are in the order of the source. None is
+// empty.
 std::vector<Dependence> FindDependences(IslContext& isl,
                                         absl::Span<const Nest> nests,
                                         absl::Span<const isl::set> domains);
+
+// Some of the points of a dependence's source or sink.
+struct Part {
+  size_t whole;
+  isl::set points;
+};
+
+// The same dependences, between positions in `parts`.
+std::vector<Dependence> BetweenParts(const std::vector<Dependence>& dependences,
+                                     const std::vector<Part>& parts);
+
+// Whether, in all `pairs`, dimension `from` of the first point equals dimension
+// `to` of the second.
+bool KeepsEqual(const isl::map& pairs, size_t from, size_t to);
 
 }  // namespace polyloom
 

@@ -92,7 +92,12 @@ class AstReader {
         std::exchange(marked_[NumberIn(mark.id())], nullptr);
     if (scope == nullptr) return Unsupported("isl split the scope of a local");
     ASSIGN_OR_RETURN(body, Read(mark.node()));
-    return Localize(sdfg_, scope->scopes, std::move(body));
+    const std::vector<Scope> too_large = Localize(sdfg_, scope->scopes, body);
+    if (std::ranges::none_of(open_, &OpenLoop::is_threaded) &&
+        Shrink(sdfg_, too_large, body)) {
+      for (OpenLoop& loop : open_) loop.is_ordered = true;
+    }
+    return body;
   }
 
  private:
@@ -117,13 +122,12 @@ class AstReader {
     return pieces_[NumberIn(call.arg(0).as<isl::ast_expr_id>().id())];
   }
 
-  std::string UnusedName(std::string name) const {
-    while (std::ranges::find(names_, name) != names_.end() ||
-           std::ranges::find(sdfg_.symbols, name, &Symbol::name) !=
-               sdfg_.symbols.end()) {
-      name += '_';
-    }
-    return name;
+  Dimension NewDimension(std::string name, const SymInt& extent) const {
+    Dimension dimension = FreshDimension(sdfg_, std::move(name), extent);
+    const bool is_taken =
+        std::ranges::count(open_, dimension.iterator.name, &OpenLoop::name) > 0;
+    return is_taken ? NewDimension(dimension.iterator.name + "_", extent)
+                    : dimension;
   }
 
   absl::StatusOr<Body> ReadFor(const isl::ast_node_for& loop) {
@@ -148,14 +152,19 @@ class AstReader {
     // Counting from zero gives an inner loop the tight range that lets
     // subscripts simplify.
     Dimension dimension =
-        MakeDimension(UnusedName(planned.name), CeilDiv(end - begin, step));
+        NewDimension(planned.name, CeilDiv(end - begin, step));
     iterators_[id.name()] = begin + dimension.iterator * step;
-    names_.push_back(dimension.iterator.name);
+    open_.push_back({dimension.iterator.name, IsThreaded(planned.schedule),
+                     is_planned && piece.loop_is_ordered[depth]});
     ASSIGN_OR_RETURN(Body body, Read(loop.body()));
-    names_.pop_back();
+    // A target shares a map among threads only if no other map surrounds it.
+    const bool is_ordered =
+        open_.back().is_ordered ||
+        (!open_.back().is_threaded && std::ranges::any_of(body, UsesThreads));
+    open_.pop_back();
 
     const SourceLocation& location = nests_[piece.nest].location;
-    if (is_planned && piece.loop_is_ordered[depth]) {
+    if (is_ordered) {
       return Body{
           {Loop{dimension.iterator, 0, dimension.end, 1, std::move(body)},
            location}};
@@ -177,13 +186,28 @@ class AstReader {
   }
 
   absl::StatusOr<Body> ReadCall(const isl::ast_expr_op& call) {
-    const Nest& nest = nests_[PieceOf(call).nest];
+    const Piece& piece = PieceOf(call);
+    const Nest& nest = nests_[piece.nest];
     Bindings point;
+    if (piece.kernel) {
+      for (int i = 0; i < std::ssize(piece.loops); ++i) {
+        ASSIGN_OR_RETURN(const SymInt value, ReadInteger(call.arg(i + 1)));
+        point[KernelVariable(piece.loops[i]->name)] = value;
+        if (const Symbol* fixed =
+                piece.loops[i]->ValueFor(piece.nest).AsSymbol()) {
+          point[fixed->name] = value;
+        }
+      }
+      return piece.kernel(point);
+    }
     for (int i = 0; i < std::ssize(nest.dimensions); ++i) {
       ASSIGN_OR_RETURN(point[nest.dimensions[i].iterator.name],
                        ReadInteger(call.arg(i + 1)));
     }
-    return Body{{Substitute(nest.tasklet, point), nest.location}};
+    Body run = {{Substitute(nest.tasklet, point), nest.location}};
+    if (!nest.condition) return run;
+    return Body{{Branch{Substitute(*nest.condition, point), std::move(run)},
+                 nest.location}};
   }
 
   absl::StatusOr<SymInt> ReadInteger(const isl::ast_expr& expression) const {
@@ -270,7 +294,12 @@ class AstReader {
   const std::vector<Piece>& pieces_;
   std::vector<const ScheduleNode*> marked_;
   Bindings iterators_;  // By isl's names.
-  std::vector<std::string> names_;
+  struct OpenLoop {
+    std::string name;
+    bool is_threaded;
+    bool is_ordered;
+  };
+  std::vector<OpenLoop> open_;
 };
 
 }  // namespace

@@ -8,9 +8,11 @@
 
 #include "isl/aff.h"
 #include "isl/ast_build.h"
+#include "isl/constraint.h"
 #include "isl/options.h"
 #include "isl/set.h"
 #include "isl/val.h"
+#include "passes/bounds.h"
 
 namespace polyloom {
 namespace {
@@ -26,24 +28,6 @@ isl::pw_aff Variable(const isl::space& space, int64_t position) {
   return space.identity_multi_aff_on_domain().at(static_cast<int>(position));
 }
 
-SymInt ProductOf(const Term& term) {
-  SymInt product = 1;
-  for (const auto& atom : term.factors) {
-    product = product * (atom->kind == Atom::Kind::kSymbol
-                             ? SymInt(atom->symbol)
-                             : Apply(atom->kind, atom->lhs, atom->rhs));
-  }
-  return product;
-}
-
-// Whether isl can take `term` apart, if it can take its operands apart.
-bool IsAffineOperation(const Term& term) {
-  const Atom& atom = *term.factors.front();
-  const bool divides =
-      atom.kind == Atom::Kind::kFloorDiv || atom.kind == Atom::Kind::kMod;
-  return term.factors.size() == 1 && (!divides || atom.rhs.AsConstant() > 0);
-}
-
 }  // namespace
 
 IslContext::IslContext() : context_(isl_ctx_alloc(), isl_ctx_free) {
@@ -57,18 +41,36 @@ isl::id IslContext::Id(const std::string& name) const {
   return isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr));
 }
 
-isl::set IslContext::Box(const std::string& name,
-                         const Dimensions& dimensions) {
+isl::set IslContext::Points(const std::string& name,
+                            const Dimensions& dimensions,
+                            const Predicate& guard) {
   const isl::space space =
       isl::space::unit(get()).add_named_tuple(Id(name), dimensions.size());
-  isl::set box = space.universe_set();
+  isl::set points = space.universe_set();
   for (int64_t i = 0; i < std::ssize(dimensions); ++i) {
     const isl::pw_aff iterator = Variable(space, i);
-    const isl::pw_aff end = *Function(dimensions[i].end, space, dimensions);
-    box = box.intersect(iterator.ge_set(Constant(space, 0)))
-              .intersect(iterator.lt_set(end));
+    points = points
+                 .intersect(iterator.ge_set(
+                     AffineFunction(dimensions[i].begin, space, dimensions)))
+                 .intersect(iterator.lt_set(
+                     AffineFunction(dimensions[i].end, space, dimensions)));
   }
-  return box.intersect_params(ParameterRanges());
+  for (const SymInt& condition : guard.conditions()) {
+    points = points.intersect(AffineFunction(condition, space, dimensions)
+                                  .ge_set(Constant(space, 0)));
+  }
+  return points.intersect_params(ParameterRanges()).coalesce();
+}
+
+isl::pw_aff IslContext::AffineFunction(const SymInt& value,
+                                       const isl::space& space,
+                                       const Dimensions& dimensions) {
+  const std::optional<isl::pw_aff> function =
+      Function(value, space, dimensions);
+  if (!function) {
+    isl::exception::throw_invalid("a bound is not affine", __FILE__, __LINE__);
+  }
+  return *function;
 }
 
 std::optional<isl::pw_aff> IslContext::Function(const Atom& atom,
@@ -107,11 +109,7 @@ std::optional<isl::pw_aff> IslContext::Function(const SymInt& value,
     }
     if (!part) {
       const SymInt product = ProductOf(term);
-      if (std::ranges::any_of(dimensions, [&](const Dimension& dimension) {
-            return Uses(product, dimension.iterator.name);
-          })) {
-        return std::nullopt;
-      }
+      if (UsesAny(product, dimensions)) return std::nullopt;
       // The brackets keep it apart from the names of generated iterators.
       const std::string name = absl::StrCat("[", product, "]");
       parameters_[name] = product;
@@ -177,6 +175,35 @@ SymInt IslContext::Expression(const isl::aff& function,
     }
   }
   return FloorDiv(sum, ToInt(denominator));
+}
+
+std::vector<Predicate> IslContext::Predicates(
+    const isl::set& points, const Dimensions& dimensions) const {
+  std::vector<Predicate> predicates;
+  const isl::set disjoint = isl::manage(
+      isl_set_make_disjoint(isl_set_compute_divs(points.coalesce().release())));
+  disjoint.foreach_basic_set([&](const isl::basic_set& part) {
+    if (part.is_empty()) return;
+    const isl::basic_set lean =
+        isl::manage(isl_basic_set_remove_redundancies(part.copy()));
+    const std::unique_ptr<isl_constraint_list,
+                          decltype(&isl_constraint_list_free)>
+        list(isl_basic_set_get_constraint_list(lean.get()),
+             isl_constraint_list_free);
+    if (list == nullptr) isl::exception::throw_last_error(get());
+    std::vector<SymInt> conditions;
+    for (int i = 0; i < isl_constraint_list_size(list.get()); ++i) {
+      isl_constraint* constraint = isl_constraint_list_get_at(list.get(), i);
+      const bool is_equality =
+          isl_constraint_is_equality(constraint) == isl_bool_true;
+      isl_aff* value = isl_constraint_get_aff(constraint);
+      isl_constraint_free(constraint);
+      conditions.push_back(Expression(isl::manage(value), dimensions));
+      if (is_equality) conditions.push_back(-conditions.back());
+    }
+    predicates.emplace_back(conditions);
+  });
+  return predicates;
 }
 
 int64_t ToInt(const isl::val& value) {

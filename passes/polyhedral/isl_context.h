@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "isl/cpp.h"
@@ -25,15 +26,24 @@ class IslContext {
   // The same for equal names. Unlike isl::id's constructor, it parses nothing.
   isl::id Id(const std::string& name) const;
 
-  // The points of `dimensions`, in a space called `name`.
-  isl::set Box(const std::string& name, const Dimensions& dimensions);
+  // Starts the count of operations afresh.
+  void RenewQuota() { isl_ctx_reset_operations(context_.get()); }
 
-  // `value` as a function on `space`, which is that of a Box() of `dimensions`.
-  // Nothing unless it is quasi-affine in their iterators. Each factor or
-  // product that is free of them becomes a parameter.
+  // The points of `dimensions` that satisfy `guard`, in a space called `name`.
+  // Throws unless all bounds and conditions are quasi-affine.
+  isl::set Points(const std::string& name, const Dimensions& dimensions,
+                  const Predicate& guard);
+
+  // `value` as a function on `space`, which is that of Points() of
+  // `dimensions`. Nothing unless it is quasi-affine in their iterators. Each
+  // factor or product that is free of them becomes a parameter.
   std::optional<isl::pw_aff> Function(const SymInt& value,
                                       const isl::space& space,
                                       const Dimensions& dimensions);
+
+  // The same, but it throws.
+  isl::pw_aff AffineFunction(const SymInt& value, const isl::space& space,
+                             const Dimensions& dimensions);
 
   // The part of `points` that satisfies `predicate`. Conditions that are not
   // quasi-affine are left out, and clear `*exact`.
@@ -50,6 +60,10 @@ class IslContext {
   SymInt Expression(const isl::aff& function,
                     const Dimensions& dimensions) const;
 
+  // Disjoint predicates that together select `points`.
+  std::vector<Predicate> Predicates(const isl::set& points,
+                                    const Dimensions& dimensions) const;
+
  private:
   std::optional<isl::pw_aff> Function(const Atom& atom, const isl::space& space,
                                       const Dimensions& dimensions);
@@ -61,17 +75,23 @@ class IslContext {
 // Fails on a value that is no 64-bit integer.
 int64_t ToInt(const isl::val& value);
 
-// Returns `work(context)` for a fresh context, or an error if isl throws.
+// Returns `work()`, or an error if isl throws.
 template <typename Work>
-std::invoke_result_t<Work, IslContext&> WithIsl(Work work) {
-  IslContext context;
+std::invoke_result_t<Work> CatchIsl(Work work) {
   try {
-    return work(context);
+    return work();
   } catch (const isl::exception_quota&) {
     return absl::ResourceExhaustedError("isl used up its quota of operations");
   } catch (const isl::exception& error) {
     return absl::InternalError(absl::StrCat("isl failed: ", error.what()));
   }
+}
+
+// The same for `work(context)`, with a fresh context.
+template <typename Work>
+std::invoke_result_t<Work, IslContext&> WithIsl(Work work) {
+  IslContext context;
+  return CatchIsl([&] { return work(context); });
 }
 
 }  // namespace polyloom

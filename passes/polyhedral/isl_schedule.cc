@@ -30,7 +30,7 @@ class ScheduleBuilder {
   isl::schedule Build(const ScheduleNode& node, bool parent_is_parallel) {
     const bool is_parallel =
         node.is_loop &&
-        pieces_[node.begin].loops[node.depth]->schedule == Schedule::kParallel;
+        IsThreaded(pieces_[node.begin].loops[node.depth]->schedule);
     isl::schedule schedule = node.children.empty()
                                  ? Leaf(node.begin)
                                  : Build(node.children.front(), is_parallel);

@@ -15,40 +15,62 @@ namespace {
 // For all the locals of one scope.
 constexpr int64_t kStackBytes = int64_t{128} << 10;
 
-}  // namespace
+// The entries of `all` for the dimensions that vary, in memory order.
+std::vector<SymInt> Varying(const Sdfg& sdfg, const Scope& scope,
+                            const std::vector<SymInt>& all) {
+  std::vector<SymInt> varying;
+  for (const int axis : sdfg[scope.container].Order()) {
+    if (scope.varies[axis]) varying.push_back(all[axis]);
+  }
+  return varying;
+}
 
-Body Localize(Sdfg& sdfg, absl::Span<const Scope> scopes, Body body) {
-  if (std::ranges::any_of(body, UsesThreads)) return body;
-  const SourceLocation location = body.front().location;
-  Node block{Map{.body = std::move(body)}, location};
-  int64_t room = kStackBytes;
-  for (const Scope& scope : scopes) {
-    const Container& whole = sdfg[scope.container];
-    std::vector<int> axes = whole.Order();
-    std::erase_if(axes, [&](int axis) { return !scope.varies[axis]; });
-    Container local{.name = whole.name + "_local",
-                    .dtype = whole.dtype,
-                    .role = Role::kLocal,
-                    .location = whole.location};
-    for (const int axis : axes) {
-      local.shape.emplace_back(whole.shape[axis].Bounds().max);
-    }
-    const std::optional<int64_t> bytes = local.ByteCount().AsConstant();
-    if (!bytes || *bytes > room) continue;
-    room -= *bytes;
-
-    const ContainerId id = sdfg.Add(std::move(local));
-    block.As<Map>()->locals.push_back(id);
-    EditEachMemlet(block, [&](Memlet& memlet, Access) {
+void Redirect(const Sdfg& sdfg, const Scope& scope, ContainerId smaller,
+              Body& body) {
+  for (Node& node : body) {
+    EditEachMemlet(node, [&](Memlet& memlet, Access) {
       if (memlet.container != scope.container) return;
-      Indices subscripts;
-      for (const int axis : axes) subscripts.push_back(memlet.subscripts[axis]);
-      memlet.container = id;
-      memlet.subscripts = std::move(subscripts);
+      memlet.container = smaller;
+      memlet.subscripts = Varying(sdfg, scope, memlet.subscripts);
     });
   }
-  if (block.As<Map>()->locals.empty()) return std::move(block.As<Map>()->body);
-  return {std::move(block)};
+}
+
+}  // namespace
+
+std::vector<Scope> Localize(Sdfg& sdfg, absl::Span<const Scope> scopes,
+                            Body& body) {
+  int64_t room = std::ranges::any_of(body, UsesThreads) ? -1 : kStackBytes;
+  std::vector<ContainerId> locals;
+  std::vector<Scope> left;
+  for (const Scope& scope : scopes) {
+    Shape shape = Varying(sdfg, scope, sdfg[scope.container].shape);
+    for (SymInt& size : shape) size = size.Bounds().max;
+    const std::optional<int64_t> bytes =
+        (Product(shape) * ByteSize(sdfg[scope.container].dtype)).AsConstant();
+    if (!bytes || *bytes > room) {
+      left.push_back(scope);
+      continue;
+    }
+    room -= *bytes;
+    locals.push_back(
+        AddLocal(sdfg, scope.container, "local", std::move(shape)));
+    Redirect(sdfg, scope, locals.back(), body);
+  }
+  if (!locals.empty()) body = {MapNode({}, std::move(body), std::move(locals))};
+  return left;
+}
+
+bool Shrink(Sdfg& sdfg, absl::Span<const Scope> scopes, Body& body) {
+  bool has_shrunk = false;
+  for (const Scope& scope : scopes) {
+    if (std::ranges::count(scope.varies, false) == 0) continue;
+    const Shape shape = Varying(sdfg, scope, sdfg[scope.container].shape);
+    Redirect(sdfg, scope, AddTemporary(sdfg, scope.container, "reused", shape),
+             body);
+    has_shrunk = true;
+  }
+  return has_shrunk;
 }
 
 }  // namespace polyloom

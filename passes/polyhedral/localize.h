@@ -16,9 +16,14 @@ struct Scope {
 };
 
 // Gives `body` a local of its own, with only the dimensions that vary, in place
-// of each container of `scopes`. One that is too large for a thread's stack, or
-// that threads would have to share, stays as it is.
-Body Localize(Sdfg& sdfg, absl::Span<const Scope> scopes, Body body);
+// of each container of `scopes`. Returns those that are too large for a
+// thread's stack, or that threads would have to share.
+std::vector<Scope> Localize(Sdfg& sdfg, absl::Span<const Scope> scopes,
+                            Body& body);
+
+// The same with a temporary, which all runs of `body` then share. Returns
+// whether any container had a dimension to lose.
+bool Shrink(Sdfg& sdfg, absl::Span<const Scope> scopes, Body& body);
 
 }  // namespace polyloom
 

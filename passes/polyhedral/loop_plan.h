@@ -2,6 +2,8 @@
 #define POLYLOOM_PASSES_POLYHEDRAL_LOOP_PLAN_H_
 
 #include <cstddef>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +13,9 @@
 
 namespace polyloom {
 
+// A function of its iterators for each of some nests, by position.
+using LoopValues = std::map<size_t, SymInt>;
+
 // One loop of a plan. It visits the values of a quasi-affine function of the
 // nests' iterators in increasing order: i // 8 steps through tiles, and i % 8
 // through one tile. Nests that have an iterator of one name share its loops.
@@ -18,7 +23,23 @@ struct PlannedLoop {
   std::string name;  // For the generated iterator.
   SymInt value;
   Schedule schedule = Schedule::kSequential;
+  // For the nests whose value is another.
+  LoopValues value_by_nest;
+
+  const SymInt& ValueFor(size_t nest) const {
+    const auto found = value_by_nest.find(nest);
+    return found == value_by_nest.end() ? value : found->second;
+  }
 };
+
+// Writes the code for the points of a leaf that the loops around it select, in
+// any order. It is given the iterators that these loops fix, and each loop's
+// value under KernelVariable() of its name.
+using Kernel = std::function<Body(const Bindings&)>;
+
+inline std::string KernelVariable(const std::string& loop) {
+  return "@" + loop;
+}
 
 // A new order for the points of some nests, as a tree. Tiling, interchange,
 // fusion, distribution and peeling are all shapes of it. A plan is a wish:
@@ -31,6 +52,8 @@ struct LoopPlan {
   // A sequence of subtrees, or else the position of the nest that runs here.
   std::vector<LoopPlan> children;
   std::optional<size_t> nest;
+  // If set, it stands in for the loops that would remain here.
+  Kernel kernel;
 
   static LoopPlan Run(size_t nest) { return {.nest = nest}; }
   static LoopPlan Sequence(std::vector<LoopPlan> children) {

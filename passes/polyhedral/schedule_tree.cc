@@ -19,6 +19,16 @@ bool Contains(const ScheduleNode& node, size_t piece) {
   return node.begin <= piece && piece < node.end;
 }
 
+// From a piece's points to the values of its outermost `depth` loops.
+isl::map OuterLoops(const Piece& piece, size_t depth) {
+  isl::map outer = isl::manage(isl_map_from_domain(piece.points.copy()));
+  for (size_t i = 0; i < depth; ++i) {
+    outer = isl::manage(isl_map_flat_range_product(
+        outer.release(), piece.loop_values[i].as_map().release()));
+  }
+  return outer;
+}
+
 // Evaluates a plan's filters and loops on the nests' domains.
 class PlanReader {
  public:
@@ -42,7 +52,7 @@ class PlanReader {
     for (const PlannedLoop& loop : plan.loops) loops_.push_back(&loop);
     ScheduleNode node{.depth = static_cast<int>(loops_.size()),
                       .begin = pieces_.size()};
-    if (plan.nest) RETURN_IF_ERROR(AddPiece(*plan.nest, filter));
+    if (plan.nest) RETURN_IF_ERROR(AddPiece(*plan.nest, filter, plan.kernel));
     for (const LoopPlan& child_plan : plan.children) {
       ASSIGN_OR_RETURN(ScheduleNode child, ReadNode(child_plan, filter));
       if (child.begin != child.end) node.children.push_back(std::move(child));
@@ -60,7 +70,8 @@ class PlanReader {
     return node;
   }
 
-  absl::Status AddPiece(size_t nest, const Predicate& filter) {
+  absl::Status AddPiece(size_t nest, const Predicate& filter,
+                        const Kernel& kernel) {
     if (filter.never()) return absl::OkStatus();
     const Dimensions& dimensions = nests_[nest].dimensions;
     bool exact = true;
@@ -68,13 +79,14 @@ class PlanReader {
                 isl_.Restrict(domains_[nest], filter, dimensions, &exact),
                 {},
                 loops_,
-                std::vector<bool>(loops_.size())};
+                std::vector<bool>(loops_.size()),
+                kernel};
     if (!exact) {
       return Unsupported("the filter ", filter.ToString(), " is not affine");
     }
     for (const PlannedLoop* loop : loops_) {
       const std::optional<isl::pw_aff> value =
-          isl_.Function(loop->value, piece.points.space(), dimensions);
+          isl_.Function(loop->ValueFor(nest), piece.points.space(), dimensions);
       if (!value) return Unsupported("loop ", loop->name, " is not affine");
       piece.loop_values.push_back(*value);
     }
@@ -140,12 +152,6 @@ class PlanChecker {
   }
 
  private:
-  bool MayReorder(const Dependence& dependence) const {
-    return dependence.is_reduction &&
-           (float_mode_ == FloatMode::kRelaxed ||
-            !IsFloat(sdfg_[dependence.container].dtype));
-  }
-
   absl::Status Violation(std::string_view what,
                          const Dependence& dependence) const {
     return Invalid(what, " a dependence through ",
@@ -162,20 +168,19 @@ class PlanChecker {
       const isl::pw_aff& from =
           pieces_[dependence.source].loop_values[node.depth];
       const isl::pw_aff& to = pieces_[dependence.sink].loop_values[node.depth];
-      const auto pairs_where = [&](auto* order) {
-        return dependence.pairs.intersect(
-            isl::manage(order(from.copy(), to.copy())));
+      const auto pairs_where = [&](Comparison order) {
+        return dependence.Where(order, from, to);
       };
       const bool goes_back = !pairs_where(isl_pw_aff_gt_map).is_empty();
-      if (goes_back && !MayReorder(dependence)) {
+      if (goes_back && !dependence.MayReorder(float_mode_)) {
         return Violation(name + " reverses", dependence);
       }
       if (!goes_back && pairs_where(isl_pw_aff_lt_map).is_empty()) continue;
 
-      const bool may_carry =
-          loop.schedule == Schedule::kSequential ||
-          loop.schedule == Schedule::kUnrolled ||
-          (loop.schedule == Schedule::kVector && MayReorder(dependence));
+      const bool may_carry = loop.schedule == Schedule::kSequential ||
+                             loop.schedule == Schedule::kUnrolled ||
+                             (loop.schedule == Schedule::kVector &&
+                              dependence.MayReorder(float_mode_));
       if (!may_carry) {
         return Violation(
             absl::StrCat(Name(loop.schedule), " ", name, " carries"),
@@ -202,7 +207,8 @@ class PlanChecker {
                Contains(child, dependence.sink);
       };
       if (std::ranges::any_of(node.children, holds_both)) continue;
-      if (dependence.source >= dependence.sink && !MayReorder(dependence)) {
+      if (dependence.source >= dependence.sink &&
+          !dependence.MayReorder(float_mode_)) {
         return Violation("the order of statements breaks", dependence);
       }
       crossing.push_back(dependence.container);
@@ -215,17 +221,12 @@ class PlanChecker {
     for (size_t i = node.begin; i < node.end; ++i) {
       const Piece& piece = pieces_[i];
       const Nest& nest = nests_[piece.nest];
-      std::vector<Memlet> memlets = nest.Reads();
-      memlets.push_back(nest.tasklet.output);
-      for (const Memlet& memlet : memlets) {
+      for (const Memlet& memlet : nest.Memlets()) {
         if (memlet.container != id) continue;
-        isl::map outer = isl::manage(isl_map_from_domain(piece.points.copy()));
-        for (int depth = 0; depth < node.depth; ++depth) {
-          outer = isl::manage(isl_map_flat_range_product(
-              outer.release(), piece.loop_values[depth].as_map().release()));
-        }
-        const isl::map touched = outer.reverse().apply_range(
-            AccessRelation(isl_, nest, piece.points, memlet));
+        const isl::map touched =
+            OuterLoops(piece, node.depth)
+                .reverse()
+                .apply_range(AccessRelation(isl_, nest, piece.points, memlet));
         footprint = footprint ? footprint->unite(touched) : touched;
       }
     }
@@ -249,25 +250,13 @@ class PlanChecker {
   std::vector<Piece>& pieces_;
 };
 
-std::vector<Dependence> BetweenPieces(const std::vector<Dependence>& whole,
-                                      const std::vector<Piece>& pieces) {
-  std::vector<Dependence> parts;
-  for (const Dependence& dependence : whole) {
-    for (size_t source = 0; source < pieces.size(); ++source) {
-      if (pieces[source].nest != dependence.source) continue;
-      const isl::map leaving =
-          dependence.pairs.intersect_domain(pieces[source].points);
-      for (size_t sink = 0; sink < pieces.size(); ++sink) {
-        if (pieces[sink].nest != dependence.sink) continue;
-        Dependence part = dependence;
-        part.source = source;
-        part.sink = sink;
-        part.pairs = leaving.intersect_range(pieces[sink].points);
-        if (!part.pairs.is_empty()) parts.push_back(std::move(part));
-      }
-    }
-  }
-  return parts;
+// Leaves isl one point for each call of the piece's kernel.
+void CollapseToCalls(Piece& piece) {
+  piece.points = OuterLoops(piece, piece.loops.size()).range().coalesce();
+  const isl::multi_aff coordinates =
+      piece.points.space().identity_multi_aff_on_domain();
+  for (int i = 0; i < std::ssize(piece.loops); ++i)
+    piece.loop_values[i] = coordinates.at(i);
 }
 
 }  // namespace
@@ -281,11 +270,18 @@ absl::StatusOr<ScheduleTree> CheckPlan(IslContext& isl, const Sdfg& sdfg,
   ASSIGN_OR_RETURN(ScheduleTree tree,
                    PlanReader(isl, nests, domains).Read(plan));
   if (tree.pieces.empty()) return tree;
-  RETURN_IF_ERROR(PlanChecker(isl, sdfg, nests, float_mode, tree.pieces)
-                      .Check(tree.root,
-                             BetweenPieces(FindDependences(isl, nests, domains),
-                                           tree.pieces),
-                             {scratch.begin(), scratch.end()}));
+  std::vector<Part> parts;
+  parts.reserve(tree.pieces.size());
+  for (const Piece& piece : tree.pieces)
+    parts.push_back({piece.nest, piece.points});
+  RETURN_IF_ERROR(
+      PlanChecker(isl, sdfg, nests, float_mode, tree.pieces)
+          .Check(tree.root,
+                 BetweenParts(FindDependences(isl, nests, domains), parts),
+                 {scratch.begin(), scratch.end()}));
+  for (Piece& piece : tree.pieces) {
+    if (piece.kernel) CollapseToCalls(piece);
+  }
   return tree;
 }
 

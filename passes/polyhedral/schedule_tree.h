@@ -24,6 +24,8 @@ struct Piece {
   std::vector<const PlannedLoop*> loops;
   // Whether each of those loops carries a dependence other than a reduction's.
   std::vector<bool> loop_is_ordered;
+  // If set, `points` are the values of the loops, not those of the nest.
+  Kernel kernel;
 };
 
 // A plan that is known to be legal, with one loop or one sequence a node.

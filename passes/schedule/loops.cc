@@ -52,6 +52,14 @@ LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
   return LoopPlan::Sequence(std::move(parts));
 }
 
+PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b) {
+  PlannedLoop front{"front"};
+  for (const auto& [nest, value] : a.value_by_nest) {
+    front.value_by_nest[nest] = value + b.ValueFor(nest);
+  }
+  return front;
+}
+
 Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests) {
   double work = 0;
   for (const Nest& nest : nests) {

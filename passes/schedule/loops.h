@@ -24,6 +24,9 @@ std::vector<PlannedLoop> LoopsOver(absl::Span<const Dimension> dimensions,
 LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
                      int64_t lanes, int64_t unroll);
 
+// The loop over anti-diagonals of two loops that have a value for each nest.
+PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b);
+
 // kParallel if `nests` do enough work to pay for waking threads.
 Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests);
 

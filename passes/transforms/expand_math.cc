@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <numbers>
 
+#include "passes/transforms/extract_nests.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -59,6 +60,7 @@ Scalar Exp(const Scalar& argument) {
 
 void ExpandMath(Sdfg& sdfg) {
   for (Node& root : sdfg.body) {
+    if (IsPlainControlFlow(root)) continue;
     EditEachNode(root, [](Node& node) {
       Tasklet* tasklet = node.As<Tasklet>();
       if (tasklet == nullptr) return;

@@ -5,8 +5,9 @@
 
 namespace polyloom {
 
-// Replaces each exp of a float32 by arithmetic that runs in vector lanes. It is
-// within 2 units in the last place, and exact on NaN, the infinities and zero.
+// In maps, replaces each exp of a float32 by arithmetic that runs in vector
+// lanes. It is within 2 units in the last place, and exact on NaN, the
+// infinities and zero.
 void ExpandMath(Sdfg& sdfg);
 
 }  // namespace polyloom

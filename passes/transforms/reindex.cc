@@ -34,14 +34,8 @@ std::optional<int64_t> FindDivisor(const SymInt& value,
   return std::nullopt;
 }
 
-std::vector<Memlet> AllMemlets(const Nest& nest) {
-  std::vector<Memlet> memlets = nest.Reads();
-  memlets.push_back(nest.tasklet.output);
-  return memlets;
-}
-
 bool SplitOnce(Nest& nest) {
-  for (const Memlet& memlet : AllMemlets(nest)) {
+  for (const Memlet& memlet : nest.Memlets()) {
     for (const SymInt& subscript : memlet.subscripts) {
       for (auto whole = nest.dimensions.begin(); whole != nest.dimensions.end();
            ++whole) {

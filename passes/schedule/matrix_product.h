@@ -1,0 +1,33 @@
+#ifndef POLYLOOM_PASSES_SCHEDULE_MATRIX_PRODUCT_H_
+#define POLYLOOM_PASSES_SCHEDULE_MATRIX_PRODUCT_H_
+
+#include <cstddef>
+#include <optional>
+
+#include "passes/nest.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// A reduction over `depth` of any function of one factor that is free of
+// `column` and one that is free of `row`: a matrix product in any loop order,
+// scaled or transposed, and as well a min-plus product or a table of distances.
+struct MatrixProduct {
+  Dimension row;
+  Dimension column;
+  Dimension depth;
+  // The subscripts of the output that `row` and `column` step through.
+  size_t row_axis;
+  size_t column_axis;
+  Scalar row_factor;
+  Scalar column_factor;
+};
+
+// `loops` are three dimensions of `nest`; the others count as fixed.
+std::optional<MatrixProduct> MatchMatrixProduct(const Sdfg& sdfg,
+                                                const Nest& nest,
+                                                const Dimensions& loops);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_SCHEDULE_MATRIX_PRODUCT_H_

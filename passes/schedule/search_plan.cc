@@ -1,0 +1,279 @@
+#include "passes/schedule/search_plan.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_replace.h"
+#include "passes/access_pattern.h"
+#include "passes/bounds.h"
+#include "passes/schedule/block_products.h"
+#include "passes/schedule/fuse_plans.h"
+#include "passes/schedule/loop_cost.h"
+#include "passes/schedule/search_state.h"
+#include "passes/schedule/tile_band.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+// Past this many tests in one search, the source's order is all that is tried.
+constexpr int64_t kMaxTests = 1500;
+constexpr size_t kMaxCombinations = 32;
+// What a plan has to save to replace one that is closer to the source.
+constexpr double kWorthwhile = 0.95;
+
+constexpr int64_t kWantedChunks = 8;
+constexpr int64_t kRowsPerChunk = 16;
+constexpr int64_t kMostColumnsPerChunk = 512;
+
+// A next loop: for each nest, the dimension that it fixes.
+struct Choice {
+  std::map<size_t, Dimension> fixed;
+  PlannedLoop loop;
+  bool is_skewed = false;
+
+  Choice With(size_t nest, const Dimension& dimension) const {
+    Choice more = *this;
+    more.fixed.emplace(nest, dimension);
+    more.loop.value_by_nest[nest] = dimension.iterator;
+    more.loop.name = absl::StrReplaceAll(dimension.iterator.name, {{"'", "_"}});
+    return more;
+  }
+};
+
+void KeepBetter(std::optional<RatedPlan>& best,
+                std::optional<RatedPlan> other) {
+  if (other && (!best || other->cycles < kWorthwhile * best->cycles)) {
+    best = std::move(other);
+  }
+}
+
+class Search {
+ public:
+  Search(Sdfg& sdfg, absl::Span<const Nest> nests,
+         const ScheduleOptions& options, Tiling tiling)
+      : context_{sdfg, nests, options,
+                 [this](const SearchState& state) { return PlanAll(state); }},
+        tiling_(tiling) {}
+
+  std::optional<RatedPlan> PlanAll(const SearchState& state) {
+    std::vector<LoopPlan> plans;
+    double cycles = 0;
+    for (DependenceGraph& component : state.graph.Components()) {
+      SearchState part = state;
+      part.graph = std::move(component);
+      std::optional<RatedPlan> rated = PlanComponent(part);
+      if (!rated) return std::nullopt;
+      plans.push_back(std::move(rated->plan));
+      cycles += rated->cycles;
+    }
+    return RatedPlan{FusePlans(context_.nests, state.graph, std::move(plans)),
+                     cycles};
+  }
+
+ private:
+  std::optional<RatedPlan> PlanComponent(const SearchState& state) {
+    const std::vector<Member>& members = state.graph.members();
+    if (members.size() == 1 && state.free[members[0].nest].empty()) {
+      return RatedPlan{LoopPlan::Run(members[0].nest).Where(members[0].filter),
+                       NestCycles(context_, state, members[0].nest)};
+    }
+    std::optional<RatedPlan> best;
+    if (tiling_ == Tiling::kAllowed &&
+        (best = PlanBlockProducts(context_, state))) {
+      return best;
+    }
+
+    std::vector<std::pair<Choice, Carries>> legal;
+    for (Choice& choice : Choices(state)) {
+      if (!legal.empty() && ++tests_ > kMaxTests) break;
+      const Carries carries = state.graph.Test(choice.loop.value_by_nest);
+      if (carries != Carries::kIllegal)
+        legal.emplace_back(std::move(choice), carries);
+    }
+    bool has_independent_loop = false;
+    for (const auto& [choice, carries] : legal) {
+      if (carries != Carries::kNothing) continue;
+      has_independent_loop = true;
+      if (state.may_use_threads) KeepBetter(best, PlanOnThreads(state, choice));
+    }
+    if (best) return best;
+
+    for (const auto& [choice, carries] : legal) {
+      if (best && tests_ > kMaxTests) return best;
+      KeepBetter(best, PlanLoop(state, choice, carries));
+    }
+    if (has_independent_loop || tests_ > kMaxTests) return best;
+    if (tiling_ == Tiling::kAllowed)
+      KeepBetter(best, PlanTiledBand(context_, state));
+    KeepBetter(best, PlanDiagonals(state));
+    return best;
+  }
+
+  // Each nest's outermost free dimension comes first, which is the source's
+  // order.
+  static std::vector<Choice> Choices(const SearchState& state) {
+    std::vector<Choice> choices = {{}};
+    for (const Member& member : state.graph.members()) {
+      if (choices.front().fixed.contains(member.nest)) continue;
+      std::vector<Choice> longer;
+      for (const Choice& choice : choices) {
+        for (const Dimension& dimension : state.free[member.nest]) {
+          longer.push_back(choice.With(member.nest, dimension));
+        }
+      }
+      if (longer.empty()) return {};
+      if (longer.size() > kMaxCombinations) {
+        longer.erase(std::remove_if(longer.begin() + 1, longer.end(),
+                                    [&](const Choice& choice) {
+                                      return !IsUniform(state, choice);
+                                    }),
+                     longer.end());
+      }
+      choices = std::move(longer);
+    }
+    return choices;
+  }
+
+  // Whether it takes the dimension at one depth from all nests.
+  static bool IsUniform(const SearchState& state, const Choice& choice) {
+    const auto depth = [&](const auto& entry) {
+      const Dimensions& free = state.free[entry.first];
+      return std::ranges::find(free, entry.second) - free.begin();
+    };
+    return std::ranges::all_of(choice.fixed, [&](const auto& entry) {
+      return depth(entry) == depth(*choice.fixed.begin());
+    });
+  }
+
+  std::optional<RatedPlan> PlanLoop(const SearchState& state,
+                                    const Choice& choice, Carries carries) {
+    const size_t largest = LargestNest(context_, state);
+    SearchState inside = state.Inside(
+        choice.loop, static_cast<double>(Extent(state, context_.nests[largest],
+                                                choice.fixed.at(largest))));
+    for (const auto& [nest, dimension] : choice.fixed) {
+      std::erase(inside.free[nest], dimension);
+      inside.inner[nest] = {dimension, carries, state.is_skewed};
+    }
+    inside.is_skewed = state.is_skewed || choice.is_skewed;
+    std::optional<RatedPlan> rated = PlanAll(inside);
+    if (rated) rated->plan = std::move(rated->plan).In({choice.loop});
+    return rated;
+  }
+
+  // Threads share chunks of the loop, which stays free to go anywhere within
+  // them.
+  std::optional<RatedPlan> PlanOnThreads(const SearchState& state,
+                                         const Choice& choice) {
+    const size_t largest = LargestNest(context_, state);
+    const Nest& nest = context_.nests[largest];
+    const Dimension& dimension = choice.fixed.at(largest);
+    const int64_t extent = Extent(state, nest, dimension);
+    const int64_t size = ChunkSize(nest, dimension, extent);
+    const auto chunks = static_cast<double>(CeilQuotient(extent, size));
+    if (chunks < 2) return std::nullopt;
+
+    PlannedLoop loop{"chunk", {}, Schedule::kParallel};
+    for (const auto& [position, fixed] : choice.fixed) {
+      loop.value_by_nest[position] = FloorDiv(fixed.iterator, size);
+      if (IsUneven(context_.nests[position], state.free[position], fixed)) {
+        loop.schedule = Schedule::kBalanced;
+      }
+    }
+    SearchState inside = state.Inside(loop, chunks);
+    for (const auto& [position, fixed] : choice.fixed) {
+      inside.tiled[fixed.iterator.name] = size;
+    }
+    if (size == 1) inside.tiled = state.tiled;
+    std::optional<RatedPlan> rated =
+        size == 1 ? PlanLoop(inside, choice, Carries::kNothing)
+                  : PlanAll(inside);
+    if (!rated) return std::nullopt;
+    const std::optional<double> shared =
+        CyclesOnThreads(rated->cycles, state.runs, chunks);
+    if (!shared) return std::nullopt;
+    return RatedPlan{std::move(rated->plan).In({loop}), *shared};
+  }
+
+  int64_t ChunkSize(const Nest& nest, const Dimension& dimension,
+                    int64_t extent) const {
+    const Memlet widest =
+        std::ranges::max(nest.Memlets(), {}, [&](const Memlet& memlet) {
+          return std::ranges::count_if(
+              nest.dimensions,
+              [&](const Dimension& other) { return Uses(memlet, other); });
+        });
+    const int64_t share = CeilQuotient(extent, kWantedChunks);
+    if (std::abs(Stride(context_.sdfg, widest, dimension).value_or(0)) == 1) {
+      return std::min(kMostColumnsPerChunk, RoundUp(share, kRowsPerChunk));
+    }
+    // Three more loops are work enough, and may be a matrix product.
+    const bool is_batch = nest.dimensions.size() > 3 && nest.IsReduction();
+    return is_batch || share < kRowsPerChunk ? 1 : kRowsPerChunk;
+  }
+
+  // Whether the work in an iteration of `dimension` depends on which it is.
+  static bool IsUneven(const Nest& nest, const Dimensions& free,
+                       const Dimension& dimension) {
+    const auto uses_it = [&](const SymInt& value) {
+      return Uses(value, dimension.iterator.name);
+    };
+    return nest.condition || UsesAny(dimension.extent(), free) ||
+           std::ranges::any_of(nest.guard.conditions(), uses_it) ||
+           std::ranges::any_of(ExtentsOf(free), uses_it);
+  }
+
+  // Where both of the last two loops carry a recurrence, the points of a
+  // diagonal may still be independent, and overlap in the pipeline.
+  std::optional<RatedPlan> PlanDiagonals(const SearchState& state) {
+    for (const int64_t slope : {1, 2}) {
+      Choice diagonal{.is_skewed = true};
+      for (const Member& member : state.graph.members()) {
+        const Dimensions& free = state.free[member.nest];
+        if (free.size() != 2 || state.is_skewed) return std::nullopt;
+        diagonal = diagonal.With(member.nest, free[1]);
+        diagonal.loop.value_by_nest[member.nest] =
+            free[0].iterator * slope + free[1].iterator;
+      }
+      diagonal.loop.name = "diagonal";
+      const LoopValues& values = diagonal.loop.value_by_nest;
+      if (state.graph.Test(values) == Carries::kIllegal) continue;
+      const DependenceGraph inside = state.graph.Inside(values);
+      if (inside.Test(Choices(state).front().loop.value_by_nest) ==
+          Carries::kNothing) {
+        return PlanLoop(state, diagonal, Carries::kOrder);
+      }
+    }
+    return std::nullopt;
+  }
+
+  const SearchContext context_;
+  const Tiling tiling_;
+  int64_t tests_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<LoopPlan> SearchPlan(Sdfg& sdfg, absl::Span<const Nest> nests,
+                                    const ScheduleOptions& options,
+                                    Tiling tiling) {
+  ASSIGN_OR_RETURN(DependenceGraph graph,
+                   DependenceGraph::Of(nests, options.float_mode));
+  SearchState state{std::move(graph)};
+  for (const Nest& nest : nests) state.free.push_back(nest.dimensions);
+  state.inner.resize(nests.size());
+  std::optional<RatedPlan> best =
+      Search(sdfg, nests, options, tiling).PlanAll(state);
+  if (!best) return Unsupported("no order of the loops was proved legal");
+  return std::move(best->plan);
+}
+
+}  // namespace polyloom

@@ -1,0 +1,197 @@
+#include "passes/transforms/privatize.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
+#include "passes/bounds.h"
+#include "passes/polyhedral/dataflow.h"
+
+namespace polyloom {
+namespace {
+
+// A new temporary is at most this many times the largest container in use.
+constexpr double kMaxGrowth = 2;
+constexpr double kAlwaysAffordable = 1 << 16;
+constexpr size_t kMaxSubstitutedNodes = 48;
+
+double TypicalSize(const Shape& shape) {
+  double size = 1;
+  for (const SymInt& extent : shape)
+    size *= static_cast<double>(Typical(extent));
+  return size;
+}
+
+bool IsCheap(const Scalar& value) {
+  const std::vector<Scalar> nodes = PostOrder(value);
+  return nodes.size() <= 4 &&
+         std::ranges::all_of(nodes, [](const Scalar& node) {
+           return node.op() <= ScalarOp::kMul;
+         });
+}
+
+class Privatizer {
+ public:
+  Privatizer(Sdfg& sdfg, std::vector<Nest>& nests)
+      : sdfg_(sdfg), nests_(nests) {
+    for (const Nest& nest : nests) {
+      for (const Memlet& memlet : nest.Memlets()) {
+        budget_ = std::max(
+            budget_, kMaxGrowth * TypicalSize(sdfg[memlet.container].shape));
+      }
+    }
+  }
+
+  // The containers that some loop writes over and over.
+  absl::btree_set<ContainerId> Candidates() const {
+    absl::btree_set<ContainerId> candidates;
+    for (const Nest& nest : nests_) {
+      const Memlet& output = nest.tasklet.output;
+      if (!output.reduction && !nest.Reduced().empty() &&
+          std::ranges::count(nest.Reads(), output) == 0) {
+        candidates.insert(output.container);
+      }
+    }
+    return candidates;
+  }
+
+  void Run(ContainerId id, bool is_live_after) {
+    const absl::StatusOr<std::vector<Web>> webs =
+        FindWebs(nests_, id, is_live_after);
+    if (!webs.ok()) return;
+    for (const Web& web : *webs) {
+      if (web.reads_older_value) continue;
+      if (!Substitute(id, web)) Expand(id, web);
+    }
+
+    std::vector<Nest> nests;
+    for (size_t i = 0; i < nests_.size(); ++i) {
+      if (!dead_.contains(i)) nests.push_back(std::move(nests_[i]));
+      for (Nest& copy : last_values_[i]) nests.push_back(std::move(copy));
+    }
+    nests_ = std::move(nests);
+    dead_.clear();
+    last_values_.clear();
+  }
+
+  const std::vector<ContainerId>& added() const { return added_; }
+
+ private:
+  bool Substitute(ContainerId id, const Web& web) {
+    if (sdfg_[id].rank() != 0 || web.writers.size() != 1) return false;
+    const size_t position = web.writers.front();
+    const Nest writer = nests_[position];
+    if (web.private_loops < writer.dimensions.size() || writer.condition ||
+        writer.IsReduction() ||
+        PostOrder(writer.tasklet.value).size() > kMaxSubstitutedNodes ||
+        !std::ranges::all_of(web.readers, [&](size_t reader) {
+          return CanRecompute(position, reader);
+        })) {
+      return false;
+    }
+    for (const size_t reader : web.readers) {
+      ReplaceRead(nests_[reader], writer.tasklet.output, writer.tasklet.value);
+    }
+    dead_.insert(position);
+    KeepLastValues(web, position, writer);
+    return true;
+  }
+
+  // Whether the writer's value is as cheap, and the same, at the reader.
+  bool CanRecompute(size_t writer, size_t reader) const {
+    const Nest& definition = nests_[writer];
+    const size_t depth = definition.dimensions.size();
+    size_t end = reader;
+    if (nests_[reader].dimensions.size() > depth) {
+      if (!IsCheap(definition.tasklet.value)) return false;
+      while (end < nests_.size() &&
+             CommonLoops(nests_[reader], nests_[end]) > depth) {
+        ++end;
+      }
+    }
+    for (const Memlet& input : definition.Reads()) {
+      for (size_t i = writer; i < end; ++i) {
+        if (nests_[i].tasklet.output.container == input.container) return false;
+      }
+    }
+    return reader > writer;
+  }
+
+  void Expand(ContainerId id, const Web& web) {
+    const Nest& first = nests_[web.writers.front()];
+    Shape shape = sdfg_[id].shape;
+    Indices prefix;
+    for (size_t depth = web.private_loops; depth-- > 0;) {
+      const Dimension& loop = first.dimensions[depth];
+      if (Uses(first.tasklet.output, loop)) continue;
+      const SymInt low = LowerBound(loop.iterator, first.dimensions);
+      Shape larger = shape;
+      larger.insert(
+          larger.begin(),
+          Max(UpperBound(loop.iterator, first.dimensions) - low + 1, 0));
+      if (TypicalSize(larger) > budget_) break;
+      shape = std::move(larger);
+      prefix.insert(prefix.begin(), loop.iterator - low);
+    }
+    if (prefix.empty() && sdfg_[id].rank() != 0) return;
+
+    const ContainerId own = AddTemporary(sdfg_, id, "own", std::move(shape));
+    added_.push_back(own);
+    const auto moved = [&](Memlet memlet) {
+      memlet.container = own;
+      memlet.subscripts.insert(memlet.subscripts.begin(), prefix.begin(),
+                               prefix.end());
+      return memlet;
+    };
+    const DType dtype = sdfg_[id].dtype;
+    for (const size_t reader : web.readers) {
+      for (const Memlet& read : nests_[reader].Reads()) {
+        if (read.container != id) continue;
+        ReplaceRead(nests_[reader], read, Scalar::Read(moved(read), dtype));
+      }
+    }
+    for (const size_t writer : web.writers) {
+      Nest copy = nests_[writer];
+      copy.condition.reset();
+      copy.tasklet.output.reduction.reset();
+      copy.tasklet.value = Scalar::Read(moved(copy.tasklet.output), dtype);
+      KeepLastValues(web, writer, copy);
+      nests_[writer].tasklet.output = moved(nests_[writer].tasklet.output);
+    }
+  }
+
+  // Runs `store` behind `writer` wherever that writes an element for good.
+  void KeepLastValues(const Web& web, size_t writer, const Nest& store) {
+    for (const auto& [nest, points] : web.last_writes) {
+      if (nest != writer) continue;
+      last_values_[writer].emplace_back(store).guard = points;
+    }
+  }
+
+  Sdfg& sdfg_;
+  std::vector<Nest>& nests_;
+  double budget_ = kAlwaysAffordable;
+  std::vector<ContainerId> added_;
+  // Changes to the list of nests wait until a container's webs are done.
+  absl::btree_set<size_t> dead_;
+  absl::btree_map<size_t, std::vector<Nest>> last_values_;
+};
+
+}  // namespace
+
+std::vector<ContainerId> Privatize(
+    Sdfg& sdfg, std::vector<Nest>& nests,
+    absl::FunctionRef<bool(ContainerId)> is_live_after) {
+  Privatizer privatizer(sdfg, nests);
+  for (const ContainerId id : privatizer.Candidates()) {
+    privatizer.Run(id, is_live_after(id));
+  }
+  return privatizer.added();
+}
+
+}  // namespace polyloom

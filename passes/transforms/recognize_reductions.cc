@@ -1,0 +1,121 @@
+#include "passes/transforms/recognize_reductions.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace polyloom {
+namespace {
+
+struct Update {
+  Combiner combiner;
+  Scalar term;
+};
+
+// A conditional store whose condition has read all that it touches can as well
+// be an unconditional one.
+void ConvertCondition(Nest& nest) {
+  if (!nest.condition) return;
+  const std::vector<Memlet> read = ReadsOf(*nest.condition);
+  std::vector<Memlet> touched = ReadsOf(nest.tasklet.value);
+  touched.push_back(nest.tasklet.output);
+  for (const Memlet& memlet : touched) {
+    if (std::ranges::count(read, memlet) == 0) return;
+  }
+  Scalar& value = nest.tasklet.value;
+  value = Select(*nest.condition, value,
+                 Scalar::Read(nest.tasklet.output, value.dtype()));
+  nest.condition.reset();
+}
+
+// For a select between the two sides of its comparison, which one it takes.
+std::optional<Combiner> SelectedExtreme(const Scalar& node) {
+  if (node.op() != ScalarOp::kSelect) return std::nullopt;
+  const Scalar& test = node.operands()[0];
+  if (test.op() != ScalarOp::kLt && test.op() != ScalarOp::kLe) {
+    return std::nullopt;
+  }
+  const Scalar& low = test.operands()[0];
+  const Scalar& high = test.operands()[1];
+  const auto takes = [&](const Scalar& if_true, const Scalar& if_false) {
+    return node.operands()[1] == if_true && node.operands()[2] == if_false;
+  };
+  if (takes(low, high)) return Combiner::kMin;
+  if (takes(high, low)) return Combiner::kMax;
+  return std::nullopt;
+}
+
+Scalar WithIntegerExtremes(const Scalar& value) {
+  return Rewrite(value, [](const Scalar& node) {
+    const std::optional<Combiner> extreme = SelectedExtreme(node);
+    if (!extreme || IsFloat(node.dtype())) return node;
+    return Scalar::Apply(OpOf(*extreme, node.dtype()),
+                         {node.operands()[1], node.operands()[2]});
+  });
+}
+
+// A product takes the sign in its first factor, and so stays a product.
+Scalar Negated(const Scalar& value) {
+  if (value.op() != ScalarOp::kMul)
+    return Scalar::Apply(ScalarOp::kNeg, {value});
+  return Negated(value.operands()[0]) * value.operands()[1];
+}
+
+std::optional<Update> MatchUpdate(const Scalar& value, const Scalar& old,
+                                  bool may_regroup) {
+  if (const std::optional<Combiner> extreme = SelectedExtreme(value)) {
+    // It keeps the old value on a tie and on NaN, which the identity does too.
+    const Scalar& term = value.operands()[1];
+    if (value.operands()[0].op() != ScalarOp::kLt ||
+        value.operands()[2] != old) {
+      return std::nullopt;
+    }
+    return Update{*extreme,
+                  Select(Scalar::Apply(ScalarOp::kEq, {term, term}), term,
+                         Scalar::Of(Identity(*extreme, term.dtype())))};
+  }
+  const bool subtracts = value.op() == ScalarOp::kSub;
+  for (const Combiner combiner :
+       {Combiner::kAdd, Combiner::kMul, Combiner::kMin, Combiner::kMax}) {
+    if ((subtracts ? ScalarOp::kAdd : value.op()) !=
+        OpOf(combiner, value.dtype())) {
+      continue;
+    }
+    const Scalar& left = value.operands()[0];
+    const Scalar right =
+        subtracts ? Negated(value.operands()[1]) : value.operands()[1];
+    if (left == old) return Update{combiner, right};
+    // Of two equal floats, min and max give the first.
+    const bool commutes = combiner <= Combiner::kMul || !IsFloat(old.dtype());
+    if (right == old && commutes) return Update{combiner, left};
+    std::optional<Update> inner =
+        may_regroup ? MatchUpdate(left, old, true) : std::nullopt;
+    if (inner && inner->combiner == combiner) {
+      return Update{combiner, Scalar::Apply(OpOf(combiner, old.dtype()),
+                                            {inner->term, right})};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void RecognizeReduction(Nest& nest, FloatMode float_mode) {
+  Memlet& output = nest.tasklet.output;
+  if (output.reduction || !output.predicate.always()) return;
+  ConvertCondition(nest);
+  Scalar& value = nest.tasklet.value;
+  value = WithIntegerExtremes(value);
+  const bool may_regroup =
+      !IsFloat(value.dtype()) ||
+      (float_mode == FloatMode::kRelaxed && !nest.dimensions.empty() &&
+       !Uses(output, nest.dimensions.back()));
+  std::optional<Update> update =
+      MatchUpdate(value, Scalar::Read(output, value.dtype()), may_regroup);
+  if (!update || std::ranges::count(ReadsOf(update->term), output) > 0) return;
+  output.reduction = update->combiner;
+  value = std::move(update->term);
+}
+
+}  // namespace polyloom

@@ -1,0 +1,274 @@
+#include "passes/transforms/vectorize.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "passes/access_pattern.h"
+#include "passes/nest.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+// Enough independent vectors to hide the latency of an addition.
+constexpr int64_t kPartialVectors = 4;
+constexpr int64_t kJammed = 4;
+constexpr size_t kMaxJammedTasklets = 2;
+
+Body Substitute(Body tasklets, const Bindings& bindings) {
+  for (Node& node : tasklets) {
+    node.content = Substitute(*node.As<Tasklet>(), bindings);
+  }
+  return tasklets;
+}
+
+void Append(Body& to, Body more) {
+  std::ranges::move(more, std::back_inserter(to));
+}
+
+// Rewrites the innermost dimensions of one map.
+class MapVectorizer {
+ public:
+  MapVectorizer(Sdfg& sdfg, const Node& node, const Target& target,
+                FloatMode float_mode)
+      : sdfg_(sdfg),
+        node_(node),
+        map_(*node.As<Map>()),
+        inner_(map_.dimensions.back()),
+        float_mode_(float_mode),
+        lanes_(target.Lanes(DType::kFloat32)) {
+    for (const Node& tasklet : map_.body) {
+      for (const Scalar& part : PostOrder(tasklet.As<Tasklet>()->value)) {
+        if (part.op() == ScalarOp::kIndex) continue;
+        lanes_ = std::min(lanes_, target.Lanes(part.dtype()));
+      }
+    }
+  }
+
+  // Nothing if the map is better off as it is.
+  std::optional<Body> Run() && {
+    if (!Pays()) return std::nullopt;
+    Dimensions outer = map_.dimensions;
+    outer.pop_back();
+    Body body;
+    if (PaysToJam()) {
+      body = Jammed(outer.back());
+      outer.pop_back();
+    } else {
+      body = Vectorized(map_.body);
+    }
+    if (outer.empty()) return body;
+    return Body{MapNode(std::move(outer), std::move(body))};
+  }
+
+ private:
+  bool IsAlongReduction(const Node& tasklet) const {
+    const Memlet& output = tasklet.As<Tasklet>()->output;
+    return output.reduction && !Uses(output, inner_) && !IsLocal(output);
+  }
+  bool IsLocal(const Memlet& memlet) const {
+    return std::ranges::count(map_.locals, memlet.container) > 0;
+  }
+
+  bool Pays() const {
+    if (inner_.extent().Bounds().max < lanes_) return false;
+    double scalar = 0;
+    double vector = 0;
+    for (const Node& node : map_.body) {
+      const Nest nest{{inner_}, *node.As<Tasklet>()};
+      if (float_mode_ == FloatMode::kStrict && nest.IsReduction() &&
+          IsFloat(nest.tasklet.value.dtype()) &&
+          (map_.body.size() > 1 ||
+           Stride(sdfg_, nest.tasklet.output, inner_).value_or(0) == 0)) {
+        return false;
+      }
+      scalar += CyclesPerPoint(sdfg_, nest, inner_, 1);
+      vector += CyclesPerPoint(sdfg_, nest, inner_, lanes_);
+    }
+    return vector < scalar;
+  }
+
+  // Whether the next outer dimension loads or updates a vector again.
+  bool PaysToJam() const {
+    if (map_.dimensions.size() < 2 || !map_.locals.empty() ||
+        map_.body.size() > kMaxJammedTasklets ||
+        float_mode_ == FloatMode::kStrict) {
+      return false;
+    }
+    const Dimension& outer = map_.dimensions.end()[-2];
+    bool is_shared = false;
+    ForEachMemlet(node_, [&](const Memlet& memlet, Access) {
+      is_shared = is_shared || (Uses(memlet, inner_) && !Uses(memlet, outer));
+    });
+    return is_shared && outer.schedule == Schedule::kSequential &&
+           outer.extent().Bounds().max >= kJammed &&
+           !Uses(inner_.extent(), outer.iterator.name) &&
+           !Uses(inner_.begin, outer.iterator.name);
+  }
+
+  Body Jammed(const Dimension& outer) {
+    const std::string& name = outer.iterator.name;
+    const SymInt extent = Max(outer.extent(), 0);
+    const Dimension groups = Fresh(name + "_jam", FloorDiv(extent, kJammed));
+    Body copies;
+    for (int64_t i = 0; i < kJammed; ++i) {
+      Append(copies,
+             Substitute(map_.body,
+                        {{name, outer.begin + i + groups.iterator * kJammed}}));
+    }
+    Body body = {MapNode({groups}, Vectorized(copies))};
+    const Dimension rest = Fresh(name + "_rest", Mod(extent, kJammed));
+    if (rest.end != 0) {
+      const SymInt index = outer.begin + groups.end * kJammed + rest.iterator;
+      body.push_back(
+          MapNode({rest}, Vectorized(Substitute(map_.body, {{name, index}}))));
+    }
+    return body;
+  }
+
+  Body Vectorized(const Body& tasklets) {
+    const std::string& name = inner_.iterator.name;
+    const SymInt extent = Max(inner_.extent(), 0);
+    const int64_t reductions = std::ranges::count_if(
+        tasklets, [&](const Node& node) { return IsAlongReduction(node); });
+    const int64_t vectors =
+        reductions == 0 ? 1
+                        : std::max<int64_t>(1, kPartialVectors / reductions);
+    const Dimension lane = Fresh("lane", lanes_, Schedule::kVector);
+    const Dimension part = Fresh("vec", vectors, Schedule::kUnrolled);
+
+    Map block;
+    Body updates = tasklets;
+    Body merges;
+    for (Node& node : updates) {
+      if (!IsAlongReduction(node)) continue;
+      Memlet& output = node.As<Tasklet>()->output;
+      const DType dtype = sdfg_[output.container].dtype;
+      block.locals.push_back(
+          AddLocal(sdfg_, output.container, "lanes", {vectors, lanes_}));
+      Memlet partial{block.locals.back(), {part.iterator, lane.iterator}};
+      const Scalar neutral = Scalar::Of(Neutral(*output.reduction, dtype));
+      block.body.push_back(
+          MapNode({part, lane}, {{Tasklet{partial, neutral}, node.location}}));
+      merges.push_back(MapNode(
+          {lane},
+          {{Tasklet{output, Merged(partial, *output.reduction, vectors)},
+            node.location}}));
+      partial.reduction = output.reduction;
+      output = partial;
+    }
+
+    SymInt done = 0;
+    for (const int64_t count : {vectors, int64_t{1}}) {
+      const int64_t width = count * lanes_;
+      const SymInt end = FloorDiv(extent, width) * width;
+      if (end == done) continue;
+      const Dimension step = Fresh(name + "_step", FloorDiv(end - done, width));
+      const Dimension vector = Fresh("vec", count, Schedule::kUnrolled);
+      const SymInt index = inner_.begin + done + step.iterator * width +
+                           vector.iterator * lanes_ + lane.iterator;
+      block.body.push_back(InLanes(
+          {step, vector}, lane,
+          Substitute(updates,
+                     {{name, index}, {part.iterator.name, vector.iterator}})));
+      done = end;
+    }
+    Append(block.body, std::move(merges));
+    if (const Dimension rest = Fresh(name + "_rest", Mod(extent, lanes_));
+        rest.end != 0) {
+      Node tail = MapNode(
+          {rest},
+          Substitute(tasklets, {{name, inner_.begin + done + rest.iterator}}));
+      GiveOwnLocals(tail, {});
+      block.body.push_back(std::move(tail));
+    }
+    if (block.locals.empty()) return std::move(block.body);
+    return {{std::move(block), node_.location}};
+  }
+
+  // All vectors of a partial result as one.
+  Scalar Merged(Memlet partial, Combiner combiner, int64_t vectors) const {
+    const DType dtype = sdfg_[partial.container].dtype;
+    std::optional<Scalar> total;
+    for (int64_t i = 0; i < vectors; ++i) {
+      partial.subscripts[0] = i;
+      const Scalar next = Scalar::Read(partial, dtype);
+      total =
+          total ? Scalar::Apply(OpOf(combiner, dtype), {*total, next}) : next;
+    }
+    return *total;
+  }
+
+  Node InLanes(Dimensions outer, const Dimension& lane, Body tasklets) {
+    Node node =
+        MapNode(std::move(outer), {MapNode({lane}, std::move(tasklets))});
+    GiveOwnLocals(node, lane);
+    return node;
+  }
+
+  // Copies the map's locals for `node`, with one element for each lane, if any.
+  void GiveOwnLocals(Node& node, const std::optional<Dimension>& lane) {
+    for (const ContainerId local : map_.locals) {
+      Shape shape = sdfg_[local].shape;
+      if (lane) shape.push_back(lane->end);
+      const ContainerId own = AddLocal(sdfg_, local, "lanes", std::move(shape));
+      node.As<Map>()->locals.push_back(own);
+      EditEachMemlet(node, [&](Memlet& memlet, Access) {
+        if (memlet.container != local) return;
+        memlet.container = own;
+        if (lane) memlet.subscripts.emplace_back(lane->iterator);
+      });
+    }
+  }
+
+  Dimension Fresh(std::string name, const SymInt& extent,
+                  Schedule schedule = Schedule::kSequential) const {
+    return FreshDimension(sdfg_, std::move(name), extent, schedule);
+  }
+
+  Sdfg& sdfg_;
+  const Node& node_;
+  const Map& map_;
+  const Dimension& inner_;
+  FloatMode float_mode_;
+  int64_t lanes_;
+};
+
+bool IsInnermostSequential(const Node& node) {
+  const Map* map = node.As<Map>();
+  return map != nullptr && !map->dimensions.empty() &&
+         map->dimensions.back().schedule == Schedule::kSequential &&
+         std::ranges::all_of(map->body, [](const Node& inner) {
+           return inner.As<Tasklet>() != nullptr;
+         });
+}
+
+}  // namespace
+
+void VectorizeMaps(Sdfg& sdfg, Body& body, const Target& target,
+                   FloatMode float_mode) {
+  Body result;
+  for (Node& node : body) {
+    std::optional<Body> vectorized;
+    if (IsInnermostSequential(node)) {
+      vectorized = MapVectorizer(sdfg, node, target, float_mode).Run();
+    } else {
+      for (Body* inner : BodiesOf(node)) {
+        VectorizeMaps(sdfg, *inner, target, float_mode);
+      }
+    }
+    if (vectorized) {
+      Append(result, *std::move(vectorized));
+    } else {
+      result.push_back(std::move(node));
+    }
+  }
+  body = std::move(result);
+}
+
+}  // namespace polyloom
