@@ -66,9 +66,11 @@ std::string UnusedPrefix(std::string_view text) {
 
 // The C expression that tries the generated version of `region`.
 absl::StatusOr<std::string> AddRegion(Region& region,
-                                      const CompileOptions& options,
+                                      const CSourceOptions& options,
                                       openmp::Splice& splice) {
-  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(std::move(region.sdfg), options));
+  CompileOptions compile = options.compile;
+  compile.remark = options.remark;
+  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(std::move(region.sdfg), compile));
   ASSIGN_OR_RETURN(
       std::string call,
       splice.Add(std::move(optimized), region.contract, region.arguments));
@@ -97,8 +99,7 @@ absl::StatusOr<RewrittenSource> RewriteCSource(const std::string& path,
   size_t done = mark.size();
   int count = 0;
   for (Region& region : analysis.regions) {
-    const absl::StatusOr<std::string> ran =
-        AddRegion(region, options.compile, splice);
+    const absl::StatusOr<std::string> ran = AddRegion(region, options, splice);
     if (!ran.ok()) {
       options.remark(At(region.location.ToString(), ran.status()).message());
       continue;

@@ -17,7 +17,8 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
   return RunPipeline(std::move(sdfg), {.optimize = options.optimize,
                                        .float_mode = options.float_mode,
                                        .target = target,
-                                       .progress = options.progress});
+                                       .progress = options.progress,
+                                       .remark = options.remark});
 }
 
 absl::StatusOr<openmp::LibrarySource> CompileToSource(

@@ -24,6 +24,9 @@ struct CompileOptions {
   // Told of each stage as it starts.
   std::function<void(std::string_view stage)> progress = [](std::string_view) {
   };
+  // Told of each part of the program that stays slow, and why.
+  std::function<void(std::string_view message)> remark = [](std::string_view) {
+  };
 };
 
 struct CompiledLibrary {

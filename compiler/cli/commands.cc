@@ -41,6 +41,9 @@ CompileOptions Reporting(const Request& request, Progress& progress) {
   progress.Start("reading " + request.model);
   CompileOptions options = request.options;
   options.progress = [&](std::string_view stage) { progress.Start(stage); };
+  options.remark = [](std::string_view text) {
+    absl::FPrintF(stderr, "%s\n", text);
+  };
   return options;
 }
 

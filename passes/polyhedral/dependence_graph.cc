@@ -14,6 +14,13 @@
 
 namespace polyloom {
 
+namespace {
+
+// The scheduler's operations are on much larger numbers than the others.
+constexpr uint64_t kSchedulerQuota = 300'000;
+
+}  // namespace
+
 struct DependenceGraph::Shared {
   IslContext isl;
   absl::Span<const Nest> nests;
@@ -200,7 +207,16 @@ std::vector<LoopValues> DependenceGraph::TilableBand() const {
       points = points.unite(shared_->Points(member));
     }
     isl::union_map pairs = isl::union_map::empty(isl.get());
-    for (const Dependence& edge : edges_->list) pairs = pairs.unite(edge.pairs);
+    for (const Dependence& edge : edges_->list) {
+      // The nearest pairs imply the others, and without the loops' bounds they
+      // make a small problem. Whoever uses the band tests it in full.
+      const isl::map nearest =
+          edge.pairs.lexmin().unite(edge.pairs.reverse().lexmax().reverse());
+      pairs = pairs.unite(nearest.affine_hull().is_single_valued()
+                              ? isl::map(nearest.affine_hull())
+                              : nearest.coalesce());
+    }
+    isl.RenewQuota(kSchedulerQuota);
     pairs = pairs.coalesce();
     const isl::schedule_node top = isl::schedule_constraints::on_domain(points)
                                        .set_validity(pairs)

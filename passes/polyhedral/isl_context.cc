@@ -10,15 +10,13 @@
 #include "isl/ast_build.h"
 #include "isl/constraint.h"
 #include "isl/options.h"
+#include "isl/schedule.h"
 #include "isl/set.h"
 #include "isl/val.h"
 #include "passes/bounds.h"
 
 namespace polyloom {
 namespace {
-
-// About twenty times what the largest convolution's plan takes.
-constexpr uint64_t kQuota = 20'000'000;
 
 isl::pw_aff Constant(const isl::space& space, int64_t value) {
   return space.zero_aff_on_domain().add_constant(value);
@@ -32,9 +30,18 @@ isl::pw_aff Variable(const isl::space& space, int64_t position) {
 
 IslContext::IslContext() : context_(isl_ctx_alloc(), isl_ctx_free) {
   isl_options_set_on_error(context_.get(), ISL_ON_ERROR_CONTINUE);
-  isl_ctx_set_max_operations(context_.get(), kQuota);
+  RenewQuota();
+  // Larger skews and shifts make no useful tiles, and are slow to rule out.
+  isl_options_set_schedule_max_coefficient(context_.get(), 4);
+  isl_options_set_schedule_max_constant_term(context_.get(), 20);
+  isl_options_set_schedule_treat_coalescing(context_.get(), 0);
   // Statements that share an iteration stay in one loop.
   isl_options_set_ast_build_group_coscheduled(context_.get(), 1);
+}
+
+void IslContext::RenewQuota(uint64_t operations) {
+  isl_ctx_set_max_operations(context_.get(), operations);
+  isl_ctx_reset_operations(context_.get());
 }
 
 isl::id IslContext::Id(const std::string& name) const {

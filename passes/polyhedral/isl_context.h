@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_POLYHEDRAL_ISL_CONTEXT_H_
 #define POLYLOOM_PASSES_POLYHEDRAL_ISL_CONTEXT_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -19,6 +20,9 @@ namespace polyloom {
 // integers and isl's functions. It outlives all isl objects made from it.
 class IslContext {
  public:
+  // A few seconds at worst.
+  static constexpr uint64_t kQuota = 8'000'000;
+
   IslContext();
 
   isl::ctx get() const { return context_.get(); }
@@ -27,7 +31,7 @@ class IslContext {
   isl::id Id(const std::string& name) const;
 
   // Starts the count of operations afresh.
-  void RenewQuota() { isl_ctx_reset_operations(context_.get()); }
+  void RenewQuota(uint64_t operations = kQuota);
 
   // The points of `dimensions` that satisfy `guard`, in a space called `name`.
   // Throws unless all bounds and conditions are quasi-affine.

@@ -111,6 +111,7 @@ class Search {
       KeepBetter(best, PlanLoop(state, choice, carries));
     }
     if (has_independent_loop || tests_ > kMaxTests) return best;
+    KeepBetter(best, PlanAroundPivot(state));
     if (tiling_ == Tiling::kAllowed)
       KeepBetter(best, PlanTiledBand(context_, state));
     KeepBetter(best, PlanDiagonals(state));
@@ -229,6 +230,41 @@ class Search {
     return nest.condition || UsesAny(dimension.extent(), free) ||
            std::ranges::any_of(nest.guard.conditions(), uses_it) ||
            std::ranges::any_of(ExtentsOf(free), uses_it);
+  }
+
+  // In a[i][j] = f(a[k][j]), only row k ties the rows together. Those before it
+  // are independent of one another, and so are those behind it.
+  std::optional<RatedPlan> PlanAroundPivot(const SearchState& state) {
+    if (state.graph.members().size() != 1) return std::nullopt;
+    const size_t position = state.graph.members()[0].nest;
+    const Nest& nest = context_.nests[position];
+    const Memlet& output = nest.tasklet.output;
+    for (const Dimension& dimension : state.free[position]) {
+      for (const Memlet& read : nest.Reads()) {
+        if (read.container != output.container || Uses(read, dimension))
+          continue;
+        for (size_t axis = 0; axis < read.subscripts.size(); ++axis) {
+          const SymInt& own = output.subscripts[axis];
+          const SymInt& pivot = read.subscripts[axis];
+          if (!Uses(own, dimension.iterator.name) ||
+              UsesAny(pivot, state.free[position]) ||
+              !IsQuasiAffine(own - pivot, nest.dimensions)) {
+            continue;
+          }
+          SearchState split = state;
+          split.graph = state.graph.Split(
+              0, {Less(own, pivot), InRange(own, pivot, pivot + 1),
+                  Less(pivot, own)});
+          const size_t parts = split.graph.members().size();
+          if (parts == 1 || split.graph.Components().size() != parts) continue;
+          std::optional<RatedPlan> rated = PlanAll(split);
+          // Each part was rated as if it had all the points.
+          if (rated) rated->cycles /= static_cast<double>(parts);
+          return rated;
+        }
+      }
+    }
+    return std::nullopt;
   }
 
   // Where both of the last two loops carry a recurrence, the points of a
