@@ -121,14 +121,19 @@ bool UsesThreads(const Node& node) {
   return found;
 }
 
+std::string UnusedName(const Sdfg& sdfg, std::string name) {
+  while (std::ranges::count(sdfg.symbols, name, &Symbol::name) > 0) name += '_';
+  return name;
+}
+
 Dimension MakeDimension(std::string name, const SymInt& extent) {
   return {MakeIterator(std::move(name), 0, extent), 0, extent};
 }
 
 Dimension FreshDimension(const Sdfg& sdfg, std::string name,
                          const SymInt& extent, Schedule schedule) {
-  while (std::ranges::count(sdfg.symbols, name, &Symbol::name) > 0) name += '_';
-  Dimension dimension = MakeDimension(std::move(name), extent);
+  Dimension dimension =
+      MakeDimension(UnusedName(sdfg, std::move(name)), extent);
   dimension.schedule = schedule;
   return dimension;
 }
@@ -136,7 +141,8 @@ Dimension FreshDimension(const Sdfg& sdfg, std::string name,
 Node MapNode(Dimensions dimensions, Body body,
              std::vector<ContainerId> locals) {
   std::erase_if(dimensions, [](const Dimension& dimension) {
-    return dimension.end == 1 && SymInt(dimension.iterator) == 0;
+    return dimension.begin == 0 && dimension.end == 1 &&
+           SymInt(dimension.iterator) == 0;
   });
   SourceLocation location =
       body.empty() ? SourceLocation() : body.front().location;

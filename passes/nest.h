@@ -61,6 +61,9 @@ Node ToNode(const Sdfg& sdfg, const Nest& nest);
 // Whether a map in or below `node` has a parallel dimension.
 bool UsesThreads(const Node& node);
 
+// `name`, changed so that it hides no symbol of the graph.
+std::string UnusedName(const Sdfg& sdfg, std::string name);
+
 // A dimension from zero up to `extent`.
 Dimension MakeDimension(std::string name, const SymInt& extent);
 // The same for a map of `sdfg`, with a name that hides none of its symbols.

@@ -34,6 +34,8 @@ struct Layout {
   std::vector<int> order;
   // A temporary's first byte in the arena, once memory is planned.
   std::optional<SymInt> arena_offset;
+  // Whether vectors that are stored here should bypass the caches.
+  bool is_streamed = false;
 
   bool operator==(const Layout&) const = default;
 };

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 
 namespace polyloom::c {
 
@@ -52,6 +53,42 @@ std::string Prelude::Helper(std::string_view stem, Type result,
       absl::StrReplaceAll("\n" + body(), {{"\n#", "\n#"}, {"\n", "\n  "}}),
       "\n}\n\n");
   text_ += definition;
+  return name;
+}
+
+std::string Prelude::StreamingStore(Type vector) {
+  const std::string type = TypeName(vector);
+  std::string name = "pl_stream_" + vector.Suffix();
+  if (!defined_.insert(name).second) return name;
+  absl::SubstituteAndAppend(&text_,
+                            R"(static inline void $0(void* to, $1 value) {
+#ifdef __clang__
+  typedef $2 aligned __attribute__((vector_size($3), may_alias));
+  if ((uintptr_t)to % $3 == 0) {
+    __builtin_nontemporal_store((aligned)value, (aligned*)to);
+    return;
+  }
+#endif
+  *($1*)to = value;
+}
+
+)",
+                            name, type, TypeName({vector.dtype}),
+                            vector.lanes * ByteSize(vector.dtype));
+  return name;
+}
+
+std::string Prelude::StreamingFence() {
+  std::string name = "pl_end_streams";
+  if (!defined_.insert(name).second) return name;
+  absl::SubstituteAndAppend(&text_, R"(static inline void $0(void) {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#endif
+}
+
+)",
+                            name);
   return name;
 }
 

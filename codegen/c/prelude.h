@@ -37,6 +37,12 @@ class Prelude {
                      absl::Span<const Type> parameters,
                      absl::FunctionRef<std::string()> body);
 
+  // A function that stores a vector at an address, past the caches where the
+  // compiler and the alignment allow.
+  std::string StreamingStore(Type vector);
+  // A function that makes such stores visible to other threads.
+  std::string StreamingFence();
+
   // All definitions, each after those that it uses.
   const std::string& text() const { return text_; }
 

@@ -171,6 +171,13 @@ class TaskletPrinter {
   void Store(const Place& place, std::optional<Combiner> reduction,
              Typed value) {
     const Typed memory = Memory(place, value.type.lanes, "");
+    if (function_.sdfg()[place.container].layout.is_streamed &&
+        memory.type.is_vector() && !reduction) {
+      return function_.out().Line(
+          function_.prelude().StreamingStore(memory.type), "(&",
+          Memory(place, 1, "").code, ", ",
+          operations_.Cast(value, memory.type.dtype).code, ");");
+    }
     const char* assign = " = ";
     if (IsFloat(place.dtype) && reduction == Combiner::kAdd) {
       assign = " += ";

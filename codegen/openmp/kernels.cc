@@ -220,6 +220,11 @@ class TeamPrinter {
     }
     c::PrintStatement(kernel, node);
     const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
+    if (std::ranges::any_of(written, [&](ContainerId id) {
+          return sdfg_[id].layout.is_streamed;
+        })) {
+      kernel.out().Line(kernel.prelude().StreamingFence(), "();");
+    }
     std::vector<std::string> parameters;
     for (const ContainerId id : kernel.free_containers()) {
       parameters.push_back(absl::StrCat(

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "isl/aff.h"
+#include "isl/map.h"
 #include "isl/schedule.h"
 #include "passes/polyhedral/dependences.h"
 #include "passes/polyhedral/isl_context.h"
@@ -17,7 +18,7 @@ namespace polyloom {
 namespace {
 
 // The scheduler's operations are on much larger numbers than the others.
-constexpr uint64_t kSchedulerQuota = 300'000;
+constexpr uint64_t kSchedulerQuota = 50'000;
 
 }  // namespace
 
@@ -210,11 +211,14 @@ std::vector<LoopValues> DependenceGraph::TilableBand() const {
     for (const Dependence& edge : edges_->list) {
       // The nearest pairs imply the others, and without the loops' bounds they
       // make a small problem. Whoever uses the band tests it in full.
-      const isl::map nearest =
-          edge.pairs.lexmin().unite(edge.pairs.reverse().lexmax().reverse());
-      pairs = pairs.unite(nearest.affine_hull().is_single_valued()
-                              ? isl::map(nearest.affine_hull())
-                              : nearest.coalesce());
+      for (const isl::map& nearest :
+           {edge.pairs.lexmin(), edge.pairs.reverse().lexmax().reverse()}) {
+        const isl::map shift = isl::manage(
+            isl_basic_map_remove_divs(nearest.affine_hull().release()));
+        if (!shift.is_single_valued() && !shift.is_injective())
+          return std::vector<LoopValues>{};
+        pairs = pairs.unite(shift);
+      }
     }
     isl.RenewQuota(kSchedulerQuota);
     pairs = pairs.coalesce();

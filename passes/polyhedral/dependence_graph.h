@@ -51,7 +51,8 @@ class DependenceGraph {
   DependenceGraph Inside(const LoopValues& loop) const;
 
   // The outermost loops that isl's scheduler finds, skewed and shifted so that
-  // they can be tiled. Empty if it finds none.
+  // they can be tiled. Empty if it finds none, or if some dependence has no one
+  // affine function, on which its integer programs can take minutes.
   std::vector<LoopValues> TilableBand() const;
 
  private:

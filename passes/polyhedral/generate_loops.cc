@@ -122,12 +122,11 @@ class AstReader {
     return pieces_[NumberIn(call.arg(0).as<isl::ast_expr_id>().id())];
   }
 
-  Dimension NewDimension(std::string name, const SymInt& extent) const {
-    Dimension dimension = FreshDimension(sdfg_, std::move(name), extent);
-    const bool is_taken =
-        std::ranges::count(open_, dimension.iterator.name, &OpenLoop::name) > 0;
-    return is_taken ? NewDimension(dimension.iterator.name + "_", extent)
-                    : dimension;
+  std::string UnusedName(const std::string& stem) const {
+    const std::string name = polyloom::UnusedName(sdfg_, stem);
+    return std::ranges::count(open_, name, &OpenLoop::name) > 0
+               ? UnusedName(name + "_")
+               : name;
   }
 
   absl::StatusOr<Body> ReadFor(const isl::ast_node_for& loop) {
@@ -149,11 +148,19 @@ class AstReader {
     const PlannedLoop planned =
         is_planned ? *piece.loops[depth] : PlannedLoop{"i"};
 
-    // Counting from zero gives an inner loop the tight range that lets
-    // subscripts simplify.
+    // Counting from zero turns a step into one, and gives a lane the tight
+    // range that lets subscripts simplify. Elsewhere it would only copy `begin`
+    // into all of them.
+    const bool counts_from_zero = step != 1 ||
+                                  planned.schedule == Schedule::kVector ||
+                                  planned.schedule == Schedule::kUnrolled;
+    const std::string name = UnusedName(planned.name);
     Dimension dimension =
-        NewDimension(planned.name, CeilDiv(end - begin, step));
-    iterators_[id.name()] = begin + dimension.iterator * step;
+        counts_from_zero
+            ? MakeDimension(name, CeilDiv(end - begin, step))
+            : Dimension{MakeIterator(name, begin, end), begin, end};
+    iterators_[id.name()] = counts_from_zero ? begin + dimension.iterator * step
+                                             : dimension.iterator;
     open_.push_back({dimension.iterator.name, IsThreaded(planned.schedule),
                      is_planned && piece.loop_is_ordered[depth]});
     ASSIGN_OR_RETURN(Body body, Read(loop.body()));
@@ -165,9 +172,9 @@ class AstReader {
 
     const SourceLocation& location = nests_[piece.nest].location;
     if (is_ordered) {
-      return Body{
-          {Loop{dimension.iterator, 0, dimension.end, 1, std::move(body)},
-           location}};
+      return Body{{Loop{dimension.iterator, dimension.begin, dimension.end, 1,
+                        std::move(body)},
+                   location}};
     }
     if (IsFitFor(planned.schedule, dimension, body)) {
       dimension.schedule = planned.schedule;

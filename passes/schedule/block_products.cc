@@ -274,7 +274,8 @@ class BlockPlanner {
       if (state_.graph.Test(cuts_[1].loop.value_by_nest) == Carries::kIllegal)
         tasks = 1;
     }
-    const std::optional<double> shared = CyclesOnThreads(cycles, rounds, tasks);
+    const std::optional<double> shared =
+        CyclesOnThreads(context_, state_, cycles, rounds, tasks);
     if (!state_.may_use_threads || !shared || tasks < 2) {
       return {cuts_[0].loop, cuts_[1].loop};
     }

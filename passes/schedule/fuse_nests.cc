@@ -24,6 +24,14 @@ constexpr int64_t kPartialVectors = 4;
 // The share of one long loop that a thread takes at a time.
 constexpr int64_t kChunk = 2048;
 
+// An output of this many L2 caches would only push its inputs out of the L3.
+constexpr int64_t kStreamedCaches = 16;
+
+bool HasExp(const Nest& nest) {
+  return std::ranges::count(PostOrder(nest.tasklet.value), ScalarOp::kExp,
+                            &Scalar::op) > 0;
+}
+
 class GroupPlanner {
  public:
   GroupPlanner(Sdfg& sdfg, const ScheduleOptions& options,
@@ -83,7 +91,8 @@ class GroupPlanner {
     }
     if (lanes) std::erase(kept, *lanes);
     std::vector<PlannedLoop> outer = LoopsOver(kept, "i", threads);
-    const int64_t width = Lanes(nest);
+    // Two vectors side by side hide the latency of a long formula.
+    const int64_t width = Lanes(nest) * (HasExp(nest) ? 2 : 1);
     LoopPlan plan = LoopPlan::Run(Add(std::move(nest)));
     if (lanes) {
       plan = VectorLoops(*plan.nest, lanes->iterator, lanes->end, width, 1);
@@ -149,6 +158,26 @@ std::vector<ContainerId> ScratchOf(const Sdfg& sdfg, const Usage& usage,
   return scratch;
 }
 
+// Storing past the caches saves reading each line before it is overwritten.
+void StreamLargeOutputs(Sdfg& sdfg, const Usage& usage,
+                        const FusionGroup& group, const Target& target) {
+  for (const Nest& nest : group.nests) {
+    const Memlet& output = nest.tasklet.output;
+    Container& container = sdfg[output.container];
+    const std::optional<Dimension> lanes =
+        ChooseVectorDimension(sdfg, nest, target, /*can_pack=*/false);
+    container.layout.is_streamed =
+        container.role == Role::kOutput &&
+        usage.Readers(output.container).empty() &&
+        usage.Writers(output.container).size() == 1 &&
+        Typical(container.ByteCount()) >= kStreamedCaches * target.l2_bytes &&
+        lanes && Stride(sdfg, output, *lanes) == 1 &&
+        // Only then is every line of the cache written whole.
+        Mod(container.shape.back() * ByteSize(container.dtype),
+            2 * target.vector_bytes) == 0;
+  }
+}
+
 }  // namespace
 
 void FuseNests(Sdfg& sdfg, const ScheduleOptions& options) {
@@ -164,6 +193,7 @@ void FuseNests(Sdfg& sdfg, const ScheduleOptions& options) {
     for (size_t i = 0; i < group.nests.size(); ++i) {
       edits.Erase(group.position + i);
     }
+    StreamLargeOutputs(sdfg, usage, group, options.target);
     edits.Replace(group.position, *std::move(kernel));
   }
   std::move(edits).Apply();

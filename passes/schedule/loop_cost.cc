@@ -24,7 +24,7 @@ constexpr int64_t kLinesThatStay = 64;
 // The number of threads is not known, so the model counts on few.
 constexpr double kThreads = 2;
 constexpr double kBarrierCycles = 4e3;
-constexpr double kTeamCycles = 4e5;
+constexpr double kTeamCycles = 1e6;
 
 // What caches add to each point.
 double MemoryCycles(const SearchContext& context, const SearchState& state,
@@ -104,12 +104,20 @@ double NestCycles(const SearchContext& context, const SearchState& state,
   return point * PointCount(nest);
 }
 
-std::optional<double> CyclesOnThreads(double cycles, double rounds,
-                                      double tasks) {
+std::optional<double> CyclesOnThreads(const SearchContext& context,
+                                      const SearchState& state, double cycles,
+                                      double rounds, double tasks) {
+  // One team serves all nests, so each pays its share of starting it.
+  double own_points = 0;
+  double all_points = 0;
+  for (const Member& member : state.graph.members())
+    own_points += PointCount(context.nests[member.nest]);
+  for (const Nest& nest : context.nests) all_points += PointCount(nest);
+
   // In the last turn of a round, half of the threads have nothing to do.
   const double speedup = kThreads * tasks / (tasks + (kThreads - 1) / 2);
-  const double shared =
-      cycles / speedup + rounds * kBarrierCycles + kTeamCycles;
+  const double shared = cycles / speedup + rounds * kBarrierCycles +
+                        kTeamCycles * own_points / all_points;
   if (shared >= 0.8 * cycles) return std::nullopt;
   return shared;
 }

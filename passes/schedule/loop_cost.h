@@ -27,8 +27,9 @@ double NestCycles(const SearchContext& context, const SearchState& state,
 
 // The time of `cycles` of work on threads, in `rounds` that each end in a
 // barrier and have `tasks` independent parts. Nothing if that does not pay.
-std::optional<double> CyclesOnThreads(double cycles, double rounds,
-                                      double tasks);
+std::optional<double> CyclesOnThreads(const SearchContext& context,
+                                      const SearchState& state, double cycles,
+                                      double rounds, double tasks);
 
 }  // namespace polyloom
 

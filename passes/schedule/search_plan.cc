@@ -30,7 +30,8 @@ constexpr size_t kMaxCombinations = 32;
 constexpr double kWorthwhile = 0.95;
 
 constexpr int64_t kWantedChunks = 8;
-constexpr int64_t kRowsPerChunk = 16;
+constexpr int64_t kRowsPerChunk = 8;
+constexpr int64_t kColumnsPerLine = 16;
 constexpr int64_t kMostColumnsPerChunk = 512;
 
 // A next loop: for each nest, the dimension that it fixes.
@@ -199,22 +200,19 @@ class Search {
                   : PlanAll(inside);
     if (!rated) return std::nullopt;
     const std::optional<double> shared =
-        CyclesOnThreads(rated->cycles, state.runs, chunks);
+        CyclesOnThreads(context_, state, rated->cycles, state.runs, chunks);
     if (!shared) return std::nullopt;
     return RatedPlan{std::move(rated->plan).In({loop}), *shared};
   }
 
   int64_t ChunkSize(const Nest& nest, const Dimension& dimension,
                     int64_t extent) const {
-    const Memlet widest =
-        std::ranges::max(nest.Memlets(), {}, [&](const Memlet& memlet) {
-          return std::ranges::count_if(
-              nest.dimensions,
-              [&](const Dimension& other) { return Uses(memlet, other); });
-        });
+    const auto is_contiguous = [&](const Memlet& memlet) {
+      return std::abs(Stride(context_.sdfg, memlet, dimension).value_or(2)) < 2;
+    };
     const int64_t share = CeilQuotient(extent, kWantedChunks);
-    if (std::abs(Stride(context_.sdfg, widest, dimension).value_or(0)) == 1) {
-      return std::min(kMostColumnsPerChunk, RoundUp(share, kRowsPerChunk));
+    if (std::ranges::all_of(nest.Memlets(), is_contiguous)) {
+      return std::min(kMostColumnsPerChunk, RoundUp(share, kColumnsPerLine));
     }
     // Three more loops are work enough, and may be a matrix product.
     const bool is_batch = nest.dimensions.size() > 3 && nest.IsReduction();

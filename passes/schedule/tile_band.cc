@@ -73,7 +73,8 @@ class BandTiler {
     double cycles = rated->cycles * kTilingOverhead;
     const double fronts = counts[0] + counts[1] - 1;
     const double tasks = counts[0] * counts[1] / fronts;
-    const auto shared = CyclesOnThreads(cycles, state_.runs * fronts, tasks);
+    const auto shared =
+        CyclesOnThreads(context_, state_, cycles, state_.runs * fronts, tasks);
     if (state_.may_use_threads && shared && tasks >= 2) {
       cycles = *shared;
       tiles[1] = Wavefront(tiles[0], tiles[1]);

@@ -112,28 +112,30 @@ class MapVectorizer {
   }
 
   Body Jammed(const Dimension& outer) {
-    const std::string& name = outer.iterator.name;
-    const SymInt extent = Max(outer.extent(), 0);
-    const Dimension groups = Fresh(name + "_jam", FloorDiv(extent, kJammed));
     Body copies;
     for (int64_t i = 0; i < kJammed; ++i) {
-      Append(copies,
-             Substitute(map_.body,
-                        {{name, outer.begin + i + groups.iterator * kJammed}}));
+      Append(copies, Substitute(map_.body,
+                                {{outer.iterator.name, outer.iterator + i}}));
     }
-    Body body = {MapNode({groups}, Vectorized(copies))};
-    const Dimension rest = Fresh(name + "_rest", Mod(extent, kJammed));
-    if (rest.end != 0) {
-      const SymInt index = outer.begin + groups.end * kJammed + rest.iterator;
-      body.push_back(
-          MapNode({rest}, Vectorized(Substitute(map_.body, {{name, index}}))));
-    }
+    Dimension rest = outer;
+    Body body = TakeSteps(rest, kJammed, Vectorized(copies));
+    if (rest.begin != rest.end)
+      body.push_back(MapNode({rest}, Vectorized(map_.body)));
     return body;
   }
 
+  // Runs `body` at every `width`th value of `rest` that has that many behind
+  // it, and leaves in `rest` what is left over.
+  Body TakeSteps(Dimension& rest, int64_t width, Body body) const {
+    const Dimension whole = rest;
+    rest.begin = rest.end - Mod(Max(rest.extent(), 0), width);
+    if (whole.extent().Bounds().max < width) return {};
+    return {{Loop{whole.iterator, whole.begin, whole.end - width + 1, width,
+                  std::move(body)},
+             node_.location}};
+  }
+
   Body Vectorized(const Body& tasklets) {
-    const std::string& name = inner_.iterator.name;
-    const SymInt extent = Max(inner_.extent(), 0);
     const int64_t reductions = std::ranges::count_if(
         tasklets, [&](const Node& node) { return IsAlongReduction(node); });
     const int64_t vectors =
@@ -163,29 +165,23 @@ class MapVectorizer {
       output = partial;
     }
 
-    SymInt done = 0;
-    for (const int64_t count : {vectors, int64_t{1}}) {
-      const int64_t width = count * lanes_;
-      const SymInt end = FloorDiv(extent, width) * width;
-      if (end == done) continue;
-      const Dimension step = Fresh(name + "_step", FloorDiv(end - done, width));
+    Dimension rest = inner_;
+    for (int64_t count = vectors; count > 0; count = count > 1 ? 1 : 0) {
       const Dimension vector = Fresh("vec", count, Schedule::kUnrolled);
-      const SymInt index = inner_.begin + done + step.iterator * width +
-                           vector.iterator * lanes_ + lane.iterator;
-      block.body.push_back(InLanes(
-          {step, vector}, lane,
-          Substitute(updates,
-                     {{name, index}, {part.iterator.name, vector.iterator}})));
-      done = end;
+      const SymInt index =
+          inner_.iterator + vector.iterator * lanes_ + lane.iterator;
+      Node step = MapNode(
+          {vector},
+          {MapNode({lane}, Substitute(updates, {{inner_.iterator.name, index},
+                                                {part.iterator.name,
+                                                 vector.iterator}}))});
+      GiveOwnLocals(step, lane);
+      Append(block.body, TakeSteps(rest, count * lanes_, {std::move(step)}));
     }
     Append(block.body, std::move(merges));
-    if (const Dimension rest = Fresh(name + "_rest", Mod(extent, lanes_));
-        rest.end != 0) {
-      Node tail = MapNode(
-          {rest},
-          Substitute(tasklets, {{name, inner_.begin + done + rest.iterator}}));
-      GiveOwnLocals(tail, {});
-      block.body.push_back(std::move(tail));
+    if (rest.begin != rest.end) {
+      block.body.push_back(MapNode({rest}, tasklets));
+      GiveOwnLocals(block.body.back(), {});
     }
     if (block.locals.empty()) return std::move(block.body);
     return {{std::move(block), node_.location}};
@@ -202,13 +198,6 @@ class MapVectorizer {
           total ? Scalar::Apply(OpOf(combiner, dtype), {*total, next}) : next;
     }
     return *total;
-  }
-
-  Node InLanes(Dimensions outer, const Dimension& lane, Body tasklets) {
-    Node node =
-        MapNode(std::move(outer), {MapNode({lane}, std::move(tasklets))});
-    GiveOwnLocals(node, lane);
-    return node;
   }
 
   // Copies the map's locals for `node`, with one element for each lane, if any.

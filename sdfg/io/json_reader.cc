@@ -190,6 +190,7 @@ class Reader {
     container.role = at["role"].Named(RoleNamed);
     Read(at["order"], container.layout.order);
     Read(at["arena_offset"], container.layout.arena_offset);
+    Read(at["streamed"], container.layout.is_streamed);
     Read(at["constant"], container.constant);
     Read(at["location"], container.location);
   }

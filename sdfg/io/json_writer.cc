@@ -135,6 +135,7 @@ class Writer {
             {"role", Name(container.role)},
             {"order", Of(container.layout.order)},
             {"arena_offset", Of(container.layout.arena_offset)},
+            {"streamed", container.layout.is_streamed},
             {"constant", Of(container.constant)},
             {"location", Of(container.location)}};
   }

@@ -342,11 +342,12 @@ const Array* TensorOf(const Sdfg& sdfg, const Container& container) {
 std::string ContainerText(const Sdfg& sdfg, const Container& container) {
   std::string text = StrCat(Name(container.role), " ", NameText(container.name),
                             ": ", TypeString(container.dtype, container.shape));
-  const auto& [order, offset] = container.layout;
+  const auto& [order, offset, is_streamed] = container.layout;
   if (!order.empty()) {
     StrAppend(&text, " order(", absl::StrJoin(order, ", "), ")");
   }
   if (offset) StrAppend(&text, " offset(", *offset, ")");
+  if (is_streamed) StrAppend(&text, " streamed");
   if (const Array* tensor = TensorOf(sdfg, container)) {
     StrAppend(&text, " = ", ElementsText(*tensor));
   }

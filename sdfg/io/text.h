@@ -12,7 +12,7 @@
 //   constant b: float32[16, 8] = random(7)      # Only parsed; 7 is a seed.
 //   temporary t: float32[n, 8] order(1, 0) offset(64)
 //   local acc: float32[4]
-//   output c: float32[n, 8] @("model.py", 12, "fc")
+//   output c: float32[n, 8] streamed @("model.py", 12, "fc")
 //   value = (1, 2.5, "s", none, [true], {"k": device("cpu", 0)})
 //
 //   map i in 0:n parallel, j in 0:8 {

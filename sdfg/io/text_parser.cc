@@ -113,6 +113,7 @@ class GraphParser {
       container.layout.arena_offset = expressions_.ParseIndex();
       tokens_.Expect(")");
     }
+    container.layout.is_streamed = tokens_.Accept("streamed");
     if (tokens_.Accept("=")) {
       container.constant = sdfg_.InsertConstant(
           {ParseElements(container.dtype, container.shape)});
