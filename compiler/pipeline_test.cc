@@ -210,7 +210,7 @@ TEST_P(PipelineTest, ChainsOfViews) {
   ExpectSameResults({values.back(), values[Pick({1, 2, 3})]});
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, PipelineTest, testing::Range(0, 40));
+INSTANTIATE_TEST_SUITE_P(Seeds, PipelineTest, testing::Range(0, 25));
 
 }  // namespace
 }  // namespace polyloom

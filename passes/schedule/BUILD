@@ -68,3 +68,15 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+cc_test(
+    name = "optimize_loops_test",
+    size = "medium",
+    srcs = ["optimize_loops_test.cc"],
+    deps = [
+        ":schedule",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -168,7 +168,7 @@ class Validator {
   }
 
   absl::Status CheckLayout(const Container& container) const {
-    const auto& [order, offset] = container.layout;
+    const auto& [order, offset, is_streamed] = container.layout;
     if (!order.empty()) {
       if (container.role != Role::kTemporary &&
           container.role != Role::kLocal) {

@@ -1,0 +1,174 @@
+#include "passes/schedule/optimize_loops.h"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "passes/testing.h"
+
+namespace polyloom {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+// Optimizes for n = `planned` and t = 100, and compares the results at n =
+// `run` and t = 5, which the interpreter can afford.
+std::string Optimized(std::string_view loops, int planned, int run,
+                      FloatMode mode = FloatMode::kRelaxed) {
+  const Sdfg original =
+      Parse(absl::StrCat("symbol n in [1, 4000] typical ", planned, R"(
+      symbol t in [1, 1000] typical 100
+      input steps: int32[t]
+      )",
+                         loops));
+  Sdfg sdfg = original;
+  OptimizeLoops(sdfg,
+                {.float_mode = mode,
+                 .refused = [](const SourceLocation&, const absl::Status& why) {
+                   ADD_FAILURE() << why;
+                 }});
+  const auto results = [&](const Sdfg& graph) {
+    std::vector<Array> arrays;
+    for (const ContainerId id : graph.Inputs()) {
+      std::vector<int64_t> shape;
+      for (const SymInt& size : graph[id].shape) {
+        shape.push_back(*Substitute(size, {{"n", run}, {"t", 5}}).AsConstant());
+      }
+      arrays.push_back(RandomArray(graph[id].dtype, shape, arrays.size()));
+    }
+    EXPECT_OK(Interpret(graph, absl::MakeSpan(arrays)));
+    return arrays;
+  };
+  // Integers are exact in any order, and so is strict floating point.
+  EXPECT_TRUE(AllClose(results(sdfg), results(original), 0)) << ToText(sdfg);
+  return ToText(sdfg);
+}
+
+constexpr char kPacked[] = "_columns: ";
+
+constexpr char kMatrices[] = R"(
+    inout a: int64[n, n]
+    inout b: int64[n, n]
+    inout c: int64[n, n]
+    temporary s: int64[]
+)";
+
+std::string OnMatrices(std::string_view loops, int run = 29) {
+  return Optimized(absl::StrCat(kMatrices, loops), 1000, run);
+}
+
+TEST(OptimizeLoops, PacksAProductThatSumsInAScalar) {
+  EXPECT_THAT(OnMatrices(R"(
+    loop j in 0:n step 1 { loop i in 0:n step 1 {
+      s[] = 0
+      loop k in n - 1:-1 step -1 { s[] = s[] + 3 * a[k, i] * b[j, k] }
+      c[i, j] = s[]
+    } })"),
+              AllOf(HasSubstr(kPacked), HasSubstr("balanced")));
+}
+
+TEST(OptimizeLoops, PacksTriangularProducts) {
+  for (const char* range : {"0:i", "j:n", "j + 1:i"}) {
+    EXPECT_THAT(OnMatrices(absl::StrCat(
+                    R"(
+      loop i in 0:n step 1 { loop j in 0:i + 1 step 1 {
+        loop k in )",
+                    range, R"( step 1 { c[i, j] = c[i, j] - a[i, k] * b[k, j] }
+      } })")),
+                HasSubstr(kPacked));
+  }
+}
+
+TEST(OptimizeLoops, PacksTheTrailingUpdateOfAFactorization) {
+  EXPECT_THAT(OnMatrices(R"(
+    loop k in 0:n step 1 {
+      loop i in k + 1:n step 1 { a[i, k] = xor(a[i, k], a[k, k]) }
+      loop i in k + 1:n step 1 { loop j in k + 1:n step 1 {
+        a[i, j] = a[i, j] - a[i, k] * a[k, j]
+      } }
+    })",
+                         151),
+              AllOf(HasSubstr(kPacked), HasSubstr("loop front")));
+}
+
+TEST(OptimizeLoops, PacksAProductThatReadsOldRowsOfItsResult) {
+  EXPECT_THAT(OnMatrices(R"(
+    loop i in 0:n step 1 { loop j in 0:n step 1 {
+      loop k in i + 1:n step 1 { b[i, j] = b[i, j] + a[k, i] * b[k, j] }
+    } })",
+                         83),
+              HasSubstr(kPacked));
+}
+
+TEST(OptimizeLoops, PacksAMaxPlusRecurrenceThatRunsUpwards) {
+  EXPECT_THAT(OnMatrices(R"(
+    loop i in n - 1:-1 step -1 { loop j in i + 1:n step 1 {
+      loop k in i + 1:j step 1 {
+        if a[i, k] + a[k + 1, j] > a[i, j] { a[i, j] = a[i, k] + a[k + 1, j] }
+      }
+    } })",
+                         160),
+              HasSubstr(kPacked));
+}
+
+TEST(OptimizeLoops, SplitsAroundThePivot) {
+  EXPECT_THAT(
+      OnMatrices(R"(
+    loop k in 0:n step 1 { loop i in 0:n step 1 { loop j in 0:n step 1 {
+      a[i, j] = min(a[i, j], a[i, k] + a[k, j])
+    } } })"),
+      AllOf(Not(HasSubstr(kPacked)), HasSubstr("vector"), HasSubstr("chunk")));
+}
+
+TEST(OptimizeLoops, TilesTimeAndKeepsTheInnerLoopInVectors) {
+  EXPECT_THAT(OnMatrices(R"(
+    loop time in 0:t step 1 {
+      loop i in 1:n - 1 step 1 { loop j in 1:n - 1 step 1 {
+        b[i, j] = a[i - 1, j] + a[i + 1, j] - a[i, j - 1] + a[i, j + 1]
+      } }
+      loop i in 1:n - 1 step 1 { loop j in 1:n - 1 step 1 { a[i, j] = b[i, j] } }
+    })",
+                         70),
+              AllOf(HasSubstr("loop front"), HasSubstr("balanced"),
+                    HasSubstr("vector")));
+}
+
+TEST(OptimizeLoops, KeepsTheLastValueOfAScalarAndOfAWorkArray) {
+  EXPECT_THAT(Optimized(R"(
+    inout a: int64[n, n]
+    inout row: int64[n]
+    inout last: int64[]
+    inout hit: int64[]
+    loop i in 0:n step 1 {
+      loop j in 0:n step 1 { last[] = a[i, j] + 3  row[j] = last[] * last[] }
+      loop j in 0:n step 2 {
+        a[i, j] = row[n - 1 - j]
+        if row[j] > 100 { hit[] = index(i) } else { a[i, j] = 7 }
+      }
+    })",
+                        2000, 19),
+              HasSubstr("parallel"));
+}
+
+constexpr char kRowSums[] = R"(
+    input a: float32[n, n]
+    inout sum: float32[]
+    loop i in 0:n step 1 { loop j in 0:n step 1 { sum[] = sum[] + a[j, i] } })";
+
+TEST(OptimizeLoops, KeepsTheOrderOfAStrictSum) {
+  EXPECT_THAT(Optimized(kRowSums, 1000, 37, FloatMode::kStrict),
+              Not(HasSubstr("vector")));
+}
+
+TEST(OptimizeLoops, WakesNoThreadForLittleWork) {
+  EXPECT_THAT(Optimized(absl::StrCat(kMatrices, R"(
+    loop i in 0:n step 1 { loop j in 0:n step 1 { a[j, i] = b[j, i] } })"),
+                        100, 11),
+              AllOf(HasSubstr("vector"), Not(HasSubstr("parallel"))));
+}
+
+}  // namespace
+}  // namespace polyloom
