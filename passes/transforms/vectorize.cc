@@ -44,7 +44,9 @@ class MapVectorizer {
         lanes_(target.Lanes(DType::kFloat32)) {
     for (const Node& tasklet : map_.body) {
       for (const Scalar& part : PostOrder(tasklet.As<Tasklet>()->value)) {
-        if (part.op() == ScalarOp::kIndex) continue;
+        if (part.op() == ScalarOp::kIndex &&
+            !Uses(part.index(), inner_.iterator.name))
+          continue;
         lanes_ = std::min(lanes_, target.Lanes(part.dtype()));
       }
     }
@@ -184,7 +186,11 @@ class MapVectorizer {
       GiveOwnLocals(block.body.back(), {});
     }
     if (block.locals.empty()) return std::move(block.body);
-    return {{std::move(block), node_.location}};
+    Body body = {{std::move(block), node_.location}};
+    // An empty loop does not touch its result, which may not even exist.
+    const Predicate runs = Less(inner_.begin, inner_.end);
+    if (runs.always()) return body;
+    return {{Branch{Scalar::Holds(runs), std::move(body)}, node_.location}};
   }
 
   // All vectors of a partial result as one.
