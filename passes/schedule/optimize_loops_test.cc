@@ -94,6 +94,22 @@ TEST(OptimizeLoops, PacksTheTrailingUpdateOfAFactorization) {
               AllOf(HasSubstr(kPacked), HasSubstr("loop front")));
 }
 
+TEST(OptimizeLoops, PacksAFactorizationThatSumsInScalarsByColumns) {
+  EXPECT_THAT(OnMatrices(R"(
+    loop j in 0:n step 1 {
+      s[] = a[j, j]
+      loop k in 0:j step 1 { s[] = s[] - a[j, k] * a[j, k] }
+      a[j, j] = s[]
+      loop i in j + 1:n step 1 {
+        s[] = a[i, j]
+        loop k in 0:j step 1 { s[] = s[] - a[i, k] * a[j, k] }
+        a[i, j] = xor(s[], a[j, j])
+      }
+    })",
+                         151),
+              HasSubstr(kPacked));
+}
+
 TEST(OptimizeLoops, PacksAProductThatReadsOldRowsOfItsResult) {
   EXPECT_THAT(OnMatrices(R"(
     loop i in 0:n step 1 { loop j in 0:n step 1 {

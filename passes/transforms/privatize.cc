@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -122,21 +123,59 @@ class Privatizer {
     return reader > writer;
   }
 
-  void Expand(ContainerId id, const Web& web) {
+  // The subscripts of the array element that a scalar ends up in, if there is
+  // one for each iteration. With them, the new temporary is laid out like that
+  // array, and falls into the same blocks.
+  std::optional<Indices> Destination(ContainerId id, const Web& web) const {
+    if (sdfg_[id].rank() != 0 || web.private_loops == 0) return std::nullopt;
+    for (const size_t reader : web.readers) {
+      const absl::Span<const Dimension> loops = nests_[reader].dimensions;
+      const Memlet& output = nests_[reader].tasklet.output;
+      const auto fits = [&](const SymInt& subscript) {
+        return IsQuasiAffine(subscript, loops) &&
+               !UsesAny(subscript, loops.subspan(web.private_loops));
+      };
+      const auto is_used = [&](const Dimension& loop) {
+        return Uses(output, loop);
+      };
+      if (std::ranges::all_of(output.subscripts, fits) &&
+          std::ranges::all_of(loops.first(web.private_loops), is_used)) {
+        return output.subscripts;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Any functions of the private loops will do as new subscripts, since no
+  // value passes between their iterations.
+  Indices NewSubscripts(ContainerId id, const Web& web) const {
+    if (std::optional<Indices> destination = Destination(id, web))
+      return *destination;
     const Nest& first = nests_[web.writers.front()];
+    Indices iterators;
+    for (size_t depth = 0; depth < web.private_loops; ++depth) {
+      const Dimension& loop = first.dimensions[depth];
+      if (!Uses(first.tasklet.output, loop))
+        iterators.emplace_back(loop.iterator);
+    }
+    return iterators;
+  }
+
+  void Expand(ContainerId id, const Web& web) {
+    const Dimensions& loops = nests_[web.writers.front()].dimensions;
+    const Indices wanted = NewSubscripts(id, web);
     Shape shape = sdfg_[id].shape;
     Indices prefix;
-    for (size_t depth = web.private_loops; depth-- > 0;) {
-      const Dimension& loop = first.dimensions[depth];
-      if (Uses(first.tasklet.output, loop)) continue;
-      const SymInt low = LowerBound(loop.iterator, first.dimensions);
+    for (const SymInt& subscript : std::views::reverse(wanted)) {
+      SymInt low = LowerBound(subscript, loops);
+      if (low.Bounds().min >= 0 && Typical(low) < TypicalSpan(subscript, loops))
+        low = 0;
       Shape larger = shape;
-      larger.insert(
-          larger.begin(),
-          Max(UpperBound(loop.iterator, first.dimensions) - low + 1, 0));
+      larger.insert(larger.begin(),
+                    Max(UpperBound(subscript, loops) - low + 1, 0));
       if (TypicalSize(larger) > budget_) break;
       shape = std::move(larger);
-      prefix.insert(prefix.begin(), loop.iterator - low);
+      prefix.insert(prefix.begin(), subscript - low);
     }
     if (prefix.empty() && sdfg_[id].rank() != 0) return;
 

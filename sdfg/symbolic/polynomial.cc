@@ -25,7 +25,7 @@ std::strong_ordering CompareAtoms(const Factor& a, const Factor& b) {
   if (a->kind != b->kind) return a->kind <=> b->kind;
   if (a->kind == Atom::Kind::kSymbol) return a->symbol <=> b->symbol;
   const std::strong_ordering order = Compare(a->lhs, b->lhs);
-  return order != 0 ? order : Compare(a->rhs, b->rhs);
+  return std::is_neq(order) ? order : Compare(a->rhs, b->rhs);
 }
 
 std::strong_ordering CompareProducts(const Term& a, const Term& b) {
@@ -36,7 +36,7 @@ std::strong_ordering CompareProducts(const Term& a, const Term& b) {
 
 std::strong_ordering CompareTerms(const Term& a, const Term& b) {
   const std::strong_ordering order = CompareProducts(a, b);
-  return order != 0 ? order : a.coefficient <=> b.coefficient;
+  return std::is_neq(order) ? order : a.coefficient <=> b.coefficient;
 }
 
 Interval BoundsOf(const Atom& atom) {
@@ -82,12 +82,14 @@ std::strong_ordering Compare(const SymInt& a, const SymInt& b) {
     const std::strong_ordering order = std::lexicographical_compare_three_way(
         a.terms().begin(), a.terms().end(), b.terms().begin(), b.terms().end(),
         CompareTerms);
-    if (order != 0) return order;
+    if (std::is_neq(order)) return order;
   }
   return a.constant_ <=> b.constant_;
 }
 
-bool operator==(const SymInt& a, const SymInt& b) { return Compare(a, b) == 0; }
+bool operator==(const SymInt& a, const SymInt& b) {
+  return std::is_eq(Compare(a, b));
+}
 
 SymInt Polynomial::Invalid() {
   SymInt invalid;
@@ -140,7 +142,7 @@ Polynomial& Polynomial::AddProduct(const SymInt& a, const SymInt& b) {
       std::ranges::merge(left.factors, right.factors,
                          std::back_inserter(product.factors),
                          [](const Factor& x, const Factor& y) {
-                           return CompareAtoms(x, y) < 0;
+                           return std::is_lt(CompareAtoms(x, y));
                          });
       Add(std::move(product));
     }
@@ -150,11 +152,11 @@ Polynomial& Polynomial::AddProduct(const SymInt& a, const SymInt& b) {
 
 void Polynomial::MergeLikeTerms() {
   std::ranges::sort(terms_, [](const Term& a, const Term& b) {
-    return CompareProducts(a, b) < 0;
+    return std::is_lt(CompareProducts(a, b));
   });
   std::vector<Term> merged;
   for (Term& term : terms_) {
-    if (merged.empty() || CompareProducts(merged.back(), term) != 0) {
+    if (merged.empty() || std::is_neq(CompareProducts(merged.back(), term))) {
       merged.push_back(std::move(term));
     } else if (int64_t& sum = merged.back().coefficient;
                __builtin_add_overflow(sum, term.coefficient, &sum)) {
@@ -184,7 +186,7 @@ bool Polynomial::RejoinQuotientAndRemainder() {
     const auto is_present = [&](const Term& part) {
       if (part.factors.front()->kind != Atom::Kind::kFloorDiv) return false;
       return std::ranges::any_of(terms_, [&](const Term& other) {
-        return CompareProducts(other, part) == 0 &&
+        return std::is_eq(CompareProducts(other, part)) &&
                other.coefficient ==
                    -static_cast<__int128>(scale) * part.coefficient;
       });

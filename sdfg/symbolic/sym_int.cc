@@ -94,7 +94,7 @@ SymInt Extreme(Kind kind, const SymInt& a, const SymInt& b) {
   }
   if (never_above(a, b)) return kind == Kind::kMin ? a : b;
   if (never_above(b, a)) return kind == Kind::kMin ? b : a;
-  const bool in_order = Compare(a, b) > 0;
+  const bool in_order = std::is_gt(Compare(a, b));
   return Polynomial::Of({kind, {}, in_order ? a : b, in_order ? b : a});
 }
 
