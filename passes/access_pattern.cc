@@ -17,7 +17,7 @@ constexpr int64_t kRowsThatPayForPacking = 4;
 
 // In cycles.
 constexpr double kSimpleCycles = 0.5;
-constexpr double kLaneCycles = 0.75;
+constexpr double kLaneCycles = 1;
 constexpr double kAdditionLatency = 3;
 constexpr double kDivisionCycles = 5;
 constexpr double kCallCycles = 30;

@@ -34,6 +34,19 @@ TEST(IndexTest, DivisionRoundsDown) {
   EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_floor_div(i, j)"));
 }
 
+TEST(StreamTest, StoresAlignedAndUnalignedVectors) {
+  const Sdfg sdfg = Parse(R"(
+    input x: float32[8, 9]
+    output y: float32[8, 9] streamed
+    map i in 0:8 parallel {
+      map j in 0:8 vector { y[i, j] = -x[i, j] }
+      y[i, 8] = x[i, 8]
+    })");
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_stream_f32x8(&y["));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_end_streams();"));
+}
+
 TEST(ScalarTest, KeepsTheOrderOfOperations) {
   EXPECT_TRUE(MatchesInterpreter(Parse(R"(
     input x: float32[64, 3]

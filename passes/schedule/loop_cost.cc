@@ -13,9 +13,13 @@ namespace polyloom {
 namespace {
 
 constexpr double kLoopCycles = 8;
-// A step of a recurrence waits for a store and for each operation.
+// A step of a floating-point recurrence waits for a store and for each
+// operation. Integer operations take a cycle, and hardly wait.
 constexpr double kStoreToLoadCycles = 4;
 constexpr double kLatencyPerThroughput = 4;
+constexpr double kIntegerRecurrenceFactor = 1.5;
+// Along a diagonal, each access has an address and a cache line of its own.
+constexpr double kDiagonalFactor = 2;
 constexpr double kMissCycles = 4;
 constexpr double kStreamedBytesPerCycle = 12;
 // A walk across this many cache lines finds them there on its next pass.
@@ -90,8 +94,12 @@ double NestCycles(const SearchContext& context, const SearchState& state,
   const double scalar = CyclesPerPoint(context.sdfg, nest, inner.dimension, 1);
   double point = scalar;
   if (inner.carries == Carries::kOrder) {
-    point = kStoreToLoadCycles + kLatencyPerThroughput * scalar;
-  } else if (!nest.condition && !inner.is_skewed) {
+    point = IsFloat(nest.tasklet.value.dtype())
+                ? kStoreToLoadCycles + kLatencyPerThroughput * scalar
+                : kIntegerRecurrenceFactor * scalar;
+  } else if (inner.is_skewed) {
+    point = kDiagonalFactor * scalar;
+  } else if (!nest.condition) {
     const int64_t lanes =
         std::min(Extent(state, nest, inner.dimension),
                  context.options.target.Lanes(nest.tasklet.value.dtype()));

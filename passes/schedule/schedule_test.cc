@@ -77,6 +77,21 @@ TEST(FuseNests, NormalizesEachRowInOnePass) {
                           Not(HasSubstr("temporary"))));
 }
 
+TEST(FuseNests, StreamsALargeOutputThatIsNotReadAgain) {
+  const auto fuse = [](Sdfg& sdfg) { FuseNests(sdfg, {{.l2_bytes = 64}}); };
+  EXPECT_THAT(After(fuse, R"(
+    input x: float32[256]
+    output y: float32[256]
+    output z: float32[256]
+    output small: float32[16]
+    map i in 0:256 { y[i] = -x[i] }
+    map i in 0:256 { z[i] = y[255 - i] }
+    map i in 0:16 { small[i] = x[i] })"),
+              AllOf(HasSubstr("y: float32[256]\n"),
+                    HasSubstr("z: float32[256] streamed"),
+                    HasSubstr("small: float32[16]\n")));
+}
+
 constexpr char kSmall[] = R"(
     input x: float32[15]
     output y: float32[15]

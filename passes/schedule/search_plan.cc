@@ -25,7 +25,7 @@ namespace {
 
 // Past this many tests in one search, the source's order is all that is tried.
 constexpr int64_t kMaxTests = 1500;
-constexpr size_t kMaxCombinations = 32;
+constexpr size_t kMaxCombinations = 96;
 // What a plan has to save to replace one that is closer to the source.
 constexpr double kWorthwhile = 0.95;
 

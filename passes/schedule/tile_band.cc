@@ -18,7 +18,7 @@ namespace {
 
 // Long enough for the prefetcher, and for a vector loop's ends not to count.
 constexpr int64_t kInnerTileBytes = 4096;
-constexpr int64_t kLargestOuterTile = 32;
+constexpr int64_t kLargestOuterTile = 16;
 // Each tile of the outermost loop is one task of a wavefront.
 constexpr int64_t kWantedOuterTiles = 8;
 // What the ragged ends of skewed tiles add.
