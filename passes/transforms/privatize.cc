@@ -10,7 +10,6 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
-#include "passes/access_pattern.h"
 #include "passes/bounds.h"
 #include "passes/polyhedral/dataflow.h"
 
@@ -162,23 +161,6 @@ class Privatizer {
     return iterators;
   }
 
-  // Whether the web's other arrays are contiguous along the loop in
-  // `subscript`, as when a work array serves one column at a time. That loop
-  // then belongs innermost, in the new temporary too.
-  bool IsContiguousIn(const Web& web, const SymInt& subscript) const {
-    return std::ranges::any_of(web.writers, [&](size_t writer) {
-      const Nest& nest = nests_[writer];
-      const auto loop = std::ranges::find_if(
-          nest.dimensions,
-          [&](const Dimension& d) { return Uses(subscript, d.iterator.name); });
-      return loop != nest.dimensions.end() &&
-             std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
-               return Uses(read, nest.dimensions.back()) &&
-                      Stride(sdfg_, read, *loop) == 1;
-             });
-    });
-  }
-
   void Expand(ContainerId id, const Web& web) {
     const Dimensions& loops = nests_[web.writers.front()].dimensions;
     const Indices wanted = NewSubscripts(id, web);
@@ -199,11 +181,6 @@ class Privatizer {
 
     const ContainerId own = AddTemporary(sdfg_, id, "own", std::move(shape));
     added_.push_back(own);
-    if (sdfg_[id].rank() != 0 && prefix.size() == 1 &&
-        IsContiguousIn(web, prefix.front())) {
-      std::vector<int>& order = sdfg_[own].layout.order = sdfg_[own].Order();
-      std::ranges::rotate(order, order.begin() + 1);
-    }
     const auto moved = [&](Memlet memlet) {
       memlet.container = own;
       memlet.subscripts.insert(memlet.subscripts.begin(), prefix.begin(),
