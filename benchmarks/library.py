@@ -91,7 +91,7 @@ class Library:
             "--threads",
             str(threads),
         )
-        self._library = ctypes.CDLL(self.path)
+        self._library = ctypes.CDLL(str(self.path))
         self._model = ctypes.c_void_p()
         self._call(
             "create", os.fsencode(self.weights), ctypes.byref(self._model)
