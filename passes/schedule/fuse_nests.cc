@@ -91,8 +91,8 @@ class GroupPlanner {
     }
     if (lanes) std::erase(kept, *lanes);
     std::vector<PlannedLoop> outer = LoopsOver(kept, "i", threads);
-    // Two vectors side by side hide the latency of a long formula.
-    const int64_t width = Lanes(nest) * (HasExp(nest) ? 2 : 1);
+    // Several vectors side by side hide the latency of a long formula.
+    const int64_t width = Lanes(nest) * (HasExp(nest) ? 4 : 1);
     LoopPlan plan = LoopPlan::Run(Add(std::move(nest)));
     if (lanes) {
       plan = VectorLoops(*plan.nest, lanes->iterator, lanes->end, width, 1);
