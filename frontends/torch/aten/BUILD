@@ -1,4 +1,7 @@
-package(default_visibility = ["//frontends/torch:__subpackages__"])
+package(default_visibility = [
+    "//frontends/torch:__subpackages__",
+    "//python:__subpackages__",
+])
 
 cc_library(
     name = "graph",

@@ -101,7 +101,9 @@ class GraphLowering {
     for (const AtenCall& call : graph_.calls) {
       builder_.set_location(call.location);
       first_new_container_ = builder_.sdfg().containers().size();
-      Note(call.location, At(call.op, LowerCall(call)));
+      const absl::Status status = At(call.op, LowerCall(call));
+      if (!status.ok()) refused[&call - graph_.calls.data()] = status.message();
+      Note(call.location, status);
     }
     if (!problems_.empty()) {
       return Unsupported("the program cannot be imported:\n  ",
@@ -112,6 +114,8 @@ class GraphLowering {
     RETURN_IF_ERROR(heap_.WriteBackInputs());
     return CheckSharedExamples();
   }
+
+  std::map<size_t, std::string> refused;
 
  private:
   // Lists a problem once for each line of source.
@@ -304,6 +308,13 @@ absl::StatusOr<Sdfg> LowerGraph(const Graph& graph) {
   Sdfg sdfg;
   RETURN_IF_ERROR(GraphLowering(graph, sdfg).Lower());
   return sdfg;
+}
+
+std::map<size_t, std::string> FindUnsupported(const Graph& graph) {
+  Sdfg sdfg;
+  GraphLowering lowering(graph, sdfg);
+  lowering.Lower().IgnoreError();
+  return lowering.refused;
 }
 
 }  // namespace polyloom::torch

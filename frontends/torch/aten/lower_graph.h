@@ -1,6 +1,10 @@
 #ifndef POLYLOOM_FRONTENDS_TORCH_ATEN_LOWER_GRAPH_H_
 #define POLYLOOM_FRONTENDS_TORCH_ATEN_LOWER_GRAPH_H_
 
+#include <cstddef>
+#include <map>
+#include <string>
+
 #include "absl/status/statusor.h"
 #include "frontends/torch/aten/graph.h"
 #include "sdfg/sdfg.h"
@@ -10,6 +14,9 @@ namespace polyloom::torch {
 // Turns each call into a view, a library node or a map. The error lists every
 // call that is not supported, with its place in the user's source.
 absl::StatusOr<Sdfg> LowerGraph(const Graph& graph);
+
+// Why LowerGraph() would refuse calls, by their positions in `graph.calls`.
+std::map<size_t, std::string> FindUnsupported(const Graph& graph);
 
 }  // namespace polyloom::torch
 

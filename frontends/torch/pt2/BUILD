@@ -1,4 +1,7 @@
-package(default_visibility = ["//frontends/torch:__subpackages__"])
+package(default_visibility = [
+    "//frontends/torch:__subpackages__",
+    "//python:__subpackages__",
+])
 
 cc_library(
     name = "symbols",
@@ -11,6 +14,7 @@ cc_library(
         "symbols.h",
     ],
     deps = [
+        "//frontends/torch/aten:graph",
         "//sdfg/support:status",
         "//sdfg/symbolic",
         "@abseil-cpp//absl/functional:function_ref",
