@@ -23,6 +23,13 @@ def _compiler_flags(ctx, toolchain, context):
         ),
     )
 
+def _precompiled_header(source):
+    level, kind = ("-O2", "source")
+    if source.basename.endswith("_test.cc"):
+        level, kind = ("-O0", "test")
+    header = "external/polyloom_precompiled/%s.pch" % kind
+    return [level, "-fPIC", "-D_GLIBCXX_ASSERTIONS", "-include-pch", header]
+
 def _clang_tidy_impl(target, ctx):
     if ctx.rule.kind not in ["cc_binary", "cc_library", "cc_test"]:
         return []
@@ -55,7 +62,7 @@ def _clang_tidy_impl(target, ctx):
                 "--config-file=" + ctx.file._config.path,
                 source.path,
                 "--",
-            ] + flags,
+            ] + flags + _precompiled_header(source),
             mnemonic = "ClangTidy",
             progress_message = "Linting " + source.short_path,
         )

@@ -19,6 +19,10 @@ cc_toolchain_config(
     compiler = "clang",
     cpu = "k8",
     cxx_builtin_include_directories = [
+        # Precompiled headers name these by their real paths.
+        BUILD_PREFIX + "/include/absl",
+        BUILD_PREFIX + "/include/gmock",
+        BUILD_PREFIX + "/include/gtest",
         BUILD_PREFIX + "/lib/clang",
         BUILD_PREFIX + "/lib/gcc",
         SYSROOT,
@@ -53,11 +57,20 @@ cc_toolchain_config(
     toolchain_identifier = "conda-forge-clang",
 )
 
+filegroup(
+    name = "compiler_files",
+    srcs = [
+        PACKAGES,
+        "@polyloom_precompiled//:source.pch",
+        "@polyloom_precompiled//:test.pch",
+    ],
+)
+
 cc_toolchain(
     name = "clang",
-    all_files = PACKAGES,
+    all_files = ":compiler_files",
     ar_files = PACKAGES,
-    compiler_files = PACKAGES,
+    compiler_files = ":compiler_files",
     dwp_files = PACKAGES,
     linker_files = PACKAGES,
     objcopy_files = PACKAGES,
