@@ -42,11 +42,12 @@ bool IsConstant(const Sdfg& sdfg, const Memlet& memlet) {
 
 std::optional<int64_t> Stride(const Sdfg& sdfg, const Memlet& memlet,
                               const Dimension& dimension) {
+  const Container& container = sdfg[memlet.container];
   Bindings typical;
-  for (const Symbol& symbol : sdfg.symbols) {
-    typical[symbol.name] = Typical(symbol);
+  for (const auto& symbols : {sdfg.symbols, SymbolsOf(container.ByteCount())}) {
+    for (const Symbol& symbol : symbols) typical[symbol.name] = Typical(symbol);
   }
-  const SymInt offset = sdfg[memlet.container].Offset(memlet.subscripts);
+  const SymInt offset = container.Offset(memlet.subscripts);
   return Coefficient(Substitute(offset, typical), dimension.iterator.name);
 }
 

@@ -92,8 +92,8 @@ Literal Array::At(int64_t position) const {
   CHECK(position >= 0 && position < size_);
   return Dispatch(dtype_, [&]<typename T>(T) {
     const T value = elements<T>()[position];
-    if constexpr (std::is_floating_point_v<T>) {
-      return Literal::Float(dtype_, value);
+    if constexpr (FloatType<T>) {
+      return Literal::Float(dtype_, static_cast<double>(value));
     } else {
       return Literal::Int(dtype_, static_cast<int64_t>(value));
     }

@@ -16,8 +16,10 @@
 namespace polyloom {
 namespace {
 
-constexpr std::array<std::string_view, 6> kRoleNames = {
-    "input", "inout", "output", "constant", "temporary", "local"};
+constexpr std::array<std::string_view, 7> kRoleNames = {
+    "input", "inout", "output", "constant", "temporary", "local", "fault"};
+constexpr std::array<std::string_view, 3> kStorageNames = {"default", "shared",
+                                                           "per_thread"};
 
 }  // namespace
 
@@ -25,6 +27,14 @@ std::string_view Name(Role role) { return kRoleNames[static_cast<int>(role)]; }
 
 std::optional<Role> RoleNamed(std::string_view name) {
   return EnumNamed<Role>(kRoleNames, name);
+}
+
+std::string_view Name(Storage storage) {
+  return kStorageNames[static_cast<int>(storage)];
+}
+
+std::optional<Storage> StorageNamed(std::string_view name) {
+  return EnumNamed<Storage>(kStorageNames, name);
 }
 
 SymInt Container::ByteCount() const { return Product(shape) * ByteSize(dtype); }

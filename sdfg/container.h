@@ -22,10 +22,25 @@ enum class Role : uint8_t {
   kConstant,
   kTemporary,  // Lives in the arena of one call.
   kLocal,      // Has a constant shape, and lives in one iteration of a map.
+  // A bool of rank 0 that starts out false. If it holds at the end, the call
+  // fails with the container's name as its message. Nothing reads it.
+  kFault,
 };
 
 std::string_view Name(Role role);
 std::optional<Role> RoleNamed(std::string_view name);
+
+// The memory that holds a local of a map over a GPU's grid.
+enum class Storage : uint8_t {
+  kDefault,
+  kShared,  // All threads of a block see it.
+  // The first subscript is always the thread's own number in its block, so each
+  // thread keeps just its slice, in registers, from one thread map to the next.
+  kPerThread,
+};
+
+std::string_view Name(Storage storage);
+std::optional<Storage> StorageNamed(std::string_view name);
 
 // Where a container's elements lie. It does not change the meaning.
 struct Layout {
@@ -36,6 +51,7 @@ struct Layout {
   std::optional<SymInt> arena_offset;
   // Whether vectors that are stored here should bypass the caches.
   bool is_streamed = false;
+  Storage storage = Storage::kDefault;
 
   bool operator==(const Layout&) const = default;
 };

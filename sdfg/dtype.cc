@@ -16,8 +16,8 @@ namespace polyloom {
 namespace {
 
 constexpr std::array<std::string_view, kDTypeCount> kNames = {
-    "bool",   "int8",   "int16",  "int32",   "int64",  "uint8",
-    "uint16", "uint32", "uint64", "float32", "float64"};
+    "bool",   "int8",   "int16",   "int32",   "int64",   "uint8",   "uint16",
+    "uint32", "uint64", "float32", "float64", "float16", "bfloat16"};
 
 // Truncates, and keeps clear of C++'s undefined conversions.
 int64_t Truncate(double value) {
@@ -36,13 +36,20 @@ int64_t ByteSize(DType dtype) {
 }
 
 bool IsFloat(DType dtype) {
-  return dtype == DType::kFloat32 || dtype == DType::kFloat64;
+  return Dispatch(dtype, []<typename T>(T) { return FloatType<T>; });
 }
+
+bool IsHalf(DType dtype) {
+  return Dispatch(dtype, []<typename T>(T) { return HalfType<T>; });
+}
+
+DType Widened(DType dtype) { return IsHalf(dtype) ? DType::kFloat32 : dtype; }
 
 bool IsInteger(DType dtype) { return dtype != DType::kBool && !IsFloat(dtype); }
 
 bool IsSigned(DType dtype) {
-  return Dispatch(dtype, []<typename T>(T) { return std::is_signed_v<T>; });
+  return Dispatch(
+      dtype, []<typename T>(T) { return FloatType<T> || std::is_signed_v<T>; });
 }
 
 std::string_view Name(DType dtype) { return kNames[static_cast<int>(dtype)]; }
@@ -56,7 +63,15 @@ Literal Literal::Float(DType dtype, double value) {
   if (!IsFloat(dtype)) return Int(dtype, Truncate(value));
   Literal literal;
   literal.dtype_ = dtype;
-  if (dtype == DType::kFloat32) value = static_cast<float>(value);
+  if (dtype != DType::kFloat64) {
+    // A half is rounded twice, as in PyTorch.
+    const auto single = static_cast<float>(value);
+    value = dtype == DType::kFloat16
+                ? static_cast<float>(static_cast<Float16>(single))
+            : dtype == DType::kBfloat16
+                ? static_cast<float>(static_cast<Bfloat16>(single))
+                : single;
+  }
   // One NaN, so that the text form loses nothing.
   literal.bits_ = std::bit_cast<int64_t>(std::isnan(value) ? NAN : value);
   return literal;
@@ -64,7 +79,9 @@ Literal Literal::Float(DType dtype, double value) {
 
 Literal Literal::Int(DType dtype, int64_t value) {
   return Dispatch(dtype, [&]<typename T>(T) {
-    if constexpr (std::is_floating_point_v<T>) {
+    if constexpr (HalfType<T>) {
+      return Float(dtype, static_cast<float>(value));
+    } else if constexpr (FloatType<T>) {
       return Float(dtype, static_cast<T>(value));
     } else {
       Literal literal;
@@ -97,7 +114,7 @@ std::string Literal::ToString() const {
     return std::string(buffer.begin(),
                        std::to_chars(buffer.begin(), buffer.end(), value).ptr);
   };
-  const std::string text = dtype_ == DType::kFloat32
+  const std::string text = Widened(dtype_) == DType::kFloat32
                                ? print(static_cast<float>(AsDouble()))
                                : print(AsDouble());
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;

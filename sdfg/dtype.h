@@ -23,8 +23,19 @@ enum class DType : uint8_t {
   kUint64 = 8,
   kFloat32 = 9,
   kFloat64 = 10,
+  // The halves are for storage: see sdfg/scalar.h.
+  kFloat16 = 11,
+  kBfloat16 = 12,
 };
-inline constexpr int kDTypeCount = 11;
+inline constexpr int kDTypeCount = 13;
+
+using Float16 = _Float16;
+using Bfloat16 = __bf16;
+
+template <typename T>
+concept HalfType = std::is_same_v<T, Float16> || std::is_same_v<T, Bfloat16>;
+template <typename T>
+concept FloatType = std::is_floating_point_v<T> || HalfType<T>;
 
 // Returns `visit(T{})`, where T is the C++ type of `dtype`.
 template <typename Visitor>
@@ -42,6 +53,8 @@ constexpr decltype(auto) Dispatch(DType dtype, Visitor visit) {
     case DType::kUint64:  return visit(uint64_t{});
     case DType::kFloat32: return visit(float{});
     case DType::kFloat64: return visit(double{});
+    case DType::kFloat16: return visit(Float16{});
+    case DType::kBfloat16: return visit(Bfloat16{});
   }
   // clang-format on
   __builtin_unreachable();
@@ -58,6 +71,9 @@ consteval DType DTypeOf() {
 
 int64_t ByteSize(DType dtype);
 bool IsFloat(DType dtype);
+bool IsHalf(DType dtype);
+// The type in which `dtype` is computed with: float32 for a half.
+DType Widened(DType dtype);
 // False for bool.
 bool IsInteger(DType dtype);
 // True for floats and signed integers.
@@ -79,6 +95,16 @@ class Literal {
   double AsDouble() const;
   // A uint64 above the range of int64 wraps.
   int64_t AsInt() const;
+  // The value, given the C++ type of dtype().
+  template <typename T>
+  T As() const {
+    if constexpr (HalfType<T>)
+      return static_cast<T>(As<float>());
+    else if constexpr (FloatType<T>)
+      return static_cast<T>(AsDouble());
+    else
+      return static_cast<T>(AsInt());
+  }
 
   // The shortest text that reads back exactly: "true", "-3", "0.1", "1.0",
   // "-0.0", "1e-05", "inf", "-inf", "nan".

@@ -1,6 +1,7 @@
 #include "sdfg/memlet.h"
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <optional>
@@ -31,9 +32,8 @@ Literal Identity(Combiner combiner, DType dtype) {
   const bool highest = combiner == Combiner::kMin;
   return Dispatch(dtype, [&]<typename T>(T) {
     using Limits = std::numeric_limits<T>;
-    if constexpr (std::is_floating_point_v<T>) {
-      return Literal::Float(dtype,
-                            highest ? Limits::infinity() : -Limits::infinity());
+    if constexpr (FloatType<T>) {
+      return Literal::Float(dtype, highest ? INFINITY : -INFINITY);
     } else {
       return Literal::Int(
           dtype, static_cast<int64_t>(highest ? Limits::max() : Limits::min()));

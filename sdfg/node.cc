@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "sdfg/support/names.h"
@@ -23,6 +24,20 @@ std::string SourceLocation::ToString() const {
   if (line > 0) absl::StrAppend(&text, ":", line);
   if (!label.empty()) absl::StrAppend(&text, " (", label, ")");
   return text;
+}
+
+Let Let::Of(std::string name, SymInt least, SymInt most, Scalar value) {
+  Symbol symbol{std::move(name), Max(least, most).Bounds()};
+  symbol.range.min = least.Bounds().min;
+  return {std::move(symbol), std::move(least), std::move(most),
+          std::move(value)};
+}
+
+Scalar Let::Clamped() const {
+  return Scalar::Apply(
+      ScalarOp::kMax,
+      {Scalar::Index(least),
+       Scalar::Apply(ScalarOp::kMin, {value, Scalar::Index(most)})});
 }
 
 bool IsThreaded(Schedule schedule) {

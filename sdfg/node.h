@@ -113,6 +113,30 @@ struct Branch {
   bool operator==(const Branch&) const = default;
 };
 
+// Turns data into a symbol, for the rest of the body that it stands in: an
+// index inside a map, or a size at the top level, where the shapes of
+// temporaries and outputs may use it. The symbol is max(least, min(value,
+// most)), so that no data can take a subscript out of bounds.
+struct Let {
+  Symbol symbol;
+  SymInt least;
+  SymInt most;
+  Scalar value;  // An int64.
+
+  // Gives the symbol the range that its bounds allow.
+  static Let Of(std::string name, SymInt least, SymInt most, Scalar value);
+  // What the symbol stands for.
+  Scalar Clamped() const;
+
+  bool operator==(const Let&) const = default;
+};
+
+// On a GPU, the threads of a block wait here for each other. It does not change
+// the meaning, in which one thread map ends before the next starts.
+struct Barrier {
+  bool operator==(const Barrier&) const = default;
+};
+
 // A call of a registered operator, whose expansion into maps is its meaning.
 struct LibraryNode {
   std::string op;
@@ -124,7 +148,8 @@ struct LibraryNode {
 };
 
 struct Node {
-  std::variant<Tasklet, Map, Loop, While, Branch, LibraryNode> content;
+  std::variant<Tasklet, Map, Loop, While, Branch, Let, Barrier, LibraryNode>
+      content;
   SourceLocation location;
 
   // Null if the node is of another kind.

@@ -17,6 +17,9 @@ namespace polyloom {
 
 // Operands have one type, which is also the result's, unless noted. Integers
 // wrap around. No operation traps, so any may be evaluated speculatively.
+//
+// A half is only read, selected, bitcast, and cast to and from float32. Any
+// other operation on halves is built as one in float32 between two casts.
 enum class ScalarOp : uint8_t {
   // Leaves.
   kLiteral,
@@ -57,6 +60,10 @@ enum class ScalarOp : uint8_t {
   kAtan,
   kSinh,
   kCosh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
+  kErfc,
   kExp2,
   kExpm1,
   kLog2,
@@ -71,6 +78,7 @@ enum class ScalarOp : uint8_t {
   kAtan2,
   kHypot,
   kCopysign,
+  kNextafter,
   kPow,
 
   // Bitwise on integers, logical on bool.

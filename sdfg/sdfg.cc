@@ -78,6 +78,13 @@ std::vector<ContainerId> Sdfg::Outputs() const {
   return ids;
 }
 
+std::vector<ContainerId> Sdfg::Faults() const {
+  std::vector<ContainerId> ids = ContainerIds();
+  std::erase_if(
+      ids, [&](ContainerId id) { return (*this)[id].role != Role::kFault; });
+  return ids;
+}
+
 absl::Status Sdfg::Resolve(Value& value) const {
   const auto resolve_all = [&](std::string_view noun,
                                std::vector<Value>& values) -> absl::Status {

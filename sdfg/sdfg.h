@@ -47,6 +47,7 @@ class Sdfg {
   // include those of Role::kInOut.
   std::vector<ContainerId> Inputs() const;
   std::vector<ContainerId> Outputs() const;
+  std::vector<ContainerId> Faults() const;
 
   // Stores a constant. A size or container whose value is known is replaced by
   // that value; any other is an error that says where in `value` it is.

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,6 +17,7 @@ template <typename MaybeConstNode>
 auto* ScalarOf(MaybeConstNode& node) {
   if (auto* loop = node.template As<While>()) return &loop->condition;
   if (auto* branch = node.template As<Branch>()) return &branch->condition;
+  if (auto* let = node.template As<Let>()) return &let->value;
   auto* tasklet = node.template As<Tasklet>();
   return tasklet == nullptr ? nullptr : &tasklet->value;
 }
@@ -167,10 +169,15 @@ std::vector<ContainerId> ContainersOf(const Node& node, Access access) {
 std::vector<Symbol> FreeSymbols(const Node& node) {
   SymbolSet symbols;
   for (const Body* body : BodiesOf(node)) {
-    for (const Node& child : *body) {
-      for (const Symbol& symbol : FreeSymbols(child)) symbols.Add(symbol);
+    SymbolSet used;
+    for (const Node& child : std::views::reverse(*body)) {
+      if (const auto* let = child.As<Let>()) used.Remove(let->symbol);
+      for (const Symbol& symbol : FreeSymbols(child)) used.Add(symbol);
     }
+    for (const Symbol& symbol : used.Sorted()) symbols.Add(symbol);
   }
+  if (const auto* let = node.As<Let>())
+    symbols.Add(Indices{let->least, let->most});
   if (const Scalar* root = ScalarOf(node)) symbols.Add(*root);
   if (const auto* tasklet = node.As<Tasklet>()) symbols.Add(tasklet->output);
   if (const auto* call = node.As<LibraryNode>()) symbols.Add(*call);

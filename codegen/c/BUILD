@@ -6,6 +6,7 @@ cc_library(
         "code.cc",
         "escape.cc",
         "function.cc",
+        "half.cc",
         "index.cc",
         "operations.cc",
         "prelude.cc",

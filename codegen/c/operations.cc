@@ -1,6 +1,7 @@
 #include "codegen/c/operations.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -74,7 +75,11 @@ std::string Return(const Code& code) {
 Code LiteralCode(const Literal& literal) {
   const DType dtype = literal.dtype();
   std::string text = literal.ToString();
-  if (IsFloat(dtype)) {
+  if (IsHalf(dtype)) {
+    text = absl::StrCat(dtype == DType::kFloat16
+                            ? std::bit_cast<uint16_t>(literal.As<Float16>())
+                            : std::bit_cast<uint16_t>(literal.As<Bfloat16>()));
+  } else if (IsFloat(dtype)) {
     const std::string_view suffix = dtype == DType::kFloat32 ? "f" : "";
     if (text == "nan") return {absl::StrCat("__builtin_nan", suffix, "(\"\")")};
     if (text.ends_with("inf")) {
@@ -167,6 +172,8 @@ Typed Operations::Apply(ScalarOp op, std::vector<Typed> operands) {
 Typed Operations::Cast(const Typed& value, DType target) {
   const DType source = value.type.dtype;
   if (source == target) return value;
+  if (IsHalf(source)) return WidenHalf(value);
+  if (IsHalf(target)) return RoundToHalf(value, target);
   if (target == DType::kBool) return Apply(kNe, {value, Constant(source, 0)});
   if (IsFloat(source) && IsInteger(target)) return Truncate(value, target);
   if (source == DType::kBool && value.type.is_vector()) {

@@ -62,6 +62,9 @@ class Operations {
   Typed Compare(ScalarOp op, const Typed& a, const Typed& b);
   Typed Select(const Typed& condition, const Typed& a, const Typed& b);
   Typed Truncate(const Typed& value, DType target);
+  // Between a half and float32, in half.cc.
+  Typed WidenHalf(const Typed& value);
+  Typed RoundToHalf(const Typed& value, DType target);
   // C's own conversion, lane by lane.
   Typed Convert(const Typed& value, DType target);
 

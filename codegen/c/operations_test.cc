@@ -50,11 +50,12 @@ class OperationsTest
   Scalar Input(const std::string& name, int64_t period) {
     const ContainerId id = sdfg_.Add({name, dtype_, {kPairs}, Role::kInput});
     inputs_.push_back(Dispatch(dtype_, [&]<typename T>(T) {
-      const std::vector<T> values = AwkwardValues<T>();
+      const auto values =
+          AwkwardValues<std::conditional_t<HalfType<T>, float, T>>();
       std::vector<T> elements;
       elements.reserve(kPairs);
       for (int64_t i = 0; i < kPairs; ++i) {
-        elements.push_back(values.at(i / period % kValues));
+        elements.push_back(static_cast<T>(values.at(i / period % kValues)));
       }
       return Array::Of<T>({kPairs}, elements);
     }));
@@ -88,6 +89,7 @@ class OperationsTest
 // `x` where its cast to `target` is specified, and 0 elsewhere.
 Scalar Castable(const Scalar& x, DType target) {
   if (!IsFloat(x.dtype()) || !IsInteger(target)) return x;
+  if (IsHalf(x.dtype())) return Castable(Cast(x, DType::kFloat32), target);
   const int bits = 8 * static_cast<int>(ByteSize(target));
   const double end = std::ldexp(1.0, IsSigned(target) ? bits - 1 : bits);
   const Scalar lowest = LiteralLike(x, IsSigned(target) ? -end : 0);
@@ -131,6 +133,26 @@ TEST_P(OperationsTest, MatchTheInterpreter) {
   EXPECT_TRUE(openmp::MatchesInterpreter(sdfg_, inputs_));
 }
 
+// Every half, and the float32s at and around the tie behind each.
+TEST(HalfTest, ConvertsEveryValueAsTheInterpreterDoes) {
+  const Sdfg sdfg = openmp::Parse(R"(
+    output exact: float32[2, 65536]
+    output half: float16[65536, 3]
+    output brain: bfloat16[65536, 3]
+    map i in 0:65536 {
+      exact[0, i] = float32(bitcast(uint16(index(i)), float16))
+      exact[1, i] = float32(bitcast(uint16(index(i)), bfloat16))
+    }
+    map i in 0:65536, j in 0:3 {
+      $0 = float32(bitcast(uint16(index(i)), float16))
+      $1 = float32(bitcast(uint16(index(i + 1)), float16))
+      $2 = bitcast(($0 + $1) * 0.5, uint32) + uint32(index(j - 1))
+      half[i, j] = float16(bitcast($2, float32))
+      brain[i, j] = bfloat16(bitcast(uint32(index(65536*i + 32767 + j)), float32))
+    })");
+  EXPECT_TRUE(openmp::MatchesInterpreter(sdfg));
+}
+
 std::string CaseName(
     const testing::TestParamInfo<OperationsTest::ParamType>& info) {
   const auto [dtype, lanes] = info.param;
@@ -143,7 +165,8 @@ INSTANTIATE_TEST_SUITE_P(
                                      DType::kInt32, DType::kInt64,
                                      DType::kUint8, DType::kUint16,
                                      DType::kUint32, DType::kUint64,
-                                     DType::kFloat32, DType::kFloat64),
+                                     DType::kFloat32, DType::kFloat64,
+                                     DType::kFloat16, DType::kBfloat16),
                      testing::Values(1, 8)),
     CaseName);
 

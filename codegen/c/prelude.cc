@@ -24,6 +24,7 @@ std::string Prelude::TypeName(Type type) {
   if (!type.is_vector()) {
     if (IsInteger(type.dtype)) return absl::StrCat(Name(type.dtype), "_t");
     if (type.dtype == DType::kBool) return "bool";
+    if (IsHalf(type.dtype)) return "uint16_t";
     return type.dtype == DType::kFloat32 ? "float" : "double";
   }
   if (type.dtype == DType::kBool) type.dtype = DType::kInt32;

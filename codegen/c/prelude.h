@@ -13,7 +13,7 @@
 namespace polyloom::c {
 
 // A scalar, or a GNU vector. A vector of bools is a mask: int32 lanes that
-// hold 0 or -1.
+// hold 0 or -1. A half is its bits, as a uint16_t.
 struct Type {
   DType dtype;
   int64_t lanes = 1;

@@ -36,6 +36,11 @@ bool SharesFloatReduction(const Body& tasklets) {
   });
 }
 
+bool HasLet(const Body& body) {
+  return std::ranges::any_of(
+      body, [](const Node& node) { return node.As<Let>() != nullptr; });
+}
+
 class StatementPrinter {
  public:
   explicit StatementPrinter(Function& function)
@@ -49,6 +54,13 @@ class StatementPrinter {
  private:
   void Print(const Body& body) {
     for (const Node& node : body) Print(node);
+  }
+
+  // For a body that gets no block of its own otherwise.
+  void PrintScoped(const Body& body) {
+    if (HasLet(body)) out_.Open();
+    Print(body);
+    if (HasLet(body)) out_.Close();
   }
 
   void Print(const Tasklet& tasklet) {
@@ -73,8 +85,8 @@ class StatementPrinter {
   void Print(const Branch& branch) {
     const Scalar condition = Substitute(branch.condition, bindings_);
     if (condition.op() == ScalarOp::kHolds) {
-      if (condition.predicate().always()) return Print(branch.then_body);
-      if (condition.predicate().never()) return Print(branch.else_body);
+      if (condition.predicate().always()) return PrintScoped(branch.then_body);
+      if (condition.predicate().never()) return PrintScoped(branch.else_body);
     }
     out_.Open("if (", PrintScalar(function_, condition), ")");
     Print(branch.then_body);
@@ -82,6 +94,14 @@ class StatementPrinter {
     Print(branch.else_body);
     out_.Close();
   }
+
+  void Print(const Let& let) {
+    PrintLet(function_, {let.symbol, Substitute(let.least, bindings_),
+                         Substitute(let.most, bindings_),
+                         Substitute(let.value, bindings_)});
+  }
+
+  static void Print(const Barrier& /*barrier*/) {}
 
   void Print(const LibraryNode& call) {
     LOG(FATAL) << call.op << " has not been expanded";
@@ -113,7 +133,8 @@ class StatementPrinter {
         !map.dimensions.empty() &&
         map.dimensions.back().schedule != Schedule::kUnrolled &&
         lanes.count == 1;
-    const bool needs_block = !map.locals.empty() && !in_own_block;
+    const bool needs_block =
+        (!map.locals.empty() || HasLet(map.body)) && !in_own_block;
     if (needs_block) out_.Open();
     for (const ContainerId id : map.locals) {
       const Container& local = function_.sdfg()[id];
@@ -159,6 +180,12 @@ class StatementPrinter {
 
 void PrintStatement(Function& function, const Node& node) {
   StatementPrinter(function).Print(node);
+}
+
+void PrintLet(Function& function, const Let& let) {
+  const Code value = PrintScalar(function, let.Clamped());
+  function.out().Line("__attribute__((unused)) const int64_t ",
+                      function.DeclareIterator(let.symbol), " = ", value, ";");
 }
 
 void OpenLoop(Function& function, const Loop& loop) {

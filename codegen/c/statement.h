@@ -11,6 +11,9 @@ namespace polyloom::c {
 // `for` loops, so a target may put a pragma in front of them.
 void PrintStatement(Function& function, const Node& node);
 
+// Declares the symbol in the current block.
+void PrintLet(Function& function, const Let& let);
+
 // Opens the block of `loop`, and leaves its body to the caller.
 void OpenLoop(Function& function, const Loop& loop);
 

@@ -133,6 +133,11 @@ class TeamPrinter {
   void PrintBody(const Body& body) {
     for (auto node = body.begin(); node != body.end();) {
       if (node != body.begin()) Barrier();
+      if (const auto* let = node->As<Let>()) {
+        c::PrintLet(team_, *let);
+        ++node;
+        continue;
+      }
       if (NeedsTeam(*node)) {
         PrintShared(*node++);
         continue;
@@ -141,7 +146,8 @@ class TeamPrinter {
         out_.Line("#pragma omp ", options_.first_thread);
         out_.Open();
       }
-      while (node != body.end() && !NeedsTeam(*node)) PrintCall(*node++);
+      while (node != body.end() && !NeedsTeam(*node) && !node->As<Let>())
+        PrintCall(*node++);
       if (is_parallel_) out_.Close();
     }
   }
@@ -178,7 +184,9 @@ class TeamPrinter {
     return name;
   }
 
-  void Barrier() { out_.Line("#pragma omp barrier"); }
+  void Barrier() {
+    if (is_parallel_) out_.Line("#pragma omp barrier");
+  }
 
   void PrintCall(const Node& node) {
     const std::vector<std::string> comments = LocationComments(node);
@@ -270,7 +278,7 @@ class TeamPrinter {
       return c::Infix({"pl_this->weights"}, "+",
                       c::Integer(weights_.OffsetOf(id)));
     }
-    if (container.role == Role::kTemporary) {
+    if (container.role == Role::kTemporary || container.role == Role::kFault) {
       CHECK(container.layout.arena_offset.has_value());
       return c::Infix({"pl_this->arena"}, "+",
                       c::PrintIndex(team_, *container.layout.arena_offset));

@@ -77,7 +77,7 @@ int64_t PrintMeasure(const Sdfg& sdfg, c::Prelude& prelude, c::Writer& out) {
       if (size.Bounds().min < 0) add(non_negative, size);
     }
     add(non_negative, container.ByteCount());
-    if (container.role != Role::kTemporary) continue;
+
     if (const std::optional<SymInt>& offset = container.layout.arena_offset) {
       const SymInt end = *offset + container.ByteCount();
       if (end.AsConstant()) ends[0] = Max(ends[0], end);

@@ -13,13 +13,15 @@ namespace polyloom {
 void RemoveDeadNodes(Sdfg& sdfg) {
   absl::flat_hash_set<ContainerId> read_later;
   const auto is_needed = [&](ContainerId id) {
-    return sdfg[id].role == Role::kOutput || sdfg[id].role == Role::kInOut ||
-           read_later.contains(id);
+    const Role role = sdfg[id].role;
+    return role == Role::kOutput || role == Role::kInOut ||
+           role == Role::kFault || read_later.contains(id);
   };
   BodyEdits edits(sdfg);
   for (size_t i = sdfg.body.size(); i-- > 0;) {
     const Node& node = sdfg.body[i];
-    if (std::ranges::none_of(ContainersOf(node, Access::kWrite), is_needed)) {
+    if (node.As<Let>() == nullptr &&
+        std::ranges::none_of(ContainersOf(node, Access::kWrite), is_needed)) {
       edits.Erase(i);
       continue;
     }

@@ -9,6 +9,7 @@ cc_library(
     hdrs = ["plan_arena.h"],
     deps = [
         "//sdfg",
+        "//sdfg/validate:measured_sizes",
         "@abseil-cpp//absl/container:flat_hash_map",
     ],
 )

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "sdfg/traverse.h"
+#include "sdfg/validate/measured_sizes.h"
 
 namespace polyloom {
 namespace {
@@ -64,8 +65,7 @@ class SymbolicRegion {
   std::vector<Slot> slots_;
 };
 
-SymInt AlignedBytes(const Container& container) {
-  const SymInt bytes = container.ByteCount();
+SymInt Aligned(const SymInt& bytes) {
   return bytes == 0 ? kAlignment : CeilDiv(bytes, kAlignment) * kAlignment;
 }
 
@@ -84,14 +84,21 @@ void PlanArena(Sdfg& sdfg) {
     }
   }
 
+  const MeasuredSizes measured(sdfg);
+  const auto bytes_of = [&](ContainerId id) {
+    return Aligned(measured.MostBytes(sdfg[id]));
+  };
   FixedRegion fixed;
+  for (const ContainerId id : sdfg.Faults()) {
+    sdfg[id].layout.arena_offset = fixed.Take(kAlignment);
+  }
   SymbolicRegion symbolic;
   std::vector<ContainerId> in_symbolic_region;
   for (size_t i = 0; i < used.size(); ++i) {
     for (const ContainerId id : used[i]) {
       std::optional<SymInt>& offset = sdfg[id].layout.arena_offset;
       if (offset) continue;
-      const SymInt bytes = AlignedBytes(sdfg[id]);
+      const SymInt bytes = bytes_of(id);
       if (bytes.AsConstant()) {
         offset = fixed.Take(*bytes.AsConstant());
       } else {
@@ -102,7 +109,7 @@ void PlanArena(Sdfg& sdfg) {
     for (const ContainerId id : used[i]) {
       if (last_use[id] != i) continue;
       const SymInt& offset = *sdfg[id].layout.arena_offset;
-      if (AlignedBytes(sdfg[id]).AsConstant()) {
+      if (bytes_of(id).AsConstant()) {
         fixed.Release(*offset.AsConstant());
       } else {
         symbolic.Release(offset);

@@ -21,7 +21,9 @@ void MergeSerialKernels(Sdfg& sdfg) {
   for (auto begin = sdfg.body.begin(); begin != sdfg.body.end();) {
     const auto limit =
         std::ranges::next(begin, kMaxMergedNodes, sdfg.body.end());
-    const auto end = std::find_if(begin, limit, UsesThreads);
+    const auto end = std::find_if(begin, limit, [](const Node& node) {
+      return UsesThreads(node) || node.As<Let>() != nullptr;
+    });
     if (end - begin < 2) {
       body.push_back(std::move(*begin++));
       continue;

@@ -5,6 +5,7 @@ cc_library(
     srcs = [
         "algebra.cc",
         "builder.cc",
+        "indexing.cc",
         "map_over.cc",
         "tensor.cc",
         "views.cc",
@@ -12,6 +13,7 @@ cc_library(
     hdrs = [
         "algebra.h",
         "builder.h",
+        "indexing.h",
         "map_over.h",
         "tensor.h",
         "views.h",
@@ -36,6 +38,23 @@ cc_test(
         "//sdfg/interpreter",
         "//sdfg/io:text",
         "//sdfg/support:testing",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "indexing_test",
+    size = "small",
+    srcs = ["indexing_test.cc"],
+    deps = [
+        ":builder",
+        "//sdfg/interpreter",
+        "//sdfg/io:json",
+        "//sdfg/io:text",
+        "//sdfg/io:text_parser",
+        "//sdfg/support:testing",
+        "//sdfg/validate:measured_sizes",
+        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

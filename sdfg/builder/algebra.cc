@@ -103,6 +103,9 @@ Tensor Rsqrt(const Tensor& x) { return 1.0 / Sqrt(x); }
 
 Tensor Reduce(Combiner combiner, const Tensor& x, const Axes& axes) {
   RETURN_IF_ERROR(x.status());
+  if (IsHalf(x.dtype())) {
+    return Cast(Reduce(combiner, Cast(x, DType::kFloat32), axes), x.dtype());
+  }
   ASSIGN_OR_RETURN(const std::vector<int> reduced, ResolveAxes(axes, x.rank()));
   // The container has the kept axes only.
   const Indices indices = AxesOf(x.shape());
@@ -128,13 +131,15 @@ Tensor Reduce(Combiner combiner, const Tensor& x, const Axes& axes) {
 
 Tensor Sum(const Tensor& x, const Axes& axes) {
   ASSIGN_OR_RETURN(const SymInt count, ReducedCount(x, axes));
-  const bool widen =
-      x.dtype() == DType::kFloat32 && count.Bounds().max > kLongestFloat32Sum;
+  const bool widen = Widened(x.dtype()) == DType::kFloat32 &&
+                     count.Bounds().max > kLongestFloat32Sum;
   const Tensor terms = widen ? Cast(x, DType::kFloat64) : x;
   return Cast(Reduce(Combiner::kAdd, terms, axes), x.dtype());
 }
 
 Tensor Mean(const Tensor& x, const Axes& axes) {
+  if (IsHalf(x.dtype()))
+    return Cast(Mean(Cast(x, DType::kFloat32), axes), x.dtype());
   ASSIGN_OR_RETURN(const SymInt count, ReducedCount(x, axes));
   const Scalar divisor =
       count.AsConstant()

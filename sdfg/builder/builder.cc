@@ -1,15 +1,21 @@
 #include "sdfg/builder/builder.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "sdfg/builder/map_over.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
 namespace {
+
+// A bound above this says only that nothing is known.
+constexpr int64_t kLargestTypicalSize = int64_t{1} << 28;
 
 absl::Status CheckShape(const Shape& shape) {
   for (const SymInt& size : shape) RETURN_IF_ERROR(CheckDimension(size));
@@ -109,6 +115,53 @@ Tensor Builder::Materialize(const Tensor& value) {
   Tensor stored = Temporary(value.dtype(), value.shape());
   RETURN_IF_ERROR(Assign(stored, value));
   return stored;
+}
+
+absl::Status Builder::Require(const Tensor& condition, std::string message) {
+  RETURN_IF_ERROR(condition.status());
+  const Scalar& holds = condition.element();
+  if (holds == Scalar::Holds({}) || holds == LiteralLike(holds, 1)) {
+    return absl::OkStatus();
+  }
+  if (const std::string place = location_.ToString(); !place.empty()) {
+    message = absl::StrCat(place, ": ", message);
+  }
+  std::vector<ContainerId> same = sdfg_.Faults();
+  std::erase_if(same,
+                [&](ContainerId id) { return sdfg_[id].name != message; });
+  const ContainerId fault = !same.empty()
+                                ? same.front()
+                                : sdfg_.Add({.name = std::move(message),
+                                             .dtype = DType::kBool,
+                                             .role = Role::kFault,
+                                             .location = location_});
+  AppendMap(condition.shape(),
+            {{.container = fault, .reduction = Combiner::kMax},
+             Scalar::Apply(ScalarOp::kNot, {Cast(holds, DType::kBool)})});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<SymInt> Builder::Measure(const Tensor& size, const SymInt& least,
+                                        const SymInt& most) {
+  RETURN_IF_ERROR(size.status());
+  if (size.rank() != 0 || IsFloat(size.dtype())) {
+    return Invalid("a ", TypeString(size.dtype(), size.shape()), " is no size");
+  }
+  const Tensor stored =
+      Materialize({*this, {}, Cast(size.element(), DType::kInt64)});
+  // Named after that new container, so that no two are alike.
+  std::string name = absl::StrCat("measured", sdfg_.containers().size());
+  while (std::ranges::count(sdfg_.symbols, name, &Symbol::name) > 0)
+    name += '_';
+  Let let = Let::Of(std::move(name), least, most, stored.element());
+  if (const int64_t typical = Typical(most);
+      let.symbol.range.Contains({typical, typical}) &&
+      typical <= kLargestTypicalSize) {
+    let.symbol.typical = typical;
+  }
+  SymInt symbol = let.symbol;
+  Append(std::move(let));
+  return symbol;
 }
 
 void Builder::AppendMap(const Shape& shape, const Tasklet& tasklet) {

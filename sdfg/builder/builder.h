@@ -63,6 +63,16 @@ class Builder {
   // Computes `value` now, once, into a new temporary.
   Tensor Materialize(const Tensor& value);
 
+  // Makes a call fail with `message` unless all of `condition` holds. What
+  // follows may still run, and has to be safe either way.
+  absl::Status Require(const Tensor& condition, std::string message);
+
+  // A new symbol for the value of `size`, which is an integer of rank 0 from
+  // `least` to `most`. It may size temporaries and outputs, unless this builder
+  // fills an inner body.
+  absl::StatusOr<SymInt> Measure(const Tensor& size, const SymInt& least,
+                                 const SymInt& most);
+
   // Appends a map over `shape` that holds `tasklet`, written over
   // AxesOf(shape).
   void AppendMap(const Shape& shape, const Tasklet& tasklet);

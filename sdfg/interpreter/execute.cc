@@ -39,6 +39,14 @@ class Translator {
     location_ = outer;
   }
 
+  // Stores the value of `root` in `result`, which has rank 0.
+  void Emit(const Scalar& root, const Array& result) {
+    const Register one = tape_.Constant(1);
+    const Register zero = tape_.Constant(0);
+    tape_.Effect(Handlers::Store(root.dtype()),
+                 {Start(result), zero, one, zero, one, Evaluate(root)});
+  }
+
  private:
   // An element in memory, and how to refuse it.
   struct Place {
@@ -95,6 +103,12 @@ class Translator {
         Evaluate(branch.condition), [&] { Emit(branch.then_body); },
         [&] { Emit(branch.else_body); });
   }
+
+  void Emit(const Let& let) {
+    symbols_[let.symbol.name] = Evaluate(let.Clamped());
+  }
+
+  static void Emit(const Barrier& /*barrier*/) {}
 
   static void Emit(const LibraryNode& call) {
     LOG(FATAL) << call.op << " was not expanded";
@@ -269,7 +283,8 @@ class Translator {
   const Memory& memory_;
   Tape& tape_;
   absl::flat_hash_map<std::string, Register> symbols_;
-  const SourceLocation* location_ = nullptr;
+  const SourceLocation nowhere_;
+  const SourceLocation* location_ = &nowhere_;
 };
 
 }  // namespace
@@ -281,8 +296,20 @@ absl::Status Execute(const Sdfg& sdfg, const Node& node,
     memory.at(id).mutable_bytes();
   }
   Tape tape;
-  Translator(sdfg, symbols, memory, tape).Emit(node);
+  Translator translator(sdfg, symbols, memory, tape);
+  translator.Emit(node);
   return std::move(tape).Run();
+}
+
+absl::StatusOr<Literal> Evaluate(const Sdfg& sdfg, const Scalar& value,
+                                 const Bindings& symbols,
+                                 const Memory& memory) {
+  const Array result(value.dtype(), {});
+  Tape tape;
+  Translator translator(sdfg, symbols, memory, tape);
+  translator.Emit(value, result);
+  RETURN_IF_ERROR(std::move(tape).Run());
+  return result.At(0);
 }
 
 }  // namespace polyloom

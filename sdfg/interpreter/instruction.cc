@@ -104,6 +104,10 @@ Handler FloatHandler(ScalarOp op) {
     case kAtan:  return Pure<T, T>([](T a) { return std::atan(a); });
     case kSinh:  return Pure<T, T>([](T a) { return std::sinh(a); });
     case kCosh:  return Pure<T, T>([](T a) { return std::cosh(a); });
+    case kAsinh: return Pure<T, T>([](T a) { return std::asinh(a); });
+    case kAcosh: return Pure<T, T>([](T a) { return std::acosh(a); });
+    case kAtanh: return Pure<T, T>([](T a) { return std::atanh(a); });
+    case kErfc:  return Pure<T, T>([](T a) { return std::erfc(a); });
     case kExp2:  return Pure<T, T>([](T a) { return std::exp2(a); });
     case kExpm1: return Pure<T, T>([](T a) { return std::expm1(a); });
     case kLog2:  return Pure<T, T>([](T a) { return std::log2(a); });
@@ -122,6 +126,8 @@ Handler FloatHandler(ScalarOp op) {
       return Pure<T, T, T>([](T a, T b) { return std::hypot(a, b); });
     case kCopysign:
       return Pure<T, T, T>([](T a, T b) { return std::copysign(a, b); });
+    case kNextafter:
+      return Pure<T, T, T>([](T a, T b) { return std::nextafter(a, b); });
     case kPow:   return Pure<T, T, T>([](T a, T b) { return std::pow(a, b); });
     default:     return nullptr;
   }
@@ -210,7 +216,11 @@ Handler TypedHandler(ScalarOp op) {
 
 template <typename To, typename From>
 To Convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+  if constexpr (HalfType<From>) {
+    return Convert<To>(static_cast<float>(value));
+  } else if constexpr (HalfType<To>) {
+    return static_cast<To>(static_cast<float>(value));
+  } else if constexpr (FloatType<From> && std::is_integral_v<To>) {
     // C++ leaves this undefined for values out of range.
     return static_cast<To>(Literal::Float(DTypeOf<To>(), value).AsInt());
   } else {
@@ -223,10 +233,8 @@ constexpr Word kPoisonWord = kIntegerPoison * (~Word{0} / 0xFF);
 }  // namespace
 
 Word ToWord(const Literal& literal) {
-  return Dispatch(literal.dtype(), [&]<typename T>(T) {
-    return Pack(std::is_floating_point_v<T> ? static_cast<T>(literal.AsDouble())
-                                            : static_cast<T>(literal.AsInt()));
-  });
+  return Dispatch(literal.dtype(),
+                  [&]<typename T>(T) { return Pack(literal.As<T>()); });
 }
 
 uint8_t PoisonByte(DType dtype) {
@@ -240,8 +248,12 @@ Handler Handlers::Of(ScalarOp op, DType dtype) {
     return Pure<Word, bool, Word, Word>(
         [](bool condition, Word a, Word b) { return condition ? a : b; });
   }
-  const Handler handler =
-      Dispatch(dtype, [&]<typename T>(T) { return TypedHandler<T>(op); });
+  const Handler handler = Dispatch(dtype, [&]<typename T>(T) -> Handler {
+    if constexpr (HalfType<T>)
+      return nullptr;
+    else
+      return TypedHandler<T>(op);
+  });
   CHECK(handler != nullptr) << Name(op) << " on " << Name(dtype);
   return handler;
 }

@@ -29,7 +29,8 @@ absl::StatusOr<Array> Undefined(const Container& container,
     shape.push_back(*known);
   }
   ASSIGN_OR_RETURN(Array array, Array::Create(container.dtype, shape));
-  std::memset(array.mutable_bytes(), PoisonByte(container.dtype),
+  std::memset(array.mutable_bytes(),
+              container.role == Role::kFault ? 0 : PoisonByte(container.dtype),
               array.bytes().size());
   return array;
 }
@@ -47,8 +48,7 @@ absl::Status Provide(const Sdfg& sdfg, const std::vector<ContainerId>& ids,
 }
 
 // Keeps a temporary only from its first node to its last.
-absl::Status ExecuteBody(const Sdfg& sdfg, const Bindings& symbols,
-                         Memory& memory) {
+absl::Status ExecuteBody(const Sdfg& sdfg, Bindings& symbols, Memory& memory) {
   absl::flat_hash_map<ContainerId, const Node*> last_use;
   for (const Node& node : sdfg.body) {
     for (const ContainerId id : ContainersOf(node)) last_use[id] = &node;
@@ -56,8 +56,17 @@ absl::Status ExecuteBody(const Sdfg& sdfg, const Bindings& symbols,
   for (const Node& node : sdfg.body) {
     const std::vector<ContainerId> used = ContainersOf(node);
     RETURN_IF_ERROR(Provide(sdfg, used, symbols, memory));
-    RETURN_IF_ERROR(Execute(sdfg, node, symbols, memory));
+    if (const auto* let = node.As<Let>()) {
+      ASSIGN_OR_RETURN(const Literal size,
+                       Evaluate(sdfg, let->Clamped(), symbols, memory));
+      symbols[let->symbol.name] = size.AsInt();
+    } else {
+      RETURN_IF_ERROR(Execute(sdfg, node, symbols, memory));
+    }
     for (const ContainerId id : used) {
+      if (sdfg[id].role == Role::kFault && memory.at(id).At(0).AsInt() != 0) {
+        return Invalid(absl::Utf8SafeCEscape(sdfg[id].name));
+      }
       if (sdfg[id].role == Role::kTemporary && last_use[id] == &node) {
         memory.erase(id);
       }
@@ -72,7 +81,7 @@ absl::StatusOr<std::vector<Array>> Interpret(const Sdfg& sdfg,
                                              absl::Span<Array> inputs,
                                              const Bindings& given) {
   RETURN_IF_ERROR(Validate(sdfg));
-  ASSIGN_OR_RETURN(const Bindings symbols, BindSymbols(sdfg, inputs, given));
+  ASSIGN_OR_RETURN(Bindings symbols, BindSymbols(sdfg, inputs, given));
   Sdfg expanded = sdfg;
   RETURN_IF_ERROR(ExpandLibraryNodes(expanded));
   if (expanded.body != sdfg.body) {
@@ -82,8 +91,8 @@ absl::StatusOr<std::vector<Array>> Interpret(const Sdfg& sdfg,
   Memory memory;
   const std::vector<ContainerId> input_ids = expanded.Inputs();
   for (size_t i = 0; i < inputs.size(); ++i) memory[input_ids[i]] = inputs[i];
-  RETURN_IF_ERROR(Provide(expanded, expanded.Outputs(), symbols, memory));
   RETURN_IF_ERROR(ExecuteBody(expanded, symbols, memory));
+  RETURN_IF_ERROR(Provide(expanded, expanded.Outputs(), symbols, memory));
 
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (expanded[input_ids[i]].role == Role::kInOut) {

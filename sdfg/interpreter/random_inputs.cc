@@ -12,7 +12,9 @@ namespace {
 // The standard's distributions differ from one library to the next.
 template <typename T>
 T FromBits(uint64_t bits) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (HalfType<T>) {
+    return static_cast<T>(FromBits<float>(bits));
+  } else if constexpr (FloatType<T>) {
     return (static_cast<T>(bits >> 40) * T{0x1p-23}) - 1;
   } else if constexpr (std::is_signed_v<T>) {
     return static_cast<T>(static_cast<int>(bits % 19) - 9);

@@ -64,7 +64,7 @@ class Drawing {
       DrawStep({While{loop->condition}, node.location}, "hexagon");
       CloseCluster(loop->body);
     } else if (BodiesOf(node).empty()) {
-      DrawStep(node, node.As<Tasklet>() != nullptr ? "box" : "component");
+      DrawStep(node, node.As<LibraryNode>() != nullptr ? "component" : "box");
     } else {
       OpenCluster(Heading(sdfg_, node));
       CloseCluster(*BodiesOf(node).front());

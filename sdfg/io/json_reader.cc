@@ -191,6 +191,7 @@ class Reader {
     Read(at["order"], container.layout.order);
     Read(at["arena_offset"], container.layout.arena_offset);
     Read(at["streamed"], container.layout.is_streamed);
+    container.layout.storage = at["storage"].Named(StorageNamed);
     Read(at["constant"], container.constant);
     Read(at["location"], container.location);
   }
@@ -319,6 +320,11 @@ class Reader {
     } else if (kind == "branch") {
       node.content = Branch{Get<Scalar>(at["condition"]), Get<Body>(at["then"]),
                             Get<Body>(at["else"])};
+    } else if (kind == "let") {
+      node.content = Let{Get<Symbol>(at["symbol"]), Get<SymInt>(at["least"]),
+                         Get<SymInt>(at["most"]), Get<Scalar>(at["value"])};
+    } else if (kind == "barrier") {
+      node.content = Barrier{};
     } else {
       node.content =
           LibraryNode{at["op"].Bytes(), Get<Attributes>(at["attributes"]),

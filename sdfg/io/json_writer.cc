@@ -136,6 +136,7 @@ class Writer {
             {"order", Of(container.layout.order)},
             {"arena_offset", Of(container.layout.arena_offset)},
             {"streamed", container.layout.is_streamed},
+            {"storage", Name(container.layout.storage)},
             {"constant", Of(container.constant)},
             {"location", Of(container.location)}};
   }
@@ -234,6 +235,13 @@ class Writer {
             {"then", Of(branch.then_body)},
             {"else", Of(branch.else_body)}};
   }
+  Json Of(const Let& let) {
+    return {{"symbol", Of(let.symbol)},
+            {"least", Of(let.least)},
+            {"most", Of(let.most)},
+            {"value", Of(let.value)}};
+  }
+  static Json Of(const Barrier& /*barrier*/) { return Json::object(); }
   Json Of(const LibraryNode& call) {
     return {{"op", Of(call.op)},
             {"attributes", Of(call.attributes)},

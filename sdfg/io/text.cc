@@ -160,6 +160,10 @@ std::string IteratorText(const Symbol& iterator, const SymInt& begin,
   return text + FactsText(iterator);
 }
 
+std::string SymbolText(const Let& let) {
+  return IteratorText(let.symbol, let.least, let.most + 1, 1);
+}
+
 // From loosest to tightest.
 enum class Binding : uint8_t { kComparison, kSum, kProduct, kSigned, kAtom };
 
@@ -293,6 +297,10 @@ struct HeadingPrinter {
   std::string operator()(const Branch& branch) const {
     return Statement(sdfg, "if ", branch.condition);
   }
+  std::string operator()(const Let& let) const {
+    return Statement(sdfg, StrCat("let ", SymbolText(let), " = "), let.value);
+  }
+  std::string operator()(const Barrier& /*barrier*/) const { return "barrier"; }
   std::string operator()(const std::optional<View>& view) const {
     if (!view) return "_";
     const ContainerId id = view->memlet.container;
@@ -342,12 +350,13 @@ const Array* TensorOf(const Sdfg& sdfg, const Container& container) {
 std::string ContainerText(const Sdfg& sdfg, const Container& container) {
   std::string text = StrCat(Name(container.role), " ", NameText(container.name),
                             ": ", TypeString(container.dtype, container.shape));
-  const auto& [order, offset, is_streamed] = container.layout;
+  const auto& [order, offset, is_streamed, storage] = container.layout;
   if (!order.empty()) {
     StrAppend(&text, " order(", absl::StrJoin(order, ", "), ")");
   }
   if (offset) StrAppend(&text, " offset(", *offset, ")");
   if (is_streamed) StrAppend(&text, " streamed");
+  if (storage != Storage::kDefault) StrAppend(&text, " ", Name(storage));
   if (const Array* tensor = TensorOf(sdfg, container)) {
     StrAppend(&text, " = ", ElementsText(*tensor));
   }
@@ -362,6 +371,11 @@ std::string ToText(const Sdfg& sdfg) {
   for (const Symbol& symbol : sdfg.symbols) {
     StrAppend(&text, "symbol ", symbol.name, " in ", symbol.range.ToString(),
               FactsText(symbol), "\n");
+  }
+  for (const Node& node : sdfg.body) {
+    if (const auto* let = node.As<Let>()) {
+      StrAppend(&text, "measured ", SymbolText(*let), "\n");
+    }
   }
   absl::flat_hash_set<const Array*> shown;
   for (const Container& container : sdfg.containers()) {

@@ -5,13 +5,15 @@
 //
 //   sdfg example                                # This line is optional.
 //   symbol n in [1, 64] divisor 2 typical 8     # The range may end in inf.
+//   measured m in 0:n + 1                       # Announces a top-level let.
 //   input a: float32[n, 16]
 //   input "odd name": int32[]
 //   inout state: float32[8]
 //   constant w: float32[2, 2] = {1.0, 2.0, 3.0, 4.0}
 //   constant b: float32[16, 8] = random(7)      # Only parsed; 7 is a seed.
 //   temporary t: float32[n, 8] order(1, 0) offset(64)
-//   local acc: float32[4]
+//   local acc: float32[4] shared                # Or per_thread, or neither.
+//   fault "n is too large": bool[]
 //   output c: float32[n, 8] streamed @("model.py", 12, "fc")
 //   value = (1, 2.5, "s", none, [true], {"k": device("cpu", 0)})
 //
@@ -27,6 +29,8 @@
 //       acc[j] = select($0 < 0.0, -$0, max($0, 0.5) * float32(index(i + j)))
 //     }
 //   }
+//   let m in 0:n + 1 = int64("odd name"[])
+//   barrier
 //   while state[0] < 8.0 {
 //     if holds(n > 4 && n % 4 == 0) {
 //       state[0] = float32(float64(state[0]) + 1.0:float64)

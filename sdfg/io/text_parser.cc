@@ -67,6 +67,8 @@ class GraphParser {
       tokens_.Expect("in");
       symbol.range = ParseRange();
       sdfg_.symbols.push_back(Declare(std::move(symbol)));
+    } else if (AcceptKeyword("measured")) {
+      ParseLoop(/*may_step=*/false);
     } else if (AcceptKeyword("value")) {
       tokens_.Expect("=");
       sdfg_.InsertConstant(ParseValue());
@@ -114,6 +116,10 @@ class GraphParser {
       tokens_.Expect(")");
     }
     container.layout.is_streamed = tokens_.Accept("streamed");
+    if (tokens_.Peek(1) != "[") {
+      container.layout.storage =
+          tokens_.AcceptNamed(StorageNamed).value_or(Storage::kDefault);
+    }
     if (tokens_.Accept("=")) {
       container.constant = sdfg_.InsertConstant(
           {ParseElements(container.dtype, container.shape)});
@@ -145,9 +151,7 @@ class GraphParser {
     }
     Dispatch(dtype, [&]<typename T>(T) {
       for (size_t i = 0; i < literals.size(); ++i) {
-        array.mutable_elements<T>()[i] =
-            std::is_floating_point_v<T> ? static_cast<T>(literals[i].AsDouble())
-                                        : static_cast<T>(literals[i].AsInt());
+        array.mutable_elements<T>()[i] = literals[i].As<T>();
       }
     });
     return array;
@@ -255,7 +259,7 @@ class GraphParser {
       *body = ParseNodes(node.location);
       tokens_.Expect("}");
     }
-    expressions_.symbols().resize(outer_symbols);
+    if (node.As<Let>() == nullptr) expressions_.symbols().resize(outer_symbols);
     return node;
   }
 
@@ -264,6 +268,8 @@ class GraphParser {
     if (AcceptKeyword("loop")) return ParseLoop(/*may_step=*/true);
     if (AcceptKeyword("while")) return While{expressions_.ParseScalar()};
     if (AcceptKeyword("if")) return Branch{expressions_.ParseScalar()};
+    if (AcceptKeyword("let")) return ParseLet();
+    if (AcceptKeyword("barrier")) return Barrier{};
     if (AcceptKeyword("call")) return ParseCall();
     Memlet output = expressions_.ParseMemlet();
     output.reduction = tokens_.AcceptNamed(CombinerNamed);
@@ -283,6 +289,13 @@ class GraphParser {
     if (tokens_.Accept("range")) iterator.range = ParseRange();
     loop.iterator = Declare(std::move(iterator));
     return loop;
+  }
+
+  Let ParseLet() {
+    const Loop bounds = ParseLoop(/*may_step=*/false);
+    tokens_.Expect("=");
+    return {bounds.iterator, bounds.begin, bounds.end - 1,
+            expressions_.ParseScalar()};
   }
 
   Map ParseMap() {

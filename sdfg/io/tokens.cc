@@ -141,7 +141,9 @@ std::optional<DType> Tokens::PeekLiteral() const {
 Literal Tokens::LiteralOf(DType dtype) {
   std::string text = Accept("-") ? "-" : "";
   text += Peek();
-  const auto parse = [&]<typename T>(T value) -> std::optional<Literal> {
+  const auto parse = [&]<typename Stored>(Stored) -> std::optional<Literal> {
+    using T = std::conditional_t<HalfType<Stored>, float, Stored>;
+    T value{};
     if constexpr (std::is_same_v<T, bool>) {
       if (text != "true" && text != "false") return std::nullopt;
       value = text == "true";

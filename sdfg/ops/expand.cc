@@ -57,6 +57,9 @@ class Expander {
     for (Node& node : std::exchange(body, {})) {
       if (node.As<LibraryNode>() == nullptr) {
         RETURN_IF_ERROR(ExpandInside(node, map));
+        if (const auto* let = node.As<Let>(); let && &body != &sdfg_.body) {
+          sdfg_.symbols.push_back(let->symbol);
+        }
         body.push_back(std::move(node));
         continue;
       }
@@ -99,6 +102,7 @@ class Expander {
   // The iterations of a map are independent, so they cannot share scratch.
   absl::Status PlaceScratch(ContainerId id, Map* map) {
     Container& scratch = sdfg_[id];
+    if (scratch.role != Role::kTemporary) return absl::OkStatus();
     const bool varies =
         std::ranges::any_of(absl::MakeSpan(sdfg_.symbols).subspan(size_count_),
                             [&](const Symbol& iterator) {

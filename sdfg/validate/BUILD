@@ -32,6 +32,16 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "measured_sizes",
+    srcs = ["measured_sizes.cc"],
+    hdrs = ["measured_sizes.h"],
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/container:flat_hash_map",
+    ],
+)
+
 cc_test(
     name = "validate_test",
     size = "small",

@@ -52,6 +52,8 @@ std::string Describe(const Node& node) {
           },
           [](const While&) -> std::string { return "while"; },
           [](const Branch&) -> std::string { return "branch"; },
+          [](const Let& let) { return "let " + Escaped(let.symbol.name); },
+          [](const Barrier&) -> std::string { return "barrier"; },
           [](const LibraryNode& call) { return "call of " + Escaped(call.op); },
       },
       node.content);
@@ -111,8 +113,11 @@ class Validator {
 
   absl::Status Run() {
     for (const Symbol& symbol : sdfg_.symbols) RETURN_IF_ERROR(Declare(symbol));
+    for (const Node& node : sdfg_.body) {
+      if (const auto* let = node.As<Let>()) measured_.push_back(let->symbol);
+    }
     for (const Container& container : sdfg_.containers()) {
-      RETURN_IF_ERROR(In(container, Check(container)));
+      RETURN_IF_ERROR(In(container, CheckWithMeasuredSizes(container)));
     }
     RETURN_IF_ERROR(Check(sdfg_.body));
     for (const ContainerId id : sdfg_.ContainerIds()) {
@@ -153,6 +158,16 @@ class Validator {
     return Check(shape);
   }
 
+  absl::Status CheckWithMeasuredSizes(const Container& container) {
+    if (container.role != Role::kTemporary && container.role != Role::kOutput) {
+      return Check(container);
+    }
+    for (const Symbol& size : measured_) RETURN_IF_ERROR(Declare(size));
+    RETURN_IF_ERROR(Check(container));
+    for (const Symbol& size : measured_) scope_.erase(size.name);
+    return absl::OkStatus();
+  }
+
   absl::Status Check(const Container& container) const {
     RETURN_IF_ERROR(CheckShape(container.shape));
     SymInt fewest_bytes = ByteSize(container.dtype);
@@ -163,12 +178,19 @@ class Validator {
     if (container.role == Role::kLocal && !StaticShape(container.shape)) {
       return Invalid("its shape must be constant");
     }
+    if (container.role == Role::kFault &&
+        (container.dtype != DType::kBool || container.rank() != 0)) {
+      return Invalid("it must be a bool of rank 0");
+    }
     RETURN_IF_ERROR(CheckLayout(container));
     return CheckConstant(container);
   }
 
   absl::Status CheckLayout(const Container& container) const {
-    const auto& [order, offset, is_streamed] = container.layout;
+    const auto& [order, offset, is_streamed, storage] = container.layout;
+    if (storage != Storage::kDefault && container.role != Role::kLocal) {
+      return Invalid("only a local may be ", Name(storage));
+    }
     if (!order.empty()) {
       if (container.role != Role::kTemporary &&
           container.role != Role::kLocal) {
@@ -182,7 +204,7 @@ class Validator {
       }
     }
     if (!offset) return absl::OkStatus();
-    if (container.role != Role::kTemporary) {
+    if (container.role != Role::kTemporary && container.role != Role::kFault) {
       return Invalid("only a temporary may lie in the arena");
     }
     return At("arena offset", CheckShape({*offset}));
@@ -256,9 +278,17 @@ class Validator {
     if (container.role == Role::kLocal && local == live_locals_.end()) {
       return Invalid("it is used outside the map that declares it");
     }
+    if (!measured_.empty()) RETURN_IF_ERROR(Check(container.shape));
     RETURN_IF_ERROR(Check(memlet.subscripts));
     RETURN_IF_ERROR(Check(memlet.predicate.conditions()));
     RETURN_IF_ERROR(nest_.CheckBounds(memlet, container.shape));
+    if (container.role == Role::kFault && memlet.reduction != Combiner::kMax) {
+      return Invalid("it can only be raised, by max=");
+    }
+    if (memlet.reduction && IsHalf(container.dtype)) {
+      return Invalid("a reduction cannot accumulate in ",
+                     Name(container.dtype));
+    }
     if (access == Access::kRead) {
       return memlet.reduction ? Invalid("only a write may have a reduction")
                               : absl::OkStatus();
@@ -299,6 +329,12 @@ class Validator {
 
   absl::Status Check(const Body& body) {
     for (const Node& node : body) RETURN_IF_ERROR(Check(node));
+    for (const Node& node : body) {
+      if (const auto* let = node.As<Let>()) {
+        scope_.erase(let->symbol.name);
+        nest_.LeaveCondition();
+      }
+    }
     return absl::OkStatus();
   }
 
@@ -354,6 +390,28 @@ class Validator {
 
   absl::Status Open(const While& loop) { return Open(loop.condition); }
   absl::Status Open(const Branch& branch) { return Open(branch.condition); }
+
+  static absl::Status Open(const Barrier& /*barrier*/) {
+    return absl::OkStatus();
+  }
+
+  // No value of the symbol is sure to occur, so it acts as a condition.
+  absl::Status Open(const Let& let) {
+    if (let.value.dtype() != DType::kInt64) {
+      return Invalid("the value is a ", Name(let.value.dtype()),
+                     ", not an int64");
+    }
+    RETURN_IF_ERROR(CheckSymbol(let.symbol));
+    RETURN_IF_ERROR(Check(Indices{let.least, let.most}));
+    RETURN_IF_ERROR(Check(let.value));
+    const Interval taken =
+        Let::Of("", let.least, let.most, let.value).symbol.range;
+    if (!let.symbol.range.Contains(taken) || let.symbol.divisor != 1) {
+      return Invalid("its symbol must allow all of ", taken.ToString());
+    }
+    nest_.EnterCondition();
+    return Declare(let.symbol);
+  }
 
   absl::Status Open(const Scalar& condition) {
     if (condition.dtype() != DType::kBool) {
@@ -411,6 +469,7 @@ class Validator {
 
   const Sdfg& sdfg_;
   absl::flat_hash_map<std::string, Symbol> scope_;
+  std::vector<Symbol> measured_;  // Of the lets at the top level.
   Nest nest_;
   // The depth of the nest inside the map that declares each.
   absl::flat_hash_map<ContainerId, size_t> live_locals_;
