@@ -38,11 +38,27 @@ python_test(
         "aliasing_test.py",
         "dynamic_shapes_test.py",
         "files_test.py",
-        "operators_test.py",
         "refusal_test.py",
         "registry_test.py",
     ],
     data = ["//frontends/torch/aten:print_registry"],
+    deps = [":conftest"],
+)
+
+python_test(
+    name = "operators_test",
+    size = "medium",
+    srcs = ["operators_test.py"],
+    deps = [":conftest"],
+)
+
+python_test(
+    name = "indexing_and_types_test",
+    size = "medium",
+    srcs = [
+        "indexing_test.py",
+        "types_test.py",
+    ],
     deps = [":conftest"],
 )
 

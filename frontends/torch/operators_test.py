@@ -227,6 +227,29 @@ def test_copies_and_factories(check):
     check(f, torch.randn(3, 4))
 
 
+def test_rearrangements(check):
+    def f(x):
+        row = x[0, 0]
+        return (
+            (
+                x.tril(),
+                x.triu(2),
+                x.tril(-9),
+                x.roll((1, -7), (0, 2)),
+                x.roll(5),
+            ),
+            (x.repeat_interleave(2, 1), x.repeat_interleave(3), x.tile(2)),
+            (x.rot90(-1, (2, 1)), x.movedim((0, 1), (2, 0)), x.unfold(2, 3, 2)),
+            (x.tensor_split(3, 1), x.tensor_split([1, -2], 2), x[:0].chunk(2)),
+            (x.diag_embed(-1, 2, 0), row.diag(1), x[0].diag(-1), x[0].trace()),
+            (torch.meshgrid(row, x[0, :, 0], indexing="xy"), row.outer(row)),
+            (torch.hstack([row, row[0]]), torch.vstack([row, x[0]])),
+            (torch.eye(2, 3), torch.linspace(-1, 2, 7), x.cross(x * x, 0)),
+        )
+
+    check(f, torch.randn(3, 4, 6))
+
+
 def test_reading_memory_of_a_strided_input(path):
     def f(x):
         return x.as_strided((2, 3), (1, 2)), x.reshape(-1)

@@ -7,6 +7,8 @@
 #include "absl/base/no_destructor.h"
 #include "absl/strings/escaping.h"
 #include "sdfg/ops/definitions.h"
+#include "sdfg/ops/indexing.h"
+#include "sdfg/ops/rows.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -34,6 +36,16 @@ std::vector<Operator> AllOperators() {
       {"max", ops::ReduceMax, 1, 1, {"axes", "keep_axes"}},
       {"min", ops::ReduceMin, 1, 1, {"axes", "keep_axes"}},
       {"var", ops::Variance, 1, 1, {"axes", "keep_axes", "correction"}},
+      {"scan", ops::Scan, 1, 1, {"axis", "combiner"}},
+      {"arg_max", ops::ArgMax, 1, 1, {"axis"}},
+      {"arg_min", ops::ArgMin, 1, 1, {"axis"}},
+      {"top_k", ops::TopK, 1, 1, {"axis", "count", "descending"}},
+      {"search_sorted", ops::SearchSorted, 2, 2, {"right"}},
+      {"gather", ops::GatherSlices, 2, 1 + ops::kMostIndices, {"axis"}},
+      {"gather_elements", ops::GatherElements, 2, 2, {"axis"}},
+      {"scatter", ops::ScatterSlices, 3, 2 + ops::kMostIndices,
+       {"axis", "combiner"}},
+      {"scatter_elements", ops::ScatterElements, 3, 3, {"axis", "combiner"}},
       {"elementwise", ops::Pointwise, 1, 3, {"op"}},
       {"cast", ops::Convert, 1, 1, {"dtype"}},
       {"slice", ops::SliceView, 1, 1, {"axis", "begin", "end", "step"}},

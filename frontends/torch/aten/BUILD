@@ -20,29 +20,21 @@ cc_library(
 
 cc_library(
     name = "aten",
-    srcs = [
-        "arguments.cc",
-        "heap.cc",
-        "heap.h",
-        "lower_activation.cc",
-        "lower_arithmetic.cc",
-        "lower_copy.cc",
-        "lower_graph.cc",
-        "lower_layer.cc",
-        "lower_reduction.cc",
-        "lower_view.cc",
-        "promotion.cc",
-        "promotion.h",
-        "registry.cc",
-        "schema.cc",
-    ],
-    hdrs = [
-        "arguments.h",
-        "lower_graph.h",
-        "lowering.h",
-        "registry.h",
-        "schema.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "print_registry.cc",
+            "strides.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = [
+            "graph.h",
+            "strides.h",
+        ],
+    ),
     deps = [
         ":graph",
         "//sdfg",
@@ -54,6 +46,7 @@ cc_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 

@@ -8,9 +8,19 @@
 #include <variant>
 #include <vector>
 
+#include "sdfg/builder/algebra.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
+namespace {
+
+double ConstantOrNan(const Tensor& number) {
+  return number.element().op() == ScalarOp::kLiteral
+             ? number.element().literal().AsDouble()
+             : std::numeric_limits<double>::quiet_NaN();
+}
+
+}  // namespace
 
 Tensor NumberTensor(Builder& builder, const Argument& number) {
   if (const auto* error = number.As<absl::Status>()) return *error;
@@ -20,6 +30,7 @@ Tensor NumberTensor(Builder& builder, const Argument& number) {
   if (const auto* real = number.As<double>()) {
     return builder.Fill({}, Literal::Float(DType::kFloat64, *real));
   }
+  if (const auto* scalar = number.As<Scalar>()) return {builder, {}, *scalar};
   const auto* size = number.As<SymInt>();
   if (size == nullptr) return Unsupported("it is neither tensor nor number");
   const std::optional<int64_t> constant = size->AsConstant();
@@ -30,6 +41,10 @@ Tensor NumberTensor(Builder& builder, const Argument& number) {
 bool Arguments::has(const std::string& name) const {
   return values_.contains(name) &&
          values_.at(name).As<Argument::None>() == nullptr;
+}
+
+const Argument::List& Arguments::ListOf(const std::string& name) const {
+  return std::get<Argument::List>(values_.at(name).content);
 }
 
 Tensor Arguments::TensorOf(const Argument& argument) const {
@@ -49,9 +64,18 @@ std::optional<Tensor> Arguments::optional_tensor(
 
 std::vector<Tensor> Arguments::tensors(const std::string& name) const {
   std::vector<Tensor> result;
-  for (const Argument& element :
-       std::get<Argument::List>(values_.at(name).content)) {
+  for (const Argument& element : ListOf(name)) {
     result.push_back(TensorOf(element));
+  }
+  return result;
+}
+
+std::vector<std::optional<Tensor>> Arguments::optional_tensors(
+    const std::string& name) const {
+  std::vector<std::optional<Tensor>> result;
+  for (const Argument& element : ListOf(name)) {
+    result.emplace_back();
+    if (!element.As<Argument::None>()) result.back() = TensorOf(element);
   }
   return result;
 }
@@ -71,8 +95,7 @@ std::optional<SymInt> Arguments::optional_size(const std::string& name) const {
 
 Shape Arguments::sizes(const std::string& name) const {
   Shape result;
-  for (const Argument& element :
-       std::get<Argument::List>(values_.at(name).content)) {
+  for (const Argument& element : ListOf(name)) {
     result.push_back(std::get<SymInt>(element.content));
   }
   return result;
@@ -90,14 +113,27 @@ std::vector<int64_t> Arguments::integers(const std::string& name,
 }
 
 double Arguments::real(const std::string& name) const {
-  const Scalar value = tensor(name).element();
-  return value.op() == ScalarOp::kLiteral
-             ? value.literal().AsDouble()
-             : std::numeric_limits<double>::quiet_NaN();
+  return ConstantOrNan(tensor(name));
+}
+
+std::vector<double> Arguments::reals(const std::string& name) const {
+  std::vector<double> result;
+  for (const Tensor& number : tensors(name)) {
+    result.push_back(ConstantOrNan(number));
+  }
+  return result;
 }
 
 bool Arguments::flag(const std::string& name) const {
   return std::get<bool>(values_.at(name).content);
+}
+
+std::vector<bool> Arguments::flags(const std::string& name) const {
+  std::vector<bool> result;
+  for (const Argument& element : ListOf(name)) {
+    result.push_back(std::get<bool>(element.content));
+  }
+  return result;
 }
 
 const std::string& Arguments::text(const std::string& name) const {
@@ -106,6 +142,14 @@ const std::string& Arguments::text(const std::string& name) const {
 
 DType Arguments::dtype_or(DType fallback) const {
   return has("dtype") ? std::get<DType>(values_.at("dtype").content) : fallback;
+}
+
+Arguments Arguments::WithHalvesWidened() const {
+  Arguments result = *this;
+  for (auto& [name, operand] : result.operands_) {
+    operand.tensor = Cast(operand.tensor, Widened(operand.tensor.dtype()));
+  }
+  return result;
 }
 
 }  // namespace polyloom::torch

@@ -35,6 +35,7 @@ class Arguments {
         operands_(std::move(operands)) {}
 
   Builder& builder() const { return builder_; }
+  const std::map<std::string, Operand>& operands() const { return operands_; }
 
   // Whether there is such a parameter, and it is not None.
   bool has(const std::string& name) const;
@@ -47,7 +48,9 @@ class Arguments {
   Tensor self() const { return tensor("self"); }
   std::optional<Tensor> optional_tensor(const std::string& name) const;
   std::vector<Tensor> tensors(const std::string& name) const;
-  // Null for a number.
+  std::vector<std::optional<Tensor>> optional_tensors(
+      const std::string& name) const;
+  // Null for a number. Has the type of a half that was widened.
   const TensorMeta* meta(const std::string& name) const;
 
   SymInt size(const std::string& name) const;
@@ -57,14 +60,20 @@ class Arguments {
   // A list of one is repeated `count` times.
   std::vector<int64_t> integers(const std::string& name,
                                 size_t count = 1) const;
-  // Also the value of a Scalar, which is NaN if it is a symbolic size.
+  // Also the value of a Scalar, which is NaN unless it is constant.
   double real(const std::string& name) const;
+  std::vector<double> reals(const std::string& name) const;
   bool flag(const std::string& name) const;
+  std::vector<bool> flags(const std::string& name) const;
   const std::string& text(const std::string& name) const;
   // The argument `dtype`, or `fallback` if there is none.
   DType dtype_or(DType fallback) const;
 
+  // The same, with every float16 and bfloat16 tensor cast to float32.
+  Arguments WithHalvesWidened() const;
+
  private:
+  const Argument::List& ListOf(const std::string& name) const;
   Tensor TensorOf(const Argument& argument) const;
 
   Builder& builder_;

@@ -1,4 +1,4 @@
-// Elementwise arithmetic, comparisons and logic.
+// Elementwise arithmetic.
 
 #include <cmath>
 #include <cstdint>
@@ -7,9 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "frontends/torch/aten/formulas.h"
 #include "frontends/torch/aten/lowering.h"
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
@@ -17,39 +19,9 @@ namespace {
 
 using enum ScalarOp;
 
-// `self` and `other`, both as `dtype`.
-std::pair<Tensor, Tensor> OperandsAs(const Arguments& a, DType dtype) {
-  return {Convert(a.self(), dtype), Convert(a.tensor("other"), dtype)};
-}
-
-DType CommonType(const Arguments& a) {
-  return ResultType(a, {"self", "other"});
-}
-
-std::pair<Tensor, Tensor> Promoted(const Arguments& a) {
-  return OperandsAs(a, CommonType(a));
-}
-
-Tensor AsFloat(const Tensor& x) { return Convert(x, FloatType(x.dtype())); }
-Tensor IsNan(const Tensor& x) { return Elementwise(kNe, {x, x}); }
-Tensor IsZero(const Tensor& x) {
-  return Elementwise(kEq, {x, ScalarLike(x, 0)});
-}
-Tensor IsNegative(const Tensor& x) {
-  return Elementwise(kLt, {x, ScalarLike(x, 0)});
-}
-Tensor Times(const Tensor& x, const Tensor& y) {
-  return Elementwise(OpOf(Combiner::kMul, x.dtype()), {x, y});
-}
-
 template <ScalarOp kOp>
 Tensor Unary(const Arguments& a) {
   return Elementwise(kOp, {a.self()});
-}
-
-template <ScalarOp kOp>
-Tensor RealFunction(const Arguments& a) {
-  return Elementwise(kOp, {AsFloat(a.self())});
 }
 
 template <ScalarOp kOp>
@@ -57,39 +29,22 @@ Tensor Rounding(const Arguments& a) {
   return IsFloat(a.self().dtype()) ? Unary<kOp>(a) : a.self();
 }
 
-template <ScalarOp kOp>
-Tensor Binary(const Arguments& a) {
-  const auto [x, y] = Promoted(a);
-  return Elementwise(kOp, {x, y});
-}
-
-template <ScalarOp kOp>
-Tensor Swapped(const Arguments& a) {
-  const auto [x, y] = Promoted(a);
-  return Elementwise(kOp, {y, x});
-}
-
-template <ScalarOp kOp>
-Tensor Logical(const Arguments& a) {
-  const auto [x, y] = OperandsAs(a, DType::kBool);
-  return Elementwise(kOp, {x, y});
-}
-
-// fmax and fmin.
-template <ScalarOp kOp>
-Tensor IgnoringNan(const Arguments& a) {
-  const auto [x, y] = Promoted(a);
-  return Where(IsNan(x), y, Where(IsNan(y), x, Elementwise(kOp, {x, y})));
+Tensor RoundToDecimals(const Arguments& a) {
+  const Tensor x = a.self();
+  const double scale = std::pow(10, std::abs(a.real("decimals")));
+  return a.integer("decimals") < 0 ? Elementwise(kRound, {x / scale}) * scale
+                                   : Elementwise(kRound, {x * scale}) / scale;
 }
 
 Tensor TimesAlpha(const Arguments& a, const Tensor& x) {
   if (a.real("alpha") == 1) return x;
-  return Times(x, Convert(a.tensor("alpha"), x.dtype()));
+  return Times(x,
+               ComputeAs(a.tensor("alpha"), ResultType(a, {"self", "other"})));
 }
 
 Tensor Add(const Arguments& a) {
   const auto [x, y] = Promoted(a);
-  return Elementwise(OpOf(Combiner::kAdd, x.dtype()), {x, TimesAlpha(a, y)});
+  return Plus(x, TimesAlpha(a, y));
 }
 
 Tensor Subtract(const Arguments& a) {
@@ -102,49 +57,59 @@ Tensor SubtractFromOther(const Arguments& a) {
   return y - TimesAlpha(a, x);
 }
 
+// Products and quotients do not round a single `other` to a half.
+std::pair<Tensor, Tensor> Factors(const Arguments& a, DType dtype) {
+  const Tensor other = a.tensor("other");
+  return {ComputeAs(a.self(), dtype),
+          ComputeAs(other, other.rank() == 0 ? Widened(dtype) : dtype)};
+}
+
 Tensor Multiply(const Arguments& a) {
-  const auto [x, y] = Promoted(a);
+  const auto [x, y] = Factors(a, ResultType(a, {"self", "other"}));
   return Times(x, y);
 }
 
-Tensor Truncate(const Tensor& x) {
-  if (!IsFloat(x.dtype())) return x;
-  return Where(IsNegative(x), Elementwise(kCeil, {x}),
-               Elementwise(kFloor, {x}));
+// Makes dividing an integer by zero an error.
+absl::Status CheckDivisor(const Tensor& x, const Tensor& y) {
+  RETURN_IF_ERROR(y.status());
+  const Scalar& divisor = y.element();
+  const SymInt count = Product(x.shape());
+  if (IsFloat(y.dtype()) || count == 0 ||
+      (divisor.op() == kLiteral && divisor.literal().AsInt() != 0)) {
+    return absl::OkStatus();
+  }
+  return y.builder().Require(~Equal(y, 0) | Equal(SizeLike(y, count), 0),
+                             "an integer is divided by zero");
 }
 
-// Whether truncating division, which left `rest`, rounded up.
-Tensor RoundedUp(const Tensor& rest, const Tensor& divisor) {
-  const Tensor signs_differ =
-      Elementwise(kXor, {IsNegative(rest), IsNegative(divisor)});
-  return Elementwise(kAnd, {Cast(rest, DType::kBool), signs_differ});
+Tensor TruncatedRemainder(const Arguments& a) {
+  const auto [x, y] = Promoted(a);
+  RETURN_IF_ERROR(CheckDivisor(x, y));
+  return Elementwise(kRem, {x, y});
 }
 
 Tensor Remainder(const Arguments& a) {
-  const auto [x, y] = Promoted(a);
-  const Tensor rest = Elementwise(kRem, {x, y});
-  return Where(RoundedUp(rest, y), rest + y, rest);
+  const Tensor rest = TruncatedRemainder(a);
+  const Tensor y = Promoted(a).second;
+  return Where(~Equal(rest, 0) & ((rest < 0) ^ (y < 0)), rest + y, rest);
 }
 
-// As in Python: floor(x / y) is wrong where x / y rounds up to a whole number.
-Tensor FloorDivide(const Arguments& a) {
-  const auto [x, y] = Promoted(a);
-  const Tensor rest = Elementwise(kRem, {x, y});
-  const Tensor excess = Cast(RoundedUp(rest, y), x.dtype());
-  if (!IsFloat(x.dtype())) return x / y - excess;
-  const Tensor whole = Elementwise(kRound, {(x - rest) / y - excess});
-  return Where(IsZero(y), x / y, Where(IsZero(whole), x / y * 0.0, whole));
+Tensor WholeQuotient(const Arguments& a, const std::string& mode) {
+  const DType dtype = ResultType(a, {"self", "other"});
+  const auto [x, y] = Factors(a, dtype);
+  RETURN_IF_ERROR(CheckDivisor(x, y));
+  if (mode == "floor") return FloorDivide(x, y);
+  if (mode != "trunc")
+    return Invalid("the rounding mode ", mode, " is unknown");
+  if (!IsFloat(dtype)) return x / y;
+  // A quotient of two tensors of halves is rounded before it is truncated.
+  return Elementwise(kTrunc, {y.rank() == 0 ? x / y : ComputeAs(x / y, dtype)});
 }
 
 Tensor Divide(const Arguments& a) {
-  if (!a.has("rounding_mode")) {
-    const auto [x, y] = OperandsAs(a, FloatType(CommonType(a)));
-    return x / y;
-  }
-  const std::string& mode = a.text("rounding_mode");
-  if (mode == "floor") return FloorDivide(a);
-  if (mode == "trunc") return Truncate(Binary<kDiv>(a));
-  return Invalid("the rounding mode ", mode, " is unknown");
+  if (a.has("rounding_mode")) return WholeQuotient(a, a.text("rounding_mode"));
+  const auto [x, y] = Factors(a, FloatType(ResultType(a, {"self", "other"})));
+  return x / y;
 }
 
 Tensor WholePower(const Tensor& x, int64_t exponent) {
@@ -154,16 +119,27 @@ Tensor WholePower(const Tensor& x, int64_t exponent) {
   return exponent % 2 == 0 ? even : Times(even, x);
 }
 
+// Squares and multiplies. Only 1 and -1 have negative powers other than 0.
+Tensor IntegerPower(const Tensor& x, const Tensor& exponent) {
+  Tensor power = ScalarLike(x, 1);
+  Tensor square = x;
+  for (int bit = 0; bit < 8 * ByteSize(x.dtype()); ++bit) {
+    const Tensor rest = Elementwise(kShr, {exponent, ScalarLike(x, bit)});
+    power = Where(Equal(rest & ScalarLike(x, 1), 1), power * square, power);
+    square = square * square;
+  }
+  return Where((exponent < 0) & ~Equal(Abs(x), 1), 0, power);
+}
+
 // Has the special cases of PyTorch, which differ from pow() at -0 and -inf.
-Tensor Power(const Arguments& a) {
-  const DType dtype = ResultType(a, {"self", "exponent"});
-  const Tensor x = Convert(a.self(), dtype);
+Tensor PowerAs(const Arguments& a, DType dtype) {
+  const Tensor x = ComputeAs(a.self(), dtype);
+  const Tensor y = ComputeAs(a.tensor("exponent"), dtype);
   const double exponent = a.real("exponent");
   if (!IsFloat(dtype)) {
-    if (exponent >= 0 && exponent <= 64) {
-      return WholePower(x, std::lround(exponent));
-    }
-    return Unsupported("an integer's exponent must be a number from 0 to 64");
+    if (std::isnan(exponent)) return IntegerPower(x, y);
+    if (exponent < 0) return Invalid("an integer has no negative power");
+    return WholePower(x, a.tensor("exponent").element().literal().AsInt());
   }
   if (exponent == 0.5) return Sqrt(x);
   if (exponent == -0.5) return Rsqrt(x);
@@ -171,107 +147,121 @@ Tensor Power(const Arguments& a) {
     const Tensor power = WholePower(x, std::lround(std::abs(exponent)));
     return exponent < 0 ? 1.0 / power : power;
   }
-  return Elementwise(kPow, {x, Convert(a.tensor("exponent"), dtype)});
+  return Elementwise(kPow, {x, y});
+}
+
+Tensor Square(const Arguments& a) {
+  const Tensor x = a.self();
+  return x.dtype() == DType::kBool ? Cast(x, DType::kInt64) : x * x;
 }
 
 Tensor Sign(const Arguments& a) {
   const Tensor x = a.self();
   if (x.dtype() == DType::kBool) return x;
-  return Cast(Elementwise(kLt, {ScalarLike(x, 0), x}), x.dtype()) -
-         Cast(IsNegative(x), x.dtype());
+  return Cast(x > 0, x.dtype()) - Cast(x < 0, x.dtype());
 }
 
-Tensor Choose(const Arguments& a) {
+// self + value*tensor1*tensor2, or the same with a quotient.
+template <ScalarOp kOp>
+Tensor AddCombination(const Arguments& a) {
+  const std::vector<std::string> all = {"self", "tensor1", "tensor2"};
+  return Promoted(a, "self", all) +
+         Elementwise(kOp, {Scaled(Promoted(a, "tensor1", all), a, "value"),
+                           Promoted(a, "tensor2", all)});
+}
+
+// Starts from the nearer end, so that both ends are met exactly.
+Tensor Lerp(const Arguments& a) {
+  const Tensor start = Promoted(a, "self", {"self", "end"});
+  const Tensor end = Promoted(a, "end", {"self", "end"});
+  const Tensor weight = Convert(a.tensor("weight"), start.dtype());
+  return Where(Abs(weight) < 0.5, start + weight * (end - start),
+               end + (weight - 1.0) * (end - start));
+}
+
+template <ScalarOp kOp>
+Tensor Bitwise(const Arguments& a) {
   const auto [x, y] = Promoted(a);
-  return Where(Cast(a.tensor("condition"), DType::kBool), x, y);
+  return Elementwise(kOp, {x, y});
 }
 
-Tensor MaskedFill(const Arguments& a) {
-  return Where(a.tensor("mask"), Convert(a.tensor("value"), a.self().dtype()),
-               a.self());
-}
-
-Tensor Clamp(const Arguments& a) {
-  const DType dtype = ResultType(a, {"self", "min", "max"});
-  Tensor x = Convert(a.self(), dtype);
-  if (a.has("min")) x = Maximum(x, Convert(a.tensor("min"), dtype));
-  if (a.has("max")) x = Minimum(x, Convert(a.tensor("max"), dtype));
-  return x;
+// A count that is negative, or the width or more, shifts out every bit.
+template <ScalarOp kOp>
+Tensor Shift(const Arguments& a) {
+  const auto [x, count] = Promoted(a);
+  const double last = static_cast<double>(8 * ByteSize(x.dtype())) - 1;
+  const Tensor emptied = kOp == kShr && IsSigned(x.dtype())
+                             ? Elementwise(kShr, {x, ScalarLike(x, last)})
+                             : ScalarLike(x, 0);
+  return Where((count < 0) | (count > last), emptied,
+               Elementwise(kOp, {x, count}));
 }
 
 }  // namespace
 
 std::vector<Lowering> ArithmeticLowerings() {
-  constexpr std::string_view kOne = "Tensor self";
-  constexpr std::string_view kTwo = "Tensor self, Tensor other";
   constexpr std::string_view kScaled =
       "Tensor self, Tensor other, Scalar alpha=1";
+  constexpr std::string_view kPower = "Tensor self, Tensor exponent";
+  constexpr std::string_view kCombination =
+      "Tensor self, Tensor tensor1, Tensor tensor2, Scalar value=1";
   return {
       {"add.Tensor add.Scalar", kScaled, Add},
-      {"sub.Tensor sub.Scalar", kScaled, Subtract},
+      {"sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar", kScaled,
+       Subtract},
       {"rsub.Tensor rsub.Scalar", kScaled, SubtractFromOther},
-      {"mul.Tensor mul.Scalar", kTwo, Multiply},
-      {"div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode "
-       "true_divide.Tensor",
+      {"mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar", kBinary,
+       Multiply},
+      {"div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode divide.Tensor "
+       "divide.Scalar divide.Tensor_mode divide.Scalar_mode true_divide.Tensor "
+       "true_divide.Scalar",
        "Tensor self, Tensor other, str? rounding_mode=None", Divide},
-      {"floor_divide floor_divide.Scalar", kTwo, FloorDivide},
-      {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", kTwo,
+      {"floor_divide floor_divide.Scalar floor_divide_.Tensor", kBinary,
+       +[](const Arguments& a) { return WholeQuotient(a, "floor"); }},
+      {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", kBinary,
        Remainder},
-      {"fmod.Tensor fmod.Scalar", kTwo, Binary<kRem>},
-      {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar",
-       "Tensor self, Tensor exponent", Power},
-      {"square", kOne, +[](const Arguments& a) { return a.self() * a.self(); }},
-      {"neg", kOne, Unary<kNeg>},
-      {"abs", kOne, Unary<kAbs>},
-      {"sign", kOne, Sign},
-      {"reciprocal", kOne,
+      {"fmod.Tensor fmod.Scalar", kBinary, TruncatedRemainder},
+      {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow_.Tensor", kPower,
+       +[](const Arguments& a) {
+         return PowerAs(a, ResultType(a, {"self", "exponent"}));
+       }},
+      {"float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar",
+       kPower, +[](const Arguments& a) { return PowerAs(a, DType::kFloat64); }},
+      {"square", kUnary, Square},
+      {"neg negative", kUnary, Unary<kNeg>},
+      {"abs absolute", kUnary, Unary<kAbs>},
+      {"sign sgn", kUnary, Sign},
+      {"reciprocal", kUnary,
        +[](const Arguments& a) { return 1.0 / AsFloat(a.self()); }},
-      {"rsqrt", kOne,
-       +[](const Arguments& a) { return Rsqrt(AsFloat(a.self())); }},
-      {"sqrt", kOne, RealFunction<kSqrt>},
-      {"exp", kOne, RealFunction<kExp>},
-      {"log", kOne, RealFunction<kLog>},
-      {"tanh", kOne, RealFunction<kTanh>},
-      {"erf", kOne, RealFunction<kErf>},
-      {"sin", kOne, RealFunction<kSin>},
-      {"cos", kOne, RealFunction<kCos>},
-      {"floor", kOne, Rounding<kFloor>},
-      {"ceil", kOne, Rounding<kCeil>},
-      {"round", kOne, Rounding<kRound>},
-      {"trunc", kOne, +[](const Arguments& a) { return Truncate(a.self()); }},
+      {"addcmul", kCombination, AddCombination<kMul>},
+      {"addcdiv", kCombination, AddCombination<kDiv>},
+      {"lerp.Tensor lerp.Scalar", "Tensor self, Tensor end, Tensor weight",
+       Lerp},
 
-      {"maximum max.other", kTwo, Binary<kMax>},
-      {"minimum min.other", kTwo, Binary<kMin>},
-      {"fmax", kTwo, IgnoringNan<kMax>},
-      {"fmin", kTwo, IgnoringNan<kMin>},
-      {"clamp clamp.Tensor clip clamp_min clamp_min.Tensor clamp_max "
-       "clamp_max.Tensor",
-       "Tensor self, Tensor? min=None, Tensor? max=None", Clamp},
-      {"where.self where.ScalarSelf where.ScalarOther where.Scalar",
-       "Tensor condition, Tensor self, Tensor other", Choose},
-      {"masked_fill.Tensor masked_fill.Scalar",
-       "Tensor self, Tensor mask, Tensor value", MaskedFill},
+      {"floor", kUnary, Rounding<kFloor>},
+      {"ceil", kUnary, Rounding<kCeil>},
+      {"trunc fix", kUnary, Rounding<kTrunc>},
+      {"round", kUnary, Rounding<kRound>},
+      {"round.decimals", "Tensor self, int decimals", RoundToDecimals},
+      {"frac", kUnary,
+       +[](const Arguments& a) { return a.self() - Unary<kTrunc>(a); }},
 
-      {"eq.Tensor eq.Scalar", kTwo, Binary<kEq>},
-      {"ne.Tensor ne.Scalar", kTwo, Binary<kNe>},
-      {"lt.Tensor lt.Scalar", kTwo, Binary<kLt>},
-      {"le.Tensor le.Scalar", kTwo, Binary<kLe>},
-      {"gt.Tensor gt.Scalar", kTwo, Swapped<kLt>},
-      {"ge.Tensor ge.Scalar", kTwo, Swapped<kLe>},
-      {"isnan", kOne, +[](const Arguments& a) { return IsNan(a.self()); }},
-
-      {"logical_not", kOne,
-       +[](const Arguments& a) { return IsZero(a.self()); }},
-      {"logical_and", kTwo, Logical<kAnd>},
-      {"logical_or", kTwo, Logical<kOr>},
-      {"logical_xor", kTwo, Logical<kXor>},
-      {"bitwise_not", kOne, Unary<kNot>},
-      {"bitwise_and.Tensor bitwise_and.Scalar __and__.Tensor __and__.Scalar",
-       kTwo, Binary<kAnd>},
-      {"bitwise_or.Tensor bitwise_or.Scalar __or__.Tensor __or__.Scalar", kTwo,
-       Binary<kOr>},
-      {"bitwise_xor.Tensor bitwise_xor.Scalar __xor__.Tensor __xor__.Scalar",
-       kTwo, Binary<kXor>},
+      {"bitwise_not", kUnary, Unary<kNot>},
+      {"bitwise_and.Tensor bitwise_and.Scalar bitwise_and.Scalar_Tensor "
+       "__and__.Tensor __and__.Scalar",
+       kBinary, Bitwise<kAnd>},
+      {"bitwise_or.Tensor bitwise_or.Scalar bitwise_or.Scalar_Tensor "
+       "__or__.Tensor __or__.Scalar",
+       kBinary, Bitwise<kOr>},
+      {"bitwise_xor.Tensor bitwise_xor.Scalar bitwise_xor.Scalar_Tensor "
+       "__xor__.Tensor __xor__.Scalar",
+       kBinary, Bitwise<kXor>},
+      {"bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar "
+       "bitwise_left_shift.Scalar_Tensor __lshift__.Tensor __lshift__.Scalar",
+       kBinary, Shift<kShl>},
+      {"bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
+       "bitwise_right_shift.Scalar_Tensor __rshift__.Tensor __rshift__.Scalar",
+       kBinary, Shift<kShr>},
   };
 }
 

@@ -1,12 +1,14 @@
-// Operators that create, convert or rearrange elements without arithmetic.
+// Operators that convert or rearrange elements without arithmetic.
 
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "frontends/torch/aten/constant_pad.h"
+#include "frontends/torch/aten/formulas.h"
 #include "frontends/torch/aten/lowering.h"
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
@@ -15,52 +17,6 @@
 
 namespace polyloom::torch {
 namespace {
-
-// The shape and type are as given, or else those of `self`, or else none and
-// `fallback`.
-Tensor Filled(const Arguments& a, const Tensor& value,
-              DType fallback = DType::kFloat32) {
-  Shape shape;
-  if (a.has("self")) {
-    shape = a.self().shape();
-    fallback = a.self().dtype();
-  }
-  return Expand(Convert(value, a.dtype_or(fallback)),
-                a.has("size") ? a.sizes("size") : shape);
-}
-
-template <int kValue>
-Tensor FilledWith(const Arguments& a) {
-  return Filled(a, a.builder().Fill({}, Literal::Int(DType::kInt64, kValue)));
-}
-
-Tensor Full(const Arguments& a) {
-  return Filled(a, a.tensor("fill_value"), ResultType(a, {"fill_value"}));
-}
-
-// Computes in int64 or float64, as PyTorch does.
-Tensor Arange(const Arguments& a) {
-  const DType natural = ResultType(a, {"start", "end", "step"});
-  const DType dtype = a.dtype_or(natural);
-  SymInt count;
-  if (a["start"].As<SymInt>() != nullptr && a["end"].As<SymInt>() != nullptr &&
-      a["step"].As<SymInt>() != nullptr) {
-    count = Max(CeilDiv(a.size("end") - a.size("start"), a.size("step")), 0);
-  } else {
-    const double steps = (a.real("end") - a.real("start")) / a.real("step");
-    if (!IsFloat(dtype) || !(steps >= 0 && steps < 0x1p62)) {
-      return Unsupported("float bounds must be constant, and give floats");
-    }
-    count = static_cast<int64_t>(std::ceil(steps));
-  }
-  const DType wide = IsFloat(natural) ? DType::kFloat64 : DType::kInt64;
-  const Tensor position = a.builder().Compute({count}, [&](const Indices& i) {
-    return Cast(Scalar::Index(i[0]), wide);
-  });
-  return Cast(Convert(a.tensor("start"), wide) +
-                  position * Convert(a.tensor("step"), wide),
-              dtype);
-}
 
 Tensor To(const Arguments& a) {
   const Tensor like = a.tensor(a.has("other") ? "other" : "self");
@@ -81,12 +37,15 @@ std::vector<Tensor> PromotedList(const Arguments& a) {
 }
 
 // A part of shape [0] is skipped, whatever the rank of the others.
-Tensor Cat(const Arguments& a) {
-  const std::vector<Tensor> all = PromotedList(a);
+Tensor Join(const std::vector<Tensor>& all, int64_t axis) {
   std::vector<Tensor> parts = all;
   std::erase_if(parts, [](const Tensor& x) { return x.shape() == Shape{0}; });
   if (parts.empty() && !all.empty()) return all.front();
-  return Concatenate(parts, a.integer("dim"));
+  return Concatenate(parts, axis);
+}
+
+Tensor Cat(const Arguments& a) {
+  return Join(PromotedList(a), a.integer("dim"));
 }
 
 Tensor Stack(const Arguments& a) {
@@ -95,47 +54,66 @@ Tensor Stack(const Arguments& a) {
   return Concatenate(parts, a.integer("dim"));
 }
 
-// `pad` holds the amounts before and after, from the last axis backward.
-Tensor Padded(const Arguments& a) {
-  if (a.has("mode") && a.text("mode") != "constant") {
-    return Unsupported("the mode ", a.text("mode"), " is not supported");
-  }
-  const Tensor x = a.self();
-  Shape amounts = a.sizes("pad");
-  if (amounts.size() > 2 * x.shape().size()) {
-    return Invalid("it pads more axes than there are");
-  }
-  amounts.resize(2 * x.shape().size());
-  Shape before;
-  Shape after;
-  for (auto pair = amounts.rbegin(); pair != amounts.rend(); pair += 2) {
-    after.push_back(pair[0]);
-    before.push_back(pair[1]);
-  }
-  const Scalar fill =
-      Convert(a.optional_tensor("value").value_or(ScalarLike(x, 0)), x.dtype())
-          .element();
-  if (fill.op() != ScalarOp::kLiteral) {
-    return Unsupported("the value must be constant");
-  }
-  return Pad(x, before, after, fill.literal());
+Tensor StackHorizontally(const Arguments& a) {
+  std::vector<Tensor> parts = PromotedList(a);
+  for (Tensor& part : parts) part = AtLeast1d(part);
+  return Join(parts, parts.empty() || parts.front().rank() == 1 ? 0 : 1);
 }
 
-Tensor Flip(const Arguments& a) {
-  Tensor x = a.self();
+Tensor StackVertically(const Arguments& a) {
+  std::vector<Tensor> parts = PromotedList(a);
+  for (Tensor& part : parts) {
+    if (part.rank() < 2) part = Unsqueeze(Flat(part), 0);
+  }
+  return Concatenate(parts, 0);
+}
+
+Tensor Flip(Tensor x, const Axes& axes) {
   if (x.rank() == 0) return x;
-  for (const int64_t axis : a.integers("dims")) {
+  for (const int64_t axis : axes) {
     x = Slice(x, axis, std::nullopt, std::nullopt, -1);
   }
   return x;
 }
 
-// Broadcasts each axis to [repeats, size], and merges the two.
-Tensor Repeat(const Arguments& a) {
-  const Shape repeats = a.sizes("repeats");
-  Shape sizes = a.self().shape();
-  if (repeats.size() < sizes.size())
-    return Invalid("there are too few repeats");
+Tensor Rotate(const Arguments& a) {
+  const Axes plane = a.integers("dims");
+  if (plane.size() != 2) return Invalid("it takes two axes");
+  Tensor x = a.self();
+  for (int64_t turns = a.integer("k") & 3; turns > 0; --turns) {
+    x = Transpose(Flip(x, {plane[1]}), plane[0], plane[1]);
+  }
+  return x;
+}
+
+Tensor RollAlong(const Tensor& x, int64_t named, const SymInt& shift) {
+  RETURN_IF_ERROR(x.status());
+  if (Product(x.shape()) == 0) return x;
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(named, x.rank()));
+  return x.builder().Compute(x.shape(), [&](Indices indices) {
+    indices[axis] = Mod(indices[axis] - shift, x.shape()[axis]);
+    return x(indices);
+  });
+}
+
+// Without axes, rolls all elements as one row.
+Tensor Roll(const Arguments& a) {
+  const Shape shifts = a.sizes("shifts");
+  Axes axes = a.integers("dims");
+  Tensor x = axes.empty() ? Flat(a.self()) : a.self();
+  if (axes.empty()) axes = {0};
+  if (axes.size() != shifts.size()) {
+    return Invalid("it takes a shift for each axis");
+  }
+  for (size_t i = 0; i < axes.size(); ++i) x = RollAlong(x, axes[i], shifts[i]);
+  return Reshape(x, a.self().shape());
+}
+
+// Broadcasts each axis to [repeats, size], and merges the two. The shorter of
+// the shape and the repeats starts with ones.
+Tensor Tile(const Tensor& x, Shape repeats) {
+  Shape sizes = x.shape();
+  while (repeats.size() < sizes.size()) repeats.insert(repeats.begin(), 1);
   sizes.insert(sizes.begin(), repeats.size() - sizes.size(), 1);
   Shape spaced;
   Shape tiled;
@@ -145,40 +123,47 @@ Tensor Repeat(const Arguments& a) {
     tiled.insert(tiled.end(), {repeats[axis], sizes[axis]});
     merged.push_back(repeats[axis] * sizes[axis]);
   }
-  return Reshape(Expand(Reshape(a.self(), spaced), tiled), merged);
+  return Reshape(Expand(Reshape(x, spaced), tiled), merged);
+}
+
+Tensor RepeatEach(const Arguments& a) {
+  const Tensor x = a.has("dim") ? AtLeast1d(a.self()) : Flat(a.self());
+  ASSIGN_OR_RETURN(const int axis, a.has("dim") ? Dim(a) : 0);
+  Shape spread = x.shape();
+  spread.insert(spread.begin() + axis + 1, a.size("repeats"));
+  Shape merged = x.shape();
+  merged[axis] = merged[axis] * a.size("repeats");
+  if (const std::optional<SymInt> size = a.optional_size("output_size")) {
+    RETURN_IF_ERROR(Require(a.builder(),
+                            InRange(merged[axis], *size, *size + 1),
+                            "output_size is not the size of the result"));
+  }
+  return Reshape(Expand(Unsqueeze(x, axis + 1), spread), merged);
+}
+
+template <bool kUpper>
+Tensor Triangle(const Arguments& a) {
+  const Tensor x = a.self();
+  if (x.rank() < 2) return Invalid("it takes matrices");
+  // No matrix is so large that this limit shows, and it prevents overflow.
+  constexpr int64_t kFar = int64_t{1} << 48;
+  const SymInt diagonal = Max(Min(a.size("diagonal"), kFar), -kFar);
+  return a.builder().Compute(x.shape(), [&](const Indices& indices) {
+    const SymInt offset = indices.back() - indices.end()[-2];
+    return Guard(
+        kUpper ? LessEqual(diagonal, offset) : LessEqual(offset, diagonal),
+        x(indices), LiteralLike(x.element(), 0));
+  });
 }
 
 }  // namespace
 
 std::vector<Lowering> CopyLowerings() {
-  constexpr std::string_view kSized = "SymInt[] size, ScalarType? dtype=None";
-  constexpr std::string_view kLike = "Tensor self, ScalarType? dtype=None";
-  constexpr std::string_view kNew =
-      "Tensor self, SymInt[] size, ScalarType? dtype=None";
-  return {
-      {"zeros empty.memory_format", kSized, FilledWith<0>},
-      {"zeros_like empty_like zero", kLike, FilledWith<0>},
-      {"new_zeros new_empty", kNew, FilledWith<0>},
-      {"ones", kSized, FilledWith<1>},
-      {"ones_like", kLike, FilledWith<1>},
-      {"new_ones", kNew, FilledWith<1>},
-      {"full", "SymInt[] size, Scalar fill_value, ScalarType? dtype=None",
-       Full},
-      {"full_like new_full",
-       "Tensor self, SymInt[]? size=None, Scalar fill_value, "
-       "ScalarType? dtype=None",
-       Full},
-      {"scalar_tensor", "Scalar s, ScalarType? dtype=None",
-       +[](const Arguments& a) { return Filled(a, a.tensor("s")); }},
-      {"fill.Scalar fill.Tensor", "Tensor self, Tensor value",
-       +[](const Arguments& a) { return Filled(a, a.tensor("value")); }},
-      {"copy", "Tensor self, Tensor src",
-       +[](const Arguments& a) { return Filled(a, a.tensor("src")); }},
-      {"arange arange.start arange.start_step",
-       "Scalar start=0, Scalar end, Scalar step=1, ScalarType? dtype=None",
-       Arange},
-
-      {"clone lift_fresh_copy _to_copy", kLike, To},
+  constexpr std::string_view kList = "Tensor[] tensors";
+  constexpr std::string_view kTriangle = "Tensor self, SymInt diagonal=0";
+  return KeepingHalves({
+      {"clone lift_fresh_copy _to_copy", "Tensor self, ScalarType? dtype=None",
+       To},
       {"contiguous type_as to.dtype to.device to.dtype_layout to.other",
        "Tensor self, Tensor? other=None, ScalarType? dtype=None, "
        "bool copy=False",
@@ -190,13 +175,29 @@ std::vector<Lowering> CopyLowerings() {
 
       {"cat concat concatenate", "Tensor[] tensors, int dim=0", Cat},
       {"stack", "Tensor[] tensors, int dim=0", Stack},
-      {"pad",
-       "Tensor self, SymInt[] pad, str mode=constant, Scalar? value=None",
-       Padded},
-      {"constant_pad_nd", "Tensor self, SymInt[] pad, Scalar value=0", Padded},
-      {"flip", "Tensor self, int[] dims", Flip},
-      {"repeat", "Tensor self, SymInt[] repeats", Repeat},
-  };
+      {"hstack", kList, StackHorizontally},
+      {"vstack row_stack", kList, StackVertically},
+      {"constant_pad_nd", "Tensor self, SymInt[] pad, Scalar value=0",
+       ConstantPad},
+
+      {"flip", "Tensor self, int[] dims",
+       +[](const Arguments& a) { return Flip(a.self(), a.integers("dims")); }},
+      {"flipud", kUnary,
+       +[](const Arguments& a) { return Flip(a.self(), {0}); }},
+      {"fliplr", kUnary,
+       +[](const Arguments& a) { return Flip(a.self(), {1}); }},
+      {"rot90", "Tensor self, int k=1, int[] dims=[0,1]", Rotate},
+      {"roll", "Tensor self, SymInt[] shifts, int[] dims=[]", Roll},
+      {"repeat", "Tensor self, SymInt[] repeats",
+       +[](const Arguments& a) { return Tile(a.self(), a.sizes("repeats")); }},
+      {"tile", "Tensor self, SymInt[] dims",
+       +[](const Arguments& a) { return Tile(a.self(), a.sizes("dims")); }},
+      {"repeat_interleave.self_int",
+       "Tensor self, SymInt repeats, int? dim=None, SymInt? output_size=None",
+       RepeatEach},
+      {"tril", kTriangle, Triangle<false>},
+      {"triu", kTriangle, Triangle<true>},
+  });
 }
 
 }  // namespace polyloom::torch

@@ -77,15 +77,6 @@ bool Aliases(Aliasing rule, const Arguments& arguments, const TensorMeta& base,
   return false;
 }
 
-Results Run(const Lowering& lowering, const Arguments& arguments) {
-  if (const auto* many = std::get_if<Lowering::ManyResults>(&lowering.lower)) {
-    return (*many)(arguments);
-  }
-  const Tensor one = std::get<Lowering::OneResult>(lowering.lower)(arguments);
-  RETURN_IF_ERROR(one.status());
-  return std::vector{one};
-}
-
 class GraphLowering {
  public:
   GraphLowering(const Graph& graph, Sdfg& sdfg)
@@ -199,8 +190,13 @@ class GraphLowering {
     }
     ASSIGN_OR_RETURN(auto values, overload.schema.Bind(call.arguments));
     const Arguments arguments(builder_, std::move(values), std::move(operands));
+    std::vector<std::optional<DType>> recorded;
+    for (const std::string& name : call.results) {
+      const absl::StatusOr<TensorMeta> meta = MetaOf(name);
+      recorded.push_back(meta.ok() ? std::optional(meta->dtype) : std::nullopt);
+    }
     ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                     Run(overload.lowering, arguments));
+                     Apply(overload.lowering, arguments, recorded));
     for (size_t i = 0; i < call.results.size(); ++i) {
       const std::string& name = call.results[i];
       if (!used_.contains(name) && !overload.in_place) continue;

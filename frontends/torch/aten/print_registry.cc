@@ -7,7 +7,7 @@
 
 int main() {
   for (const auto& [name, overload] : polyloom::torch::Registry()) {
-    if (overload.in_place) continue;
+    if (overload.derived) continue;
     std::cout << name << ' ' << overload.lowering.schema << '\n';
   }
 }

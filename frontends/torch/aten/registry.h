@@ -14,6 +14,8 @@ struct Overload {
   Schema schema;
   // Whether the result is written to the first argument.
   bool in_place = false;
+  // Whether it is the in-place or the copying form of another.
+  bool derived = false;
 };
 
 // Every supported overload, by a name such as "relu" or "add_.Tensor".

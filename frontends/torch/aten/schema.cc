@@ -27,7 +27,12 @@ Argument ParseDefault(std::string_view text) {
   if (text == "True" || text == "False") return {text == "True"};
   if (text == "[]") return {Argument::List()};
   if (absl::ConsumePrefix(&text, "[")) {
-    return {Argument::List{ParseDefault(absl::StripSuffix(text, "]"))}};
+    Argument::List list;
+    for (const std::string_view element :
+         absl::StrSplit(absl::StripSuffix(text, "]"), ',')) {
+      list.push_back(ParseDefault(element));
+    }
+    return {list};
   }
   if (int64_t value = 0; absl::SimpleAtoi(text, &value)) return {SymInt(value)};
   if (double value = 0; absl::SimpleAtod(text, &value)) return {value};
@@ -46,6 +51,7 @@ bool IsOfType(const Argument& argument, std::string_view type) {
   if (type == "str") return argument.As<std::string>() != nullptr;
   if (type == "ScalarType") return argument.As<DType>() != nullptr;
   return boolean || real || integer != nullptr ||
+         argument.As<Scalar>() != nullptr ||
          (type == "Tensor" && argument.As<Argument::TensorName>() != nullptr);
 }
 
@@ -65,7 +71,8 @@ absl::Status CheckType(const Argument& argument, std::string_view type) {
   if (!type.ends_with("[]") && IsOfType(argument, type)) {
     return absl::OkStatus();
   }
-  return Unsupported("it must be a ", type == "int" ? "constant " : "", type);
+  return Unsupported("it must be a ",
+                     type == "int" || type == "float" ? "constant " : "", type);
 }
 
 }  // namespace
@@ -81,8 +88,9 @@ Schema::Schema(std::string_view text) {
 
 absl::StatusOr<std::map<std::string, Argument>> Schema::Bind(
     std::map<std::string, Argument> given) const {
-  std::erase_if(given, [](const auto& entry) {
-    return std::ranges::count(kWithoutEffect, entry.first) > 0;
+  std::erase_if(given, [&](const auto& entry) {
+    return std::ranges::count(kWithoutEffect, entry.first) > 0 &&
+           std::ranges::count(parameters_, entry.first, &Parameter::name) == 0;
   });
   for (const auto& [name, argument] : given) {
     if (std::ranges::count(parameters_, name, &Parameter::name) == 0) {

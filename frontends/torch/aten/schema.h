@@ -16,9 +16,9 @@ namespace polyloom::torch {
 //
 //   Tensor self, int[]? dim=None, bool keepdim=False, str mode=constant
 //
-// The types are Tensor (or a number in its place), Scalar, SymInt, int (which
-// must be constant), float, bool, str and ScalarType. Parameters that never
-// change a value, such as `device` and `memory_format`, are left out.
+// The types are Tensor (or a number in its place), Scalar, SymInt, int and
+// float (which must be constant), bool, str and ScalarType. Parameters that
+// never change a value, such as `device` and `memory_format`, are left out.
 class Schema {
  public:
   // Keeps pointers into `text`.
