@@ -68,6 +68,8 @@ constexpr std::string_view kIgnoredWarnings[] = {
     "unused-parameter",
     "unused-variable"};
 
+// GCC would hoist constants out of the loops around a register tile, and then
+// spill the tile to make room for them.
 constexpr std::string_view kOpening = R"(
 static inline bool pl_cpu_suits(void) {
   return $0;
@@ -79,7 +81,7 @@ static inline bool pl_cpu_suits(void) {
 #else
 #pragma GCC push_options
 #pragma GCC target("$1")
-#pragma GCC optimize("O3", "fp-contract=$3")
+#pragma GCC optimize("O3", "no-move-loop-invariants", "fp-contract=$3")
 #endif
 
 )";
