@@ -1,13 +1,19 @@
 #include "passes/transforms/expand_math.h"
 
 #include <cstdint>
+#include <limits>
 #include <numbers>
 
+#include "absl/types/span.h"
 #include "passes/transforms/extract_nests.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
+
+// The head has few enough bits for its product with an exponent to be exact.
+constexpr double kLn2Head = 0.693115234375;
+constexpr double kLn2Tail = std::numbers::ln2 - kLn2Head;
 
 Scalar Float(double value) {
   return Scalar::Of(Literal::Float(DType::kFloat32, value));
@@ -21,6 +27,23 @@ Scalar Bitcast(const Scalar& value, DType dtype) {
   return Scalar::Apply(ScalarOp::kBitcast, {value}, dtype);
 }
 
+Scalar Less(const Scalar& a, const Scalar& b) {
+  return Scalar::Apply(ScalarOp::kLt, {a, b});
+}
+
+Scalar Clamp(const Scalar& x, double low, double high) {
+  return Scalar::Apply(
+      ScalarOp::kMin,
+      {Scalar::Apply(ScalarOp::kMax, {x, Float(low)}), Float(high)});
+}
+
+// The highest power comes first.
+Scalar Polynomial(const Scalar& x, absl::Span<const double> coefficients) {
+  Scalar sum = Float(coefficients.front());
+  for (const double next : coefficients.subspan(1)) sum = sum * x + Float(next);
+  return sum;
+}
+
 Scalar PowerOfTwo(const Scalar& exponent) {
   return Bitcast(Scalar::Apply(ScalarOp::kShl, {exponent + Int(127), Int(23)}),
                  DType::kFloat32);
@@ -29,25 +52,18 @@ Scalar PowerOfTwo(const Scalar& exponent) {
 // e^x is 2^n * e^r, where n is the integer nearest to x / ln 2.
 Scalar Exp(const Scalar& argument) {
   // Beyond these the result is zero or infinite already.
-  const Scalar x = Scalar::Apply(
-      ScalarOp::kMin,
-      {Scalar::Apply(ScalarOp::kMax, {argument, Float(-104)}), Float(89)});
+  const Scalar x = Clamp(argument, -104, 89);
 
   // Adding this rounds to an integer, and leaves it in the low bits.
   const Scalar rounder = Float(0x1.8p23);
   const Scalar shifted = x * Float(std::numbers::log2e) + rounder;
   const Scalar n = shifted - rounder;
 
-  // The head of ln 2 has few enough bits for its product to be exact.
-  constexpr double kHead = 0.693115234375;
-  const Scalar r = x - n * Float(kHead) - n * Float(std::numbers::ln2 - kHead);
+  const Scalar r = x - n * Float(kLn2Head) - n * Float(kLn2Tail);
 
   // A minimax fit for |r| <= (ln 2) / 2, with a relative error of 3.1e-9.
-  Scalar series = Float(0.001381432);
-  for (const double coefficient :
-       {0.008368851, 0.0416684, 0.1666652, 0.49999994, 1.0, 1.0}) {
-    series = series * r + Float(coefficient);
-  }
+  const Scalar series = Polynomial(r, {0.001381432, 0.008368851, 0.0416684,
+                                       0.1666652, 0.49999994, 1.0, 1.0});
 
   // In two factors, each of which is normal even where 2^n is not.
   const Scalar exponent =
@@ -56,7 +72,76 @@ Scalar Exp(const Scalar& argument) {
   return series * PowerOfTwo(half) * PowerOfTwo(exponent - half);
 }
 
+// ln x is n ln 2 + ln(1 + f), where 1 + f is within a factor of sqrt 2 of 1.
+Scalar Log(const Scalar& x) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Scalar is_subnormal = Less(x, Float(0x1p-126));
+  const Scalar bits =
+      Bitcast(Select(is_subnormal, x * Float(0x1p24), x), DType::kInt32);
+  const Scalar exponent = Scalar::Apply(
+      ScalarOp::kShr,
+      {bits - Bitcast(Float(std::numbers::sqrt2 / 2), DType::kInt32), Int(23)});
+  const Scalar f =
+      Bitcast(bits - Scalar::Apply(ScalarOp::kShl, {exponent, Int(23)}),
+              DType::kFloat32) -
+      Float(1);
+  const Scalar n = Cast(exponent, DType::kFloat32) -
+                   Select(is_subnormal, Float(24), Float(0));
+
+  // The series of 2 atanh s, with its first term 2s written as f - sf.
+  const Scalar s = f / (f + Float(2));
+  const Scalar square = s * s;
+  const Scalar rest =
+      square * Polynomial(square, {2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3});
+  const Scalar result =
+      n * Float(kLn2Head) + (f + (s * (rest - f) + n * Float(kLn2Tail)));
+
+  const Scalar is_zero = Scalar::Apply(ScalarOp::kEq, {x, Float(0)});
+  return Select(Less(Float(0), x), Select(Less(x, Float(kInfinity)), result, x),
+                Select(is_zero, Float(-kInfinity),
+                       Float(std::numeric_limits<double>::quiet_NaN())));
+}
+
+// An odd function that rounds to 1 from `end` on, as x p(x^2) / q(x^2). Both
+// fits are minimax, with a relative error of 2e-8.
+Scalar Saturating(const Scalar& x, double end, absl::Span<const double> p,
+                  absl::Span<const double> q) {
+  const Scalar square = x * x;
+  const Scalar is_beyond = Less(Float(end * end), square);
+  const Scalar inner = x * (Polynomial(square, p) / Polynomial(square, q));
+  return Clamp(Select(is_beyond, x, inner), -1, 1);
+}
+
+Scalar Erf(const Scalar& x) {
+  return Saturating(
+      x, 3.92,
+      {2.0500854e-06, 0.00028488354, 0.0037656443, 0.052748807, 0.19040707,
+       1.1283791},
+      {3.8091737e-05, 0.0011625425, 0.014969271, 0.11410937, 0.5020766, 1.0});
+}
+
+Scalar Tanh(const Scalar& x) {
+  return Saturating(
+      x, 9.02, {1.3319095e-08, 2.05835e-05, 0.0034940357, 0.13379718, 1.0},
+      {7.7620297e-07, 0.00032830948, 0.025871078, 0.46713033, 1.0});
+}
+
+Scalar Expanded(const Scalar& node) {
+  if (!HasExpansion(node)) return node;
+  const Scalar& x = node.operands()[0];
+  if (node.op() == ScalarOp::kExp) return Exp(x);
+  if (node.op() == ScalarOp::kLog) return Log(x);
+  return node.op() == ScalarOp::kErf ? Erf(x) : Tanh(x);
+}
+
 }  // namespace
+
+bool HasExpansion(const Scalar& node) {
+  using enum ScalarOp;
+  const ScalarOp op = node.op();
+  return node.dtype() == DType::kFloat32 &&
+         (op == kExp || op == kLog || op == kErf || op == kTanh);
+}
 
 void ExpandMath(Sdfg& sdfg) {
   for (Node& root : sdfg.body) {
@@ -64,11 +149,7 @@ void ExpandMath(Sdfg& sdfg) {
     EditEachNode(root, [](Node& node) {
       Tasklet* tasklet = node.As<Tasklet>();
       if (tasklet == nullptr) return;
-      tasklet->value = Rewrite(tasklet->value, [](const Scalar& part) {
-        const bool is_exp =
-            part.op() == ScalarOp::kExp && part.dtype() == DType::kFloat32;
-        return is_exp ? Exp(part.operands()[0]) : part;
-      });
+      tasklet->value = Rewrite(tasklet->value, Expanded);
     });
   }
 }

@@ -5,9 +5,12 @@
 
 namespace polyloom {
 
-// In maps, replaces each exp of a float32 by arithmetic that runs in vector
-// lanes. It is within 2 units in the last place, and exact on NaN, the
-// infinities and zero.
+// Whether `node` is an exp, log, erf or tanh of a float32.
+bool HasExpansion(const Scalar& node);
+
+// In maps, replaces each of these by arithmetic that runs in vector lanes. exp
+// and log are within 2 units in the last place, and erf and tanh within 8. All
+// are exact on NaN, the infinities and both zeros.
 void ExpandMath(Sdfg& sdfg);
 
 }  // namespace polyloom
