@@ -13,6 +13,8 @@ namespace polyloom {
 namespace {
 
 constexpr double kLoopCycles = 8;
+// A loop cannot overlap with its last run if it loads what that has stored.
+constexpr double kDrainCycles = 24;
 // A step of a floating-point recurrence waits for a store and for each
 // operation. Integer operations take a cycle, and hardly wait.
 constexpr double kStoreToLoadCycles = 4;
@@ -106,9 +108,9 @@ double NestCycles(const SearchContext& context, const SearchState& state,
     point = std::min(
         scalar, CyclesPerPoint(context.sdfg, nest, inner.dimension, lanes));
   }
-  point +=
-      MemoryCycles(context, state, nest, inner) +
-      kLoopCycles / static_cast<double>(Extent(state, nest, inner.dimension));
+  point += MemoryCycles(context, state, nest, inner) +
+           (kLoopCycles + (inner.awaits_last_run ? kDrainCycles : 0)) /
+               static_cast<double>(Extent(state, nest, inner.dimension));
   return point * PointCount(nest);
 }
 

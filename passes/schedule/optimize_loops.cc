@@ -12,6 +12,7 @@
 #include "passes/transforms/extract_nests.h"
 #include "passes/transforms/privatize.h"
 #include "passes/transforms/recognize_reductions.h"
+#include "passes/transforms/scalarize.h"
 #include "passes/transforms/vectorize.h"
 #include "passes/usage.h"
 #include "sdfg/support/status.h"
@@ -95,7 +96,9 @@ absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const Usage& usage, size_t begin,
     if (body.ok())
       options.refused(run.front().location, At("not tiled", reason));
   }
-  if (body.ok()) VectorizeMaps(sdfg, *body, options.target, options.float_mode);
+  RETURN_IF_ERROR(body.status());
+  Scalarize(sdfg, scratch, *body);
+  VectorizeMaps(sdfg, *body, options.target, options.float_mode);
   return body;
 }
 

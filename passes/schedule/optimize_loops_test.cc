@@ -169,6 +169,24 @@ TEST(OptimizeLoops, KeepsTheLastValueOfAScalarAndOfAWorkArray) {
               HasSubstr("parallel"));
 }
 
+TEST(OptimizeLoops, LaysAWorkArrayOutLikeTheColumnsThatItServes) {
+  EXPECT_THAT(Optimized(R"(
+    inout a: float32[n, n]
+    temporary line: float32[n]
+    temporary scale: float32[]
+    loop j in 0:n {
+      line[0] = a[0, j]
+      loop i in 1:n {
+        scale[] = 2.0 + line[i - 1] * line[i - 1]
+        line[i] = a[i, j] / scale[]
+      }
+      loop i in 0:n { a[i, j] = a[i, j] + line[n - 1 - i] }
+    })",
+                        1000, 37),
+              AllOf(HasSubstr("order(1, 0)"), HasSubstr("vector"),
+                    Not(HasSubstr("temporary scale_own"))));
+}
+
 constexpr char kRowSums[] = R"(
     input a: float32[n, n]
     inout sum: float32[]

@@ -163,7 +163,9 @@ class Search {
                                                 choice.fixed.at(largest))));
     for (const auto& [nest, dimension] : choice.fixed) {
       std::erase(inside.free[nest], dimension);
-      inside.inner[nest] = {dimension, carries, state.is_skewed};
+      const std::optional<InnerLoop>& around = state.inner[nest];
+      inside.inner[nest] = {dimension, carries, state.is_skewed,
+                            around && around->carries == Carries::kOrder};
     }
     inside.is_skewed = state.is_skewed || choice.is_skewed;
     std::optional<RatedPlan> rated = PlanAll(inside);

@@ -26,6 +26,8 @@ struct InnerLoop {
   Carries carries = Carries::kOrder;
   // Whether it walks along a diagonal of the source's loops.
   bool is_skewed = false;
+  // Whether the loop around it carries a recurrence.
+  bool awaits_last_run = false;
 };
 
 // A place in a plan, as the loops around it have left things.

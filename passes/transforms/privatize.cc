@@ -80,6 +80,10 @@ class Privatizer {
     last_values_.clear();
   }
 
+  void ChooseLayouts() {
+    for (const ContainerId own : free_to_transpose_) FollowNeighbours(own);
+  }
+
   const std::vector<ContainerId>& added() const { return added_; }
 
  private:
@@ -123,10 +127,10 @@ class Privatizer {
     return reader > writer;
   }
 
-  // The subscripts of the array element that a scalar ends up in, if there is
-  // one for each iteration. With them, the new temporary is laid out like that
+  // The array element that a scalar ends up in, if there is one for each
+  // iteration. With its subscripts, the new temporary is laid out like that
   // array, and falls into the same blocks.
-  std::optional<Indices> Destination(ContainerId id, const Web& web) const {
+  std::optional<Memlet> Destination(ContainerId id, const Web& web) const {
     if (sdfg_[id].rank() != 0 || web.private_loops == 0) return std::nullopt;
     for (const size_t reader : web.readers) {
       const absl::Span<const Dimension> loops = nests_[reader].dimensions;
@@ -140,7 +144,7 @@ class Privatizer {
       };
       if (std::ranges::all_of(output.subscripts, fits) &&
           std::ranges::all_of(loops.first(web.private_loops), is_used)) {
-        return output.subscripts;
+        return output;
       }
     }
     return std::nullopt;
@@ -149,8 +153,9 @@ class Privatizer {
   // Any functions of the private loops will do as new subscripts, since no
   // value passes between their iterations.
   Indices NewSubscripts(ContainerId id, const Web& web) const {
-    if (std::optional<Indices> destination = Destination(id, web))
-      return *destination;
+    if (const std::optional<Memlet> destination = Destination(id, web)) {
+      return destination->subscripts;
+    }
     const Nest& first = nests_[web.writers.front()];
     Indices iterators;
     for (size_t depth = 0; depth < web.private_loops; ++depth) {
@@ -181,6 +186,10 @@ class Privatizer {
 
     const ContainerId own = AddTemporary(sdfg_, id, "own", std::move(shape));
     added_.push_back(own);
+    if (const std::optional<Memlet> destination = Destination(id, web);
+        !destination || free_to_transpose_.contains(destination->container)) {
+      free_to_transpose_.insert(own);
+    }
     const auto moved = [&](Memlet memlet) {
       memlet.container = own;
       memlet.subscripts.insert(memlet.subscripts.begin(), prefix.begin(),
@@ -204,6 +213,34 @@ class Privatizer {
     }
   }
 
+  // A work array that serves one column at a time is laid out like the arrays
+  // beside it, so that the columns can share vectors.
+  void FollowNeighbours(ContainerId own) {
+    std::vector<int> votes(sdfg_[own].shape.size());
+    for (const Nest& nest : nests_) {
+      const std::vector<Memlet> memlets = nest.Memlets();
+      const auto access = std::ranges::find(memlets, own, &Memlet::container);
+      if (access == memlets.end()) continue;
+      for (const Dimension& loop : nest.dimensions) {
+        const auto along =
+            std::ranges::count_if(memlets, [&](const Memlet& other) {
+              return other.subscripts.size() > 1 &&
+                     std::ranges::count(added_, other.container) == 0 &&
+                     Uses(other.subscripts.back(), loop.iterator.name);
+            });
+        for (size_t axis = 0; axis < votes.size(); ++axis) {
+          if (Uses(access->subscripts[axis], loop.iterator.name))
+            votes[axis] += along;
+        }
+      }
+    }
+    const auto winner = std::ranges::max_element(votes);
+    if (votes.empty() || *winner == votes.back()) return;
+    std::vector<int>& order = sdfg_[own].layout.order = sdfg_[own].Order();
+    const auto axis = order.begin() + (winner - votes.begin());
+    std::rotate(axis, axis + 1, order.end());
+  }
+
   // Runs `store` behind `writer` wherever that writes an element for good.
   void KeepLastValues(const Web& web, size_t writer, const Nest& store) {
     for (const auto& [nest, points] : web.last_writes) {
@@ -216,6 +253,7 @@ class Privatizer {
   std::vector<Nest>& nests_;
   double budget_ = kAlwaysAffordable;
   std::vector<ContainerId> added_;
+  absl::btree_set<ContainerId> free_to_transpose_;
   // Changes to the list of nests wait until a container's webs are done.
   absl::btree_set<size_t> dead_;
   absl::btree_map<size_t, std::vector<Nest>> last_values_;
@@ -230,6 +268,7 @@ std::vector<ContainerId> Privatize(
   for (const ContainerId id : privatizer.Candidates()) {
     privatizer.Run(id, is_live_after(id));
   }
+  privatizer.ChooseLayouts();
   return privatizer.added();
 }
 

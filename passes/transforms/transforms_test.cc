@@ -7,6 +7,7 @@
 #include "passes/testing.h"
 #include "passes/transforms/expand_math.h"
 #include "passes/transforms/reindex.h"
+#include "passes/transforms/scalarize.h"
 #include "passes/transforms/staging.h"
 
 namespace polyloom {
@@ -70,39 +71,67 @@ TEST(SplitReduction, MergesPartialResults) {
               HasSubstr("y_part[i0, i1 % 4] add="));
 }
 
-std::vector<float> ExpandedExp(const std::vector<float>& x) {
-  Sdfg sdfg = Parse(R"(
+std::vector<float> Expanded(std::string_view function,
+                            const std::vector<float>& x) {
+  Sdfg sdfg = Parse(absl::StrCat(R"(
     symbol n in [1, inf]
     input x: float32[n]
     output y: float32[n]
-    map i in 0:n { y[i] = exp(x[i]) })");
+    map i in 0:n { y[i] = )",
+                                 function, "(x[i]) }"));
   ExpandMath(sdfg);
-  EXPECT_THAT(ToText(sdfg), Not(HasSubstr("exp(")));
+  EXPECT_THAT(ToText(sdfg), Not(HasSubstr(absl::StrCat(function, "("))));
   Array input = Array::Of<float>({std::ssize(x)}, x);
   const Array y = Interpret(sdfg, {&input, 1}).value()[0];
   return {y.elements<float>().begin(), y.elements<float>().end()};
 }
 
-TEST(ExpandMath, ExpIsWithinTwoUnitsInTheLastPlace) {
-  std::vector<float> x;
+void ExpectWithin(int64_t units, std::string_view function,
+                  double (*exact)(double)) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  std::vector<float> x = {-kInfinity, -0.0F, 0, kInfinity, NAN};
+  const size_t special = x.size();
   for (uint64_t bits = 0; bits >> 32 == 0; bits += 9973) {
-    const auto value = std::bit_cast<float>(static_cast<uint32_t>(bits));
-    if (!std::isnan(value)) x.push_back(value);
+    x.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
   }
-  const std::vector<float> y = ExpandedExp(x);
+  const std::vector<float> y = Expanded(function, x);
   for (size_t i = 0; i < x.size(); ++i) {
-    const auto exact = static_cast<float>(std::exp(double{x[i]}));
-    ASSERT_LE(
-        std::abs(std::bit_cast<int32_t>(y[i]) - std::bit_cast<int32_t>(exact)),
-        2)
+    const auto wanted = static_cast<float>(exact(x[i]));
+    ASSERT_EQ(std::isnan(y[i]), std::isnan(wanted)) << x[i];
+    if (std::isnan(wanted)) continue;
+    ASSERT_LE(std::abs(int64_t{std::bit_cast<int32_t>(y[i])} -
+                       std::bit_cast<int32_t>(wanted)),
+              i < special ? 0 : units)
         << x[i];
   }
 }
 
-TEST(ExpandMath, ExpIsExactOnSpecialValues) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  EXPECT_THAT(ExpandedExp({-kInfinity, -0.0F, 0, kInfinity, NAN}),
-              testing::ElementsAre(0, 1, 1, kInfinity, testing::IsNan()));
+TEST(ExpandMath, Exp) { ExpectWithin(2, "exp", std::exp); }
+TEST(ExpandMath, Log) { ExpectWithin(2, "log", std::log); }
+TEST(ExpandMath, Erf) { ExpectWithin(8, "erf", std::erf); }
+TEST(ExpandMath, Tanh) { ExpectWithin(8, "tanh", std::tanh); }
+
+TEST(Scalarize, NeedsEachReadBehindItsWrite) {
+  const auto scalarize = [](Sdfg& sdfg) {
+    Scalarize(sdfg, {ContainerId{0}}, sdfg.body);
+  };
+  constexpr std::string_view kContainers = R"(
+    temporary t: float32[8]
+    inout x: float32[8]
+  )";
+  EXPECT_THAT(
+      After(scalarize,
+            absl::StrCat(
+                kContainers,
+                "loop i in 0:8 { t[i] = x[i] * 2.0  x[i] = t[i] + t[i] }")),
+      HasSubstr("t_local[] + t_local[]"));
+  for (const char* loops :
+       {"loop i in 0:8 { t[i] = x[i]  x[i] = t[i // 2] }",
+        "loop i in 0:8 { t[i] = x[i] } loop i in 0:8 { x[7 - i] = t[i] }",
+        "loop i in 0:8 { t[0 | i < 3] = x[i]  x[i] = t[0] }",
+        "loop i in 0:8 { if holds(i < 3) { t[0] = x[i] }  x[i] = t[0] }"}) {
+    ExpectUnchanged(scalarize, absl::StrCat(kContainers, loops));
+  }
 }
 
 }  // namespace
