@@ -16,6 +16,7 @@
 #include "passes/schedule/fuse_nests.h"
 #include "passes/schedule/merge_serial_kernels.h"
 #include "passes/schedule/optimize_loops.h"
+#include "passes/schedule/parallelize_maps.h"
 #include "passes/schedule/tile_reductions.h"
 #include "passes/transforms/expand_math.h"
 #include "passes/transforms/reindex.h"
@@ -59,6 +60,7 @@ std::vector<Stage> Stages(const ScheduleOptions& options) {
       {kOptimizing, "padding containers", PadContainers},
       {kOptimizing, "choosing layouts",
        [&](Sdfg& sdfg) { ChooseLayouts(sdfg, options.target); }},
+      {kOptimizing, "parallelizing irregular maps", ParallelizeMaps},
       {kOptimizing, "tiling reductions",
        [&](Sdfg& sdfg) { TileReductions(sdfg, options); }},
       {kOptimizing, "packing weights", FoldConstants},

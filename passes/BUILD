@@ -5,6 +5,21 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "kernel_memo",
+    srcs = ["kernel_memo.cc"],
+    hdrs = ["kernel_memo.h"],
+    deps = [
+        ":analysis",
+        "//sdfg",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
     name = "target",
     hdrs = ["target.h"],
     deps = ["//sdfg"],

@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "passes/access_pattern.h"
+#include "passes/kernel_memo.h"
 #include "passes/nest.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/schedule/fusion_group.h"
 #include "passes/schedule/loops.h"
+#include "passes/transforms/expand_math.h"
 #include "passes/transforms/reindex.h"
 #include "passes/transforms/staging.h"
 #include "passes/usage.h"
@@ -27,9 +29,8 @@ constexpr int64_t kChunk = 2048;
 // An output of this many L2 caches would only push its inputs out of the L3.
 constexpr int64_t kStreamedCaches = 16;
 
-bool HasExp(const Nest& nest) {
-  return std::ranges::count(PostOrder(nest.tasklet.value), ScalarOp::kExp,
-                            &Scalar::op) > 0;
+bool HasLongFormula(const Nest& nest) {
+  return std::ranges::any_of(PostOrder(nest.tasklet.value), HasExpansion);
 }
 
 class GroupPlanner {
@@ -92,7 +93,7 @@ class GroupPlanner {
     if (lanes) std::erase(kept, *lanes);
     std::vector<PlannedLoop> outer = LoopsOver(kept, "i", threads);
     // Several vectors side by side hide the latency of a long formula.
-    const int64_t width = Lanes(nest) * (HasExp(nest) ? 4 : 1);
+    const int64_t width = Lanes(nest) * (HasLongFormula(nest) ? 4 : 1);
     LoopPlan plan = LoopPlan::Run(Add(std::move(nest)));
     if (lanes) {
       plan = VectorLoops(*plan.nest, lanes->iterator, lanes->end, width, 1);
@@ -183,9 +184,12 @@ void StreamLargeOutputs(Sdfg& sdfg, const Usage& usage,
 void FuseNests(Sdfg& sdfg, const ScheduleOptions& options) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
+  KernelMemo memo;
   for (const FusionGroup& group : FindFusionGroups(sdfg, options.target)) {
-    absl::StatusOr<Body> kernel =
-        GroupPlanner(sdfg, options, ScratchOf(sdfg, usage, group)).Run(group);
+    const std::vector<ContainerId> scratch = ScratchOf(sdfg, usage, group);
+    absl::StatusOr<Body> kernel = memo.Schedule(
+        sdfg, group.nests, scratch,
+        [&] { return GroupPlanner(sdfg, options, scratch).Run(group); });
     if (!kernel.ok()) {
       options.refused(group.nests.front().location, kernel.status());
       continue;

@@ -66,8 +66,12 @@ Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests) {
     work += static_cast<double>(TypicalCount(nest.dimensions)) *
             static_cast<double>(PostOrder(nest.tasklet.value).size() + 1);
   }
-  return work >= kWorkThatPaysForThreads ? Schedule::kParallel
-                                         : Schedule::kSequential;
+  return ParallelIfWorthwhile(work);
+}
+
+Schedule ParallelIfWorthwhile(double scalar_operations) {
+  return scalar_operations >= kWorkThatPaysForThreads ? Schedule::kParallel
+                                                      : Schedule::kSequential;
 }
 
 bool MayReorder(const Nest& nest, FloatMode float_mode) {

@@ -29,6 +29,7 @@ PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b);
 
 // kParallel if `nests` do enough work to pay for waking threads.
 Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests);
+Schedule ParallelIfWorthwhile(double scalar_operations);
 
 // Whether the order of the nest's updates to one element may change.
 bool MayReorder(const Nest& nest, FloatMode float_mode);

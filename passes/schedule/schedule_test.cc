@@ -2,6 +2,7 @@
 
 #include "passes/schedule/fuse_nests.h"
 #include "passes/schedule/merge_serial_kernels.h"
+#include "passes/schedule/parallelize_maps.h"
 #include "passes/schedule/tile_reductions.h"
 #include "passes/schedule/tile_sizes.h"
 #include "passes/testing.h"
@@ -103,6 +104,55 @@ TEST(FuseNests, CoversARemainderWithNarrowerVectorsAndWakesNoThread) {
   EXPECT_THAT(After(Fuse, kSmall),
               AllOf(HasSubstr("0:8 vector"), HasSubstr("0:4 vector"),
                     HasSubstr("0:2 vector"), Not(HasSubstr("parallel"))));
+}
+
+TEST(TileReductions, CopiesTheKernelOfAnIdenticalLayer) {
+  const std::string text = After(Tile, R"(
+    input x: float32[20, 16]
+    constant first: float32[16, 16] = random(1)
+    constant second: float32[16, 16] = random(2)
+    temporary hidden: float32[20, 16]
+    temporary deeper: float32[20, 16]
+    temporary deepest: float32[20, 16]
+    output y: float32[20, 16]
+    map i in 0:20, j in 0:16 { hidden[i, j] = 0.0 }
+    map i in 0:20, j in 0:16, k in 0:16 { hidden[i, j] add= x[i, k] * first[j, k] }
+    map i in 0:20, j in 0:16 { deeper[i, j] = 0.0 }
+    map i in 0:20, j in 0:16, k in 0:16 @("m.py", 1, "") { deeper[i, j] add= hidden[i, k] * first[j, k] }
+    map i in 0:20, j in 0:16 { deepest[i, j] = 0.0 }
+    map i in 0:20, j in 0:16, k in 0:16 @("m.py", 2, "") { deepest[i, j] add= deeper[i, k] * second[j, k] }
+    map i in 0:20, j in 0:16 { y[i, j] = 0.0 }
+    map i in 0:20, j in 0:16, k in 0:16 { y[i, j] add= deepest[i, k] * deeper[i, k] }
+  )",
+                                 1e-5);
+  EXPECT_THAT(text, AllOf(HasSubstr("local deeper_tile"),
+                          HasSubstr("local deepest_tile"),
+                          HasSubstr(R"(@("m.py", 1, ""))"),
+                          HasSubstr(R"(@("m.py", 2, ""))")));
+}
+
+TEST(ParallelizeMaps, GathersWholeRowsOnThreads) {
+  EXPECT_THAT(After(ParallelizeMaps, R"(
+    input rows: int64[300]
+    input table: float32[7, 300]
+    output y: float32[300, 300]
+    map i in 0:300, j in 0:300 {
+      let r in 0:7 = rows[i]
+      y[i, j] = table[r, j]
+    })"),
+              HasSubstr("map i in 0:300 parallel {\n  let r in 0:7 = rows[i]\n "
+                        " map j in 0:300 {"));
+}
+
+TEST(ParallelizeMaps, LeavesAHistogramToOneThread) {
+  EXPECT_THAT(After(ParallelizeMaps, R"(
+    input x: int64[90000]
+    inout counts: int64[7]
+    map i in 0:90000 {
+      let bin in 0:7 = x[i]
+      counts[bin] add= 1
+    })"),
+              Not(HasSubstr("parallel")));
 }
 
 TEST(MergeSerialKernels, LeavesOneNode) {

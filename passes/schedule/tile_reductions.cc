@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "passes/access_pattern.h"
+#include "passes/kernel_memo.h"
 #include "passes/nest.h"
 #include "passes/polyhedral/alignment.h"
 #include "passes/schedule/register_tile.h"
@@ -54,12 +55,12 @@ class ReductionTiler {
       return Nest{update->Kept(), {result, value}, update->location};
     };
     const std::optional<Nest> epilogue = Epilogue(*update, position);
-    absl::StatusOr<Body> kernel = TileInRegisters(
-        sdfg_,
-        {over_results(*first_value), *update,
-         epilogue.value_or(
-             over_results(Scalar::Read(result, first_value->dtype())))},
-        *column, options_);
+    const Reduction whole = {over_results(*first_value), *update,
+                             epilogue.value_or(over_results(
+                                 Scalar::Read(result, first_value->dtype())))};
+    absl::StatusOr<Body> kernel = memo_.Schedule(
+        sdfg_, {whole.start, whole.update, whole.finish}, {},
+        [&] { return TileInRegisters(sdfg_, whole, *column, options_); });
     if (!kernel.ok()) {
       options_.refused(update->location, kernel.status());
       return;
@@ -115,6 +116,7 @@ class ReductionTiler {
   const ScheduleOptions& options_;
   const Usage usage_;
   BodyEdits edits_;
+  KernelMemo memo_;
 };
 
 }  // namespace

@@ -1,0 +1,38 @@
+#ifndef POLYLOOM_PASSES_KERNEL_MEMO_H_
+#define POLYLOOM_PASSES_KERNEL_MEMO_H_
+
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "passes/nest.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// Schedules identical layers once. Nests are identical if they differ only in
+// their source locations, and in which containers of one form they use.
+class KernelMemo {
+ public:
+  KernelMemo();
+  ~KernelMemo();
+
+  // Returns the kernel that `schedule` makes of `nests`, or a copy of the one
+  // that it made of identical nests. `schedule` may add containers but change
+  // none, and may depend only on the nests, the forms of their containers, and
+  // which of these are `scratch`.
+  absl::StatusOr<Body> Schedule(
+      Sdfg& sdfg, absl::Span<const Nest> nests,
+      absl::Span<const ContainerId> scratch,
+      absl::FunctionRef<absl::StatusOr<Body>()> schedule);
+
+ private:
+  struct Entry;
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_KERNEL_MEMO_H_
