@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "passes/graph/choose_layouts.h"
+#include "passes/graph/elide_copies.h"
 #include "passes/graph/fold_batch_norm.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/inline_producers.h"
@@ -54,6 +55,7 @@ std::vector<Stage> Stages(const ScheduleOptions& options) {
       {kMayChangeRounding, "folding batch norms", FoldBatchNorm},
       {kAlways, "expanding library nodes", ExpandLibraryNodes},
       {kOptimizing, "removing dead maps", RemoveDeadNodes},
+      {kOptimizing, "eliding copies", ElideCopies},
       {kOptimizing, "folding constants", FoldConstants},
       {kOptimizing, "inlining producers", InlineProducers},
       {kOptimizing, "splitting reshaped loops", SplitAtDivisions},

@@ -7,6 +7,7 @@ cc_library(
     name = "graph",
     srcs = [
         "choose_layouts.cc",
+        "elide_copies.cc",
         "fold_batch_norm.cc",
         "fold_constants.cc",
         "inline_producers.cc",
@@ -15,6 +16,7 @@ cc_library(
     ],
     hdrs = [
         "choose_layouts.h",
+        "elide_copies.h",
         "fold_batch_norm.h",
         "fold_constants.h",
         "inline_producers.h",
@@ -38,7 +40,10 @@ cc_library(
 cc_test(
     name = "graph_test",
     size = "small",
-    srcs = ["graph_test.cc"],
+    srcs = [
+        "elide_copies_test.cc",
+        "graph_test.cc",
+    ],
     deps = [
         ":graph",
         "//passes:testing",

@@ -211,7 +211,8 @@ class Validator {
   }
 
   absl::Status CheckConstant(const Container& container) const {
-    if (container.role != Role::kConstant) {
+    const bool is_state = container.role == Role::kInOut && container.constant;
+    if (container.role != Role::kConstant && !is_state) {
       return container.constant ? Invalid("only a constant may have a value")
                                 : absl::OkStatus();
     }

@@ -5,16 +5,22 @@ package(default_visibility = [
 
 cc_library(
     name = "graph",
-    srcs = ["strides.cc"],
+    srcs = [
+        "numbers.cc",
+        "strides.cc",
+    ],
     hdrs = [
         "graph.h",
+        "numbers.h",
         "strides.h",
     ],
     deps = [
         "//sdfg",
         "//sdfg/builder",
+        "//sdfg/support:status",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
     ],
 )
 
@@ -24,6 +30,7 @@ cc_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "numbers.cc",
             "print_registry.cc",
             "strides.cc",
         ],
@@ -32,6 +39,7 @@ cc_library(
         ["*.h"],
         exclude = [
             "graph.h",
+            "numbers.h",
             "strides.h",
         ],
     ),
@@ -42,6 +50,7 @@ cc_library(
         "//sdfg/ops",
         "//sdfg/support:status",
         "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "frontends/torch/aten/true_positions.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/ops/checked_index.h"
 #include "sdfg/support/status.h"
@@ -23,7 +24,14 @@ absl::StatusOr<AdvancedIndex> AdvancedIndex::Of(const Tensor& x,
     const int end = next + (index && IsMask(*index) ? index->rank() : 1);
     if (end > x.rank()) return Invalid("there are too many indices");
     if (index && IsMask(*index)) {
-      return Unsupported("a mask is not supported here");
+      const Shape masked(x.shape().begin() + next, x.shape().begin() + end);
+      if (masked.empty()) return Unsupported("a mask must have an axis");
+      if (index->shape() != masked) {
+        return Invalid(
+            "the mask does not have the shape of the axes that it indexes");
+      }
+      ASSIGN_OR_RETURN(const auto kept, TruePositions(*index));
+      result.positions.insert(result.positions.end(), kept.begin(), kept.end());
     } else if (index) {
       result.positions.push_back(
           CheckedIndex(*index, x.shape()[next], Negative::kFromEnd));

@@ -7,267 +7,160 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "frontends/torch/aten/arguments.h"
-#include "frontends/torch/aten/heap.h"
+#include "absl/strings/strip.h"
+#include "frontends/torch/aten/evaluator.h"
 #include "frontends/torch/aten/promotion.h"
-#include "frontends/torch/aten/registry.h"
-#include "frontends/torch/aten/strides.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
 namespace {
 
-void CollectNames(const Argument& argument, std::set<std::string>& names) {
-  if (const auto* tensor = argument.As<Argument::TensorName>()) {
-    names.insert(tensor->name);
-  } else if (const auto* list = argument.As<Argument::List>()) {
-    for (const Argument& element : *list) CollectNames(element, names);
+Argument::List Flattened(const Argument::List& values) {
+  Argument::List all;
+  for (const Argument& value : values) {
+    const auto* dict = value.As<Argument::Dict>();
+    const auto* parts = dict ? &dict->values : value.As<Argument::List>();
+    for (Argument& leaf : parts ? Flattened(*parts) : Argument::List{value}) {
+      all.push_back(std::move(leaf));
+    }
   }
-}
-
-std::set<std::string> OperandNames(const AtenCall& call) {
-  std::set<std::string> names;
-  for (const auto& [name, value] : call.arguments) CollectNames(value, names);
-  return names;
-}
-
-std::set<std::string> UsedNames(const Graph& graph) {
-  std::set<std::string> names;
-  for (const AtenCall& call : graph.calls) names.merge(OperandNames(call));
-  for (const Argument& output : graph.outputs) CollectNames(output, names);
-  for (const auto& [target, source] : graph.updates) names.insert(source);
-  return names;
-}
-
-// Formulas for one size may be spelled differently, so those are compared at
-// the example's values.
-absl::Status CheckType(const Tensor& x, const TensorMeta& meta) {
-  RETURN_IF_ERROR(x.status());
-  if (x.dtype() == meta.dtype &&
-      std::ranges::equal(x.shape(), meta.shape, {}, Typical, Typical)) {
-    return absl::OkStatus();
-  }
-  return Invalid("it is a ", TypeString(x.dtype(), x.shape()),
-                 " here, but PyTorch recorded a ",
-                 TypeString(meta.dtype, meta.shape));
-}
-
-bool Aliases(Aliasing rule, const Arguments& arguments, const TensorMeta& base,
-             const TensorMeta& result) {
-  switch (rule) {
-    case Aliasing::kNever:
-      return false;
-    case Aliasing::kAlways:
-      return true;
-    case Aliasing::kIfStridesAllow:
-      // A copy is contiguous, and a view is so exactly if its base is.
-      return IsContiguous(base) == IsContiguous(result);
-    case Aliasing::kIfUnchanged:
-      return base.dtype == result.dtype && base.strides == result.strides &&
-             base.device == result.device &&
-             !(arguments.has("copy") && arguments.flag("copy"));
-  }
-  return false;
+  return all;
 }
 
 class GraphLowering {
  public:
-  GraphLowering(const Graph& graph, Sdfg& sdfg)
+  GraphLowering(const Graph& graph, Sdfg& sdfg, WeightCache& weights)
       : graph_(graph),
-        used_(UsedNames(graph)),
-        builder_(sdfg),
-        heap_(builder_) {}
+        sdfg_(sdfg),
+        evaluator_(graph, sdfg, weights),
+        builder_(evaluator_.builder()) {}
+
+  // Goes on behind a refused call, and returns the reason for each.
+  std::map<size_t, std::string> RunCalls() {
+    for (const std::string& name : graph_.inputs) {
+      const absl::Status status = DeclareInput(name);
+      if (status.ok()) continue;
+      Note({}, At(absl::StrCat("input ", name), status));
+      evaluator_.Skip({.results = {name}});
+    }
+    std::vector<SizeGuard> guards = graph_.guards;
+    RequireGuards(guards);
+    std::map<size_t, std::string> refused;
+    for (size_t i = 0; i < graph_.calls.size(); ++i) {
+      const AtenCall& call = graph_.calls[i];
+      const absl::Status status = evaluator_.Run(call);
+      RequireGuards(guards);
+      if (status.ok()) continue;
+      evaluator_.Skip(call);
+      refused[i] = status.message();
+      // The cause of a cancellation was noted where it arose.
+      if (!absl::IsCancelled(status)) Note(call.location, status);
+    }
+    return refused;
+  }
 
   absl::Status Lower() {
-    for (const std::string& name : graph_.inputs) {
-      Note({}, At(absl::StrCat("input ", name), DeclareInput(name)));
-    }
-    for (const AtenCall& call : graph_.calls) {
-      builder_.set_location(call.location);
-      first_new_container_ = builder_.sdfg().containers().size();
-      const absl::Status status = At(call.op, LowerCall(call));
-      if (!status.ok()) refused[&call - graph_.calls.data()] = status.message();
-      Note(call.location, status);
-    }
+    RunCalls();
     if (!problems_.empty()) {
       return Unsupported("the program cannot be imported:\n  ",
                          absl::StrJoin(problems_, "\n  "));
     }
     RETURN_IF_ERROR(AddOutputs());
     RETURN_IF_ERROR(ApplyUpdates());
-    RETURN_IF_ERROR(heap_.WriteBackInputs());
+    RETURN_IF_ERROR(evaluator_.heap().Restore(builder_, Heap()));
+    for (const ContainerId id : evaluator_.heap().ChangedArguments(sdfg_)) {
+      if (sdfg_[id].role == Role::kInput) sdfg_[id].role = Role::kInOut;
+    }
     return CheckSharedExamples();
   }
 
-  std::map<size_t, std::string> refused;
+  // Those that were changed, but taken for constants.
+  std::vector<const Weight*> ChangedWeights() {
+    const std::vector<ContainerId> changed =
+        evaluator_.heap().ChangedArguments(sdfg_);
+    std::vector<const Weight*> weights;
+    for (const auto& [weight, id] : evaluator_.weight_containers()) {
+      if (sdfg_[id].role == Role::kConstant &&
+          std::ranges::count(changed, id) > 0) {
+        weights.push_back(weight);
+      }
+    }
+    return weights;
+  }
 
  private:
   // Lists a problem once for each line of source.
   void Note(const SourceLocation& location, const absl::Status& status) {
-    if (status.ok() ||
-        !noted_.emplace(location.file, location.line, status.message())
-             .second) {
-      return;
+    const std::string_view cause =
+        absl::StripPrefix(status.message(), location.ToString());
+    if (!status.ok() &&
+        noted_.emplace(location.file, location.line, cause).second) {
+      problems_.emplace_back(status.message());
     }
-    const std::string place = location.ToString();
-    problems_.emplace_back(
-        (place.empty() ? status : At(place, status)).message());
   }
 
-  absl::StatusOr<TensorMeta> MetaOf(const std::string& name) const {
-    const auto found = graph_.metas.find(name);
-    if (found != graph_.metas.end()) return found->second;
-    return Invalid("the tensor ", name, " is unknown");
+  // Leaves those that are about ints which are not defined yet.
+  void RequireGuards(std::vector<SizeGuard>& guards) {
+    builder_.set_location({});
+    std::erase_if(guards, [&](const SizeGuard& guard) {
+      const Scalar holds =
+          Substitute(guard.condition, evaluator_.state().measured);
+      const auto is_defined = [&](const Scalar& node) {
+        return node.op() != ScalarOp::kIndex ||
+               evaluator_.IsInScope(node.index());
+      };
+      if (!std::ranges::all_of(PostOrder(holds), is_defined)) return false;
+      Note({}, builder_.Require(evaluator_.Read({holds}), guard.message));
+      return true;
+    });
   }
 
   absl::Status DeclareInput(const std::string& name) {
-    ASSIGN_OR_RETURN(const TensorMeta meta, MetaOf(name));
-    const Tensor input = builder_.Input(name, meta.dtype, meta.shape);
+    ASSIGN_OR_RETURN(const auto meta, evaluator_.Recorded(name));
+    if (!meta) return Invalid("its type is unknown");
+    const Tensor input = builder_.Input(name, meta->dtype, meta->shape);
     RETURN_IF_ERROR(input.status());
-    heap_.Allocate(name, input);
+    evaluator_.Define(name, {evaluator_.heap().Allocate(input, meta)});
     return absl::OkStatus();
-  }
-
-  Tensor LoadWeight(const Weight& weight) {
-    if (!loaded_.contains(&weight)) {
-      ASSIGN_OR_RETURN(Array array, weight.load());
-      loaded_.emplace(&weight,
-                      builder_.Constant(weight.label, std::move(array)));
-    }
-    return loaded_.at(&weight);
-  }
-
-  Tensor Read(const std::string& name) {
-    if (heap_.Has(name)) return heap_.Read(name);
-    ASSIGN_OR_RETURN(const TensorMeta meta, MetaOf(name));
-    if (const auto found = graph_.weights.find(name);
-        found != graph_.weights.end()) {
-      const Tensor weight = LoadWeight(*found->second);
-      RETURN_IF_ERROR(At(absl::StrCat("weight ", found->second->label),
-                         CheckType(weight, meta)));
-      heap_.Allocate(name, weight);
-      return weight;
-    }
-    if (problems_.empty()) return Invalid(name, " is used but never defined");
-    // The result of a refused call, so that later calls are checked too.
-    const Tensor unknown = builder_.Temporary(meta.dtype, meta.shape);
-    if (unknown.ok()) heap_.Allocate(name, unknown);
-    return unknown;
-  }
-
-  // `value` in a container that no other tensor has.
-  Tensor Store(const Tensor& value) {
-    const std::optional<View> view = value.AsView();
-    const bool is_new =
-        view &&
-        static_cast<size_t>(view->memlet.container) >= first_new_container_ &&
-        builder_.sdfg()[view->memlet.container].role == Role::kTemporary &&
-        view == builder_.Read(view->memlet.container).AsView();
-    return is_new ? value : builder_.Materialize(value);
-  }
-
-  absl::Status LowerCall(const AtenCall& call) {
-    const auto found = Registry().find(call.op);
-    if (found == Registry().end()) {
-      return Unsupported("this operator is not supported");
-    }
-    const Overload& overload = found->second;
-    std::map<std::string, Arguments::Operand> operands;
-    for (const std::string& name : OperandNames(call)) {
-      const absl::StatusOr<TensorMeta> meta = MetaOf(name);
-      // A type that is not supported was noted where it first arose.
-      if (!meta.ok() && !problems_.empty()) return absl::OkStatus();
-      const Tensor operand = Read(name);
-      RETURN_IF_ERROR(operand.status());
-      operands.emplace(name, Arguments::Operand{operand, meta.value()});
-    }
-    ASSIGN_OR_RETURN(auto values, overload.schema.Bind(call.arguments));
-    const Arguments arguments(builder_, std::move(values), std::move(operands));
-    std::vector<std::optional<DType>> recorded;
-    for (const std::string& name : call.results) {
-      const absl::StatusOr<TensorMeta> meta = MetaOf(name);
-      recorded.push_back(meta.ok() ? std::optional(meta->dtype) : std::nullopt);
-    }
-    ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                     Apply(overload.lowering, arguments, recorded));
-    for (size_t i = 0; i < call.results.size(); ++i) {
-      const std::string& name = call.results[i];
-      if (!used_.contains(name) && !overload.in_place) continue;
-      if (i >= results.size()) {
-        return Unsupported("using its result ", i, " is not supported");
-      }
-      RETURN_IF_ERROR(Define(name, results[i], overload, arguments));
-    }
-    if (overload.in_place && call.results.size() != 1) {
-      return Invalid("it must have one result");
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Define(const std::string& name, Tensor value,
-                      const Overload& overload, const Arguments& arguments) {
-    ASSIGN_OR_RETURN(const TensorMeta meta, MetaOf(name));
-    if (overload.in_place) value = Convert(value, meta.dtype);
-    RETURN_IF_ERROR(At("its result", CheckType(value, meta)));
-    const std::string first(overload.schema.first_parameter());
-    const auto* base = arguments[first].As<Argument::TensorName>();
-    if (base != nullptr && overload.in_place) {
-      RETURN_IF_ERROR(Write(base->name, Store(value)));
-      heap_.Alias(name, base->name, heap_.Read(base->name));
-    } else if (base != nullptr && Aliases(overload.lowering.aliasing, arguments,
-                                          *arguments.meta(first), meta)) {
-      heap_.Alias(name, base->name, value);
-    } else {
-      const Tensor stored = Store(value);
-      RETURN_IF_ERROR(stored.status());
-      heap_.Allocate(name, stored);
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Write(const std::string& name, const Tensor& stored) {
-    RETURN_IF_ERROR(Read(name).status());
-    ASSIGN_OR_RETURN(const TensorMeta meta, MetaOf(name));
-    RETURN_IF_ERROR(CheckType(stored, meta));
-    if (MayOverlap(meta)) {
-      return Unsupported("it writes to a tensor whose elements overlap");
-    }
-    return heap_.Write(name, stored);
   }
 
   // A number becomes a tensor of rank 0, and None is left out.
   absl::Status AddOutputs() {
+    ASSIGN_OR_RETURN(const Argument::List outputs,
+                     evaluator_.Resolve(graph_.outputs));
     size_t count = 0;
-    for (const Argument& output : graph_.outputs) {
+    for (const Argument& output : Flattened(outputs)) {
       if (output.As<Argument::None>() != nullptr) continue;
       const std::string name = absl::StrCat("output", count++);
       builder_.set_location({.label = name});
-      const auto* tensor = output.As<Argument::TensorName>();
-      const Tensor value = tensor != nullptr ? Read(tensor->name)
-                                             : NumberTensor(builder_, output);
-      RETURN_IF_ERROR(At(name, builder_.Output(name, value)));
+      RETURN_IF_ERROR(At(name, builder_.Output(name, evaluator_.Read(output))));
     }
     return absl::OkStatus();
   }
 
   // Updates are simultaneous, so all are read before any is written.
   absl::Status ApplyUpdates() {
-    std::map<std::string, Tensor> values;
+    std::vector<std::pair<Handle, Tensor>> writes;
     for (const auto& [target, source] : graph_.updates) {
       builder_.set_location({.label = source});
-      ASSIGN_OR_RETURN(const TensorMeta meta, MetaOf(target));
-      values.emplace(target,
-                     builder_.Materialize(Convert(Read(source), meta.dtype)));
+      ASSIGN_OR_RETURN(const Argument::List both,
+                       evaluator_.Resolve(
+                           Argument::List{{Handle{target}}, {Handle{source}}}));
+      const auto* tensor = both[0].As<Handle>();
+      if (tensor == nullptr) return Invalid(target, " is no tensor");
+      const DType dtype = evaluator_.heap().MetaOf(*tensor).dtype;
+      writes.emplace_back(*tensor, builder_.Materialize(Convert(
+                                       evaluator_.Read(both[1]), dtype)));
     }
-    for (const auto& [target, value] : values) {
-      RETURN_IF_ERROR(Write(target, value));
+    for (const auto& [tensor, value] : writes) {
+      RETURN_IF_ERROR(evaluator_.heap().Write(builder_, tensor, value));
     }
     return absl::OkStatus();
   }
@@ -276,12 +169,13 @@ class GraphLowering {
   // And it does not record that writing one input changed another.
   absl::Status CheckSharedExamples() const {
     if (!graph_.examples_share_memory) return absl::OkStatus();
-    const Sdfg& sdfg = builder_.sdfg();
-    for (const ContainerId id : sdfg.Inputs()) {
-      const bool written = sdfg[id].role == Role::kInOut;
-      if (!written && used_.contains(sdfg[id].name)) continue;
+    const std::vector<ContainerId> inputs = sdfg_.Inputs();
+    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+      const bool written = sdfg_[inputs[i]].role == Role::kInOut;
+      if (!written && evaluator_.IsUsed(graph_.inputs[i])) continue;
       return Unsupported("the example inputs shared memory, and ",
-                         sdfg[id].name, written ? " is changed" : " is unused",
+                         graph_.inputs[i],
+                         written ? " is changed" : " is unused",
                          ", so the trace may differ from the model; export "
                          "with a clone() of each input");
     }
@@ -289,11 +183,9 @@ class GraphLowering {
   }
 
   const Graph& graph_;
-  const std::set<std::string> used_;
-  Builder builder_;
-  Heap heap_;
-  std::map<const Weight*, Tensor> loaded_;
-  size_t first_new_container_ = 0;  // Of the call that is being lowered.
+  Sdfg& sdfg_;
+  Evaluator evaluator_;
+  Builder& builder_;
   std::vector<std::string> problems_;
   std::set<std::tuple<std::string, int64_t, std::string>> noted_;
 };
@@ -301,16 +193,31 @@ class GraphLowering {
 }  // namespace
 
 absl::StatusOr<Sdfg> LowerGraph(const Graph& graph) {
-  Sdfg sdfg;
-  RETURN_IF_ERROR(GraphLowering(graph, sdfg).Lower());
-  return sdfg;
+  // A lowering may rely on the elements of a constant, so it starts over once
+  // a weight turns out to be state.
+  for (WeightCache weights;;) {
+    Sdfg sdfg;
+    GraphLowering lowering(graph, sdfg, weights);
+    RETURN_IF_ERROR(lowering.Lower());
+    const std::vector<const Weight*> changed = lowering.ChangedWeights();
+    if (changed.empty()) {
+      sdfg.RemoveUnusedContainers();
+      return sdfg;
+    }
+    for (const Weight* weight : changed) {
+      if (weight->overlaps_another) {
+        return Unsupported("the buffer ", weight->label, " is changed, and ",
+                           "shares memory with another; clone() it");
+      }
+      weights.changed.insert(weight);
+    }
+  }
 }
 
 std::map<size_t, std::string> FindUnsupported(const Graph& graph) {
   Sdfg sdfg;
-  GraphLowering lowering(graph, sdfg);
-  lowering.Lower().IgnoreError();
-  return lowering.refused;
+  WeightCache weights;
+  return GraphLowering(graph, sdfg, weights).RunCalls();
 }
 
 }  // namespace polyloom::torch

@@ -46,6 +46,7 @@ std::map<std::string, Overload> AllOverloads() {
            ReductionLowerings,
            ScanLowerings,
            ScatterLowerings,
+           SelectionLowerings,
            ViewLowerings,
        }) {
     for (const Lowering& lowering : part()) {

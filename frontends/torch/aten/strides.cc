@@ -7,6 +7,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "sdfg/builder/builder.h"
+
 namespace polyloom::torch {
 namespace {
 
@@ -37,6 +39,22 @@ SymInt Span(const Shape& shape, const Shape& strides) {
     span = span + (shape[axis] - 1) * strides[axis];
   }
   return span;
+}
+
+TensorMeta RowMajorMeta(const Tensor& view) {
+  const Memlet& memlet = view.element().memlet();
+  const SymInt address =
+      view.builder().sdfg()[memlet.container].Offset(memlet.subscripts);
+  Indices point(view.rank(), 0);
+  TensorMeta meta{.dtype = view.dtype(),
+                  .shape = view.shape(),
+                  .offset = Substitute(address, BindAxes(point))};
+  for (SymInt& index : point) {
+    index = 1;
+    meta.strides.push_back(Substitute(address, BindAxes(point)) - meta.offset);
+    index = 0;
+  }
+  return meta;
 }
 
 Axes MemoryOrder(const TensorMeta& meta) {

@@ -12,6 +12,9 @@ namespace polyloom::torch {
 // The number of elements from the first to the last of a tensor that has some.
 SymInt Span(const Shape& shape, const Shape& strides);
 
+// The layout of `view` if its container were PyTorch's row-major storage.
+TensorMeta RowMajorMeta(const Tensor& view);
+
 // The axes from the largest stride to the smallest.
 Axes MemoryOrder(const TensorMeta& meta);
 

@@ -15,6 +15,7 @@ cc_library(
     ],
     deps = [
         "//frontends/torch/aten:graph",
+        "//sdfg",
         "//sdfg/support:status",
         "//sdfg/symbolic",
         "@abseil-cpp//absl/functional:function_ref",
@@ -38,6 +39,7 @@ cc_library(
     hdrs = ["read_program.h"],
     deps = [
         ":symbols",
+        "//frontends/torch/aten",
         "//frontends/torch/aten:graph",
         "//sdfg",
         "//sdfg/support:status",

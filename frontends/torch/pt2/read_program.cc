@@ -3,10 +3,12 @@
 
 #include "frontends/torch/pt2/read_program.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,6 +16,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "frontends/torch/aten/builtins.h"
+#include "frontends/torch/aten/strides.h"
 #include "frontends/torch/pt2/archive.h"
 #include "frontends/torch/pt2/load_tensor.h"
 #include "frontends/torch/pt2/location.h"
@@ -28,6 +32,8 @@ using Json = nlohmann::json;
 
 constexpr int kSchemaMajorVersion = 8;
 constexpr int kStridedLayout = 7;
+constexpr int kDeepestNesting = 32;
+constexpr const char* kOutermost = "";  // The scope of the main graph.
 
 // A union is an object whose one key names its kind.
 struct Union {
@@ -48,14 +54,14 @@ absl::StatusOr<DType> ReadDType(const Json& code) {
     case 3:  return DType::kInt16;
     case 4:  return DType::kInt32;
     case 5:  return DType::kInt64;
+    case 6:  return DType::kFloat16;
     case 7:  return DType::kFloat32;
     case 8:  return DType::kFloat64;
     case 12: return DType::kBool;
+    case 13: return DType::kBfloat16;
     case 28: return DType::kUint16;
     case 34: return DType::kUint32;
     case 35: return DType::kUint64;
-    case 6:  return Unsupported("float16 is not supported; use float32");
-    case 13: return Unsupported("bfloat16 is not supported; use float32");
     default: return Unsupported("complex and 8-bit floats are not supported");
   }
   // clang-format on
@@ -74,21 +80,83 @@ Argument ValueOrError(absl::StatusOr<T> value) {
   return {*std::move(value)};
 }
 
+// A result that is None, or a constant, has the empty name.
 void AppendNames(const Argument& result, std::vector<std::string>& names) {
   if (const auto* list = result.As<Argument::List>()) {
     for (const Argument& element : *list) AppendNames(element, names);
   } else if (const auto* tensor = result.As<Argument::TensorName>()) {
     names.push_back(tensor->name);
+  } else {
+    const auto* value = result.As<Argument::ValueName>();
+    names.push_back(value != nullptr ? value->name : "");
   }
 }
 
-// Such calls need no lowering, since the file has a formula for each size.
-bool ComputesWithSizes(const Json& node) {
-  const std::string target = Text(node.at("target"));
-  const Json& outputs = node.at("outputs");
-  return (!target.starts_with("torch.ops.") ||
-          target.starts_with("torch.ops.aten.sym_")) &&
-         outputs.size() == 1 && Union(outputs[0]).kind.starts_with("as_sym_");
+Argument ReadArgument(const Union& argument, const std::string& scope);
+
+// Each graph has names of its own, which are prefixed by its `scope`.
+Argument ReadArgument(std::string_view kind, const Json& value,
+                      const std::string& scope) {
+  if (kind == "as_none") return {};
+  if (kind == "as_bool") return {value.get<bool>()};
+  if (kind == "as_int") return {SymInt(value.get<int64_t>())};
+  if (kind == "as_float") return ValueOrError(ReadFloat(value));
+  if (kind == "as_string") return {Text(value)};
+  if (kind == "as_scalar_type") return ValueOrError(ReadDType(value));
+  if (kind == "as_name") return {Argument::ValueName{scope + Text(value)}};
+  if (kind == "as_tensor") {
+    return {Argument::TensorName{scope + Text(value.at("name"))}};
+  }
+  if (kind == "as_optional_tensor" || kind == "as_sym_int" ||
+      kind == "as_sym_bool" || kind == "as_sym_float") {
+    return ReadArgument(Union(value), scope);
+  }
+  if (!value.is_array() || !absl::ConsumeSuffix(&kind, "s")) {
+    return {Unsupported("a value of kind ", absl::StripPrefix(kind, "as_"),
+                        " is not supported")};
+  }
+  Argument::List list;
+  for (const Json& element : value) {
+    list.push_back(ReadArgument(kind, element, scope));
+  }
+  return {std::move(list)};
+}
+
+Argument ReadArgument(const Union& argument, const std::string& scope) {
+  return ReadArgument(argument.kind, argument.value, scope);
+}
+
+Symbols::Size ReadExample(const Json& json) {
+  const Union size(json);
+  if (size.kind == "as_int") {
+    return {size.value.dump(), size.value.get<int64_t>()};
+  }
+  // A size that was marked as depending on data has no example.
+  const Json& hint = size.value.at("hint");
+  return {Text(size.value.at("expr_str")),
+          hint.is_null() ? 2 : hint.at("as_int").get<int64_t>()};
+}
+
+// A weight, and the elements of its entry between which it lies.
+struct StoredWeight {
+  std::shared_ptr<Weight> weight;
+  Interval extent;
+};
+
+Interval ExtentOf(const absl::StatusOr<TensorMeta>& meta) {
+  if (!meta.ok() || Product(meta->shape) == 0) return {0, -1};
+  const SymInt end = meta->offset + Span(meta->shape, meta->strides);
+  return {meta->offset.Bounds().min, (end - 1).Bounds().max};
+}
+
+void MarkOverlaps(std::map<std::string, StoredWeight>& of_one_entry) {
+  for (auto& [key, a] : of_one_entry) {
+    for (const auto& [other_key, b] : of_one_entry) {
+      a.weight->overlaps_another |=
+          &a != &b && std::max(a.extent.min, b.extent.min) <=
+                          std::min(a.extent.max, b.extent.max);
+    }
+  }
 }
 
 class Reader {
@@ -107,11 +175,8 @@ class Reader {
     }
     graph_.examples_share_memory = ExamplesShareMemory();
     RETURN_IF_ERROR(ReadGuards());
-    for (const auto& [name, meta] : json_graph_.at("tensor_values").items()) {
-      graph_.metas.emplace(name, ReadMeta(meta));
-    }
-    for (const Json& node : json_graph_.at("nodes")) {
-      if (!ComputesWithSizes(node)) graph_.calls.push_back(ReadCall(node));
+    for (AtenCall& call : ReadCalls(json_graph_, kOutermost)) {
+      graph_.calls.push_back(std::move(call));
     }
     for (const Json& spec : signature_.at("output_specs")) {
       RETURN_IF_ERROR(ReadOutput(Union(spec)));
@@ -126,15 +191,17 @@ class Reader {
                      archive_->Read(absl::StrCat(folder, archive_->program(),
                                                  "_", kind, "_config.json")));
     const Json config = Json::parse(text);
-    std::map<std::string, std::shared_ptr<const Weight>> by_content;
+    std::map<std::string, std::map<std::string, StoredWeight>> by_entry;
     for (const auto& [label, payload] : config.at("config").items()) {
       const std::string entry = folder + Text(payload.at("path_name"));
       const absl::StatusOr<TensorMeta> meta =
           payload.at("use_pickle").get<bool>()
               ? Unsupported("it is a pickled object, and nothing is unpickled")
               : ReadMeta(payload.at("tensor_meta"));
-      auto& weight = by_content[entry + payload.at("tensor_meta").dump()];
+      auto& [weight, extent] =
+          by_entry[entry][payload.at("tensor_meta").dump()];
       if (weight == nullptr) {
+        extent = ExtentOf(meta);
         weight = std::make_shared<Weight>(
             label,
             [archive = archive_, entry, meta]() -> absl::StatusOr<Array> {
@@ -144,6 +211,7 @@ class Reader {
       }
       stored_[label] = weight;
     }
+    for (auto& [entry, weights] : by_entry) MarkOverlaps(weights);
     return absl::OkStatus();
   }
 
@@ -168,29 +236,40 @@ class Reader {
   }
 
   absl::Status ReadUserInput(const Union& input) {
+    if (input.kind == "as_sym_int") {
+      return ReadIntegerInput(Text(input.value.at("as_name")));
+    }
     if (input.kind != "as_tensor") {
-      return Unsupported("an input that varies must be a tensor, unlike ",
-                         input.value.dump());
+      return Unsupported("an input that varies must be a tensor or an int, ",
+                         "unlike ", input.value.dump());
     }
     const std::string name = Text(input.value.at("name"));
     graph_.inputs.push_back(name);
     std::vector<Symbols::Size> sizes;
-    for (const Json& json :
+    for (const Json& size :
          json_graph_.at("tensor_values").at(name).at("sizes")) {
-      const Union size(json);
-      if (size.kind == "as_int") {
-        sizes.push_back({size.value.dump(), size.value.get<int64_t>()});
-      } else {
-        sizes.push_back({Text(size.value.at("expr_str")),
-                         size.value.at("hint").at("as_int").get<int64_t>()});
-      }
+      sizes.push_back(ReadExample(size));
     }
     return symbols_.AddInput(name, std::move(sizes));
   }
 
+  // It comes as a tensor of rank 0, whose name then passes to its item.
+  absl::Status ReadIntegerInput(const std::string& name) {
+    ++integer_inputs_;
+    graph_.inputs.push_back(name);
+    graph_.metas[name] = TensorMeta{.dtype = DType::kInt64};
+    graph_.calls.push_back(
+        {.op = "item",
+         .arguments = {{"self", {Argument::TensorName{name}}}},
+         .results = {name},
+         .location = {.label = name}});
+    return symbols_.AddInteger(
+        name, ReadExample(json_graph_.at("sym_int_values").at(name)));
+  }
+
   // False also if the examples were left out of the archive.
   bool ExamplesShareMemory() const {
-    const int64_t count = std::ssize(graph_.inputs);
+    const int64_t count = std::ssize(graph_.inputs) - integer_inputs_;
     const std::string entry =
         absl::StrCat("data/sample_inputs/", archive_->program(), ".pt");
     return count > 1 && archive_->CountStorages(entry).value_or(count) < count;
@@ -213,7 +292,8 @@ class Reader {
 
   absl::Status ReadOutput(const Union& spec) {
     if (spec.kind == "user_output") {
-      graph_.outputs.push_back(ReadArgument(Union(spec.value.at("arg"))));
+      graph_.outputs.push_back(
+          ReadArgument(Union(spec.value.at("arg")), kOutermost));
       return absl::OkStatus();
     }
     std::string_view owner = spec.kind;
@@ -229,14 +309,12 @@ class Reader {
   absl::StatusOr<SymInt> ReadSize(const Json& json) const {
     const Union size(json);
     if (size.kind == "as_int") return size.value.get<int64_t>();
-    const Json& formula =
-        size.kind == "as_name"
-            ? json_graph_.at("sym_int_values").at(Text(size.value))
-            : json;
-    if (formula.contains("as_int")) return formula["as_int"].get<int64_t>();
-    return symbols_.Parse(Text(formula.at("as_expr").at("expr_str")));
+    auto parsed = symbols_.Parse(Text(size.value.at("expr_str")));
+    return parsed.ok() ? parsed
+                       : absl::NotFoundError(parsed.status().message());
   }
 
+  // Fails with kNotFound if it is only a size that cannot be read.
   absl::StatusOr<TensorMeta> ReadMeta(const Json& json) const {
     if (json.at("layout").get<int>() != kStridedLayout) {
       return Unsupported("sparse tensors are not supported");
@@ -252,44 +330,57 @@ class Reader {
     return meta;
   }
 
-  Argument ReadArgument(const Union& argument) const {
-    return ReadArgument(argument.kind, argument.value);
+  std::vector<AtenCall> ReadCalls(const Json& graph, const std::string& scope) {
+    for (const auto& [name, json] : graph.at("tensor_values").items()) {
+      absl::StatusOr<TensorMeta> meta = ReadMeta(json);
+      if (absl::IsNotFound(meta.status())) continue;
+      graph_.metas.emplace(scope + name, std::move(meta));
+    }
+    for (const auto& [name, json] : graph.at("sym_int_values").items()) {
+      const absl::StatusOr<SymInt> size = ReadSize(json);
+      if (size.ok()) graph_.integers.emplace(scope + name, *size);
+    }
+    std::vector<AtenCall> calls;
+    for (const Json& node : graph.at("nodes")) {
+      calls.push_back(ReadCall(node, scope));
+    }
+    return calls;
   }
 
-  Argument ReadArgument(std::string_view kind, const Json& value) const {
-    if (kind == "as_none") return {};
-    if (kind == "as_bool") return {value.get<bool>()};
-    if (kind == "as_int") return {SymInt(value.get<int64_t>())};
-    if (kind == "as_sym_int") return ValueOrError(ReadSize(value));
-    if (kind == "as_float") return ValueOrError(ReadFloat(value));
-    if (kind == "as_string") return {Text(value)};
-    if (kind == "as_scalar_type") return ValueOrError(ReadDType(value));
-    if (kind == "as_optional_tensor") return ReadArgument(Union(value));
-    if (kind == "as_tensor") {
-      return {Argument::TensorName{Text(value.at("name"))}};
+  Block ReadBlock(const Json& graph, std::string scope) {
+    absl::StrAppend(&scope, blocks_++, "/");
+    Block block;
+    // One that is left empty is refused with its call.
+    if (std::ranges::count(scope, '/') > kDeepestNesting) return block;
+    for (const Json& input : graph.at("inputs")) {
+      AppendNames(ReadArgument(Union(input), scope), block.parameters);
     }
-    if (!value.is_array() || !absl::ConsumeSuffix(&kind, "s")) {
-      return {Unsupported("a value of kind ", absl::StripPrefix(kind, "as_"),
-                          " is not supported")};
+    block.calls = ReadCalls(graph, scope);
+    for (const Json& output : graph.at("outputs")) {
+      block.results.push_back(ReadArgument(Union(output), scope));
     }
-    Argument::List list;
-    for (const Json& element : value) {
-      list.push_back(ReadArgument(kind, element));
-    }
-    return {std::move(list)};
+    return block;
   }
 
-  AtenCall ReadCall(const Json& node) const {
+  AtenCall ReadCall(const Json& node, const std::string& scope) {
     const std::string target = Text(node.at("target"));
     std::string_view op = absl::StripSuffix(target, ".default");
     op = absl::StripPrefix(op, "torch.ops.aten.");
+    const bool is_positional =
+        absl::ConsumePrefix(&op, "torch.ops.higher_order.") || BuiltinName(op);
     AtenCall call{.op = std::string(op)};
     for (const Json& input : node.at("inputs")) {
-      call.arguments[Text(input.at("name"))] =
-          ReadArgument(Union(input.at("arg")));
+      const Union argument(input.at("arg"));
+      if (argument.kind == "as_graph") {
+        call.blocks.push_back(ReadBlock(argument.value.at("graph"), scope));
+      } else if (is_positional) {
+        call.positional.push_back(ReadArgument(argument, scope));
+      } else {
+        call.arguments[Text(input.at("name"))] = ReadArgument(argument, scope);
+      }
     }
     for (const Json& output : node.at("outputs")) {
-      AppendNames(ReadArgument(Union(output)), call.results);
+      AppendNames(ReadArgument(Union(output), scope), call.results);
     }
     const Json& metadata = node.at("metadata");
     const Json name = node.value("name", Json());
@@ -306,6 +397,8 @@ class Reader {
   // Both by qualified name, as in "layer1.0.conv1.weight".
   std::map<std::string, std::shared_ptr<const Weight>> stored_;
   std::map<std::string, std::string> weight_names_;
+  int64_t integer_inputs_ = 0;
+  int64_t blocks_ = 0;
   Symbols symbols_;
   Graph graph_;
 };

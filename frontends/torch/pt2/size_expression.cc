@@ -1,48 +1,55 @@
 #include "frontends/torch/pt2/size_expression.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
-#include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "frontends/torch/aten/numbers.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
 namespace {
 
+using Number = absl::StatusOr<Argument>;
+
 constexpr int kDeepestNesting = 200;
-constexpr int64_t kHighestPower = 16;
 
-std::optional<SymInt> Power(const SymInt& base, const SymInt& exponent) {
-  const int64_t count = exponent.AsConstant().value_or(-1);
-  if (count < 0 || count > kHighestPower) return std::nullopt;
-  return Product(std::vector(count, base));
+// A spelling, and the function of ApplyToNumbers() that it stands for.
+using Spelling = std::pair<std::string_view, std::string_view>;
+
+// clang-format off
+constexpr auto kSympyFunctions = std::to_array<Spelling>({
+    {"Integer", "int"},         {"Identity", "pos"},
+    {"Add", "add"},             {"Mul", "mul"},
+    {"Min", "min"},             {"Max", "max"},
+    {"FloorDiv", "floordiv"},   {"CleanDiv", "floordiv"},
+    {"Mod", "mod"},             {"PythonMod", "mod"},
+    {"Pow", "pow"},             {"PowByNatural", "pow"},
+    {"FloatPow", "pow"},        {"Abs", "abs"},
+    {"IntTrueDiv", "truediv"},  {"FloatTrueDiv", "truediv"},
+    {"ToFloat", "float"},       {"TruncToInt", "trunc"},
+    {"FloorToInt", "floor"},    {"CeilToInt", "ceil"},
+    {"RoundToInt", "round"},    {"ceiling", "ceil"},
+    {"Eq", "eq"},               {"Ne", "ne"},
+});
+// clang-format on
+
+std::string_view FunctionNamed(std::string_view word) {
+  const auto* found =
+      std::ranges::find(kSympyFunctions, word, &Spelling::first);
+  if (found != kSympyFunctions.end()) return found->second;
+  return absl::StripPrefix(word.substr(word.rfind('.') + 1), "OpaqueUnaryFn_");
 }
 
-std::optional<SymInt> ApplyFunction(std::string_view name,
-                                    const std::vector<SymInt>& operands) {
-  const auto fold = [&](SymInt (*combine)(const SymInt&, const SymInt&)) {
-    return std::accumulate(operands.begin() + 1, operands.end(), operands[0],
-                           combine);
-  };
-  if (name == "Add") return fold(polyloom::operator+);
-  if (name == "Mul") return fold(polyloom::operator*);
-  if (name == "Min" || name == "min") return fold(Min);
-  if (name == "Max" || name == "max") return fold(Max);
-  if (name == "Integer" && operands.size() == 1) return operands[0];
-  if (operands.size() != 2) return std::nullopt;
-  if (name == "FloorDiv" || name == "CleanDiv") return fold(FloorDiv);
-  if (name == "Mod" || name == "PythonMod") return fold(Mod);
-  if (name == "Pow") return Power(operands[0], operands[1]);
-  return std::nullopt;
-}
+bool IsInWord(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.'; }
 
 // Recursive descent, with Python's precedence.
 class Parser {
@@ -50,98 +57,115 @@ class Parser {
   Parser(std::string_view text, SizeLookup lookup)
       : text_(text), rest_(text), lookup_(lookup) {}
 
-  absl::StatusOr<SymInt> Sum() {
-    ASSIGN_OR_RETURN(SymInt sum, Term());
-    for (bool plus = false; (plus = Take("+")) || Take("-");) {
-      ASSIGN_OR_RETURN(const SymInt term, Term());
-      sum = plus ? sum + term : sum - term;
-    }
-    if (!sum.valid()) return Unknown();
-    return sum;
+  Number All() {
+    ASSIGN_OR_RETURN(Argument value, Disjunction());
+    if (!absl::StripAsciiWhitespace(rest_).empty()) return Unknown();
+    return value;
   }
-
-  absl::Status Comparisons(std::vector<Comparison>& all) {
-    using Kind = Comparison::Kind;
-    ASSIGN_OR_RETURN(SymInt left, Sum());
-    do {
-      const std::string_view op = TakeAny({"==", "!=", "<=", ">=", "<", ">"});
-      if (op.empty()) return Unknown();
-      ASSIGN_OR_RETURN(const SymInt right, Sum());
-      const SymInt excess = op[0] == '<' ? right - left : left - right;
-      const Kind kind = op == "=="   ? Kind::kZero
-                        : op == "!=" ? Kind::kNonZero
-                                     : Kind::kNonNegative;
-      all.push_back({op.size() == 1 ? excess - 1 : excess, kind});
-      left = right;
-    } while (!AtEnd());
-    return absl::OkStatus();
-  }
-
-  bool AtEnd() const { return absl::StripAsciiWhitespace(rest_).empty(); }
 
   absl::Status Unknown() const {
     return Unsupported("the size expression `", text_, "` is not supported");
   }
 
  private:
-  absl::StatusOr<SymInt> Term() {
-    ASSIGN_OR_RETURN(SymInt term, Factor());
-    for (std::string_view op; !(op = TakeAny({"*", "//", "%"})).empty();) {
-      ASSIGN_OR_RETURN(const SymInt factor, Factor());
-      term = op == "*"    ? term * factor
-             : op == "//" ? FloorDiv(term, factor)
-                          : Mod(term, factor);
-    }
-    return term;
+  Number Disjunction() {
+    return Chain(&Parser::Conjunction, {{"or ", "or"}, {"|", "or"}});
+  }
+  Number Conjunction() {
+    return Chain(&Parser::Comparisons, {{"and ", "and"}, {"&", "and"}});
+  }
+  Number Sum() { return Chain(&Parser::Term, {{"+", "add"}, {"-", "sub"}}); }
+  Number Term() {
+    return Chain(
+        &Parser::Factor,
+        {{"*", "mul"}, {"//", "floordiv"}, {"/", "truediv"}, {"%", "mod"}});
   }
 
-  absl::StatusOr<SymInt> Factor() {
+  Number Chain(Number (Parser::*operand)(),
+               const std::vector<Spelling>& operators) {
+    ASSIGN_OR_RETURN(Argument left, (this->*operand)());
+    for (std::string_view function; !(function = TakeAny(operators)).empty();) {
+      ASSIGN_OR_RETURN(const Argument right, (this->*operand)());
+      ASSIGN_OR_RETURN(left, Apply(function, {left, right}));
+    }
+    return left;
+  }
+
+  Number Comparisons() {
+    const bool negated = Take("not ");
+    const std::vector<Spelling> operators = {{"==", "eq"}, {"!=", "ne"},
+                                             {"<=", "le"}, {">=", "ge"},
+                                             {"<", "lt"},  {">", "gt"}};
+    ASSIGN_OR_RETURN(Argument left, Sum());
+    Argument all = left;
+    bool is_first = true;
+    for (std::string_view function; !(function = TakeAny(operators)).empty();) {
+      ASSIGN_OR_RETURN(const Argument right, Sum());
+      ASSIGN_OR_RETURN(const Argument one, Apply(function, {left, right}));
+      ASSIGN_OR_RETURN(
+          all, std::exchange(is_first, false) ? one : Apply("and", {all, one}));
+      left = right;
+    }
+    return negated ? Apply("not", {all}) : all;
+  }
+
+  Number Factor() {
     if (++depth_ > kDeepestNesting) return Unknown();
     const bool negated = Take("-");
-    ASSIGN_OR_RETURN(std::optional<SymInt> value,
-                     negated ? Factor() : Primary());
+    ASSIGN_OR_RETURN(Argument value, negated ? Factor() : Primary());
     if (Take("**")) {
-      ASSIGN_OR_RETURN(const SymInt exponent, Factor());
-      value = Power(*value, exponent);
+      ASSIGN_OR_RETURN(const Argument exponent, Factor());
+      ASSIGN_OR_RETURN(value, Apply("pow", {value, exponent}));
     }
-    if (!value) return Unknown();
     --depth_;
-    return negated ? -*value : *value;
+    return negated ? Apply("neg", {value}) : value;
   }
 
-  absl::StatusOr<SymInt> Primary() {
+  Number Primary() {
     if (Take("(")) {
-      ASSIGN_OR_RETURN(SymInt inner, Sum());
+      ASSIGN_OR_RETURN(Argument inner, Disjunction());
       if (!Take(")")) return Unknown();
       return inner;
     }
-    if (Take("Symbol('")) {
-      const std::string_view arguments = TakeThrough(")");
-      return lookup_(arguments.substr(0, arguments.find('\'')));
+    if (Take("Symbol('")) return Find(TakeQuotedArgument());
+    if (Take("Float('")) {
+      double real = 0;
+      if (!absl::SimpleAtod(TakeQuotedArgument(), &real)) return Unknown();
+      return {{real}};
     }
-    if (rest_.starts_with("L[")) {
-      const char* begin = rest_.data();
-      if (TakeThrough("()[").empty() || TakeThrough("]").empty()) {
-        return Unknown();
-      }
-      return lookup_({begin, rest_.data()});
-    }
-    const std::string_view word(
-        rest_.begin(), std::ranges::find_if_not(rest_, absl::ascii_isalnum));
-    rest_.remove_prefix(word.size());
+    if (rest_.starts_with("L[")) return Find(TakeSource());
+    if (!rest_.empty() && absl::ascii_isdigit(rest_.front())) return Literal();
+    const std::string_view word = TakeWord();
     if (word.empty()) return Unknown();
-    if (int64_t number = 0; absl::SimpleAtoi(word, &number)) return number;
-    return Take("(") ? Function(word) : lookup_(word);
+    if (word == "True" || word == "False") return {{word == "True"}};
+    if (!Take("(")) return Find(word);
+    Argument::List operands;
+    do {
+      ASSIGN_OR_RETURN(operands.emplace_back(), Disjunction());
+    } while (Take(","));
+    if (!Take(")")) return Unknown();
+    return Apply(FunctionNamed(word), operands);
   }
 
-  absl::StatusOr<SymInt> Function(std::string_view name) {
-    std::vector<SymInt> operands;
-    do {
-      ASSIGN_OR_RETURN(operands.emplace_back(), Sum());
-    } while (Take(","));
-    const std::optional<SymInt> value = ApplyFunction(name, operands);
-    if (!value || !Take(")")) return Unknown();
-    return *value;
+  Number Literal() {
+    double real = 0;
+    const char* end =
+        std::from_chars(rest_.data(), rest_.data() + rest_.size(), real).ptr;
+    const std::string_view digits(rest_.data(), end);
+    rest_.remove_prefix(digits.size());
+    int64_t integer = 0;
+    if (absl::SimpleAtoi(digits, &integer)) return {{SymInt(integer)}};
+    return {{real}};
+  }
+
+  Number Find(std::string_view name) {
+    ASSIGN_OR_RETURN(SymInt size, lookup_(name));
+    return {{std::move(size)}};
+  }
+
+  Number Apply(std::string_view function, const Argument::List& operands) {
+    Number result = ApplyToNumbers(function, operands);
+    return result.ok() ? result : Unknown();
   }
 
   bool Take(std::string_view token) {
@@ -149,19 +173,35 @@ class Parser {
     return absl::ConsumePrefix(&rest_, token);
   }
 
-  // These two return the empty string if there is no match.
-  std::string_view TakeAny(const std::vector<std::string_view>& tokens) {
-    for (const std::string_view token : tokens) {
-      if (Take(token)) return token;
+  // These return the empty string if there is no match.
+  std::string_view TakeAny(const std::vector<Spelling>& spellings) {
+    for (const auto& [token, function] : spellings) {
+      if (Take(token)) return function;
     }
     return "";
   }
-  std::string_view TakeThrough(std::string_view last) {
-    const size_t position = rest_.find(last);
-    if (position == std::string_view::npos) return "";
-    const std::string_view taken = rest_.substr(0, position + last.size());
+  std::string_view TakeThrough(char last) {
+    const std::string_view taken = rest_.substr(0, rest_.find(last) + 1);
     rest_.remove_prefix(taken.size());
     return taken;
+  }
+  std::string_view TakeWord() {
+    const std::string_view word(rest_.begin(),
+                                std::ranges::find_if_not(rest_, IsInWord));
+    rest_.remove_prefix(word.size());
+    return word;
+  }
+  std::string_view TakeQuotedArgument() {
+    const std::string_view arguments = TakeThrough(')');
+    return arguments.substr(0, arguments.find('\''));
+  }
+  // As in "L['batch'].images[0].size()[1]".
+  std::string_view TakeSource() {
+    const char* begin = rest_.data();
+    while (!TakeWord().empty() || absl::ConsumePrefix(&rest_, "()") ||
+           (rest_.starts_with('[') && !TakeThrough(']').empty())) {
+    }
+    return {begin, rest_.data()};
   }
 
   std::string_view text_;
@@ -174,18 +214,17 @@ class Parser {
 
 absl::StatusOr<SymInt> ParseSize(std::string_view text, SizeLookup lookup) {
   Parser parser(text, lookup);
-  ASSIGN_OR_RETURN(SymInt size, parser.Sum());
-  if (!parser.AtEnd()) return parser.Unknown();
-  return size;
+  ASSIGN_OR_RETURN(const Argument value, parser.All());
+  if (value.As<SymInt>() == nullptr) return parser.Unknown();
+  return *value.As<SymInt>();
 }
 
-absl::StatusOr<std::vector<Comparison>> ParseCondition(std::string_view text,
-                                                       SizeLookup lookup) {
-  std::vector<Comparison> all;
-  for (const std::string_view part : absl::StrSplit(text, " and ")) {
-    RETURN_IF_ERROR(Parser(part, lookup).Comparisons(all));
-  }
-  return all;
+absl::StatusOr<Scalar> ParseCondition(std::string_view text,
+                                      SizeLookup lookup) {
+  Parser parser(text, lookup);
+  ASSIGN_OR_RETURN(const Argument value, parser.All());
+  if (ScalarOf(value).dtype() != DType::kBool) return parser.Unknown();
+  return ScalarOf(value);
 }
 
 }  // namespace polyloom::torch

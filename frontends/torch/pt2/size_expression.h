@@ -5,12 +5,11 @@
 // as in `Add(Symbol('s6', integer=True), Integer(1))`, and Python's operators,
 // as in `2*s6 + 1` and `L['x'].size()[0] // 4`.
 
-#include <cstdint>
 #include <string_view>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "sdfg/scalar.h"
 #include "sdfg/symbolic/sym_int.h"
 
 namespace polyloom::torch {
@@ -20,17 +19,8 @@ using SizeLookup = absl::FunctionRef<absl::StatusOr<SymInt>(std::string_view)>;
 
 absl::StatusOr<SymInt> ParseSize(std::string_view text, SizeLookup lookup);
 
-// How `value` relates to zero.
-struct Comparison {
-  enum class Kind : uint8_t { kZero, kNonZero, kNonNegative };
-
-  SymInt value;
-  Kind kind = Kind::kZero;
-};
-
-// Parses Python's comparisons of sizes, chained or joined by `and`.
-absl::StatusOr<std::vector<Comparison>> ParseCondition(std::string_view text,
-                                                       SizeLookup lookup);
+// A bool, as in `2 < s0 <= 9 or Eq(Mod(s0, 4), 0)`.
+absl::StatusOr<Scalar> ParseCondition(std::string_view text, SizeLookup lookup);
 
 }  // namespace polyloom::torch
 

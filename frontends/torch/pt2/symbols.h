@@ -16,11 +16,11 @@
 
 namespace polyloom::torch {
 
-// The symbols in the sizes of a program's inputs.
+// The symbols in the sizes of a program.
 //
-// A trace is right only where its guards hold, and a compiled program checks
-// just the range and divisor of each symbol. So these are narrowed, around the
-// example's sizes, until they imply every guard.
+// A trace is right only where its guards hold. One that amounts to a range or a
+// divisor goes into its symbol, where it also helps to simplify. Each call
+// checks the others.
 class Symbols {
  public:
   struct Size {
@@ -28,29 +28,36 @@ class Symbols {
     int64_t example = 0;
   };
 
-  // Declares the symbols in an input's sizes. All inputs come first.
+  // Declare the symbols in an input's sizes, or in an input that is an int. All
+  // inputs come first.
   absl::Status AddInput(const std::string& name, std::vector<Size> sizes);
+  absl::Status AddInteger(const std::string& name, Size value);
 
-  // Each fails if no ranges and divisors can express the condition.
   absl::Status RequireRange(std::string_view expression, Interval range);
+  // Fails on a condition that is not about sizes.
   absl::Status RequireGuard(std::string_view python);
 
-  // Fails on a symbol that no input has. Call it once all guards are in.
+  // Call these once all guards are in. The names u0, u1, ... stand for sizes
+  // that depend on data; any other must be in an input.
   absl::StatusOr<SymInt> Parse(std::string_view expression) const;
   // The guards that ranges and divisors do not imply.
-  std::vector<SizeGuard> Guards() const { return {}; }
+  std::vector<SizeGuard> Guards() const;
 
  private:
+  absl::Status Declare(const Size& size, Interval range);
   absl::StatusOr<SymInt> Find(std::string_view name) const;
   absl::StatusOr<SymInt> FindInputSize(std::string_view source) const;
-  // These return whether the comparison now follows from the symbols.
-  bool Require(const Comparison& comparison);
-  bool RequireMultiple(const Comparison& comparison);
-  bool Implies(const Comparison& comparison) const;
-  void Widen(int64_t& bound, int64_t limit, const Comparison& comparison);
+  absl::StatusOr<Scalar> ParseGuard(std::string_view python) const;
+
+  // These make the symbols imply a condition, if they can.
+  void Absorb(const Scalar& condition);
+  void AbsorbMultiple(const SymInt& zero);
+  void AbsorbRange(const SymInt& non_negative);
 
   std::map<std::string, Symbol, std::less<>> symbols_;
-  std::map<std::string, std::vector<Size>> inputs_;
+  // By the source of the input, as in "x.0", or "n." for an int.
+  std::map<std::string, std::string> expressions_;
+  std::vector<std::string> guards_;
 };
 
 }  // namespace polyloom::torch
