@@ -3,6 +3,7 @@ load("//tools:python.bzl", "python_test")
 package(default_visibility = [
     "//benchmarks:__subpackages__",
     "//compiler:__subpackages__",
+    "//python:__subpackages__",
 ])
 
 cc_binary(
@@ -41,12 +42,15 @@ cc_library(
     ],
     implementation_deps = [
         ":pipeline",
+        "//codegen/openmp",
         "//compiler/native:build_library",
         "//sdfg/support:status",
         "//sdfg/validate",
     ],
     deps = [
-        "//codegen/openmp",
+        "//codegen/cuda",
+        "//codegen/library",
+        "//compiler/cuda",
         "//compiler/native:host_cpu",
         "//passes:target",
         "//sdfg",
@@ -60,11 +64,14 @@ cc_library(
     hdrs = ["c_source.h"],
     implementation_deps = [
         ":files",
+        "//codegen/cuda",
         "//codegen/openmp",
+        "//compiler/cuda",
         "//compiler/native:host_cpu",
         "//frontends/c",
         "//frontends/c/syntax:parse",
         "//sdfg/support:status",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/strings",
     ],
     deps = [
@@ -87,19 +94,27 @@ python_test(
 
 cc_library(
     name = "program",
-    srcs = ["program.cc"],
-    hdrs = ["program.h"],
+    srcs = [
+        "program.cc",
+        "usable_inputs.cc",
+    ],
+    hdrs = [
+        "program.h",
+        "usable_inputs.h",
+    ],
     implementation_deps = [
         ":files",
+        "//compiler/cuda",
         "//sdfg/interpreter:random_inputs",
         "//sdfg/support:status",
+        "//sdfg/symbolic",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/strings",
     ],
     deps = [
         ":compile",
-        "//codegen/openmp:abi",
+        "//codegen/library:abi",
         "//compiler/native:shared_library",
         "//sdfg",
         "@abseil-cpp//absl/status",
@@ -117,7 +132,6 @@ cc_library(
         "//sdfg/ops",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
     ],
     deps = [

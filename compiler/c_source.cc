@@ -1,18 +1,22 @@
 #include "compiler/c_source.h"
 
 #include <cstddef>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "codegen/cuda/splice.h"
 #include "codegen/openmp/splice.h"
+#include "compiler/cuda/nvrtc.h"
 #include "compiler/files.h"
 #include "compiler/native/host_cpu.h"
 #include "frontends/c/find_regions.h"
@@ -64,18 +68,95 @@ std::string UnusedPrefix(std::string_view text) {
   return prefix;
 }
 
-// The C expression that tries the generated version of `region`.
+// Adds the optimized graph of a region to the generated code, and returns the C
+// expression that tries it.
+using AddRoutine =
+    absl::FunctionRef<absl::StatusOr<std::string>(const Region&, Sdfg)>;
+
 absl::StatusOr<std::string> AddRegion(Region& region,
                                       const CSourceOptions& options,
-                                      openmp::Splice& splice) {
+                                      AddRoutine add) {
   CompileOptions compile = options.compile;
   compile.remark = options.remark;
-  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(std::move(region.sdfg), compile));
-  ASSIGN_OR_RETURN(
-      std::string call,
-      splice.Add(std::move(optimized), region.contract, region.arguments));
+  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(region.sdfg, compile));
+  ASSIGN_OR_RETURN(std::string call, add(region, std::move(optimized)));
   region.premises.push_back(std::move(call));
   return absl::StrJoin(region.premises, " && ");
+}
+
+// The file's text, with a call in front of each region that `add` takes.
+RewrittenSource AddCalls(Analysis& analysis, const CSourceOptions& options,
+                         AddRoutine add) {
+  const std::string_view text = analysis.text;
+  RewrittenSource source;
+  size_t done = 0;
+  for (Region& region : analysis.regions) {
+    const absl::StatusOr<std::string> ran = AddRegion(region, options, add);
+    if (!ran.ok()) {
+      options.remark(At(region.location.ToString(), ran.status()).message());
+      continue;
+    }
+    // No line break is added, so all lines keep their numbers.
+    const auto [begin, end] = region.range;
+    absl::StrAppend(&source.text, text.substr(done, begin - done), "{ if (!(",
+                    *ran, ")) { ", text.substr(begin, end - begin), " } }");
+    done = end;
+    ++source.regions;
+  }
+  source.text += text.substr(done);
+  return source;
+}
+
+void PutOnTop(std::string_view code, const std::string& path,
+              RewrittenSource& source) {
+  if (source.regions == 0) return;
+  source.text.insert(
+      source.text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0,
+      absl::StrCat(code, "#line 1 \"", absl::Utf8SafeCEscape(path), "\"\n"));
+}
+
+absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
+                                              Analysis analysis,
+                                              const CSourceOptions& options) {
+  ASSIGN_OR_RETURN(std::vector<std::string> features,
+                   CpuFeatures(options.compile.cpu));
+  openmp::Splice splice(
+      {.scope = {UnusedPrefix(analysis.text), DefinedMacros(options.flags)},
+       .cpu_features = std::move(features),
+       .strict = options.compile.float_mode == FloatMode::kStrict,
+       .threads = options.compile.threads,
+       .least_work = options.least_work});
+  RewrittenSource source =
+      AddCalls(analysis, options, [&](const Region& region, Sdfg optimized) {
+        return splice.Add(std::move(optimized), region.contract,
+                          region.arguments);
+      });
+  PutOnTop(splice.Text(), path, source);
+  return source;
+}
+
+absl::StatusOr<RewrittenSource> RewriteForGpu(const std::string& path,
+                                              Analysis analysis,
+                                              const CSourceOptions& options) {
+  ASSIGN_OR_RETURN(cuda::Options printing, CudaOptionsOf(options.compile));
+  printing.name = std::filesystem::path(path).stem();
+  cuda::Splice splice(
+      printing, {UnusedPrefix(analysis.text), DefinedMacros(options.flags)});
+  RewrittenSource source =
+      AddCalls(analysis, options, [&](const Region& region, Sdfg optimized) {
+        return splice.Add(region.sdfg, std::move(optimized), region.contract,
+                          region.arguments);
+      });
+  if (options.separate_cuda) {
+    source.cuda = splice.Standalone();
+    PutOnTop(splice.Declarations(), path, source);
+  } else if (source.regions > 0) {
+    ASSIGN_OR_RETURN(
+        const cuda::Image image,
+        At(path, CompileKernels(splice.DeviceSource(), printing.architecture)));
+    PutOnTop(splice.Text(image), path, source);
+  }
+  return source;
 }
 
 }  // namespace
@@ -83,39 +164,9 @@ absl::StatusOr<std::string> AddRegion(Region& region,
 absl::StatusOr<RewrittenSource> RewriteCSource(const std::string& path,
                                                const CSourceOptions& options) {
   ASSIGN_OR_RETURN(Analysis analysis, Analyze(path, options));
-  ASSIGN_OR_RETURN(std::vector<std::string> features,
-                   CpuFeatures(options.compile.cpu));
-  const std::string_view text = analysis.text;
-  openmp::Splice splice(
-      {.prefix = UnusedPrefix(text),
-       .macros = DefinedMacros(options.flags),
-       .cpu_features = std::move(features),
-       .strict = options.compile.float_mode == FloatMode::kStrict,
-       .threads = options.compile.threads,
-       .least_work = options.least_work});
-  const std::string_view mark =
-      text.starts_with(kByteOrderMark) ? kByteOrderMark : "";
-  std::string body;
-  size_t done = mark.size();
-  int count = 0;
-  for (Region& region : analysis.regions) {
-    const absl::StatusOr<std::string> ran = AddRegion(region, options, splice);
-    if (!ran.ok()) {
-      options.remark(At(region.location.ToString(), ran.status()).message());
-      continue;
-    }
-    // No line break is added, so all lines keep their numbers.
-    const auto [begin, end] = region.range;
-    absl::StrAppend(&body, text.substr(done, begin - done), "{ if (!(", *ran,
-                    ")) { ", text.substr(begin, end - begin), " } }");
-    done = end;
-    ++count;
-  }
-  if (count == 0) return RewrittenSource{std::string(text)};
-  return RewrittenSource{absl::StrCat(mark, splice.Text(), "#line 1 \"",
-                                      absl::Utf8SafeCEscape(path), "\"\n", body,
-                                      text.substr(done)),
-                         count};
+  return options.compile.target == TargetKind::kCuda
+             ? RewriteForGpu(path, std::move(analysis), options)
+             : RewriteForCpu(path, std::move(analysis), options);
 }
 
 absl::StatusOr<std::vector<Sdfg>> ImportCSource(const std::string& path,

@@ -20,7 +20,11 @@ struct CSourceOptions {
   // Flags that change what the file means, as Clang's driver takes them: -I,
   // -D, -U, -include, -isystem, -std=, -funsigned-char, -fwrapv.
   std::vector<std::string> flags;
+  // For CUDA: puts the generated code into a .cu file, instead of compiling the
+  // kernels now and embedding them.
+  bool separate_cuda = false;
   // A region that runs fewer assignments than this runs as it was written.
+  // On a GPU, only if that is known before it runs.
   int64_t least_work = 256;
   // Told of each loop that stays as it is: "file:line: reason".
   std::function<void(std::string_view)> remark = [](std::string_view) {};
@@ -30,6 +34,7 @@ struct RewrittenSource {
   std::string text;
   // How many regions have a generated version. If none, `text` is the file's.
   int regions = 0;
+  std::string cuda;  // The .cu file, if it is separate.
 };
 
 // The C file at `path`, in which each region first tries its generated version.

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/program.h"
+#include "compiler/usable_inputs.h"
 #include "sdfg/ops/expand.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -20,20 +20,23 @@ namespace polyloom {
 namespace {
 
 constexpr double kErrorRatio = 4;
+
 // Where the unoptimized program happens to be exact, a reordered sum or an
 // approximated exp still rounds. In float64 it always seems to be exact.
-constexpr double kFloat32Slack = 1e-6;
-constexpr double kFloat64Slack = 1e-12;
-
-DType Widen(DType dtype) {
-  return dtype == DType::kFloat32 ? DType::kFloat64 : dtype;
+double SlackOf(DType dtype) {
+  if (dtype == DType::kBfloat16) return 4e-3;
+  if (dtype == DType::kFloat16) return 5e-4;
+  return dtype == DType::kFloat32 ? 1e-6 : 1e-12;
 }
 
+DType Widen(DType dtype) { return IsFloat(dtype) ? DType::kFloat64 : dtype; }
+
 Array Widen(const Array& array) {
-  if (array.dtype() != DType::kFloat32) return array;
+  if (Widen(array.dtype()) == array.dtype()) return array;
   Array wide(DType::kFloat64, array.shape());
-  std::ranges::copy(array.elements<float>(),
-                    wide.mutable_elements<double>().begin());
+  for (int64_t i = 0; double& element : wide.mutable_elements<double>()) {
+    element = array.At(i++).AsDouble();
+  }
   return wide;
 }
 
@@ -48,6 +51,7 @@ Scalar Widen(const Scalar& root) {
     }
     if (node.op() == ScalarOp::kRead) return Scalar::Read(node.memlet(), dtype);
     if (operands.empty()) return Cast(node, dtype);
+    if (node.op() == ScalarOp::kCast) return Cast(operands[0], dtype);
     if (node.op() != ScalarOp::kBitcast) {
       return Scalar::Apply(node.op(), std::move(operands), dtype);
     }
@@ -60,7 +64,8 @@ Scalar Widen(const Scalar& root) {
   return wide.at(root.identity());
 }
 
-absl::StatusOr<std::vector<Array>> Results(Sdfg sdfg, std::vector<Array> inputs,
+absl::StatusOr<std::vector<Array>> Results(Sdfg sdfg, std::vector<Array>& given,
+                                           absl::Span<const size_t> random,
                                            CompileOptions options,
                                            std::string_view variant) {
   options.progress = [report = options.progress,
@@ -70,6 +75,8 @@ absl::StatusOr<std::vector<Array>> Results(Sdfg sdfg, std::vector<Array> inputs,
   ASSIGN_OR_RETURN(const Program program,
                    Program::Compile(std::move(sdfg), options));
   options.progress("running");
+  MakeUsable(program, absl::MakeSpan(given), random);
+  std::vector<Array> inputs = given;
   ASSIGN_OR_RETURN(std::vector<Array> results,
                    program.Run(absl::MakeSpan(inputs)));
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -82,8 +89,12 @@ absl::StatusOr<std::vector<Array>> Results(Sdfg sdfg, std::vector<Array> inputs,
 
 Comparison Compare(const Array& optimized, const Array& unoptimized,
                    const Array& exact, double slack) {
-  CHECK(optimized.shape() == exact.shape() &&
-        unoptimized.shape() == exact.shape());
+  if (optimized.shape() != unoptimized.shape()) {
+    return {std::max({optimized.size(), unoptimized.size(), int64_t{1}})};
+  }
+  if (exact.shape() != unoptimized.shape()) {
+    return Compare(optimized, unoptimized, unoptimized, slack);
+  }
   Comparison comparison;
   // The square of a float64 overflows a double.
   long double norm = 0;
@@ -128,6 +139,8 @@ absl::StatusOr<Sdfg> PromoteToFloat64(Sdfg sdfg) {
         loop->condition = Widen(loop->condition);
       } else if (auto* branch = node.As<Branch>()) {
         branch->condition = Widen(branch->condition);
+      } else if (auto* let = node.As<Let>()) {
+        let->value = Widen(let->value);
       }
     });
   }
@@ -144,27 +157,30 @@ std::vector<ContainerId> ResultsOf(const Sdfg& sdfg) {
 
 absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
                                               absl::Span<const Array> inputs,
-                                              const CompileOptions& options) {
+                                              const CompileOptions& options,
+                                              absl::Span<const size_t> random) {
   std::vector<Array> given(inputs.begin(), inputs.end());
   ASSIGN_OR_RETURN(const std::vector<Array> optimized,
-                   Results(sdfg, given, options, "optimized"));
+                   Results(sdfg, given, random, options, "optimized"));
   CompileOptions plain = options;
+  plain.target = TargetKind::kOpenmp;
   plain.optimize = false;
   ASSIGN_OR_RETURN(const std::vector<Array> unoptimized,
-                   Results(sdfg, given, plain, "unoptimized"));
+                   Results(sdfg, given, {}, plain, "unoptimized"));
   for (Array& input : given) input = Widen(input);
   ASSIGN_OR_RETURN(Sdfg promoted, PromoteToFloat64(sdfg));
   ASSIGN_OR_RETURN(const std::vector<Array> exact,
-                   Results(std::move(promoted), given, plain, "float64"));
+                   Results(std::move(promoted), given, {}, plain, "float64"));
 
-  const bool has_float32 =
-      std::ranges::count(sdfg.containers(), DType::kFloat32,
-                         &Container::dtype) > 0;
+  double slack = 0;
+  for (const Container& container : sdfg.containers()) {
+    slack = std::max(slack, SlackOf(container.dtype));
+  }
   std::vector<Comparison> comparisons;
   comparisons.reserve(exact.size());
   for (size_t i = 0; i < exact.size(); ++i) {
-    comparisons.push_back(Compare(optimized[i], unoptimized[i], exact[i],
-                                  has_float32 ? kFloat32Slack : kFloat64Slack));
+    comparisons.push_back(
+        Compare(optimized[i], unoptimized[i], exact[i], slack));
   }
   return comparisons;
 }

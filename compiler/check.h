@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_COMPILER_CHECK_H_
 #define POLYLOOM_COMPILER_CHECK_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -26,21 +27,23 @@ struct Comparison {
 };
 
 // Allows the optimized result 4 times the error of the unoptimized one, plus
-// `slack`. The arrays have one shape; `exact` may be of a wider float type.
+// `slack`. `exact` may be of a wider float type. Shapes may depend on values:
+// if the first two differ, all elements are mismatches.
 Comparison Compare(const Array& optimized, const Array& unoptimized,
                    const Array& exact, double slack);
 
-// The same computation with float64 in the place of float32.
+// The same computation with float64 in the place of all floats.
 absl::StatusOr<Sdfg> PromoteToFloat64(Sdfg sdfg);
 
 // The outputs, then the inputs that are changed in place.
 std::vector<ContainerId> ResultsOf(const Sdfg& sdfg);
 
-// Runs a valid graph natively three times: as `options` say, unoptimized, and
-// unoptimized in float64. Compares each of ResultsOf(sdfg).
-absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
-                                              absl::Span<const Array> inputs,
-                                              const CompileOptions& options);
+// Runs a valid graph natively three times: as `options` say, and on the CPU
+// unoptimized, and unoptimized in float64. Compares each of ResultsOf(sdfg).
+// The inputs at the positions `random` go through MakeUsable.
+absl::StatusOr<std::vector<Comparison>> Check(
+    const Sdfg& sdfg, absl::Span<const Array> inputs,
+    const CompileOptions& options, absl::Span<const size_t> random = {});
 
 }  // namespace polyloom
 

@@ -1,15 +1,88 @@
 #include "compiler/compile.h"
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
+#include "codegen/cuda/generate.h"
+#include "codegen/openmp/generate.h"
 #include "compiler/cpu_target.h"
+#include "compiler/cuda/nvrtc.h"
 #include "compiler/native/build_library.h"
 #include "compiler/pipeline.h"
 #include "sdfg/support/status.h"
 #include "sdfg/validate/validate.h"
 
 namespace polyloom {
+namespace {
+
+absl::StatusOr<library::Source> CompileToC(Sdfg sdfg,
+                                           const CompileOptions& options) {
+  ASSIGN_OR_RETURN(const Sdfg optimized, Optimize(std::move(sdfg), options));
+  options.progress("printing C");
+  return openmp::Generate(optimized,
+                          {.name = options.name,
+                           .metadata = options.metadata,
+                           .strict = options.float_mode == FloatMode::kStrict,
+                           .threads = options.threads});
+}
+
+absl::StatusOr<cuda::Generated> CompileToCuda(Sdfg sdfg,
+                                              const CompileOptions& options) {
+  ASSIGN_OR_RETURN(const cuda::Options printing, CudaOptionsOf(options));
+  ASSIGN_OR_RETURN(const Sdfg optimized, Optimize(std::move(sdfg), options));
+  options.progress("printing CUDA");
+  return cuda::Generate(optimized, printing);
+}
+
+absl::StatusOr<CompiledLibrary> CompileForCpu(Sdfg sdfg,
+                                              const CompileOptions& options) {
+  ASSIGN_OR_RETURN(library::Source generated,
+                   CompileToC(std::move(sdfg), options));
+  options.progress("building native code");
+  ASSIGN_OR_RETURN(std::string binary,
+                   BuildSharedLibrary(generated.source, {.cpu = options.cpu}));
+  return CompiledLibrary{std::move(generated), std::move(binary)};
+}
+
+absl::StatusOr<CompiledLibrary> CompileForGpu(Sdfg sdfg,
+                                              const CompileOptions& options) {
+  ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));
+  ASSIGN_OR_RETURN(cuda::Generated generated,
+                   CompileToCuda(std::move(sdfg), options));
+  options.progress("building kernels");
+  ASSIGN_OR_RETURN(const cuda::Image image,
+                   CompileKernels(generated.device, architecture));
+  options.progress("building native code");
+  // The host only launches, so it may as well suit any CPU.
+  ASSIGN_OR_RETURN(
+      std::string binary,
+      BuildSharedLibrary(generated.WithImage(image),
+                         {.cpu = "x86-64", .optimization_level = 1}));
+  return CompiledLibrary{std::move(generated.library), std::move(binary)};
+}
+
+}  // namespace
+
+std::string_view Name(TargetKind target) {
+  return target == TargetKind::kCuda ? "cuda" : "openmp";
+}
+
+std::optional<TargetKind> TargetNamed(std::string_view name) {
+  for (const TargetKind target : {TargetKind::kOpenmp, TargetKind::kCuda}) {
+    if (Name(target) == name) return target;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options) {
+  ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));
+  return cuda::Options{.name = options.name,
+                       .metadata = options.metadata,
+                       .strict = options.float_mode == FloatMode::kStrict,
+                       .architecture = architecture};
+}
 
 absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
   RETURN_IF_ERROR(Validate(sdfg));
@@ -21,24 +94,21 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
                                        .remark = options.remark});
 }
 
-absl::StatusOr<openmp::LibrarySource> CompileToSource(
-    Sdfg sdfg, const CompileOptions& options) {
-  ASSIGN_OR_RETURN(const Sdfg optimized, Optimize(std::move(sdfg), options));
-  options.progress("printing C");
-  return openmp::Generate(optimized,
-                          {.name = options.name,
-                           .strict = options.float_mode == FloatMode::kStrict,
-                           .threads = options.threads});
+absl::StatusOr<library::Source> CompileToSource(Sdfg sdfg,
+                                                const CompileOptions& options) {
+  if (options.target == TargetKind::kOpenmp) {
+    return CompileToC(std::move(sdfg), options);
+  }
+  ASSIGN_OR_RETURN(cuda::Generated generated,
+                   CompileToCuda(std::move(sdfg), options));
+  return std::move(generated.library);
 }
 
 absl::StatusOr<CompiledLibrary> Compile(Sdfg sdfg,
                                         const CompileOptions& options) {
-  ASSIGN_OR_RETURN(openmp::LibrarySource generated,
-                   CompileToSource(std::move(sdfg), options));
-  options.progress("building native code");
-  ASSIGN_OR_RETURN(std::string binary,
-                   BuildSharedLibrary(generated.source, {.cpu = options.cpu}));
-  return CompiledLibrary{std::move(generated), std::move(binary)};
+  return options.target == TargetKind::kCuda
+             ? CompileForGpu(std::move(sdfg), options)
+             : CompileForCpu(std::move(sdfg), options);
 }
 
 }  // namespace polyloom

@@ -1,26 +1,40 @@
 #ifndef POLYLOOM_COMPILER_COMPILE_H_
 #define POLYLOOM_COMPILER_COMPILE_H_
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "codegen/openmp/generate.h"
+#include "codegen/cuda/options.h"
+#include "codegen/library/source.h"
+#include "compiler/cuda/gpu.h"
 #include "compiler/native/host_cpu.h"
 #include "passes/target.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
 
+enum class TargetKind : uint8_t { kOpenmp, kCuda };
+
+// "openmp" or "cuda".
+std::string_view Name(TargetKind target);
+std::optional<TargetKind> TargetNamed(std::string_view name);
+
 struct CompileOptions {
+  TargetKind target = TargetKind::kOpenmp;
   bool optimize = true;
   FloatMode float_mode = FloatMode::kRelaxed;
   std::string cpu{kNativeCpu};
+  std::string gpu{kNativeGpu};
   // The number of threads until a caller sets it. 0 leaves it to OpenMP.
   int threads = 0;
   // Of the library's functions and weights file.
   std::string name = "model";
+  // Any text, which comes back in the library's description.
+  std::string metadata;
   // Told of each stage as it starts.
   std::function<void(std::string_view stage)> progress = [](std::string_view) {
   };
@@ -30,14 +44,17 @@ struct CompileOptions {
 };
 
 struct CompiledLibrary {
-  openmp::LibrarySource generated;
-  std::string binary;  // The bytes of the shared library.
+  library::Source generated;  // For CUDA, the source is a .cu file.
+  std::string binary;         // The bytes of the shared library.
 };
+
+// What `options` mean for the CUDA target's printer.
+absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options);
 
 // Each goes one stage further than the one before. Move the graph in, so that
 // weights are freed as passes replace them.
 absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options = {});
-absl::StatusOr<openmp::LibrarySource> CompileToSource(
+absl::StatusOr<library::Source> CompileToSource(
     Sdfg sdfg, const CompileOptions& options = {});
 absl::StatusOr<CompiledLibrary> Compile(Sdfg sdfg,
                                         const CompileOptions& options = {});

@@ -1,16 +1,18 @@
 #ifndef POLYLOOM_COMPILER_PROGRAM_H_
 #define POLYLOOM_COMPILER_PROGRAM_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "codegen/openmp/abi.h"
+#include "codegen/library/abi.h"
 #include "compiler/compile.h"
 #include "compiler/native/shared_library.h"
 #include "sdfg/array.h"
@@ -18,6 +20,8 @@
 namespace polyloom {
 
 // A compiled library and its weights, loaded into this process. Thread-safe.
+// A check in the model that fails gives the code kOutOfRange, and a GPU that
+// does, kUnavailable.
 //
 //   ASSIGN_OR_RETURN(Program program, Program::Compile(std::move(sdfg)));
 //   std::vector<Array> inputs = program.RandomInputs(/*seed=*/1);
@@ -27,6 +31,8 @@ class Program {
   static absl::StatusOr<Program> Compile(Sdfg sdfg,
                                          const CompileOptions& options = {});
   static absl::StatusOr<Program> Load(const CompiledLibrary& compiled);
+  static absl::StatusOr<Program> Load(std::string_view binary,
+                                      const std::string& weights_path);
   // Loads a library's file, and the weights beside it.
   static absl::StatusOr<Program> Open(const std::string& path);
 
@@ -36,17 +42,36 @@ class Program {
 
   absl::Span<const polyloom_argument> inputs() const;
   absl::Span<const polyloom_argument> outputs() const;
+  std::string_view metadata() const { return description_->metadata; }
+  bool on_gpu() const { return description_->run_on_device != nullptr; }
 
   // 0 leaves the number to OpenMP.
   absl::Status SetThreads(int threads);
 
-  // One RandomArray() for each input, of its typical shape.
+  // The initial value of an input that is state.
+  absl::StatusOr<Array> InitialState(size_t input) const;
+
+  // For each input its initial value, or a RandomArray() of its typical shape.
   std::vector<Array> RandomInputs(uint64_t seed) const;
 
   // Returns the outputs, and changes the inputs that the model writes to.
   absl::StatusOr<std::vector<Array>> Run(absl::Span<Array> inputs) const;
-  // The same into the outputs of an earlier call, without allocating.
+
+  // The same in two steps, of which the second does not allocate. A measured
+  // output keeps its largest shape.
+  absl::StatusOr<std::vector<Array>> AllocateOutputs(
+      absl::Span<Array> inputs) const;
   absl::Status Run(absl::Span<Array> inputs, absl::Span<Array> outputs) const;
+
+  // The library's functions on the caller's memory, as docs/c-interface.md
+  // describes them.
+  absl::Status OutputShapes(absl::Span<const polyloom_tensor> inputs,
+                            int64_t* const* shapes) const;
+  absl::Status Run(absl::Span<const polyloom_tensor> inputs,
+                   absl::Span<const polyloom_tensor> outputs) const;
+  absl::Status RunOnDevice(absl::Span<const polyloom_tensor> inputs,
+                           absl::Span<const polyloom_tensor> outputs,
+                           void* stream) const;
 
  private:
   using Model = std::unique_ptr<polyloom_model, void (*)(polyloom_model*)>;
@@ -60,6 +85,10 @@ class Program {
   static absl::StatusOr<Program> Create(SharedLibrary library,
                                         const polyloom_description* description,
                                         const std::string& weights_path);
+
+  // Writes the actual sizes of all outputs, one after the other, to `sizes`.
+  absl::Status Run(absl::Span<Array> inputs, absl::Span<Array> outputs,
+                   int64_t* sizes) const;
 
   SharedLibrary library_;
   const polyloom_description* description_;

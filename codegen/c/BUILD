@@ -35,26 +35,3 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
-
-cc_test(
-    name = "operations_test",
-    size = "medium",
-    srcs = ["operations_test.cc"],
-    deps = [
-        "//codegen/openmp:testing",
-        "//sdfg",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_test(
-    name = "statement_test",
-    size = "medium",
-    srcs = ["statement_test.cc"],
-    deps = [
-        "//codegen/openmp:testing",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest_main",
-    ],
-)

@@ -24,7 +24,10 @@ constexpr std::string_view kReserved =
     " reinterpret_cast requires restrict return short signed sizeof static"
     " static_assert static_cast struct switch template this thread_local throw"
     " true try typedef typeid typename typeof typeof_unqual union unix"
-    " unreachable unsigned using virtual void volatile while xor xor_eq ";
+    " unreachable unsigned using virtual void volatile while xor xor_eq"
+    // From the headers that nvcc includes.
+    " errno math_errhandling"
+    " stderr stdin stdout ";
 
 constexpr size_t kLongestIdentifier = 48;
 

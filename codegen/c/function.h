@@ -19,6 +19,9 @@ struct FunctionOptions {
   bool strict = false;
   // Numbers all names, so that code that differs only in names is equal text.
   bool anonymous = false;
+  // Where containers are not in the function's own memory: the macro that takes
+  // an element's type and address, and gives its value.
+  std::string_view loader;
 };
 
 // The body of a C function while it is printed. It names what the code
@@ -31,13 +34,20 @@ class Function {
   const Sdfg& sdfg() const { return sdfg_; }
   Prelude& prelude() const { return prelude_; }
   bool strict() const { return options_.strict; }
+  std::string_view loader() const { return options_.loader; }
   Writer& out() { return out_; }
 
-  // A container is a pointer to its first element, and a symbol an int64_t.
+  // A container is a pointer to its first element, and a symbol an integer.
   std::string NameOf(ContainerId id);
   std::string NameOf(const Symbol& symbol);
-  // Names a symbol that the function declares itself.
-  std::string DeclareIterator(const Symbol& iterator);
+  // Names a symbol that the function declares itself, as a variable that has to
+  // hold the values of `held`.
+  std::string DeclareIterator(const Symbol& iterator, Interval held = {});
+  // Whether a symbol's variable is an int32_t, rather than an int64_t.
+  bool IsNarrow(const Symbol& symbol) const;
+  std::string_view TypeOf(const Symbol& symbol) const {
+    return IsNarrow(symbol) ? "int32_t" : "int64_t";
+  }
   // A name that nothing else has.
   std::string NewTemporary();
 
@@ -48,6 +58,7 @@ class Function {
   const std::vector<Symbol>& free_symbols() const { return free_symbols_; }
 
  private:
+  bool FitsNarrow(Interval values) const;
   std::string NewName(std::string_view wish);
 
   const Sdfg& sdfg_;
@@ -57,6 +68,7 @@ class Function {
   absl::flat_hash_set<std::string> taken_;
   absl::flat_hash_map<ContainerId, std::string> container_names_;
   absl::flat_hash_map<std::string, std::string> symbol_names_;
+  absl::flat_hash_map<std::string, bool> is_narrow_;
   std::vector<ContainerId> free_containers_;
   std::vector<Symbol> free_symbols_;
   int64_t temporaries_ = 0;

@@ -1,8 +1,10 @@
 #include "codegen/c/index.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,12 +12,52 @@
 #include <vector>
 
 #include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
 namespace polyloom::c {
 namespace {
 
 using Kind = Atom::Kind;
+
+constexpr double kMostNarrow = std::numeric_limits<int32_t>::max();
+constexpr double kWide = std::numeric_limits<double>::infinity();
+
+double Magnitude(const Function& function, const SymInt& index);
+
+// A bound on the absolute value, or kWide unless all steps suit an int32_t.
+double Magnitude(const Function& function, const Atom& atom) {
+  if (atom.kind == Kind::kSymbol) {
+    if (!function.IsNarrow(atom.symbol)) return kWide;
+    const auto [min, max] = atom.symbol.range;
+    return std::min(kMostNarrow, std::max(std::fabs(min), std::fabs(max)));
+  }
+  const double lhs = Magnitude(function, atom.lhs);
+  const double rhs = Magnitude(function, atom.rhs);
+  if (lhs == kWide || rhs == kWide) return kWide;
+  if (atom.kind == Kind::kMod) return rhs;
+  if (atom.kind != Kind::kFloorDiv) return std::max(lhs, rhs);
+  return atom.rhs.AsConstant() ? std::ceil(lhs / rhs) : lhs;
+}
+
+double Magnitude(const Function& function, const SymInt& index) {
+  double sum = std::fabs(index.constant_term());
+  for (const Term& term : index.terms()) {
+    double product = std::fabs(term.coefficient);
+    for (const auto& atom : term.factors) {
+      product *= std::max(1.0, Magnitude(function, *atom));
+    }
+    sum += product;
+  }
+  if (sum > kMostNarrow) return kWide;
+  return sum;
+}
+
+template <typename Expression>
+bool IsNarrow(const Function& function, const Expression& expression) {
+  return function.prelude().is_cuda() &&
+         Magnitude(function, expression) != kWide;
+}
 
 Code PrintAtom(Function& function, const Atom& atom) {
   if (atom.kind == Kind::kSymbol) return {function.NameOf(atom.symbol)};
@@ -26,7 +68,8 @@ Code PrintAtom(Function& function, const Atom& atom) {
       atom.lhs.Bounds().min >= 0 && atom.rhs.Bounds().min > 0) {
     return Infix(lhs, atom.kind == Kind::kMod ? "%" : "/", rhs);
   }
-  return Call(AtomHelper(function.prelude(), atom.kind), {lhs, rhs});
+  const DType dtype = IsNarrow(function, atom) ? DType::kInt32 : DType::kInt64;
+  return Call(AtomHelper(function.prelude(), atom.kind, dtype), {lhs, rhs});
 }
 
 bool IsSubtracted(int64_t value) {
@@ -39,12 +82,15 @@ struct Summand {
   Code product;
 };
 
-Summand PrintTerm(Function& function, const Term& term) {
+Summand PrintTerm(Function& function, const Term& term, bool is_wide) {
   const bool minus = IsSubtracted(term.coefficient);
   const int64_t magnitude = minus ? -term.coefficient : term.coefficient;
   std::vector<Code> factors;
   for (const auto& atom : term.factors) {
-    factors.push_back(PrintAtom(function, *atom));
+    const Code factor = PrintAtom(function, *atom);
+    factors.push_back(is_wide && IsNarrow(function, *atom)
+                          ? CastTo("int64_t", factor)
+                          : factor);
   }
   std::ranges::sort(factors, {}, &Code::text);
   if (magnitude != 1) factors.insert(factors.begin(), Integer(magnitude));
@@ -64,13 +110,11 @@ Code PrintCondition(Function& function, const SymInt& non_negative) {
   return Infix(left, falls ? "<=" : ">=", PrintIndex(function, bound));
 }
 
-}  // namespace
-
-Code PrintIndex(Function& function, const SymInt& index) {
+Code PrintSum(Function& function, const SymInt& index, bool is_wide) {
   CHECK(index.valid());
   std::vector<Summand> summands;
   for (const Term& term : index.terms()) {
-    summands.push_back(PrintTerm(function, term));
+    summands.push_back(PrintTerm(function, term, is_wide));
   }
   // Outer strides come first. Unlike the order of terms(), this one does not
   // depend on the names of iterators in an anonymous function.
@@ -92,6 +136,17 @@ Code PrintIndex(Function& function, const SymInt& index) {
   return constant == 0 ? *sum : Infix(*sum, "+", Integer(constant));
 }
 
+}  // namespace
+
+Code PrintIndex(Function& function, const SymInt& index) {
+  return PrintSum(function, index, !IsNarrow(function, index));
+}
+
+Code PrintWideIndex(Function& function, const SymInt& index) {
+  if (!IsNarrow(function, index)) return PrintIndex(function, index);
+  return CastTo("int64_t", PrintIndex(function, index));
+}
+
 Code PrintPredicate(Function& function, const Predicate& predicate) {
   if (predicate.always()) return {"true"};
   if (predicate.never()) return {"false"};
@@ -103,10 +158,12 @@ Code PrintPredicate(Function& function, const Predicate& predicate) {
   return {absl::StrJoin(conditions, " && "), Precedence::kLoose};
 }
 
-std::string AtomHelper(Prelude& prelude, Atom::Kind kind) {
+std::string AtomHelper(Prelude& prelude, Atom::Kind kind, DType dtype) {
   const auto define = [&](std::string_view stem, const char* body) {
-    const Type index = {DType::kInt64};
-    return prelude.Helper(stem, index, {index, index}, [&] { return body; });
+    const Type index = {dtype};
+    return prelude.Helper(
+        absl::StrCat(stem, dtype == DType::kInt64 ? "" : "32"), index,
+        {index, index}, [&] { return body; });
   };
   CHECK(kind != Kind::kSymbol);
   if (kind == Kind::kMin) return define("min", "return a < b ? a : b;");
@@ -117,8 +174,8 @@ std::string AtomHelper(Prelude& prelude, Atom::Kind kind) {
                   "return a / b - (a % b != 0 && (a < 0) != (b < 0));");
   }
   return define("floor_mod",
-                "const int64_t rest = b == 0 || b == -1 ? 0 : a % b;\n"
-                "return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;");
+                "a = b == 0 || b == -1 ? 0 : a % b;\n"
+                "return a != 0 && (a < 0) != (b < 0) ? a + b : a;");
 }
 
 }  // namespace polyloom::c

@@ -11,13 +11,17 @@
 
 namespace polyloom::c {
 
-// An int64_t, or a narrower literal if `index` is constant.
+// An int64_t; or an int32_t, if `index` is constant or the dialect has narrow
+// indices, and the ranges of its symbols prove that no step of it overflows.
 Code PrintIndex(Function& function, const SymInt& index);
+// The same as an int64_t, for an `index` that is not constant.
+Code PrintWideIndex(Function& function, const SymInt& index);
 Code PrintPredicate(Function& function, const Predicate& predicate);
 
-// The function of two int64_t that computes an atom other than a symbol. It
+// The function of two integers that computes an atom other than a symbol. It
 // never traps: a division by zero gives zero.
-std::string AtomHelper(Prelude& prelude, Atom::Kind kind);
+std::string AtomHelper(Prelude& prelude, Atom::Kind kind,
+                       DType dtype = DType::kInt64);
 
 }  // namespace polyloom::c
 

@@ -109,6 +109,19 @@ Typed PrintLiteral(const Literal& literal) {
       LiteralCode(literal), {literal.dtype()}, !std::isnan(literal.AsDouble())};
 }
 
+Typed Operations::Number(const Literal& literal) {
+  const DType dtype = literal.dtype();
+  if (!prelude_.is_cuda() || !IsFloat(dtype) || IsHalf(dtype) ||
+      std::isfinite(literal.AsDouble())) {
+    return PrintLiteral(literal);
+  }
+  const Typed bits =
+      dtype == DType::kFloat32
+          ? Constant(DType::kInt32, std::bit_cast<int32_t>(literal.As<float>()))
+          : Constant(DType::kInt64, std::bit_cast<int64_t>(literal.AsDouble()));
+  return {Bitcast(bits, dtype).code, {dtype}, !std::isnan(literal.AsDouble())};
+}
+
 Typed Operations::Apply(ScalarOp op, std::vector<Typed> operands) {
   if (op == kSelect) return Select(operands[0], operands[1], operands[2]);
   const Typed& a = operands.front();
@@ -116,6 +129,14 @@ Typed Operations::Apply(ScalarOp op, std::vector<Typed> operands) {
   const Type type = {a.type.dtype, std::max(a.type.lanes, b.type.lanes)};
   const bool is_float = IsFloat(type.dtype);
   const bool is_bool = type.dtype == DType::kBool;
+  // A division by a power of two may become a product.
+  if (is_float && prelude_.dialect() == Dialect::kStrictCuda &&
+      (op == kMul || op == kDiv)) {
+    const char* precision = type.dtype == DType::kFloat32 ? "f" : "d";
+    return {
+        Call(absl::StrCat("__", precision, Name(op), "_rn"), {a.code, b.code}),
+        type};
+  }
   // C itself broadcasts the scalar in arithmetic on floats.
   if (is_float && op >= kAdd && op <= kDiv) {
     return {Infix(a.code, OperatorOf(op), b.code), type};
@@ -322,11 +343,13 @@ Typed Operations::Extreme(ScalarOp op, const Typed& a, const Typed& b) {
   });
 }
 
-// Builtins need no declarations, and no variable can hide them.
+// Builtins need no declarations, and no variable can hide them, nor a name
+// behind `::`.
 Typed Operations::MathFunction(ScalarOp op, absl::Span<const Typed> operands) {
   const Type type = operands.front().type;
-  const std::string function = absl::StrCat(
-      "__builtin_", LibmName(op), type.dtype == DType::kFloat32 ? "f" : "");
+  const std::string function =
+      absl::StrCat(prelude_.is_cuda() ? "::" : "__builtin_", LibmName(op),
+                   type.dtype == DType::kFloat32 ? "f" : "");
   const bool is_binary = operands.size() == 2;
   if (!type.is_vector()) {
     std::vector<Code> arguments = {operands.front().code};

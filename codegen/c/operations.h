@@ -22,7 +22,7 @@ struct Typed {
   bool is_number = false;  // A literal other than NaN.
 };
 
-// An expression for exactly `literal`.
+// An expression for exactly `literal`. NaN and infinity are in GNU C.
 Typed PrintLiteral(const Literal& literal);
 
 // Prints the operations of sdfg/scalar.h, on scalars and on vectors, with
@@ -31,6 +31,9 @@ Typed PrintLiteral(const Literal& literal);
 class Operations {
  public:
   explicit Operations(Prelude& prelude) : prelude_(prelude) {}
+
+  // As PrintLiteral, for any dialect.
+  Typed Number(const Literal& literal);
 
   // Any operation other than a leaf, kCast and kBitcast.
   Typed Apply(ScalarOp op, std::vector<Typed> operands);

@@ -42,15 +42,17 @@ std::string Prelude::TypeName(Type type) {
 std::string Prelude::Helper(std::string_view stem, Type result,
                             absl::Span<const Type> parameters,
                             absl::FunctionRef<std::string()> body) {
-  std::string name = absl::StrCat("pl_", stem);
+  // A .cu file has the host's helpers too.
+  std::string name = absl::StrCat(is_cuda() ? "pl_gpu_" : "pl_", stem);
   if (!defined_.insert(name).second) return name;
   std::vector<std::string> declarations;
   for (char letter = 'a'; const Type type : parameters) {
     declarations.push_back(TypeName(type) + " " + letter++);
   }
   const std::string definition = absl::StrCat(
-      "static inline ", TypeName(result), " ", name, "(",
-      absl::StrJoin(declarations, ", "), ") {",
+      is_cuda() ? "static __device__ __forceinline__ " : "static inline ",
+      TypeName(result), " ", name, "(", absl::StrJoin(declarations, ", "),
+      ") {",
       absl::StrReplaceAll("\n" + body(), {{"\n#", "\n#"}, {"\n", "\n  "}}),
       "\n}\n\n");
   text_ += definition;

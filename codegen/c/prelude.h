@@ -24,15 +24,30 @@ struct Type {
   std::string Suffix() const;
 };
 
+enum class Dialect : uint8_t {
+  kGnuC,
+  // Device code for nvcc and NVRTC. It has no vectors, and computes indices in
+  // 32 bits where their ranges allow.
+  kCuda,
+  // The same with products that no compiler contracts, whatever its flags.
+  kStrictCuda,
+};
+
 // The types and helper functions of one translation unit. Each is defined when
 // it is first asked for.
 class Prelude {
  public:
+  explicit Prelude(Dialect dialect = Dialect::kGnuC) : dialect_(dialect) {}
+
+  Dialect dialect() const { return dialect_; }
+  bool is_cuda() const { return dialect_ != Dialect::kGnuC; }
+
   // The name of `type` in C.
   std::string TypeName(Type type);
 
-  // Defines the function "pl_`stem`" unless it exists, and returns that name.
-  // Its parameters are a, b and c; `body` may ask for further definitions.
+  // Defines a function named after `stem` unless it exists, and returns its
+  // name. Its parameters are a, b and c; `body` may ask for further
+  // definitions.
   std::string Helper(std::string_view stem, Type result,
                      absl::Span<const Type> parameters,
                      absl::FunctionRef<std::string()> body);
@@ -47,6 +62,7 @@ class Prelude {
   const std::string& text() const { return text_; }
 
  private:
+  Dialect dialect_;
   absl::flat_hash_set<std::string> defined_;
   std::string text_;
 };

@@ -41,163 +41,158 @@ bool HasLet(const Body& body) {
       body, [](const Node& node) { return node.As<Let>() != nullptr; });
 }
 
-class StatementPrinter {
- public:
-  explicit StatementPrinter(Function& function)
-      : function_(function), out_(function.out()) {}
-
-  void Print(const Node& node) {
-    std::visit([&](const auto& content) { this->Print(content); },
-               node.content);
-  }
-
- private:
-  void Print(const Body& body) {
-    for (const Node& node : body) Print(node);
-  }
-
-  // For a body that gets no block of its own otherwise.
-  void PrintScoped(const Body& body) {
-    if (HasLet(body)) out_.Open();
-    Print(body);
-    if (HasLet(body)) out_.Close();
-  }
-
-  void Print(const Tasklet& tasklet) {
-    PrintTasklet(function_, Substitute(tasklet, bindings_));
-  }
-
-  void Print(const Loop& loop) {
-    Open(loop.iterator, loop.begin, loop.end, loop.step);
-    Print(loop.body);
-    out_.Close();
-  }
-
-  void Print(const While& loop) {
-    out_.Open("while (true)");
-    const Code holds =
-        PrintScalar(function_, Substitute(loop.condition, bindings_));
-    out_.Line("if (", Prefix("!", holds), ") break;");
-    Print(loop.body);
-    out_.Close();
-  }
-
-  void Print(const Branch& branch) {
-    const Scalar condition = Substitute(branch.condition, bindings_);
-    if (condition.op() == ScalarOp::kHolds) {
-      if (condition.predicate().always()) return PrintScoped(branch.then_body);
-      if (condition.predicate().never()) return PrintScoped(branch.else_body);
-    }
-    out_.Open("if (", PrintScalar(function_, condition), ")");
-    Print(branch.then_body);
-    if (!branch.else_body.empty()) out_.Else();
-    Print(branch.else_body);
-    out_.Close();
-  }
-
-  void Print(const Let& let) {
-    PrintLet(function_, {let.symbol, Substitute(let.least, bindings_),
-                         Substitute(let.most, bindings_),
-                         Substitute(let.value, bindings_)});
-  }
-
-  static void Print(const Barrier& /*barrier*/) {}
-
-  void Print(const LibraryNode& call) {
-    LOG(FATAL) << call.op << " has not been expanded";
-  }
-
-  // Prints the dimensions from `level` inwards.
-  void Print(const Map& map, size_t level = 0) {
-    if (level == map.dimensions.size()) return PrintIteration(map, {});
-    const auto& [iterator, begin, end, schedule] = map.dimensions[level];
-    if (schedule == Schedule::kUnrolled) {
-      for (int64_t i = 0, count = ConstantOf(end - begin); i < count; ++i) {
-        Bind(iterator, begin, i, [&] { Print(map, level + 1); });
-      }
-    } else if (schedule == Schedule::kVector && ConstantOf(end - begin) > 1 &&
-               !(function_.strict() && SharesFloatReduction(map.body))) {
-      const int64_t count = ConstantOf(end - begin);
-      const Lanes lanes = {MakeIterator(iterator.name, 0, count), count,
-                           map.locals};
-      Bind(iterator, begin, lanes.lane, [&] { PrintIteration(map, lanes); });
-    } else {
-      Open(iterator, begin, end, 1);
-      Print(map, level + 1);
-      out_.Close();
-    }
-  }
-
-  void PrintIteration(const Map& map, const Lanes& lanes) {
-    const bool in_own_block =
-        !map.dimensions.empty() &&
-        map.dimensions.back().schedule != Schedule::kUnrolled &&
-        lanes.count == 1;
-    const bool needs_block =
-        (!map.locals.empty() || HasLet(map.body)) && !in_own_block;
-    if (needs_block) out_.Open();
-    for (const ContainerId id : map.locals) {
-      const Container& local = function_.sdfg()[id];
-      const int64_t size = ConstantOf(Product(local.shape)) * lanes.count;
-      out_.Line(function_.prelude().TypeName({local.dtype}), " ",
-                function_.NameOf(id), "[", std::max<int64_t>(size, 1),
-                "] __attribute__((aligned(64)));");
-    }
-    for (const Node& node : map.body) {
-      if (lanes.count == 1) {
-        Print(node);
-      } else {
-        PrintTasklet(function_,
-                     Substitute(std::get<Tasklet>(node.content), bindings_),
-                     lanes);
-      }
-    }
-    if (needs_block) out_.Close();
-  }
-
-  // Runs `print` with `iterator` standing for `begin + step`.
-  void Bind(const Symbol& iterator, const SymInt& begin, const SymInt& step,
-            absl::FunctionRef<void()> print) {
-    const SymInt value = Substitute(begin, bindings_) + step;
-    bindings_.emplace(iterator.name, value);
-    print();
-    bindings_.erase(iterator.name);
-  }
-
-  void Open(const Symbol& iterator, const SymInt& begin, const SymInt& end,
-            int64_t step) {
-    OpenLoop(function_, {iterator, Substitute(begin, bindings_),
-                         Substitute(end, bindings_), step});
-  }
-
-  Function& function_;
-  Writer& out_;
-  // The iterators that are not variables: unrolled ones, and the vector's.
-  Bindings bindings_;
-};
-
 }  // namespace
 
-void PrintStatement(Function& function, const Node& node) {
-  StatementPrinter(function).Print(node);
+void StatementPrinter::Print(const Node& node) {
+  std::visit([&](const auto& content) { this->Visit(content); }, node.content);
+}
+
+void StatementPrinter::DeclareLocal(ContainerId id, int64_t copies) {
+  const Container& local = function_.sdfg()[id];
+  const int64_t size = ConstantOf(Product(local.shape)) * copies;
+  out_.Line(function_.prelude().TypeName({local.dtype}), " ",
+            function_.NameOf(id), "[", std::max<int64_t>(size, 1),
+            "] __attribute__((aligned(64)));");
+}
+
+void StatementPrinter::PrintContents(const Map& map, const Lanes& lanes) {
+  for (const ContainerId id : map.locals) DeclareLocal(id, lanes.count);
+  if (lanes.count == 1) return PrintBody(map.body);
+  for (const Node& node : map.body) {
+    PrintTasklet(function_,
+                 Substitute(std::get<Tasklet>(node.content), bindings_), lanes);
+  }
+}
+
+void StatementPrinter::PrintBody(const Body& body) {
+  for (const Node& node : body) Print(node);
+}
+
+// For a body that gets no block of its own otherwise.
+void StatementPrinter::PrintScoped(const Body& body) {
+  if (HasLet(body)) out_.Open();
+  PrintBody(body);
+  if (HasLet(body)) out_.Close();
+}
+
+void StatementPrinter::Visit(const Tasklet& tasklet) {
+  PrintTasklet(function_, Substitute(tasklet, bindings_));
+}
+
+void StatementPrinter::Visit(const Loop& loop) {
+  Open(loop.iterator, loop.begin, loop.end, loop.step);
+  PrintBody(loop.body);
+  out_.Close();
+}
+
+void StatementPrinter::Visit(const While& loop) {
+  out_.Open("while (true)");
+  const Code holds =
+      PrintScalar(function_, Substitute(loop.condition, bindings_));
+  out_.Line("if (", Prefix("!", holds), ") break;");
+  PrintBody(loop.body);
+  out_.Close();
+}
+
+void StatementPrinter::Visit(const Branch& branch) {
+  const Scalar condition = Substitute(branch.condition, bindings_);
+  if (condition.op() == ScalarOp::kHolds) {
+    if (condition.predicate().always()) return PrintScoped(branch.then_body);
+    if (condition.predicate().never()) return PrintScoped(branch.else_body);
+  }
+  out_.Open("if (", PrintScalar(function_, condition), ")");
+  PrintBody(branch.then_body);
+  if (!branch.else_body.empty()) out_.Else();
+  PrintBody(branch.else_body);
+  out_.Close();
+}
+
+void StatementPrinter::Visit(const Let& let) {
+  PrintLet(function_,
+           {let.symbol, Substitute(let.least, bindings_),
+            Substitute(let.most, bindings_), Substitute(let.value, bindings_)});
+}
+
+void StatementPrinter::Visit(const LibraryNode& call) {
+  LOG(FATAL) << call.op << " has not been expanded";
+}
+
+// Prints the dimensions from `level` inwards.
+void StatementPrinter::Visit(const Map& map, size_t level) {
+  if (level == map.dimensions.size()) return PrintIteration(map, {});
+  const auto& [iterator, begin, end, schedule] = map.dimensions[level];
+  if (schedule == Schedule::kUnrolled) {
+    for (int64_t i = 0, count = ConstantOf(end - begin); i < count; ++i) {
+      Bind(iterator, begin, i, [&] { Visit(map, level + 1); });
+    }
+  } else if (schedule == Schedule::kVector && ConstantOf(end - begin) > 1 &&
+             !(function_.strict() && SharesFloatReduction(map.body))) {
+    const int64_t count = ConstantOf(end - begin);
+    const Lanes lanes = {MakeIterator(iterator.name, 0, count), count,
+                         map.locals};
+    Bind(iterator, begin, lanes.lane, [&] { PrintIteration(map, lanes); });
+  } else {
+    Open(iterator, begin, end, 1);
+    Visit(map, level + 1);
+    out_.Close();
+  }
+}
+
+void StatementPrinter::PrintIteration(const Map& map, const Lanes& lanes) {
+  const bool in_own_block =
+      !map.dimensions.empty() &&
+      map.dimensions.back().schedule != Schedule::kUnrolled && lanes.count == 1;
+  const bool needs_block =
+      (!map.locals.empty() || HasLet(map.body)) && !in_own_block;
+  if (needs_block) out_.Open();
+  PrintContents(map, lanes);
+  if (needs_block) out_.Close();
+}
+
+// Runs `print` with `iterator` standing for `begin + step`.
+void StatementPrinter::Bind(const Symbol& iterator, const SymInt& begin,
+                            const SymInt& step,
+                            absl::FunctionRef<void()> print) {
+  const SymInt value = Substitute(begin, bindings_) + step;
+  bindings_.emplace(iterator.name, value);
+  print();
+  bindings_.erase(iterator.name);
+}
+
+void StatementPrinter::Open(const Symbol& iterator, const SymInt& begin,
+                            const SymInt& end, int64_t step) {
+  OpenLoop(function_, {iterator, Substitute(begin, bindings_),
+                       Substitute(end, bindings_), step});
+}
+
+void DeclareSymbol(Function& function, const Symbol& symbol,
+                   const Code& value) {
+  const std::string name = function.DeclareIterator(symbol, symbol.range);
+  function.out().Line(
+      function.prelude().is_cuda() ? "" : "__attribute__((unused)) ", "const ",
+      function.TypeOf(symbol), " ", name, " = ", value, ";");
 }
 
 void PrintLet(Function& function, const Let& let) {
-  const Code value = PrintScalar(function, let.Clamped());
-  function.out().Line("__attribute__((unused)) const int64_t ",
-                      function.DeclareIterator(let.symbol), " = ", value, ";");
+  DeclareSymbol(function, let.symbol, PrintScalar(function, let.Clamped()));
 }
 
 void OpenLoop(Function& function, const Loop& loop) {
-  const std::string name = function.DeclareIterator(loop.iterator);
+  // The variable starts at `begin` even if the loop is empty, and ends one step
+  // beyond its range.
+  const Interval first = loop.begin.Bounds();
+  const Interval next = loop.iterator.range + Interval{loop.step, loop.step};
+  const std::string name = function.DeclareIterator(
+      loop.iterator,
+      {std::min(first.min, next.min), std::max(first.max, next.max)});
   const Code begin = PrintIndex(function, loop.begin);
   const Code end = PrintIndex(function, loop.end);
-  function.out().Open("for (int64_t ", name, " = ", begin, "; ", name,
-                      loop.step > 0 ? " < " : " > ", end, "; ",
-                      loop.step == 1
-                          ? "++" + name
-                          : absl::StrCat(name, " += ", Integer(loop.step)),
-                      ")");
+  function.out().Open(
+      "for (", function.TypeOf(loop.iterator), " ", name, " = ", begin, "; ",
+      name, loop.step > 0 ? " < " : " > ", end, "; ",
+      loop.step == 1 ? "++" + name
+                     : absl::StrCat(name, " += ", Integer(loop.step)),
+      ")");
 }
 
 }  // namespace polyloom::c

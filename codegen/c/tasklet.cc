@@ -44,6 +44,11 @@ class TaskletPrinter {
     });
   }
 
+  void Print(const Memlet& output, const Typed& value) {
+    const Place place = Locate(output);
+    If(place.uniform, [&] { Write(place, output.reduction, value); });
+  }
+
   Typed Evaluate(const Scalar& root) {
     const std::vector<Scalar> nodes = PostOrder(root);
     absl::flat_hash_map<const void*, int> uses;
@@ -72,7 +77,7 @@ class TaskletPrinter {
   Typed Evaluate(const Scalar& node, std::vector<Typed> operands) {
     switch (node.op()) {
       case kLiteral:
-        return PrintLiteral(node.literal());
+        return operations_.Number(node.literal());
       case kIndex:
         return Index(node.index());
       case kHolds:
@@ -92,7 +97,8 @@ class TaskletPrinter {
     if (const std::optional<int64_t> constant = index.AsConstant()) {
       return PrintLiteral(Literal::Int(DType::kInt64, *constant));
     }
-    if (!Varies(index)) return {PrintIndex(function_, index), {DType::kInt64}};
+    if (!Varies(index))
+      return {PrintWideIndex(function_, index), {DType::kInt64}};
     const SymInt first = Stride(index) ? AtLane(index, 0) : 0;
     const Typed steps = Gather([&](int64_t lane) -> Typed {
       return {PrintIndex(function_, AtLane(index, lane) - first),
@@ -165,7 +171,13 @@ class TaskletPrinter {
   }
 
   Typed Load(const Place& place, int64_t count) {
-    return operations_.Cast(Memory(place, count, "const "), place.dtype);
+    Typed memory = Memory(place, count, "const ");
+    if (!function_.loader().empty()) {
+      memory.code =
+          Call(function_.loader(), {{function_.prelude().TypeName(memory.type)},
+                                    Prefix("&", memory.code)});
+    }
+    return operations_.Cast(memory, place.dtype);
   }
 
   void Store(const Place& place, std::optional<Combiner> reduction,
@@ -263,6 +275,10 @@ class TaskletPrinter {
 void PrintTasklet(Function& function, const Tasklet& tasklet,
                   const Lanes& lanes) {
   TaskletPrinter(function, lanes).Print(tasklet);
+}
+
+void PrintWrite(Function& function, const Memlet& output, const Typed& value) {
+  TaskletPrinter(function, {}).Print(output, value);
 }
 
 Code PrintScalar(Function& function, const Scalar& value) {

@@ -6,6 +6,7 @@
 
 #include "codegen/c/code.h"
 #include "codegen/c/function.h"
+#include "codegen/c/operations.h"
 #include "sdfg/node.h"
 
 namespace polyloom::c {
@@ -26,6 +27,9 @@ struct Lanes {
 // does not depend on the lane is computed once, as a scalar.
 void PrintTasklet(Function& function, const Tasklet& tasklet,
                   const Lanes& lanes = {});
+
+// Prints the second half of a tasklet: the store of a scalar.
+void PrintWrite(Function& function, const Memlet& output, const Typed& value);
 
 // Prints the declarations that `value` needs, and returns its expression.
 Code PrintScalar(Function& function, const Scalar& value);

@@ -1,111 +1,48 @@
 load("//tools:embed.bzl", "embed_text")
 
-USERS = [
-    "//benchmarks:__subpackages__",
-    "//compiler:__subpackages__",
-]
+RUNTIME = {
+    "cpu": "kCpuC",
+    "launch": "kLaunchC",
+    "model": "kModelC",
+}
 
 cc_library(
     name = "openmp",
     srcs = [
         "generate.cc",
-        "header.cc",
-        "header.h",
         "kernels.cc",
         "kernels.h",
-        "signature.cc",
-        "signature.h",
         "splice.cc",
-        "weights.cc",
     ],
     hdrs = [
         "generate.h",
         "splice.h",
-        "weights.h",
     ],
     implementation_deps = [
-        ":abi_h",
-        ":entry_points_c",
-        ":launch_c",
-        ":system_c",
         "//sdfg/support:status",
-        "//sdfg/validate:symbol_sources",
-        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
-        "@nlohmann_json//:json",
+    ] + [":%s_c" % file for file in RUNTIME],
+    visibility = [
+        "//benchmarks:__subpackages__",
+        "//compiler:__subpackages__",
     ],
-    visibility = USERS,
     deps = [
         "//codegen/c",
+        "//codegen/library",
         "//sdfg",
         "//sdfg:call_contract",
-        "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 
-cc_library(
-    name = "abi",
-    hdrs = ["abi.h"],
-    visibility = USERS,
-)
-
-embed_text(
-    name = "abi_h",
-    src = "abi.h",
-    constant = "kAbiH",
-)
-
-embed_text(
-    name = "entry_points_c",
-    src = "runtime/entry_points.c",
-    constant = "kEntryPointsC",
-)
-
-embed_text(
-    name = "launch_c",
-    src = "runtime/launch.c",
-    constant = "kLaunchC",
-)
-
-embed_text(
-    name = "system_c",
-    src = "runtime/system.c",
-    constant = "kSystemC",
-)
-
-cc_library(
-    name = "testing",
-    testonly = True,
-    srcs = ["testing.cc"],
-    hdrs = ["testing.h"],
-    visibility = ["//codegen:__subpackages__"],
-    deps = [
-        ":abi",
-        ":openmp",
-        "//compiler/native:build_library",
-        "//compiler/native:shared_library",
-        "//sdfg",
-        "//sdfg/interpreter",
-        "//sdfg/interpreter:testing",
-        "//sdfg/io:text_parser",
-        "//sdfg/validate",
-        "@abseil-cpp//absl/log:check",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest",
-    ],
-)
-
-cc_test(
-    name = "generate_test",
-    size = "small",
-    srcs = ["generate_test.cc"],
-    deps = [
-        ":openmp",
-        ":testing",
-        "//sdfg/interpreter:random_inputs",
-        "//sdfg/support:testing",
-        "@googletest//:gtest_main",
-    ],
-)
+[
+    embed_text(
+        name = file + "_c",
+        src = "runtime/%s.c" % file,
+        constant = constant,
+    )
+    for file, constant in RUNTIME.items()
+]

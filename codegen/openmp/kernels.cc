@@ -7,14 +7,12 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "codegen/c/escape.h"
 #include "codegen/c/function.h"
-#include "codegen/c/index.h"
 #include "codegen/c/statement.h"
 #include "codegen/c/tasklet.h"
+#include "codegen/library/execute.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
@@ -48,13 +46,7 @@ absl::Status CheckKernel(const Sdfg& sdfg, const Node& kernel) {
       status.Update(Invalid("the call of ", call->op, " is not expanded"));
     }
   });
-  for (const ContainerId id : ContainersOf(kernel)) {
-    const Container& container = sdfg[id];
-    if (container.role == Role::kTemporary && !container.layout.arena_offset) {
-      return Invalid("temporary ", container.name,
-                     " has no place in the arena");
-    }
-  }
+  RETURN_IF_ERROR(library::CheckPlaced(sdfg, kernel));
   if (const int64_t bytes = LocalBytes(sdfg, kernel); bytes > kMostLocalBytes) {
     return Unsupported("the locals of a map take ", bytes,
                        " bytes of stack; the limit is ", kMostLocalBytes);
@@ -88,27 +80,10 @@ bool NeedsTeam(const Node& node) {
   });
 }
 
-// A comment for each source location in `node`.
-std::vector<std::string> LocationComments(const Node& node) {
-  std::vector<std::string> lines;
-  ForEachNode(node, [&](const Node& inner) {
-    const std::string line = "// " + c::CommentText(inner.location.ToString());
-    if (inner.location != SourceLocation() &&
-        std::ranges::find(lines, line) == lines.end()) {
-      lines.push_back(line);
-    }
-  });
-  return lines;
-}
-
-size_t PositionOf(ContainerId id, const std::vector<ContainerId>& ids) {
-  return std::ranges::find(ids, id) - ids.begin();
-}
-
 class TeamPrinter {
  public:
-  TeamPrinter(const Sdfg& sdfg, const WeightsFile& weights, c::Prelude& prelude,
-              const TeamOptions& options)
+  TeamPrinter(const Sdfg& sdfg, const library::WeightsFile& weights,
+              c::Prelude& prelude, const TeamOptions& options)
       : sdfg_(sdfg),
         options_(options),
         weights_(weights),
@@ -123,7 +98,7 @@ class TeamPrinter {
     }
     PrintBody(sdfg_.body);
     if (is_parallel_) out_.Close();
-    const std::string declarations = Declarations();
+    const std::string declarations = library::Declarations(team_, weights_);
     return absl::StrCat(kernels_, "static void pl_execute", options_.suffix,
                         "(const pl_call* pl_this) {\n", declarations,
                         out_.text(), "}\n");
@@ -134,7 +109,7 @@ class TeamPrinter {
     for (auto node = body.begin(); node != body.end();) {
       if (node != body.begin()) Barrier();
       if (const auto* let = node->As<Let>()) {
-        c::PrintLet(team_, *let);
+        PrintLet(*let);
         ++node;
         continue;
       }
@@ -150,6 +125,15 @@ class TeamPrinter {
         PrintCall(*node++);
       if (is_parallel_) out_.Close();
     }
+  }
+
+  // Every thread has the symbol.
+  void PrintLet(const Let& let) {
+    c::PrintLet(team_, let);
+    const std::string report = library::ReportLet(team_, let);
+    if (report.empty()) return;
+    if (is_parallel_) out_.Line("#pragma omp ", options_.first_thread);
+    out_.Line(report);
   }
 
   // No kernel holds a barrier: its restrict pointers would promise that no
@@ -189,7 +173,7 @@ class TeamPrinter {
   }
 
   void PrintCall(const Node& node) {
-    const std::vector<std::string> comments = LocationComments(node);
+    const std::vector<std::string> comments = library::LocationComments(node);
     c::Function anonymous(sdfg_, team_.prelude(),
                           {.strict = team_.strict(), .anonymous = true});
     const auto [entry, is_new] = names_.try_emplace(
@@ -226,7 +210,7 @@ class TeamPrinter {
           ") nowait",
           shared > 1 ? absl::StrCat(" collapse(", shared, ")") : "");
     }
-    c::PrintStatement(kernel, node);
+    c::StatementPrinter(kernel).Print(node);
     const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
     if (std::ranges::any_of(written, [&](ContainerId id) {
           return sdfg_[id].layout.is_streamed;
@@ -248,51 +232,9 @@ class TeamPrinter {
         ") {\n", kernel.out().text(), "}\n\n");
   }
 
-  // Defines the sizes and pointers that the team has mentioned.
-  std::string Declarations() {
-    c::Writer pointers(1);
-    for (const ContainerId id : team_.free_containers()) {
-      const Role role = sdfg_[id].role;
-      const bool is_const = role == Role::kInput || role == Role::kConstant;
-      const std::string type =
-          absl::StrCat(is_const ? "const " : "",
-                       team_.prelude().TypeName({sdfg_[id].dtype}), "*");
-      pointers.Line(type, " ", team_.NameOf(id), " = ",
-                    c::CastTo(type, AddressOf(id)), ";");
-    }
-    c::Writer sizes(1);
-    for (const Symbol& symbol : team_.free_symbols()) {
-      const auto found =
-          std::ranges::find(sdfg_.symbols, symbol.name, &Symbol::name);
-      CHECK(found != sdfg_.symbols.end()) << symbol.name;
-      sizes.Line("const int64_t ", team_.NameOf(symbol), " = pl_this->symbols[",
-                 found - sdfg_.symbols.begin(), "];");
-    }
-    if (pointers.text().empty()) sizes.Line("(void)pl_this;");
-    return sizes.text() + pointers.text();
-  }
-
-  c::Code AddressOf(ContainerId id) {
-    const Container& container = sdfg_[id];
-    if (container.role == Role::kConstant) {
-      return c::Infix({"pl_this->weights"}, "+",
-                      c::Integer(weights_.OffsetOf(id)));
-    }
-    if (container.role == Role::kTemporary || container.role == Role::kFault) {
-      CHECK(container.layout.arena_offset.has_value());
-      return c::Infix({"pl_this->arena"}, "+",
-                      c::PrintIndex(team_, *container.layout.arena_offset));
-    }
-    const bool is_output = container.role == Role::kOutput;
-    return {absl::StrCat(
-        "pl_this->", is_output ? "outputs[" : "inputs[",
-        PositionOf(id, is_output ? sdfg_.Outputs() : sdfg_.Inputs()),
-        "].data")};
-  }
-
   const Sdfg& sdfg_;
   const TeamOptions& options_;
-  const WeightsFile& weights_;
+  const library::WeightsFile& weights_;
   c::Function team_;
   c::Writer& out_;
   bool is_parallel_;
@@ -309,7 +251,7 @@ absl::Status CheckPrintable(const Sdfg& sdfg) {
   return absl::OkStatus();
 }
 
-std::string PrintKernels(const Sdfg& sdfg, const WeightsFile& weights,
+std::string PrintKernels(const Sdfg& sdfg, const library::WeightsFile& weights,
                          c::Prelude& prelude, const TeamOptions& options) {
   return TeamPrinter(sdfg, weights, prelude, options).Print();
 }

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "codegen/c/prelude.h"
-#include "codegen/openmp/weights.h"
+#include "codegen/library/weights.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::openmp {
@@ -32,7 +32,7 @@ absl::Status CheckPrintable(const Sdfg& sdfg);
 // printed once. The team shares the leading parallel dimensions of a kernel's
 // map; any other kernel runs on one thread. A loop or branch around shared
 // kernels is not a kernel itself: the whole team goes through it.
-std::string PrintKernels(const Sdfg& sdfg, const WeightsFile& weights,
+std::string PrintKernels(const Sdfg& sdfg, const library::WeightsFile& weights,
                          c::Prelude& prelude, const TeamOptions& options);
 
 }  // namespace polyloom::openmp

@@ -9,16 +9,14 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "codegen/c/prelude.h"
+#include "codegen/library/routine.h"
 #include "sdfg/call_contract.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::openmp {
 
 struct SpliceOptions {
-  // Starts every name that is defined. The user's file must have none such.
-  std::string prefix = "polyloom_";
-  // The macros that the compiler's command line defines.
-  std::vector<std::string> macros;
+  library::FileScope scope;
   // Of the CPU to compile for, in LLVM's spelling.
   std::vector<std::string> cpu_features;
   // Keeps the order and the rounding of floating-point operations.
@@ -28,10 +26,8 @@ struct SpliceOptions {
   int64_t least_work = 0;
 };
 
-// Prints graphs as static functions for the very top of someone else's C file,
-// where none of its macros or names exist yet. The text includes no header,
-// and leaves macros, options and warnings as it found them. It is GNU C99 for
-// x86-64, with or without OpenMP.
+// Prints graphs as static functions for the very top of someone else's C file.
+// The text is GNU C99 for x86-64, with or without OpenMP.
 class Splice {
  public:
   explicit Splice(SpliceOptions options) : options_(std::move(options)) {}

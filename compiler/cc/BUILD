@@ -24,6 +24,7 @@ cc_library(
         ":compare_output",
         "//compiler:c_source",
         "//compiler:files",
+        "//compiler/cuda",
         "//compiler/native:host_cpu",
         "//sdfg/support:status",
         "@abseil-cpp//absl/cleanup",

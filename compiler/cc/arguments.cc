@@ -23,7 +23,9 @@ struct Options {
 };
 
 constexpr Options kOptions[] = {
-    {Use::kPolyloom, "--fp_ --cpu_ --threads_"},
+    {Use::kPolyloom,
+     "--fp_ --cpu_ --threads_ --gpu_ --gpu=* --target_ --target=cuda "
+     "--target=openmp"},
     {Use::kNoCode,
      "-E -M -MM -fsyntax-only -### --version --help* -dumpversion "
      "-dumpfullversion -dumpmachine -dumpspecs -print-* --print-* --analyze"},

@@ -16,6 +16,7 @@
 #include "compiler/c_source.h"
 #include "compiler/cc/arguments.h"
 #include "compiler/cc/real_compiler.h"
+#include "compiler/cuda/gpu.h"
 #include "compiler/files.h"
 #include "compiler/native/host_cpu.h"
 #include "sdfg/support/status.h"
@@ -37,6 +38,22 @@ constexpr std::string_view kCheckTarget = R"(
 
 absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments) {
   CompileOptions options;
+  if (const CcArgument* target =
+          arguments.Last({"--target", "--target=cuda", "--target=openmp"})) {
+    const std::string name = target->name == "--target"
+                                 ? target->value
+                                 : target->name.substr(sizeof "--target");
+    const std::optional<TargetKind> kind = TargetNamed(name);
+    if (!kind)
+      return Invalid("--target: ", name, " is neither openmp nor cuda");
+    options.target = *kind;
+  }
+  if (const CcArgument* gpu = arguments.Last({"--gpu", "--gpu="})) {
+    if (options.target != TargetKind::kCuda) {
+      return Invalid("--gpu: needs --target cuda");
+    }
+    ASSIGN_OR_RETURN(options.gpu, At("--gpu", ResolveGpu(gpu->value)));
+  }
   const CcArgument* contract = arguments.Last({"-ffp-contract="});
   if (contract != nullptr && contract->value == "off") {
     options.float_mode = FloatMode::kStrict;
@@ -87,6 +104,7 @@ class Driver {
       return compiler_.Run(command);
     }
     command = OptimizeSources();
+    RETURN_IF_ERROR(failure_);
     int status = 0;
     if (links() || optimized_ < CountInputs()) {
       if (NeedsRuntime()) command = std::move(command) + Runtime();
@@ -124,7 +142,10 @@ class Driver {
     return *runtime_;
   }
 
+  bool IsForGpu() const { return options_.target == TargetKind::kCuda; }
+
   bool WantsSpeed() const {
+    if (IsForGpu()) return true;
     const CcArgument* level = arguments_.Last({"-O"});
     return level == nullptr || level->value.find_first_of("0gsz") != 0;
   }
@@ -176,6 +197,7 @@ class Driver {
 
   bool TryOptimize(const std::string& source) {
     const absl::StatusOr<bool> done = Optimize(source);
+    if (absl::IsUnavailable(done.status())) failure_.Update(done.status());
     if (!done.ok()) {
       Remark(absl::StrCat(source, " is compiled as it is: ",
                           FirstError(done.status().message())));
@@ -232,7 +254,7 @@ class Driver {
                      compiler_.Expand(source, flags));
     const fs::path home = fs::path(source).parent_path();
     Words added = {"-iquote", home.empty() ? "." : home.native(), "-O2"};
-    if (!UserDecidesOpenMp()) {
+    if (!UserDecidesOpenMp() && !IsForGpu()) {
       if (expected.has_openmp_pragma) {
         Remark(source + " gets no threads: its OpenMP pragmas need -fopenmp");
       } else if (Runtime().empty()) {
@@ -259,18 +281,20 @@ class Driver {
   const TemporaryFolder folder_;
   std::optional<Words> runtime_;
   std::string remarks_;
+  absl::Status failure_;
   int optimized_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<int> RunCc(const Words& words) {
+absl::StatusOr<int> RunCc(const Words& words, bool optimize) {
   CcArguments arguments = CcArguments::Parse(words);
   absl::StatusOr<CompileOptions> options = ReadOptions(arguments);
   if (!options.ok()) {
     absl::FPrintF(stderr, "polyloom: %s\n", options.status().message());
     return kWrongUsage;
   }
+  options->optimize = optimize;
   return Driver(std::move(arguments), *std::move(options)).Run();
 }
 

@@ -8,8 +8,10 @@ namespace polyloom {
 
 // `polyloom cc`: does what the real C compiler does with `words`, but with the
 // loop nests of C sources optimized, and returns that compiler's exit status.
-// A source that cannot be optimized, for whatever reason, is compiled as it is.
-absl::StatusOr<int> RunCc(const Words& words);
+// A source that cannot be optimized, for whatever reason, is compiled as it is;
+// only a lack of NVRTC is an error. Without `optimize`, regions are generated
+// from their unoptimized graphs.
+absl::StatusOr<int> RunCc(const Words& words, bool optimize = true);
 
 }  // namespace polyloom
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/cc/compare_output.h"
 #include "compiler/cc/driver.h"
@@ -25,17 +27,29 @@ absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
   if (optimized && options.threads > 0) {
     words = words + Words{"--threads", absl::StrCat(options.threads)};
   }
-  ASSIGN_OR_RETURN(const int status, optimized&& options.optimize
-                                         ? RunCc(words)
-                                         : RealCompiler().Run(words));
+  const bool is_for_gpu = optimized && options.target == TargetKind::kCuda;
+  if (is_for_gpu)
+    words = words + Words{"--target", "cuda", "--gpu", options.gpu};
+  const bool is_ours = is_for_gpu || (optimized && options.optimize);
+  ASSIGN_OR_RETURN(const int status, is_ours ? RunCc(words, options.optimize)
+                                             : RealCompiler().Run(words));
   if (status != 0) return Invalid("the program does not build");
   return Words{path} + program.arguments;
+}
+
+// With the last line of its errors, which is the likeliest to say why.
+absl::Status CheckExit(std::string_view who, const Captured& run) {
+  if (run.status == 0) return absl::OkStatus();
+  std::string_view last = absl::StripAsciiWhitespace(run.errors);
+  last.remove_prefix(last.rfind('\n') + 1);
+  return Invalid(who, " exits with status ", run.status,
+                 last.empty() ? "" : ": ", last);
 }
 
 absl::StatusOr<double> Milliseconds(const Words& command) {
   const auto start = std::chrono::steady_clock::now();
   ASSIGN_OR_RETURN(const Captured run, CaptureProcess(command));
-  if (run.status != 0) return Invalid("it exits with status ", run.status);
+  RETURN_IF_ERROR(CheckExit("it", run));
   const auto time = std::chrono::steady_clock::now() - start;
   return std::chrono::duration<double, std::milli>(time).count();
 }
@@ -54,13 +68,9 @@ absl::StatusOr<std::string> CheckWholeProgram(const WholeProgram& program,
   ASSIGN_OR_RETURN(const Words plain, Build(program, false, folder));
   ASSIGN_OR_RETURN(const Words optimized, Build(program, true, folder));
   ASSIGN_OR_RETURN(const Captured expected, CaptureProcess(plain));
-  if (expected.status != 0) {
-    return Invalid("the plain program exits with status ", expected.status);
-  }
+  RETURN_IF_ERROR(CheckExit("the plain program", expected));
   ASSIGN_OR_RETURN(const Captured actual, CaptureProcess(optimized));
-  if (actual.status != 0) {
-    return Invalid("the optimized program exits with status ", actual.status);
-  }
+  RETURN_IF_ERROR(CheckExit("the optimized program", actual));
   const std::string ours = actual.output + actual.errors;
   const std::string theirs = expected.output + expected.errors;
   auto summary = CompareOutput(ours, theirs, theirs, tolerance);

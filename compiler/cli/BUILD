@@ -9,6 +9,7 @@ cc_library(
     deps = [
         ":commands",
         "//compiler/cc",
+        "//compiler/cuda",
         "//compiler/native:host_cpu",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings:str_format",
@@ -63,4 +64,15 @@ python_test(
     srcs = ["command_line_test.py"],
     data = ["//compiler"],
     deps = ["//tools:runfiles"],
+)
+
+python_test(
+    name = "cuda_target_test",
+    size = "medium",
+    srcs = ["cuda_target_test.py"],
+    data = ["//compiler"],
+    deps = [
+        "//codegen/cuda/emulator:testing",
+        "//tools:runfiles",
+    ],
 )

@@ -99,6 +99,7 @@ absl::StatusOr<std::vector<double>> TimeRegion(Request request,
                                                const Sdfg& region,
                                                bool optimize) {
   request.options.optimize &= optimize;
+  if (!optimize) request.options.target = TargetKind::kOpenmp;
   ASSIGN_OR_RETURN(const Program program,
                    Program::Compile(region, request.options));
   return TimeProgram(request, program);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -24,6 +25,7 @@
 #include "compiler/files.h"
 #include "compiler/import.h"
 #include "compiler/program.h"
+#include "compiler/usable_inputs.h"
 #include "nlohmann/json.hpp"
 #include "sdfg/interpreter/random_inputs.h"
 #include "sdfg/io/dot.h"
@@ -56,7 +58,7 @@ absl::Status CheckOutputIsNotModel(const Request& request) {
 }
 
 absl::Status WriteLibrary(const fs::path& path, std::string_view code,
-                          const openmp::LibrarySource& library) {
+                          const library::Source& library) {
   if (std::error_code ignored; fs::is_other(path, ignored)) {
     return Invalid(
         path.native(),
@@ -80,8 +82,24 @@ absl::StatusOr<std::string> Show(Sdfg sdfg, const Request& request,
                                  : ToText(sdfg);
 }
 
+// nvcc cannot take the user's own code, which is C and not C++.
+absl::Status WriteCudaAndC(const Request& request,
+                           const RewrittenSource& source) {
+  const fs::path host = fs::path(request.output).replace_extension(".host.c");
+  if (std::error_code ignored; fs::equivalent(request.model, host, ignored)) {
+    return Invalid(host.native(), ": the output would replace the input");
+  }
+  if (std::error_code ignored; fs::is_other(request.output, ignored)) {
+    return Invalid(request.output,
+                   ": not a regular file, so the C file has no place");
+  }
+  return WriteFiles({{request.output, {source.cuda}}, {host, {source.text}}});
+}
+
 absl::Status CompileC(const Request& request) {
-  const CSourceOptions options = CSourceOptionsOf(request);
+  CSourceOptions options = CSourceOptionsOf(request);
+  options.separate_cuda = request.options.target == TargetKind::kCuda &&
+                          !request.output.ends_with(".c");
   if (request.emit == "library") {
     return Invalid(
         request.model,
@@ -90,6 +108,7 @@ absl::Status CompileC(const Request& request) {
   if (request.emit == "source") {
     ASSIGN_OR_RETURN(const RewrittenSource source,
                      RewriteCSource(request.model, options));
+    if (options.separate_cuda) return WriteCudaAndC(request, source);
     return WriteFiles({{request.output, {source.text}}});
   }
   ASSIGN_OR_RETURN(std::vector<Sdfg> graphs,
@@ -109,6 +128,12 @@ absl::Status CompileC(const Request& request) {
 absl::StatusOr<Program> LoadProgram(const Request& request) {
   if (request.IsLibrary()) {
     ASSIGN_OR_RETURN(Program program, Program::Open(request.model));
+    const TargetKind target =
+        program.on_gpu() ? TargetKind::kCuda : TargetKind::kOpenmp;
+    if (request.has_target && request.options.target != target) {
+      return Invalid(request.model, ": was compiled for --target ",
+                     Name(target));
+    }
     const int threads = request.options.threads;
     if (threads > 0) RETURN_IF_ERROR(program.SetThreads(threads));
     return program;
@@ -121,22 +146,44 @@ absl::StatusOr<Program> LoadProgram(const Request& request) {
 
 // The arguments of a call that has been made.
 struct Call {
+  std::vector<Array> given;  // The inputs before the call.
   std::vector<Array> inputs;
   std::vector<Array> outputs;
 };
 
+// An input without a file has its initial value, or if `may_draw` a random one.
 absl::StatusOr<Call> CallOnce(const Request& request, const Program& program,
-                              std::vector<Array> defaults) {
+                              bool may_draw) {
   std::vector<std::string> names;
   for (const polyloom_argument& input : program.inputs()) {
     names.emplace_back(input.name);
   }
   ASSIGN_OR_RETURN(const InputFiles files,
                    InputFiles::Assign(request.inputs, std::move(names)));
-  ASSIGN_OR_RETURN(std::vector<Array> inputs, files.Read(std::move(defaults)));
-  auto outputs = program.Run(absl::MakeSpan(inputs));
+  std::vector<std::optional<Array>> defaults(program.inputs().size());
+  std::vector<Array> drawn;
+  if (may_draw) drawn = program.RandomInputs(request.seed);
+  std::vector<size_t> random;
+  for (size_t i = 0; i < defaults.size(); ++i) {
+    if (files.Has(i)) continue;
+    if (program.inputs()[i].is_state) {
+      ASSIGN_OR_RETURN(defaults[i], program.InitialState(i));
+    } else if (may_draw) {
+      defaults[i] = std::move(drawn[i]);
+      random.push_back(i);
+    }
+  }
+  Call call;
+  ASSIGN_OR_RETURN(call.given, files.Read(std::move(defaults)));
+  MakeUsable(program, absl::MakeSpan(call.given), random);
+  call.inputs = call.given;
+  auto outputs = program.Run(absl::MakeSpan(call.inputs));
+  if (!absl::IsInvalidArgument(outputs.status())) {
+    RETURN_IF_ERROR(At(request.model, outputs.status()));
+  }
   RETURN_IF_ERROR(files.Blame(outputs.status()));
-  return Call{std::move(inputs), *std::move(outputs)};
+  call.outputs = *std::move(outputs);
+  return call;
 }
 
 // As in "float32[1, 1000] = {0.25, -1.5, ...}".
@@ -183,7 +230,7 @@ absl::Status CompileCommand(const Request& request) {
   }
   if (request.emit == "source") {
     ASSIGN_OR_RETURN(
-        const openmp::LibrarySource library,
+        const library::Source library,
         At(request.model, CompileToSource(std::move(sdfg), options)));
     return WriteLibrary(request.output, library.source, library);
   }
@@ -196,7 +243,8 @@ absl::Status RunCommand(const Request& request) {
   if (request.IsC()) return RunCCommand(request);
   RETURN_IF_ERROR(CheckOutputIsNotModel(request));
   ASSIGN_OR_RETURN(const Program program, LoadProgram(request));
-  ASSIGN_OR_RETURN(const Call call, CallOnce(request, program, {}));
+  ASSIGN_OR_RETURN(const Call call,
+                   CallOnce(request, program, /*may_draw=*/false));
   std::vector<NamedArray> results;
   results.reserve(call.outputs.size());
   for (size_t i = 0; i < call.outputs.size(); ++i) {
@@ -231,9 +279,20 @@ absl::Status CheckGraph(const Request& request, const Sdfg& sdfg,
   for (const ContainerId id : sdfg.Inputs()) names.push_back(sdfg[id].name);
   ASSIGN_OR_RETURN(const InputFiles files,
                    InputFiles::Assign(request.inputs, std::move(names)));
+  const std::vector<Array> drawn = RandomInputs(sdfg, request.seed);
+  std::vector<std::optional<Array>> defaults(drawn.begin(), drawn.end());
+  std::vector<size_t> random;
+  for (size_t i = 0; const ContainerId id : sdfg.Inputs()) {
+    if (sdfg[id].constant) {
+      defaults[i] = sdfg.ArrayOf(id);
+    } else if (!files.Has(i)) {
+      random.push_back(i);
+    }
+    ++i;
+  }
   ASSIGN_OR_RETURN(const std::vector<Array> inputs,
-                   files.Read(RandomInputs(sdfg, request.seed)));
-  const auto comparisons = Check(sdfg, inputs, options);
+                   files.Read(std::move(defaults)));
+  const auto comparisons = Check(sdfg, inputs, options, random);
   RETURN_IF_ERROR(At(request.model, files.Blame(comparisons.status())));
 
   for (size_t i = 0; const ContainerId id : ResultsOf(sdfg)) {
@@ -257,8 +316,9 @@ absl::Status BenchCommand(const Request& request) {
 
 absl::StatusOr<std::vector<double>> TimeProgram(const Request& request,
                                                 const Program& program) {
-  ASSIGN_OR_RETURN(Call call, CallOnce(request, program,
-                                       program.RandomInputs(request.seed)));
+  ASSIGN_OR_RETURN(Call call, CallOnce(request, program, /*may_draw=*/true));
+  ASSIGN_OR_RETURN(call.outputs,
+                   program.AllocateOutputs(absl::MakeSpan(call.inputs)));
   using Clock = std::chrono::steady_clock;
   constexpr size_t kFewestRuns = 3;
   constexpr size_t kMostRuns = 1'000'000;
@@ -266,6 +326,11 @@ absl::StatusOr<std::vector<double>> TimeProgram(const Request& request,
   double total = 0;
   while (times.size() < kFewestRuns ||
          (total < 1000 * request.seconds && times.size() < kMostRuns)) {
+    // A position in a cache, for one, would soon be out of range.
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      if (!program.inputs()[i].is_state) continue;
+      std::ranges::copy(call.given[i].bytes(), call.inputs[i].mutable_bytes());
+    }
     const Clock::time_point start = Clock::now();
     RETURN_IF_ERROR(
         program.Run(absl::MakeSpan(call.inputs), absl::MakeSpan(call.outputs)));

@@ -19,6 +19,7 @@ namespace polyloom {
 struct Request {
   std::string model;
   CompileOptions options;
+  bool has_target = false;  // Whether it was given.
   std::string output;
   std::string emit = "library";
   std::vector<std::string> c_flags;     // -I and -D, in order.

@@ -51,15 +51,15 @@ absl::StatusOr<InputFiles> InputFiles::Assign(
 }
 
 absl::StatusOr<std::vector<Array>> InputFiles::Read(
-    std::vector<Array> defaults) const {
-  const bool has_defaults = !defaults.empty();
-  std::vector<Array> arrays = std::move(defaults);
-  arrays.resize(names_.size());
+    std::vector<std::optional<Array>> defaults) const {
+  std::vector<Array> arrays(names_.size());
   for (size_t i = 0; i < arrays.size(); ++i) {
     if (const std::optional<std::string>& path = paths_[i]) {
       ASSIGN_OR_RETURN(const std::string bytes, ReadFile(*path));
       ASSIGN_OR_RETURN(arrays[i], At(*path, ParseNpy(bytes)));
-    } else if (!has_defaults) {
+    } else if (std::optional<Array>& fallback = defaults[i]) {
+      arrays[i] = *std::move(fallback);
+    } else {
       return Invalid("input '", names_[i],
                      "' is missing: give it with --input ", names_[i],
                      "=FILE.npy");

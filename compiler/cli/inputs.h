@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_COMPILER_CLI_INPUTS_H_
 #define POLYLOOM_COMPILER_CLI_INPUTS_H_
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,7 +23,10 @@ class InputFiles {
 
   // One array for each input. An input without a file gets its entry of
   // `defaults`, and is an error if that is empty.
-  absl::StatusOr<std::vector<Array>> Read(std::vector<Array> defaults) const;
+  absl::StatusOr<std::vector<Array>> Read(
+      std::vector<std::optional<Array>> defaults) const;
+
+  bool Has(size_t input) const { return paths_[input].has_value(); }
 
   // If a library's error is about an input that has a file, names the file.
   absl::Status Blame(const absl::Status& status) const;

@@ -14,6 +14,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler/cc/driver.h"
 #include "compiler/cli/commands.h"
+#include "compiler/cuda/gpu.h"
 #include "compiler/native/host_cpu.h"
 
 namespace polyloom {
@@ -26,6 +27,10 @@ std::string CheckCpu(const std::string& name) {
   return std::string(CpuFeatures(name).status().message());
 }
 
+std::string CheckGpu(const std::string& name) {
+  return std::string(ArchitectureOf(name).status().message());
+}
+
 // Adds a subcommand with the model and the flags that all of them take.
 CLI::App* AddCommand(CLI::App& app, const std::string& name,
                      const std::string& description, const std::string& model,
@@ -34,9 +39,15 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
   command->add_option("INPUT", request.model, model)->required()->type_name("");
   CompileOptions& options = request.options;
   const std::string group = "COMPILER OPTIONS";
-  command->add_option("--target", "What to generate code for")
+  command
+      ->add_option_function<std::string>(
+          "--target",
+          [&](const std::string& target) {
+            options.target = TargetNamed(target).value_or(options.target);
+          },
+          "What to generate code for (default: openmp)")
       ->type_name("TARGET")
-      ->check(CLI::IsMember({"openmp"}))
+      ->check(CLI::IsMember({"openmp", "cuda"}))
       ->group(group);
   command
       ->add_option_function<int>(
@@ -51,6 +62,13 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
                    "(default: this machine's)")
       ->type_name("NAME")
       ->check(CheckCpu)
+      ->group(group);
+  command
+      ->add_option("--gpu", options.gpu,
+                   "The GPU to compile for, such as sm_90 (default: this "
+                   "machine's, or else sm_80)")
+      ->type_name("sm_NN")
+      ->check(CheckGpu)
       ->group(group);
   command
       ->add_option("--threads", options.threads,
@@ -123,8 +141,10 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
     }
   };
   const bool compiles = command.get_name() == "compile";
-  refuse(request.IsLibrary() && !compiles, {"-O", "--cpu", "--fp"},
+  refuse(request.IsLibrary() && !compiles, {"-O", "--cpu", "--gpu", "--fp"},
          " is compiled already");
+  refuse(request.options.target != TargetKind::kCuda, {"--gpu"},
+         " is not compiled with --target cuda");
   refuse(!request.IsC(), {"-I", "-D", "--with", "--tolerance", "ARGS"},
          " is not a C file");
   refuse(request.IsC() && !compiles, {"--input", "--output"}, " is a C file");
@@ -208,7 +228,9 @@ int Main(int argc, char** argv) {
       absl::FPrintF(stderr, "%s", app.help());
       return kWrongUsage;
     }
-    CheckFlagsSuit(request, *app.get_subcommands().front());
+    const CLI::App& command = *app.get_subcommands().front();
+    CheckFlagsSuit(request, command);
+    request.has_target = command.count("--target") > 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }

@@ -26,8 +26,10 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-// NumPy's code without the byte order, as in "f4".
+// NumPy's code without the byte order, as in "f4". It has no bfloat16, and
+// saves that of extensions as two raw bytes.
 std::string CodeOf(DType dtype) {
+  if (dtype == DType::kBfloat16) return "V2";
   return absl::StrCat(Name(dtype).substr(0, 1), ByteSize(dtype));
 }
 

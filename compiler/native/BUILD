@@ -5,7 +5,6 @@ load("//tools:embed.bzl", "embed_text")
 
 USERS = [
     "//benchmarks:__subpackages__",
-    "//codegen:__subpackages__",
     "//compiler:__subpackages__",
     "//passes:__subpackages__",
 ]

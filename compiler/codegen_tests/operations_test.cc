@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "codegen/openmp/testing.h"
+#include "compiler/codegen_tests/testing.h"
 #include "gtest/gtest.h"
 #include "sdfg/sdfg.h"
 
-namespace polyloom::c {
+namespace polyloom {
 namespace {
 
 using enum ScalarOp;
@@ -130,12 +130,12 @@ TEST_P(OperationsTest, MatchTheInterpreter) {
       TryOutput("literal a", op, {literal, a});
     }
   }
-  EXPECT_TRUE(openmp::MatchesInterpreter(sdfg_, inputs_));
+  EXPECT_TRUE(MatchesInterpreter(sdfg_, inputs_));
 }
 
 // Every half, and the float32s at and around the tie behind each.
 TEST(HalfTest, ConvertsEveryValueAsTheInterpreterDoes) {
-  const Sdfg sdfg = openmp::Parse(R"(
+  const Sdfg sdfg = Parse(R"(
     output exact: float32[2, 65536]
     output half: float16[65536, 3]
     output brain: bfloat16[65536, 3]
@@ -150,7 +150,7 @@ TEST(HalfTest, ConvertsEveryValueAsTheInterpreterDoes) {
       half[i, j] = float16(bitcast($2, float32))
       brain[i, j] = bfloat16(bitcast(uint32(index(65536*i + 32767 + j)), float32))
     })");
-  EXPECT_TRUE(openmp::MatchesInterpreter(sdfg));
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
 }
 
 std::string CaseName(
@@ -178,4 +178,4 @@ INSTANTIATE_TEST_SUITE_P(ExtremeWidths, OperationsTest,
                          CaseName);
 
 }  // namespace
-}  // namespace polyloom::c
+}  // namespace polyloom

@@ -4,16 +4,13 @@
 #include <variant>
 
 #include "absl/strings/str_replace.h"
-#include "codegen/openmp/testing.h"
+#include "compiler/codegen_tests/testing.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace polyloom::c {
+namespace polyloom {
 namespace {
 
-using openmp::MatchesInterpreter;
-using openmp::Parse;
-using openmp::SourceOf;
 using testing::HasSubstr;
 
 TEST(IndexTest, DivisionRoundsDown) {
@@ -300,11 +297,11 @@ TEST(NamesTest, NeverBecomeCode) {
         {Tasklet{{id, x.subscripts}, value * value}, {name, 1, name}});
   }
   EXPECT_TRUE(MatchesInterpreter(sdfg, 0, {.name = "\"oops\n"}));
-  const openmp::TestLibrary library(sdfg);
+  const TestLibrary library(sdfg);
   for (int i = 1; const std::string& name : awkward) {
     EXPECT_EQ(library->arguments[i++].name, name);
   }
 }
 
 }  // namespace
-}  // namespace polyloom::c
+}  // namespace polyloom

@@ -1,4 +1,4 @@
-#include "codegen/openmp/weights.h"
+#include "codegen/library/weights.h"
 
 #include <cstdint>
 #include <functional>
@@ -13,7 +13,7 @@
 #include "nlohmann/json.hpp"
 #include "sdfg/traverse.h"
 
-namespace polyloom::openmp {
+namespace polyloom::library {
 namespace {
 
 constexpr int64_t kAlignment = 64;
@@ -25,6 +25,11 @@ std::string Digest(std::string_view bytes) {
       absl::Hex(std::hash<std::string_view>()(bytes), absl::kZeroPad16));
 }
 
+std::string FormatName(DType dtype) {
+  if (dtype == DType::kBfloat16) return "BF16";
+  return absl::AsciiStrToUpper(c::Type{dtype}.Suffix());
+}
+
 }  // namespace
 
 WeightsFile::WeightsFile(const Sdfg& sdfg) {
@@ -34,22 +39,24 @@ WeightsFile::WeightsFile(const Sdfg& sdfg) {
     const int64_t end = data_size_ + std::ssize(array.bytes());
     // The number keeps users' names apart from ours.
     header[absl::StrCat(tensors_.size(), ":", absl::CEscape(name))] = {
-        {"dtype", absl::AsciiStrToUpper(c::Type{array.dtype()}.Suffix())},
+        {"dtype", FormatName(array.dtype())},
         {"shape", array.shape()},
         {"data_offsets", {data_size_, end}}};
     digests += Digest(array.bytes());
     tensors_.push_back(array);
     data_size_ = end;
   };
+  const auto store = [&](ContainerId id) {
+    if (!sdfg[id].constant || offsets_.contains(id)) return;
+    // The format allows no gaps, so they are tensors too.
+    const int64_t gap = RoundUp(data_size_, kAlignment) - data_size_;
+    if (gap > 0) append("padding", Array(DType::kUint8, {gap}));
+    offsets_[id] = data_size_;
+    append(sdfg[id].name, sdfg.ArrayOf(id));
+  };
+  for (const ContainerId id : sdfg.Inputs()) store(id);
   for (const Node& node : sdfg.body) {
-    for (const ContainerId id : ContainersOf(node)) {
-      if (sdfg[id].role != Role::kConstant || offsets_.contains(id)) continue;
-      // The format allows no gaps, so they are tensors too.
-      const int64_t gap = RoundUp(data_size_, kAlignment) - data_size_;
-      if (gap > 0) append("padding", Array(DType::kUint8, {gap}));
-      offsets_[id] = data_size_;
-      append(sdfg[id].name, sdfg.ArrayOf(id));
-    }
+    for (const ContainerId id : ContainersOf(node)) store(id);
   }
   const std::string digest = Digest(header.dump() + digests);
   header["__metadata__"] = {{"polyloom_digest", digest}};
@@ -72,4 +79,4 @@ std::string_view WeightsFile::Signature() const {
   return std::string_view(header_).substr(0, header_.find('}', kLengthBytes));
 }
 
-}  // namespace polyloom::openmp
+}  // namespace polyloom::library

@@ -1,5 +1,5 @@
-#ifndef POLYLOOM_CODEGEN_OPENMP_WEIGHTS_H_
-#define POLYLOOM_CODEGEN_OPENMP_WEIGHTS_H_
+#ifndef POLYLOOM_CODEGEN_LIBRARY_WEIGHTS_H_
+#define POLYLOOM_CODEGEN_LIBRARY_WEIGHTS_H_
 
 #include <cstdint>
 #include <string>
@@ -10,10 +10,11 @@
 #include "sdfg/array.h"
 #include "sdfg/sdfg.h"
 
-namespace polyloom::openmp {
+namespace polyloom::library {
 
-// The constants that a graph reads, as a safetensors file in which each starts
-// at a multiple of 64 bytes. It shares their elements with the graph.
+// The initial values of a graph's states, then the constants that it reads, as
+// a safetensors file in which each starts at a multiple of 64 bytes. It shares
+// their elements with the graph.
 class WeightsFile {
  public:
   explicit WeightsFile(const Sdfg& sdfg);
@@ -25,7 +26,7 @@ class WeightsFile {
   // The first bytes, up to the end of a digest of the contents.
   std::string_view Signature() const;
 
-  // Where a constant starts in the file.
+  // Where a tensor starts in the file.
   int64_t OffsetOf(ContainerId id) const {
     return std::ssize(header_) + offsets_.at(id);
   }
@@ -37,6 +38,6 @@ class WeightsFile {
   int64_t data_size_ = 0;
 };
 
-}  // namespace polyloom::openmp
+}  // namespace polyloom::library
 
-#endif  // POLYLOOM_CODEGEN_OPENMP_WEIGHTS_H_
+#endif  // POLYLOOM_CODEGEN_LIBRARY_WEIGHTS_H_

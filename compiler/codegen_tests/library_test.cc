@@ -1,131 +1,21 @@
-#include "codegen/openmp/generate.h"
+// The interface of a library, which is the same on every target.
 
 #include <cstdint>
 #include <filesystem>
 #include <string>
 #include <thread>
+#include <utility>
 
-#include "codegen/openmp/testing.h"
+#include "compiler/codegen_tests/testing.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "sdfg/interpreter/random_inputs.h"
-#include "sdfg/support/testing.h"
 
-namespace polyloom::openmp {
+namespace polyloom {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-TEST(KernelsTest, OneTeamRunsAllKernels) {
-  const Sdfg sdfg = Parse(R"(
-    symbol n in [1, 99] typical 37
-    input x: int32[n, 50]
-    temporary s: int32[] offset(0)
-    temporary t: int32[n, 50] offset(64)
-    temporary u: int32[n, 50] offset(64 + 256*n)
-    output y: int32[n, 50]
-    map i in 0:n parallel, j in 0:50 parallel @("net.py", 3, "first") {
-      t[i, j] = x[n - 1 - i, j] * 3:int32
-    }
-    map p in 0:n parallel, q in 0:50 parallel @("net.py", 4, "second") {
-      u[p, q] = t[n - 1 - p, q] * 3:int32
-    }
-    s[] = 0:int32
-    map i in 0:n, j in 0:50 {
-      s[] add= u[i, j]
-    }
-    map i in 0:n parallel, j in 0:50 {
-      y[i, j] = u[i, j] + s[]
-    })");
-  EXPECT_TRUE(MatchesInterpreter(sdfg));
-  const std::string source = SourceOf(sdfg);
-  EXPECT_EQ(CountOf("omp parallel", source), 1);
-  EXPECT_EQ(CountOf("omp barrier", source), 3);
-  EXPECT_EQ(CountOf("collapse(2)", source), 1);
-  EXPECT_THAT(source, HasSubstr("// net.py:4 (second)\n"
-                                "    pl_kernel_0(t, u, n);"));
-}
-
-TEST(KernelsTest, KernelsThatDifferInMoreThanNamesStayApart) {
-  EXPECT_TRUE(MatchesInterpreter(Parse(R"(
-    inout a: int32[8]
-    inout b: int32[8]
-    inout c: int64[8]
-    map i in 0:8 {
-      a[i] = a[i] - b[i]
-    }
-    map i in 0:8 {
-      a[i] = b[i] - a[i]
-    }
-    map i in 0:8 {
-      b[i] = b[i] - a[i]
-    }
-    map i in 0:8 {
-      a[i] = a[i] - a[i]
-    }
-    map i in 0:8 {
-      c[i] = c[i] - c[i]
-    })")));
-}
-
-TEST(KernelsTest, SequentialWorkStartsNoTeam) {
-  const Sdfg sdfg = Parse(R"(
-    inout x: int32[4, 8]
-    loop t in 1:4 {
-      map i in 0:2, j in 0:4 parallel {
-        x[t, 4*i + j] add= x[t - 1, j]
-      }
-    })");
-  EXPECT_TRUE(MatchesInterpreter(sdfg));
-  EXPECT_EQ(CountOf("pragma omp", SourceOf(sdfg)), 0);
-}
-
-TEST(KernelsTest, TheTeamGoesThroughControlFlow) {
-  const Sdfg sdfg = Parse(R"(
-    inout x: int32[2, 100]
-    output count: int32[]
-    count[] = 0:int32
-    while count[] < 20:int32 {
-      count[] add= 1:int32
-      loop t in 0:4 {
-        map i in 0:100 parallel {
-          x[(t + 1) % 2, i] = x[t % 2, 99 - i] + x[t % 2, i] * count[]
-        }
-      }
-      if x[0, 0] < x[0, 50] {
-        map i in 0:100 parallel {
-          x[0, i] = -x[1, i]
-        }
-      } else {
-        x[0, 0] = count[]
-      }
-    })");
-  EXPECT_TRUE(MatchesInterpreter(sdfg));
-  EXPECT_EQ(CountOf("omp parallel", SourceOf(sdfg)), 1);
-  EXPECT_EQ(CountOf("omp for", SourceOf(sdfg)), 2);
-}
-
-TEST(KernelsTest, TriangularAndNestedParallelDimensions) {
-  EXPECT_TRUE(MatchesInterpreter(Parse(R"(
-    inout x: int32[9, 9, 2]
-    map i in 0:9 parallel, j in 0:i parallel {
-      map k in 0:2 parallel {
-        x[i, j, k] add= 1:int32
-      }
-    })")));
-}
-
-TEST(KernelsTest, EmptyGraphsAndTensors) {
-  EXPECT_TRUE(MatchesInterpreter(Sdfg()));
-  EXPECT_TRUE(MatchesInterpreter(Parse(R"(
-    symbol n in [0, 9] typical 0
-    input x: float32[n]
-    output y: float32[n, 2]
-    map i in 0:n parallel, j in 0:2 parallel {
-      y[i, j] = x[i]
-    })")));
-}
 
 TEST(WeightsTest, AreAlignedAndReachTheKernels) {
   const Sdfg sdfg = Parse(R"(
@@ -137,23 +27,95 @@ TEST(WeightsTest, AreAlignedAndReachTheKernels) {
       y[i] = float64(odd[i]) + w[i]
     })");
   EXPECT_TRUE(MatchesInterpreter(sdfg));
-  const WeightsFile weights(sdfg);
+  const library::WeightsFile weights(sdfg);
   EXPECT_EQ(weights.OffsetOf(ContainerId{0}) % 64, 0);
   EXPECT_EQ(weights.OffsetOf(ContainerId{2}) % 64, 0);
   EXPECT_LT(weights.size(), 1000);
 }
 
-TEST(GenerateTest, RefusesWhatItCannotPrint) {
-  EXPECT_THAT(Generate(Parse(R"(
-    temporary t: float32[]
-    t[] = 1.0)")),
-              FailsWith("temporary t has no place in the arena"));
-  EXPECT_THAT(Generate(Parse(R"(
-    local t: float32[1000000]
-    map i in 0:2 local(t) {
-      t[0] = 1.0
-    })")),
-              FailsWith("take 4000000 bytes of stack"));
+TEST(FaultTest, FailsTheCallWithItsMessage) {
+  const TestLibrary library(Parse(R"(
+    input x: int32[4]
+    fault "x is \"negative\" %s": bool[] offset(0)
+    fault large: bool[] offset(64)
+    map i in 0:4 {
+      "x is \"negative\" %s"[] max= x[i] < 0:int32
+      large[] max= 9:int32 < x[i]
+    })"));
+  const auto outcome = [&](int32_t element) -> std::string {
+    Array x = Array::Of<int32_t>({4}, {1, 2, element, 3});
+    const polyloom_tensor input = TensorOf(x);
+    polyloom_error error;
+    const polyloom_status status =
+        library->run(library.model(), &input, nullptr, &error);
+    if (status == POLYLOOM_OK) return "ok";
+    EXPECT_EQ(status, POLYLOOM_FAULT);
+    return error.message;
+  };
+  EXPECT_EQ(outcome(0), "ok");
+  EXPECT_EQ(outcome(-1), "x is \"negative\" %s");
+  EXPECT_EQ(outcome(10), "large");
+  EXPECT_EQ(outcome(9), "ok");
+}
+
+TEST(MeasuredTest, ReportsTheBoundAndThenTheActualShape) {
+  const TestLibrary library(Parse(R"(
+    symbol n in [1, 99] typical 5
+    measured k in 0:n + 1
+    input x: int64[n]
+    temporary first: int64[] offset(0)
+    output y: int64[2, k]
+    first[] = x[0]
+    let k in 0:n + 1 = first[]
+    map i in 0:2 parallel, j in 0:k {
+      y[i, j] = x[j] + index(10*i)
+    })"));
+  ASSERT_TRUE(library->arguments[1].measured);
+  Array x = Array::Of<int64_t>({5}, {3, 4, 5, 6, 7});
+  const polyloom_tensor input = TensorOf(x);
+  int64_t shape[2] = {};
+  int64_t* shapes[] = {shape};
+  ASSERT_EQ(library->output_shapes(library.model(), &input, shapes, nullptr),
+            POLYLOOM_OK);
+  EXPECT_THAT(shape, ElementsAre(2, 5));
+
+  Array y(DType::kInt64, {2, 5});
+  polyloom_tensor output = TensorOf(y);
+  polyloom_error error;
+  EXPECT_EQ(library->run(library.model(), &input, &output, &error),
+            POLYLOOM_INVALID_ARGUMENT);
+  EXPECT_THAT(error.message, HasSubstr("needs an actual_shape"));
+  output.actual_shape = shape;
+  ASSERT_EQ(library->run(library.model(), &input, &output, &error),
+            POLYLOOM_OK);
+  EXPECT_THAT(shape, ElementsAre(2, 3));
+  EXPECT_THAT(y.elements<int64_t>(),
+              ElementsAre(3, 4, 5, 13, 14, 15, 0, 0, 0, 0));
+  for (const auto& [first, size] : {std::pair(-4, 0), std::pair(77, 5)}) {
+    x.mutable_elements<int64_t>()[0] = first;
+    ASSERT_EQ(library->run(library.model(), &input, &output, &error),
+              POLYLOOM_OK);
+    EXPECT_THAT(shape, ElementsAre(2, size));
+  }
+}
+
+TEST(StateTest, HasItsInitialValue) {
+  Sdfg sdfg = Parse(R"(
+    input x: float32[]
+    inout total: float32[2]
+    constant w: float32[] = {3.0}
+    total[1] add= x[] * w[])");
+  sdfg[sdfg.Inputs()[1]].constant =
+      sdfg.InsertConstant({Array::Of<float>({2}, {5, 6})});
+  const TestLibrary library(sdfg);
+  EXPECT_FALSE(library->arguments[0].is_state);
+  EXPECT_TRUE(library->arguments[1].is_state);
+  float total[2] = {};
+  EXPECT_EQ(library->initial_state(library.model(), 0, total, nullptr),
+            POLYLOOM_INVALID_ARGUMENT);
+  EXPECT_EQ(library->initial_state(library.model(), 1, total, nullptr),
+            POLYLOOM_OK);
+  EXPECT_THAT(total, ElementsAre(5, 6));
 }
 
 class InterfaceTest : public testing::Test {
@@ -297,4 +259,4 @@ TEST_F(InterfaceTest, ConcurrentCallsOfGrowingSizes) {
 }
 
 }  // namespace
-}  // namespace polyloom::openmp
+}  // namespace polyloom

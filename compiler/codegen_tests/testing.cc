@@ -1,7 +1,8 @@
-#include "codegen/openmp/testing.h"
+#include "compiler/codegen_tests/testing.h"
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
 #include <ios>
 #include <string>
@@ -10,22 +11,33 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_split.h"
+#include "codegen/cuda/generate.h"
+#include "codegen/openmp/generate.h"
+#include "compiler/cuda/nvrtc.h"
 #include "compiler/native/build_library.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/interpreter/testing.h"
 #include "sdfg/io/text_parser.h"
+#include "sdfg/support/status.h"
 #include "sdfg/validate/validate.h"
 
-namespace polyloom::openmp {
+namespace polyloom {
 namespace {
 
-SharedLibrary Build(const std::string& source) {
+absl::StatusOr<cuda::Generated> PrintCuda(const Sdfg& sdfg,
+                                          const TestOptions& options) {
+  return cuda::Generate(sdfg, {.name = options.name,
+                               .strict = options.strict,
+                               .most_blocks = options.most_blocks});
+}
+
+std::string BuildC(const std::string& source) {
   const auto binary = BuildSharedLibrary(
       "#pragma clang diagnostic error \"-Wall\"\n"
       "#pragma clang diagnostic error \"-Wextra\"\n" +
       source);
   CHECK_OK(binary);
-  return SharedLibrary::FromBytes(*binary).value();
+  return *binary;
 }
 
 std::vector<polyloom_tensor> TensorsOf(std::vector<Array>& arrays) {
@@ -37,6 +49,21 @@ std::vector<polyloom_tensor> TensorsOf(std::vector<Array>& arrays) {
 
 }  // namespace
 
+bool TestsCuda() {
+  const char* target = std::getenv("CODEGEN_TARGET");
+  return target != nullptr && std::string_view(target) == "cuda";
+}
+
+absl::StatusOr<library::Source> Print(const Sdfg& sdfg,
+                                      const TestOptions& options) {
+  if (!options.cuda) {
+    return openmp::Generate(sdfg,
+                            {.name = options.name, .strict = options.strict});
+  }
+  ASSIGN_OR_RETURN(const cuda::Generated generated, PrintCuda(sdfg, options));
+  return generated.library;
+}
+
 Sdfg Parse(std::string_view text) {
   const absl::StatusOr<Sdfg> sdfg = ParseText(text);
   CHECK_OK(sdfg);
@@ -44,8 +71,8 @@ Sdfg Parse(std::string_view text) {
   return *sdfg;
 }
 
-std::string SourceOf(const Sdfg& sdfg, const Options& options) {
-  return Generate(sdfg, options).value().source;
+std::string SourceOf(const Sdfg& sdfg, const TestOptions& options) {
+  return Print(sdfg, options).value().source;
 }
 
 int CountOf(std::string_view part, std::string_view text) {
@@ -59,15 +86,29 @@ polyloom_tensor TensorOf(Array& array) {
           static_cast<int32_t>(array.shape().size()), array.shape().data()};
 }
 
-TestLibrary::TestLibrary(const Sdfg& sdfg, const Options& options)
-    : source_(Generate(sdfg, options).value()),
-      library_(Build(source_.source)),
+TestLibrary::Built TestLibrary::Build(const Sdfg& sdfg,
+                                      const TestOptions& options) {
+  if (!options.cuda) {
+    const library::Source source = Print(sdfg, options).value();
+    return {source, BuildC(source.source)};
+  }
+  const cuda::Generated generated = PrintCuda(sdfg, options).value();
+  const auto image =
+      CompileKernels(generated.device, cuda::Options().architecture);
+  CHECK_OK(image);
+  return {generated.library, BuildC(generated.WithImage(*image))};
+}
+
+TestLibrary::TestLibrary(const Sdfg& sdfg, const TestOptions& options)
+    : built_(Build(sdfg, options)),
+      library_(SharedLibrary::FromBytes(built_.binary).value()),
       description_(
           library_.Find<const polyloom_description*()>("polyloom_describe")
               .value()()),
-      weights_path_(testing::TempDir() + source_.weights_file) {
+      weights_path_(testing::TempDir() + built_.source.weights_file) {
   std::ofstream file(weights_path_, std::ios::binary);
-  for (const std::string_view piece : source_.weights.Pieces()) file << piece;
+  for (const std::string_view piece : built_.source.weights.Pieces())
+    file << piece;
   file.close();
   polyloom_error error;
   CHECK(description_->create(weights_path_.c_str(), &model_, &error) ==
@@ -81,7 +122,7 @@ TestLibrary::~TestLibrary() { description_->destroy(model_); }
 testing::AssertionResult MatchesInterpreter(const Sdfg& sdfg,
                                             std::vector<Array> inputs,
                                             double tolerance,
-                                            const Options& options) {
+                                            const TestOptions& options) {
   std::vector<Array> changed = inputs;
   auto expected = Interpret(sdfg, absl::MakeSpan(changed));
   if (!expected.ok()) return testing::AssertionFailure() << expected.status();
@@ -115,9 +156,9 @@ testing::AssertionResult MatchesInterpreter(const Sdfg& sdfg,
 }
 
 testing::AssertionResult MatchesInterpreter(const Sdfg& sdfg, double tolerance,
-                                            const Options& options) {
+                                            const TestOptions& options) {
   return MatchesInterpreter(sdfg, RandomInputs(sdfg, /*seed=*/1), tolerance,
                             options);
 }
 
-}  // namespace polyloom::openmp
+}  // namespace polyloom

@@ -1,24 +1,40 @@
-#ifndef POLYLOOM_CODEGEN_OPENMP_TESTING_H_
-#define POLYLOOM_CODEGEN_OPENMP_TESTING_H_
+#ifndef POLYLOOM_COMPILER_CODEGEN_TESTS_TESTING_H_
+#define POLYLOOM_COMPILER_CODEGEN_TESTS_TESTING_H_
 
-// Builds and runs printed code. Any warning in it is an error.
+// Builds and runs printed code. Any warning in its C is an error.
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "codegen/openmp/abi.h"
-#include "codegen/openmp/generate.h"
+#include "absl/status/statusor.h"
+#include "codegen/cuda/options.h"
+#include "codegen/library/abi.h"
+#include "codegen/library/source.h"
 #include "compiler/native/shared_library.h"
 #include "gtest/gtest.h"
 #include "sdfg/array.h"
 #include "sdfg/sdfg.h"
 
-namespace polyloom::openmp {
+namespace polyloom {
+
+// Whether $CODEGEN_TARGET is "cuda", for which the test needs the emulator.
+bool TestsCuda();
+
+struct TestOptions {
+  std::string name = "model";
+  bool strict = false;
+  bool cuda = TestsCuda();
+  int64_t most_blocks = cuda::Options().most_blocks;
+};
+
+absl::StatusOr<library::Source> Print(const Sdfg& sdfg,
+                                      const TestOptions& options = {});
 
 // The valid graph that `text` describes.
 Sdfg Parse(std::string_view text);
-std::string SourceOf(const Sdfg& sdfg, const Options& options = {});
+std::string SourceOf(const Sdfg& sdfg, const TestOptions& options = {});
 int CountOf(std::string_view part, std::string_view text);
 
 polyloom_tensor TensorOf(Array& array);
@@ -26,7 +42,7 @@ polyloom_tensor TensorOf(Array& array);
 // A graph's library, with a model that runs on three threads.
 class TestLibrary {
  public:
-  explicit TestLibrary(const Sdfg& sdfg, const Options& options = {});
+  explicit TestLibrary(const Sdfg& sdfg, const TestOptions& options = {});
   TestLibrary(const TestLibrary&) = delete;
   TestLibrary& operator=(const TestLibrary&) = delete;
   ~TestLibrary();
@@ -36,7 +52,13 @@ class TestLibrary {
   const std::string& weights_path() const { return weights_path_; }
 
  private:
-  LibrarySource source_;
+  struct Built {
+    library::Source source;
+    std::string binary;
+  };
+  static Built Build(const Sdfg& sdfg, const TestOptions& options);
+
+  Built built_;
   SharedLibrary library_;
   const polyloom_description* description_;
   std::string weights_path_;
@@ -48,12 +70,12 @@ class TestLibrary {
 testing::AssertionResult MatchesInterpreter(const Sdfg& sdfg,
                                             std::vector<Array> inputs,
                                             double tolerance = 0,
-                                            const Options& options = {});
+                                            const TestOptions& options = {});
 // The same on random inputs.
 testing::AssertionResult MatchesInterpreter(const Sdfg& sdfg,
                                             double tolerance = 0,
-                                            const Options& options = {});
+                                            const TestOptions& options = {});
 
-}  // namespace polyloom::openmp
+}  // namespace polyloom
 
-#endif  // POLYLOOM_CODEGEN_OPENMP_TESTING_H_
+#endif  // POLYLOOM_COMPILER_CODEGEN_TESTS_TESTING_H_

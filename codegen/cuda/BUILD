@@ -1,0 +1,67 @@
+load("//tools:embed.bzl", "embed_text")
+
+RUNTIME = {
+    "device.cuh": "kDeviceCuh",
+    "driver.c": "kDriverC",
+    "gpu.c": "kGpuC",
+    "model.c": "kModelC",
+    "region.c": "kRegionC",
+}
+
+cc_library(
+    name = "cuda",
+    srcs = [
+        "coverage.cc",
+        "generate.cc",
+        "host.cc",
+        "host.h",
+        "image.cc",
+        "kernel.cc",
+        "kernel.h",
+        "lower.cc",
+        "lower.h",
+        "module.cc",
+        "splice.cc",
+        "vector_accesses.cc",
+        "warp.cc",
+        "warp.h",
+    ],
+    hdrs = [
+        "coverage.h",
+        "generate.h",
+        "image.h",
+        "module.h",
+        "options.h",
+        "splice.h",
+        "vector_accesses.h",
+    ],
+    implementation_deps = [
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ] + [":" + file.replace(".", "_") for file in RUNTIME],
+    visibility = [
+        "//benchmarks:__subpackages__",
+        "//codegen/cuda:__subpackages__",
+        "//compiler:__subpackages__",
+    ],
+    deps = [
+        "//codegen/c",
+        "//codegen/library",
+        "//sdfg",
+        "//sdfg:call_contract",
+        "//sdfg/symbolic",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+[
+    embed_text(
+        name = file.replace(".", "_"),
+        src = "runtime/" + file,
+        constant = constant,
+    )
+    for file, constant in RUNTIME.items()
+]

@@ -1,0 +1,32 @@
+#ifndef POLYLOOM_CODEGEN_CUDA_HOST_H_
+#define POLYLOOM_CODEGEN_CUDA_HOST_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "codegen/c/prelude.h"
+#include "codegen/cuda/module.h"
+#include "codegen/library/weights.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom::cuda {
+
+struct HostFunction {
+  std::string text;
+  // Whether calls with equal sizes and pointers all launch the same.
+  bool is_replayable = true;
+};
+
+// Prints the C function `name`, which takes a `pl_call*` and launches the work
+// of a valid graph, and adds its kernels to `module`.
+//
+// The host runs the lets outside maps, and the loops and branches that have a
+// kernel or a library node inside. Any other node becomes a kernel.
+absl::StatusOr<HostFunction> PrintHost(Sdfg sdfg, std::string_view name,
+                                       const library::WeightsFile& weights,
+                                       c::Prelude& prelude, Module& module);
+
+}  // namespace polyloom::cuda
+
+#endif  // POLYLOOM_CODEGEN_CUDA_HOST_H_

@@ -1,0 +1,222 @@
+#include "codegen/cuda/kernel.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "codegen/c/index.h"
+#include "codegen/c/statement.h"
+#include "codegen/cuda/lower.h"
+#include "codegen/cuda/warp.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom::cuda {
+namespace {
+
+constexpr int64_t kAlignment = 16;
+
+int64_t BytesOf(const Container& local) {
+  return RoundUp(local.ByteCount().AsConstant().value_or(0), kAlignment);
+}
+
+// The number of points in the box of `map`.
+SymInt PointsOf(const Map& map) {
+  SymInt points = 1;
+  for (const Dimension& dimension : map.dimensions) {
+    points = points * Max(dimension.extent(), 0);
+  }
+  return points;
+}
+
+int64_t ThreadsOf(const Map& map) {
+  return PointsOf(map).AsConstant().value_or(Interval::kNoMax);
+}
+
+bool HasBarrier(const Node& node) {
+  bool found = false;
+  ForEachNode(node, [&](const Node& inner) {
+    found = found || inner.As<Barrier>() != nullptr;
+  });
+  return found;
+}
+
+class KernelPrinter : public c::StatementPrinter {
+ public:
+  KernelPrinter(c::Function& function, const Node& root)
+      : StatementPrinter(function),
+        shape_(ShapeOf(function.sdfg(), root)),
+        out_(function.out()) {}
+
+  void PrintGrid(const Map& map, int64_t most_blocks) {
+    const int64_t blocks = shape_.blocks.Bounds().max;
+    const Symbol block = {"block#", {0, std::max<int64_t>(blocks, 1) - 1}};
+    const bool loops = blocks > most_blocks;
+    if (loops) {
+      const c::Code end = c::PrintIndex(function(), shape_.blocks);
+      const std::string name = function().DeclareIterator(block);
+      out_.Open("for (int64_t ", name, " = blockIdx.x; ", name, " < ", end,
+                "; ", name, " += gridDim.x)");
+    } else {
+      c::DeclareSymbol(function(), block, {"blockIdx.x"});
+    }
+    DeclareIterators(map, block);
+    PrintContents(map);
+    if (!loops) return;
+    // The next block's work reuses the shared memory.
+    if (shape_.shared_bytes > 0) out_.Line("__syncthreads();");
+    out_.Close();
+  }
+
+  void Print(const Node& node) override {
+    const Map* map = node.As<Map>();
+    if (node.As<Barrier>() != nullptr) return out_.Line("__syncthreads();");
+    if (IsThreadMap(node)) return PrintThreads(*map);
+    if (map != nullptr && !map->dimensions.empty() &&
+        map->dimensions.front().schedule == Schedule::kVector) {
+      return PrintWideCopy(*map);
+    }
+    if (!warp_) return StatementPrinter::Print(node);
+    if (const auto* tasklet = node.As<Tasklet>()) {
+      const Tasklet bound = Substitute(*tasklet, bindings());
+      if (warp_->IsReduction(bound)) return warp_->PrintReduction(bound);
+    }
+    warp_->Note(node);
+    if (Warp::StaysTogether(node)) return StatementPrinter::Print(node);
+    std::optional<Warp> warp = std::exchange(warp_, std::nullopt);
+    StatementPrinter::Print(node);
+    warp_ = std::move(warp);
+  }
+
+ private:
+  void DeclareLocal(ContainerId id, int64_t /*copies*/) override {
+    const Container& local = function().sdfg()[id];
+    const std::string type = function().prelude().TypeName({local.dtype});
+    const std::string name = function().NameOf(id);
+    if (IsPrivate(local)) {
+      const int64_t size = Product(local.shape).AsConstant().value_or(0);
+      return out_.Line("alignas(", kAlignment, ") ", type, " ", name, "[",
+                       std::max<int64_t>(size, 1), "];");
+    }
+    const auto [entry, is_new] = shared_offsets_.try_emplace(id, shared_end_);
+    if (is_new) shared_end_ += BytesOf(local);
+    out_.Line(type, "* const ", name, " = (", type, "*)(pl_shared + ",
+              entry->second, ");");
+  }
+
+  // Takes the iterators of `map` from a point's `number`, the last fastest.
+  void DeclareIterators(const Map& map, SymInt number) {
+    for (size_t i = map.dimensions.size(); i-- > 0;) {
+      const Dimension& dimension = map.dimensions[i];
+      // Nothing runs where an extent is less.
+      const SymInt extent = Max(dimension.extent(), 1);
+      const SymInt value = Substitute(dimension.begin, bindings()) +
+                           (i == 0 ? number : Mod(number, extent));
+      c::DeclareSymbol(function(), dimension.iterator,
+                       c::PrintIndex(function(), value));
+      number = FloorDiv(number, extent);
+    }
+  }
+
+  void PrintThreads(const Map& map) {
+    const int64_t threads = ThreadsOf(map);
+    if (threads == 0) return;
+    if (threads < shape_.threads) {
+      out_.Open("if (threadIdx.x < ", threads, ")");
+    } else {
+      out_.Open();
+    }
+    const Symbol thread = {"thread#", {0, threads - 1}};
+    c::DeclareSymbol(function(), thread, {"threadIdx.x"});
+    DeclareIterators(map, thread);
+    if (map.dimensions.front().schedule == Schedule::kWarp) {
+      warp_.emplace(function(), map.dimensions.back());
+    }
+    PrintContents(map);
+    warp_.reset();
+    out_.Close();
+  }
+
+  void PrintWideCopy(const Map& map) {
+    const Dimension& lanes = map.dimensions.front();
+    const Tasklet first =
+        Substitute(Substitute(std::get<Tasklet>(map.body.front().content),
+                              {{lanes.iterator.name, lanes.begin}}),
+                   bindings());
+    const std::string type = absl::StrCat(
+        "pl_vector<", function().prelude().TypeName({first.value.dtype()}),
+        ", ", lanes.extent(), ">");
+    const auto address = [&](const Memlet& memlet) {
+      const Container& container = function().sdfg()[memlet.container];
+      const std::string name = function().NameOf(memlet.container);
+      return absl::StrCat(
+          "&", name, "[",
+          c::PrintIndex(function(), container.Offset(memlet.subscripts)), "]");
+    };
+    const std::string to = address(first.output);
+    out_.Line("*(", type, "*)", to, " = *(const ", type, "*)",
+              address(first.value.memlet()), ";");
+  }
+
+  const KernelShape shape_;
+  c::Writer& out_;
+  absl::flat_hash_map<ContainerId, int64_t> shared_offsets_;
+  int64_t shared_end_ = 0;
+  // Set where all lanes of a warp are sure to run the same statement.
+  std::optional<Warp> warp_;
+};
+
+}  // namespace
+
+KernelShape ShapeOf(const Sdfg& sdfg, const Node& node) {
+  KernelShape shape;
+  if (IsKernel(node)) shape.blocks = PointsOf(*node.As<Map>());
+  ForEachNode(node, [&](const Node& inner) {
+    const Map* map = inner.As<Map>();
+    if (map == nullptr) return;
+    if (IsThreadMap(inner)) {
+      shape.threads = std::max(shape.threads, ThreadsOf(*map));
+    }
+    for (const ContainerId id : map->locals) {
+      (IsPrivate(sdfg[id]) ? shape.local_bytes : shape.shared_bytes) +=
+          BytesOf(sdfg[id]);
+    }
+  });
+  return shape;
+}
+
+std::string PrintKernel(c::Function& function, const Node& node,
+                        int64_t most_blocks) {
+  KernelPrinter printer(function, node);
+  if (IsKernel(node)) {
+    printer.PrintGrid(*node.As<Map>(), most_blocks);
+  } else {
+    printer.Print(node);
+  }
+  const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
+  // A restrict pointer promises that a barrier changes nothing behind it.
+  const char* if_written = HasBarrier(node) ? "* " : "* __restrict__ ";
+  std::vector<std::string> parameters;
+  for (const ContainerId id : function.free_containers()) {
+    const bool is_written = std::ranges::count(written, id) > 0;
+    parameters.push_back(absl::StrCat(
+        "\n    ", is_written ? "" : "const ",
+        function.prelude().TypeName({function.sdfg()[id].dtype}),
+        is_written ? if_written : "* __restrict__ ", function.NameOf(id)));
+  }
+  for (const Symbol& symbol : function.free_symbols()) {
+    parameters.push_back(absl::StrCat("\n    ", function.TypeOf(symbol), " ",
+                                      function.NameOf(symbol)));
+  }
+  return absl::StrCat("(", absl::StrJoin(parameters, ","), ") {\n",
+                      function.out().text(), "}\n\n");
+}
+
+}  // namespace polyloom::cuda

@@ -1,0 +1,31 @@
+#ifndef POLYLOOM_CODEGEN_CUDA_KERNEL_H_
+#define POLYLOOM_CODEGEN_CUDA_KERNEL_H_
+
+#include <cstdint>
+#include <string>
+
+#include "codegen/c/function.h"
+#include "sdfg/node.h"
+
+namespace polyloom::cuda {
+
+// What a launch needs, and what the hardware limits.
+struct KernelShape {
+  SymInt blocks = 1;
+  int64_t threads = 1;
+  int64_t shared_bytes = 0;  // Of each block.
+  int64_t local_bytes = 0;   // Of each thread.
+};
+
+// `node` is of a lowered graph. Unless it is a kernel, one thread runs it.
+KernelShape ShapeOf(const Sdfg& sdfg, const Node& node);
+
+// Prints the parameters and the body of a __global__ function that runs `node`.
+// The parameters are the function's free containers, then its free symbols. If
+// there may be more than `most_blocks` blocks, the grid goes through them.
+std::string PrintKernel(c::Function& function, const Node& node,
+                        int64_t most_blocks);
+
+}  // namespace polyloom::cuda
+
+#endif  // POLYLOOM_CODEGEN_CUDA_KERNEL_H_

@@ -1,0 +1,31 @@
+// What all kernels share. NVRTC has no headers, so they are not included.
+
+#ifdef __CUDACC__
+#pragma nv_diag_suppress declared_but_not_referenced, set_but_not_used
+#endif
+
+typedef signed char int8_t;
+typedef short int16_t;
+typedef int int32_t;
+typedef long int64_t;
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned uint32_t;
+typedef unsigned long uint64_t;
+
+#ifndef INT64_C
+#define INT32_MIN (-2147483647 - 1)
+#define INT64_MIN (-9223372036854775807L - 1)
+#define INT64_C(number) number##L
+#define UINT64_C(number) number##UL
+#endif
+
+// Copying one takes one instruction for each 16 bytes.
+template <typename T, int kLanes>
+struct alignas(kLanes * sizeof(T) < 16 ? kLanes * sizeof(T) : 16) pl_vector {
+  T lanes[kLanes];
+};
+
+// Static shared memory would be limited to 48 KiB.
+extern __shared__ __align__(16) char pl_shared[];
+

@@ -1,0 +1,199 @@
+// Devices, memory and launches, on top of driver.c.
+
+// Of every buffer in a workspace, as cuMemAlloc aligns its own.
+enum { PL_ALIGNMENT = 256 };
+
+static pl_call pl_new_call(pl_gpu* gpu, pl_workspace* workspace) {
+  pl_call call;
+  __builtin_memset(&call, 0, sizeof call);
+  call.gpu = gpu;
+  call.workspace = workspace;
+  return call;
+}
+
+// Makes the GPU's context this thread's, until pl_leave.
+static void pl_enter(pl_call* call) {
+  PL_CUDA(call, cuCtxPushCurrent_v2, call->gpu->context);
+  call->has_context = !pl_failed(call);
+}
+
+static void pl_leave(pl_call* call) {
+  void* context;
+  if (call->has_context) PL_ALWAYS(call, cuCtxPopCurrent_v2, &context);
+  call->has_context = false;
+}
+
+// Kernels
+
+#ifdef __CUDACC__
+
+static void pl_load_module(pl_call*, const pl_module*) {}
+
+static void pl_find_kernel(pl_call* call, int kernel) {
+  const pl_gpu* gpu = call->gpu;
+  const cudaError_t result = cudaGetFuncBySymbol(
+      (cudaFunction_t*)&gpu->functions[kernel], gpu->kernels[kernel].symbol);
+  if (result == cudaSuccess) return;
+  pl_report(call, "cannot load %s: %s", gpu->kernels[kernel].name,
+            cudaGetErrorString(result));
+}
+
+#else
+
+// The machine code suits one generation of GPUs. For later ones, the driver
+// compiles the PTX.
+static void pl_load_module(pl_call* call, const pl_module* module) {
+  pl_gpu* gpu = call->gpu;
+  int major = 0;
+  int minor = 0;
+  PL_CUDA(call, cuDeviceGetAttribute, &major, PL_COMPUTE_CAPABILITY_MAJOR,
+          gpu->device);
+  PL_CUDA(call, cuDeviceGetAttribute, &minor, PL_COMPUTE_CAPABILITY_MINOR,
+          gpu->device);
+  if (pl_failed(call) || module->count == 0) return;
+  void* loaded = 0;
+  int result = gpu->driver.cuModuleLoadData(&loaded, pl_cubin);
+  if (result == PL_ERROR_NO_BINARY_FOR_GPU) {
+    result = gpu->driver.cuModuleLoadData(&loaded, pl_ptx);
+  }
+  if (result == 0) gpu->module = loaded;
+  char what[96];
+  __builtin_snprintf(what, sizeof what,
+                     "cannot load kernels for %s on a GPU of sm_%d%d",
+                     module->architecture, major, minor);
+  pl_check(call, what, result);
+}
+
+static void pl_find_kernel(pl_call* call, int kernel) {
+  const pl_gpu* gpu = call->gpu;
+  PL_CUDA(call, cuModuleGetFunction, &gpu->functions[kernel], gpu->module,
+          gpu->kernels[kernel].name);
+}
+
+#endif
+
+// Takes the device that is current in this thread, or else the first, and loads
+// `module` there. Its primary context is also that of CUDA's runtime, so
+// callers' pointers and streams are valid in it.
+static void pl_open_gpu(pl_call* call, const pl_module* module) {
+  pl_gpu* gpu = call->gpu;
+  pl_load_driver(call);
+  void* context = 0;
+  PL_CUDA(call, cuCtxGetCurrent, &context);
+  if (context) {
+    PL_CUDA(call, cuCtxGetDevice, &gpu->device);
+  } else {
+    PL_CUDA(call, cuDeviceGet, &gpu->device, 0);
+  }
+  PL_CUDA(call, cuDevicePrimaryCtxRetain, &context, gpu->device);
+  if (pl_failed(call)) return;
+  gpu->context = context;
+  gpu->kernels = module->kernels;
+  gpu->functions =
+      (void**)__builtin_calloc((uint64_t)module->count + 1, sizeof(void*));
+  if (!gpu->functions) pl_check(call, "calloc", PL_ERROR_OUT_OF_MEMORY);
+  pl_enter(call);
+  pl_load_module(call, module);
+  for (int i = 0; i < module->count && !pl_failed(call); ++i) {
+    pl_find_kernel(call, i);
+    // A kernel has to ask for more than this.
+    if (gpu->kernels[i].shared_bytes <= 48 * 1024) continue;
+    PL_CUDA(call, cuFuncSetAttribute, gpu->functions[i],
+            PL_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu->kernels[i].shared_bytes);
+  }
+  pl_leave(call);
+}
+
+// `values` points to each of the kernel's arguments. A kernel that may have
+// more blocks than a grid holds goes through them in a loop.
+__attribute__((unused)) static void pl_launch(pl_call* call, int kernel,
+                                              int64_t blocks,
+                                              const void** values) {
+  if (blocks <= 0 || pl_failed(call)) return;
+  const pl_kernel* entry = &call->gpu->kernels[kernel];
+  ++call->launches;
+  pl_check(call, entry->name,
+           call->gpu->driver.cuLaunchKernel(
+               call->gpu->functions[kernel], (unsigned)blocks, 1, 1,
+               (unsigned)entry->threads, 1, 1, (unsigned)entry->shared_bytes,
+               call->stream, values, 0));
+}
+
+#define PL_LAUNCH(kernel, blocks, ...)             \
+  do {                                             \
+    const void* pl_values[] = {__VA_ARGS__, 0};    \
+    pl_launch(pl_this, kernel, blocks, pl_values); \
+  } while (0)
+
+// Memory
+
+static void pl_copy_in(pl_call* call, void* to, const void* from,
+                       int64_t bytes) {
+  if (bytes == 0) return;
+  PL_CUDA(call, cuMemcpyHtoDAsync_v2, to, from, (uint64_t)bytes, call->stream);
+}
+
+static void pl_copy_back(pl_call* call, void* to, const void* from,
+                         int64_t bytes) {
+  if (bytes == 0) return;
+  PL_CUDA(call, cuMemcpyDtoHAsync_v2, to, from, (uint64_t)bytes, call->stream);
+}
+
+// Waits even after an error: copies may still be using the host's memory.
+static void pl_wait(pl_call* call) {
+  if (call->has_context) PL_ALWAYS(call, cuStreamSynchronize, call->stream);
+}
+
+// An element of the device's memory, for the host to decide on.
+#define PL_FETCH(type, address)                                \
+  __extension__({                                              \
+    type pl_element = 0;                                       \
+    pl_copy_back(pl_this, &pl_element, address, sizeof(type)); \
+    if (!pl_failed(pl_this)) pl_wait(pl_this);                 \
+    pl_element;                                                \
+  })
+
+static char* pl_allocate(pl_call* call, int64_t bytes) {
+  if (pl_failed(call)) return 0;
+  char what[80];
+  __builtin_snprintf(what, sizeof what, "cannot allocate %ld bytes on the GPU",
+                     bytes);
+  char* memory;
+  pl_check(call, what,
+           call->gpu->driver.cuMemAlloc_v2(&memory, (uint64_t)bytes));
+  return pl_failed(call) ? 0 : memory;
+}
+
+// Puts `bytes` behind `*end`, and returns their offset.
+static int64_t pl_append(pl_call* call, int64_t* end, int64_t bytes) {
+  bool ok = true;
+  const int64_t offset =
+      pl_plus(*end, PL_ALIGNMENT - 1, &ok) / PL_ALIGNMENT * PL_ALIGNMENT;
+  *end = pl_plus(offset, bytes, &ok);
+  if (!ok) pl_check(call, "the sizes overflow", PL_ERROR_OUT_OF_MEMORY);
+  return offset;
+}
+
+// Readies the workspace, with at least `bytes` of undefined memory, for work on
+// `*stream`, or on its own stream if that is null.
+static void pl_prepare(pl_call* call, int64_t bytes, void* const* stream) {
+  pl_workspace* workspace = call->workspace;
+  if (!workspace->stream) {
+    PL_CUDA(call, cuStreamCreate, &workspace->stream, PL_STREAM_NON_BLOCKING);
+  }
+  if (!workspace->event) {
+    PL_CUDA(call, cuEventCreate, &workspace->event, PL_EVENT_DISABLE_TIMING);
+  }
+  call->stream = stream ? *stream : workspace->stream;
+  if (workspace->is_pending) {
+    PL_CUDA(call, cuStreamWaitEvent, call->stream, workspace->event, 0);
+  }
+  if (bytes <= workspace->size) return;
+  if (workspace->is_pending) {
+    PL_CUDA(call, cuEventSynchronize, workspace->event);
+  }
+  if (workspace->memory) PL_CUDA(call, cuMemFree_v2, workspace->memory);
+  if (pl_failed(call)) return;
+  workspace->memory = pl_allocate(call, bytes);
+  workspace->size = workspace->memory ? bytes : 0;
+}

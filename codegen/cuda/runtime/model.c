@@ -1,0 +1,249 @@
+// The CUDA target's part of a library: see library/runtime/entry_points.c. What
+// is generated defines pl_usages, pl_the_module, PL_REPLAYS and pl_execute.
+
+#define PL_HAS_DEVICE
+
+static void pl_execute(pl_call* pl_this);
+
+enum {
+  PL_GRAPHS = 8,  // That a workspace keeps.
+  // A larger graph takes longer to build than replaying it saves.
+  PL_MOST_NODES = 4096,
+  PL_KERNEL_ALIGNMENT = 16
+};
+
+typedef struct pl_state {
+  pl_gpu gpu;
+  char* weights;
+} pl_state;
+
+// All that the launches of a call depend on.
+typedef struct pl_key {
+  int64_t symbols[PL_SYMBOLS + 1];
+  pl_buffer buffers[PL_ARGUMENTS + 1];
+  char* arena;
+} pl_key;
+
+typedef struct pl_graph {
+  pl_key key;
+  int64_t last_use;  // 0 if the entry is empty.
+  int64_t launches;
+  void* executable;
+} pl_graph;
+
+typedef struct pl_scratch {
+  pl_workspace workspace;
+  pl_graph graphs[PL_GRAPHS];
+  int64_t calls;
+  char faults[PL_FAULT_BYTES + 1];
+} pl_scratch;
+
+static polyloom_status pl_status_of(const pl_call* call,
+                                    polyloom_error* error) {
+  if (!pl_failed(call)) return POLYLOOM_OK;
+  return pl_fail(error,
+                 call->result == PL_ERROR_OUT_OF_MEMORY ? POLYLOOM_OUT_OF_MEMORY
+                                                        : POLYLOOM_DEVICE_ERROR,
+                 "%s", call->message);
+}
+
+// Models
+
+static polyloom_status pl_check_cpu(polyloom_error* error) {
+  (void)error;
+  return POLYLOOM_OK;
+}
+
+static polyloom_status pl_open(pl_state* state, pl_block* weights,
+                               polyloom_error* error) {
+  pl_call call = pl_new_call(&state->gpu, NULL);
+  pl_open_gpu(&call, &pl_the_module);
+  if (PL_HAS_WEIGHTS) {
+    pl_enter(&call);
+    state->weights = pl_allocate(&call, PL_WEIGHTS_SIZE);
+    pl_copy_in(&call, state->weights, weights->data, PL_WEIGHTS_SIZE);
+    pl_wait(&call);
+    pl_leave(&call);
+  }
+  pl_release(weights);
+  return pl_status_of(&call, error);
+}
+
+// The next two have nobody to report an error to.
+
+static void pl_close(pl_state* state) {
+  pl_gpu* gpu = &state->gpu;
+  if (!gpu->context) return;
+  pl_call call = pl_new_call(gpu, NULL);
+  pl_enter(&call);
+  if (state->weights) PL_ALWAYS(&call, cuMemFree_v2, state->weights);
+  if (gpu->module) PL_ALWAYS(&call, cuModuleUnload, gpu->module);
+  pl_leave(&call);
+  PL_ALWAYS(&call, cuDevicePrimaryCtxRelease_v2, gpu->device);
+  free(gpu->functions);
+}
+
+static void pl_release_scratch(pl_state* state, pl_scratch* scratch) {
+  pl_workspace* workspace = &scratch->workspace;
+  pl_call call = pl_new_call(&state->gpu, workspace);
+  pl_enter(&call);
+  if (workspace->is_pending) {
+    PL_ALWAYS(&call, cuEventSynchronize, workspace->event);
+  }
+  for (int i = 0; i < PL_GRAPHS; ++i) {
+    void* executable = scratch->graphs[i].executable;
+    if (executable) PL_ALWAYS(&call, cuGraphExecDestroy, executable);
+  }
+  if (workspace->vendor) workspace->release_vendor(workspace->vendor);
+  if (workspace->memory) PL_ALWAYS(&call, cuMemFree_v2, workspace->memory);
+  if (workspace->event) PL_ALWAYS(&call, cuEventDestroy_v2, workspace->event);
+  if (workspace->stream) {
+    PL_ALWAYS(&call, cuStreamDestroy_v2, workspace->stream);
+  }
+  pl_leave(&call);
+}
+
+// Graphs
+
+// Records on the workspace's stream, because a caller's may be the default one,
+// which cannot be captured.
+static void* pl_capture(pl_call* call) {
+  void* stream = call->stream;
+  call->stream = call->workspace->stream;
+  void* graph = NULL;
+  PL_CUDA(call, cuStreamBeginCapture_v2, call->stream,
+          PL_CAPTURE_MODE_THREAD_LOCAL);
+  if (!pl_failed(call)) {
+    pl_execute(call);
+    PL_ALWAYS(call, cuStreamEndCapture, call->stream, &graph);
+  }
+  call->stream = stream;
+  void* executable = NULL;
+  PL_CUDA(call, cuGraphInstantiateWithFlags, &executable, graph, 0);
+  if (pl_failed(call)) executable = NULL;
+  if (graph) PL_ALWAYS(call, cuGraphDestroy, graph);
+  return executable;
+}
+
+// Launches kernel by kernel the first time that it sees a key, and as one graph
+// from then on. So sizes and pointers that never return cost no graph.
+static void pl_replay(pl_call* call, pl_scratch* scratch, const pl_key* key) {
+  pl_graph* oldest = scratch->graphs;
+  for (int i = 0; i < PL_GRAPHS; ++i) {
+    pl_graph* graph = &scratch->graphs[i];
+    if (graph->last_use < oldest->last_use) oldest = graph;
+    if (graph->last_use == 0 ||
+        __builtin_memcmp(&graph->key, key, sizeof *key) != 0) {
+      continue;
+    }
+    graph->last_use = ++scratch->calls;
+    if (graph->launches > PL_MOST_NODES) {
+      pl_execute(call);
+      return;
+    }
+    if (!graph->executable) graph->executable = pl_capture(call);
+    PL_CUDA(call, cuGraphLaunch, graph->executable, call->stream);
+    return;
+  }
+  pl_execute(call);
+  if (pl_failed(call)) return;
+  if (oldest->executable) {
+    PL_CUDA(call, cuGraphExecDestroy, oldest->executable);
+  }
+  const pl_graph seen = {*key, ++scratch->calls, call->launches, NULL};
+  *oldest = seen;
+}
+
+// Calls
+
+// Whether the kernels work on a copy of an argument in the workspace.
+static bool pl_is_staged(const pl_job* job, int argument) {
+  const uintptr_t address = (uintptr_t)pl_tensor(job, argument)->data;
+  return (pl_usages[argument].goes_in || pl_usages[argument].comes_back) &&
+         (!job->on_device || address % PL_KERNEL_ALIGNMENT != 0);
+}
+
+// Finds room for the arena and the staged arguments.
+static void pl_place(pl_call* call, const pl_job* job, pl_key* key) {
+  int64_t end = job->plan.arena_size;
+  int64_t offsets[PL_ARGUMENTS + 1];
+  for (int i = 0; i < PL_ARGUMENTS; ++i) {
+    if (!pl_is_staged(job, i)) continue;
+    offsets[i] = pl_append(call, &end, pl_bytes(&job->plan, i));
+  }
+  pl_prepare(call, end, job->on_device ? &job->stream : NULL);
+  __builtin_memset(key, 0, sizeof *key);
+  if (pl_failed(call)) return;
+  __builtin_memcpy(key->symbols, job->plan.symbols,
+                   PL_SYMBOLS * sizeof(int64_t));
+  key->arena = call->workspace->memory;
+  for (int i = 0; i < PL_ARGUMENTS; ++i) {
+    if (pl_is_staged(job, i)) {
+      key->buffers[i].data = key->arena + offsets[i];
+    } else if (job->on_device) {
+      key->buffers[i].data = (char*)pl_tensor(job, i)->data;
+    }
+  }
+}
+
+static void pl_transfer(pl_call* call, const pl_job* job, const pl_key* key,
+                        bool back) {
+  for (int i = 0; i < PL_ARGUMENTS; ++i) {
+    const int64_t bytes = pl_bytes(&job->plan, i);
+    if (bytes == 0 || !pl_is_staged(job, i) ||
+        !(back ? pl_usages[i].comes_back : pl_usages[i].goes_in)) {
+      continue;
+    }
+    void* to = back ? pl_tensor(job, i)->data : key->buffers[i].data;
+    void* from = back ? key->buffers[i].data : pl_tensor(job, i)->data;
+    if (job->on_device) {
+      PL_CUDA(call, cuMemcpyDtoDAsync_v2, to, from, (uint64_t)bytes,
+              call->stream);
+    } else {
+      (back ? pl_copy_back : pl_copy_in)(call, to, from, bytes);
+    }
+  }
+}
+
+static void pl_work(pl_call* call, pl_scratch* scratch, pl_job* job) {
+  pl_key key;
+  pl_place(call, job, &key);
+  if (pl_failed(call)) return;
+  call->inputs = key.buffers;
+  call->outputs = key.buffers + PL_INPUTS;
+  call->symbols = job->plan.symbols;
+  call->arena = key.arena;
+  pl_transfer(call, job, &key, false);
+  if (PL_FAULT_BYTES > 0) {
+    PL_CUDA(call, cuMemsetD8Async, call->arena, 0, PL_FAULT_BYTES,
+            call->stream);
+  }
+  if (PL_REPLAYS) {
+    pl_replay(call, scratch, &key);
+  } else {
+    pl_execute(call);
+  }
+  if (pl_failed(call)) return;
+  pl_settle(job->plan.symbols, job->plan.sizes);
+  pl_transfer(call, job, &key, true);
+  pl_copy_back(call, scratch->faults, call->arena, PL_FAULT_BYTES);
+}
+
+static polyloom_status pl_perform(pl_state* state, pl_scratch* scratch,
+                                  pl_job* job, polyloom_error* error) {
+  pl_workspace* workspace = &scratch->workspace;
+  pl_call call = pl_new_call(&state->gpu, workspace);
+  call.weights = state->weights;
+  pl_enter(&call);
+  pl_work(&call, scratch, job);
+  if (job->on_device && PL_FAULT_BYTES == 0) {
+    PL_CUDA(&call, cuEventRecord, workspace->event, call.stream);
+  }
+  if (!job->on_device || PL_FAULT_BYTES > 0 || pl_failed(&call)) pl_wait(&call);
+  if (!pl_failed(&call)) {
+    workspace->is_pending = job->on_device && PL_FAULT_BYTES == 0;
+  }
+  pl_leave(&call);
+  PL_TRY(pl_status_of(&call, error));
+  return pl_check_faults(scratch->faults, error);
+}

@@ -1,0 +1,76 @@
+# What the targets share: the C interface of a library, and routines in C files.
+
+load("//tools:embed.bzl", "embed_text")
+
+package(default_visibility = [
+    "//benchmarks:__subpackages__",
+    "//codegen:__subpackages__",
+    "//compiler:__subpackages__",
+    "//python:__subpackages__",
+])
+
+RUNTIME = {
+    "arguments": "kArgumentsC",
+    "entry_points": "kEntryPointsC",
+    "sizes": "kSizesC",
+    "spans": "kSpansC",
+    "system": "kSystemC",
+}
+
+cc_library(
+    name = "library",
+    srcs = [
+        "execute.cc",
+        "header.cc",
+        "header.h",
+        "routine.cc",
+        "signature.cc",
+        "source.cc",
+        "weights.cc",
+    ],
+    hdrs = [
+        "execute.h",
+        "routine.h",
+        "signature.h",
+        "source.h",
+        "weights.h",
+    ],
+    implementation_deps = [
+        ":abi_h",
+        "//sdfg/support:status",
+        "//sdfg/validate:measured_sizes",
+        "//sdfg/validate:symbol_sources",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@nlohmann_json//:json",
+    ] + [":%s_c" % file for file in RUNTIME],
+    deps = [
+        "//codegen/c",
+        "//sdfg",
+        "//sdfg:call_contract",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "abi",
+    hdrs = ["abi.h"],
+)
+
+embed_text(
+    name = "abi_h",
+    src = "abi.h",
+    constant = "kAbiH",
+)
+
+[
+    embed_text(
+        name = file + "_c",
+        src = "runtime/%s.c" % file,
+        constant = constant,
+    )
+    for file, constant in RUNTIME.items()
+]

@@ -1,0 +1,203 @@
+#include "codegen/library/routine.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "codegen/c/index.h"
+#include "codegen/library/signature.h"
+#include "codegen/library/sizes_c.h"
+#include "codegen/library/spans_c.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::library {
+namespace {
+
+// The user's warnings are meant for the user's code.
+constexpr std::string_view kIgnoredWarnings[] = {
+    "pragmas",
+    "unknown-warning-option",
+    "unknown-pragmas",
+    "everything",
+    "aggregate-return",
+    "aggressive-loop-optimizations",
+    "alloca",
+    "array-bounds",
+    "bad-function-cast",
+    "c++-compat",
+    "cast-align",
+    "conversion",
+    "declaration-after-statement",
+    "deprecated-openmp",
+    "float-conversion",
+    "float-equal",
+    "format-truncation",
+    "inline",
+    "maybe-uninitialized",
+    "overflow",
+    "overlength-strings",
+    "padded",
+    "pedantic",
+    "psabi",
+    "shadow",
+    "sign-compare",
+    "sign-conversion",
+    "stringop-overflow",
+    "tautological-compare",
+    "type-limits",
+    "uninitialized",
+    "unused-but-set-variable",
+    "unused-function",
+    "unused-macros",
+    "unused-parameter",
+    "unused-variable"};
+
+// What the printers take from <stdint.h> and <stdbool.h>: by name, the rest of
+// each #define.
+std::map<std::string, std::string> StandardNames() {
+  std::map<std::string, std::string> names = {
+      {"bool", " _Bool"},
+      {"true", " 1"},
+      {"false", " 0"},
+      {"INT32_MIN", " (-__INT32_MAX__ - 1)"},
+      {"INT64_MIN", " (-__INT64_MAX__ - 1)"},
+      {"INT64_C", "(x) x##L"},
+      {"UINT64_C", "(x) x##UL"}};
+  for (const int bits : {8, 16, 32, 64}) {
+    names[absl::StrCat("int", bits, "_t")] =
+        absl::StrCat(" __INT", bits, "_TYPE__");
+    names[absl::StrCat("uint", bits, "_t")] =
+        absl::StrCat(" __UINT", bits, "_TYPE__");
+  }
+  return names;
+}
+
+// Puts `prefix` on the names at file scope: "pl_...", "PL_...", and vector
+// types such as "f32x8_t". Variables are never named like these.
+std::string WithPrefix(std::string_view code, std::string_view prefix) {
+  const auto is_word = [](char c) {
+    return absl::ascii_isalnum(c) || c == '_';
+  };
+  std::string result;
+  while (!code.empty()) {
+    const size_t length =
+        std::ranges::find_if_not(code, is_word) - code.begin();
+    std::string_view word = code.substr(0, std::max<size_t>(length, 1));
+    code.remove_prefix(word.size());
+    if (word.starts_with("pl_") || word.starts_with("PL_")) {
+      word.remove_prefix(3);
+      result += prefix;
+    } else if (word.ends_with("_t") && word.find('x') != word.npos) {
+      result += prefix;
+    }
+    result += word;
+  }
+  return result;
+}
+
+}  // namespace
+
+absl::Status BindToContract(Sdfg& sdfg, const CallContract& contract) {
+  sdfg.RemoveUnusedContainers();
+  for (const Container& container : sdfg.containers()) {
+    if (container.role == Role::kConstant || container.role == Role::kOutput ||
+        container.role == Role::kFault) {
+      return Unsupported("a C file has no place for the ", Name(container.role),
+                         " ", container.name);
+    }
+    if (!container.ByteCount().valid()) {
+      return Unsupported("the size of ", container.name, " overflows");
+    }
+  }
+  sdfg.symbols = contract.arguments;
+  for (const Definition& definition : contract.definitions) {
+    sdfg.symbols.push_back(definition.symbol);
+  }
+  return absl::OkStatus();
+}
+
+std::string PrintChecks(const Sdfg& sdfg, const CallContract& contract,
+                        int64_t least_work, c::Prelude& prelude,
+                        c::Writer& out) {
+  const auto checked = [&](const SymInt& size) {
+    return Checked(sdfg.symbols, prelude, size);
+  };
+  std::vector<std::string> parameters;
+  out.Line("int64_t symbols[", sdfg.symbols.size() + 1, "];");
+  out.Line("bool ok = true;");
+  size_t count = 0;
+  for (const Symbol& symbol : contract.arguments) {
+    const std::string name = absl::StrCat("s", count);
+    parameters.push_back("int64_t " + name);
+    out.Line("if (", name, " < ", symbol.range.min, " || ", name, " > ",
+             symbol.range.max, ") return false;  // ", symbol.name);
+    out.Line("symbols[", count++, "] = ", name, ";");
+  }
+  out.Line("const int64_t work = ", checked(contract.work), ";");
+  out.Line("if (work < ", least_work, ") return false;");
+  for (const Definition& definition : contract.definitions) {
+    out.Line("symbols[", count++, "] = ", checked(definition.value), ";");
+  }
+  for (const SymInt& requirement : contract.requirements) {
+    out.Line("if (", checked(requirement), " < 0) return false;");
+  }
+
+  count = 0;
+  const auto pass = [&](const SymInt& offset, const SymInt& bytes,
+                        bool written) {
+    const std::string name = absl::StrCat("p", count++);
+    parameters.push_back((written ? "void* " : "const void* ") + name);
+    out.Line("    {pl_at(", name, ", ", checked(offset), "), ", checked(bytes),
+             written ? ", true}," : ", false},");
+  };
+  out.Line("const pl_span spans[] = {");
+  for (const ContainerId id : sdfg.Inputs()) {
+    const Container& input = sdfg[id];
+    pass(contract.origins.at(count) * ByteSize(input.dtype), input.ByteCount(),
+         input.role == Role::kInOut);
+  }
+  for (const int64_t bytes : contract.observed_bytes) pass(0, bytes, false);
+  out.Line("    {0, 0, false}};");
+
+  out.Line("int64_t arena = 0;");
+  for (const SymInt& end : ArenaEnds(sdfg)) {
+    if (end == 0) continue;
+    out.Line("arena = ", c::AtomHelper(prelude, Atom::Kind::kMax), "(arena, ",
+             checked(end), ");");
+  }
+  out.Line("if (!ok || !pl_are_apart(spans, ", count, ")) return false;");
+  return parameters.empty() ? "void" : absl::StrJoin(parameters, ", ");
+}
+
+std::string RoutineRuntime() { return absl::StrCat(kSizesC, kSpansC, "\n"); }
+
+std::string Isolate(std::string_view code, const FileScope& scope,
+                    std::string_view data) {
+  c::Writer before;
+  c::Writer after;
+  before.Line("/* Generated by Polyloom, up to the #line directive. */");
+  before.Line("#pragma GCC diagnostic push");
+  for (const std::string_view warning : kIgnoredWarnings) {
+    before.Line("#pragma GCC diagnostic ignored \"-W", warning, "\"");
+  }
+  std::map<std::string, std::string> macros = StandardNames();
+  for (const std::string& name : scope.macros) macros.try_emplace(name);
+  for (const auto& [name, definition] : macros) {
+    before.Line("#pragma push_macro(\"", name, "\")\n#undef ", name);
+    if (!definition.empty()) before.Line("#define ", name, definition);
+    after.Line("#undef ", name, "\n#pragma pop_macro(\"", name, "\")");
+  }
+  after.Line("#pragma GCC diagnostic pop");
+
+  return absl::StrCat(before.text(), data, WithPrefix(code, scope.prefix),
+                      after.text());
+}
+
+}  // namespace polyloom::library

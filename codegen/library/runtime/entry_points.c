@@ -1,0 +1,253 @@
+// The library's functions. What is generated for a model defines:
+//
+//   PL_THREADS, PL_METADATA             as the compiler was given them
+//   PL_WEIGHTS_FILE, _START, _SIZE      its name, first bytes and length
+//   pl_states, PL_STATES_END            where in it inputs' initial values are
+//
+// The target defines these types, which start out as zeros, and functions:
+//
+//   pl_check_cpu                        whether the library can run here
+//   pl_state, pl_open, pl_close         a model; pl_open may take the weights
+//   pl_scratch, pl_release_scratch      what one call at a time works in
+//   pl_perform                          does a job, and settles its sizes
+//   PL_HAS_DEVICE                       if jobs may be on a device
+
+enum { PL_MOST_THREADS = 1024 };
+
+// The list of a model's slots only grows, so calls walk it without a lock.
+typedef struct pl_slot {
+  struct pl_slot* next;
+  bool busy;
+  pl_scratch scratch;
+} pl_slot;
+
+struct polyloom_model {
+  const polyloom_argument* owner;  // Tells this library's models from others'.
+  pl_state state;
+  pl_block initial_states;  // The start of the weights file.
+  pl_slot* slots;
+  int32_t threads;
+};
+
+// Models
+
+static polyloom_status pl_check_model(const polyloom_model* model,
+                                      polyloom_error* error) {
+  if (model == NULL) PL_REFUSE("the model is NULL");
+  if (model->owner != pl_arguments) PL_REFUSE("the model is another library's");
+  return POLYLOOM_OK;
+}
+
+// The file starts with a digest of its contents, which has to be ours.
+static polyloom_status pl_load_weights(const char* path, pl_block* weights,
+                                       polyloom_error* error) {
+  // One byte more shows a file that is too long.
+  PL_TRY(pl_reserve(weights, PL_WEIGHTS_SIZE + 1, error));
+  const int file = open(path, PL_O_RDONLY_CLOEXEC);
+  const int64_t size =
+      file < 0 ? -1 : pl_read(file, weights->data, PL_WEIGHTS_SIZE + 1);
+  const char* problem = size < 0 ? strerror(*__errno_location()) : NULL;
+  if (file >= 0) close(file);
+  for (int64_t i = 0; i < size && i < (int64_t)sizeof PL_WEIGHTS_START - 1;
+       ++i) {
+    if (weights->data[i] != PL_WEIGHTS_START[i]) {
+      problem = "not the weights that this library was compiled with";
+    }
+  }
+  if (problem == NULL && size != PL_WEIGHTS_SIZE) {
+    problem = size < PL_WEIGHTS_SIZE ? "the file is truncated"
+                                     : "the file is longer than it was written";
+  }
+  if (problem == NULL) return POLYLOOM_OK;
+  return pl_fail(error, POLYLOOM_BAD_WEIGHTS, "%.400s: %s", path, problem);
+}
+
+static polyloom_status pl_load(const char* path, polyloom_model* model,
+                               polyloom_error* error) {
+  pl_block weights = {NULL, 0, NULL, 0};
+  polyloom_status status = pl_load_weights(path, &weights, error);
+  if (status == POLYLOOM_OK && PL_STATES_END > 0) {
+    status = pl_reserve(&model->initial_states, PL_STATES_END, error);
+    if (status == POLYLOOM_OK) {
+      __builtin_memcpy(model->initial_states.data, weights.data, PL_STATES_END);
+    }
+  }
+  if (status == POLYLOOM_OK) status = pl_open(&model->state, &weights, error);
+  pl_release(&weights);
+  return status;
+}
+
+static pl_slot* pl_take_slot(polyloom_model* model) {
+  pl_slot* slot = __atomic_load_n(&model->slots, __ATOMIC_ACQUIRE);
+  for (; slot != NULL; slot = slot->next) {
+    if (!__atomic_test_and_set(&slot->busy, __ATOMIC_ACQUIRE)) return slot;
+  }
+  slot = (pl_slot*)calloc(1, sizeof *slot);
+  if (slot == NULL) return NULL;
+  slot->busy = true;
+  while (!__atomic_compare_exchange_n(&model->slots, &slot->next, slot, true,
+                                      __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
+  }
+  return slot;
+}
+
+static polyloom_status pl_call_model(polyloom_model* model,
+                                     const polyloom_tensor* inputs,
+                                     const polyloom_tensor* outputs,
+                                     bool on_device, void* stream,
+                                     polyloom_error* error) {
+  PL_TRY(pl_check_model(model, error));
+  pl_job job;
+  job.inputs = inputs;
+  job.outputs = outputs;
+  job.on_device = on_device;
+  job.stream = stream;
+  job.threads = __atomic_load_n(&model->threads, __ATOMIC_RELAXED);
+  PL_TRY(pl_check_job(&job, error));
+
+  pl_slot* slot = pl_take_slot(model);
+  if (slot == NULL) {
+    return pl_fail(error, POLYLOOM_OUT_OF_MEMORY, "cannot allocate an arena");
+  }
+  const polyloom_status outcome =
+      pl_perform(&model->state, &slot->scratch, &job, error);
+  __atomic_clear(&slot->busy, __ATOMIC_RELEASE);
+  PL_TRY(outcome);
+  for (int i = PL_INPUTS; i < PL_ARGUMENTS; ++i) {
+    int64_t* actual = pl_tensor(&job, i)->actual_shape;
+    for (int axis = 0; actual != NULL && axis < pl_arguments[i].rank; ++axis) {
+      actual[axis] = job.plan.shapes[i][axis];
+    }
+  }
+  return POLYLOOM_OK;
+}
+
+// Entry points
+
+// Or C++ would decorate the symbols that PL_EXPORT refers to.
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+PL_ANY_CPU static void pl_destroy(polyloom_model* model) {
+  if (model == NULL) return;
+  while (model->slots != NULL) {
+    pl_slot* slot = model->slots;
+    model->slots = slot->next;
+    pl_release_scratch(&model->state, &slot->scratch);
+    free(slot);
+  }
+  pl_close(&model->state);
+  pl_release(&model->initial_states);
+  free(model);
+}
+
+PL_ANY_CPU static polyloom_status pl_create(const char* weights_path,
+                                            polyloom_model** model,
+                                            polyloom_error* error) {
+  if (model == NULL) PL_REFUSE("the place for the model is NULL");
+  *model = NULL;
+  PL_TRY(pl_check_cpu(error));
+  if (weights_path == NULL) PL_REFUSE("the path of the weights is NULL");
+  polyloom_model* created = (polyloom_model*)calloc(1, sizeof *created);
+  if (created == NULL) {
+    return pl_fail(error, POLYLOOM_OUT_OF_MEMORY, "cannot allocate a model");
+  }
+  created->owner = pl_arguments;
+  created->threads = PL_THREADS;
+  const polyloom_status status = pl_load(weights_path, created, error);
+  if (status == POLYLOOM_OK) {
+    *model = created;
+  } else {
+    pl_destroy(created);
+  }
+  return status;
+}
+
+static polyloom_status pl_set_threads(polyloom_model* model, int32_t threads,
+                                      polyloom_error* error) {
+  PL_TRY(pl_check_model(model, error));
+  if (threads < 0 || threads > PL_MOST_THREADS) {
+    PL_REFUSE("the number of threads is %d, not from 0 to %d", threads,
+              PL_MOST_THREADS);
+  }
+  __atomic_store_n(&model->threads, threads, __ATOMIC_RELAXED);
+  return POLYLOOM_OK;
+}
+
+static polyloom_status pl_output_shapes(polyloom_model* model,
+                                        const polyloom_tensor* inputs,
+                                        int64_t* const* shapes,
+                                        polyloom_error* error) {
+  pl_plan plan;
+  PL_TRY(pl_check_model(model, error));
+  PL_TRY(pl_make_plan(inputs, &plan, error));
+  for (int i = PL_INPUTS; i < PL_ARGUMENTS; ++i) {
+    for (int axis = 0; axis < pl_arguments[i].rank; ++axis) {
+      if (shapes == NULL || shapes[i - PL_INPUTS] == NULL) {
+        PL_REFUSE("the place for the shape of %s is NULL", pl_name(i).text);
+      }
+      shapes[i - PL_INPUTS][axis] = plan.shapes[i][axis];
+    }
+  }
+  return POLYLOOM_OK;
+}
+
+static polyloom_status pl_run(polyloom_model* model,
+                              const polyloom_tensor* inputs,
+                              const polyloom_tensor* outputs,
+                              polyloom_error* error) {
+  return pl_call_model(model, inputs, outputs, false, NULL, error);
+}
+
+#ifdef PL_HAS_DEVICE
+static polyloom_status pl_run_on_device(polyloom_model* model,
+                                        const polyloom_tensor* inputs,
+                                        const polyloom_tensor* outputs,
+                                        void* stream, polyloom_error* error) {
+  return pl_call_model(model, inputs, outputs, true, stream, error);
+}
+#else
+#define pl_run_on_device NULL
+#endif
+
+static polyloom_status pl_initial_state(polyloom_model* model, int32_t input,
+                                        void* data, polyloom_error* error) {
+  PL_TRY(pl_check_model(model, error));
+  if (input < 0 || input >= PL_INPUTS || !pl_arguments[input].is_state) {
+    PL_REFUSE("input %d has no initial value", input);
+  }
+  const pl_range range = pl_states[input];
+  if (range.bytes == 0) return POLYLOOM_OK;
+  if (data == NULL) PL_REFUSE("the place for %s is NULL", pl_name(input).text);
+  __builtin_memcpy(data, model->initial_states.data + range.offset,
+                   (size_t)range.bytes);
+  return POLYLOOM_OK;
+}
+
+// Weak, so that a program can be built from the sources of several models.
+PL_PUBLIC const polyloom_description* polyloom_describe(void);
+PL_PUBLIC PL_ANY_CPU __attribute__((weak)) const polyloom_description*
+polyloom_describe(void) {
+  static const polyloom_description description = {POLYLOOM_ABI_VERSION,
+                                                   PL_INPUTS,
+                                                   PL_OUTPUTS,
+                                                   pl_arguments,
+                                                   PL_WEIGHTS_FILE,
+                                                   PL_METADATA,
+                                                   pl_create,
+                                                   pl_set_threads,
+                                                   pl_output_shapes,
+                                                   pl_run,
+                                                   pl_run_on_device,
+                                                   pl_initial_state,
+                                                   pl_destroy};
+  return &description;
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#define PL_EXPORT(name, function) \
+  PL_PUBLIC __typeof__(function) name __attribute__((alias(#function)))

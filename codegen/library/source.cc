@@ -1,0 +1,93 @@
+#include "codegen/library/source.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "codegen/c/code.h"
+#include "codegen/c/escape.h"
+#include "codegen/library/abi_h.h"
+#include "codegen/library/arguments_c.h"
+#include "codegen/library/entry_points_c.h"
+#include "codegen/library/header.h"
+#include "codegen/library/signature.h"
+#include "codegen/library/sizes_c.h"
+#include "codegen/library/system_c.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::library {
+namespace {
+
+void PrintStates(const Sdfg& sdfg, const WeightsFile& weights, c::Writer& out) {
+  int64_t end = 0;
+  out.Line("\nstatic const pl_range pl_states[] = {");
+  for (const ContainerId id : sdfg.Inputs()) {
+    const bool is_state = sdfg[id].constant.has_value();
+    const int64_t offset = is_state ? weights.OffsetOf(id) : 0;
+    const int64_t bytes = is_state ? std::ssize(sdfg.ArrayOf(id).bytes()) : 0;
+    out.Line("    {", offset, ", ", bytes, "},");
+    end = std::max(end, offset + bytes);
+  }
+  out.Line("    {0, 0}};");
+  out.Line("#define PL_STATES_END INT64_C(", end, ")");
+}
+
+std::string PrintExports(std::string_view prefix, bool has_device) {
+  c::Writer out;
+  for (const std::string_view function :
+       {"create", "set_threads", "output_shapes", "run", "run_on_device",
+        "initial_state", "destroy"}) {
+    if (function == "run_on_device" && !has_device) continue;
+    out.Line("PL_EXPORT(", prefix, "_", function, ", pl_", function, ");");
+  }
+  return out.text();
+}
+
+}  // namespace
+
+std::string PrefixOf(std::string_view name) {
+  // The C library has functions with these prefixes and our suffixes.
+  constexpr std::string_view kTaken =
+      " cnd epoll memfd mtx pthread sem thrd timer timerfd tss ";
+  const std::string prefix = c::Identifier(name);
+  return absl::StrContains(kTaken, absl::StrCat(" ", prefix, " "))
+             ? prefix + "_model"
+             : prefix;
+}
+
+std::string Section(std::string_view title) {
+  return absl::StrCat("\n// ===== ", title, " =====\n\n");
+}
+
+absl::StatusOr<Source> Assemble(const Sdfg& sdfg, const Settings& settings,
+                                WeightsFile weights, c::Prelude& prelude,
+                                std::string_view code) {
+  const std::string prefix = PrefixOf(settings.name);
+  // "model.safetensors" is often the name of the user's own checkpoint.
+  const std::string weights_file = settings.name + ".weights.safetensors";
+  ASSIGN_OR_RETURN(const std::string signature, PrintSignature(sdfg, prelude));
+  c::Writer constants;
+  constants.Line("#define PL_THREADS ", settings.threads);
+  constants.Line("#define PL_METADATA ", c::StringLiteral(settings.metadata));
+  constants.Line("#define PL_WEIGHTS_FILE ", c::StringLiteral(weights_file));
+  constants.Line("#define PL_WEIGHTS_START ",
+                 c::StringLiteral(weights.Signature()));
+  constants.Line("#define PL_WEIGHTS_SIZE INT64_C(", weights.size(), ")");
+  PrintStates(sdfg, weights, constants);
+  return Source{
+      .source = absl::StrCat(
+          Section("Interface"), kAbiH, Section("System"), kSystemC,
+          Section("Helpers"), kSizesC, "\n", prelude.text(),
+          Section("Signature"), signature, constants.text(),
+          Section("Arguments"), kArgumentsC, code, Section("Entry points"),
+          kEntryPointsC, "\n", PrintExports(prefix, settings.has_device)),
+      .header = PrintHeader(sdfg, prefix, weights_file, settings.has_device),
+      .weights = std::move(weights),
+      .weights_file = weights_file};
+}
+
+}  // namespace polyloom::library

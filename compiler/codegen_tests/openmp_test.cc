@@ -1,0 +1,137 @@
+#include <string>
+
+#include "compiler/codegen_tests/testing.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "sdfg/support/testing.h"
+
+namespace polyloom {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(KernelsTest, OneTeamRunsAllKernels) {
+  const Sdfg sdfg = Parse(R"(
+    symbol n in [1, 99] typical 37
+    input x: int32[n, 50]
+    temporary s: int32[] offset(0)
+    temporary t: int32[n, 50] offset(64)
+    temporary u: int32[n, 50] offset(64 + 256*n)
+    output y: int32[n, 50]
+    map i in 0:n parallel, j in 0:50 parallel @("net.py", 3, "first") {
+      t[i, j] = x[n - 1 - i, j] * 3:int32
+    }
+    map p in 0:n parallel, q in 0:50 parallel @("net.py", 4, "second") {
+      u[p, q] = t[n - 1 - p, q] * 3:int32
+    }
+    s[] = 0:int32
+    map i in 0:n, j in 0:50 {
+      s[] add= u[i, j]
+    }
+    map i in 0:n parallel, j in 0:50 {
+      y[i, j] = u[i, j] + s[]
+    })");
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
+  const std::string source = SourceOf(sdfg);
+  EXPECT_EQ(CountOf("omp parallel", source), 1);
+  EXPECT_EQ(CountOf("omp barrier", source), 3);
+  EXPECT_EQ(CountOf("collapse(2)", source), 1);
+  EXPECT_THAT(source, HasSubstr("// net.py:4 (second)\n"
+                                "    pl_kernel_0(t, u, n);"));
+}
+
+TEST(KernelsTest, KernelsThatDifferInMoreThanNamesStayApart) {
+  EXPECT_TRUE(MatchesInterpreter(Parse(R"(
+    inout a: int32[8]
+    inout b: int32[8]
+    inout c: int64[8]
+    map i in 0:8 {
+      a[i] = a[i] - b[i]
+    }
+    map i in 0:8 {
+      a[i] = b[i] - a[i]
+    }
+    map i in 0:8 {
+      b[i] = b[i] - a[i]
+    }
+    map i in 0:8 {
+      a[i] = a[i] - a[i]
+    }
+    map i in 0:8 {
+      c[i] = c[i] - c[i]
+    })")));
+}
+
+TEST(KernelsTest, SequentialWorkStartsNoTeam) {
+  const Sdfg sdfg = Parse(R"(
+    inout x: int32[4, 8]
+    loop t in 1:4 {
+      map i in 0:2, j in 0:4 parallel {
+        x[t, 4*i + j] add= x[t - 1, j]
+      }
+    })");
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
+  EXPECT_EQ(CountOf("pragma omp", SourceOf(sdfg)), 0);
+}
+
+TEST(KernelsTest, TheTeamGoesThroughControlFlow) {
+  const Sdfg sdfg = Parse(R"(
+    inout x: int32[2, 100]
+    output count: int32[]
+    count[] = 0:int32
+    while count[] < 20:int32 {
+      count[] add= 1:int32
+      loop t in 0:4 {
+        map i in 0:100 parallel {
+          x[(t + 1) % 2, i] = x[t % 2, 99 - i] + x[t % 2, i] * count[]
+        }
+      }
+      if x[0, 0] < x[0, 50] {
+        map i in 0:100 parallel {
+          x[0, i] = -x[1, i]
+        }
+      } else {
+        x[0, 0] = count[]
+      }
+    })");
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
+  EXPECT_EQ(CountOf("omp parallel", SourceOf(sdfg)), 1);
+  EXPECT_EQ(CountOf("omp for", SourceOf(sdfg)), 2);
+}
+
+TEST(KernelsTest, TriangularAndNestedParallelDimensions) {
+  EXPECT_TRUE(MatchesInterpreter(Parse(R"(
+    inout x: int32[9, 9, 2]
+    map i in 0:9 parallel, j in 0:i parallel {
+      map k in 0:2 parallel {
+        x[i, j, k] add= 1:int32
+      }
+    })")));
+}
+
+TEST(KernelsTest, EmptyGraphsAndTensors) {
+  EXPECT_TRUE(MatchesInterpreter(Sdfg()));
+  EXPECT_TRUE(MatchesInterpreter(Parse(R"(
+    symbol n in [0, 9] typical 0
+    input x: float32[n]
+    output y: float32[n, 2]
+    map i in 0:n parallel, j in 0:2 parallel {
+      y[i, j] = x[i]
+    })")));
+}
+
+TEST(GenerateTest, RefusesWhatItCannotPrint) {
+  EXPECT_THAT(Print(Parse(R"(
+    temporary t: float32[]
+    t[] = 1.0)")),
+              FailsWith("temporary t has no place in the arena"));
+  EXPECT_THAT(Print(Parse(R"(
+    local t: float32[1000000]
+    map i in 0:2 local(t) {
+      t[0] = 1.0
+    })")),
+              FailsWith("take 4000000 bytes of stack"));
+}
+
+}  // namespace
+}  // namespace polyloom

@@ -1,0 +1,29 @@
+# NVIDIA's driver and compiler, which are loaded only when they are asked for.
+
+cc_library(
+    name = "cuda",
+    srcs = [
+        "api.h",
+        "gpu.cc",
+        "nvrtc.cc",
+    ],
+    hdrs = [
+        "gpu.h",
+        "nvrtc.h",
+    ],
+    implementation_deps = [
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+    visibility = [
+        "//benchmarks:__subpackages__",
+        "//compiler:__subpackages__",
+        "//python:__subpackages__",
+    ],
+    deps = [
+        "//codegen/cuda",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)

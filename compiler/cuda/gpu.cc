@@ -1,0 +1,73 @@
+#include "compiler/cuda/gpu.h"
+
+#include <dlfcn.h>
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "compiler/cuda/api.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+constexpr int kOldestArchitecture = 70;
+constexpr int kDefaultArchitecture = 80;
+
+// CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
+constexpr int kMajor = 75;
+constexpr int kMinor = 76;
+
+std::string Explain(const CudaApi& driver, int result) {
+  const char* text = nullptr;
+  const auto explain = driver.Find<int(int, const char**)>("cuGetErrorString");
+  if (explain != nullptr && explain(result, &text) == 0) return text;
+  return absl::StrCat("CUDA error ", result);
+}
+
+}  // namespace
+
+absl::StatusOr<int> DeviceArchitecture() {
+  void* library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (library == nullptr) {
+    return absl::UnavailableError(absl::StrCat("no CUDA driver: ", dlerror()));
+  }
+  const CudaApi driver(library, Explain);
+  RETURN_IF_ERROR(At("no CUDA device", driver.Call("cuInit", 0U)));
+  void* context = nullptr;
+  int device = 0;
+  RETURN_IF_ERROR(driver.Call("cuCtxGetCurrent", &context));
+  RETURN_IF_ERROR(context != nullptr ? driver.Call("cuCtxGetDevice", &device)
+                                     : driver.Call("cuDeviceGet", &device, 0));
+  int major = 0;
+  int minor = 0;
+  RETURN_IF_ERROR(driver.Call("cuDeviceGetAttribute", &major, kMajor, device));
+  RETURN_IF_ERROR(driver.Call("cuDeviceGetAttribute", &minor, kMinor, device));
+  return (10 * major) + minor;
+}
+
+absl::StatusOr<int> ArchitectureOf(std::string_view gpu) {
+  if (gpu == kNativeGpu) {
+    return DeviceArchitecture().value_or(kDefaultArchitecture);
+  }
+  int architecture = 0;
+  if (!absl::SimpleAtoi(absl::StripPrefix(gpu, "sm_"), &architecture) ||
+      gpu != absl::StrCat("sm_", architecture) ||
+      architecture < kOldestArchitecture) {
+    return Invalid(gpu,
+                   " is not a GPU such as sm_80 or sm_90; the oldest is sm_",
+                   kOldestArchitecture);
+  }
+  return architecture;
+}
+
+absl::StatusOr<std::string> ResolveGpu(std::string_view gpu) {
+  ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(gpu));
+  return absl::StrCat("sm_", architecture);
+}
+
+}  // namespace polyloom

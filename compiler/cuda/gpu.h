@@ -1,0 +1,27 @@
+#ifndef POLYLOOM_COMPILER_CUDA_GPU_H_
+#define POLYLOOM_COMPILER_CUDA_GPU_H_
+
+// An architecture is a compute capability as a number: 90 for sm_90.
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace polyloom {
+
+inline constexpr std::string_view kNativeGpu = "native";
+
+// Of the GPU that a model would be loaded on: this thread's current one, or
+// else the first. Loads the CUDA driver, and fails if there is none or no GPU.
+absl::StatusOr<int> DeviceArchitecture();
+
+// Of `gpu`, which is "sm_NN" or kNativeGpu. On a machine without a GPU that is
+// sm_80, whose code also runs on all later ones.
+absl::StatusOr<int> ArchitectureOf(std::string_view gpu);
+// The same as "sm_NN".
+absl::StatusOr<std::string> ResolveGpu(std::string_view gpu);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_CUDA_GPU_H_

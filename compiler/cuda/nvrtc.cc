@@ -1,0 +1,88 @@
+#include "compiler/cuda/nvrtc.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/cuda/api.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+std::string Explain(const CudaApi& nvrtc, int code) {
+  const auto explain = nvrtc.Find<const char*(int)>("nvrtcGetErrorString");
+  return explain != nullptr ? explain(code) : absl::StrCat("error ", code);
+}
+
+absl::StatusOr<CudaApi> LoadNvrtc() {
+  std::vector<std::string> folders = {""};
+  for (const char* toolkit : std::array<const char*, 3>{
+           std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"),
+           "/usr/local/cuda"}) {
+    if (toolkit == nullptr) continue;
+    folders.push_back(absl::StrCat(toolkit, "/lib64/"));
+    folders.push_back(absl::StrCat(toolkit, "/lib/"));
+  }
+  for (const std::string& folder : folders) {
+    for (const char* name : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
+      void* library = dlopen((folder + name).c_str(), RTLD_NOW);
+      if (library != nullptr) return CudaApi(library, Explain);
+    }
+  }
+  return absl::UnavailableError(
+      "no NVRTC: cannot load libnvrtc.so.13 or libnvrtc.so.12; install the "
+      "CUDA "
+      "toolkit, and set CUDA_HOME unless it is in /usr/local/cuda");
+}
+
+// `kind` is "CUBIN", "PTX" or "ProgramLog".
+absl::StatusOr<std::string> Result(const CudaApi& nvrtc, void* program,
+                                   const std::string& kind) {
+  size_t size = 0;
+  RETURN_IF_ERROR(
+      nvrtc.Call(("nvrtcGet" + kind + "Size").c_str(), program, &size));
+  std::string bytes(size, '\0');
+  RETURN_IF_ERROR(
+      nvrtc.Call(("nvrtcGet" + kind).c_str(), program, bytes.data()));
+  return bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<cuda::Image> CompileKernels(const std::string& source,
+                                           int architecture) {
+  ASSIGN_OR_RETURN(const CudaApi nvrtc, LoadNvrtc());
+  void* program = nullptr;
+  const char** no_headers = nullptr;
+  RETURN_IF_ERROR(nvrtc.Call("nvrtcCreateProgram", &program, source.c_str(),
+                             "kernels.cu", 0, no_headers, no_headers));
+  const absl::Cleanup destroyer = [&] {
+    nvrtc.Call("nvrtcDestroyProgram", &program).IgnoreError();
+  };
+  const std::string gpu = absl::StrCat("--gpu-architecture=sm_", architecture);
+  const std::array<const char*, 2> flags = {gpu.c_str(), "--std=c++17"};
+  if (const absl::Status status =
+          nvrtc.Call("nvrtcCompileProgram", program,
+                     static_cast<int>(flags.size()), flags.data());
+      !status.ok()) {
+    ASSIGN_OR_RETURN(const std::string log,
+                     Result(nvrtc, program, "ProgramLog"));
+    return absl::UnavailableError(
+        absl::StrCat("the kernels do not compile for sm_", architecture, ": ",
+                     status.message(), "\n", log.substr(0, log.find('\0'))));
+  }
+  cuda::Image image;
+  ASSIGN_OR_RETURN(image.cubin, Result(nvrtc, program, "CUBIN"));
+  ASSIGN_OR_RETURN(image.ptx, Result(nvrtc, program, "PTX"));
+  return image;
+}
+
+}  // namespace polyloom

@@ -1,0 +1,20 @@
+#ifndef POLYLOOM_COMPILER_CUDA_NVRTC_H_
+#define POLYLOOM_COMPILER_CUDA_NVRTC_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "codegen/cuda/image.h"
+
+namespace polyloom {
+
+// Compiles CUDA C++ without includes, which needs no GPU. NVRTC 13 or 12 is
+// loaded on demand: from where the system looks for libraries, or else from the
+// toolkit at $CUDA_HOME, $CUDA_PATH or /usr/local/cuda. Every error has the
+// code kUnavailable. Thread-safe.
+absl::StatusOr<cuda::Image> CompileKernels(const std::string& source,
+                                           int architecture);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_CUDA_NVRTC_H_

@@ -1,0 +1,68 @@
+#include "compiler/usable_inputs.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "sdfg/symbolic/interval.h"
+
+namespace polyloom {
+namespace {
+
+// From wide to narrow, after that of RandomArray().
+constexpr std::array<Interval, 6> kRanges = {
+    {{0, 9}, {1, 9}, {0, 3}, {0, 1}, {0, 0}, {1, 1}}};
+
+Array Fold(Array array, Interval range) {
+  Dispatch(array.dtype(), [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      for (T& element : array.mutable_elements<T>()) {
+        element = static_cast<T>(range.min +
+                                 FloorRemainder(static_cast<int64_t>(element),
+                                                range.max - range.min + 1));
+      }
+    }
+  });
+  return array;
+}
+
+bool Faults(const Program& program, std::vector<Array> inputs) {
+  return absl::IsOutOfRange(program.Run(absl::MakeSpan(inputs)).status());
+}
+
+}  // namespace
+
+void MakeUsable(const Program& program, absl::Span<Array> inputs,
+                absl::Span<const size_t> random) {
+  std::vector<size_t> integers;
+  for (const size_t i : random) {
+    if (IsInteger(inputs[i].dtype())) integers.push_back(i);
+  }
+  std::vector<Array> usable(inputs.begin(), inputs.end());
+  if (integers.empty() || !Faults(program, usable)) return;
+
+  // First one range for all, which each input then widens as far as it can.
+  const auto* common = std::ranges::find_if(kRanges, [&](Interval range) {
+    for (const size_t i : integers) usable[i] = Fold(inputs[i], range);
+    return !Faults(program, usable);
+  });
+  if (common == kRanges.end()) return;
+  for (const size_t i : integers) {
+    for (const auto* range = kRanges.begin();
+         integers.size() > 1 && range != common; ++range) {
+      std::vector<Array> wider = usable;
+      wider[i] = Fold(inputs[i], *range);
+      if (Faults(program, wider)) continue;
+      usable = std::move(wider);
+      break;
+    }
+  }
+  std::ranges::move(usable, inputs.begin());
+}
+
+}  // namespace polyloom

@@ -1,0 +1,21 @@
+#ifndef POLYLOOM_COMPILER_USABLE_INPUTS_H_
+#define POLYLOOM_COMPILER_USABLE_INPUTS_H_
+
+#include <cstddef>
+
+#include "absl/types/span.h"
+#include "compiler/program.h"
+#include "sdfg/array.h"
+
+namespace polyloom {
+
+// Random integers may be out of range as indices, sizes or divisors. If a check
+// in `program` fails on `inputs`, folds the integers at the positions `random`
+// into the widest of a few ranges with which it passes. If there is none,
+// leaves them as they are.
+void MakeUsable(const Program& program, absl::Span<Array> inputs,
+                absl::Span<const size_t> random);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_USABLE_INPUTS_H_
