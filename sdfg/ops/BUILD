@@ -79,3 +79,11 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "dense_forms",
+    srcs = ["dense_forms.cc"],
+    hdrs = ["dense_forms.h"],
+    implementation_deps = ["@abseil-cpp//absl/types:span"],
+    deps = ["//sdfg"],
+)

@@ -10,6 +10,18 @@ package(
 )
 
 STAND_INS = {
+    "libcublasLt.so.13": [
+        "cublaslt.cc",
+        "vendor.h",
+    ],
+    "libcudart.so.13": [
+        "cudart.cc",
+        "driver.h",
+    ],
+    "libcudnn.so.9": [
+        "cudnn.cc",
+        "vendor.h",
+    ],
     "libcuda.so.1": glob(["driver*"]),
     "libnvrtc.so.13": ["nvrtc.cc"],
 }
