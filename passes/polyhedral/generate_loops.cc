@@ -15,6 +15,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "isl/ast.h"
+#include "isl/ast_build.h"
 #include "passes/polyhedral/isl_schedule.h"
 #include "passes/polyhedral/localize.h"
 #include "sdfg/traverse.h"
@@ -28,6 +29,25 @@ size_t NumberIn(const isl::id& id) {
   size_t number = 0;
   CHECK(absl::SimpleAtoi(id.name().substr(1), &number));
   return number;
+}
+
+// isl numbers its own names by a depth that counts the dimensions it inserts,
+// as it does to interleave statements that run on different residues. Names
+// that it is given stay with their loops.
+constexpr char kDepthLetter = 'd';
+
+isl::ast_build WithNamedIterators(const IslContext& isl, isl::ast_build build,
+                                  const ScheduleTree& tree) {
+  size_t depth = 0;
+  for (const Piece& piece : tree.pieces) {
+    depth = std::max(depth, piece.loops.size() + piece.points.tuple_dim());
+  }
+  isl::id_list names(isl.get(), static_cast<int>(depth));
+  for (size_t i = 0; i < depth; ++i) {
+    names = names.add(isl.Id(kDepthLetter + std::to_string(i)));
+  }
+  return isl::manage(
+      isl_ast_build_set_iterators(build.release(), names.release()));
 }
 
 bool IsFitFor(Schedule schedule, const Dimension& dimension, const Body& body) {
@@ -143,7 +163,8 @@ class AstReader {
 
     // isl adds loops of its own where the plan leaves points unordered.
     const Piece& piece = FirstPiece(loop);
-    const size_t depth = NumberIn(id);
+    const bool is_inserted = id.name().front() != kDepthLetter;
+    const size_t depth = is_inserted ? piece.loops.size() : NumberIn(id);
     const bool is_planned = depth < piece.loops.size();
     const PlannedLoop planned =
         is_planned ? *piece.loops[depth] : PlannedLoop{"i"};
@@ -161,8 +182,9 @@ class AstReader {
             : Dimension{MakeIterator(name, begin, end), begin, end};
     iterators_[id.name()] = counts_from_zero ? begin + dimension.iterator * step
                                              : dimension.iterator;
-    open_.push_back({dimension.iterator.name, IsThreaded(planned.schedule),
-                     is_planned && piece.loop_is_ordered[depth]});
+    open_.push_back(
+        {dimension.iterator.name, IsThreaded(planned.schedule),
+         is_inserted || (is_planned && piece.loop_is_ordered[depth])});
     ASSIGN_OR_RETURN(Body body, Read(loop.body()));
     // A target shares a map among threads only if no other map surrounds it.
     const bool is_ordered =
@@ -317,7 +339,9 @@ absl::StatusOr<Body> GenerateLoops(IslContext& isl, Sdfg& sdfg,
   if (tree.pieces.empty()) return Body{};
   const auto [schedule, marked] = ToIslSchedule(isl, tree);
   const isl::ast_node ast =
-      isl::ast_build::from_context(isl.ParameterRanges()).node_from(schedule);
+      WithNamedIterators(
+          isl, isl::ast_build::from_context(isl.ParameterRanges()), tree)
+          .node_from(schedule);
   return AstReader(isl, sdfg, nests, tree.pieces, marked).Read(ast);
 }
 

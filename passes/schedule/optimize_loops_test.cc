@@ -187,6 +187,23 @@ TEST(OptimizeLoops, LaysAWorkArrayOutLikeTheColumnsThatItServes) {
                     Not(HasSubstr("temporary scale_own"))));
 }
 
+// isl merges the three residues into one step, and adds a dimension for them.
+TEST(OptimizeLoops, KeepsARecurrenceInsideInterleavedResidues) {
+  EXPECT_THAT(Optimized(R"(
+    inout a: int32[n, n]
+    inout last: int32[]
+    loop i in 0:n {
+      if holds(i % 3 == 1) {
+        loop j in 0:n { last[] = last[] * 3:int32 + a[i, j] }
+      } else {
+        last[] = last[] * last[] + a[i, i]
+      }
+    })",
+                        1000, 37),
+              AllOf(HasSubstr("3*i_0 + 1"), HasSubstr("loop j_1"),
+                    Not(HasSubstr("map"))));
+}
+
 constexpr char kRowSums[] = R"(
     input a: float32[n, n]
     inout sum: float32[]
