@@ -63,6 +63,16 @@ python_test(
 )
 
 python_test(
+    name = "layers_test",
+    size = "medium",
+    srcs = [
+        "gradients_test.py",
+        "layers_test.py",
+    ],
+    deps = [":conftest"],
+)
+
+python_test(
     name = "models_test",
     size = "large",
     srcs = ["models_test.py"],

@@ -1,6 +1,8 @@
 // Sums of products. Each reduces exactly `read * read` in the element type,
 // which is the form that the contraction schedule looks for.
 
+#include "sdfg/ops/contraction.h"
+
 #include <cstdint>
 #include <optional>
 
@@ -14,9 +16,9 @@
 
 namespace polyloom::ops {
 
-Tensor Matmul(const Operands& inputs, const Attributes& /*attributes*/) {
-  const Tensor& a = *inputs[0];
-  const Tensor& b = *inputs[1];
+Tensor MatrixProduct(const Tensor& a, const Tensor& b) {
+  RETURN_IF_ERROR(a.status());
+  RETURN_IF_ERROR(b.status());
   const Tensor columns = b.rank() > 1 ? Transpose(b, -1, -2) : b;
   if (a.rank() == 0 || b.rank() == 0 ||
       a.shape().back() != columns.shape().back()) {
@@ -27,6 +29,22 @@ Tensor Matmul(const Operands& inputs, const Attributes& /*attributes*/) {
                               ? Unsqueeze(a, -2) * Unsqueeze(columns, -3)
                               : a * columns;
   return Squeeze(Reduce(Combiner::kAdd, products, {-1}), {-1});
+}
+
+Tensor Matmul(const Operands& inputs, const Attributes& /*attributes*/) {
+  return MatrixProduct(*inputs[0], *inputs[1]);
+}
+
+Tensor Linear(const Operands& inputs, const Attributes& /*attributes*/) {
+  const Tensor& weight = *inputs[1];
+  const std::optional<Tensor>& bias = inputs[2];
+  if (weight.rank() != 2) {
+    return Invalid("the weight must be a matrix, not a ", Describe(weight));
+  }
+  RETURN_IF_ERROR(
+      RequireType("bias", bias, weight.dtype(), {weight.shape()[0]}));
+  const Tensor y = MatrixProduct(*inputs[0], Transpose(weight, 0, 1));
+  return bias ? y + *bias : y;
 }
 
 Tensor Convolution(const Operands& inputs, const Attributes& attributes) {
@@ -47,7 +65,8 @@ Tensor Convolution(const Operands& inputs, const Attributes& attributes) {
   const SymInt group_filters = FloorDiv(filters, groups);
   RETURN_IF_ERROR(RequireType("bias", bias, x.dtype(), {filters}));
   const Shape taps(weight.shape().begin() + 2, weight.shape().end());
-  ASSIGN_OR_RETURN(const Window window, ReadWindow(x, taps, attributes));
+  ASSIGN_OR_RETURN(const Window window,
+                   ReadWindow(x.shape(), taps, attributes));
   const Tensor patches = Unfold(x, window, Literal::Int(x.dtype(), 0));
   RETURN_IF_ERROR(patches.status());
 

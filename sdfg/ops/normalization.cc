@@ -1,5 +1,6 @@
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -7,7 +8,9 @@
 #include "sdfg/builder/builder.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/definitions.h"
+#include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
+#include "sdfg/ops/softmax.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::ops {
@@ -18,6 +21,39 @@ absl::StatusOr<int> ReadAxis(const Tensor& x, const Attributes& attributes) {
   RETURN_IF_ERROR(RequireFloat(x));
   ASSIGN_OR_RETURN(const auto axis, attributes.Get<int64_t>("axis"));
   return ResolveAxis(axis, x.rank());
+}
+
+struct Standardized {
+  Tensor value;
+  Tensor mean;
+  Tensor variance;
+  Tensor rstd;
+};
+
+// Takes two passes, since E[x^2] - E[x]^2 cancels when the mean is large.
+Standardized Standardize(const Tensor& x, const Axes& axes, double epsilon) {
+  const Tensor mean = x.builder().Materialize(Mean(x, axes));
+  const Tensor centered = x - mean;
+  const Tensor variance = Mean(centered * centered, axes);
+  const Tensor rstd = x.builder().Materialize(Rsqrt(variance + epsilon));
+  return {centered * rstd, mean, variance, rstd};
+}
+
+// x*weight + bias, where those are optional, and span `count` axes from `axis`.
+Tensor Affine(Tensor x, const std::optional<Tensor>& weight,
+              const std::optional<Tensor>& bias, int axis, int count) {
+  RETURN_IF_ERROR(x.status());
+  Shape shape(x.shape().begin() + axis, x.shape().begin() + axis + count);
+  RETURN_IF_ERROR(RequireType("weight", weight, x.dtype(), shape));
+  RETURN_IF_ERROR(RequireType("bias", bias, x.dtype(), shape));
+  shape.resize(x.rank() - axis, 1);
+  if (weight) x = x * Reshape(*weight, shape);
+  return bias ? x + Reshape(*bias, shape) : x;
+}
+
+// `x` with `replacement` wherever it is `value`.
+Tensor Replace(const Tensor& x, double value, double replacement) {
+  return Where(Equal(x, value), replacement, x);
 }
 
 }  // namespace
@@ -41,25 +77,68 @@ Tensor BatchNorm(const Operands& inputs, const Attributes& attributes) {
   return bias ? y + per_channel(*bias) : y;
 }
 
-Results LayerNorm(const Operands& inputs, const Attributes& attributes) {
+Results BatchNormTraining(const Operands& inputs,
+                          const Attributes& attributes) {
   const Tensor& x = *inputs[0];
-  const std::optional<Tensor>& weight = inputs[1];
-  const std::optional<Tensor>& bias = inputs[2];
   ASSIGN_OR_RETURN(const int axis, ReadAxis(x, attributes));
   ASSIGN_OR_RETURN(const auto epsilon, attributes.Get<double>("epsilon"));
-  const Shape normalized(x.shape().begin() + axis, x.shape().end());
-  RETURN_IF_ERROR(RequireType("weight", weight, x.dtype(), normalized));
-  RETURN_IF_ERROR(RequireType("bias", bias, x.dtype(), normalized));
+  Axes others = TrailingAxes(x.rank());
+  others.erase(others.begin() + axis);
+  const auto [y, mean, variance, rstd] = Standardize(x, others, epsilon);
+  return std::vector{Affine(y, inputs[1], inputs[2], axis, 1),
+                     Squeeze(mean, others), Squeeze(rstd, others),
+                     Squeeze(variance, others)};
+}
 
-  const Axes axes = TrailingAxes(x.rank() - axis);
-  const Tensor mean = x.builder().Materialize(Mean(x, axes));
-  const Tensor centered = x - mean;
-  const Tensor rstd =
-      x.builder().Materialize(Rsqrt(Mean(centered * centered, axes) + epsilon));
-  Tensor y = centered * rstd;
-  if (weight) y = y * *weight;
-  if (bias) y = y + *bias;
-  return std::vector{y, mean, rstd};
+Results LayerNorm(const Operands& inputs, const Attributes& attributes) {
+  const Tensor& x = *inputs[0];
+  ASSIGN_OR_RETURN(const int axis, ReadAxis(x, attributes));
+  ASSIGN_OR_RETURN(const auto epsilon, attributes.Get<double>("epsilon"));
+  const int count = x.rank() - axis;
+  const auto [y, mean, variance, rstd] =
+      Standardize(x, TrailingAxes(count), epsilon);
+  return std::vector{Affine(y, inputs[1], inputs[2], axis, count), mean, rstd};
+}
+
+Results RmsNorm(const Operands& inputs, const Attributes& attributes) {
+  const Tensor& x = *inputs[0];
+  ASSIGN_OR_RETURN(const int axis, ReadAxis(x, attributes));
+  ASSIGN_OR_RETURN(const auto epsilon, attributes.Get<double>("epsilon"));
+  const int count = x.rank() - axis;
+  const Tensor rstd = x.builder().Materialize(
+      Rsqrt(Mean(x * x, TrailingAxes(count)) + epsilon));
+  return std::vector{Affine(x * rstd, inputs[1], std::nullopt, axis, count),
+                     rstd};
+}
+
+Results GroupNorm(const Operands& inputs, const Attributes& attributes) {
+  const Tensor& x = *inputs[0];
+  RETURN_IF_ERROR(RequireFloat(x));
+  ASSIGN_OR_RETURN(const auto groups, attributes.Get<SymInt>("groups"));
+  ASSIGN_OR_RETURN(const auto epsilon, attributes.Get<double>("epsilon"));
+  const Tensor grouped = SplitAxis(x, 1, groups);
+  RETURN_IF_ERROR(grouped.status());
+  const Axes axes = TrailingAxes(x.rank() - 1);
+  const auto [y, mean, variance, rstd] = Standardize(grouped, axes, epsilon);
+  return std::vector{Affine(MergeAxes(y, 1), inputs[1], inputs[2], 1, 1),
+                     Squeeze(mean, axes), Squeeze(rstd, axes),
+                     Squeeze(variance, axes)};
+}
+
+SoftmaxParts SafeSoftmaxParts(const Tensor& x, int axis) {
+  Builder& builder = x.builder();
+  const Tensor shift =
+      builder.Materialize(Replace(Reduce(Combiner::kMax, x, {axis}),
+                                  -std::numeric_limits<double>::infinity(), 0));
+  const Tensor terms = builder.Materialize(Exp(x - shift));
+  return {shift, terms, Replace(Sum(terms, {axis}), 0, 1)};
+}
+
+Tensor SafeSoftmax(const Operands& inputs, const Attributes& attributes) {
+  const Tensor& x = *inputs[0];
+  ASSIGN_OR_RETURN(const int axis, ReadAxis(x, attributes));
+  const auto [shift, terms, sum] = SafeSoftmaxParts(x, axis);
+  return terms * x.builder().Materialize(1.0 / sum);
 }
 
 Tensor Softmax(const Operands& inputs, const Attributes& attributes) {

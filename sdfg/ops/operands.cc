@@ -36,6 +36,25 @@ Tensor AlongAxis(const Tensor& values, int axis, int rank) {
   return Reshape(values, shape);
 }
 
+Tensor SplitAxis(const Tensor& x, int axis, const SymInt& groups) {
+  RETURN_IF_ERROR(x.status());
+  ASSIGN_OR_RETURN(axis, ResolveAxis(axis, x.rank()));
+  Shape shape = x.shape();
+  // No groups hold no elements, however large each is.
+  shape[axis] = shape[axis] == groups ? 1 : FloorDiv(shape[axis], groups);
+  shape.insert(shape.begin() + axis, groups);
+  return Reshape(x, shape);
+}
+
+Tensor MergeAxes(const Tensor& x, int first) {
+  RETURN_IF_ERROR(x.status());
+  ASSIGN_OR_RETURN(const int second, ResolveAxis(first + 1, x.rank()));
+  Shape shape = x.shape();
+  shape[second] = shape[second - 1] * shape[second];
+  shape.erase(shape.begin() + second - 1);
+  return Reshape(x, shape);
+}
+
 Scalar Count(const SymInt& count, DType dtype) {
   const std::optional<int64_t> constant = count.AsConstant();
   return constant ? Scalar::Of(Literal::Int(dtype, *constant))

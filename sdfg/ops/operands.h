@@ -25,6 +25,11 @@ absl::Status RequireType(std::string_view role,
 // The vector `values`, shaped to broadcast along `axis` of `rank` axes.
 Tensor AlongAxis(const Tensor& values, int axis, int rank);
 
+// Makes `axis` into [groups, size/groups].
+Tensor SplitAxis(const Tensor& x, int axis, const SymInt& groups);
+// Makes the axes `first` and `first + 1` into one.
+Tensor MergeAxes(const Tensor& x, int first);
+
 // The number `count`, converted to `dtype`.
 Scalar Count(const SymInt& count, DType dtype);
 

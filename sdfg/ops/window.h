@@ -28,14 +28,18 @@ struct WindowAxis {
 };
 using Window = std::vector<WindowAxis>;
 
-// The window of `taps` over the last axes of `x`, as the attributes "stride",
-// "dilation", "padding" and "ceil_mode" describe it.
-absl::StatusOr<Window> ReadWindow(const Tensor& x, const Shape& taps,
+// The window of `taps` over the last axes of `shape`, as the attributes
+// "stride", "dilation", "padding" and "ceil_mode" describe it.
+absl::StatusOr<Window> ReadWindow(const Shape& shape, const Shape& taps,
                                   const Attributes& attributes);
 
 // The view [leading..., positions..., taps...] of x [leading..., spatial...],
 // with `fill` where a tap lies outside.
 Tensor Unfold(const Tensor& x, const Window& window, Literal fill);
+
+// The adjoint of that: adds each element of `patches` to the one that it stands
+// for. The positions are those of `patches`.
+Tensor Fold(const Tensor& patches, const Window& window);
 
 }  // namespace polyloom::ops
 

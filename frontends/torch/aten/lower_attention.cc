@@ -1,0 +1,199 @@
+// Attention, and the fused operators of nn.Transformer's fast path.
+
+#include <cstdint>
+#include <limits>
+#include <numbers>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frontends/torch/aten/formulas.h"
+#include "frontends/torch/aten/layers.h"
+#include "frontends/torch/aten/lowering.h"
+#include "frontends/torch/aten/promotion.h"
+#include "sdfg/builder/algebra.h"
+#include "sdfg/builder/views.h"
+#include "sdfg/ops/call.h"
+#include "sdfg/ops/logic.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::torch {
+namespace {
+
+absl::StatusOr<Attributes> AttentionOptions(const Arguments& a) {
+  if (a.real("dropout_p") != 0) {
+    return Unsupported("dropout is not supported; call model.eval()");
+  }
+  Attributes attributes = {{"causal", int64_t{a.flag("is_causal")}}};
+  if (a.has("scale")) attributes.Set("scale", a.real("scale"));
+  return attributes;
+}
+
+// A mask of floats may be narrower than the query.
+std::optional<Tensor> Mask(const Arguments& a) {
+  std::optional<Tensor> mask = a.optional_tensor("attn_mask");
+  if (mask && IsFloat(mask->dtype())) {
+    mask = Convert(*mask, a.tensor("query").dtype());
+  }
+  return mask;
+}
+
+// The sizes of the heads tell whether they are grouped.
+Results Attention(const Arguments& a) {
+  ASSIGN_OR_RETURN(const Attributes attributes, AttentionOptions(a));
+  return Call("attention",
+              {a.tensor("query"), a.tensor("key"), a.tensor("value"), Mask(a)},
+              attributes);
+}
+
+Results AttentionBackward(const Arguments& a) {
+  ASSIGN_OR_RETURN(const Attributes attributes, AttentionOptions(a));
+  return Call("attention_gradient",
+              {a.tensor("grad_out"), a.tensor("out"), a.tensor("logsumexp"),
+               a.tensor("query"), a.tensor("key"), a.tensor("value"), Mask(a)},
+              attributes);
+}
+
+Tensor SafeSoftmax(const Arguments& a) {
+  const Tensor x = ComputeAs(a.self(), a.dtype_or(a.self().dtype()));
+  const Tensor y =
+      CallOne("safe_softmax", {AtLeast1d(x)}, {{"axis", a.integer("dim")}});
+  return Reshape(y, x.shape());
+}
+
+// The softmax of the scaled products, where what is not zero in the argument
+// `mask` hides a key. Unlike in "attention", a query without keys gives NaN.
+Tensor AttentionWeights(const Arguments& a, const Tensor& query,
+                        const Tensor& key) {
+  Tensor scores = CallOne("matmul", {query, Transpose(key, -1, -2)}) *
+                  Rsqrt(CountLike(query, query.shape().back()));
+  if (a.has("mask")) {
+    Tensor hidden = Cast(a.tensor("mask"), DType::kBool);
+    const bool is_padding = a.has("mask_type") && a.integer("mask_type") == 1;
+    if (hidden.rank() != 4 && (hidden.rank() != 2 || !a.has("mask_type"))) {
+      return Unsupported("the axes of the mask are not known");
+    }
+    if (is_padding && hidden.rank() == 2) {
+      hidden = Unsqueeze(Unsqueeze(hidden, 1), 1);
+    }
+    scores = Where(hidden, -std::numeric_limits<double>::infinity(), scores);
+  }
+  return CallOne("softmax", {scores}, {{"axis", -1}});
+}
+
+// Takes a query, a key and a value of [batch, length, features]. Returns the
+// result, and if asked to, the weights of each head.
+Results AttendWithHeads(const Arguments& a, std::vector<Tensor> inputs,
+                        int64_t heads, bool with_weights) {
+  const Shape shape = inputs[0].shape();
+  const SymInt features = a.size("embed_dim");
+  for (int64_t i = 0; i < 3; ++i) {
+    RETURN_IF_ERROR(inputs[i].status());
+    if (inputs[i].rank() != 3) return Invalid("an input must have three axes");
+    const auto part = [&](const std::string& name) {
+      return Slice(a.tensor(name), 0, i * features, (i + 1) * features);
+    };
+    const Tensor projected =
+        CallOne("linear", {inputs[i], part("qkv_weight"), part("qkv_bias")});
+    inputs[i] =
+        Transpose(Reshape(projected, {shape[0], inputs[i].shape()[1], heads,
+                                      FloorDiv(features, heads)}),
+                  1, 2);
+    RETURN_IF_ERROR(inputs[i].status());
+  }
+  std::vector<Tensor> results;
+  if (with_weights || a.has("mask")) {
+    const Tensor weights = AttentionWeights(a, inputs[0], inputs[1]);
+    results = {CallOne("matmul", {weights, inputs[2]}), weights};
+  } else {
+    results = {CallOne("attention", {inputs.begin(), inputs.end()})};
+  }
+  results[0] =
+      CallOne("linear", {Reshape(Transpose(results[0], 1, 2), shape),
+                         a.tensor("proj_weight"), a.tensor("proj_bias")});
+  if (!with_weights) return std::vector{results[0]};
+  return results;
+}
+
+Results MultiHeadAttention(const Arguments& a) {
+  ASSIGN_OR_RETURN(
+      std::vector<Tensor> results,
+      AttendWithHeads(a,
+                      {a.tensor("query"), a.tensor("key"), a.tensor("value")},
+                      a.integer("num_head"), a.flag("need_weights")));
+  if (a.flag("need_weights") && a.flag("average_attn_weights")) {
+    results[1] = Squeeze(Mean(results[1], {1}), {1});
+  }
+  return results;
+}
+
+Tensor EncoderLayer(const Arguments& a) {
+  const auto norm = [&](const Tensor& x, const std::string& number) {
+    return CallOne(
+        "layer_norm",
+        {x, a.tensor("norm_weight_" + number), a.tensor("norm_bias_" + number)},
+        {{"epsilon", a.real("eps")}, {"axis", -1}});
+  };
+  const auto linear = [&](const Tensor& x, const std::string& number) {
+    return CallOne("linear", {x, a.tensor("ffn_weight_" + number),
+                              a.tensor("ffn_bias_" + number)});
+  };
+  const auto attend = [&](const Tensor& x) -> Tensor {
+    ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                     AttendWithHeads(a, {x, x, x}, a.integer("num_heads"),
+                                     /*with_weights=*/false));
+    return results[0];
+  };
+  const auto feed_forward = [&](const Tensor& x) {
+    const Tensor y = linear(x, "1");
+    return linear(
+        a.flag("use_gelu")
+            ? y * 0.5 *
+                  (Elementwise(ScalarOp::kErf, {y / std::numbers::sqrt2}) + 1.0)
+            : Maximum(y, ScalarLike(y, 0)),
+        "2");
+  };
+  Tensor x = a.tensor("src");
+  if (a.flag("norm_first")) {
+    x = a.builder().Materialize(x + attend(norm(x, "1")));
+    return x + feed_forward(norm(x, "2"));
+  }
+  x = norm(x + attend(x), "1");
+  return norm(x + feed_forward(x), "2");
+}
+
+}  // namespace
+
+std::vector<Lowering> AttentionLowerings() {
+  return {
+      {"scaled_dot_product_attention "
+       "_scaled_dot_product_flash_attention_for_cpu",
+       "Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
+       "float dropout_p=0.0, bool is_causal=False, float? scale=None, "
+       "bool enable_gqa=False",
+       Attention},
+      {"_scaled_dot_product_flash_attention_for_cpu_backward",
+       "Tensor grad_out, Tensor query, Tensor key, Tensor value, Tensor out, "
+       "Tensor logsumexp, float dropout_p, bool is_causal, "
+       "Tensor? attn_mask=None, float? scale=None",
+       AttentionBackward},
+      {"_safe_softmax", "Tensor self, int dim, ScalarType? dtype=None",
+       SafeSoftmax},
+      {"_native_multi_head_attention",
+       "Tensor query, Tensor key, Tensor value, int embed_dim, int num_head, "
+       "Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, "
+       "Tensor proj_bias, Tensor? mask=None, bool need_weights=True, "
+       "bool average_attn_weights=True, int? mask_type=None",
+       MultiHeadAttention},
+      {"_transformer_encoder_layer_fwd",
+       "Tensor src, int embed_dim, int num_heads, Tensor qkv_weight, "
+       "Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, "
+       "bool norm_first, float eps, Tensor norm_weight_1, Tensor norm_bias_1, "
+       "Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, "
+       "Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, "
+       "Tensor? mask=None, int? mask_type=None",
+       EncoderLayer},
+  };
+}
+
+}  // namespace polyloom::torch
