@@ -19,30 +19,17 @@ namespace {
 constexpr size_t kMaxNests = 16;
 constexpr int64_t kEnoughParallelIterations = 32;
 
-// One dimension of each nest of a group.
-using CommonLoop = Dimensions;
-
-struct Candidate {
-  size_t position;
-  std::vector<Nest> nests;
-  std::vector<CommonLoop> loops;
-
-  int64_t ParallelIterations() const {
-    Dimensions first;
-    for (const CommonLoop& loop : loops) first.push_back(loop.front());
-    return TypicalCount(first);
-  }
-};
+using Candidate = FusionCandidate;
+using CommonLoop = FusionCandidate::CommonLoop;
 
 class Grouper {
  public:
-  Grouper(const Sdfg& sdfg, const Target& target)
-      : sdfg_(sdfg), target_(target) {}
+  Grouper(const Body& body, FusionRule pays) : body_(body), pays_(pays) {}
 
   std::vector<Candidate> Singles() const {
     std::vector<Candidate> singles;
-    for (size_t position = 0; position < sdfg_.body.size(); ++position) {
-      const std::optional<Nest> nest = AsNest(sdfg_.body[position]);
+    for (size_t position = 0; position < body_.size(); ++position) {
+      const std::optional<Nest> nest = AsNest(body_[position]);
       if (!nest) continue;
       singles.push_back({position, {*nest}, {}});
       for (const Dimension& dimension : nest->Kept()) {
@@ -76,14 +63,7 @@ class Grouper {
     }
     Candidate joined{a.position, a.nests, CommonLoops(a, b)};
     joined.nests.insert(joined.nests.end(), b.nests.begin(), b.nests.end());
-    ReserveVectorLoops(joined);
-    const int64_t needed =
-        std::min({kEnoughParallelIterations,
-                  std::max(a.ParallelIterations(), int64_t{1}),
-                  std::max(b.ParallelIterations(), int64_t{1})});
-    if (joined.loops.empty() || joined.ParallelIterations() < needed) {
-      return std::nullopt;
-    }
+    if (!pays_(a, b, joined)) return std::nullopt;
     return joined;
   }
 
@@ -138,24 +118,25 @@ class Grouper {
     return kept;
   }
 
-  // The nests that do most of the work keep their best loop for the lanes.
-  void ReserveVectorLoops(Candidate& group) const {
-    const auto points = [](const Nest& nest) {
-      return TypicalCount(nest.dimensions);
-    };
-    const int64_t most = points(std::ranges::max(group.nests, {}, points));
-    for (size_t i = 0; i < group.nests.size(); ++i) {
-      if (points(group.nests[i]) < most / 2) continue;
-      const std::optional<Dimension> lanes = ChooseVectorDimension(
-          sdfg_, group.nests[i], target_, /*can_pack=*/false);
-      std::erase_if(group.loops,
-                    [&](const CommonLoop& loop) { return loop[i] == lanes; });
-    }
-  }
-
-  const Sdfg& sdfg_;
-  const Target& target_;
+  const Body& body_;
+  FusionRule pays_;
 };
+
+// The nests that do most of the work keep their best loop for the lanes.
+void ReserveVectorLoops(const Sdfg& sdfg, const Target& target,
+                        Candidate& group) {
+  const auto points = [](const Nest& nest) {
+    return TypicalCount(nest.dimensions);
+  };
+  const int64_t most = points(std::ranges::max(group.nests, {}, points));
+  for (size_t i = 0; i < group.nests.size(); ++i) {
+    if (points(group.nests[i]) < most / 2) continue;
+    const std::optional<Dimension> lanes =
+        ChooseVectorDimension(sdfg, group.nests[i], target, /*can_pack=*/false);
+    std::erase_if(group.loops,
+                  [&](const CommonLoop& loop) { return loop[i] == lanes; });
+  }
+}
 
 // Gives the dimensions of each common loop one name.
 FusionGroup Unify(Candidate candidate) {
@@ -176,9 +157,29 @@ FusionGroup Unify(Candidate candidate) {
 
 }  // namespace
 
+Dimensions FusionCandidate::SharedBy(size_t nest) const {
+  Dimensions shared;
+  for (const CommonLoop& loop : loops) shared.push_back(loop[nest]);
+  return shared;
+}
+
 std::vector<FusionGroup> FindFusionGroups(const Sdfg& sdfg,
                                           const Target& target) {
-  const Grouper grouper(sdfg, target);
+  const auto iterations = [](const Candidate& candidate) {
+    return TypicalCount(candidate.SharedBy(0));
+  };
+  return FindFusionGroups(sdfg.body, [&](const Candidate& a, const Candidate& b,
+                                         Candidate& joined) {
+    ReserveVectorLoops(sdfg, target, joined);
+    const int64_t needed = std::min({kEnoughParallelIterations,
+                                     std::max(iterations(a), int64_t{1}),
+                                     std::max(iterations(b), int64_t{1})});
+    return !joined.loops.empty() && iterations(joined) >= needed;
+  });
+}
+
+std::vector<FusionGroup> FindFusionGroups(const Body& body, FusionRule pays) {
+  const Grouper grouper(body, pays);
   // The fill that starts a reduction depends on nothing before it, so it joins
   // its reduction first.
   std::vector<Candidate> candidates = grouper.JoinNeighbours(

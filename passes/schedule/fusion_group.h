@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "passes/nest.h"
 #include "passes/target.h"
 #include "sdfg/sdfg.h"
@@ -25,6 +26,28 @@ struct FusionGroup {
 // so become one pass over their rows.
 std::vector<FusionGroup> FindFusionGroups(const Sdfg& sdfg,
                                           const Target& target);
+
+// Nests that might become a group.
+struct FusionCandidate {
+  // One dimension of each nest.
+  using CommonLoop = Dimensions;
+
+  size_t position;
+  std::vector<Nest> nests;
+  // No dependence between two nests crosses their iterations.
+  std::vector<CommonLoop> loops;
+
+  // The dimensions that one of the nests has in `loops`.
+  Dimensions SharedBy(size_t nest) const;
+};
+
+// Whether `joined`, which is `a` and then `b`, pays. It may drop common loops.
+using FusionRule =
+    absl::FunctionRef<bool(const FusionCandidate& a, const FusionCandidate& b,
+                           FusionCandidate& joined)>;
+
+// The same for any body, and for a target with other needs.
+std::vector<FusionGroup> FindFusionGroups(const Body& body, FusionRule pays);
 
 }  // namespace polyloom
 

@@ -12,18 +12,13 @@
 namespace polyloom {
 namespace {
 
-bool Uses(const Scalar& value, const Dimension& dimension) {
-  return std::ranges::count(FreeSymbols({While{value, {}}, {}}),
-                            dimension.iterator) > 0;
-}
-
-// Collects the largest parts of `value` that use only one of `row` and
-// `column`. False if a leaf uses both.
-bool FindFactors(const Scalar& value, const Dimension& row,
-                 const Dimension& column, std::vector<Scalar>& of_row,
+// Collects the largest parts of `value` that use only one of `rows` and
+// `columns`. False if a leaf uses both.
+bool FindFactors(const Scalar& value, const Dimensions& rows,
+                 const Dimensions& columns, std::vector<Scalar>& of_row,
                  std::vector<Scalar>& of_column) {
-  const bool uses_row = Uses(value, row);
-  if (uses_row != Uses(value, column)) {
+  const bool uses_row = UsesAny(value, rows);
+  if (uses_row != UsesAny(value, columns)) {
     std::vector<Scalar>& factors = uses_row ? of_row : of_column;
     if (std::ranges::count(factors, value) == 0) factors.push_back(value);
     return true;
@@ -31,7 +26,7 @@ bool FindFactors(const Scalar& value, const Dimension& row,
   return !uses_row ||
          (!value.operands().empty() &&
           std::ranges::all_of(value.operands(), [&](const Scalar& operand) {
-            return FindFactors(operand, row, column, of_row, of_column);
+            return FindFactors(operand, rows, columns, of_row, of_column);
           }));
 }
 
@@ -47,6 +42,26 @@ std::optional<size_t> AxisOf(const Memlet& memlet, const Dimension& dimension) {
 
 }  // namespace
 
+bool UsesAny(const Scalar& value, const Dimensions& dimensions) {
+  const std::vector<Symbol> used = FreeSymbols({While{value, {}}, {}});
+  return std::ranges::any_of(dimensions, [&](const Dimension& dimension) {
+    return std::ranges::count(used, dimension.iterator) > 0;
+  });
+}
+
+std::optional<Factors> Factorize(const Scalar& term, const Dimensions& rows,
+                                 const Dimensions& columns,
+                                 const Dimensions& depths) {
+  std::vector<Scalar> of_row;
+  std::vector<Scalar> of_column;
+  if (!FindFactors(term, rows, columns, of_row, of_column) ||
+      of_row.size() != 1 || of_column.size() != 1 ||
+      !UsesAny(of_row[0], depths) || !UsesAny(of_column[0], depths)) {
+    return std::nullopt;
+  }
+  return Factors{of_row[0], of_column[0]};
+}
+
 std::optional<MatrixProduct> MatchMatrixProduct(const Sdfg& sdfg,
                                                 const Nest& nest,
                                                 const Dimensions& loops) {
@@ -60,19 +75,22 @@ std::optional<MatrixProduct> MatchMatrixProduct(const Sdfg& sdfg,
   const Dimension& depth = order[0];
   const Dimension& row = order[1];
   const Dimension& column = order[2];
-  std::vector<Scalar> of_row;
-  std::vector<Scalar> of_column;
   const std::optional<size_t> row_axis = AxisOf(output, row);
   const std::optional<size_t> column_axis = AxisOf(output, column);
   if (Uses(output, depth) || !row_axis || !column_axis ||
-      row_axis == column_axis ||
-      !FindFactors(nest.tasklet.value, row, column, of_row, of_column) ||
-      of_row.size() != 1 || of_column.size() != 1 || !Uses(of_row[0], depth) ||
-      !Uses(of_column[0], depth)) {
+      row_axis == column_axis) {
     return std::nullopt;
   }
-  return MatrixProduct{row,          column,    depth,       *row_axis,
-                       *column_axis, of_row[0], of_column[0]};
+  const std::optional<Factors> factors =
+      Factorize(nest.tasklet.value, {row}, {column}, {depth});
+  if (!factors) return std::nullopt;
+  return MatrixProduct{row,
+                       column,
+                       depth,
+                       *row_axis,
+                       *column_axis,
+                       factors->of_row,
+                       factors->of_column};
 }
 
 }  // namespace polyloom

@@ -9,6 +9,20 @@
 
 namespace polyloom {
 
+bool UsesAny(const Scalar& value, const Dimensions& dimensions);
+
+// The largest part of a term that is free of the columns, and the largest that
+// is free of the rows.
+struct Factors {
+  Scalar of_row;
+  Scalar of_column;
+};
+
+// Nothing unless there is one of each, and both vary with `depths`.
+std::optional<Factors> Factorize(const Scalar& term, const Dimensions& rows,
+                                 const Dimensions& columns,
+                                 const Dimensions& depths);
+
 // A reduction over `depth` of any function of one factor that is free of
 // `column` and one that is free of `row`: a matrix product in any loop order,
 // scaled or transposed, and as well a min-plus product or a table of distances.

@@ -62,8 +62,9 @@ void SplitSumsOfProducts(const Sdfg& sdfg, std::vector<Nest>& nests) {
   }
 }
 
-absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const Usage& usage, size_t begin,
-                                 size_t end, const ScheduleOptions& options) {
+absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
+                                size_t end, const ScheduleOptions& options,
+                                RunRewriter rewrite) {
   const Body run(sdfg.body.begin() + static_cast<ptrdiff_t>(begin),
                  sdfg.body.begin() + static_cast<ptrdiff_t>(end));
   ASSIGN_OR_RETURN(std::vector<Nest> nests, ExtractNests(sdfg, run));
@@ -83,21 +84,24 @@ absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const Usage& usage, size_t begin,
   recognize_reductions();
   if (options.float_mode == FloatMode::kRelaxed)
     SplitSumsOfProducts(sdfg, nests);
+  return rewrite({nests, scratch, run.front().location});
+}
 
+absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
+                                 const ScheduleOptions& options) {
   const auto attempt = [&](Tiling tiling) -> absl::StatusOr<Body> {
     ASSIGN_OR_RETURN(const LoopPlan plan,
-                     SearchPlan(sdfg, nests, options, tiling));
-    return ApplyPlan(sdfg, nests, plan, scratch, options.float_mode);
+                     SearchPlan(sdfg, run.nests, options, tiling));
+    return ApplyPlan(sdfg, run.nests, plan, run.scratch, options.float_mode);
   };
   absl::StatusOr<Body> body = attempt(Tiling::kAllowed);
   if (!body.ok()) {
     const absl::Status reason = body.status();
     body = attempt(Tiling::kNone);
-    if (body.ok())
-      options.refused(run.front().location, At("not tiled", reason));
+    if (body.ok()) options.refused(run.location, At("not tiled", reason));
   }
   RETURN_IF_ERROR(body.status());
-  Scalarize(sdfg, scratch, *body);
+  Scalarize(sdfg, run.scratch, *body);
   VectorizeMaps(sdfg, *body, options.target, options.float_mode);
   return body;
 }
@@ -105,6 +109,13 @@ absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const Usage& usage, size_t begin,
 }  // namespace
 
 void OptimizeLoops(Sdfg& sdfg, const ScheduleOptions& options) {
+  RewriteLoopRuns(sdfg, options, [&](const LoopRun& run) {
+    return OptimizeRun(sdfg, run, options);
+  });
+}
+
+void RewriteLoopRuns(Sdfg& sdfg, const ScheduleOptions& options,
+                     RunRewriter rewrite) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
   for (size_t begin = 0, end = 0; begin < sdfg.body.size();
@@ -120,7 +131,8 @@ void OptimizeLoops(Sdfg& sdfg, const ScheduleOptions& options) {
       });
     }
     if (!has_loop) continue;
-    absl::StatusOr<Body> body = OptimizeRun(sdfg, usage, begin, end, options);
+    absl::StatusOr<Body> body =
+        RewriteRun(sdfg, usage, begin, end, options, rewrite);
     if (!body.ok()) {
       options.refused(sdfg.body[begin].location, body.status());
       continue;

@@ -4,17 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <map>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_replace.h"
 #include "passes/access_pattern.h"
 #include "passes/bounds.h"
 #include "passes/schedule/block_products.h"
 #include "passes/schedule/fuse_plans.h"
+#include "passes/schedule/loop_choices.h"
 #include "passes/schedule/loop_cost.h"
 #include "passes/schedule/search_state.h"
 #include "passes/schedule/tile_band.h"
@@ -25,7 +23,6 @@ namespace {
 
 // Past this many tests in one search, the source's order is all that is tried.
 constexpr int64_t kMaxTests = 1500;
-constexpr size_t kMaxCombinations = 96;
 // What a plan has to save to replace one that is closer to the source.
 constexpr double kWorthwhile = 0.95;
 
@@ -33,21 +30,6 @@ constexpr int64_t kWantedChunks = 8;
 constexpr int64_t kRowsPerChunk = 8;
 constexpr int64_t kColumnsPerLine = 16;
 constexpr int64_t kMostColumnsPerChunk = 512;
-
-// A next loop: for each nest, the dimension that it fixes.
-struct Choice {
-  std::map<size_t, Dimension> fixed;
-  PlannedLoop loop;
-  bool is_skewed = false;
-
-  Choice With(size_t nest, const Dimension& dimension) const {
-    Choice more = *this;
-    more.fixed.emplace(nest, dimension);
-    more.loop.value_by_nest[nest] = dimension.iterator;
-    more.loop.name = absl::StrReplaceAll(dimension.iterator.name, {{"'", "_"}});
-    return more;
-  }
-};
 
 void KeepBetter(std::optional<RatedPlan>& best,
                 std::optional<RatedPlan> other) {
@@ -117,42 +99,6 @@ class Search {
       KeepBetter(best, PlanTiledBand(context_, state));
     KeepBetter(best, PlanDiagonals(state));
     return best;
-  }
-
-  // Each nest's outermost free dimension comes first, which is the source's
-  // order.
-  static std::vector<Choice> Choices(const SearchState& state) {
-    std::vector<Choice> choices = {{}};
-    for (const Member& member : state.graph.members()) {
-      if (choices.front().fixed.contains(member.nest)) continue;
-      std::vector<Choice> longer;
-      for (const Choice& choice : choices) {
-        for (const Dimension& dimension : state.free[member.nest]) {
-          longer.push_back(choice.With(member.nest, dimension));
-        }
-      }
-      if (longer.empty()) return {};
-      if (longer.size() > kMaxCombinations) {
-        longer.erase(std::remove_if(longer.begin() + 1, longer.end(),
-                                    [&](const Choice& choice) {
-                                      return !IsUniform(state, choice);
-                                    }),
-                     longer.end());
-      }
-      choices = std::move(longer);
-    }
-    return choices;
-  }
-
-  // Whether it takes the dimension at one depth from all nests.
-  static bool IsUniform(const SearchState& state, const Choice& choice) {
-    const auto depth = [&](const auto& entry) {
-      const Dimensions& free = state.free[entry.first];
-      return std::ranges::find(free, entry.second) - free.begin();
-    };
-    return std::ranges::all_of(choice.fixed, [&](const auto& entry) {
-      return depth(entry) == depth(*choice.fixed.begin());
-    });
   }
 
   std::optional<RatedPlan> PlanLoop(const SearchState& state,
@@ -232,39 +178,14 @@ class Search {
            std::ranges::any_of(ExtentsOf(free), uses_it);
   }
 
-  // In a[i][j] = f(a[k][j]), only row k ties the rows together. Those before it
-  // are independent of one another, and so are those behind it.
   std::optional<RatedPlan> PlanAroundPivot(const SearchState& state) {
-    if (state.graph.members().size() != 1) return std::nullopt;
-    const size_t position = state.graph.members()[0].nest;
-    const Nest& nest = context_.nests[position];
-    const Memlet& output = nest.tasklet.output;
-    for (const Dimension& dimension : state.free[position]) {
-      for (const Memlet& read : nest.Reads()) {
-        if (read.container != output.container || Uses(read, dimension))
-          continue;
-        for (size_t axis = 0; axis < read.subscripts.size(); ++axis) {
-          const SymInt& own = output.subscripts[axis];
-          const SymInt& pivot = read.subscripts[axis];
-          if (!Uses(own, dimension.iterator.name) ||
-              UsesAny(pivot, state.free[position]) ||
-              !IsQuasiAffine(own - pivot, nest.dimensions)) {
-            continue;
-          }
-          SearchState split = state;
-          split.graph = state.graph.Split(
-              0, {Less(own, pivot), InRange(own, pivot, pivot + 1),
-                  Less(pivot, own)});
-          const size_t parts = split.graph.members().size();
-          if (parts == 1 || split.graph.Components().size() != parts) continue;
-          std::optional<RatedPlan> rated = PlanAll(split);
-          // Each part was rated as if it had all the points.
-          if (rated) rated->cycles /= static_cast<double>(parts);
-          return rated;
-        }
-      }
-    }
-    return std::nullopt;
+    const std::optional<SearchState> split =
+        SplitAtPivot(context_.nests, state);
+    std::optional<RatedPlan> rated = split ? PlanAll(*split) : std::nullopt;
+    // Each part was rated as if it had all the points.
+    if (rated)
+      rated->cycles /= static_cast<double>(split->graph.members().size());
+    return rated;
   }
 
   // Where both of the last two loops carry a recurrence, the points of a

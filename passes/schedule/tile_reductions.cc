@@ -8,7 +8,7 @@
 #include "passes/access_pattern.h"
 #include "passes/kernel_memo.h"
 #include "passes/nest.h"
-#include "passes/polyhedral/alignment.h"
+#include "passes/schedule/reduction_ends.h"
 #include "passes/schedule/register_tile.h"
 #include "passes/usage.h"
 
@@ -44,7 +44,8 @@ class ReductionTiler {
     if (!update || !update->IsReduction() || !CoversOutput(sdfg_, *update)) {
       return;
     }
-    const std::optional<Scalar> first_value = FirstValue(*update, position);
+    const std::optional<Scalar> first_value =
+        FirstValue(sdfg_, usage_, *update, position);
     const std::optional<Dimension> column =
         ChooseColumn(sdfg_, *update, options_.target);
     if (!first_value || !column) return;
@@ -54,7 +55,8 @@ class ReductionTiler {
     const auto over_results = [&](const Scalar& value) {
       return Nest{update->Kept(), {result, value}, update->location};
     };
-    const std::optional<Nest> epilogue = Epilogue(*update, position);
+    const std::optional<Nest> epilogue =
+        Epilogue(sdfg_, usage_, edits_, *update, position);
     const Reduction whole = {over_results(*first_value), *update,
                              epilogue.value_or(over_results(
                                  Scalar::Read(result, first_value->dtype())))};
@@ -70,46 +72,6 @@ class ReductionTiler {
     edits_.Replace(
         epilogue ? *usage_.Readers(result.container).begin() : position,
         *std::move(kernel));
-  }
-
-  // The literal that all results start from, if one fill and `update` are all
-  // that touches them up to `position`.
-  std::optional<Scalar> FirstValue(const Nest& update, size_t position) const {
-    const ContainerId result = update.tasklet.output.container;
-    const Usage::Positions& writers = usage_.Writers(result);
-    const Usage::Positions& readers = usage_.Readers(result);
-    if (writers.size() != 2 || *writers.rbegin() != position ||
-        (!readers.empty() && *readers.begin() <= position)) {
-      return std::nullopt;
-    }
-    const std::optional<Nest> fill = AsNest(sdfg_.body[*writers.begin()]);
-    if (!fill || fill->IsReduction() || !CoversOutput(sdfg_, *fill) ||
-        fill->tasklet.value.op() != ScalarOp::kLiteral) {
-      return std::nullopt;
-    }
-    return fill->tasklet.value;
-  }
-
-  // The only reader of the results, over the dimensions of `update`.
-  std::optional<Nest> Epilogue(const Nest& update, size_t position) const {
-    const ContainerId result = update.tasklet.output.container;
-    const Usage::Positions& readers = usage_.Readers(result);
-    if (sdfg_[result].role != Role::kTemporary || readers.size() != 1) {
-      return std::nullopt;
-    }
-    const size_t reader = *readers.begin();
-    const std::optional<Nest> consumer = AsNest(sdfg_.body[reader]);
-    if (!consumer || consumer->IsReduction() || edits_.IsErased(reader) ||
-        !usage_.CanDelay(sdfg_.body[position], position, reader)) {
-      return std::nullopt;
-    }
-    std::vector<Memlet> reads = consumer->Reads();
-    std::erase_if(reads,
-                  [&](const Memlet& read) { return read.container != result; });
-    if (reads.size() != 1) return std::nullopt;
-    absl::StatusOr<Nest> aligned = AlignToProducer(update, *consumer, reads[0]);
-    if (!aligned.ok()) return std::nullopt;
-    return *std::move(aligned);
   }
 
   Sdfg& sdfg_;
