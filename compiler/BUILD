@@ -175,6 +175,7 @@ cc_library(
     srcs = ["pipeline.cc"],
     hdrs = ["pipeline.h"],
     implementation_deps = [
+        "//passes/gpu",
         "//passes/graph",
         "//passes/memory",
         "//passes/schedule",
@@ -186,6 +187,7 @@ cc_library(
     ],
     deps = [
         "//passes:target",
+        "//passes/gpu:gpu_target",
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
     ],

@@ -6,6 +6,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "passes/gpu/box_maps.h"
+#include "passes/gpu/fuse_kernels.h"
+#include "passes/gpu/map_to_threads.h"
+#include "passes/gpu/parallelize_loops.h"
+#include "passes/gpu/place_barriers.h"
+#include "passes/gpu/tile_products.h"
 #include "passes/graph/choose_layouts.h"
 #include "passes/graph/elide_copies.h"
 #include "passes/graph/fold_batch_norm.h"
@@ -48,7 +54,8 @@ struct Stage {
   std::function<absl::Status(Sdfg&)> run;
 };
 
-std::vector<Stage> Stages(const ScheduleOptions& options) {
+// What comes first for every target.
+std::vector<Stage> GraphStages() {
   using enum When;
   return {
       {kOptimizing, "removing dead nodes", RemoveDeadNodes},
@@ -59,6 +66,12 @@ std::vector<Stage> Stages(const ScheduleOptions& options) {
       {kOptimizing, "folding constants", FoldConstants},
       {kOptimizing, "inlining producers", InlineProducers},
       {kOptimizing, "splitting reshaped loops", SplitAtDivisions},
+  };
+}
+
+std::vector<Stage> CpuStages(const ScheduleOptions& options) {
+  using enum When;
+  return {
       {kOptimizing, "padding containers", PadContainers},
       {kOptimizing, "choosing layouts",
        [&](Sdfg& sdfg) { ChooseLayouts(sdfg, options.target); }},
@@ -73,7 +86,33 @@ std::vector<Stage> Stages(const ScheduleOptions& options) {
       {kOptimizing, "optimizing loops",
        [&](Sdfg& sdfg) { OptimizeLoops(sdfg, options); }},
       {kOptimizing, "merging serial kernels", MergeSerialKernels},
+  };
+}
 
+std::vector<Stage> GpuStages(const gpu::Options& options) {
+  using enum When;
+  const auto with_options = [&](auto pass) {
+    return [&options, pass](Sdfg& sdfg) { pass(sdfg, options); };
+  };
+  return {
+      {kAlways, "clearing an earlier mapping", gpu::ClearMapping},
+      {kOptimizing, "choosing layouts",
+       [](Sdfg& sdfg) { ChooseLayouts(sdfg, gpu::kWarpAsVector); }},
+      {kOptimizing, "parallelizing loops", with_options(gpu::ParallelizeLoops)},
+      {kOptimizing, "boxing maps", gpu::BoxMaps},
+      {kOptimizing, "tiling products", with_options(gpu::TileProducts)},
+      {kOptimizing, "packing weights", FoldConstants},
+      {kOptimizing, "splitting long reductions",
+       with_options(gpu::SplitLongReductions)},
+      {kOptimizing, "fusing kernels", with_options(gpu::FuseKernels)},
+      {kAlways, "mapping to threads", with_options(gpu::MapToThreads)},
+      {kAlways, "placing barriers", gpu::PlaceBarriers},
+  };
+}
+
+std::vector<Stage> FinalStages() {
+  using enum When;
+  return {
       {kAlways, "planning memory", PlanArena},
       {kAlways, "validating the result", Validate},
   };
@@ -95,10 +134,16 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
         options.remark(absl::StrCat(
             location.ToString(), ": not fully optimized: ", reason.message()));
       }};
-  for (const Stage& stage : Stages(schedule)) {
-    if (!IsDue(stage.when, options)) continue;
-    if (options.progress) options.progress(stage.name);
-    RETURN_IF_ERROR(At(stage.name, stage.run(sdfg)));
+  const gpu::Options mapping{options.gpu.value_or(GpuTarget()),
+                             options.float_mode, schedule.refused};
+  for (const std::vector<Stage>& stages :
+       {GraphStages(), options.gpu ? GpuStages(mapping) : CpuStages(schedule),
+        FinalStages()}) {
+    for (const Stage& stage : stages) {
+      if (!IsDue(stage.when, options)) continue;
+      if (options.progress) options.progress(stage.name);
+      RETURN_IF_ERROR(At(stage.name, stage.run(sdfg)));
+    }
   }
   return sdfg;
 }

@@ -2,19 +2,24 @@
 #define POLYLOOM_COMPILER_PIPELINE_H_
 
 #include <functional>
+#include <optional>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "passes/gpu/gpu_target.h"
 #include "passes/target.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
 
 struct PipelineOptions {
-  // Without this, library nodes are only expanded, and memory planned.
+  // Without this, library nodes are only expanded, maps given to a GPU's
+  // threads as they are, and memory planned.
   bool optimize = true;
   FloatMode float_mode = FloatMode::kRelaxed;
   Target target;
+  // If set, the result is made of kernels for this GPU, and `target` is unused.
+  std::optional<GpuTarget> gpu;
   // Told of each stage as it starts, if set.
   std::function<void(std::string_view stage)> progress;
   // Told of each part of the program that stays slow, and why, if set.

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "passes/access_pattern.h"
 #include "passes/nest.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
@@ -35,6 +36,13 @@ std::optional<Dimensions> PreferredOrder(const Sdfg& sdfg, const Nest& nest,
 
 void ChooseLayouts(Sdfg& sdfg, const Target& target) {
   absl::flat_hash_set<ContainerId> chosen;
+  // What a call of a vendor's library touches stays row-major.
+  for (const Node& root : sdfg.body) {
+    ForEachNode(root, [&](const Node& node) {
+      if (node.As<LibraryNode>() == nullptr) return;
+      for (const ContainerId id : ContainersOf(node)) chosen.insert(id);
+    });
+  }
   for (const Node& node : sdfg.body) {
     const std::optional<Nest> nest = AsNest(node);
     if (!nest) continue;

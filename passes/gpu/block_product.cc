@@ -1,0 +1,136 @@
+#include "passes/gpu/block_product.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "passes/access_pattern.h"
+#include "passes/gpu/band.h"
+#include "passes/gpu/terms.h"
+#include "passes/polyhedral/footprint.h"
+#include "passes/schedule/loops.h"
+
+namespace polyloom::gpu {
+namespace {
+
+// With fewer, most of the smallest tile would be padding.
+constexpr int64_t kFewestRows = 8;
+constexpr int64_t kFewestTerms = 8;
+
+// Replaces the conditions that each read has from the guard by its bounds, so
+// that it no longer depends on the other factor's dimensions.
+void DetachReadsFromGuard(const Sdfg& sdfg, Nest& nest) {
+  const Predicate& guard = nest.tasklet.output.predicate;
+  for (const Memlet& read : nest.Reads()) {
+    Memlet detached = read;
+    detached.predicate = Conditions(read.predicate, [&](const SymInt& test) {
+      return std::ranges::count(guard.conditions(), test) == 0;
+    });
+    if (detached == read) continue;
+    detached.predicate = detached.predicate && InBounds(sdfg, read);
+    ReplaceRead(nest, read, ReadOf(sdfg, detached));
+  }
+}
+
+// Takes the rows and columns from the first two reads that are each reused
+// along dimensions of their own.
+std::optional<BlockProduct> AssignRoles(const Nest& nest) {
+  const Dimensions kept = nest.Kept();
+  const Dimensions depths = nest.Reduced();
+  std::vector<Dimensions> reuses;
+  for (const Memlet& read : nest.Reads()) {
+    const Dimensions reuse = ReusedAlong(nest, read);
+    if (!Without(depths, reuse).empty())
+      reuses.push_back(Without(reuse, depths));
+  }
+  for (size_t a = 0; a < reuses.size(); ++a) {
+    for (size_t b = a + 1; b < reuses.size(); ++b) {
+      const Dimensions rows = Without(reuses[b], reuses[a]);
+      const Dimensions columns = Without(reuses[a], reuses[b]);
+      if (TypicalCount(rows) < kFewestRows ||
+          TypicalCount(columns) < kFewestRows) {
+        continue;
+      }
+      if (auto factors = Factorize(nest.tasklet.value, rows, columns, depths)) {
+        return BlockProduct{nest,   Without(Without(kept, rows), columns),
+                            rows,   columns,
+                            depths, *std::move(factors)};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// Whether the term gets all that varies with the depth from its factors.
+bool IsStagedInFull(const BlockProduct& product) {
+  const Factors& factors = product.factors;
+  const Scalar rest =
+      Rewrite(product.nest.tasklet.value, [&](const Scalar& part) {
+        return part == factors.of_row || part == factors.of_column
+                   ? LiteralLike(part, 0)
+                   : part;
+      });
+  return !UsesAny(rest, product.depths) && !ReadsOf(factors.of_row).empty() &&
+         !ReadsOf(factors.of_column).empty();
+}
+
+// Follows an operand that is contiguous along the depth and cannot be packed.
+void OrderDepths(const Sdfg& sdfg, BlockProduct& product) {
+  for (const Scalar& factor :
+       {product.factors.of_row, product.factors.of_column}) {
+    const Memlet read = MainRead(product, factor);
+    Dimensions depths = product.depths;
+    SortByStride(sdfg, read, depths);
+    if (sdfg[read.container].role != Role::kConstant &&
+        Stride(sdfg, read, depths.back()) == 1) {
+      product.depths = std::move(depths);
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<BlockProduct> MatchBlockProduct(const Sdfg& sdfg, Nest nest,
+                                              FloatMode float_mode) {
+  const Memlet output = nest.tasklet.output;
+  if (!nest.IsReduction() || nest.Kept().size() < 2 ||
+      nest.Reads().size() < 2 || TypicalCount(nest.Reduced()) < kFewestTerms ||
+      !HasDistinctResults(nest)) {
+    return std::nullopt;
+  }
+  // Outside the guard, such reads could meet the writes of another block.
+  if (!output.predicate.always() &&
+      std::ranges::count(nest.Reads(), output.container, &Memlet::container)) {
+    return std::nullopt;
+  }
+  DetachReadsFromGuard(sdfg, nest);
+  std::optional<BlockProduct> product = AssignRoles(nest);
+  if (!product || !IsStagedInFull(*product)) return std::nullopt;
+
+  FollowStore(sdfg, output, *product);
+  if (MayReorder(nest, float_mode)) OrderDepths(sdfg, *product);
+  return product;
+}
+
+void FollowStore(const Sdfg& sdfg, const Memlet& store, BlockProduct& product) {
+  Dimensions sides = Without(product.nest.Kept(), product.batches);
+  SortByStride(sdfg, store, sides);
+  if (Contains(product.rows, sides.back())) {
+    std::swap(product.rows, product.columns);
+    std::swap(product.factors.of_row, product.factors.of_column);
+  }
+  SortByStride(sdfg, store, product.rows);
+  SortByStride(sdfg, store, product.columns);
+}
+
+Memlet MainRead(const BlockProduct& product, const Scalar& factor) {
+  return std::ranges::max(ReadsOf(factor), {}, [&](const Memlet& read) {
+    return ElementsTouched(product.nest, read);
+  });
+}
+
+}  // namespace polyloom::gpu

@@ -1,0 +1,40 @@
+#ifndef POLYLOOM_PASSES_GPU_BLOCK_PRODUCT_H_
+#define POLYLOOM_PASSES_GPU_BLOCK_PRODUCT_H_
+
+#include <optional>
+
+#include "passes/nest.h"
+#include "passes/schedule/matrix_product.h"
+#include "passes/target.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom::gpu {
+
+// A reduction seen as a batch of matrix products. Each role may take several
+// dimensions, outermost first, which is how a convolution becomes one with no
+// copy of its patches.
+struct BlockProduct {
+  // Its guard is the predicate of its output alone. Its reads are safe at every
+  // point of the box.
+  Nest nest;
+  Dimensions batches;
+  Dimensions rows;
+  Dimensions columns;
+  Dimensions depths;
+  Factors factors;
+};
+
+// Nothing unless the nest reuses both factors enough to pay for staging them.
+std::optional<BlockProduct> MatchBlockProduct(const Sdfg& sdfg, Nest nest,
+                                              FloatMode float_mode);
+
+// Makes the columns the side along which `store`, a write over the kept
+// dimensions, is contiguous. At first they follow the nest's own output.
+void FollowStore(const Sdfg& sdfg, const Memlet& store, BlockProduct& product);
+
+// The read of `factor` that moves the most data.
+Memlet MainRead(const BlockProduct& product, const Scalar& factor);
+
+}  // namespace polyloom::gpu
+
+#endif  // POLYLOOM_PASSES_GPU_BLOCK_PRODUCT_H_

@@ -1,0 +1,186 @@
+#include "passes/gpu/fuse_kernels.h"
+
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "passes/gpu/testing.h"
+
+namespace polyloom::gpu {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+const Trial kRounded{.tolerance = 1e-5};
+const Trial kStrict{.float_mode = FloatMode::kStrict};
+
+std::string Call(std::string_view op, std::string_view in, std::string_view out,
+                 std::string_view attributes) {
+  return absl::StrCat("input x: ", in, "\noutput y: ", out, "\ncall ", op,
+                      "(x) -> (y) {", attributes, "}");
+}
+
+std::string Softmax(std::string_view shape, int axis = 1) {
+  const std::string type = absl::StrCat("float32", shape);
+  return Call("softmax", type, type, absl::StrCat("axis = ", axis));
+}
+
+int Count(std::string_view text, std::string_view part) {
+  const size_t at = text.find(part);
+  return at == std::string_view::npos ? 0
+                                      : 1 + Count(text.substr(at + 1), part);
+}
+
+TEST(FuseKernelsTest, FusesPointwiseNestsIntoVectors) {
+  const Mapping mapping = Mapped(R"(
+    input x: float32[4, 12, 7, 7]
+    input scale: float32[12]
+    temporary t: float32[4, 12, 7, 7]
+    output y: float32[4, 12, 7, 7]
+    output z: float32[4, 12, 7, 7]
+    map n in 0:4, c in 0:12, i in 0:7, j in 0:7 {
+      t[n, c, i, j] = x[n, c, i, j] * scale[c]
+    }
+    map n in 0:4, c in 0:12, i in 0:7, j in 0:7 {
+      y[n, c, i, j] = max(t[n, c, i, j], 0.0)
+    }
+    map n in 0:4, c in 0:12, i in 0:7, j in 0:7 {
+      z[n, c, i, j] = -t[n, c, i, j]
+    })");
+  EXPECT_EQ(mapping.kernels, 1);
+  EXPECT_THAT(mapping.text,
+              AllOf(HasSubstr("0:4 vector"), Not(HasSubstr("temporary"))));
+}
+
+TEST(FuseKernelsTest, GivesAThreadSeveralRowsOfAStencil) {
+  const Mapping mapping =
+      Mapped(R"(
+    symbol n in [0, inf] typical 133
+    input u: float64[n, n]
+    inout v: float64[n, n]
+    map i in 1:n - 1, j in 1:n - 1 {
+      v[i, j] = u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1]
+    })",
+             {.sizes = {{{"n", 0}}, {{"n", 3}}, {{"n", 10}}}});
+  EXPECT_THAT(mapping.text, HasSubstr("item in 0:4 unrolled"));
+}
+
+TEST(FuseKernelsTest, RepeatsAlongOneOddDimension) {
+  EXPECT_THAT(Mapped(R"(
+    inout x: int8[1001]
+    map i in 0:1001 {
+      x[i] = x[i] * x[i]
+    })")
+                  .text,
+              HasSubstr("item in 0:4 unrolled"));
+}
+
+TEST(FuseKernelsTest, ReadsWholeSectorsInATranspose) {
+  EXPECT_THAT(Mapped(Call("permute", "float32[50, 43]", "float32[43, 50]",
+                          "order = [1, 0]"))
+                  .text,
+              HasSubstr("0:8 vector"));
+}
+
+TEST(FuseKernelsTest, ReadsARowOfSoftmaxOnce) {
+  for (const char* shape :
+       {"[21, 256]", "[21, 77]", "[3, 3000]", "[1, 1000]"}) {
+    const Mapping mapping = Mapped(Softmax(shape), kRounded);
+    EXPECT_EQ(mapping.kernels, 1) << shape;
+    EXPECT_EQ(Count(mapping.text, "= x["), 1) << mapping.text;
+    EXPECT_THAT(mapping.text,
+                AllOf(HasSubstr(" warp"), Not(HasSubstr("temporary"))));
+  }
+}
+
+TEST(FuseKernelsTest, NormalizesOverSeveralAxes) {
+  const Mapping mapping = Mapped(R"(
+    input x: float32[3, 7, 6, 40]
+    input w: float32[6, 40]
+    output y: float32[3, 7, 6, 40]
+    output mean: float32[3, 7, 1, 1]
+    output rstd: float32[3, 7, 1, 1]
+    call layer_norm(x, w, w) -> (y, mean, rstd) {axis = 2, epsilon = 0.001})",
+                                 kRounded);
+  EXPECT_THAT(mapping.text, HasSubstr("0:4 vector"));
+  EXPECT_EQ(Count(mapping.text, "= x["), 1) << mapping.text;
+}
+
+TEST(FuseKernelsTest, TakesRowsOfAnyLength) {
+  for (const char* most : {"inf", "300"}) {
+    Mapped(absl::StrCat("symbol m in [0, inf] typical 9\nsymbol n in [0, ",
+                        most, "] typical 100\n", Softmax("[m, n]")),
+           {.tolerance = 1e-5,
+            .sizes = {{{"m", 0}}, {{"n", 0}}, {{"n", 1}}, {{"n", 300}}}});
+  }
+}
+
+TEST(FuseKernelsTest, PutsNeighbouringColumnsInAWarp) {
+  const Mapping mapping = Mapped(Softmax("[100, 45]", 0), kRounded);
+  EXPECT_EQ(mapping.kernels, 1);
+  EXPECT_THAT(mapping.text, HasSubstr("[8, 32] shared"));
+}
+
+TEST(FuseKernelsTest, ReducesLongRowsAndColumnsInTwoStages) {
+  const Trial trial{.target = {.multiprocessors = 4}};
+  EXPECT_EQ(
+      Mapped(Call("sum", "int32[201, 199]", "int32[]", "axes = [0, 1]"), trial)
+          .kernels,
+      2);
+  EXPECT_EQ(
+      Mapped(Call("max", "float32[1999, 20]", "float32[20]", "axes = [0]"),
+             trial)
+          .kernels,
+      2);
+  Mapped(absl::StrCat("symbol n in [0, inf] typical 20000\n",
+                      Call("sum", "int64[2, n]", "int64[2]", "axes = [1]")),
+         {.target = trial.target, .sizes = {{{"n", 0}}, {{"n", 130}}}});
+}
+
+TEST(FuseKernelsTest, KeepsTheOrderOfStrictSums) {
+  Mapped(Softmax("[21, 256]"), kStrict);
+  Mapped(Softmax("[100, 45]", 0), kStrict);
+  EXPECT_THAT(
+      Mapped(Call("sum", "float32[201, 199]", "float32[]", "axes = [0, 1]"),
+             kStrict)
+          .text,
+      Not(HasSubstr(" warp")));
+}
+
+TEST(FuseKernelsTest, PoolsInOneThread) {
+  const Mapping mapping =
+      Mapped(Call("max_pool", "float32[1, 8, 17, 17]", "float32[1, 8, 9, 9]",
+                  "window = [3, 3], stride = [2, 2], padding = [1, 1, 1, 1]"));
+  EXPECT_EQ(mapping.kernels, 1);
+  EXPECT_EQ(mapping.barriers, 0);
+}
+
+TEST(FuseKernelsTest, RunsTinyNestsInOneBlock) {
+  const Mapping mapping = Mapped(R"(
+    inout x: int32[10, 10]
+    output t: int32[10, 10]
+    map i in 0:10, j in 0:10 {
+      t[i, j] = x[9 - j, i]
+    }
+    map i in 0:10, j in 0:10 {
+      x[i, j] = t[9 - i, 9 - j]
+    })");
+  EXPECT_EQ(mapping.kernels, 1);
+  EXPECT_EQ(mapping.barriers, 1);
+}
+
+TEST(FuseKernelsTest, LeavesResultsWithoutTermsAlone) {
+  Mapped(R"(
+    input a: int32[60, 60]
+    inout y: int32[59]
+    map i in 0:60, j in 0:i {
+      y[i - 1] add= a[i, j]
+    })");
+}
+
+}  // namespace
+}  // namespace polyloom::gpu

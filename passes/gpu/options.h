@@ -1,0 +1,22 @@
+#ifndef POLYLOOM_PASSES_GPU_OPTIONS_H_
+#define POLYLOOM_PASSES_GPU_OPTIONS_H_
+
+#include "passes/gpu/gpu_target.h"
+#include "passes/schedule/options.h"
+#include "passes/target.h"
+
+namespace polyloom::gpu {
+
+// A warp is like a vector of 32 floats: the analyses that find what is
+// contiguous for a CPU find what coalesces for this target.
+inline constexpr Target kWarpAsVector{.vector_bytes = 4 * kWarpSize};
+
+struct Options {
+  GpuTarget target;
+  FloatMode float_mode = FloatMode::kRelaxed;
+  decltype(ScheduleOptions::refused) refused = ScheduleOptions().refused;
+};
+
+}  // namespace polyloom::gpu
+
+#endif  // POLYLOOM_PASSES_GPU_OPTIONS_H_
