@@ -87,9 +87,15 @@ absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options) {
 absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
   RETURN_IF_ERROR(Validate(sdfg));
   ASSIGN_OR_RETURN(const Target target, TargetOfCpu(options.cpu));
+  std::optional<GpuTarget> gpu;
+  if (options.target == TargetKind::kCuda) {
+    ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));
+    gpu = GpuTarget::ForSm(architecture);
+  }
   return RunPipeline(std::move(sdfg), {.optimize = options.optimize,
                                        .float_mode = options.float_mode,
                                        .target = target,
+                                       .gpu = gpu,
                                        .progress = options.progress,
                                        .remark = options.remark});
 }
