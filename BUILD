@@ -1,1 +1,6 @@
-exports_files([".clang-tidy"])
+exports_files([
+    ".clang-tidy",
+    "LICENSE",
+    "README.md",
+    "pyproject.toml",
+])

@@ -124,6 +124,30 @@ cc_library(
 )
 
 cc_library(
+    name = "library_files",
+    srcs = [
+        "library_files.cc",
+        "mapped_file.cc",
+    ],
+    hdrs = [
+        "library_files.h",
+        "mapped_file.h",
+    ],
+    implementation_deps = [
+        ":files",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        ":compile",
+        ":program",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
     name = "check",
     srcs = ["check.cc"],
     hdrs = ["check.h"],

@@ -1,7 +1,8 @@
 """Python libraries, programs and pytest tests, in the PyTorch environment.
 
-Modules are imported by their path from the workspace root, and find their
-`data` with //tools:runfiles. $CC is the build environment's C compiler.
+Modules are imported by their path from the workspace root or from python/, and
+find their `data` with //tools:runfiles. $CC is the build environment's C
+compiler.
 """
 
 load("@polyloom_environments//:prefixes.bzl", "BUILD_PREFIX", "TORCH_PREFIX")
@@ -26,7 +27,8 @@ _NETWORK_VARIABLES = [
 _LAUNCHER = """\
 #!/usr/bin/env bash
 [[ -d $0.runfiles ]] && RUNFILES_DIR=$(realpath "$0.runfiles")
-export PYTHONPATH=$RUNFILES_DIR/{workspace} CC='{cc}' RUNFILES_DIR
+root=$RUNFILES_DIR/{workspace}
+export PYTHONPATH=$root:$root/python CC='{cc}' RUNFILES_DIR
 {prelude}
 exec '{python}' -B -P -s -m {arguments} "$@"
 """

@@ -36,6 +36,8 @@ cc_library(
         "//compiler:check",
         "//compiler:files",
         "//compiler:import",
+        "//compiler:library_files",
+        "//compiler/cache",
         "//compiler/cc",
         "//sdfg",
         "//sdfg/interpreter:random_inputs",

@@ -17,13 +17,16 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "compiler/c_source.h"
+#include "compiler/cache/cache.h"
 #include "compiler/check.h"
 #include "compiler/cli/c_commands.h"
 #include "compiler/cli/inputs.h"
 #include "compiler/cli/npy.h"
 #include "compiler/cli/progress.h"
+#include "compiler/cuda/gpu.h"
 #include "compiler/files.h"
 #include "compiler/import.h"
+#include "compiler/library_files.h"
 #include "compiler/program.h"
 #include "compiler/usable_inputs.h"
 #include "nlohmann/json.hpp"
@@ -55,19 +58,6 @@ absl::Status CheckOutputIsNotModel(const Request& request) {
     return absl::OkStatus();
   }
   return Invalid(request.output, ": the output would replace the input");
-}
-
-absl::Status WriteLibrary(const fs::path& path, std::string_view code,
-                          const library::Source& library) {
-  if (std::error_code ignored; fs::is_other(path, ignored)) {
-    return Invalid(
-        path.native(),
-        ": not a regular file, so the header and weights have no place");
-  }
-  return WriteFiles(
-      {{path, {code}},
-       {fs::path(path).replace_extension(".h"), {library.header}},
-       {path.parent_path() / library.weights_file, library.weights.Pieces()}});
 }
 
 // The text, JSON or drawing of a graph.
@@ -141,7 +131,13 @@ absl::StatusOr<Program> LoadProgram(const Request& request) {
   Progress progress;
   const CompileOptions options = Reporting(request, progress);
   ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model));
-  return At(request.model, Program::Compile(std::move(sdfg), options));
+  // Better to hear this before the compilation than after it.
+  if (options.target == TargetKind::kCuda) {
+    RETURN_IF_ERROR(At(request.model, DeviceArchitecture().status()));
+  }
+  ASSIGN_OR_RETURN(const LibraryFiles library,
+                   At(request.model, CompileCached(std::move(sdfg), options)));
+  return At(request.model, library.Load());
 }
 
 // The arguments of a call that has been made.
@@ -224,15 +220,18 @@ absl::Status CompileCommand(const Request& request) {
   ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model));
 
   if (request.emit == "library") {
-    ASSIGN_OR_RETURN(const CompiledLibrary library,
-                     At(request.model, Compile(std::move(sdfg), options)));
-    return WriteLibrary(request.output, library.binary, library.generated);
+    ASSIGN_OR_RETURN(
+        const LibraryFiles library,
+        At(request.model, CompileCached(std::move(sdfg), options)));
+    return library.Save(request.output);
   }
   if (request.emit == "source") {
     ASSIGN_OR_RETURN(
-        const library::Source library,
+        const library::Source source,
         At(request.model, CompileToSource(std::move(sdfg), options)));
-    return WriteLibrary(request.output, library.source, library);
+    ASSIGN_OR_RETURN(const LibraryFiles library,
+                     LibraryFiles::Of({source, /*binary=*/source.source}));
+    return library.Save(request.output);
   }
   ASSIGN_OR_RETURN(const std::string text,
                    Show(std::move(sdfg), request, options));

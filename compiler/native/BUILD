@@ -7,6 +7,7 @@ USERS = [
     "//benchmarks:__subpackages__",
     "//compiler:__subpackages__",
     "//passes:__subpackages__",
+    "//python:__subpackages__",
 ]
 
 cc_library(
@@ -87,12 +88,26 @@ cc_binary(
         "-Wl,--version-script=$(location llvm_plugin.lds)",
     ],
     linkshared = True,
+    visibility = ["//compiler/cache:__pkg__"],
     deps = [
         ":compile_object",
         ":link_library",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],
+)
+
+# The wheel links these with a static LLVM.
+filegroup(
+    name = "plugin_objects",
+    srcs = [
+        ":compile_object",
+        ":libpolyloom_llvm.so",
+        ":link_library",
+        ":memory_file",
+    ],
+    output_group = "compilation_outputs",
+    visibility = ["//python/wheel:__pkg__"],
 )
 
 cc_library(

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "sdfg/sdfg.h"
 
@@ -14,6 +15,10 @@ inline constexpr int kJsonVersion = 1;
 
 // The stored form. FromJson() gives back an equal graph, bit for bit.
 std::string ToJson(const Sdfg& sdfg);
+
+// The same, with what `encode` gives in the place of each tensor's base64.
+using TensorEncoder = absl::FunctionRef<std::string(const Array&)>;
+std::string ToJson(const Sdfg& sdfg, TensorEncoder encode);
 
 // Errors name the damaged part, as in "$.body[2].dimensions[0].end". The result
 // is only well formed: Validate() it before any other use.

@@ -30,6 +30,8 @@ bool IsUtf8(const Json& text) {
 // Writes one graph. `Of` is overloaded for everything in it.
 class Writer {
  public:
+  explicit Writer(TensorEncoder encode) : encode_(encode) {}
+
   Json Graph(const Sdfg& sdfg) && {
     Json graph = {{"name", Of(sdfg.name)},
                   {"symbols", Of(sdfg.symbols)},
@@ -81,7 +83,7 @@ class Writer {
   Json Of(const Array& array) {
     return {{"dtype", Name(array.dtype())},
             {"shape", Of(array.shape())},
-            {"base64", absl::Base64Escape(array.bytes())}};
+            {"base64", encode_(array)}};
   }
 
   Json Of(const Symbol& symbol) {
@@ -160,7 +162,7 @@ class Writer {
             {"value", Of(value.content)}};
   }
 
-  static Json Of(const Subgraph& graph) { return Writer().Graph(graph.sdfg()); }
+  Json Of(const Subgraph& graph) { return Writer(encode_).Graph(graph.sdfg()); }
 
   Json Of(const Attributes& attributes) {
     Json list = Json::array();
@@ -255,6 +257,7 @@ class Writer {
     return object;
   }
 
+  TensorEncoder encode_;
   std::map<Symbol, size_t> symbols_;
   Json symbol_table_ = Json::array();
 };
@@ -262,7 +265,13 @@ class Writer {
 }  // namespace
 
 std::string ToJson(const Sdfg& sdfg) {
-  Json document = Writer().Graph(sdfg);
+  return ToJson(sdfg, [](const Array& array) {
+    return absl::Base64Escape(array.bytes());
+  });
+}
+
+std::string ToJson(const Sdfg& sdfg, TensorEncoder encode) {
+  Json document = Writer(encode).Graph(sdfg);
   document["format"] = kJsonFormat;
   document["version"] = kJsonVersion;
   return document.dump() + "\n";

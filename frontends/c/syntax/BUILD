@@ -60,3 +60,11 @@ cc_binary(
         "@llvm-project//llvm",
     ],
 )
+
+# The wheel links these with a static LLVM.
+filegroup(
+    name = "plugin_objects",
+    srcs = [":libpolyloom_clang.so"],
+    output_group = "compilation_outputs",
+    visibility = ["//python/wheel:__pkg__"],
+)

@@ -33,10 +33,12 @@ cc_library(
         "load_tensor.cc",
         "load_tensor.h",
         "location.cc",
-        "location.h",
         "read_program.cc",
     ],
-    hdrs = ["read_program.h"],
+    hdrs = [
+        "location.h",
+        "read_program.h",
+    ],
     deps = [
         ":symbols",
         "//frontends/torch/aten",

@@ -1,0 +1,89 @@
+#include "compiler/cache/key.h"
+
+#include <gnu/libc-version.h>
+#include <link.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/types/span.h"
+#include "compiler/cache/tools_digest.h"
+#include "compiler/cpu_target.h"
+#include "compiler/cuda/gpu.h"
+#include "compiler/native/host_cpu.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/xxhash.h"
+#include "sdfg/io/json.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+// If `object` is the one that holds this function, appends the digests of its
+// code and constants. Its file would not do: an upgrade may have replaced it.
+int DigestIfOurs(dl_phdr_info* object, size_t /*size*/, void* digests) {
+  const auto here = reinterpret_cast<uintptr_t>(&DigestIfOurs);
+  std::vector<std::string_view> segments;
+  bool is_ours = false;
+  for (const auto& part : absl::Span(object->dlpi_phdr, object->dlpi_phnum)) {
+    if (part.p_type != PT_LOAD || (part.p_flags & PF_W) != 0) continue;
+    const uintptr_t start = object->dlpi_addr + part.p_vaddr;
+    is_ours |= start <= here && here < start + part.p_memsz;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    segments.emplace_back(reinterpret_cast<const char*>(start), part.p_memsz);
+  }
+  if (!is_ours) return 0;
+  for (const std::string_view segment : segments) {
+    *static_cast<std::string*>(digests) += Digest(segment);
+  }
+  return 1;
+}
+
+std::string CompilerIdentity() {
+  std::string identity = absl::StrCat(kToolsDigest, gnu_get_libc_version());
+  dl_iterate_phdr(DigestIfOurs, &identity);
+  return identity;
+}
+
+absl::StatusOr<std::string> CpuIdentity(std::string_view cpu) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> features, CpuFeatures(cpu));
+  ASSIGN_OR_RETURN(const Target target, TargetOfCpu(cpu));
+  return absl::StrCat(cpu == kNativeCpu ? HostCpuName() : cpu, " ",
+                      target.l1_bytes, " ", target.l2_bytes, " ",
+                      absl::StrJoin(features, " "));
+}
+
+}  // namespace
+
+std::string Digest(std::string_view bytes) {
+  const llvm::XXH128_hash_t hash =
+      llvm::xxh3_128bits(llvm::arrayRefFromStringRef(llvm::StringRef(bytes)));
+  return absl::StrCat(absl::Hex(hash.high64, absl::kZeroPad16),
+                      absl::Hex(hash.low64, absl::kZeroPad16));
+}
+
+absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
+                                     const CompileOptions& options) {
+  static const absl::NoDestructor kCompiler(CompilerIdentity());
+  // Taken apart, so that a new option cannot be forgotten here.
+  const auto& [target, optimize, float_mode, cpu, gpu, threads, name, metadata,
+               progress, remark] = options;
+  ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
+  if (target == TargetKind::kCuda) {
+    ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));
+    absl::StrAppend(&processors, " ", resolved);
+  }
+  const std::string graph =
+      ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });
+  return Digest(absl::StrCat(*kCompiler, Digest(graph), Digest(processors),
+                             Digest(name), Digest(metadata), " ", target, " ",
+                             optimize, " ", float_mode, " ", threads));
+}
+
+}  // namespace polyloom

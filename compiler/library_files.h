@@ -1,0 +1,34 @@
+#ifndef POLYLOOM_COMPILER_LIBRARY_FILES_H_
+#define POLYLOOM_COMPILER_LIBRARY_FILES_H_
+
+#include <filesystem>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "compiler/compile.h"
+#include "compiler/mapped_file.h"
+#include "compiler/program.h"
+
+namespace polyloom {
+
+// A compiled library as the contents of its files, with no graph behind it.
+struct LibraryFiles {
+  static absl::StatusOr<LibraryFiles> Of(CompiledLibrary compiled);
+
+  absl::StatusOr<Program> Load() const;
+  // Writes the binary to `path`, and the header and weights beside it. An
+  // error leaves existing files as they were.
+  absl::Status Save(const std::filesystem::path& path) const;
+
+  std::string binary;
+  std::string source;
+  std::string header;
+  // The name under which the library expects `weights` beside it.
+  std::string weights_file;
+  MappedFile::Pointer weights;
+};
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_COMPILER_LIBRARY_FILES_H_

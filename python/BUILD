@@ -1,0 +1,151 @@
+# The `polyloom` package. docs/python.md is its manual.
+
+load("@polyloom_environments//:prefixes.bzl", "BUILD_PREFIX")
+load("//tools:python.bzl", "python_binary", "python_library", "python_test")
+load(":defs.bzl", "extension", "headers", "objects")
+
+CORE = [
+    "//compiler:compile",
+    "//compiler:import",
+    "//compiler:library_files",
+    "//compiler:program",
+    "//compiler/cache",
+    "//compiler/native:host_cpu",
+    "//frontends/torch/aten",
+    "//frontends/torch/aten:graph",
+    "//frontends/torch/pt2",
+    "//frontends/torch/pt2:symbols",
+    "//sdfg",
+    "//sdfg/builder",
+    "//sdfg/io:dot",
+    "//sdfg/io:json",
+    "//sdfg/io:text",
+    "//sdfg/ops",
+    "//sdfg/support:status",
+    "//sdfg/validate",
+]
+
+headers(
+    name = "core_headers",
+    libraries = CORE,
+)
+
+objects(
+    name = "core_objects",
+    libraries = CORE,
+)
+
+cc_binary(
+    name = "polyloom/libpolyloom.so",
+    srcs = [":core_objects"],
+    additional_linker_inputs = ["bindings/core.lds"],
+    linkopts = [
+        "-Wl,--no-undefined",
+        "-Wl,--version-script=$(location bindings/core.lds)",
+    ],
+    linkshared = True,
+    deps = CORE,
+)
+
+extension(
+    name = "polyloom/_core.cpython-311-x86_64-linux-gnu.so",
+    nanobind = "@nanobind//:cpython_3_11",
+)
+
+extension(
+    name = "polyloom/_core.abi3.so",
+    nanobind = "@nanobind//:stable_abi",
+    tags = ["manual"],  # Or its sources would be linted twice.
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "polyloom/*.py",
+        "polyloom/*.pyi",
+        "polyloom/py.typed",
+    ]),
+)
+
+# What lets PyTorch find the backend, as in an installed package.
+genrule(
+    name = "entry_points",
+    srcs = ["entry_points.txt"],
+    outs = [
+        "polyloom.dist-info/METADATA",
+        "polyloom.dist-info/entry_points.txt",
+    ],
+    cmd = "set -- $(OUTS); echo 'Name: polyloom' >$$1; cp $< $$2",
+)
+
+python_library(
+    name = "python",
+    data = [
+        ":entry_points",
+        ":polyloom/_core.cpython-311-x86_64-linux-gnu.so",
+        ":sources",
+    ],
+    visibility = ["//:__subpackages__"],
+)
+
+genrule(
+    name = "wheel",
+    srcs = [
+        "entry_points.txt",
+        "polyloom_command.py",
+        ":polyloom/_core.abi3.so",
+        ":polyloom/_core.cpython-311-x86_64-linux-gnu.so",
+        ":polyloom/libpolyloom.so",
+        ":sources",
+        "//:LICENSE",
+        "//:README.md",
+        "//:pyproject.toml",
+        "//compiler",
+        "//python/wheel:libpolyloom_clang.so",
+        "//python/wheel:libpolyloom_llvm.so",
+        "//python/wheel:pack.py",
+        "@polyloom_environments//:build_packages.txt",
+        "@python_3_12//:prefix.txt",
+    ],
+    outs = ["polyloom-0.1.0-cp311-abi3-manylinux_2_34_x86_64.whl"],
+    cmd = " ".join([
+        '"$$(cat $(location @python_3_12//:prefix.txt))/bin/python" -I',
+        "$(location //python/wheel:pack.py) $@ '%s' $(SRCS)" % BUILD_PREFIX,
+    ]),
+    visibility = ["//visibility:public"],
+)
+
+# One target for several files, since each target imports PyTorch anew.
+python_test(
+    name = "program_test",
+    size = "medium",
+    srcs = [
+        "program_test.py",
+        "sdfg_test.py",
+    ],
+    data = ["//compiler"],
+    deps = [
+        ":python",
+        "//tools:runfiles",
+    ],
+)
+
+python_test(
+    name = "backend_test",
+    size = "large",
+    srcs = ["backend_test.py"],
+    deps = [":python"],
+)
+
+python_test(
+    name = "training_test",
+    size = "large",
+    srcs = ["training_test.py"],
+    deps = [":python"],
+)
+
+python_binary(
+    name = "benchmark",
+    srcs = ["benchmark.py"],
+    deps = [":python"],
+)

@@ -1,0 +1,163 @@
+"""torch.compile, which has to find the backend without an import of it."""
+
+import warnings
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+
+@torch.library.custom_op("test::shift", mutates_args=())
+def shift(x: torch.Tensor) -> torch.Tensor:
+    return x + 1
+
+
+shift.register_fake(torch.empty_like)
+
+
+@pytest.fixture(autouse=True)
+def _fresh():
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    with torch.no_grad():
+        yield
+
+
+def compiled(model, dynamic=None, **options):
+    return torch.compile(
+        model,
+        backend="polyloom",
+        fullgraph=True,
+        dynamic=dynamic,
+        options={"fallback": False} | options,
+    )
+
+
+def small_model():
+    model = nn.Sequential(nn.Linear(4, 6), nn.BatchNorm1d(6), nn.GELU())
+    model[1].running_mean.normal_()
+    return model.eval()
+
+
+def test_changed_weights_are_seen():
+    model, x = small_model(), torch.randn(3, 4)
+    ours = compiled(model)
+    assert_close(ours(x), model(x))
+    model[0].weight.data.mul_(2)
+    model[0].bias = nn.Parameter(torch.randn(6))
+    model[1].running_var.add_(1)
+    assert_close(ours(x), model(x))
+
+
+def test_frozen_weights_belong_to_their_module():
+    first, second, x = small_model(), small_model(), torch.randn(3, 4)
+    ours, expected = compiled(first, freeze=True), first(x)
+    assert_close(ours(x), expected)
+    first[0].weight.mul_(2)
+    first[1].running_var.add_(1)
+    assert_close(ours(x), expected)
+    assert_close(compiled(second, freeze=True)(x), second(x))
+    assert_close(ours(x), expected)
+
+
+def test_freezing_spares_what_the_model_writes():
+    class Counter(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(2))
+            self.step = nn.Parameter(torch.ones(2))
+
+        def forward(self, x):
+            return self.total.add_(self.step) * x
+
+    ours = compiled(Counter(), freeze=True)
+    assert [ours(torch.ones(2))[0] for _ in range(3)] == [1, 2, 3]
+
+
+def with_gaps(x):
+    y = shift(x.sin().t())[1:] + torch.rand(3)
+    return torch.fft.rfft(shift(y) * 2).abs().cos() + torch.rand(2), y.t()
+
+
+def test_one_warning_lists_what_runs_in_eager():
+    ours = compiled(with_gaps, dynamic=True, fallback=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for columns in (4, 6):
+            x = torch.randn(3, columns)
+            torch.manual_seed(1)
+            actual = ours(x)
+            torch.manual_seed(1)
+            assert_close(actual, with_gaps(x), check_stride=True)
+    (message,) = [
+        str(x.message) for x in caught if "Polyloom" in str(x.message)
+    ]
+    for name in ("test.shift", "_fft_r2c", "rand", "backend_test.py"):
+        assert name in message
+    assert message.count("test.shift") == 1 and "sin" not in message
+
+
+def test_without_fallback_that_is_an_error():
+    with pytest.raises(
+        Exception, match=r"(?s)fallback is off.*shift.*_fft_r2c"
+    ):
+        compiled(with_gaps)(torch.randn(3, 4))
+
+
+def test_an_unknown_option_is_an_error():
+    with pytest.raises(Exception, match=r"\['freez'\] are not among"):
+        compiled(lambda x: x + 1, freez=True)(torch.ones(1))
+
+
+def test_dynamic_sizes_and_numbers():
+    def model(x, count, offset):
+        flat = shift(x.flatten() * 2)
+        return flat.softmax(0) / x.shape[1] + offset, x.new_ones(count) + count
+
+    ours = compiled(model, dynamic=True, fallback=True)
+    with pytest.warns(UserWarning, match="operators cannot be compiled"):
+        ours(torch.randn(3, 4), 5, 6)
+    with torch.compiler.set_stance("fail_on_recompile"):
+        for arguments in [
+            (torch.randn(7, 2), 9, -8),
+            (torch.randn(2, 5), 2, 0),
+        ]:
+            assert_close(ours(*arguments), model(*arguments))
+
+
+def test_views_and_writes_are_those_of_eager():
+    def model(x, head, tail):
+        head.mul_(3)
+        y = x.contiguous(memory_format=torch.channels_last).relu()
+        return y, y[1], x[:, 1:], tail + 1
+
+    results = []
+    for function in (model, compiled(model)):
+        x, base = torch.arange(24.0).reshape(2, 3, 2, 2) - 9, torch.arange(9.0)
+        outputs = function(x, base[:6], base[3:])
+        outputs[1].add_(1)
+        outputs[2].neg_()
+        results.append((outputs, x, base))
+    assert_close(*results, check_stride=True)
+
+
+def test_sizes_and_branches_that_depend_on_values():
+    def model(x):
+        y = torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+        return y[x > 0] * 2
+
+    ours = compiled(model)
+    for x in (torch.tensor([2.0, -1, 3]), -torch.ones(3)):
+        assert_close(ours(x), model(x))
+
+
+def test_nearest_resize_picks_the_pixels_of_eager():
+    def model(x):
+        return [
+            F.interpolate(x, scale_factor=s) for s in (0.7, 1.05, 1.7, 2.05)
+        ]
+
+    x = torch.arange(150.0).reshape(1, 1, 10, 15)
+    assert_close(compiled(model)(x), model(x), rtol=0, atol=0)

@@ -1,0 +1,180 @@
+// Compiling, loading and calling.
+
+#include "compiler/program.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "compiler/cache/cache.h"
+#include "compiler/compile.h"
+#include "compiler/library_files.h"
+#include "compiler/native/host_cpu.h"
+#include "python/bindings/support.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::python {
+namespace {
+
+using Buffers = std::vector<Buffer>;
+using Sizes = std::vector<int64_t>;
+using Tensors = absl::InlinedVector<polyloom_tensor, 8>;
+
+// A copy of a polyloom_argument, which outlasts its library.
+struct Parameter {
+  std::string name;
+  std::string type;
+  std::string_view dtype;
+  int rank;
+  bool written;
+  bool is_state;
+};
+
+std::vector<Parameter> Describe(absl::Span<const polyloom_argument> arguments) {
+  std::vector<Parameter> parameters;
+  parameters.reserve(arguments.size());
+  for (const polyloom_argument& x : arguments) {
+    parameters.push_back({x.name, x.type, Name(static_cast<DType>(x.dtype)),
+                          x.rank, x.written, x.is_state});
+  }
+  return parameters;
+}
+
+Tensors Borrow(const Buffers& buffers,
+               absl::Span<const polyloom_argument> arguments) {
+  if (buffers.size() != arguments.size()) {
+    throw Failure(Invalid("the model takes ", arguments.size(),
+                          " tensors, not ", buffers.size()));
+  }
+  Tensors tensors;
+  for (const auto& [address, name, shape] : buffers) {
+    const std::optional<DType> dtype = DTypeNamed(name);
+    if (!dtype) {
+      const polyloom_argument& wanted = arguments[tensors.size()];
+      throw Failure(Invalid("input '", wanted.name, "' must be ", wanted.type,
+                            ", not ", name));
+    }
+    tensors.push_back({AtAddress<void>(address), static_cast<int32_t>(*dtype),
+                       static_cast<int32_t>(shape.size()), shape.data()});
+  }
+  return tensors;
+}
+
+std::vector<Sizes> OutputShapes(const Program& program, const Buffers& inputs) {
+  std::vector<Sizes> shapes;
+  shapes.reserve(program.outputs().size());
+  absl::InlinedVector<int64_t*, 8> places;
+  for (const polyloom_argument& output : program.outputs()) {
+    places.push_back(shapes.emplace_back(output.rank).data());
+  }
+  OrRaise(
+      program.OutputShapes(Borrow(inputs, program.inputs()), places.data()));
+  return shapes;
+}
+
+std::vector<std::pair<size_t, Sizes>> Run(Program& program,
+                                          const Buffers& inputs,
+                                          const Buffers& outputs, int threads,
+                                          std::optional<uintptr_t> stream) {
+  const Tensors given = Borrow(inputs, program.inputs());
+  Tensors results = Borrow(outputs, program.outputs());
+  std::vector<std::pair<size_t, Sizes>> measured;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!program.outputs()[i].measured) continue;
+    results[i].actual_shape =
+        measured.emplace_back(i, Sizes(results[i].rank)).second.data();
+  }
+  if (threads > 0) OrRaise(program.SetThreads(threads));
+  OrRaise(stream ? program.RunOnDevice(given, results, AtAddress<void>(*stream))
+                 : program.Run(given, results));
+  return measured;
+}
+
+void MakeOptions(CompileOptions* options, std::string_view target,
+                 bool optimize, std::string_view fp, std::string cpu,
+                 std::string gpu, std::string name, std::string metadata) {
+  const std::optional<TargetKind> kind = TargetNamed(target);
+  if (!kind) {
+    throw Failure(
+        Invalid("the target is '", target, "', not 'openmp' or 'cuda'"));
+  }
+  if (fp != "relaxed" && fp != "strict") {
+    throw Failure(Invalid("fp is '", fp, "', not 'relaxed' or 'strict'"));
+  }
+  OrRaise(CpuFeatures(cpu));
+  new (options) CompileOptions{
+      .target = *kind,
+      .optimize = optimize,
+      .float_mode = fp == "strict" ? FloatMode::kStrict : FloatMode::kRelaxed,
+      .cpu = std::move(cpu),
+      .gpu = std::move(gpu),
+      .name = std::move(name),
+      .metadata = std::move(metadata)};
+}
+
+void BindCompiler(nb::module_& module) {
+  nb::class_<CompileOptions>(module, "Options").def("__init__", MakeOptions);
+  nb::class_<LibraryFiles>(module, "Library")
+      .def_prop_ro(
+          "source",
+          [](const LibraryFiles& files) { return ToStr(files.source); })
+      .def(
+          "load",
+          [](const LibraryFiles& files) { return OrRaise(files.Load()); },
+          WithoutGil())
+      .def(
+          "save",
+          [](const LibraryFiles& files, const std::string& path) {
+            OrRaise(files.Save(path));
+          },
+          WithoutGil());
+  module.def(
+      "optimize",
+      [](const Sdfg& sdfg, const CompileOptions& options) {
+        return OrRaise(Optimize(sdfg, options));
+      },
+      WithoutGil());
+  module.def(
+      "compile",
+      [](const Sdfg& sdfg, const CompileOptions& options) {
+        return OrRaise(CompileCached(sdfg, options));
+      },
+      WithoutGil());
+}
+
+}  // namespace
+
+void BindProgram(nb::module_& module) {
+  BindCompiler(module);
+  nb::class_<Parameter>(module, "Parameter")
+      .def_prop_ro("name", [](const Parameter& x) { return ToStr(x.name); })
+      .def_prop_ro("type", [](const Parameter& x) { return ToStr(x.type); })
+      .def_ro("dtype", &Parameter::dtype)
+      .def_ro("rank", &Parameter::rank)
+      .def_ro("written", &Parameter::written)
+      .def_ro("is_state", &Parameter::is_state);
+  nb::class_<Program>(module, "Program")
+      .def_static(
+          "open",
+          [](const std::string& path) { return OrRaise(Program::Open(path)); },
+          WithoutGil())
+      .def_prop_ro("inputs",
+                   [](const Program& p) { return Describe(p.inputs()); })
+      .def_prop_ro("outputs",
+                   [](const Program& p) { return Describe(p.outputs()); })
+      .def_prop_ro("metadata", &Program::metadata)
+      .def_prop_ro("on_gpu", &Program::on_gpu)
+      .def("initial_state",
+           [](const Program& p, size_t input) {
+             return OrRaise(p.InitialState(input));
+           })
+      .def("output_shapes", OutputShapes)
+      .def("run", Run, WithoutGil());
+}
+
+}  // namespace polyloom::python

@@ -1,0 +1,172 @@
+"""Calls a loaded library on flat lists of arrays."""
+
+import functools
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from polyloom import _arrays, _core
+
+_MOST_THREADS = 1024
+
+
+class Executable:
+    """Takes dense arrays where they lie, and others through a copy."""
+
+    def __init__(self, load: Callable[[], _core.Program]) -> None:
+        self._program = load()
+        self.inputs = self._program.inputs
+        self._output_types = [output.dtype for output in self._program.outputs]
+        self.output_count = len(self._output_types)
+        self._written = [i for i, x in enumerate(self.inputs) if x.written]
+        self.metadata = self._program.metadata
+        # Each GPU needs its own copy of the weights.
+        self._load = load if self._program.on_gpu else None
+        self._on_device: dict[Any, _core.Program] = {}
+        self.threads: int | None = None
+
+    def initial_state(self, input: int) -> Any:
+        array = self._program.initial_state(input)
+        return _arrays.default_family().from_bytes(
+            array.to_bytes(), array.shape, array.dtype
+        )
+
+    def __call__(
+        self, values: Sequence[Any], family: _arrays.Family
+    ) -> list[Any]:
+        """Returns the outputs, as arrays of `family`."""
+        buffers = []
+        for value in values:
+            kind = _arrays.family_of(type(value))
+            if kind is None or (buffer := kind.host_buffer(value)) is None:
+                return self._call_carefully(values, family)
+            buffers.append(buffer)
+        if self._written:
+            return self._call_carefully(values, family)
+        return self._run(self._program, buffers, family, family.empty)
+
+    def _call_carefully(
+        self, values: Sequence[Any], family: _arrays.Family
+    ) -> list[Any]:
+        arrays = [
+            _to_array(value, input)
+            for value, input in zip(values, self.inputs, strict=True)
+        ]
+        gpus = [x.device for x in arrays if getattr(x, "is_cuda", False)]
+        if gpus:
+            dense = [_to_device(array, gpus[0]) for array in arrays]
+        else:
+            dense = [_arrays.family(array).to_host(array) for array in arrays]
+        self._check_writes(values, dense)
+        buffers = [_arrays.family(array).buffer(array) for array in dense]
+        if gpus:
+            outputs = self._run_on_device(buffers, gpus[0])
+        else:
+            outputs = self._run(self._program, buffers, family, family.empty)
+        for i in self._written:
+            kind = _arrays.family(values[i])
+            is_foreign = gpus and kind is _arrays.NUMPY
+            kind.write_back(
+                values[i], dense[i].cpu().numpy() if is_foreign else dense[i]
+            )
+        return outputs
+
+    def _check_writes(self, values: Sequence[Any], dense: list[Any]) -> None:
+        """The library cannot see that an input overlaps one that was copied."""
+        copied = [
+            i
+            for i, value in enumerate(values)
+            if dense[i] is not value and _arrays.family_of(type(value))
+        ]
+        for i in self._written:
+            name, value = self.inputs[i].name, values[i]
+            kind = _arrays.family_of(type(value))
+            if kind is None or (
+                kind is _arrays.NUMPY and not value.flags.writeable
+            ):
+                raise _core.Error(f"input '{name}' must be a writable array")
+            for j in range(len(values)) if i in copied else copied:
+                if (
+                    j != i
+                    and _arrays.family_of(type(values[j]))
+                    and _arrays.overlap(value, values[j])
+                ):
+                    other = self.inputs[j].name
+                    raise _core.Error(
+                        f"input '{name}' overlaps input '{other}'"
+                    )
+
+    def _run_on_device(
+        self, buffers: list[_arrays.Buffer], device: Any
+    ) -> list[Any]:
+        if self._load is None:
+            raise _core.Error(
+                f"an input is on {device}, but the target is not 'cuda'"
+            )
+        family = _arrays.torch_family()
+        cuda = family.torch.cuda
+        with cuda.device(device):
+            if device not in self._on_device:
+                cuda.synchronize()  # Makes the device's context current.
+                self._program = self._on_device[device] = self._load()
+            return self._run(
+                self._on_device[device],
+                buffers,
+                family,
+                functools.partial(family.empty, device=device),
+                cuda.current_stream().cuda_stream,
+            )
+
+    def _run(
+        self,
+        program: _core.Program,
+        inputs: list[_arrays.Buffer],
+        family: _arrays.Family,
+        empty: Callable[[Sequence[int], str], Any],
+        stream: int | None = None,
+    ) -> list[Any]:
+        shapes = program.output_shapes(inputs)
+        outputs = list(map(empty, shapes, self._output_types))
+        buffers = list(map(family.buffer, outputs))
+        threads = self.threads or _threads_of_torch()
+        for i, shape in program.run(inputs, buffers, threads, stream):
+            # The size depended on values, and the room was for the largest.
+            elements = outputs[i].reshape(-1)[: math.prod(shape)]
+            outputs[i] = empty(shape, self._output_types[i])
+            outputs[i][...] = elements.reshape(shape)
+        return outputs
+
+
+def _threads_of_torch() -> int:
+    """0, which leaves the choice to the library, without PyTorch."""
+    torch = sys.modules.get("torch")
+    return min(torch.get_num_threads(), _MOST_THREADS) if torch else 0
+
+
+def _to_array(value: Any, input: _core.Parameter) -> Any:
+    if _arrays.family_of(type(value)):
+        return value
+    if isinstance(value, np.generic) and input.rank == 0:
+        return np.asarray(value)
+    # A size travels as the shape of an array without elements.
+    if input.rank == 2 and input.type.endswith(", 0]"):
+        if isinstance(value, int | np.integer) and value >= 0:
+            return np.empty((value, 0), input.dtype)
+        raise _core.Error(f"input '{input.name}' must be a size, not {value!r}")
+    number = {"bool": bool, "int64": int, "float64": float}.get(input.dtype)
+    if input.rank == 0 and type(value) is number:
+        return np.asarray(value, input.dtype)
+    raise TypeError(
+        f"input '{input.name}' must be {input.type}, "
+        f"not a {type(value).__name__}"
+    )
+
+
+def _to_device(array: Any, device: Any) -> Any:
+    family = _arrays.torch_family()
+    if isinstance(array, np.ndarray):
+        array = family.torch.tensor(_arrays.NUMPY.to_host(array))
+    return family.to_device(array, device)

@@ -1,0 +1,236 @@
+"""Reads modules and functions, through torch.export."""
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import fx
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.utils import _pytree as pytree
+
+from polyloom import _arrays, _core, _decompose, _fx, _structure
+from polyloom._signature import SharedMemory, Signature
+from polyloom._source import Source
+
+_WEIGHT_KINDS = InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR
+
+
+def trace(
+    model: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    dynamic_shapes: Any,
+) -> Source:
+    seen: set[int] = set()
+
+    def distinct(value: Any) -> Any:
+        """Tracing would merge two arguments that are one tensor."""
+        if isinstance(value, np.ndarray):
+            return torch.tensor(_arrays.NUMPY.to_host(value))
+        if isinstance(value, torch.Tensor) and id(value) in seen:
+            return value.detach()
+        seen.add(id(value))
+        return value
+
+    args, kwargs = pytree.tree_map(distinct, (args, kwargs))
+    return read(
+        torch.export.export(
+            _as_module(model), args, kwargs, dynamic_shapes=dynamic_shapes
+        )
+    )
+
+
+def _as_module(model: Callable[..., Any]) -> torch.nn.Module:
+    if isinstance(model, torch.nn.Module):
+        return model
+    module = torch.nn.Module()
+    owner = getattr(model, "__self__", None)
+    if isinstance(owner, torch.nn.Module):
+        module.owner = owner
+
+    # Tracing records the user's lines only below a function of this name.
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        return model(*args, **kwargs)
+
+    if inspect.isfunction(model) or inspect.ismethod(model):
+        functools.update_wrapper(forward, model)  # For its parameters' names.
+    module.forward = forward
+    return module
+
+
+def read(program: ExportedProgram) -> Source:
+    module = program.graph_module
+    try:
+        source = _lower(program, module, [])
+    except _core.UnsupportedError:
+        module = _decompose.copy_of(module)
+        _decompose.decompose(module, may_guard=False)
+        source = _lower(program, module, [])
+
+    # Inputs that share memory matter only if one of them is written.
+    examples = [
+        value
+        for value, node in zip(
+            pytree.tree_leaves(program.example_inputs or ()),
+            _user_inputs(program, module),
+            strict=False,
+        )
+        if _varies(node)
+    ]
+    written = [written for written, _, _ in source.sdfg.inputs()]
+    groups = [
+        group
+        for group in _overlapping(examples)
+        if any(written[member] for member in group)
+    ]
+    if not groups:
+        return source
+    shared = [_shared_memory(group, examples) for group in groups]
+    return _lower(program, _decompose.copy_of(module), shared, examples)
+
+
+def _user_inputs(
+    program: ExportedProgram, module: fx.GraphModule
+) -> list[fx.Node]:
+    nodes = module.graph.find_nodes(op="placeholder")
+    specs = program.graph_signature.input_specs
+    return [
+        node
+        for node, spec in zip(nodes, specs, strict=True)
+        if spec.kind == InputKind.USER_INPUT
+    ]
+
+
+def _varies(node: fx.Node) -> bool:
+    return isinstance(_fx.traced(node), (torch.Tensor, *_fx.SYMBOLIC))
+
+
+def _weights(program: ExportedProgram, module: fx.GraphModule) -> _fx.Weights:
+    nodes = module.graph.find_nodes(op="placeholder")
+    specs = program.graph_signature.input_specs
+    stored: dict[Any, Any] = {**program.state_dict, **program.constants}
+    weights = {}
+    for node, spec in zip(nodes, specs, strict=True):
+        if spec.kind in _WEIGHT_KINDS:
+            weights[node] = str(spec.target), stored[spec.target]
+        elif spec.kind != InputKind.USER_INPUT:
+            raise _core.UnsupportedError(
+                f"inputs of kind {spec.kind.name.lower()} are not supported"
+            )
+    return weights
+
+
+def _lower(
+    program: ExportedProgram,
+    module: fx.GraphModule,
+    shared: list[SharedMemory],
+    examples: Sequence[Any] = (),
+) -> Source:
+    weights = _weights(program, module)
+    arguments = _user_inputs(program, module)
+    input_leaves = [
+        _structure.Leaf() if _varies(x) else _structure.Constant(_fx.traced(x))
+        for x in arguments
+    ]
+    targets = {node.name: node for node in arguments}
+    targets.update({label: node for node, (label, _) in weights.items()})
+    inputs = _merge(list(filter(_varies, arguments)), shared, examples)
+    transcript = _fx.Transcript(
+        inputs,
+        weights,
+        _fx.calls_of(module),
+        ranges=program.range_constraints,
+        guards=getattr(program, "_guards_code", ()),
+    )
+
+    output_leaves: list[_structure.Tree] = []
+    values = pytree.tree_leaves(module.graph.output_node().args)
+    specs = program.graph_signature.output_specs
+    for value, spec in zip(values, specs, strict=True):
+        if spec.kind.name.endswith("_MUTATION"):
+            transcript.add_update(targets[str(spec.target)], value)
+        elif spec.kind != OutputKind.USER_OUTPUT:
+            raise _core.UnsupportedError(
+                f"outputs of kind {spec.kind.name.lower()} are not supported"
+            )
+        elif isinstance(value, fx.Node) and _varies(value):
+            transcript.add_output(value)
+            is_tensor = isinstance(_fx.traced(value), torch.Tensor)
+            output_leaves.append(_structure.Leaf(is_number=not is_tensor))
+        else:
+            fixed = _fx.traced(value) if isinstance(value, fx.Node) else value
+            output_leaves.append(_structure.Constant(fixed))
+
+    signature = Signature(
+        _structure.of_spec(program.call_spec.in_spec, iter(input_leaves)),
+        _structure.of_spec(program.call_spec.out_spec, iter(output_leaves)),
+        shared,
+    )
+    return Source(transcript.graph.lower(), signature, dict(weights.values()))
+
+
+def _overlapping(examples: Sequence[Any]) -> list[list[int]]:
+    """Groups of positions, each in the order of its addresses."""
+    groups = {
+        i: {i} for i, x in enumerate(examples) if isinstance(x, torch.Tensor)
+    }
+    for i, j in itertools.combinations(groups, 2):
+        a, b = examples[i], examples[j]
+        if torch._C._is_alias_of(a, b) and _arrays.overlap(a, b):
+            merged = groups[i] | groups[j]
+            groups.update(dict.fromkeys(merged, merged))
+    return [
+        sorted(group, key=lambda member: examples[member].data_ptr())
+        for i, group in groups.items()
+        if len(group) > 1 and i == min(group)
+    ]
+
+
+def _shared_memory(group: list[int], examples: Sequence[Any]) -> SharedMemory:
+    tensors = [examples[member] for member in group]
+    if len({tensor.dtype for tensor in tensors}) > 1:
+        raise _core.UnsupportedError(
+            f"the inputs {group} overlap, and have different types"
+        )
+    end = max(
+        torch._prims_common.compute_required_storage_length(
+            tensor.shape, tensor.stride(), tensor.storage_offset()
+        )
+        for tensor in tensors
+    )
+    size = end - tensors[0].storage_offset()
+    return SharedMemory(group, SharedMemory.layout_of(tensors), size)
+
+
+def _merge(
+    inputs: list[fx.Node], shared: list[SharedMemory], examples: Sequence[Any]
+) -> list[fx.Node]:
+    """Turns inputs that overlap into views of one. Returns the new inputs."""
+    merged: dict[int, fx.Node] = dict(enumerate(inputs))
+    for memory in shared:
+        first = inputs[memory.members[0]]
+        start = examples[memory.members[0]].storage_offset()
+        with first.graph.inserting_before(inputs[0]):
+            base = first.graph.placeholder(f"{first.name}_and_others")
+        base.meta["val"] = _fx.traced(first).new_empty(start + memory.size)[
+            start:
+        ]
+        merged[memory.members[0]] = base
+        for member in memory.members[1:]:
+            del merged[member]
+        for member in memory.members:
+            node, example = inputs[member], examples[member]
+            if any(type(size) is not int for size in _fx.traced(node).shape):
+                raise _core.UnsupportedError(
+                    f"{node.name} overlaps another input, and has dynamic sizes"
+                )
+            layout = example.shape, example.stride(), example.storage_offset()
+            node.op = "call_function"
+            node.target = torch.ops.aten.as_strided.default
+            node.args = base, *layout
+    return list(merged.values())

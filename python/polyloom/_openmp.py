@@ -1,0 +1,23 @@
+"""Loads the OpenMP runtime that PyTorch has, or will have once imported.
+
+The idle threads of a runtime spin, so two runtimes would take turns at slowing
+each other. Compiled libraries bind to the first one in the global scope.
+"""
+
+import contextlib
+import ctypes
+import importlib.util
+from pathlib import Path
+
+
+def _runtime() -> str:
+    torch = importlib.util.find_spec("torch")
+    if torch is not None and torch.origin is not None:
+        for bundled in Path(torch.origin).parent.glob("lib/libgomp*.so*"):
+            return str(bundled)
+    # In a conda environment, this name finds the environment's own.
+    return "libgomp.so.1"
+
+
+with contextlib.suppress(OSError):  # Then the core's own copy serves.
+    ctypes.CDLL(_runtime(), ctypes.RTLD_GLOBAL)

@@ -1,0 +1,40 @@
+"""How to compile."""
+
+import dataclasses
+from typing import Literal
+
+from polyloom import _core, _nvrtc
+
+Target = Literal["openmp", "cuda"]
+FloatMode = Literal["relaxed", "strict"]
+
+
+class FallbackWarning(UserWarning):
+    """torch.compile leaves some operators to eager PyTorch."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The command line's flags of the same names."""
+
+    target: Target = "openmp"
+    optimize: bool = True
+    fp: FloatMode = "relaxed"
+    cpu: str = "native"
+    gpu: str = "native"
+
+    def __post_init__(self) -> None:
+        self.to_core()  # Refuses bad ones before any work is done.
+        if self.target == "cuda":
+            _nvrtc.preload()
+
+    def to_core(self, name: str = "model", metadata: str = "") -> _core.Options:
+        return _core.Options(
+            self.target,
+            self.optimize,
+            self.fp,
+            self.cpu,
+            self.gpu,
+            name,
+            metadata,
+        )

@@ -1,0 +1,209 @@
+"""compile(), load(), and the programs that they give."""
+
+import dataclasses
+import functools
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from polyloom import _arrays, _core, _source
+from polyloom._executable import Executable
+from polyloom._options import FloatMode, Options, Target
+from polyloom._signature import Signature
+from polyloom.sdfg import Graph
+
+
+@dataclasses.dataclass(frozen=True)
+class _Recipe:
+    """All that a library is made from. The cache makes repeating it cheap."""
+
+    graph: _core.Sdfg
+    options: Options
+    metadata: str
+
+    def build(self, name: str = "model") -> _core.Library:
+        options = self.options.to_core(name, self.metadata)
+        return _core.compile(self.graph, options)
+
+
+class Program:
+    """A compiled model, which is called as the model was. Thread-safe."""
+
+    def __init__(
+        self,
+        load: Callable[[], Executable],
+        signature: Signature,
+        given_state: Sequence[Any] = (),
+        recipe: _Recipe | None = None,
+        source: str = "",
+    ) -> None:
+        #: The buffers that calls change, by name.
+        self.state: dict[str, Any] = {}
+        self._signature = signature
+        self._recipe = recipe
+        self._source = source
+        try:
+            self._loaded: Executable | str = load()
+        except _core.Error as error:
+            # A program for another machine can still be read and saved.
+            self._loaded = str(error)
+            return
+        for i, input in enumerate(self._loaded.inputs):
+            if input.is_state:
+                given = given_state[i] if given_state else None
+                self.state[input.name] = (
+                    self._loaded.initial_state(i) if given is None else given
+                )
+        self._state_names = list(self.state)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Gives tensors for tensors, and NumPy arrays for NumPy arrays."""
+        executable, signature = self._executable, self._signature
+        inputs = signature.flatten(args, kwargs)
+        for value in inputs:
+            if family := _arrays.family_of(type(value)):
+                break
+        else:
+            family = _arrays.default_family()
+        if self._state_names:
+            inputs = [*inputs, *(self.state[x] for x in self._state_names)]
+        return signature.outputs.build(iter(executable(inputs, family)))
+
+    @property
+    def threads(self) -> int | None:
+        """The threads of a call. None follows PyTorch, or else OpenMP."""
+        return self._executable.threads
+
+    @threads.setter
+    def threads(self, count: int | None) -> None:
+        if count is not None and count < 1:
+            raise ValueError(f"a call cannot have {count} threads")
+        self._executable.threads = count
+
+    @property
+    def source(self) -> str:
+        """The generated C or CUDA."""
+        self._compiled("source")
+        return self._source
+
+    @property
+    def sdfg(self) -> Graph:
+        """The graph as it was imported; see Graph.optimized()."""
+        return Graph(self._compiled("graph").graph)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the library, and beside it its header and weights.
+
+        Its state starts as it was when the program was compiled.
+        """
+        # The library's functions are named after its file.
+        library = self._compiled("graph to save").build(Path(path).stem)
+        library.save(os.fspath(path))
+
+    def __repr__(self) -> str:
+        if isinstance(self._loaded, str):
+            return f"<polyloom.Program that cannot run here: {self._loaded}>"
+        inputs = (f"{x.name}: {x.type}" for x in self._executable.inputs)
+        return f"<polyloom.Program({', '.join(inputs)})>"
+
+    @property
+    def _executable(self) -> Executable:
+        if isinstance(self._loaded, str):
+            raise _core.Error(self._loaded)
+        return self._loaded
+
+    def _compiled(self, wanted: str) -> _Recipe:
+        if self._recipe is None:
+            raise _core.Error(f"a program that was loaded has no {wanted}")
+        return self._recipe
+
+
+def compile(
+    model: Callable[..., Any] | Graph | str | os.PathLike[str] | Any,
+    example_inputs: Any = None,
+    example_kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    target: Target = "openmp",
+    optimize: bool = True,
+    fp: FloatMode = "relaxed",
+    cpu: str = "native",
+    gpu: str = "native",
+) -> Program:
+    """Compiles a model, with the weights that it has now.
+
+    Args:
+      model: a module or function, an exported program, a graph, or the path of
+        a .pt2 or .sdfg.json file.
+      example_inputs: for a module or function, a tuple of its positional
+        arguments, a mapping of its keyword arguments, or its one argument.
+      example_kwargs: keyword arguments beside positional ones.
+      dynamic_shapes: as for torch.export.export.
+      target: what to generate code for.
+      optimize: False is the command line's -O0.
+      fp: "strict" keeps the order and rounding of floating-point operations.
+      cpu: the CPU to compile for, such as "x86-64-v3".
+      gpu: the GPU to compile for, such as "sm_90".
+    """
+    options = Options(target, optimize, fp, cpu, gpu)
+    source = _read(model, example_inputs, example_kwargs, dynamic_shapes)
+    recipe = _Recipe(source.sdfg, options, source.signature.to_json())
+    library = recipe.build()
+    state = [source.weights.get(label) for _, label, _ in source.sdfg.inputs()]
+    return Program(
+        lambda: Executable(library.load),
+        source.signature,
+        state,
+        recipe,
+        library.source,
+    )
+
+
+def _read(
+    model: Any,
+    args: Any,
+    kwargs: Mapping[str, Any] | None,
+    dynamic_shapes: Any,
+) -> _source.Source:
+    exports = sys.modules.get("torch.export")
+    is_exported = exports and isinstance(model, exports.ExportedProgram)
+    if is_exported or isinstance(model, Graph | str | os.PathLike):
+        if dynamic_shapes is not None:
+            raise TypeError(
+                "dynamic_shapes is for a model that is not yet exported"
+            )
+        if isinstance(model, Graph):
+            return _source.of_graph(model._core)
+        if not is_exported:
+            return _source.of_file(model)
+    elif not callable(model):
+        raise TypeError(f"cannot compile a {type(model).__name__}")
+    elif args is None and kwargs is None:
+        raise TypeError("a module or function needs example_inputs")
+
+    from polyloom import _export  # Imports PyTorch.
+
+    if is_exported:
+        return _export.read(model)
+    if isinstance(args, Mapping) and kwargs is None:
+        args, kwargs = (), args
+    elif type(args) not in (tuple, list):
+        args = () if args is None else (args,)
+    return _export.trace(model, tuple(args), dict(kwargs or {}), dynamic_shapes)
+
+
+def load(path: str | os.PathLike[str]) -> Program:
+    """Loads a library from Program.save() or from `polyloom compile`.
+
+    A library is native code: load only those that you trust.
+    """
+    file = Path(path).absolute()
+    executable = Executable(functools.partial(_core.Program.open, str(file)))
+    if executable.metadata:
+        signature = Signature.from_json(executable.metadata)
+    else:
+        inputs = sum(not input.is_state for input in executable.inputs)
+        signature = Signature.flat(inputs, executable.output_count)
+    return Program(lambda: executable, signature)

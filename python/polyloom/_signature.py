@@ -1,0 +1,103 @@
+"""From a caller's arguments to a library's inputs, and back from outputs."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from typing import Any, Self
+
+from polyloom import _arrays, _core, _structure
+
+
+@dataclasses.dataclass
+class SharedMemory:
+    """Inputs that overlap, which the library takes as the one array around all.
+
+    That array stands in the place of the first member.
+    """
+
+    members: list[int]  # Positions among the inputs, by their addresses.
+    layout: list[Any]
+    size: int
+
+    @staticmethod
+    def layout_of(arrays: Sequence[Any]) -> list[Any]:
+        """Offsets, types, shapes and strides."""
+        start = _arrays.family(arrays[0]).buffer(arrays[0])[0]
+        layout = []
+        for array in arrays:
+            family = _arrays.family(array)
+            address, dtype, shape = family.buffer(array)
+            strides = family.byte_strides(array)
+            layout.append([address - start, dtype, [*shape], [*strides]])
+        return layout
+
+    def cover(self, leaves: list[Any]) -> Any:
+        arrays = [leaves[member] for member in self.members]
+        if self.layout_of(arrays) != self.layout:
+            raise _core.Error(
+                f"the inputs {sorted(self.members)} must overlap just as their "
+                "examples did, since the model writes to them"
+            )
+        return _arrays.family(arrays[0]).flat_view(arrays[0], self.size)
+
+
+@dataclasses.dataclass
+class Signature:
+    """`inputs` is a pair of positional and keyword arguments."""
+
+    inputs: _structure.Tree
+    outputs: _structure.Tree
+    shared: list[SharedMemory] = dataclasses.field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        assert isinstance(self.inputs, _structure.Branch)
+        self._args, self._kwargs = self.inputs.children
+        self._flat_count = None
+        match self._args, self._kwargs:
+            case _structure.Branch(children=args), _structure.Branch(keys=[]):
+                if all(isinstance(arg, _structure.Leaf) for arg in args):
+                    self._flat_count = len(args)
+
+    @classmethod
+    def flat(cls, inputs: int, outputs: int) -> Self:
+        """Positional arrays, and one result or a tuple of them."""
+
+        def leaves(count: int) -> _structure.Tree:
+            return _structure.Branch("tuple", [_structure.Leaf()] * count)
+
+        kwargs = _structure.Branch("dict", [])
+        return cls(
+            _structure.Branch("tuple", [leaves(inputs), kwargs]),
+            _structure.Leaf() if outputs == 1 else leaves(outputs),
+        )
+
+    def flatten(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> Sequence[Any]:
+        if len(args) == self._flat_count and not kwargs and not self.shared:
+            return args
+        leaves: list[Any] = []
+        self._args.flatten(args, "args", leaves)
+        self._kwargs.flatten(kwargs, "kwargs", leaves)
+        covered = set()
+        for memory in self.shared:
+            leaves[memory.members[0]] = memory.cover(leaves)
+            covered.update(memory.members[1:])
+        return [leaf for i, leaf in enumerate(leaves) if i not in covered]
+
+    def to_json(self) -> str:
+        document = {
+            "inputs": _structure.to_json(self.inputs),
+            "outputs": _structure.to_json(self.outputs),
+            "shared": [vars(memory) for memory in self.shared],
+        }
+        return json.dumps(document, default=repr)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        document = json.loads(text)
+        return cls(
+            _structure.from_json(document["inputs"]),
+            _structure.from_json(document["outputs"]),
+            [SharedMemory(**memory) for memory in document["shared"]],
+        )

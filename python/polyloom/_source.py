@@ -1,0 +1,73 @@
+"""What a reader gives the compiler, and the reader of files."""
+
+import dataclasses
+import json
+import os
+import re
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+from polyloom import _core, _structure
+from polyloom._signature import Signature
+
+
+@dataclasses.dataclass
+class Source:
+    sdfg: _core.Sdfg
+    signature: Signature
+    # The model's own tensors, by label. Calls change those that are state.
+    weights: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def of_graph(sdfg: _core.Sdfg) -> Source:
+    inputs = sum(not is_state for _, _, is_state in sdfg.inputs())
+    return Source(sdfg, Signature.flat(inputs, sdfg.output_count))
+
+
+def of_file(path: str | os.PathLike[str]) -> Source:
+    """Needs no PyTorch."""
+    name = os.fspath(path)
+    sdfg = _core.Sdfg.read(name)
+    if not name.lower().endswith(".pt2"):
+        return of_graph(sdfg)
+    with zipfile.ZipFile(name) as archive:
+        entry = next(
+            entry
+            for entry in archive.namelist()
+            if re.search(r"(^|[/\\])models[/\\](?!\._)[^/\\]*\.json$", entry)
+        )
+        module = json.loads(archive.read(entry))["graph_module"]
+    return Source(sdfg, _stored_signature(module))
+
+
+def _stored_signature(module: dict[str, Any]) -> Signature:
+    inputs: list[_structure.Tree] = []
+    for spec in module["signature"]["input_specs"]:
+        if "user_input" in spec:
+            inputs.append(_structure.Leaf())
+        elif "constant_input" in spec:
+            inputs.append(_constant(spec["constant_input"]["value"]))
+    outputs: list[_structure.Tree] = []
+    for spec in module["signature"]["output_specs"]:
+        if value := spec.get("user_output", {}).get("arg"):
+            outputs.append(
+                _constant(value)
+                if "as_none" in value
+                else _structure.Leaf(is_number="as_tensor" not in value)
+            )
+    specs = module["module_call_graph"][0]["signature"]
+    in_spec, out_spec = (
+        json.loads(specs[key])[1] for key in ("in_spec", "out_spec")
+    )
+    return Signature(
+        _structure.of_stored_spec(in_spec, iter(inputs)),
+        _structure.of_stored_spec(out_spec, iter(outputs)),
+    )
+
+
+def _constant(stored: dict[str, Any]) -> _structure.Constant:
+    ((kind, value),) = stored.items()
+    if kind == "as_float":  # Infinities and NaN are strings.
+        value = float(value)
+    return _structure.Constant(None if kind == "as_none" else value)

@@ -1,0 +1,4 @@
+{
+  global: kPolyloomLlvmTools; kPolyloomParse;
+  local: *;
+};
