@@ -155,7 +155,7 @@ class _Compiler:
         """Returns the calls that have to run in eager."""
         try:
             refused = _decompose.decompose(module, may_guard)
-        except _core.UnsupportedError as error:
+        except _core.Error as error:
             self._fall_back(f"this graph cannot be compiled: {error}")
             return {
                 node
@@ -167,7 +167,7 @@ class _Compiler:
             file, line, _ = _fx.location(node)
             name = _fx.operator_name(node)
             places.setdefault(
-                f"{name}: {reason.removeprefix(f'{name}: ')}",
+                f"{name}: {reason.split(f'{name}: ')[-1]}",
                 f" ({file}:{line})" if file else "",
             )
         if places:
@@ -189,24 +189,27 @@ class _Compiler:
     ) -> Function:
         try:
             return partition(
-                module, eager, lambda part: self._compile(part, weights)
+                module,
+                eager,
+                weights,
+                lambda part: self._compile(part, weights),
             ).forward
         except _core.UnsupportedError as error:
             self._fall_back(f"this graph cannot be compiled: {error}")
             return module.forward
 
     def _compile(self, segment: Segment, weights: _fx.Weights) -> Function:
-        """Takes the weights out of the segment's inputs."""
-        known = {x: weights[x] for x in segment.inputs if x in weights}
-        segment.inputs = [x for x in segment.inputs if x not in known]
-        transcript = _fx.Transcript(
-            segment.inputs, known, segment.calls, as_stored=True
-        )
-        for output in segment.outputs:
-            transcript.add_output(output)
-        library = _core.compile(
-            transcript.graph.lower(), self.options.to_core()
-        )
+        known = {node: weights[node] for node in segment.weights}
+        try:
+            transcript = _fx.Transcript(
+                segment.inputs, known, segment.calls, as_stored=True
+            )
+            for output in segment.outputs:
+                transcript.add_output(output)
+            sdfg = transcript.graph.lower()
+        except _core.Error as error:  # PyTorch has accepted the graph.
+            raise _core.UnsupportedError(str(error)) from None
+        library = _core.compile(sdfg, self.options.to_core())
         return _adapt(Executable(library.load), segment)
 
 

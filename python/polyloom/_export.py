@@ -1,8 +1,8 @@
 """Reads modules and functions, through torch.export."""
 
 import functools
-import inspect
 import itertools
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -52,14 +52,20 @@ def _as_module(model: Callable[..., Any]) -> torch.nn.Module:
     owner = getattr(model, "__self__", None)
     if isinstance(owner, torch.nn.Module):
         module.owner = owner
-
-    # Tracing records the user's lines only below a function of this name.
-    def forward(*args: Any, **kwargs: Any) -> Any:
-        return model(*args, **kwargs)
-
-    if inspect.isfunction(model) or inspect.ismethod(model):
-        functools.update_wrapper(forward, model)  # For its parameters' names.
-    module.forward = forward
+    function = getattr(model, "__func__", model)
+    if not isinstance(function, types.FunctionType):
+        module.forward = lambda *args, **kwargs: model(*args, **kwargs)
+        return module
+    # Tracing records the user's lines only in functions of this name.
+    forward = types.FunctionType(
+        function.__code__.replace(co_name="forward"),
+        function.__globals__,
+        argdefs=function.__defaults__,
+        closure=function.__closure__,
+    )
+    forward.__kwdefaults__ = function.__kwdefaults__
+    functools.update_wrapper(forward, function)
+    module.forward = forward if function is model else forward.__get__(owner)
     return module
 
 

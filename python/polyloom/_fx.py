@@ -452,7 +452,11 @@ def unsupported(module: fx.GraphModule) -> dict[fx.Node, str]:
         for node in module.graph.find_nodes(op="placeholder")
         if isinstance(traced(node), (torch.Tensor, *SYMBOLIC))
     ]
-    return Transcript(inputs, {}, calls_of(module)).unsupported()
+    transcript = Transcript(inputs, {}, calls_of(module))
+    # Of some calls, only certain results are refused.
+    for output in module.graph.output_node().all_input_nodes:
+        transcript.add_output(output)
+    return transcript.unsupported()
 
 
 def calls_of(module: fx.GraphModule) -> list[fx.Node]:

@@ -22,6 +22,7 @@ from polyloom import _fx
 @dataclasses.dataclass
 class Segment:
     inputs: list[fx.Node]
+    weights: list[fx.Node]
     calls: list[fx.Node]
     outputs: list[fx.Node] = dataclasses.field(default_factory=list)
 
@@ -29,10 +30,14 @@ class Segment:
 def partition(
     module: fx.GraphModule,
     eager: Collection[fx.Node],
+    weights: Collection[fx.Node],
     compile_segment: Callable[[Segment], Callable[..., list[Any]]],
 ) -> fx.GraphModule:
-    """Returns a graph that computes the same by calling compiled segments."""
-    plan = _Plan(module.graph, eager)
+    """Returns a graph that computes the same by calling compiled segments.
+
+    `weights` are the inputs whose values the segments are compiled with.
+    """
+    plan = _Plan(module.graph, eager, weights)
     graph = fx.Graph()
     copies: dict[fx.Node, Any] = {}
 
@@ -58,9 +63,15 @@ def partition(
 
 
 class _Plan:
-    def __init__(self, graph: fx.Graph, eager: Collection[fx.Node]) -> None:
+    def __init__(
+        self,
+        graph: fx.Graph,
+        eager: Collection[fx.Node],
+        weights: Collection[fx.Node],
+    ) -> None:
         self.stages: dict[int, list[fx.Node]] = collections.defaultdict(list)
         self._eager = eager
+        self._weights = weights
         self._repeated: set[fx.Node] = set()
         self._stage_of: dict[fx.Node, int] = {}
         self._position = {node: i for i, node in enumerate(graph.nodes)}
@@ -145,8 +156,10 @@ class _Plan:
             source = self._sources.get(symbol)
             if source and source not in calls and symbol not in shown:
                 inputs.add(source)
+        ordered = sorted(inputs, key=self._position.__getitem__)
         return Segment(
-            sorted(inputs, key=self._position.__getitem__),
+            [node for node in ordered if node not in self._weights],
+            [node for node in ordered if node in self._weights],
             sorted(calls, key=self._position.__getitem__),
         )
 
