@@ -138,6 +138,16 @@ python_test(
 )
 
 python_test(
+    name = "cuda_test",
+    size = "medium",
+    srcs = ["cuda_test.py"],
+    deps = [
+        ":python",
+        "//codegen/cuda/emulator:testing",
+    ],
+)
+
+python_test(
     name = "training_test",
     size = "large",
     srcs = ["training_test.py"],
