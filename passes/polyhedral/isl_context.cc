@@ -18,6 +18,10 @@
 namespace polyloom {
 namespace {
 
+// The limits of a C type prove nothing about a loop, and would take isl's
+// arithmetic out of machine words.
+constexpr int64_t kFarthestBound = int64_t{1} << 24;
+
 isl::pw_aff Constant(const isl::space& space, int64_t value) {
   return space.zero_aff_on_domain().add_constant(value);
 }
@@ -146,11 +150,11 @@ isl::set IslContext::ParameterRanges() const {
     const isl::pw_aff parameter =
         isl::pw_aff::param_on_domain(ranges, Id(name));
     const auto [min, max] = value.Bounds();
-    if (min != Interval::kNoMin) {
+    if (min > -kFarthestBound) {
       ranges =
           ranges.intersect(parameter.ge_set(Constant(ranges.space(), min)));
     }
-    if (max != Interval::kNoMax) {
+    if (max < kFarthestBound) {
       ranges =
           ranges.intersect(parameter.le_set(Constant(ranges.space(), max)));
     }

@@ -1,5 +1,6 @@
 #include "passes/polyhedral/isl_schedule.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string_view>
@@ -26,11 +27,26 @@ class ScheduleBuilder {
   }
 
  private:
+  bool IsParallel(const ScheduleNode& node) const {
+    return node.is_loop &&
+           IsThreaded(pieces_[node.begin].loops[node.depth]->schedule);
+  }
+
+  // Where the statements' last fronts differ, one loop for all has a piecewise
+  // bound that takes isl seconds to find. It cannot be split around a scope.
+  bool IsWavefront(const ScheduleNode& loop) const {
+    return !IsParallel(loop) && IsParallel(loop.children.front()) &&
+           !HasScopes(loop.children.front());
+  }
+
+  static bool HasScopes(const ScheduleNode& node) {
+    return !node.scopes.empty() ||
+           std::ranges::any_of(node.children, HasScopes);
+  }
+
   // From the leaves up.
   isl::schedule Build(const ScheduleNode& node, bool parent_is_parallel) {
-    const bool is_parallel =
-        node.is_loop &&
-        IsThreaded(pieces_[node.begin].loops[node.depth]->schedule);
+    const bool is_parallel = IsParallel(node);
     isl::schedule schedule = node.children.empty()
                                  ? Leaf(node.begin)
                                  : Build(node.children.front(), is_parallel);
@@ -40,11 +56,11 @@ class ScheduleBuilder {
           isl::manage(isl_schedule_sequence(schedule.release(), next.copy()));
     }
     if (node.is_loop) {
-      // Pieces are peeled already, so isl is not to split the loop any further.
-      schedule = Top(schedule)
-                     .insert_partial_schedule(LoopValue(node))
-                     .as<isl::schedule_node_band>()
-                     .member_set_ast_loop_atomic(0)
+      const auto band = Top(schedule)
+                            .insert_partial_schedule(LoopValue(node))
+                            .as<isl::schedule_node_band>();
+      // Pieces are peeled already, so isl is not to split a loop any further.
+      schedule = (IsWavefront(node) ? band : band.member_set_ast_loop_atomic(0))
                      .schedule();
     }
     if (!node.scopes.empty()) {
