@@ -37,18 +37,27 @@ cc_binary(
 python_library(
     name = "harness",
     srcs = [
-        "library.py",
+        "command.py",
         "measure.py",
         "workloads.py",
     ],
     data = ["//compiler"],
     visibility = ["//examples:__pkg__"],
-    deps = ["//tools:runfiles"],
+    deps = [
+        "//python",
+        "//tools:runfiles",
+    ],
 )
 
 python_binary(
     name = "versus_pytorch",
     srcs = ["versus_pytorch.py"],
+    deps = [":harness"],
+)
+
+python_binary(
+    name = "dynamic_shapes",
+    srcs = ["dynamic_shapes.py"],
     deps = [":harness"],
 )
 

@@ -1,7 +1,6 @@
 """Compares Polyloom with eager PyTorch, interleaved in one process."""
 
 import argparse
-import contextlib
 import statistics
 import sys
 import tempfile
@@ -9,7 +8,8 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import library, measure, workloads
+import polyloom
+from benchmarks import command, measure, workloads
 
 _TOLERANCE = 1e-4
 _MEGABYTE = 1e6
@@ -32,19 +32,19 @@ def _print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def _compare(name: str, folder: Path, threads: int, rounds: int) -> float:
+def _compare(name: str, folder: Path, rounds: int) -> float:
     """Prints a row of the table, and returns the error."""
     module, inputs = workloads.load(name)
-    with contextlib.closing(
-        library.Library(module, inputs, folder, threads)
-    ) as ours:
-        with torch.inference_mode():
-            error = measure.relative_error(ours(*inputs), module(*inputs))
-        peers = measure.eager_variants(module, inputs)
-        times = measure.interleave(
-            {"ours": lambda: ours(*inputs), **peers}, rounds
-        )
+    archive, library = folder / "model.pt2", folder / "model.so"
+    torch.export.save(torch.export.export(module, inputs), archive)
+    compiling = command.run("compile", archive, "-o", library)
+    ours = polyloom.load(library)
+    with torch.inference_mode():
+        error = measure.relative_error(ours(*inputs), module(*inputs))
+    peers = measure.eager_variants(module, inputs)
+    times = measure.interleave({"ours": lambda: ours(*inputs), **peers}, rounds)
 
+    weights = folder / "model.weights.safetensors"
     cells = [name, f"{statistics.median(times['ours']) * 1e3:.2f}"]
     for peer in peers:
         cells.append(f"{statistics.median(times[peer]) * 1e3:.2f}")
@@ -53,10 +53,10 @@ def _compare(name: str, folder: Path, threads: int, rounds: int) -> float:
     _print_row(
         *cells,
         f"{error:.1e}",
-        f"{ours.compile_cost.seconds:.1f}",
-        f"{ours.compile_cost.peak_bytes / _MEGABYTE:.0f}",
-        f"{ours.weights.stat().st_size / _MEGABYTE:.0f}",
-        f"{library.polyloom('bench', ours.path).peak_bytes / _MEGABYTE:.0f}",
+        f"{compiling.seconds:.1f}",
+        f"{compiling.peak_bytes / _MEGABYTE:.0f}",
+        f"{weights.stat().st_size / _MEGABYTE:.0f}",
+        f"{command.run('bench', library).peak_bytes / _MEGABYTE:.0f}",
     )
     return error
 
@@ -80,9 +80,7 @@ def main() -> int:
     wrong = []
     for name in options.names:
         with tempfile.TemporaryDirectory() as folder:
-            error = _compare(
-                name, Path(folder), options.threads, options.rounds
-            )
+            error = _compare(name, Path(folder), options.rounds)
         if not error <= _TOLERANCE:
             wrong.append(name)
     if wrong:

@@ -1,10 +1,8 @@
 """Compiles ResNet-18, classifies a photograph, and compares with PyTorch."""
 
-import contextlib
 import statistics
 import sys
-import tempfile
-from pathlib import Path
+import time
 
 import PIL.Image
 import skimage.data
@@ -12,7 +10,8 @@ import timm
 import timm.data
 import torch
 
-from benchmarks import library, measure, workloads
+import polyloom
+from benchmarks import measure, workloads
 
 _MODEL = "resnet18.a1_in1k"
 _TOLERANCE = 1e-4
@@ -55,14 +54,10 @@ def main() -> int:
     threads = torch.get_num_threads()
 
     print("Exporting and compiling ...", flush=True)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.closing(
-            library.Library(model, (image,), Path(folder), threads)
-        ) as compiled,
-        torch.inference_mode(),
-    ):
-        print(f"Compiled in {compiled.compile_cost.seconds:.1f} s.\n")
+    start = time.perf_counter()
+    compiled = polyloom.compile(model, (image,))
+    print(f"Done in {time.perf_counter() - start:.1f} s.\n")
+    with torch.inference_mode():
         logits, expected = compiled(image), model(image)
         peers = measure.eager_variants(model, (image,))
         times = measure.interleave(

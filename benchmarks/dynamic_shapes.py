@@ -1,0 +1,83 @@
+"""Compares one MiniLM library for all sizes with libraries for one size."""
+
+import argparse
+import statistics
+import sys
+
+import torch
+import transformers
+
+import polyloom
+from benchmarks import measure
+
+_SIZES = ((1, 128), (8, 256))
+_TOLERANCE = 1e-4
+
+
+def _minilm() -> torch.nn.Module:
+    torch.manual_seed(0)
+    config = transformers.BertConfig(
+        hidden_size=384, num_hidden_layers=6, intermediate_size=1536
+    )
+    model: torch.nn.Module = transformers.BertModel(config)
+    return model.eval()
+
+
+def _inputs(batch: int, length: int) -> tuple[torch.Tensor, torch.Tensor]:
+    tokens = torch.randint(999, (batch, length))
+    return tokens, torch.ones_like(tokens)
+
+
+def _compare(
+    model: torch.nn.Module,
+    dynamic: polyloom.Program,
+    size: tuple[int, int],
+    rounds: int,
+) -> float:
+    """Prints a row of the table, and returns the error."""
+    inputs = _inputs(*size)
+    static = polyloom.compile(model, inputs)
+    with torch.inference_mode():
+        error = measure.relative_error(dynamic(*inputs)[0], model(*inputs)[0])
+    times = measure.interleave(
+        {
+            "dynamic": lambda: dynamic(*inputs),
+            "static": lambda: static(*inputs),
+            "eager": lambda: model(*inputs),
+        },
+        rounds,
+    )
+    cells = [f"{statistics.median(each) * 1e3:.1f}" for each in times.values()]
+    ratio = measure.speedup(times["static"], times["dynamic"])
+    cells += [f"{ratio:.2f}", f"{error:.1e}"]
+    print(f"| {size[0]} x {size[1]} |", " | ".join(cells), "|", flush=True)
+    return error
+
+
+def main() -> int:
+    """Returns 1 if any result is wrong."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=7)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+
+    model = _minilm()
+    axes = {
+        0: torch.export.Dim("batch", max=16),
+        1: torch.export.Dim("length", min=2, max=512),
+    }
+    dynamic = polyloom.compile(
+        model, _inputs(2, 64), dynamic_shapes=(axes, axes)
+    )
+    print(
+        "| Size | Dynamic, ms | Static, ms | Eager, ms "
+        "| Dynamic over static | Error |"
+    )
+    print("| --- " * 6 + "|")
+    errors = [_compare(model, dynamic, size, options.rounds) for size in _SIZES]
+    return 0 if all(error <= _TOLERANCE for error in errors) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
