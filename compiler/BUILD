@@ -172,6 +172,7 @@ cc_test(
     srcs = ["check_test.cc"],
     deps = [
         ":check",
+        ":program",
         "//sdfg/interpreter",
         "//sdfg/interpreter:random_inputs",
         "//sdfg/io:text_parser",

@@ -1,9 +1,12 @@
 #include "compiler/check.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <vector>
 
+#include "compiler/program.h"
+#include "compiler/usable_inputs.h"
 #include "gtest/gtest.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/interpreter/random_inputs.h"
@@ -76,6 +79,48 @@ TEST(CheckTest, ComparesOutputsAndChangedInputs) {
     EXPECT_TRUE(comparison.passed());
     EXPECT_GT(comparison.unoptimized_error, 0);
   }
+}
+
+TEST(CheckTest, NarrowsRandomIndicesUntilTheModelTakesThem) {
+  ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
+    input words: int64[50]
+    input kinds: int32[50]
+    input given: int64[]
+    fault range: bool[]
+    map i in 0:50 {
+      range[] max= or(words[i] < 0, 20 < words[i])
+      range[] max= or(kinds[i] < 0:int32, 1:int32 < kinds[i])
+      range[] max= given[] != -5
+    })"));
+  ASSERT_OK_AND_ASSIGN(const Program program, Program::Compile(sdfg));
+  std::vector<Array> inputs = program.RandomInputs(/*seed=*/1);
+  inputs[2] = Array::Of<int64_t>({}, {-5});
+  EXPECT_THAT(program.Run(absl::MakeSpan(inputs)), FailsWith("range"));
+  MakeUsable(program, absl::MakeSpan(inputs), {0, 1});
+  EXPECT_OK(program.Run(absl::MakeSpan(inputs)));
+  EXPECT_EQ(std::ranges::max(inputs[0].elements<int64_t>()), 9);
+  EXPECT_EQ(std::ranges::max(inputs[1].elements<int32_t>()), 1);
+}
+
+TEST(CheckTest, TakesHalvesAndSizesThatDependOnValues) {
+  ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
+    measured k in 0:9
+    input x: bfloat16[8]
+    output y: float16[k]
+    let k in 0:9 = int64(float32(x[0]) * 0.0 + 3.0)
+    map i in 0:k {
+      y[i] = float16(float32(x[i]) / 3.0)
+    })"));
+  std::vector<Array> inputs = RandomInputs(sdfg, /*seed=*/1);
+  ASSERT_OK_AND_ASSIGN(const auto comparisons, Check(sdfg, inputs, {}));
+  EXPECT_TRUE(comparisons[0].passed());
+  EXPECT_GT(comparisons[0].unoptimized_error, 1e-5);
+  ASSERT_OK_AND_ASSIGN(const Program program, Program::Compile(sdfg));
+  EXPECT_TRUE(program.Run(absl::MakeSpan(inputs)).value() ==
+              Interpret(sdfg, absl::MakeSpan(inputs)).value());
+  EXPECT_FALSE(Compare(Array(DType::kInt8, {0}), Array(DType::kInt8, {1}),
+                       Array(DType::kInt8, {1}), 0)
+                   .passed());
 }
 
 }  // namespace

@@ -57,11 +57,11 @@ class Net(torch.nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.words = torch.nn.Embedding(20, 8)
-        self.kinds = torch.nn.Embedding(2, 8)
+        self.words = torch.nn.Parameter(torch.randn(20, 8))
+        self.kinds = torch.nn.Parameter(torch.randn(2, 8))
 
     def forward(self, words, kinds):
-        return (self.words(words) + self.kinds(kinds)).softmax(1)
+        return (self.words[words] + self.kinds[kinds]).softmax(1)
 
 
 def run(*command, status=0, **settings):

@@ -6,6 +6,7 @@
 
 int pl_dprintf(int file, const char* format, ...) __asm__("dprintf");
 int* pl_errno(void) __asm__("__errno_location");
+void pl_exit(int status) __asm__("exit");
 int pl_lock(void* mutex) __asm__("pthread_mutex_lock");
 int pl_unlock(void* mutex) __asm__("pthread_mutex_unlock");
 long pl_syscall(long number, ...) __asm__("syscall");
@@ -137,7 +138,7 @@ static bool pl_offload(void (*execute)(pl_call*), int count,
   pl_unlock(mutex);
   if (pl_failed(&call)) {
     pl_dprintf(2, "polyloom: %s\n", call.message);
-    __builtin_exit(1);
+    pl_exit(1);
   }
 
   for (int i = 0; i < count; ++i) {
