@@ -172,13 +172,16 @@ absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
   ASSIGN_OR_RETURN(const std::vector<Array> exact,
                    Results(std::move(promoted), given, {}, plain, "float64"));
 
-  double slack = 0;
-  for (const Container& container : sdfg.containers()) {
-    slack = std::max(slack, SlackOf(container.dtype));
-  }
+  const bool rounds =
+      std::ranges::any_of(sdfg.containers(), [](const Container& container) {
+        return Widen(container.dtype) != container.dtype;
+      });
+  const double least_slack =
+      SlackOf(rounds ? DType::kFloat32 : DType::kFloat64);
   std::vector<Comparison> comparisons;
   comparisons.reserve(exact.size());
   for (size_t i = 0; i < exact.size(); ++i) {
+    const double slack = std::max(least_slack, SlackOf(optimized[i].dtype()));
     comparisons.push_back(
         Compare(optimized[i], unoptimized[i], exact[i], slack));
   }

@@ -58,8 +58,9 @@ absl::StatusOr<CompiledLibrary> CompileForGpu(Sdfg sdfg,
   // The host only launches, so it may as well suit any CPU.
   ASSIGN_OR_RETURN(
       std::string binary,
-      BuildSharedLibrary(generated.WithImage(image),
-                         {.cpu = "x86-64", .optimization_level = 1}));
+      BuildSharedLibrary(
+          generated.WithImage(image),
+          {.cpu = "x86-64", .optimization_level = 1, .links_openmp = false}));
   return CompiledLibrary{std::move(generated.library), std::move(binary)};
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "codegen/c/operations.h"
 
 namespace polyloom::c {
@@ -30,6 +31,23 @@ Typed Single(double value) {
   return PrintLiteral(Literal::Float(DType::kFloat32, value));
 }
 
+// The body of a conversion that returns `portable`. A GPU from sm_80 on has an
+// instruction for it.
+std::string Conversion(Prelude& prelude, DType from, const Typed& portable) {
+  std::string body = absl::StrCat("return ", portable.code, ";");
+  // Widening a bfloat16 is a shift already.
+  if (!prelude.is_cuda() || from == DType::kBfloat16) return body;
+  const DType to = portable.type.dtype;
+  return absl::Substitute(
+      "#if __CUDA_ARCH__ >= 800\n$0 b;\nasm(\"cvt.$1 %0, %1;\" : \"=$2\"(b) : "
+      "\"$3\"(a));\nreturn b;\n#else\n$4\n#endif",
+      prelude.TypeName({to}),
+      IsHalf(from)            ? "f32.f16"
+      : to == DType::kFloat16 ? "rn.f16.f32"
+                              : "rn.bf16.f32",
+      IsHalf(to) ? "h" : "f", IsHalf(from) ? "h" : "f", body);
+}
+
 }  // namespace
 
 Typed Operations::WidenHalf(const Typed& value) {
@@ -49,7 +67,8 @@ Typed Operations::WidenHalf(const Typed& value) {
                          Select(Apply(kLt, {size, Bits(kOverflow - kRebias)}),
                                 finite, Apply(kOr, {size, Bits(kInfinity)}))});
     }
-    return absl::StrCat("return ", Bitcast(wide, DType::kFloat32).code, ";");
+    return Conversion(prelude_, value.type.dtype,
+                      Bitcast(wide, DType::kFloat32));
   });
 }
 
@@ -87,7 +106,7 @@ Typed Operations::RoundToHalf(const Typed& value, DType target) {
               Apply(kOr, {sign, Select(Apply(kLt, {size, Bits(kLeastNormal)}),
                                        subnormal, normal)}));
         }
-        return absl::StrCat("return ", Convert(half, target).code, ";");
+        return Conversion(prelude_, DType::kFloat32, Convert(half, target));
       });
 }
 

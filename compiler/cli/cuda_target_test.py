@@ -139,6 +139,10 @@ def test_the_cpu_target_calls_nothing_of_cuda():
     assert not Path("cpu.trace").exists()
 
 
+def test_a_library_needs_no_openmp():
+    assert b"libgomp" not in Path("net.so").read_bytes()
+
+
 def test_wrong_usage():
     polyloom("check", "net.pt2", "--gpu", "sm_90", status=2)
     polyloom("check", "net.pt2", *CUDA, "--gpu", "h100", status=2)

@@ -106,6 +106,7 @@ absl::StatusOr<std::string> BuildSharedLibrary(std::string_view c_source,
   RETURN_IF_ERROR(kToolchain->status());
   const auto& [tools, shim, gomp, linker_flags] = **kToolchain;
   ASSIGN_OR_RETURN(const std::string object, tools.compile(c_source, flags));
+  if (!options.links_openmp) return tools.link({object}, linker_flags);
   return tools.link({object, shim, gomp}, linker_flags);
 }
 

@@ -20,6 +20,9 @@ struct NativeOptions {
 
   // From 0 to 3, as in -O2.
   int optimization_level = 2;
+
+  // Without this, the source must not use OpenMP.
+  bool links_openmp = true;
 };
 
 // Builds C17 with GNU extensions into the bytes of a shared library, in this
@@ -35,7 +38,7 @@ struct NativeOptions {
 // multiply-add within one expression is contracted, unless the source says
 // `#pragma STDC FP_CONTRACT OFF`.
 //
-// The library needs libc.so.6, libm.so.6 and libgomp.so.1.
+// The library needs libc.so.6, libm.so.6 and, for OpenMP, libgomp.so.1.
 absl::StatusOr<std::string> BuildSharedLibrary(
     std::string_view c_source, const NativeOptions& options = {});
 
