@@ -41,7 +41,27 @@ python_test(
         "refusal_test.py",
         "registry_test.py",
     ],
-    data = ["//frontends/torch/aten:print_registry"],
+    data = [
+        "testdata/gated_2_10.pt2",
+        "//frontends/torch/aten:print_registry",
+    ],
+    deps = [":conftest"],
+)
+
+python_test(
+    name = "control_flow_and_state_test",
+    size = "medium",
+    srcs = [
+        "control_flow_test.py",
+        "state_test.py",
+    ],
+    deps = [":conftest"],
+)
+
+python_test(
+    name = "measured_sizes_test",
+    size = "medium",
+    srcs = ["measured_sizes_test.py"],
     deps = [":conftest"],
 )
 

@@ -69,3 +69,15 @@ def test_the_target_keeps_its_type(check):
         return x.add_(wide), (x + 1).lt_(1), x.int().copy_(wide[0])
 
     check(f, torch.randn(9), torch.randn(9).double(), torch.rand(9) > 0.5)
+
+
+def test_shapes_change_in_place(check):
+    def f(x):
+        y = x + 1
+        y.unsqueeze_(0).transpose_(1, 2)
+        y[0, 1].zero_()
+        wide, _ = torch.broadcast_tensors(y, x.t())
+        y.squeeze_(0).mul_(2)
+        return y, wide + 1
+
+    check(f, torch.randn(3, 4))

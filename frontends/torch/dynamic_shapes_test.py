@@ -79,11 +79,43 @@ def test_guards_find_nested_and_keyword_inputs(path):
         testing.run(path, [torch.randn(10), y])
 
 
-def test_a_guard_that_cannot_be_checked_refuses_the_file(path):
+def test_a_guard_that_is_no_range_is_checked_in_each_call(path):
     def f(x):
-        return x * (2 if x.shape[0] % 3 == 1 else 3)
+        return x * (2 if x.shape[0] % 3 == 1 and x.shape[0] != 4 else 3)
 
-    inputs = [torch.randn(7)]
-    testing.export(f, inputs, path, dynamic_shapes=({0: Dim.AUTO},))
-    with pytest.raises(testing.RefusedError, match=r"condition .*% 3\) == 1"):
-        testing.run(path, inputs)
+    testing.export(f, [torch.randn(7)], path, dynamic_shapes=({0: Dim.AUTO},))
+    testing.assert_matches(path, f, [torch.randn(10)])
+    for size, guard in [(8, r"% 3\) == 1"), (4, "!= 4")]:
+        with pytest.raises(testing.RefusedError, match=rf"size\(\).*{guard}"):
+            testing.run(path, [torch.randn(size)])
+
+
+def test_arithmetic_on_sizes(path, decompose):
+    def f(x):
+        n = x.shape[0]
+        return (
+            x * n**-0.5,
+            x[: torch.sym_int(n / 3)],
+            x[: torch.sym_int(n * 0.3)],
+            x.new_ones(torch.sym_min(n, 5) + n % 4),
+            x.int() + (n > 9),
+            x / torch.sym_sqrt(n),
+        )
+
+    sizes = ({0: Dim.DYNAMIC},)
+    testing.export(f, [torch.randn(20)], path, decompose, sizes)
+    for n in (10, 31):
+        testing.assert_matches(path, f, [torch.randn(n)])
+
+
+def test_an_int_is_an_input_of_rank_0(path):
+    def f(x, k):
+        return x[:k] * (k if k % 2 == 1 else 0)
+
+    x = torch.randn(9)
+    testing.export(f, [x, 5], path, dynamic_shapes=(None, Dim.DYNAMIC))
+    torch.testing.assert_close(
+        testing.run(path, [x, torch.tensor(3)]), [f(x, 3)]
+    )
+    with pytest.raises(testing.RefusedError, match="% 2"):
+        testing.run(path, [x, torch.tensor(4)])

@@ -1,6 +1,7 @@
 """Archives as people store them, and files that only look like one."""
 
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 from torch import nn
 
 from frontends.torch import testing
+from tools import runfiles
 
 INPUTS = [torch.arange(12.0).view(3, 4)]
 
@@ -156,3 +158,30 @@ def test_a_truncated_file(saved, path):
 def test_a_foreign_file(path, write, cause):
     write(path)
     assert_refused(path, cause)
+
+
+class Gated(nn.Module):
+    """PyTorch 2.10.0 exported this to testdata, with a dynamic batch of 4."""
+
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(3, 2)
+        self.register_buffer("calls", torch.zeros(()))
+        self.offsets = torch.tensor([0.5, -0.5])
+        with torch.no_grad():
+            self.linear.weight.copy_(torch.arange(6.0).view(2, 3))
+            self.linear.bias.fill_(1)
+
+    def forward(self, x):
+        with torch.no_grad():
+            y = self.linear(x) * x.shape[0] ** -0.5 + self.offsets
+        y = torch.cond(x.sum() > 0, torch.sin, torch.cos, (y,))
+        self.calls.add_(1)
+        return y, y[y > 0], x.to(torch.bfloat16).float().view(-1, 6)
+
+
+def test_an_archive_of_the_oldest_supported_pytorch(path):
+    shutil.copy(runfiles.path("frontends/torch/testdata/gated_2_10.pt2"), path)
+    model, x = Gated(), torch.randn(10, 3)
+    outputs = testing.run(path, [x])
+    torch.testing.assert_close(outputs, [*model(x), model.calls])

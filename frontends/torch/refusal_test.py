@@ -5,7 +5,6 @@ import re
 import pytest
 import torch
 from torch import nn
-from torch.nn import functional as F
 
 from frontends.torch import testing
 
@@ -20,60 +19,49 @@ def refusal(model, x, path, decompose=False):
 class Unsupported(nn.Module):
     def __init__(self):
         super().__init__()
-        self.up = nn.ConvTranspose1d(3, 3, 2)
+        self.inner = Inner()
 
     def forward(self, x):
-        x = self.up(x)
+        x = self.inner(x)
         x = torch.lgamma(x).relu()
-        return F.max_pool1d(x, 2, return_indices=True)
+        return torch.fft.fft(x).abs() + torch.erfinv(x)
+
+
+class Inner(nn.Module):
+    def forward(self, x):
+        return torch.digamma(x)
 
 
 def test_one_message_lists_every_operator(path, decompose):
     message = refusal(Unsupported(), torch.randn(1, 3, 4), path, decompose)
     first = Unsupported.forward.__code__.co_firstlineno
-    found = re.findall(r"refusal_test\.py:(\d+) \((\w+)\): (\w{4})", message)
-    assert [(int(line) - first, op) for line, _, op in found] == [
-        (1, "conv"),
-        (2, "lgam"),
-        (3, "max_"),
+    found = re.findall(r"refusal_test\.py:(\d+) \((\w+)\): (\w+)", message)
+    assert [
+        (int(line) - first, op.strip("_")[:3]) for line, _, op in found
+    ] == [
+        (8, "dig"),
+        (2, "lga"),
+        (3, "fft"),
+        (3, "erf"),
     ]
-    assert found[0][1] == "up"
-    assert "using its result 1" in message
-
-
-class Counter(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("total", torch.zeros(3))
-
-    def forward(self, x):
-        self.total[1:].add_(x[0, 1:])
-        return x + self.total
-
-
-def branch(x):
-    return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+    assert found[0][1] == "inner"
 
 
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (Counter(), "changing a buffer or parameter, here total"),
-        (nn.BatchNorm1d(3), "model.eval()"),
         (nn.Dropout(), "model.eval()"),
-        (lambda x: (x.half() * 2).float(), "float16 is not supported"),
-        (lambda x: x.nonzero() + 1, "nonzero"),
+        (lambda x: x.to(torch.float8_e5m2), "8-bit floats are not supported"),
         (lambda x: x[:, ::2].as_strided((3,), (1,)), "outside its input"),
-        (branch, "higher_order.cond"),
     ],
 )
-def test_later_work(path, decompose, model, cause):
-    assert cause in refusal(model, torch.randn(2, 3), path, decompose)
+def test_later_work(path, model, cause):
+    assert cause in refusal(model, torch.randn(2, 3), path)
 
 
-def test_a_bfloat16_input(path):
-    testing.export(torch.relu, [torch.ones(3).bfloat16()], path)
-    with pytest.raises(testing.RefusedError, match="input args_0: bfloat16"):
+def test_a_complex_input(path):
+    testing.export(torch.neg, [torch.ones(3).cfloat()], path)
+    with pytest.raises(testing.RefusedError, match="input args_0: complex"):
         testing.run(path, [torch.ones(3)])
 
 

@@ -58,6 +58,14 @@ def polyloom(*arguments: str | Path) -> None:
     assert result.returncode == 0, (result.returncode, result.stderr)
 
 
+def text(path: Path, optimized: bool = False) -> str:
+    """The graph in its text form."""
+    output = path.with_suffix(".txt")
+    level = [] if optimized else ["-O0"]
+    polyloom("compile", path, "--emit", "text", "-o", output, *level)
+    return output.read_text()
+
+
 def run(path: Path, inputs: Inputs) -> list[torch.Tensor]:
     """Returns the outputs, followed by the inputs that were changed."""
     arguments: list[str | Path] = []

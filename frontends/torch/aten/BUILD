@@ -49,6 +49,7 @@ cc_library(
         "//sdfg/builder",
         "//sdfg/ops",
         "//sdfg/support:status",
+        "//sdfg/validate:measured_sizes",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",

@@ -18,9 +18,12 @@
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/support/status.h"
+#include "sdfg/validate/measured_sizes.h"
 
 namespace polyloom::torch {
 namespace {
+
+constexpr int64_t kUnboundedSize = int64_t{1} << 48;
 
 Argument::List Flattened(const Argument::List& values) {
   Argument::List all;
@@ -55,7 +58,11 @@ class GraphLowering {
     std::map<size_t, std::string> refused;
     for (size_t i = 0; i < graph_.calls.size(); ++i) {
       const AtenCall& call = graph_.calls[i];
-      const absl::Status status = evaluator_.Run(call);
+      const size_t containers = sdfg_.containers().size();
+      absl::Status status = evaluator_.Run(call);
+      if (status.ok()) {
+        status = AtCall(call, CheckBounded(containers));
+      }
       RequireGuards(guards);
       if (status.ok()) continue;
       evaluator_.Skip(call);
@@ -104,6 +111,23 @@ class GraphLowering {
         noted_.emplace(location.file, location.line, cause).second) {
       problems_.emplace_back(status.message());
     }
+  }
+
+  // Memory is set aside before a call, for the most that each size can be.
+  absl::Status CheckBounded(size_t first_container) const {
+    for (size_t i = first_container; i < sdfg_.containers().size(); ++i) {
+      for (const SymInt& size : sdfg_.containers()[i].shape) {
+        if (size.Bounds().max != Interval::kNoMax ||
+            evaluator_.IsInputSize(size) || !evaluator_.IsInScope(size)) {
+          continue;
+        }
+        const SymInt most = MeasuredSizes(sdfg_).Most(size);
+        if (most.valid() && most.Bounds().min < kUnboundedSize) continue;
+        return Unsupported("a size depends on data and has no upper bound; ",
+                           "give it one, as in torch._check(n <= 1000)");
+      }
+    }
+    return absl::OkStatus();
   }
 
   // Leaves those that are about ints which are not defined yet.

@@ -255,7 +255,9 @@ std::optional<std::string> ViewMadeInPlace(std::string op) {
   if (end == 0 || op[end - 1] != '_' || Registry().contains(op)) {
     return std::nullopt;
   }
-  const auto found = Registry().find(op.erase(end - 1, 1));
+  op.erase(end - 1, 1);
+  if (op == "transpose") op = "transpose.int";
+  const auto found = Registry().find(op);
   if (found == Registry().end() ||
       found->second.lowering.aliasing != Aliasing::kAlways) {
     return std::nullopt;

@@ -18,7 +18,8 @@ namespace {
 
 bool IsInsidePyTorch(std::string_view file) {
   const std::string path = absl::StrReplaceAll(file, {{"\\", "/"}});
-  return absl::StrContains(path, "-packages/torch/") ||
+  return path.starts_with("<eval_with_key>") ||
+         absl::StrContains(path, "-packages/torch/") ||
          absl::StrContains(path, "/torch/nn/");
 }
 
