@@ -15,6 +15,7 @@ CORE = [
     "//frontends/torch/aten:graph",
     "//frontends/torch/pt2",
     "//frontends/torch/pt2:symbols",
+    "//frontends/torch/script",
     "//sdfg",
     "//sdfg/builder",
     "//sdfg/io:dot",
@@ -151,6 +152,13 @@ python_test(
     name = "training_test",
     size = "large",
     srcs = ["training_test.py"],
+    deps = [":python"],
+)
+
+python_test(
+    name = "torchscript_test",
+    size = "medium",
+    srcs = ["torchscript_test.py"],
     deps = [":python"],
 )
 

@@ -14,6 +14,7 @@
 #include "frontends/torch/aten/lower_graph.h"
 #include "frontends/torch/pt2/location.h"
 #include "frontends/torch/pt2/symbols.h"
+#include "frontends/torch/script/translate_script.h"
 #include "nanobind/stl/function.h"
 #include "nanobind/stl/map.h"
 #include "python/bindings/support.h"
@@ -195,6 +196,7 @@ void BindTorchGraph(nb::module_& module) {
            [](Graph& g, const std::string& target, const std::string& source) {
              g.updates[target] = source;
            })
+      .def("translate_script", torch::TranslateScript)
       .def("find_unsupported", torch::FindUnsupported, WithoutGil())
       .def(
           "lower", [](const Graph& g) { return OrRaise(torch::LowerGraph(g)); },

@@ -183,7 +183,7 @@ def _read(
     elif args is None and kwargs is None:
         raise TypeError("a module or function needs example_inputs")
 
-    from polyloom import _export  # Imports PyTorch.
+    from polyloom import _export, _torchscript  # They import PyTorch.
 
     if is_exported:
         return _export.read(model)
@@ -191,7 +191,8 @@ def _read(
         args, kwargs = (), args
     elif type(args) not in (tuple, list):
         args = () if args is None else (args,)
-    return _export.trace(model, tuple(args), dict(kwargs or {}), dynamic_shapes)
+    read = _torchscript.read if _torchscript.is_script(model) else _export.trace
+    return read(model, tuple(args), dict(kwargs or {}), dynamic_shapes)
 
 
 def load(path: str | os.PathLike[str]) -> Program:

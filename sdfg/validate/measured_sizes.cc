@@ -52,7 +52,8 @@ SymInt MeasuredSizes::Bound(const SymInt& value, bool upper) const {
     }
     bound = bound + product;
   }
-  return bound;
+  // The sum overflows where a let has no bound.
+  return bound.valid() ? bound : ConstantBound(value, upper);
 }
 
 SymInt MeasuredSizes::Bound(const Atom& atom, bool upper) const {

@@ -265,6 +265,15 @@ std::optional<std::string> ViewMadeInPlace(std::string op) {
   return op;
 }
 
+// Models with layer drop draw a number even where they then ignore it.
+bool DrawsUnusedNumbers(const Evaluator& evaluator, const AtenCall& call) {
+  return call.op.starts_with("rand") && !call.op.starts_with("random_") &&
+         !call.arguments.contains("out") &&
+         std::ranges::none_of(call.results, [&](const std::string& name) {
+           return evaluator.IsUsed(name);
+         });
+}
+
 Values ChangeShape(Evaluator& evaluator, AtenCall call, std::string view) {
   if (evaluator.depth() > 0) {
     return Unsupported("a shape cannot change in a branch or a loop");
@@ -287,6 +296,7 @@ Values RunOperator(Evaluator& evaluator, const AtenCall& call) {
   if (std::optional<std::string> view = ViewMadeInPlace(call.op)) {
     return ChangeShape(evaluator, call, *std::move(view));
   }
+  if (DrawsUnusedNumbers(evaluator, call)) return List();
   const auto found = Registry().find(call.op);
   if (found == Registry().end() || !call.blocks.empty()) {
     return Unsupported("this operator is not supported");

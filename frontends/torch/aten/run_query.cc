@@ -94,10 +94,15 @@ absl::StatusOr<TensorMeta> LayoutOf(const Query& q) {
     size = ours.value_or(0);
     return ours.has_value();
   };
-  if (translate(meta.offset) && std::ranges::all_of(meta.strides, translate)) {
-    return meta;
+  if (!std::ranges::all_of(meta.strides, translate)) return unknown;
+  if (translate(meta.offset)) return meta;
+  // A slice by an item has an offset that PyTorch only gave a name.
+  const TensorMeta ours = RowMajorMeta(q.x);
+  if (!std::ranges::equal(ours.strides, meta.strides, {}, Typical, Typical)) {
+    return unknown;
   }
-  return unknown;
+  meta.offset = ours.offset;
+  return meta;
 }
 
 Values Stride(const Query& q) {

@@ -287,6 +287,7 @@ class Reader {
     for (const Json& guard : program_.value("guards_code", Json::array())) {
       RETURN_IF_ERROR(symbols_.RequireGuard(Text(guard)));
     }
+    graph_.guards = symbols_.Guards();
     return absl::OkStatus();
   }
 
