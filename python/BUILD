@@ -162,6 +162,13 @@ python_test(
     deps = [":python"],
 )
 
+python_test(
+    name = "semantics_test",
+    size = "medium",
+    srcs = ["semantics_test.py"],
+    deps = [":python"],
+)
+
 python_binary(
     name = "benchmark",
     srcs = ["benchmark.py"],

@@ -168,7 +168,7 @@ def through_a_reshape(x: Tensor):
 
 def through_a_list(x: Tensor):
     parts = [x]
-    both = (parts, 1)
+    both = [parts, [x]]
     parts.append(x)
     return torch.cat(both[0])
 

@@ -13,8 +13,8 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
-from polyloom import _arrays, _core, _decompose, _fx, _structure
-from polyloom._signature import SharedMemory, Signature
+from polyloom import _arrays, _core, _decompose, _fx, _strides, _structure
+from polyloom._signature import SharedMemory, Signature, strides_of
 from polyloom._source import Source
 
 _WEIGHT_KINDS = InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR
@@ -94,10 +94,12 @@ def read(program: ExportedProgram) -> Source:
         for group in _overlapping(examples)
         if any(written[member] for member in group)
     ]
-    if not groups:
-        return source
-    shared = [_shared_memory(group, examples) for group in groups]
-    return _lower(program, _decompose.copy_of(module), shared, examples)
+    if groups:
+        shared = [_shared_memory(group, examples) for group in groups]
+        source = _lower(program, _decompose.copy_of(module), shared, examples)
+    if _strides.are_observed(program.graph_module):
+        source.signature.strides = list(map(strides_of, examples))
+    return source
 
 
 def _user_inputs(

@@ -41,6 +41,19 @@ class SharedMemory:
         return _arrays.family(arrays[0]).flat_view(arrays[0], self.size)
 
 
+def strides_of(value: Any) -> list[int] | None:
+    """In bytes; None for what is contiguous, or no array."""
+    family = _arrays.family_of(type(value))
+    if family is None:
+        return None
+    strides, step = family.byte_strides(value), value.itemsize
+    for size, stride in zip(value.shape[::-1], strides[::-1], strict=True):
+        if size > 1 and stride != step:
+            return list(strides)
+        step *= size
+    return None
+
+
 @dataclasses.dataclass
 class Signature:
     """`inputs` is a pair of positional and keyword arguments."""
@@ -48,6 +61,8 @@ class Signature:
     inputs: _structure.Tree
     outputs: _structure.Tree
     shared: list[SharedMemory] = dataclasses.field(default_factory=list)
+    # For each input, its strides_of(), if the program holds only for those.
+    strides: list[Any] = dataclasses.field(default_factory=list)
 
     def __post_init__(self) -> None:
         assert isinstance(self.inputs, _structure.Branch)
@@ -74,11 +89,18 @@ class Signature:
     def flatten(
         self, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> Sequence[Any]:
-        if len(args) == self._flat_count and not kwargs and not self.shared:
+        is_plain = not (kwargs or self.shared or self.strides)
+        if len(args) == self._flat_count and is_plain:
             return args
         leaves: list[Any] = []
         self._args.flatten(args, "args", leaves)
         self._kwargs.flatten(kwargs, "kwargs", leaves)
+        for i, strides in enumerate(self.strides):
+            if strides_of(leaves[i]) != strides:
+                raise _core.Error(
+                    f"input {i} must have the strides of its example, since "
+                    "they decide which tensors of the model share memory"
+                )
         covered = set()
         for memory in self.shared:
             leaves[memory.members[0]] = memory.cover(leaves)
@@ -90,6 +112,7 @@ class Signature:
             "inputs": _structure.to_json(self.inputs),
             "outputs": _structure.to_json(self.outputs),
             "shared": [vars(memory) for memory in self.shared],
+            "strides": self.strides,
         }
         return json.dumps(document, default=repr)
 
@@ -100,4 +123,5 @@ class Signature:
             _structure.from_json(document["inputs"]),
             _structure.from_json(document["outputs"]),
             [SharedMemory(**memory) for memory in document["shared"]],
+            document["strides"],
         )
