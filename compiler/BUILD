@@ -43,6 +43,7 @@ cc_library(
     implementation_deps = [
         ":pipeline",
         "//codegen/openmp",
+        "//compiler/cuda:vendor",
         "//compiler/native:build_library",
         "//sdfg/support:status",
         "//sdfg/validate",
@@ -213,6 +214,7 @@ cc_library(
     deps = [
         "//passes:target",
         "//passes/gpu:gpu_target",
+        "//passes/gpu:vendor_calls",
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
     ],

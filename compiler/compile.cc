@@ -9,6 +9,7 @@
 #include "codegen/openmp/generate.h"
 #include "compiler/cpu_target.h"
 #include "compiler/cuda/nvrtc.h"
+#include "compiler/cuda/vendor.h"
 #include "compiler/native/build_library.h"
 #include "compiler/pipeline.h"
 #include "sdfg/support/status.h"
@@ -82,6 +83,7 @@ absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options) {
   return cuda::Options{.name = options.name,
                        .metadata = options.metadata,
                        .strict = options.float_mode == FloatMode::kStrict,
+                       .tf32 = options.tf32,
                        .architecture = architecture};
 }
 
@@ -93,10 +95,16 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
     ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));
     gpu = GpuTarget::ForSm(architecture);
   }
+  const auto may_use = [&](gpu::VendorLibrary library) {
+    return options.vendor_libraries == VendorLibraries::kWhereInstalled
+               ? IsInstalled(library)
+               : options.vendor_libraries == VendorLibraries::kOn;
+  };
   return RunPipeline(std::move(sdfg), {.optimize = options.optimize,
                                        .float_mode = options.float_mode,
                                        .target = target,
                                        .gpu = gpu,
+                                       .vendor = {.may_use = may_use},
                                        .progress = options.progress,
                                        .remark = options.remark});
 }

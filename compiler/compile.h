@@ -23,12 +23,18 @@ enum class TargetKind : uint8_t { kOpenmp, kCuda };
 std::string_view Name(TargetKind target);
 std::optional<TargetKind> TargetNamed(std::string_view name);
 
+// Whether large products on a GPU go to cuBLASLt and cuDNN.
+enum class VendorLibraries : uint8_t { kWhereInstalled, kOn, kOff };
+
 struct CompileOptions {
   TargetKind target = TargetKind::kOpenmp;
   bool optimize = true;
   FloatMode float_mode = FloatMode::kRelaxed;
   std::string cpu{kNativeCpu};
   std::string gpu{kNativeGpu};
+  VendorLibraries vendor_libraries = VendorLibraries::kWhereInstalled;
+  // Lets those libraries round float32 operands to TF32.
+  bool tf32 = false;
   // The number of threads until a caller sets it. 0 leaves it to OpenMP.
   int threads = 0;
   // Of the library's functions and weights file.

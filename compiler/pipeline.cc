@@ -54,13 +54,22 @@ struct Stage {
   std::function<absl::Status(Sdfg&)> run;
 };
 
+// A vendor's library sums in an order of its own.
+absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options) {
+  return options.gpu && options.optimize &&
+                 options.float_mode == FloatMode::kRelaxed
+             ? gpu::ExpandForVendorLibraries(sdfg, options.vendor)
+             : ExpandLibraryNodes(sdfg);
+}
+
 // What comes first for every target.
-std::vector<Stage> GraphStages() {
+std::vector<Stage> GraphStages(const PipelineOptions& options) {
   using enum When;
   return {
       {kOptimizing, "removing dead nodes", RemoveDeadNodes},
       {kMayChangeRounding, "folding batch norms", FoldBatchNorm},
-      {kAlways, "expanding library nodes", ExpandLibraryNodes},
+      {kAlways, "expanding library nodes",
+       [&](Sdfg& sdfg) { return Expand(sdfg, options); }},
       {kOptimizing, "removing dead maps", RemoveDeadNodes},
       {kOptimizing, "eliding copies", ElideCopies},
       {kOptimizing, "folding constants", FoldConstants},
@@ -137,7 +146,8 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
   const gpu::Options mapping{options.gpu.value_or(GpuTarget()),
                              options.float_mode, schedule.refused};
   for (const std::vector<Stage>& stages :
-       {GraphStages(), options.gpu ? GpuStages(mapping) : CpuStages(schedule),
+       {GraphStages(options),
+        options.gpu ? GpuStages(mapping) : CpuStages(schedule),
         FinalStages()}) {
     for (const Stage& stage : stages) {
       if (!IsDue(stage.when, options)) continue;

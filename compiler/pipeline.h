@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "passes/gpu/gpu_target.h"
+#include "passes/gpu/vendor_calls.h"
 #include "passes/target.h"
 #include "sdfg/sdfg.h"
 
@@ -20,6 +21,8 @@ struct PipelineOptions {
   Target target;
   // If set, the result is made of kernels for this GPU, and `target` is unused.
   std::optional<GpuTarget> gpu;
+  // Which library nodes stay, as calls on that GPU.
+  gpu::VendorOptions vendor;
   // Told of each stage as it starts, if set.
   std::function<void(std::string_view stage)> progress;
   // Told of each part of the program that stays slow, and why, if set.

@@ -1,12 +1,20 @@
 load("//tools:embed.bzl", "embed_text")
 
 RUNTIME = {
+    "cublaslt.c": "kCublasltC",
+    "cudnn.c": "kCudnnC",
     "device.cuh": "kDeviceCuh",
     "driver.c": "kDriverC",
     "gpu.c": "kGpuC",
     "model.c": "kModelC",
     "region.c": "kRegionC",
+    "vendor.c": "kVendorC",
 }
+
+exports_files(
+    ["runtime/" + file for file in RUNTIME],
+    visibility = ["//compiler/emulated:__pkg__"],
+)
 
 cc_library(
     name = "cuda",
@@ -23,6 +31,8 @@ cc_library(
         "module.cc",
         "splice.cc",
         "vector_accesses.cc",
+        "vendor_call.cc",
+        "vendor_call.h",
         "warp.cc",
         "warp.h",
     ],
@@ -36,6 +46,7 @@ cc_library(
         "vector_accesses.h",
     ],
     implementation_deps = [
+        "//sdfg/ops:dense_forms",
         "//sdfg/support:status",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",

@@ -12,6 +12,7 @@
 #include "codegen/c/statement.h"
 #include "codegen/c/tasklet.h"
 #include "codegen/cuda/lower.h"
+#include "codegen/cuda/vendor_call.h"
 #include "codegen/library/execute.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -48,7 +49,8 @@ class HostPrinter {
         module_(module),
         function_(sdfg, prelude,
                   {.strict = module.options().strict, .loader = "PL_FETCH"}),
-        out_(function_.out()) {}
+        out_(function_.out()),
+        vendor_calls_(function_, module.options().tf32) {}
 
   absl::StatusOr<HostFunction> Print(std::string_view name,
                                      const library::WeightsFile& weights) {
@@ -57,10 +59,10 @@ class HostPrinter {
     }
     RETURN_IF_ERROR(PrintBody(sdfg_.body));
     const std::string declarations = library::Declarations(function_, weights);
-    return HostFunction{
-        absl::StrCat("static void ", name, "(pl_call* pl_this) {\n",
-                     declarations, out_.text(), "}\n"),
-        is_replayable_};
+    return HostFunction{absl::StrCat(vendor_calls_.Runtime(), "static void ",
+                                     name, "(pl_call* pl_this) {\n",
+                                     declarations, out_.text(), "}\n"),
+                        is_replayable_};
   }
 
  private:
@@ -87,7 +89,7 @@ class HostPrinter {
     }
     const auto* call = node.As<LibraryNode>();
     const absl::Status status =
-        call != nullptr ? PrintLibraryCall(*call) : PrintLaunch(node);
+        call != nullptr ? vendor_calls_.Print(*call) : PrintLaunch(node);
     if (node.location == SourceLocation()) return status;
     return At(node.location.ToString(), status);
   }
@@ -117,10 +119,6 @@ class HostPrinter {
     return c::PrintScalar(function_, condition);
   }
 
-  absl::Status PrintLibraryCall(const LibraryNode& call) {
-    return Invalid("the call of ", call.op, " is not expanded");
-  }
-
   absl::Status PrintLaunch(const Node& node) {
     RETURN_IF_ERROR(CheckExpanded(node));
     ASSIGN_OR_RETURN(const Launch launch, module_.Add(sdfg_, node));
@@ -142,6 +140,7 @@ class HostPrinter {
   Module& module_;
   c::Function function_;
   c::Writer& out_;
+  VendorCalls vendor_calls_;
   bool is_replayable_ = true;
 };
 

@@ -72,12 +72,13 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
                                      const CompileOptions& options) {
   static const absl::NoDestructor kCompiler(CompilerIdentity());
   // Taken apart, so that a new option cannot be forgotten here.
-  const auto& [target, optimize, float_mode, cpu, gpu, threads, name, metadata,
-               progress, remark] = options;
+  const auto& [target, optimize, float_mode, cpu, gpu, vendor_libraries, tf32,
+               threads, name, metadata, progress, remark] = options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
   if (target == TargetKind::kCuda) {
     ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));
-    absl::StrAppend(&processors, " ", resolved);
+    absl::StrAppend(&processors, " ", resolved, " ", vendor_libraries, " ",
+                    tf32);
   }
   const std::string graph =
       ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });

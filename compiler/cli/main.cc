@@ -71,6 +71,22 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
       ->check(CheckGpu)
       ->group(group);
   command
+      ->add_option_function<std::string>(
+          "--vendor-libraries",
+          [&](const std::string& use) {
+            if (use == "on") options.vendor_libraries = VendorLibraries::kOn;
+            if (use == "off") options.vendor_libraries = VendorLibraries::kOff;
+          },
+          "Whether large products go to cuBLASLt and cuDNN (default: auto, "
+          "where they are installed)")
+      ->type_name("USE")
+      ->check(CLI::IsMember({"auto", "on", "off"}))
+      ->group(group);
+  command
+      ->add_flag("--tf32", options.tf32,
+                 "Lets those libraries round float32 operands to TF32")
+      ->group(group);
+  command
       ->add_option("--threads", options.threads,
                    "The number of threads (default: OpenMP's)")
       ->type_name("N")
@@ -141,9 +157,11 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
     }
   };
   const bool compiles = command.get_name() == "compile";
-  refuse(request.IsLibrary() && !compiles, {"-O", "--cpu", "--gpu", "--fp"},
+  refuse(request.IsLibrary() && !compiles,
+         {"-O", "--cpu", "--gpu", "--fp", "--vendor-libraries", "--tf32"},
          " is compiled already");
-  refuse(request.options.target != TargetKind::kCuda, {"--gpu"},
+  refuse(request.options.target != TargetKind::kCuda,
+         {"--gpu", "--vendor-libraries", "--tf32"},
          " is not compiled with --target cuda");
   refuse(!request.IsC(), {"-I", "-D", "--with", "--tolerance", "ARGS"},
          " is not a C file");

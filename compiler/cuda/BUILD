@@ -27,3 +27,11 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
     ],
 )
+
+cc_library(
+    name = "vendor",
+    srcs = ["vendor.cc"],
+    hdrs = ["vendor.h"],
+    visibility = ["//compiler:__pkg__"],
+    deps = ["//passes/gpu:vendor_calls"],
+)

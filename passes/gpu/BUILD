@@ -98,3 +98,31 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "vendor_calls",
+    srcs = ["vendor_calls.cc"],
+    hdrs = ["vendor_calls.h"],
+    implementation_deps = [
+        "//sdfg/builder",
+        "//sdfg/ops",
+        "//sdfg/ops:dense_forms",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/types:span",
+    ],
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+cc_test(
+    name = "vendor_calls_test",
+    size = "small",
+    srcs = ["vendor_calls_test.cc"],
+    deps = [
+        ":vendor_calls",
+        "//passes:testing",
+        "@googletest//:gtest_main",
+    ],
+)

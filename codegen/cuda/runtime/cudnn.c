@@ -1,0 +1,156 @@
+// Convolutions through cuDNN, on top of vendor.c.
+
+// Handles and descriptors are plain pointers here.
+#define PL_CUDNN(F)                                                            \
+  F(int, cudnnConvolutionForward, void* handle, const void* alpha,             \
+    void* x_layout, const void* x, void* filter, const void* weight,           \
+    void* window, int algorithm, void* scratch, uint64_t scratch_bytes,        \
+    const void* beta, void* y_layout, void* y)                                 \
+  F(int, cudnnCreate, void** handle)                                           \
+  F(int, cudnnCreateConvolutionDescriptor, void** window)                      \
+  F(int, cudnnCreateFilterDescriptor, void** filter)                           \
+  F(int, cudnnCreateTensorDescriptor, void** layout)                           \
+  F(int, cudnnDestroy, void* handle)                                           \
+  F(int, cudnnDestroyConvolutionDescriptor, void* window)                      \
+  F(int, cudnnDestroyFilterDescriptor, void* filter)                           \
+  F(int, cudnnDestroyTensorDescriptor, void* layout)                           \
+  F(int, cudnnGetConvolutionForwardWorkspaceSize, void* handle,                \
+    void* x_layout, void* filter, void* window, void* y_layout, int algorithm, \
+    uint64_t* bytes)                                                           \
+  F(const char*, cudnnGetErrorString, int status)                              \
+  F(int, cudnnSetConvolutionGroupCount, void* window, int groups)              \
+  F(int, cudnnSetConvolutionMathType, void* window, int math)                  \
+  F(int, cudnnSetConvolutionNdDescriptor, void* window, int rank,              \
+    const int* padding, const int* stride, const int* dilation, int mode,      \
+    int compute_type)                                                          \
+  F(int, cudnnSetFilterNdDescriptor, void* filter, int type, int format,       \
+    int rank, const int* shape)                                                \
+  F(int, cudnnSetStream, void* handle, void* stream)                           \
+  F(int, cudnnSetTensorNdDescriptor, void* layout, int type, int rank,         \
+    const int* shape, const int* strides)
+
+typedef struct pl_cudnn {
+  PL_CUDNN(PL_DECLARE_RETURNING)
+  const char* (*status_name)(int status);
+} pl_cudnn;
+
+// From <cudnn.h>.
+enum {
+  PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM = 0,
+  PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM = 1,
+  PL_CUDNN_CROSS_CORRELATION = 1,
+  PL_CUDNN_DATA_DOUBLE = 1,
+  PL_CUDNN_DATA_FLOAT = 0,
+  PL_CUDNN_DEFAULT_MATH = 0,
+  PL_CUDNN_FMA_MATH = 3,
+  PL_CUDNN_TENSOR_NCHW = 0
+};
+
+// Of contiguous tensors, with 2 or 3 spatial axes. The first size of `x_shape`
+// and `y_shape` is not used.
+typedef struct pl_convolution {
+  int element_bytes;
+  bool allows_tf32;
+  int64_t batch;
+  int rank;
+  int x_shape[5], weight_shape[5], y_shape[5];
+  int padding[3], stride[3], dilation[3];
+  int groups;
+  const void* x;
+  const void* weight;
+  void* y;
+} pl_convolution;
+
+static void pl_open_cudnn(pl_call* call, pl_library* opened) {
+  void* library = pl_dlopen("libcudnn.so.9", PL_RTLD_NOW);
+  if (!library) pl_report_missing(call, "cuDNN");
+  if (!opened->functions) opened->functions = pl_zeroed(call, sizeof(pl_cudnn));
+  if (pl_failed(call)) return;
+  pl_cudnn* api = (pl_cudnn*)opened->functions;
+  PL_CUDNN(PL_FIND_IN_LIBRARY)
+  api->status_name = api->cudnnGetErrorString;
+  opened->destroy = api->cudnnDestroy;
+  void* handle = 0;
+  PL_VENDOR(cudnnCreate, &handle);
+  if (!pl_failed(call)) opened->handle = handle;
+}
+
+static void* pl_images(pl_call* call, const pl_cudnn* api, int type, int rank,
+                       const int* shape) {
+  int strides[5];
+  strides[rank - 1] = 1;
+  for (int i = rank - 1; i > 0; --i) strides[i - 1] = strides[i] * shape[i];
+  void* layout = 0;
+  PL_VENDOR(cudnnCreateTensorDescriptor, &layout);
+  PL_VENDOR(cudnnSetTensorNdDescriptor, layout, type, rank, shape, strides);
+  return layout;
+}
+
+static void pl_convolve_batch(pl_call* call, const pl_vendor* vendor,
+                              const pl_convolution* conv) {
+  const pl_cudnn* api = (const pl_cudnn*)vendor->cudnn.functions;
+  void* handle = vendor->cudnn.handle;
+  const bool is_float = conv->element_bytes == 4;
+  const int type = is_float ? PL_CUDNN_DATA_FLOAT : PL_CUDNN_DATA_DOUBLE;
+  void* x = pl_images(call, api, type, conv->rank, conv->x_shape);
+  void* y = pl_images(call, api, type, conv->rank, conv->y_shape);
+  void* filter = 0;
+  PL_VENDOR(cudnnCreateFilterDescriptor, &filter);
+  PL_VENDOR(cudnnSetFilterNdDescriptor, filter, type, PL_CUDNN_TENSOR_NCHW,
+            conv->rank, conv->weight_shape);
+  void* window = 0;
+  PL_VENDOR(cudnnCreateConvolutionDescriptor, &window);
+  PL_VENDOR(cudnnSetConvolutionNdDescriptor, window, conv->rank - 2,
+            conv->padding, conv->stride, conv->dilation,
+            PL_CUDNN_CROSS_CORRELATION, type);
+  PL_VENDOR(cudnnSetConvolutionGroupCount, window, conv->groups);
+  // cuDNN's default is TF32.
+  PL_VENDOR(cudnnSetConvolutionMathType, window,
+            is_float && !conv->allows_tf32 ? PL_CUDNN_FMA_MATH
+                                           : PL_CUDNN_DEFAULT_MATH);
+  PL_VENDOR(cudnnSetStream, handle, call->stream);
+
+  // Both are plain sums of products. A Fourier or Winograd transform would turn
+  // one infinity into NaNs all around it.
+  int algorithm = PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
+  uint64_t bytes = 0;
+  if (pl_failed(call) ||
+      api->cudnnGetConvolutionForwardWorkspaceSize(handle, x, filter, window, y,
+                                                   algorithm, &bytes) != 0 ||
+      bytes > PL_VENDOR_SCRATCH_BYTES) {
+    algorithm = PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM;
+  }
+  const pl_factor one = pl_factor_of(conv->element_bytes, 1);
+  const pl_factor zero = pl_factor_of(conv->element_bytes, 0);
+  ++call->launches;
+  PL_VENDOR(cudnnConvolutionForward, handle, &one, x, conv->x, filter,
+            conv->weight, window, algorithm, vendor->scratch,
+            PL_VENDOR_SCRATCH_BYTES, &zero, y, conv->y);
+
+  if (window) api->cudnnDestroyConvolutionDescriptor(window);
+  if (filter) api->cudnnDestroyFilterDescriptor(filter);
+  if (y) api->cudnnDestroyTensorDescriptor(y);
+  if (x) api->cudnnDestroyTensorDescriptor(x);
+}
+
+static void pl_convolve(pl_call* call, pl_convolution rest) {
+  if (rest.batch == 0) return;
+  pl_vendor* vendor = pl_vendor_of(call);
+  if (vendor && !vendor->cudnn.handle) pl_open_cudnn(call, &vendor->cudnn);
+  int64_t x_size = 1;
+  int64_t y_size = 1;
+  for (int i = 1; i < rest.rank; ++i) {
+    x_size *= rest.x_shape[i];
+    y_size *= rest.y_shape[i];
+  }
+  // cuDNN counts a tensor's elements in 32 bits.
+  const int64_t most = 0x7FFFFFFF / (x_size > y_size ? x_size : y_size);
+  while (rest.batch > 0 && !pl_failed(call)) {
+    const int64_t batch = rest.batch < most ? rest.batch : most;
+    rest.x_shape[0] = rest.y_shape[0] = (int)batch;
+    pl_convolve_batch(call, vendor, &rest);
+    rest.x = (const char*)rest.x + batch * x_size * rest.element_bytes;
+    rest.y = (char*)rest.y + batch * y_size * rest.element_bytes;
+    rest.batch -= batch;
+  }
+}

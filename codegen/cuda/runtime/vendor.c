@@ -1,0 +1,88 @@
+// What calls of cuBLASLt and cuDNN share, on top of gpu.c. A call describes its
+// operands anew each time, which a replayed graph does not repeat.
+
+enum { PL_VENDOR_SCRATCH_BYTES = 32 << 20 };
+
+// A library's handle, with the functions that cublaslt.c or cudnn.c declares.
+typedef struct pl_library {
+  void* handle;
+  int (*destroy)(void* handle);
+  void* functions;
+} pl_library;
+
+typedef struct pl_vendor {
+  const pl_driver* driver;
+  char* scratch;
+  pl_library cublaslt;
+  pl_library cudnn;
+} pl_vendor;
+
+static void pl_close_library(const pl_library* library) {
+  if (library->handle) library->destroy(library->handle);
+  __builtin_free(library->functions);
+}
+
+static void pl_release_vendor(void* state) {
+  pl_vendor* vendor = (pl_vendor*)state;
+  pl_close_library(&vendor->cublaslt);
+  pl_close_library(&vendor->cudnn);
+  if (vendor->scratch) vendor->driver->cuMemFree_v2(vendor->scratch);
+  __builtin_free(vendor);
+}
+
+static void* pl_zeroed(pl_call* call, uint64_t bytes) {
+  void* memory = __builtin_calloc(1, bytes);
+  if (!memory) pl_check(call, "calloc", PL_ERROR_OUT_OF_MEMORY);
+  return memory;
+}
+
+// Null after an error.
+static pl_vendor* pl_vendor_of(pl_call* call) {
+  if (pl_failed(call)) return 0;
+  pl_workspace* workspace = call->workspace;
+  if (!workspace->vendor)
+    workspace->vendor = pl_zeroed(call, sizeof(pl_vendor));
+  pl_vendor* vendor = (pl_vendor*)workspace->vendor;
+  if (!vendor) return 0;
+  workspace->release_vendor = pl_release_vendor;
+  vendor->driver = &call->gpu->driver;
+  if (!vendor->scratch) {
+    vendor->scratch = pl_allocate(call, PL_VENDOR_SCRATCH_BYTES);
+  }
+  return pl_failed(call) ? 0 : vendor;
+}
+
+static void pl_report_missing(pl_call* call, const char* library) {
+  pl_report(call,
+            "cannot load %s (%s); install it, or compile with "
+            "--vendor-libraries off",
+            library, pl_dlerror());
+}
+
+// For the lists of functions, where `call`, `library` and `api` are in scope.
+#define PL_FIND_IN_LIBRARY(result, name, ...)                    \
+  api->name = (result (*)(__VA_ARGS__))pl_dlsym(library, #name); \
+  if (!api->name) pl_report(call, "the library lacks %s", #name);
+#define PL_DECLARE_RETURNING(result, name, ...) result (*name)(__VA_ARGS__);
+
+// Calls a function of `api`, unless there has been an error.
+#define PL_VENDOR(function, ...)                                         \
+  do {                                                                   \
+    const int status = pl_failed(call) ? 0 : api->function(__VA_ARGS__); \
+    if (status != 0) {                                                   \
+      pl_report(call, "%s: %s", #function, api->status_name(status));    \
+    }                                                                    \
+  } while (0)
+
+// Both libraries take their factors in the type of the operands.
+typedef union pl_factor {
+  float as_float;
+  double as_double;
+} pl_factor;
+
+static pl_factor pl_factor_of(int element_bytes, float value) {
+  pl_factor factor;
+  factor.as_double = value;
+  if (element_bytes == sizeof(float)) factor.as_float = value;
+  return factor;
+}

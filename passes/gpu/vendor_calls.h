@@ -1,0 +1,32 @@
+#ifndef POLYLOOM_PASSES_GPU_VENDOR_CALLS_H_
+#define POLYLOOM_PASSES_GPU_VENDOR_CALLS_H_
+
+#include <cstdint>
+#include <functional>
+
+#include "absl/status/status.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom::gpu {
+
+enum class VendorLibrary : uint8_t { kCublasLt, kCudnn };
+
+struct VendorOptions {
+  // Asked only for a library that the graph has work for.
+  std::function<bool(VendorLibrary)> may_use = [](VendorLibrary) {
+    return false;
+  };
+  // Of multiply-adds. A smaller product gains more from a fused epilogue than
+  // from a library's kernel.
+  int64_t least_work = int64_t{1} << 28;
+};
+
+// Expands all library nodes, as ExpandLibraryNodes does, except that large
+// matrix products and convolutions at the top level become calls in one of the
+// forms of sdfg/ops/dense_forms.h. Maps around such a call copy the operands
+// that a library cannot read where they lie, and add the bias.
+absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& options);
+
+}  // namespace polyloom::gpu
+
+#endif  // POLYLOOM_PASSES_GPU_VENDOR_CALLS_H_

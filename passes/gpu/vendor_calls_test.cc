@@ -1,0 +1,93 @@
+#include "passes/gpu/vendor_calls.h"
+
+#include <string>
+#include <string_view>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "passes/testing.h"
+
+namespace polyloom::gpu {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+const VendorOptions kEverything = {
+    .may_use = [](VendorLibrary) { return true; }, .least_work = 1};
+
+std::string Expanded(std::string_view text,
+                     const VendorOptions& options = kEverything) {
+  return After(
+      [&](Sdfg& sdfg) { return ExpandForVendorLibraries(sdfg, options); }, text,
+      /*tolerance=*/1e-5);
+}
+
+constexpr std::string_view kProduct = R"(
+  symbol n in [0, 64] typical 2
+  input a: float32[n, 16, 17]
+  input b: float32[18, 17]
+  temporary t: float32[n, 16, 18]
+  output c: float32[n, 16, 18]
+  call matmul(a, b[_1, _0] as [17, 18]) -> (t)
+  call softmax(t) -> (c) {axis = 2}
+)";
+
+TEST(VendorCallsTest, ReadsABatchAsRowsAndATransposeWhereItLies) {
+  const std::string text = Expanded(kProduct);
+  EXPECT_THAT(text, HasSubstr("call matmul(a["));
+  EXPECT_THAT(text, HasSubstr("as [1, 16*n, 17], b["));
+  EXPECT_THAT(text, Not(HasSubstr("call softmax")));
+}
+
+TEST(VendorCallsTest, ExpandsWhatIsSmallOrHasNoLibrary) {
+  EXPECT_THAT(Expanded(kProduct, {.may_use = kEverything.may_use}),
+              Not(HasSubstr("call")));
+  EXPECT_THAT(Expanded(kProduct, {.least_work = 1}), Not(HasSubstr("call")));
+}
+
+TEST(VendorCallsTest, CopiesAnOperandWithNoContiguousLines) {
+  const std::string text = Expanded(R"(
+    input a: float32[2, 1, 16, 32]
+    input b: float32[3, 16, 16]
+    output c: float32[2, 3, 16, 16]
+    call matmul(a[_0, 0, _2, 2*_3] as [2, 1, 16, 16], b) -> (c)
+  )");
+  EXPECT_THAT(text, HasSubstr("call matmul("));
+  EXPECT_THAT(text, Not(HasSubstr("call matmul(a")));
+}
+
+TEST(VendorCallsTest, MayOverwriteAnOperand) {
+  EXPECT_THAT(Expanded(R"(
+    inout a: float64[16, 16]
+    call matmul(a, a) -> (a)
+  )"),
+              HasSubstr("call matmul("));
+}
+
+TEST(VendorCallsTest, AddsTheBiasOfAConvolutionApart) {
+  EXPECT_THAT(Expanded(R"(
+    input x: float32[2, 4, 5, 5]
+    input w: float32[32, 2, 3, 3]
+    input b: float32[32]
+    output y: float32[2, 32, 5, 5]
+    call convolution(x, w, b) -> (y) {groups = 2, padding = [1, 1, 1, 1]}
+  )"),
+              HasSubstr("call convolution(x, w) "));
+}
+
+TEST(VendorCallsTest, ExpandsWhatNoLibraryComputes) {
+  EXPECT_THAT(Expanded(R"(
+    input x: float32[2, 4, 5, 5]
+    input w: float32[16, 4, 3, 3]
+    input a: int32[16, 16]
+    output y: float32[2, 16, 4, 4]
+    output c: int32[16, 16]
+    call convolution(x, w) -> (y) {padding = [0, 0, 1, 1]}
+    call matmul(a, a) -> (c)
+  )"),
+              Not(HasSubstr("call")));
+}
+
+}  // namespace
+}  // namespace polyloom::gpu
