@@ -79,7 +79,7 @@ class PipelineTest : public testing::TestWithParam<int> {
                     {"groups", groups}});
   }
 
-  // Checks every mode on a narrow and a wide target. Strict floating point
+  // Checks every mode on narrow and wide CPUs and GPUs. Strict floating point
   // must not change a bit.
   void ExpectSameResults(const std::vector<Tensor>& outputs) {
     for (const Tensor& output : outputs)
@@ -105,9 +105,13 @@ class PipelineTest : public testing::TestWithParam<int> {
     ASSERT_OK_AND_ASSIGN(const auto other_expected,
                          Interpret(sdfg_, absl::MakeSpan(other_inputs)));
 
-    for (const FloatMode mode : {FloatMode::kRelaxed, FloatMode::kStrict}) {
+    const FloatMode either = Flip() ? FloatMode::kRelaxed : FloatMode::kStrict;
+    for (const auto& [mode, is_gpu] : {std::pair(FloatMode::kRelaxed, false),
+                                       {FloatMode::kStrict, false},
+                                       {either, true}}) {
       PipelineOptions options{.float_mode = mode};
       options.remark = [](std::string_view text) { ADD_FAILURE() << text; };
+      if (is_gpu) options.gpu = Flip() ? GpuTarget() : GpuTarget{90, 1, 256};
       if (Flip()) options.target = {64, 32, 1 << 10, 4 << 10};
       ASSERT_OK_AND_ASSIGN(const Sdfg optimized, RunPipeline(sdfg_, options));
       const double tolerance = mode == FloatMode::kStrict ? 0 : 2e-5;

@@ -27,6 +27,9 @@ namespace {
 constexpr double kPointsOfOneBlock = 16384;
 constexpr double kPointsOfOnePart = 4096;
 constexpr double kBlocksPerMultiprocessor = 4;
+// One row that could be longer than this is planned as if it were that long. A
+// wrong guess then costs a launch, and not all multiprocessors but one.
+constexpr int64_t kLongestSingleRow = int64_t{1} << 24;
 constexpr int64_t kTinyPoints = 2048;
 constexpr int64_t kTinyTerms = 64;
 
@@ -36,7 +39,12 @@ struct Spread {
       : is_across_rows(IsAcrossRows(sdfg, nest, rows)),
         blocks(static_cast<double>(std::max<int64_t>(TypicalCount(rows), 1)) /
                (is_across_rows ? kWarpSize : 1)),
-        points(static_cast<double>(TypicalCount(nest.dimensions)) / blocks) {}
+        points(static_cast<double>(TypicalCount(nest.dimensions)) / blocks) {
+    if (rows.empty() && CanSizeTemporary(sdfg, nest.dimensions) &&
+        CountOf(nest.dimensions).Bounds().max > kLongestSingleRow) {
+      points = std::max(points, static_cast<double>(kLongestSingleRow));
+    }
+  }
 
   bool IsTooNarrow(const GpuTarget& target) const {
     return blocks < static_cast<double>(target.multiprocessors) &&
@@ -107,6 +115,7 @@ bool MayShareKernel(const Sdfg& sdfg, const FusionCandidate& group,
                     const GpuTarget& target) {
   bool is_tiny = true;
   bool reduces_rows = true;
+  bool is_too_narrow = false;
   int64_t most_terms = 1;
   int64_t most_elements = 1;
   for (size_t i = 0; i < group.nests.size(); ++i) {
@@ -118,16 +127,15 @@ bool MayShareKernel(const Sdfg& sdfg, const FusionCandidate& group,
     is_tiny = is_tiny && CountOf(nest.dimensions).Bounds().max <= kTinyPoints &&
               (elements == 1 || terms <= kTinyTerms);
     reduces_rows = reduces_rows && (elements == 1 || terms == 1);
+    is_too_narrow = is_too_narrow ||
+                    Spread(sdfg, nest, group.SharedBy(i)).IsTooNarrow(target);
     most_terms = std::max(most_terms, terms);
     most_elements = std::max(most_elements, elements);
   }
   // A pointwise nest gives up parallelism only beside a reduction that is as
   // long, whose input it is likely to share.
-  const size_t largest = Largest(group.nests);
   return is_tiny ||
-         (reduces_rows && most_elements <= most_terms &&
-          !Spread(sdfg, group.nests[largest], group.SharedBy(largest))
-               .IsTooNarrow(target));
+         (reduces_rows && most_elements <= most_terms && !is_too_narrow);
 }
 
 using Mentions = absl::flat_hash_map<ContainerId, int64_t>;

@@ -141,6 +141,16 @@ TEST(FuseKernelsTest, ReducesLongRowsAndColumnsInTwoStages) {
          {.target = trial.target, .sizes = {{{"n", 0}}, {{"n", 130}}}});
 }
 
+TEST(FuseKernelsTest, NeverLeavesASumOfUnknownLengthToOneBlock) {
+  EXPECT_EQ(
+      Mapped(absl::StrCat("symbol n in [0, inf] typical 100\n",
+                          Call("sum", "int64[n]", "int64[]", "axes = [0]")),
+             {.target = {.multiprocessors = 4},
+              .sizes = {{{"n", 0}}, {{"n", 3000}}}})
+          .kernels,
+      2);
+}
+
 TEST(FuseKernelsTest, KeepsTheOrderOfStrictSums) {
   Mapped(Softmax("[21, 256]"), kStrict);
   Mapped(Softmax("[100, 45]", 0), kStrict);
@@ -171,6 +181,27 @@ TEST(FuseKernelsTest, RunsTinyNestsInOneBlock) {
     })");
   EXPECT_EQ(mapping.kernels, 1);
   EXPECT_EQ(mapping.barriers, 1);
+}
+
+TEST(FuseKernelsTest, TellsAHeldRowOfSumsFromOneSum) {
+  const Mapping mapping = Mapped(R"(
+    input x: int32[40, 7]
+    temporary sums: int32[7]
+    output y: int32[7]
+    output z: int32[5]
+    map i in 0:5 {
+      z[i] = x[i, 0]
+    }
+    map j in 0:7 {
+      sums[j] = 0:int32
+    }
+    map i in 0:40, j in 0:7 {
+      sums[j] add= x[i, j]
+    }
+    map j in 0:7 {
+      y[j] = sums[j] * sums[j]
+    })");
+  EXPECT_THAT(mapping.text, HasSubstr("sums_held: int32[32, 1, 1] per_thread"));
 }
 
 TEST(FuseKernelsTest, LeavesResultsWithoutTermsAlone) {

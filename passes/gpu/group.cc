@@ -52,25 +52,32 @@ class Holder {
   }
 
  private:
+  bool VariesInRow(const Nest& nest) const {
+    return nest.dimensions.size() > group_.shared.size();
+  }
+
+  ptrdiff_t Users(const Memlet& memlet) const {
+    return std::ranges::count_if(
+        group_.nests, [&](const Nest& nest) { return Touches(nest, memlet); });
+  }
+
   // Whether `read` of `nest` varies in a row, and gives others the same values.
   bool IsReused(const Memlet& read, const Nest& nest) const {
     const auto writes_it = [&](const Nest& other) {
       return other.tasklet.output.container == read.container;
     };
-    const auto reads_it = [&](const Nest& other) {
-      return Touches(other, read);
-    };
-    return sdfg_[read.container].role != Role::kLocal &&
-           nest.dimensions.size() > group_.shared.size() &&
-           std::ranges::none_of(group_.nests, writes_it) &&
-           std::ranges::count_if(group_.nests, reads_it) > 1;
+    return sdfg_[read.container].role != Role::kLocal && VariesInRow(nest) &&
+           std::ranges::none_of(group_.nests, writes_it) && Users(read) > 1;
   }
 
   // Whether `nest` is the first to touch its output's container, and all touch
   // it through the same memlet.
   bool Defines(const Nest& nest) const {
     const Memlet& output = nest.tasklet.output;
-    if (nest.IsReduction() || sdfg_[output.container].role == Role::kLocal) {
+    // A row that is only stored would take registers for nothing.
+    const bool is_only_stored = Users(output) == 1 && VariesInRow(nest);
+    if (nest.IsReduction() || sdfg_[output.container].role == Role::kLocal ||
+        is_only_stored) {
       return false;
     }
     for (const Nest& other : group_.nests) {

@@ -10,12 +10,14 @@
 
 #include "absl/types/span.h"
 #include "passes/access_pattern.h"
+#include "passes/gpu/kernel.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/schedule/fuse_plans.h"
 #include "passes/schedule/loop_choices.h"
 #include "passes/schedule/loop_cost.h"
 #include "passes/schedule/optimize_loops.h"
 #include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
 namespace {
@@ -281,6 +283,23 @@ class Search {
   int64_t tests_ = 0;
 };
 
+// Makes the middle step of each loop its typical one, by which the kernels
+// inside get their sizes.
+void CenterIterators(Body& body) {
+  for (Node& root : body) {
+    EditEachNode(root, [](Node& node) {
+      Loop* loop = node.As<Loop>();
+      if (loop == nullptr) return;
+      Symbol& iterator = loop->iterator;
+      iterator.typical =
+          std::clamp(Typical(FloorDiv(loop->begin + loop->end, 2)),
+                     iterator.range.min, iterator.range.max);
+      loop->body =
+          Substituted(std::move(loop->body), {{iterator.name, iterator}});
+    });
+  }
+}
+
 absl::StatusOr<Body> Parallelize(Sdfg& sdfg, const LoopRun& run,
                                  const Options& options, Skewing skewing) {
   ASSIGN_OR_RETURN(DependenceGraph graph,
@@ -290,8 +309,10 @@ absl::StatusOr<Body> Parallelize(Sdfg& sdfg, const LoopRun& run,
   const std::optional<HostPlan> best =
       Search(sdfg, run.nests, options.target, skewing).OnHost(state);
   if (!best) return Unsupported("no order of the loops was proved legal");
-  return ApplyPlan(sdfg, run.nests, best->plan, run.scratch,
-                   options.float_mode);
+  ASSIGN_OR_RETURN(Body body, ApplyPlan(sdfg, run.nests, best->plan,
+                                        run.scratch, options.float_mode));
+  CenterIterators(body);
+  return body;
 }
 
 }  // namespace

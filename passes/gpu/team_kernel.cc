@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "passes/access_pattern.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/kernel.h"
@@ -26,6 +27,7 @@ constexpr int64_t kMostHeldElements = 32;
 // A block of this many warps leaves each thread 128 registers.
 constexpr int64_t kMostWarps = 16;
 constexpr int64_t kWarpsOfSmallTeams = 4;
+constexpr int64_t kLongRow = 1024;
 
 int64_t PowerOfTwoUpTo(int64_t value) {
   return static_cast<int64_t>(
@@ -158,9 +160,10 @@ class TeamKernelBuilder {
                         {FloorDiv(own[0].iterator, TurnLength()),
                          Mod(own[0].iterator, lane_.end)});
     }
-    return Memlet{
-        AddToBlock(like, "held", std::move(shape), Storage::kPerThread),
-        std::move(subscripts)};
+    const ContainerId held =
+        AddToBlock(like, "held", std::move(shape), Storage::kPerThread);
+    if (!own.empty()) held_rows_.insert(held);
+    return Memlet{held, std::move(subscripts)};
   }
 
   Body InRow(Body body) const {
@@ -195,7 +198,8 @@ class TeamKernelBuilder {
     const std::optional<Dimension> element = ElementOf(nest.dimensions);
     if (!element) {
       AddWhole(nest);
-    } else if (nest.IsReduction() && Contains(nest.Reduced(), *element)) {
+    } else if (nest.IsReduction() && Contains(nest.Reduced(), *element) &&
+               !held_rows_.contains(nest.tasklet.output.container)) {
       AddReduction(nest);
     } else {
       AddStep(InRow(Share(nest)));
@@ -273,6 +277,9 @@ class TeamKernelBuilder {
   Predicate has_row_;
   Body body_;
   std::vector<ContainerId> locals_;
+  // These vary with the element, even where one turn leaves no subscript that
+  // shows it.
+  absl::flat_hash_set<ContainerId> held_rows_;
 };
 
 }  // namespace
@@ -280,9 +287,15 @@ class TeamKernelBuilder {
 std::optional<Team> ChooseTeam(const Sdfg& sdfg, const Group& group,
                                const Options& options) {
   int64_t length = 1;
+  // Few blocks have to cope with the longest rows that may come.
+  const bool has_few_rows =
+      CountOf(group.shared).Bounds().max <= options.target.multiprocessors;
   for (const Nest& nest : group.nests) {
-    length = std::max(length, TypicalCount(Divided(sdfg, nest, group.shared,
-                                                   options.float_mode)));
+    const SymInt count =
+        CountOf(Divided(sdfg, nest, group.shared, options.float_mode));
+    length = std::max(length, Typical(count));
+    if (has_few_rows)
+      length = std::max(length, std::min(count.Bounds().max, kLongRow));
   }
   const int64_t rows = std::max<int64_t>(TypicalCount(group.shared), 1);
   // The team that would fill the device, if its members still had some work.
