@@ -8,6 +8,8 @@ package(default_visibility = [
 
 cc_binary(
     name = "compiler",
+    # Arithmetic on halves, which the libgcc_s of a wheel's user may lack.
+    linkopts = ["-lgcc"],
     visibility = ["//visibility:public"],
     deps = ["//compiler/cli:main"],
 )

@@ -41,6 +41,7 @@ cc_binary(
     srcs = [":core_objects"],
     additional_linker_inputs = ["bindings/core.lds"],
     linkopts = [
+        "-lgcc",  # As for //compiler.
         "-Wl,--no-undefined",
         "-Wl,--version-script=$(location bindings/core.lds)",
     ],

@@ -35,7 +35,8 @@ class OnDevice(torch.Tensor):
             ctypes.c_void_p(host.data_ptr()),
         )
         call("cuMemAlloc_v2", ctypes.byref(tensor.address), size)
-        call("cuMemcpyHtoD_v2", tensor.address, source, size)
+        call("cuMemcpyHtoDAsync_v2", tensor.address, source, size, None)
+        call("cuStreamSynchronize", None)
         return tensor
 
     def data_ptr(self):
@@ -47,7 +48,8 @@ class OnDevice(torch.Tensor):
             ctypes.c_size_t(host.nbytes),
             ctypes.c_void_p(host.data_ptr()),
         )
-        call("cuMemcpyDtoH_v2", target, self.address, size)
+        call("cuMemcpyDtoHAsync_v2", target, self.address, size, None)
+        call("cuStreamSynchronize", None)
         return host
 
 
@@ -103,6 +105,6 @@ def test_without_a_gpu_a_program_can_still_be_saved(
         patch.setenv("POLYLOOM_EMULATOR_DEVICES", "0")
         program = polyloom.compile(model, x, target="cuda")
         program.save(tmp_path / "model.so")
-        with pytest.raises(polyloom.Error, match="GPU|CUDA"):
+        with pytest.raises(polyloom.Error, match=r"GPU|CUDA"):
             program(x)
     assert_close(polyloom.load(tmp_path / "model.so")(x), model(x))
