@@ -273,7 +273,14 @@ def test_examples_that_overlap(tmp_path):
 
 def test_one_tensor_as_two_examples():
     x, y = torch.randn(3), torch.randn(3)
-    assert_close(polyloom.compile(lambda a, b: a - b, (x, x))(x, y), x - y)
+
+    class Difference(nn.Module):
+        def forward(self, a, b):
+            return a - b
+
+    assert_close(polyloom.compile(Difference(), (x, x))(x, y), x - y)
+    with pytest.raises(polyloom.UnsupportedError, match="were one tensor"):
+        polyloom.compile(torch.export.export(Difference(), (x, x)))
 
 
 def test_a_size_that_depends_on_values():

@@ -58,8 +58,8 @@ class CacheTest : public testing::Test {
 
   std::vector<fs::path> Files(std::string_view extension) const {
     std::vector<fs::path> files;
-    for (const fs::path file : fs::directory_iterator(cache_.folder)) {
-      if (file.extension() == extension) files.push_back(file);
+    for (const auto& file : fs::directory_iterator(cache_.folder)) {
+      if (file.path().extension() == extension) files.push_back(file);
     }
     return files;
   }

@@ -68,7 +68,7 @@ class _NumPy(Family):
         return None
 
     def to_host(self, array: Any) -> Any:
-        return np.require(array, array.dtype.newbyteorder("="), "CA")
+        return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         return np.empty(shape, self._dtype(dtype))
@@ -154,20 +154,22 @@ class _Torch(Family):
 
 NUMPY = _NumPy()
 torch_family = functools.cache(_Torch)
+_FAMILIES: dict[type, Family] = {}
 
 
-@functools.cache
-def family_of(kind: type) -> Family | None:
-    """None unless `kind` is a class of arrays."""
-    if issubclass(kind, np.ndarray):
-        return NUMPY
-    if "torch" in sys.modules and issubclass(kind, torch_family().torch.Tensor):
-        return torch_family()
-    return None
+def family_of(value: object) -> Family | None:
+    """None unless `value` is a tensor or an array."""
+    kind = type(value)
+    if kind not in _FAMILIES:
+        if isinstance(value, np.ndarray):
+            _FAMILIES[kind] = NUMPY
+        elif isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+            _FAMILIES[kind] = torch_family()
+    return _FAMILIES.get(kind)
 
 
 def family(array: Any) -> Family:
-    if found := family_of(type(array)):
+    if found := family_of(array):
         return found
     raise TypeError(f"expected a tensor or an array, not {type(array)}")
 

@@ -65,10 +65,10 @@ def _weight_positions(module: fx.GraphModule) -> list[int]:
 @contextlib.contextmanager
 def _nearest_resize_kept_whole() -> Iterator[None]:
     """AOTAutograd's decomposition picks other pixels than eager does."""
-    from torch._decomp.decompositions import upsample_compute_output_size
+    rules: Any = torch._decomp.decompositions
 
     def resize(op: Any, x: Any, size: Any, scales: Any) -> Any:
-        shape = upsample_compute_output_size(x.shape, size, scales)
+        shape = rules.upsample_compute_output_size(x.shape, size, scales)
         return op(x, shape, *(scales or ()))
 
     keys = torch._C.DispatchKey

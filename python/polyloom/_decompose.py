@@ -200,18 +200,12 @@ def _conform(
     for size, other in zip(part.shape, wanted.shape, strict=True):
         if type(size) is int and type(other) is int and size != other:
             raise ValueError("the decomposition has another shape")
-
-    def is_view(tensor: torch.Tensor, bases: Any) -> bool:
-        return any(
-            isinstance(base, torch.Tensor)
-            and torch._C._is_alias_of(tensor, base)
-            for base in bases
-        )
-
     # A later write to a new tensor must not reach the operands.
     op: Any = call.target
     may_alias = any(x.alias_info for x in op._schema.returns)
-    if not may_alias and not op._can_decompose() and is_view(part, operands):
+    storages = [x.untyped_storage() for x in operands if torch.is_tensor(x)]
+    is_view = any(part.untyped_storage() is storage for storage in storages)
+    if is_view and not may_alias and not op._can_decompose():
         return part.clone()
     return part
 

@@ -40,7 +40,7 @@ class Executable:
         """Returns the outputs, as arrays of `family`."""
         buffers = []
         for value in values:
-            kind = _arrays.family_of(type(value))
+            kind = _arrays.family_of(value)
             if kind is None or (buffer := kind.host_buffer(value)) is None:
                 return self._call_carefully(values, family)
             buffers.append(buffer)
@@ -79,11 +79,11 @@ class Executable:
         copied = [
             i
             for i, value in enumerate(values)
-            if dense[i] is not value and _arrays.family_of(type(value))
+            if dense[i] is not value and _arrays.family_of(value)
         ]
         for i in self._written:
             name, value = self.inputs[i].name, values[i]
-            kind = _arrays.family_of(type(value))
+            kind = _arrays.family_of(value)
             if kind is None or (
                 kind is _arrays.NUMPY and not value.flags.writeable
             ):
@@ -91,7 +91,7 @@ class Executable:
             for j in range(len(values)) if i in copied else copied:
                 if (
                     j != i
-                    and _arrays.family_of(type(values[j]))
+                    and _arrays.family_of(values[j])
                     and _arrays.overlap(value, values[j])
                 ):
                     other = self.inputs[j].name
@@ -147,7 +147,7 @@ def _threads_of_torch() -> int:
 
 
 def _to_array(value: Any, input: _core.Parameter) -> Any:
-    if _arrays.family_of(type(value)):
+    if _arrays.family_of(value):
         return value
     if isinstance(value, np.generic) and input.rank == 0:
         return np.asarray(value)

@@ -79,15 +79,7 @@ def read(program: ExportedProgram) -> Source:
         source = _lower(program, module, [])
 
     # Inputs that share memory matter only if one of them is written.
-    examples = [
-        value
-        for value, node in zip(
-            pytree.tree_leaves(program.example_inputs or ()),
-            _user_inputs(program, module),
-            strict=False,
-        )
-        if _varies(node)
-    ]
+    examples = _examples(program)
     written = [written for written, _, _ in source.sdfg.inputs()]
     groups = [
         group
@@ -100,6 +92,22 @@ def read(program: ExportedProgram) -> Source:
     if _strides.are_observed(program.graph_module):
         source.signature.strides = list(map(strides_of, examples))
     return source
+
+
+def _examples(program: ExportedProgram) -> list[Any]:
+    """One for each of the library's inputs, if the program has kept them."""
+    values = pytree.tree_leaves(program.example_inputs or ())
+    nodes = _user_inputs(program, program.graph_module)
+    pairs = [x for x in zip(nodes, values, strict=False) if _varies(x[0])]
+    for (node, value), (other, same) in itertools.permutations(pairs, 2):
+        is_shared = value is same and isinstance(value, torch.Tensor)
+        if is_shared and other.users and not node.users:
+            raise _core.UnsupportedError(
+                f"the examples of {node.name} and {other.name} were one "
+                "tensor, so tracing may have merged them; export with a "
+                "clone() of each input"
+            )
+    return [value for _, value in pairs]
 
 
 def _user_inputs(
@@ -189,7 +197,7 @@ def _overlapping(examples: Sequence[Any]) -> list[list[int]]:
     }
     for i, j in itertools.combinations(groups, 2):
         a, b = examples[i], examples[j]
-        if torch._C._is_alias_of(a, b) and _arrays.overlap(a, b):
+        if _arrays.overlap(a, b):
             merged = groups[i] | groups[j]
             groups.update(dict.fromkeys(merged, merged))
     return [

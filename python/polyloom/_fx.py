@@ -10,12 +10,10 @@ from torch import fx
 from torch.utils import _pytree as pytree
 
 from polyloom import _arrays, _core
+from polyloom._sizes import Sizes, example
 
 Weights = Mapping[fx.Node, tuple[str, torch.Tensor]]  # With their labels.
 SYMBOLIC = (torch.SymInt, torch.SymBool, torch.SymFloat)
-
-# For sizes that depend on data. It steers choices of speed only.
-_GUESSED_SIZE = 64
 
 
 def traced(node: fx.Node) -> Any:
@@ -35,7 +33,7 @@ def operator_name(node: fx.Node) -> str:
         name = f"torch.ops.{target}".removesuffix(".default")
         return name.removeprefix("torch.ops.aten.")
     if isinstance(target, torch._ops.HigherOrderOperator):
-        return str(target.name())
+        return target.__name__
     if isinstance(target, str):
         return target
     return f"{target.__module__}.{target.__name__}"
@@ -55,11 +53,11 @@ def memory_order(tensor: Any) -> list[int] | None:
     """The axes from outermost to innermost, unless that is their own order."""
     if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided:
         return None
-    strides = [_example(stride) for stride in tensor.stride()]
+    strides = [example(stride) for stride in tensor.stride()]
     axes = [
         axis
         for axis, size in enumerate(tensor.shape)
-        if _example(size) > 1 and strides[axis] > 0
+        if example(size) > 1 and strides[axis] > 0
     ]
     moved = dict(
         zip(axes, sorted(axes, key=lambda axis: -strides[axis]), strict=True)
@@ -72,19 +70,8 @@ def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
-def _example(size: Any) -> int:
-    """Unlike int(), this adds no guard."""
-    if not isinstance(size, torch.SymInt):
-        return int(size)
-    return _GUESSED_SIZE if size.node.hint is None else int(size.node.hint)
-
-
 def _dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
-
-
-def _bound(limit: Any) -> int | None:
-    return int(limit) if limit.is_Integer and abs(limit) < 2**63 else None
 
 
 def _why_unstorable(value: Any) -> str | None:
@@ -95,55 +82,6 @@ def _why_unstorable(value: Any) -> str | None:
     if (name := _dtype_name(value.dtype)) not in _core.DTYPES:
         return f"the type {name} is not supported"
     return None
-
-
-class _Sizes:
-    """The symbols of the inputs, and formulas over them."""
-
-    def __init__(self) -> None:
-        self.symbols = _core.Symbols()
-        self._ranges: dict[Any, Any] = {}
-        self._renamed: dict[Any, Any] = {}
-        self._formulas: dict[Any, _core.SymInt] = {}
-
-    def add_input(self, name: str, shape: Iterable[Any]) -> None:
-        sizes = []
-        for size in shape:
-            if isinstance(size, torch.SymInt):
-                known = size.node.shape_env.var_to_range
-                for symbol in size.node.expr.free_symbols & known.keys():
-                    self._ranges[symbol] = known[symbol]
-            sizes.append((str(size), _example(size)))
-        self.symbols.add_input(name, sizes)
-
-    def make_data(self, number: torch.SymInt) -> None:
-        """The core knows a symbol that is read from data by its name."""
-        symbol = number.node.expr
-        if symbol.is_Symbol and not symbol.name.startswith("u"):
-            self._renamed[symbol] = type(symbol)(f"u{symbol}", integer=True)
-
-    def constrain(
-        self, ranges: Mapping[Any, Any] | None, guards: Iterable[str]
-    ) -> None:
-        for size, limits in (
-            self._ranges if ranges is None else ranges
-        ).items():
-            self.symbols.require_range(
-                str(size.xreplace(self._renamed)),
-                _bound(limits.lower),
-                _bound(limits.upper),
-            )
-        for guard in guards:
-            self.symbols.require_guard(guard)
-
-    def formula(self, size: Any) -> _core.SymInt | int:
-        if not isinstance(size, torch.SymInt):
-            return int(size)
-        expression = size.node.expr
-        if expression not in self._formulas:
-            text = str(expression.xreplace(self._renamed))
-            self._formulas[expression] = self.symbols.parse(text)
-        return self._formulas[expression]
 
 
 class Transcript:
@@ -173,7 +111,7 @@ class Transcript:
     ) -> None:
         self.graph = _core.Graph()
         self._as_stored = as_stored
-        self._sizes = _Sizes()
+        self._sizes = Sizes()
         # Of nodes, and for those of tuples in lists.
         self._names: dict[fx.Node, Any] = {}
         self._positions: dict[int, fx.Node] = {}

@@ -63,7 +63,7 @@ class Program:
         executable, signature = self._executable, self._signature
         inputs = signature.flatten(args, kwargs)
         for value in inputs:
-            if family := _arrays.family_of(type(value)):
+            if family := _arrays.family_of(value):
                 break
         else:
             family = _arrays.default_family()

@@ -103,7 +103,8 @@ class Branch:
             module, _, name = self.origin.rpartition(".")
             named: Any = getattr(sys.modules.get(module), name, None)
             if getattr(named, "_fields", None) != tuple(self.keys):
-                named = collections.namedtuple(name, self.keys, rename=True)
+                make: Any = collections.namedtuple
+                named = make(name, self.keys, rename=True)
             return lambda parts: named(*parts)
         return list if self.kind == "list" else tuple
 
@@ -198,7 +199,5 @@ def of_value(example: Any) -> Tree:
     from torch.utils import _pytree as pytree
 
     values, spec = pytree.tree_flatten(example)
-    leaves = [
-        Leaf() if _arrays.family_of(type(x)) else Constant(x) for x in values
-    ]
+    leaves = [Leaf() if _arrays.family_of(x) else Constant(x) for x in values]
     return of_spec(spec, iter(leaves))

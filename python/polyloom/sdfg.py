@@ -315,4 +315,4 @@ def _stored(value: Any) -> Any:
         return (list if isinstance(value, list) else tuple)(map(_stored, value))
     if isinstance(value, Graph):
         return value._core
-    return _arrays.to_core(value) if _arrays.family_of(type(value)) else value
+    return _arrays.to_core(value) if _arrays.family_of(value) else value
