@@ -39,6 +39,7 @@ cc_binary(
     ],
     additional_linker_inputs = ["plugins.lds"],
     linkopts = [
+        "-lgcc",  # As for //compiler.
         "-Wl,--icf=safe",
         "-Wl,--no-undefined",
         "-Wl,--strip-all",
