@@ -31,7 +31,7 @@ constexpr double kBlocksPerMultiprocessor = 4;
 // wrong guess then costs a launch, and not all multiprocessors but one.
 constexpr int64_t kLongestSingleRow = int64_t{1} << 24;
 constexpr int64_t kTinyPoints = 2048;
-constexpr int64_t kTinyTerms = 64;
+constexpr int64_t kTinyTerms = 16;
 
 // How a nest spreads over blocks if no two of them share a row.
 struct Spread {

@@ -185,7 +185,7 @@ TEST(FuseKernelsTest, RunsTinyNestsInOneBlock) {
 
 TEST(FuseKernelsTest, TellsAHeldRowOfSumsFromOneSum) {
   const Mapping mapping = Mapped(R"(
-    input x: int32[40, 7]
+    input x: int32[12, 7]
     temporary sums: int32[7]
     output y: int32[7]
     output z: int32[5]
@@ -195,7 +195,7 @@ TEST(FuseKernelsTest, TellsAHeldRowOfSumsFromOneSum) {
     map j in 0:7 {
       sums[j] = 0:int32
     }
-    map i in 0:40, j in 0:7 {
+    map i in 0:12, j in 0:7 {
       sums[j] add= x[i, j]
     }
     map j in 0:7 {
