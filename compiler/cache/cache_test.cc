@@ -186,9 +186,10 @@ TEST_F(CacheTest, UsersRaceWithEachOtherAndWithTrimming) {
 }
 
 TEST(CacheEnvironmentTest, NamesTheFolderAndTheBound) {
-  // Bazel gives each test a home of its own, so none reaches the user's cache.
-  EXPECT_EQ(Cache::FromEnvironment()->folder,
-            fs::path(testing::TempDir()) / ".cache/polyloom/programs");
+  // Bazel gives tests no home, so none of them reaches the user's cache.
+  EXPECT_EQ(Cache::FromEnvironment()->most_bytes, 0);
+  setenv("HOME", "/home", 1);
+  EXPECT_EQ(Cache::FromEnvironment()->folder, "/home/.cache/polyloom/programs");
   setenv("POLYLOOM_CACHE", "/elsewhere", 1);
   setenv("POLYLOOM_CACHE_MEGABYTES", "2", 1);
   EXPECT_EQ(Cache::FromEnvironment()->folder, "/elsewhere/programs");
