@@ -1,4 +1,4 @@
-load("//tools:python.bzl", "python_library", "python_test")
+load("//tools:python.bzl", "python_binary", "python_library", "python_test")
 
 cc_library(
     name = "torch",
@@ -39,12 +39,8 @@ python_test(
         "dynamic_shapes_test.py",
         "files_test.py",
         "refusal_test.py",
-        "registry_test.py",
     ],
-    data = [
-        "testdata/gated_2_10.pt2",
-        "//frontends/torch/aten:print_registry",
-    ],
+    data = ["testdata/gated_2_10.pt2"],
     deps = [":conftest"],
 )
 
@@ -97,4 +93,33 @@ python_test(
     size = "large",
     srcs = ["models_test.py"],
     deps = [":conftest"],
+)
+
+python_binary(
+    name = "opinfo",
+    srcs = ["opinfo.py"],
+    deps = ["//python"],
+)
+
+python_test(
+    name = "opinfo_test",
+    size = "large",
+    srcs = ["opinfo_test.py"],
+    deps = [":opinfo"],
+)
+
+python_binary(
+    name = "operator_table",
+    testonly = True,
+    srcs = ["operator_table.py"],
+    data = ["//frontends/torch/aten:print_registry"],
+    deps = ["//tools:runfiles"],
+)
+
+python_test(
+    name = "registry_test",
+    size = "small",
+    srcs = ["registry_test.py"],
+    data = ["//:docs/operators.md"],
+    deps = [":operator_table"],
 )

@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 from torch.nn import functional as F
+from torch.utils import _pytree as pytree
 
 from frontends.torch import testing
 
@@ -102,6 +103,11 @@ def test_errors_of_a_call(path, model, good, bad, message):
             testing.run(library, [x, torch.tensor([value])])
 
 
+def flat(model):
+    """PyTorch cannot save a program that returns its named tuples."""
+    return lambda *inputs: pytree.tree_leaves(model(*inputs))
+
+
 def with_ties():
     x = torch.randint(-2, 3, (4, 9)).float()
     x[1, 2::3] = NAN
@@ -111,6 +117,7 @@ def with_ties():
 
 
 def test_scans(check):
+    @flat
     def f(x):
         return (
             (x.cumsum(0), x.cumprod(-1), (x > 0).cumsum(1), x[0, 0].cumsum(0)),
@@ -122,6 +129,7 @@ def test_scans(check):
 
 
 def test_order(check):
+    @flat
     def f(x, distinct):
         return (
             (
@@ -143,6 +151,7 @@ def test_order(check):
 
 
 def test_rows_of_any_length(path):
+    @flat
     def f(x, i):
         return x.sort(), x.topk(2), x.cumsum(1), x.argmax(1), x[:, i], x[:, 3]
 

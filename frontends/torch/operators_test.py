@@ -221,6 +221,7 @@ def test_copies_and_factories(check):
             (torch.zeros(2), torch.ones(2, dtype=torch.int8), x.new_ones(3)),
             (torch.full((2,), 7), torch.full_like(x, 0.5), torch.zeros_like(x)),
             (torch.arange(5), torch.arange(9, -4, -3), torch.arange(0, 1, 0.3)),
+            torch.arange(5, -5, -1.0, dtype=torch.int64),
             (torch.tensor([1.5, 2]), x, None, 3),
         )
 

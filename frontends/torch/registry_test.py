@@ -1,10 +1,8 @@
-"""A .pt2 file leaves defaults out, so ours must be PyTorch's."""
+"""The registry against PyTorch's schemas, and against its manual."""
 
 import ast
-import subprocess
 
-import torch
-
+from frontends.torch import operator_table
 from tools import runfiles
 
 
@@ -26,18 +24,35 @@ def parse_defaults(schema):
 
 
 def test_parameters_agree_with_pytorch():
-    printer = runfiles.path("frontends/torch/aten/print_registry")
-    lines = subprocess.check_output(printer, text=True).splitlines()
-    assert lines
-    for line in lines:
-        name, schema = line.split(" ", 1)
-        packet, _, overload = name.partition(".")
-        op = getattr(getattr(torch.ops.aten, packet), overload or "default")
-        theirs = {argument.name: argument for argument in op._schema.arguments}
-        ours = parse_defaults(schema)
-        for parameter, default in ours.items():
+    """A .pt2 file leaves defaults out, so ours must be PyTorch's."""
+    schemas = operator_table.registry()
+    assert "Tensor self" in schemas["relu"]
+    wrong = []
+    for name, schema in schemas.items():
+        if schema in ("derived", "query"):
+            continue
+        arguments = operator_table.overload(name)._schema.arguments
+        theirs = {argument.name: argument for argument in arguments}
+        for parameter, default in parse_defaults(schema).items():
             if parameter not in theirs:
-                assert default, (name, parameter)
+                agrees = bool(default)
             elif theirs[parameter].has_default_value():
                 expected = normalized(theirs[parameter].default_value)
-                assert default == [expected], (name, parameter)
+                agrees = list(map(normalized, default)) == [expected]
+            else:
+                agrees = True
+            if not agrees:
+                wrong.append((name, parameter))
+    assert not wrong
+
+
+def test_core_aten_is_covered():
+    supported = operator_table.core_aten() & operator_table.registry().keys()
+    assert len(supported) >= 170
+
+
+def test_the_table_of_operators_is_current():
+    page = runfiles.path(operator_table.PAGE).read_text()
+    assert page == operator_table.updated(page), (
+        "run `tools/bazel run //frontends/torch:operator_table`"
+    )

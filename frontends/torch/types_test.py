@@ -72,7 +72,13 @@ def test_integers(check):
             )
             for dtype in (torch.int8, torch.uint8, torch.int64)
             for a, b in [(x.to(dtype), n.to(dtype))]
-        ], (x[:1] // -1, x[:1] % -1, x.bool().square(), x.signbit())
+        ], (
+            x[:1] // -1,
+            x[:1] % -1,
+            x.bool().square(),
+            x.signbit(),
+            (n * 2.75).byte(),
+        )
 
     x = torch.tensor([-(2**63) + 1, -128, -3, -1, 0, 1, 2, 127])[:, None]
     check(f, x, torch.tensor([-2, -1, 0, 1, 7, 8, 63, 64, 101]))

@@ -153,6 +153,8 @@ Values RunLoop(Evaluator& evaluator, const AtenCall& call);
 Values RunWhileLoop(Evaluator& evaluator, const AtenCall& call);
 // Nothing for a call of another kind.
 std::optional<Values> RunQuery(Evaluator& evaluator, const AtenCall& call);
+// The operators that RunQuery() takes.
+std::vector<std::string_view> QueryNames();
 Values RunOperator(Evaluator& evaluator, const AtenCall& call);
 
 }  // namespace polyloom::torch

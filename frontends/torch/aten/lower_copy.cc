@@ -23,11 +23,6 @@ Tensor To(const Arguments& a) {
   return Convert(a.self(), a.dtype_or(like.dtype()));
 }
 
-// Tracing has checked this, and the types of inputs are checked in each call.
-Results AssertMetadata(const Arguments& /*unused*/) {
-  return std::vector<Tensor>();
-}
-
 std::vector<Tensor> PromotedList(const Arguments& a) {
   std::vector<Tensor> parts = a.tensors("tensors");
   DType dtype = DType::kBool;
@@ -91,7 +86,7 @@ Tensor RollAlong(const Tensor& x, int64_t named, const SymInt& shift) {
   if (Product(x.shape()) == 0) return x;
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(named, x.rank()));
   return x.builder().Compute(x.shape(), [&](Indices indices) {
-    indices[axis] = Mod(indices[axis] - shift, x.shape()[axis]);
+    indices[axis] = Mod(indices[axis] - shift, Max(x.shape()[axis], 1));
     return x(indices);
   });
 }
@@ -168,10 +163,6 @@ std::vector<Lowering> CopyLowerings() {
        "Tensor self, Tensor? other=None, ScalarType? dtype=None, "
        "bool copy=False",
        To, Aliasing::kIfUnchanged},
-      {"_assert_tensor_metadata",
-       "Tensor a, SymInt[]? size=None, SymInt[]? stride=None, "
-       "ScalarType? dtype=None",
-       AssertMetadata},
 
       {"cat concat concatenate", "Tensor[] tensors, int dim=0", Cat},
       {"stack", "Tensor[] tensors, int dim=0", Stack},

@@ -48,8 +48,13 @@ Tensor Arange(const Arguments& a) {
     count = Max(CeilDiv(a.size("end") - a.size("start"), a.size("step")), 0);
   } else {
     const double steps = (a.real("end") - a.real("start")) / a.real("step");
-    if (!IsFloat(dtype) || !(steps >= 0 && steps < 0x1p62)) {
-      return Unsupported("float bounds must be constant, and give floats");
+    if (!(steps >= 0 && steps < 0x1p62)) {
+      return Unsupported("float bounds must be constant, and in order");
+    }
+    for (const char* name : {"start", "end", "step"}) {
+      if (!IsFloat(dtype) && a.real(name) != std::trunc(a.real(name))) {
+        return Unsupported("the bounds of integers must be whole");
+      }
     }
     count = static_cast<int64_t>(std::ceil(steps));
   }

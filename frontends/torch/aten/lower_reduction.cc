@@ -41,8 +41,17 @@ Tensor Terms(const Arguments& a) {
 Tensor Total(const Arguments& a) { return Reduction("sum", a, Terms(a)); }
 Tensor Average(const Arguments& a) { return Reduction("mean", a, Terms(a)); }
 Tensor Prod(const Arguments& a) { return Reduction("prod", a, Terms(a)); }
-Tensor Largest(const Arguments& a) { return Reduction("max", a, a.self()); }
-Tensor Smallest(const Arguments& a) { return Reduction("min", a, a.self()); }
+
+Tensor Extreme(std::string_view op, const Arguments& a, const Tensor& x) {
+  ASSIGN_OR_RETURN(const std::vector<int> axes,
+                   ResolveAxes(ReducedAxes(a, x), x.rank()));
+  Predicate some;
+  for (const int axis : axes) some = some && LessEqual(1, x.shape()[axis]);
+  RETURN_IF_ERROR(Require(a.builder(), some, "the axis is empty"));
+  return Reduction(op, a, x);
+}
+Tensor Largest(const Arguments& a) { return Extreme("max", a, a.self()); }
+Tensor Smallest(const Arguments& a) { return Extreme("min", a, a.self()); }
 Results Range(const Arguments& a) {
   return std::vector{Smallest(a), Largest(a)};
 }
@@ -99,7 +108,7 @@ Tensor Norm(const Arguments& a, const Tensor& x, double order) {
   }
   if (order == 1) return Reduction("sum", a, Abs(x));
   if (order == 2) return Sqrt(Reduction("sum", a, x * x));
-  if (std::isinf(order)) return Reduction(order > 0 ? "max" : "min", a, Abs(x));
+  if (std::isinf(order)) return Extreme(order > 0 ? "max" : "min", a, Abs(x));
   const auto power = [](const Tensor& base, double exponent) {
     return Elementwise(ScalarOp::kPow, {base, ScalarLike(base, exponent)});
   };

@@ -83,6 +83,10 @@ Tensor Convert(const Tensor& x, DType dtype) {
       element.operands()[0].dtype() == dtype) {
     return {x.builder(), x.shape(), element.operands()[0]};
   }
+  // A float beyond the range of a small integer wraps, as it does in eager.
+  if (IsFloat(x.dtype()) && IsInteger(dtype) && ByteSize(dtype) < 4) {
+    return Convert(Convert(x, DType::kInt64), dtype);
+  }
   if (element.op() != ScalarOp::kLiteral) return Cast(x, dtype);
   const Literal& value = element.literal();
   return x.builder().Fill(

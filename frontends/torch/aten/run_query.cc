@@ -308,6 +308,12 @@ Values Run(const Handler& handler, Query q) {
 
 }  // namespace
 
+std::vector<std::string_view> QueryNames() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, handler] : Handlers()) names.push_back(name);
+  return names;
+}
+
 std::optional<Values> RunQuery(Evaluator& evaluator, const AtenCall& call) {
   const auto found = Handlers().find(call.op);
   if (found == Handlers().end()) return std::nullopt;

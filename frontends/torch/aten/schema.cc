@@ -19,8 +19,7 @@ namespace {
 
 constexpr auto kWithoutEffect = std::to_array<std::string_view>(
     {"cudnn_enable", "cudnn_enabled", "device", "half_to_float", "implicit",
-     "layout", "memory_format", "momentum", "non_blocking", "output_padding",
-     "pin_memory"});
+     "layout", "memory_format", "non_blocking", "pin_memory"});
 
 Argument ParseDefault(std::string_view text) {
   if (text == "None") return {};
