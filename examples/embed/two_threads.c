@@ -25,8 +25,10 @@ static void fail(const char* message) {
 static void classify(job* job, float* scores) {
   const int64_t input_shape[] = {job->batch, 3, 32, 32};
   const int64_t output_shape[] = {job->batch, CLASSES};
-  const polyloom_tensor input = {job->images, POLYLOOM_FLOAT32, 4, input_shape};
-  const polyloom_tensor output = {scores, POLYLOOM_FLOAT32, 2, output_shape};
+  const polyloom_tensor input = {job->images, POLYLOOM_FLOAT32, 4, input_shape,
+                                 NULL};
+  const polyloom_tensor output = {scores, POLYLOOM_FLOAT32, 2, output_shape,
+                                  NULL};
   polyloom_error error;
   if (classifier_run(job->model, &input, &output, &error) != POLYLOOM_OK) {
     fail(error.message);
