@@ -259,7 +259,7 @@ class RuntimeTest : public testing::Test {
 
   void SetUp() override {
     Library();
-    std::ofstream{trace_path_};
+    const std::ofstream emptied(trace_path_);
     setenv("POLYLOOM_EMULATOR_TRACE", trace_path_.c_str(), /*replace=*/1);
   }
   void TearDown() override {
