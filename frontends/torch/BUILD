@@ -78,15 +78,20 @@ python_test(
     deps = [":conftest"],
 )
 
-python_test(
-    name = "layers_test",
-    size = "medium",
-    srcs = [
-        "gradients_test.py",
-        "layers_test.py",
-    ],
-    deps = [":conftest"],
-)
+[
+    python_test(
+        name = name,
+        size = "medium",
+        srcs = [name + ".py"],
+        deps = [":conftest"],
+    )
+    for name in [
+        "attention_test",
+        "gradients_test",
+        "image_layers_test",
+        "layers_test",
+    ]
+]
 
 python_test(
     name = "models_test",
