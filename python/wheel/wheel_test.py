@@ -10,7 +10,7 @@ from tools import runfiles
 
 (WHEEL,) = runfiles.path("python").glob("*.whl")
 BUILD_PREFIX = Path(os.environ["CC"]).parents[1]
-ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": os.environ["TEST_TMPDIR"]}
+ENVIRONMENT = {"PATH": "/usr/bin:/bin"}  # No home, so no cache.
 
 USER = """
 import importlib.metadata, importlib.util
