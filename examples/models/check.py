@@ -50,8 +50,8 @@ def main() -> int:
     if not checks.keys() >= set(arguments.names):
         parser.error(f"the models are {', '.join(checks)}")
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     status = 0
     for name in arguments.names or checks:
         for route in [arguments.route] if arguments.route else routes.ROUTES:

@@ -66,7 +66,7 @@ def generate(
     """The same, where a compiled step keeps a key-value cache in buffers."""
     room = len(prompt) + count
     model.config.use_cache = True
-    model.generation_config = transformers.GenerationConfig(
+    model.generation_config = transformers.GenerationConfig(  # type: ignore[no-untyped-call]
         use_cache=True, cache_implementation="static"
     )
     tokens, positions = prompt, torch.arange(len(prompt))
