@@ -110,38 +110,6 @@ def _examples(program: ExportedProgram) -> list[Any]:
     return [value for _, value in pairs]
 
 
-def _examples(program: ExportedProgram) -> list[Any]:
-    """One for each of the library's inputs, if the program has kept them."""
-    values = pytree.tree_leaves(program.example_inputs or ())
-    nodes = _user_inputs(program, program.graph_module)
-    pairs = [x for x in zip(nodes, values, strict=False) if _varies(x[0])]
-    for (node, value), (other, same) in itertools.permutations(pairs, 2):
-        is_shared = value is same and isinstance(value, torch.Tensor)
-        if is_shared and other.users and not node.users:
-            raise _core.UnsupportedError(
-                f"the examples of {node.name} and {other.name} were one "
-                "tensor, so tracing may have merged them; export with a "
-                "clone() of each input"
-            )
-    return [value for _, value in pairs]
-
-
-def _examples(program: ExportedProgram) -> list[Any]:
-    """One for each of the library's inputs, if the program has kept them."""
-    values = pytree.tree_leaves(program.example_inputs or ())
-    nodes = _user_inputs(program, program.graph_module)
-    pairs = [x for x in zip(nodes, values, strict=False) if _varies(x[0])]
-    for (node, value), (other, same) in itertools.permutations(pairs, 2):
-        is_shared = value is same and isinstance(value, torch.Tensor)
-        if is_shared and other.users and not node.users:
-            raise _core.UnsupportedError(
-                f"the examples of {node.name} and {other.name} were one "
-                "tensor, so tracing may have merged them; export with a "
-                "clone() of each input"
-            )
-    return [value for _, value in pairs]
-
-
 def _user_inputs(
     program: ExportedProgram, module: fx.GraphModule
 ) -> list[fx.Node]:
