@@ -8,6 +8,10 @@ python_library(
         "harness.h",
         "//compiler",
     ],
+    visibility = [
+        "//benchmarks/gpu:__pkg__",
+        "//compiler/emulated:__pkg__",
+    ],
     deps = ["//tools:runfiles"],
 )
 

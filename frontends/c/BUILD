@@ -66,5 +66,5 @@ filegroup(
     name = "programs",
     testonly = True,
     srcs = glob(["testdata/*"]),
-    visibility = ["//compiler:__pkg__"],
+    visibility = ["//compiler:__subpackages__"],
 )

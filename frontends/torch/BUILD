@@ -128,3 +128,11 @@ python_test(
     data = ["//:docs/operators.md"],
     deps = [":operator_table"],
 )
+
+# For running the same cases on another target.
+python_library(
+    name = "test_sources",
+    testonly = True,
+    srcs = glob(["*_test.py"]),
+    visibility = ["//compiler/emulated:__pkg__"],
+)
