@@ -2,6 +2,8 @@
 
 load("//tools:python.bzl", "python_binary", "python_library", "python_test")
 
+package(default_testonly = True)
+
 python_library(
     name = "fuzzer",
     srcs = [
@@ -10,7 +12,10 @@ python_library(
         "nest.py",
     ],
     data = ["//compiler"],
-    deps = ["//tools:runfiles"],
+    deps = [
+        "//codegen/cuda/emulator:testing",
+        "//tools:runfiles",
+    ],
 )
 
 python_binary(

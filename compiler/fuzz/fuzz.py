@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from codegen.cuda.emulator import testing as emulator
 from compiler.fuzz import families
 from compiler.fuzz.nest import PARAMETERS, Nest
 from tools import runfiles
@@ -36,12 +37,14 @@ class _BuildError(Exception):
     pass
 
 
-def _call(seconds: int, *command: str | Path) -> str:
+def _call(
+    seconds: int, *command: str | Path, env: dict[str, str] | None = None
+) -> str:
     """Returns the command's standard error."""
     name = Path(command[0]).name
     try:
         result = subprocess.run(
-            command, capture_output=True, text=True, timeout=seconds
+            command, capture_output=True, text=True, timeout=seconds, env=env
         )
     except subprocess.TimeoutExpired as error:
         raise _BuildError(f"{name} takes over {seconds} s") from error
@@ -100,7 +103,13 @@ class Fuzzer:
         default_factory=lambda: runfiles.path("compiler/compiler")
     )
     cc: str = field(default_factory=lambda: os.environ["CC"])
+    # "cuda" runs on the emulator.
+    target: str = "openmp"
     remarks: int = 0
+
+    def __post_init__(self) -> None:
+        if self.target == "cuda":
+            emulator.load()
 
     def failures(self, seeds: range) -> Iterator[tuple[Nest, str]]:
         """Yields each nest that fails, with a report that compiles as C."""
@@ -110,14 +119,17 @@ class Fuzzer:
             for marked in True, False:
                 batch = [nest for nest in nests if nest.marked == marked]
                 for nest, problem in self._try(batch):
-                    unoptimized = (
-                        "wrong" if self._try([nest], "-O0") else "right"
-                    )
                     heading = (
-                        f"Seed {nest.seed}, {unoptimized} with -O0: {problem}"
+                        f"Seed {nest.seed}{self._verdict(nest)}: {problem}"
                     )
                     comment = "".join(f"// {x}\n" for x in heading.splitlines())
                     yield nest, comment + nest.source()
+
+    def _verdict(self, nest: Nest) -> str:
+        # `polyloom cc -O0` leaves a source to the plain compiler.
+        if self.target == "cuda":
+            return ""
+        return f", {'wrong' if self._try([nest], '-O0') else 'right'} with -O0"
 
     def _try(
         self, nests: Sequence[Nest], *flags: str
@@ -145,13 +157,18 @@ class Fuzzer:
         fast, plain = folder / "fast.so", folder / "plain.so"
         source.write_text("\n".join(nest.source() for nest in nests))
         seconds = _SECONDS_A_NEST + 5 * len(nests)
-        emit = "--emit", "source", "-o"
-        errors = _call(
-            seconds, self.polyloom, "compile", *flags, source, *emit, rewritten
-        )
         shared = self.cc, "-w", "-shared", "-fPIC"
-        native = "-O1", "-march=native", "-fopenmp"
-        _call(seconds, *shared, *native, rewritten, "-o", fast)
+        if self.target == "cuda":
+            env = emulator.environment() | {"POLYLOOM_CC": self.cc}
+            command = "cc", "--target", "cuda", "-O1", "-shared", "-fPIC"
+            errors = _call(
+                seconds, self.polyloom, *command, source, "-o", fast, env=env
+            )
+        else:
+            emit = source, "--emit", "source", "-o", rewritten
+            errors = _call(seconds, self.polyloom, "compile", *flags, *emit)
+            native = "-O1", "-march=native", "-fopenmp"
+            _call(seconds, *shared, *native, rewritten, "-o", fast)
         _call(seconds, *shared, "-O0", source, "-o", plain)
         if not flags:
             self.remarks += errors.count(f"{source}:")
@@ -166,10 +183,13 @@ def main() -> None:
         "--keep", type=Path, default="nest-failures", help="failures go here"
     )
     parser.add_argument("--cc", default=os.environ["CC"], help="a C compiler")
+    parser.add_argument(
+        "--target", choices=["openmp", "cuda"], default="openmp"
+    )
     args = parser.parse_args()
     if args.seed < 0:
         parser.error("--seed must not be negative")
-    fuzzer = Fuzzer(cc=args.cc)
+    fuzzer = Fuzzer(cc=args.cc, target=args.target)
     failed = 0
     for nest, report in fuzzer.failures(
         range(args.seed, args.seed + args.count)
