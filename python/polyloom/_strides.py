@@ -14,7 +14,9 @@ def are_observed(module: fx.GraphModule) -> bool:
     """Whether it reads strides, or writes to what may be a view or a copy."""
     doubtful: set[int] = set()
     for part in module.modules():
-        for node in _fx.calls_of(part) if hasattr(part, "graph") else ():
+        if not isinstance(part, fx.GraphModule):
+            continue
+        for node in _fx.calls_of(part):
             if not isinstance(node.target, torch._ops.OpOverload):
                 continue
             name = _fx.operator_name(node).partition(".")[0]

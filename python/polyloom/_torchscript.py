@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.jit._fuser import optimized_execution
 from torch.utils import _pytree as pytree
 
 from polyloom import _arrays, _core, _structure
@@ -40,7 +41,7 @@ def read(
         transcript.objects[parameters.pop(0)[1]] = script._c, ""
 
     # Only a run tells the lengths of lists. It also checks the arguments.
-    with torch.no_grad(), torch.jit.optimized_execution(False):
+    with torch.no_grad(), optimized_execution(False):
         twin = copy.deepcopy(script) if is_module else script
         copies = pytree.tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
         results, out_spec = pytree.tree_flatten(twin(*copies[0], **copies[1]))
@@ -137,7 +138,8 @@ class _Transcript:
     ) -> list[str]:
         if not isinstance(dims, Mapping):
             dims = dict(enumerate(dims))
-        sizes, ranges = [], []
+        sizes: list[str] = []
+        ranges: list[Any] = []
         for axis, example in enumerate(tensor.shape):
             dim = dims.get(axis, dims.get(axis - tensor.dim()))
             if dim in (None, example, torch.export.Dim.STATIC):
@@ -166,7 +168,7 @@ class _Transcript:
         if tensor.is_contiguous():
             strides = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
         dtype = str(tensor.dtype).removeprefix("torch.")
-        offset = tensor.storage_offset()
+        offset = int(tensor.storage_offset())
         self.graph.add_meta(name, dtype, shape, strides, offset, "")
 
     def define(self, value: torch.Value, argument: Any) -> None:
