@@ -19,12 +19,14 @@ def build_wheel(
                 "--batch",
                 f"--output_base={scratch}/output",
                 "build",
-                f"--symlink_prefix={scratch}/",
+                "--experimental_convenience_symlinks=ignore",
                 "//python:wheel",
             ],
             check=True,
         )
-        (wheel,) = Path(scratch).glob("bin/python/*.whl")
+        (wheel,) = Path(scratch).glob(
+            "output/execroot/*/bazel-out/*/bin/python/*.whl"
+        )
         shutil.copyfile(wheel, Path(wheel_directory) / wheel.name)
     return wheel.name
 
