@@ -43,7 +43,7 @@ class SharedMemory:
 
 def strides_of(value: Any) -> list[int] | None:
     """In bytes; None for what is contiguous, or no array."""
-    family = _arrays.family_of(type(value))
+    family = _arrays.family_of(value)
     if family is None:
         return None
     strides, step = family.byte_strides(value), value.itemsize
