@@ -29,9 +29,11 @@ class Kernel:
 
 
 def assemble(source: str, architecture: str) -> list[Kernel]:
-    """Compiles device code to machine code, and allows no warning."""
+    """Compiles device code to machine code, and fails on a warning."""
     nvrtc = str(PREFIX / "lib/libnvrtc.so.13")
-    results = compile_kernels(nvrtc, source, architecture, ["-Xptxas=-v"])
+    # Formulas that suit all integer types compare unsigned ones with zero.
+    flags = ["-Xptxas=-v", "--diag-suppress=186"]
+    results = compile_kernels(nvrtc, source, architecture, flags)
     log = results["ProgramLog"].decode()
     assert "warning" not in log, log
     kernels = [
