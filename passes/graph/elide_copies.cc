@@ -74,6 +74,15 @@ class CopyElision {
     return std::max(last(usage_.Readers(id)), last(usage_.Writers(id)));
   }
 
+  // A vendor's library takes only whole containers.
+  bool IsOperandOfACall(ContainerId id) const {
+    const auto is_call = [&](size_t position) {
+      return sdfg_.body[position].As<LibraryNode>() != nullptr;
+    };
+    return std::ranges::any_of(usage_.Readers(id), is_call) ||
+           std::ranges::any_of(usage_.Writers(id), is_call);
+  }
+
   // If the node at `back` copies a temporary to an in-place input, drops the
   // copy from which that temporary starts.
   bool Shorten(size_t back) {
@@ -88,7 +97,8 @@ class CopyElision {
     const ContainerId source = out->part.container;
     const size_t last = LastUse(in->temporary);
     if (*out == *in) {
-      if (AnyIn(usage_.Readers(source), first, back) ||
+      if (IsOperandOfACall(in->temporary) ||
+          AnyIn(usage_.Readers(source), first, back) ||
           AnyIn(usage_.Writers(source), first, back - 1) ||
           AnyIn(usage_.Writers(source), back, last) ||
           AnyIn(usage_.Writers(in->temporary), back, last)) {

@@ -204,6 +204,20 @@ TEST(OptimizeLoops, KeepsARecurrenceInsideInterleavedResidues) {
                     Not(HasSubstr("map"))));
 }
 
+TEST(OptimizeLoops, LeavesWhatItCannotPlanAndSaysWhy) {
+  const Sdfg original = Parse(R"(
+    inout a: float32[100]
+    loop i in 0:10 @("square.c", 7, "") { loop j in 0:i*i { a[j] = a[j] + 1.0 } })");
+  Sdfg sdfg = original;
+  std::string remark;
+  OptimizeLoops(sdfg, {.refused = [&](const SourceLocation& where,
+                                      const absl::Status& why) {
+                  remark = absl::StrCat(where.ToString(), ": ", why.message());
+                }});
+  EXPECT_EQ(remark, "square.c:7: the bounds of loop j are not affine");
+  EXPECT_EQ(sdfg, original);
+}
+
 constexpr char kRowSums[] = R"(
     input a: float32[n, n]
     inout sum: float32[]
