@@ -5,6 +5,11 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "append",
+    hdrs = ["append.h"],
+)
+
+cc_library(
     name = "kernel_memo",
     srcs = ["kernel_memo.cc"],
     hdrs = ["kernel_memo.h"],

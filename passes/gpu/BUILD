@@ -51,6 +51,7 @@ cc_library(
     deps = [
         ":gpu_target",
         "//passes:analysis",
+        "//passes:append",
         "//passes:target",
         "//passes/polyhedral",
         "//passes/schedule",

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -98,10 +97,6 @@ Body If(const Predicate& predicate, Body body) {
   SourceLocation location = body.front().location;
   return {
       {Branch{Scalar::Holds(predicate), std::move(body)}, std::move(location)}};
-}
-
-void Append(Body& body, Body more) {
-  std::ranges::move(more, std::back_inserter(body));
 }
 
 SymInt CountOf(absl::Span<const Dimension> box) {

@@ -46,7 +46,6 @@ Node NestNode(const Nest& nest);
 // `body` in a map, or in a branch, unless that would change nothing.
 Body Over(Dimensions dimensions, Body body);
 Body If(const Predicate& predicate, Body body);
-void Append(Body& body, Body more);
 
 // The number of points of a box. A negative extent counts as zero.
 SymInt CountOf(absl::Span<const Dimension> box);

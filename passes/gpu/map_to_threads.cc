@@ -10,6 +10,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "passes/append.h"
 #include "passes/bounds.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/host_level.h"

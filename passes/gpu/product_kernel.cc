@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "passes/access_pattern.h"
+#include "passes/append.h"
 #include "passes/bounds.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"

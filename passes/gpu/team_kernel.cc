@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "passes/access_pattern.h"
+#include "passes/append.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "passes/access_pattern.h"
+#include "passes/append.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "passes/access_pattern.h"
+#include "passes/append.h"
 #include "passes/gpu/block_product.h"
 #include "passes/gpu/host_level.h"
 #include "passes/gpu/kernel.h"

@@ -51,6 +51,7 @@ cc_library(
     ],
     deps = [
         "//passes:analysis",
+        "//passes:append",
         "//passes:kernel_memo",
         "//passes:target",
         "//passes/polyhedral",

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "passes/access_pattern.h"
+#include "passes/append.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/schedule/loops.h"
 #include "passes/schedule/tile_sizes.h"
@@ -23,11 +23,6 @@ namespace {
 constexpr int64_t kMaxUnrolledTerms = 9;
 
 enum Statement : uint8_t { kStart, kUpdate, kFinish };
-
-template <typename T>
-void Append(std::vector<T>& to, const std::vector<T>& more) {
-  to.insert(to.end(), more.begin(), more.end());
-}
 
 class RegisterTiler {
  public:
@@ -55,7 +50,7 @@ class RegisterTiler {
     ASSIGN_OR_RETURN(
         Body kernel,
         ApplyPlan(sdfg_, nests_, Plan(), {accumulator}, options_.float_mode));
-    std::ranges::move(kernel, std::back_inserter(body));
+    Append(body, std::move(kernel));
     return body;
   }
 

@@ -27,6 +27,7 @@ cc_library(
     ],
     deps = [
         "//passes:analysis",
+        "//passes:append",
         "//passes:target",
         "//passes/polyhedral",
         "//sdfg",

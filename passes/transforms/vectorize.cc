@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "passes/access_pattern.h"
+#include "passes/append.h"
 #include "passes/nest.h"
 #include "sdfg/traverse.h"
 
@@ -25,10 +25,6 @@ Body Substitute(Body tasklets, const Bindings& bindings) {
     node.content = Substitute(*node.As<Tasklet>(), bindings);
   }
   return tasklets;
-}
-
-void Append(Body& to, Body more) {
-  std::ranges::move(more, std::back_inserter(to));
 }
 
 // Rewrites the innermost dimensions of one map.
