@@ -78,8 +78,9 @@ absl::StatusOr<Launch> Module::Add(const Sdfg& sdfg, const Node& node) {
     absl::StrAppend(&kernels_, comment, "\n");
   }
   c::Function named(sdfg, prelude_, {.strict = options_.strict});
+  // Without the second bound, ptxas would spill to fit one more block.
   absl::StrAppend(&kernels_, "extern \"C\" __global__ void __launch_bounds__(",
-                  shape.threads, ") ", name,
+                  shape.threads, ", 1) ", name,
                   PrintKernel(named, node, options_.most_blocks));
   table_.Line("PL_KERNEL(", name, ", ", resources, "),");
   return launch;

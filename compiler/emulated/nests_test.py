@@ -12,9 +12,6 @@ from tools import runfiles
 CC = os.environ["CC"]
 SHRINK = 32
 PROGRAMS = runfiles.path("frontends/c/testdata")
-# A fault to mend: ptxas holds this tile of symbolic sizes to 128 registers, so
-# that two blocks fit on a multiprocessor.
-KNOWN_SPILLS = {"dense_layer": {"sm_90": 16}}
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +44,7 @@ def test_the_suite(workshop, kernel, trace, tmp_path):
     _, expected = workshop.results(workshop.link(plain))
     suite.check(actual, expected)
     assert "cuLaunchKernel" in trace.read_text()
-    assert toolkit.spills(tmp_path) == KNOWN_SPILLS.get(kernel, {})
+    assert toolkit.spills(tmp_path) == {}
 
 
 @pytest.mark.parametrize(

@@ -55,8 +55,8 @@ std::string ForHost(std::string_view source) {
         absl::StripLeadingAsciiWhitespace(rest.substr(rest.find("void") + 4));
     std::string_view bounds = "1024";
     if (absl::ConsumePrefix(&rest, "__launch_bounds__(")) {
-      bounds = rest.substr(0, rest.find(')'));
-      rest.remove_prefix(bounds.size() + 1);
+      bounds = rest.substr(0, rest.find_first_of(",)"));
+      rest.remove_prefix(rest.find(')') + 1);
     }
     absl::StrAppend(&exports, "POLYLOOM_EXPORT_KERNEL(",
                     rest.substr(0, rest.find('(')), ", ", bounds, ")\n");
