@@ -7,19 +7,23 @@
 
 namespace polyloom::torch {
 
-Tensor ConstantPad(const Arguments& a) {
-  const Tensor x = a.self();
-  Shape amounts = a.sizes("pad");
-  if (amounts.size() > 2 * x.shape().size()) {
-    return Invalid("it pads more axes than there are");
+absl::StatusOr<Padding> PaddingOf(const Tensor& x, Shape amounts) {
+  if (amounts.size() > 2 * x.shape().size() || amounts.size() % 2 != 0) {
+    return Invalid("it takes two amounts for each axis that it pads");
   }
   amounts.resize(2 * x.shape().size());
-  Shape before;
-  Shape after;
+  Padding padding;
   for (auto pair = amounts.rbegin(); pair != amounts.rend(); pair += 2) {
-    after.push_back(pair[0]);
-    before.push_back(pair[1]);
+    padding.after.push_back(pair[0]);
+    padding.before.push_back(pair[1]);
   }
+  return padding;
+}
+
+Tensor ConstantPad(const Arguments& a) {
+  const Tensor x = a.self();
+  ASSIGN_OR_RETURN(const Padding padding, PaddingOf(x, a.sizes("pad")));
+  const auto& [before, after] = padding;
   const Tensor fill =
       Convert(a.optional_tensor("value").value_or(ScalarLike(x, 0)), x.dtype());
   if (fill.element().op() == ScalarOp::kLiteral) {

@@ -101,20 +101,12 @@ Tensor Upsample(const Arguments& a) {
                   {"antialias", int64_t{kSmooth}}});
 }
 
-// `amounts` holds those before and after, from the last axis backward.
-Tensor PadFromInside(const Tensor& x, Shape amounts, const std::string& mode) {
-  if (amounts.size() > 2 * x.shape().size() || amounts.size() % 2 != 0) {
-    return Invalid("it takes two amounts for each axis that it pads");
-  }
-  amounts.resize(2 * x.shape().size());
-  Shape before;
-  Shape after;
-  for (auto pair = amounts.rbegin(); pair != amounts.rend(); pair += 2) {
-    after.push_back(pair[0]);
-    before.push_back(pair[1]);
-  }
-  return CallOne("pad", {x},
-                 {{"before", before}, {"after", after}, {"mode", mode}});
+Tensor PadFromInside(const Tensor& x, const Shape& amounts,
+                     const std::string& mode) {
+  ASSIGN_OR_RETURN(const Padding padding, PaddingOf(x, amounts));
+  return CallOne(
+      "pad", {x},
+      {{"before", padding.before}, {"after", padding.after}, {"mode", mode}});
 }
 
 Tensor PadByMode(const Arguments& a) {
