@@ -19,7 +19,7 @@ def _minilm() -> torch.nn.Module:
     config = transformers.BertConfig(
         hidden_size=384, num_hidden_layers=6, intermediate_size=1536
     )
-    model: torch.nn.Module = transformers.BertModel(config)
+    model: torch.nn.Module = transformers.BertModel(config)  # type: ignore[no-untyped-call]
     return model.eval()
 
 

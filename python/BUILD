@@ -65,8 +65,7 @@ filegroup(
     srcs = glob([
         "polyloom/*.py",
         "polyloom/*.pyi",
-        "polyloom/py.typed",
-    ]),
+    ]) + ["polyloom/py.typed"],
 )
 
 # What lets PyTorch find the backend, as in an installed package.

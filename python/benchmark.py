@@ -66,7 +66,7 @@ def cache() -> None:
     """BERT-base with random weights, from its export to a loaded program."""
     import transformers
 
-    model = transformers.BertModel(transformers.BertConfig()).eval()
+    model = transformers.BertModel(transformers.BertConfig()).eval()  # type: ignore[no-untyped-call]
     exported = torch.export.export(model, (torch.randint(999, (1, 128)),))
     for name in ("first", "second", "third"):
         start = time.perf_counter()

@@ -185,9 +185,8 @@ absl::StatusOr<Scalar> Scalar::TryApply(ScalarOp op,
     return Scalar({op, dtype, std::move(operands), {}});
   }
   for (Scalar& operand : operands) operand = Cast(operand, DType::kFloat32);
-  return Cast(
-      op == ScalarOp::kCast ? operands[0] : Apply(op, std::move(operands)),
-      dtype);
+  if (op == ScalarOp::kCast) return Cast(operands[0], dtype);
+  return Cast(Apply(op, std::move(operands)), dtype);
 }
 
 Scalar Scalar::Apply(ScalarOp op, std::vector<Scalar> operands,

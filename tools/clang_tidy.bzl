@@ -17,7 +17,7 @@ def _compiler_flags(ctx, toolchain, context):
             quote_include_directories = context.quote_includes,
             system_include_directories = context.system_includes,
             preprocessor_defines = depset(
-                ctx.rule.attr.local_defines,
+                [ctx.tokenize(d)[0] for d in ctx.rule.attr.local_defines],
                 transitive = [context.defines],
             ),
         ),

@@ -61,7 +61,7 @@ def _settings() -> Any:
 
 
 def _work(options: argparse.Namespace) -> None:
-    """Prints a line for each of the programs that a _Session hands over."""
+    """Prints a line for each of the programs that a _Runner hands over."""
     jobs = Jobs(_settings()["small"], options.peer_device, options.timed)
     for program in options.programs:
         try:
@@ -71,7 +71,7 @@ def _work(options: argparse.Namespace) -> None:
         print(_RESULT + json.dumps([program, result]), flush=True)
 
 
-class _Session:
+class _Runner:
     """Runs programs in other processes: a kernel's fault ruins its context."""
 
     def __init__(self, options: argparse.Namespace) -> None:
@@ -156,14 +156,14 @@ def _print_row(program: str, figures: Figures) -> None:
 
 
 def _run_all(options: argparse.Namespace) -> int:
-    session = _Session(options)
+    runner = _Runner(options)
     architecture, nvrtc = Driver().architecture(), toolkit.find_nvrtc()
     timed = _programs("workloads", "stencils")
     checked = _programs("operators", "nests")
     print(f"Building {len(timed + checked)} programs for {architecture}")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         builds = [
-            pool.submit(session.build, program, architecture, nvrtc)
+            pool.submit(runner.build, program, architecture, nvrtc)
             for program in timed + checked
         ]
     for build in builds:
@@ -174,7 +174,7 @@ def _run_all(options: argparse.Namespace) -> int:
     print(f"{'error':>26}" + "".join(f"{name:>10}" for name in columns))
     report = {}
     for program in timed:
-        for name, figures in session.run([program], timed=True).items():
+        for name, figures in runner.run([program], timed=True).items():
             _print_row(name, figures)
             report[name] = figures
 
@@ -182,21 +182,21 @@ def _run_all(options: argparse.Namespace) -> int:
     sanitized += [_SANITIZED_WORKLOAD] if _SANITIZED_WORKLOAD in report else []
     with ThreadPoolExecutor(_CHECKING_PROCESSES + len(_SANITIZERS)) as pool:
         parts = [
-            pool.submit(session.run, checked[start::_CHECKING_PROCESSES])
+            pool.submit(runner.run, checked[start::_CHECKING_PROCESSES])
             for start in range(_CHECKING_PROCESSES)
         ]
         tools = {
-            tool: pool.submit(session.run, sanitized, sanitizer=tool)
+            tool: pool.submit(runner.run, sanitized, sanitizer=tool)
             for tool in _SANITIZERS
         }
     right = len(report) + sum(len(part.result()) for part in parts)
     print(f"{right} of {len(timed + checked)} programs are right")
     for tool, passed in tools.items():
-        verdict = "FAILED" if tool in session.failures else "no errors"
+        verdict = "FAILED" if tool in runner.failures else "no errors"
         print(f"{tool}: {verdict} in {len(passed.result())} programs")
-    results = {"figures": report, "failures": session.failures}
+    results = {"figures": report, "failures": runner.failures}
     (_FOLDER / "results.json").write_text(json.dumps(results, indent=1))
-    return 1 if session.failures else 0
+    return 1 if runner.failures else 0
 
 
 def main() -> int:

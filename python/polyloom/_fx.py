@@ -33,7 +33,7 @@ def operator_name(node: fx.Node) -> str:
         name = f"torch.ops.{target}".removesuffix(".default")
         return name.removeprefix("torch.ops.aten.")
     if isinstance(target, torch._ops.HigherOrderOperator):
-        return target.__name__
+        return str(target.__name__)
     if isinstance(target, str):
         return target
     return f"{target.__module__}.{target.__name__}"

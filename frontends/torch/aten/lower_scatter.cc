@@ -79,7 +79,7 @@ Tensor PutUnderMask(const Arguments& a, int axis, Tensor mask) {
   Shape shape = values.shape();
   while (std::ssize(shape) <= later) shape.insert(shape.begin(), 1);
   const auto counted = shape.end() - later - 1;
-  const SymInt count = *counted;
+  const SymInt& count = *counted;
   if (count == 1) {
     shape.insert(shape.erase(counted), mask.rank(), 1);
     values = Reshape(values, shape);

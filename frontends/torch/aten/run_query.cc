@@ -34,9 +34,9 @@ struct Query {
   bool has(const std::string& name) const {
     return (*this)[name].As<Argument::None>() == nullptr;
   }
-  std::string text(const std::string& name, std::string fallback) const {
+  std::string text(const std::string& name, const std::string& fallback) const {
     const auto* given = (*this)[name].As<std::string>();
-    return given != nullptr ? *given : std::move(fallback);
+    return given != nullptr ? *given : fallback;
   }
 
   Evaluator& evaluator;
