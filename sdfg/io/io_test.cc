@@ -153,7 +153,7 @@ TEST(JsonTest, ReadsVersionOne) {
                    {"dtype": "int16", "shape": [1], "base64": "AgE="}}],
     "containers": [{
       "name": "x", "dtype": "float32", "role": "inout", "order": [],
-      "streamed": false,
+      "streamed": false, "storage": "default",
       "shape": [["+", ["*", ["symbol", 0], 2], 1]], "arena_offset": null,
       "constant": null, "location": {"file": "", "line": 0, "label": ""}}],
     "body": [{
