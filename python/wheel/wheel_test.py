@@ -82,7 +82,8 @@ def test_module_and_command_need_nothing_of_the_build(home):
     output = run(home / "bin/python", "-c", USER, cwd=home)
     assert "input 'x' must be float32[" in output
     assert "libpolyloom_llvm.so" in output
-    assert str(BUILD_PREFIX) not in output
+    # Bazel's sandbox, and with it `home`, lies inside the build environment.
+    assert str(BUILD_PREFIX) not in output.replace(str(home), "")
     command = ["run", "twice.sdfg.json", "--input", "ones.npy"]
     assert "{2.0, 2.0" in run(home / "bin/polyloom", *command, cwd=home)
 
