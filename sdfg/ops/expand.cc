@@ -28,16 +28,32 @@ bool OverwritesAnInput(const LibraryNode& node) {
   });
 }
 
-absl::Status AppendExpansion(const LibraryNode& node, Builder& builder) {
-  RETURN_IF_ERROR(ValidateLibraryNode(builder.sdfg(), node));
+absl::Status CheckResultCount(const LibraryNode& node, size_t count) {
+  if (count == node.outputs.size()) return absl::OkStatus();
+  return Invalid(node.op, ": there are ", node.outputs.size(), " outputs for ",
+                 count, " results");
+}
+
+Results Define(const LibraryNode& node, Operands inputs) {
   ASSIGN_OR_RETURN(const Operator* definition, FindOperator(node.op));
+  return definition->Apply(std::move(inputs), node.attributes);
+}
+
+absl::Status AppendReplacement(const LibraryNode& node, Replacement replace,
+                               Builder& builder) {
+  RETURN_IF_ERROR(ValidateLibraryNode(builder.sdfg(), node));
   Operands inputs;
   for (const std::optional<View>& input : node.inputs) {
     inputs.push_back(input ? std::optional(builder.Read(*input))
                            : std::nullopt);
   }
   ASSIGN_OR_RETURN(std::vector<Tensor> results,
-                   definition->Apply(std::move(inputs), node.attributes));
+                   replace(node, std::move(inputs)));
+  if (results.empty()) {
+    builder.Append(node);
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(CheckResultCount(node, results.size()));
   if (results.size() > 1 && OverwritesAnInput(node)) {
     for (Tensor& result : results) result = builder.Materialize(result);
   }
@@ -49,8 +65,8 @@ absl::Status AppendExpansion(const LibraryNode& node, Builder& builder) {
 
 class Expander {
  public:
-  explicit Expander(Sdfg& sdfg)
-      : sdfg_(sdfg), size_count_(sdfg.symbols.size()) {}
+  Expander(Sdfg& sdfg, Replacement replace)
+      : sdfg_(sdfg), replace_(replace), size_count_(sdfg.symbols.size()) {}
 
   // `map` is the innermost one around `body`, or null.
   absl::Status ExpandBody(Body& body, Map* map) {
@@ -92,7 +108,8 @@ class Expander {
     Builder builder(sdfg_, body);
     builder.set_location(node.location);
     size_t next = sdfg_.containers().size();
-    RETURN_IF_ERROR(AppendExpansion(*node.As<LibraryNode>(), builder));
+    RETURN_IF_ERROR(
+        AppendReplacement(*node.As<LibraryNode>(), replace_, builder));
     for (; next < sdfg_.containers().size(); ++next) {
       RETURN_IF_ERROR(PlaceScratch(static_cast<ContainerId>(next), map));
     }
@@ -121,6 +138,7 @@ class Expander {
   }
 
   Sdfg& sdfg_;
+  Replacement replace_;
   size_t size_count_;  // The symbols after these are iterators.
 };
 
@@ -135,10 +153,7 @@ absl::Status ValidateLibraryNode(const Sdfg& sdfg, const LibraryNode& node) {
   }
   ASSIGN_OR_RETURN(const std::vector<TensorType> results,
                    InferResults(node.op, inputs, node.attributes));
-  if (results.size() != node.outputs.size()) {
-    return Invalid(node.op, ": there are ", node.outputs.size(),
-                   " outputs for ", results.size(), " results");
-  }
+  RETURN_IF_ERROR(CheckResultCount(node, results.size()));
   for (size_t i = 0; i < results.size(); ++i) {
     const TensorType output = TypeOf(sdfg, node.outputs[i]);
     if (output != results[i]) {
@@ -152,8 +167,13 @@ absl::Status ValidateLibraryNode(const Sdfg& sdfg, const LibraryNode& node) {
 }
 
 absl::Status ExpandLibraryNodes(Sdfg& sdfg) {
+  return ReplaceLibraryNodes(sdfg, Define);
+}
+
+absl::Status ReplaceLibraryNodes(Sdfg& sdfg, Replacement replace) {
   Sdfg expanded = sdfg;
-  RETURN_IF_ERROR(Expander(expanded).ExpandBody(expanded.body, nullptr));
+  RETURN_IF_ERROR(
+      Expander(expanded, replace).ExpandBody(expanded.body, nullptr));
   sdfg = std::move(expanded);
   return absl::OkStatus();
 }

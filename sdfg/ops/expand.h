@@ -1,8 +1,10 @@
 #ifndef POLYLOOM_SDFG_OPS_EXPAND_H_
 #define POLYLOOM_SDFG_OPS_EXPAND_H_
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "sdfg/node.h"
+#include "sdfg/ops/operator.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -14,6 +16,11 @@ absl::Status ValidateLibraryNode(const Sdfg& sdfg, const LibraryNode& node);
 // Replaces every library node, at any depth, by the maps that define it. They
 // get the node's location. On failure `sdfg` stays as it was.
 absl::Status ExpandLibraryNodes(Sdfg& sdfg);
+
+// The same with other definitions: `replace` gives the values of a node's
+// outputs from its inputs, or none to keep the node.
+using Replacement = absl::FunctionRef<Results(const LibraryNode&, Operands)>;
+absl::Status ReplaceLibraryNodes(Sdfg& sdfg, Replacement replace);
 
 }  // namespace polyloom
 

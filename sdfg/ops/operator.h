@@ -2,6 +2,7 @@
 #define POLYLOOM_SDFG_OPS_OPERATOR_H_
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <variant>
@@ -22,7 +23,8 @@ using Results = absl::StatusOr<std::vector<Tensor>>;
 // that it builds are the expansion.
 struct Operator {
   using OneResult = Tensor (*)(const Operands&, const Attributes&);
-  using ManyResults = Results (*)(const Operands&, const Attributes&);
+  using ManyResults =
+      std::function<Results(const Operands&, const Attributes&)>;
 
   std::string_view name;
   // Gets `most_inputs` entries, of which the first `required_inputs` are set.

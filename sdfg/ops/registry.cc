@@ -1,7 +1,12 @@
 #include "sdfg/ops/registry.h"
 
 #include <algorithm>
+#include <deque>
+#include <iterator>
+#include <mutex>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
@@ -88,15 +93,49 @@ std::vector<Operator> AllOperators() {
   // clang-format on
 }
 
+// Only grows, and a deque's elements stay where they are.
+struct Registry {
+  Registry() {
+    std::ranges::move(AllOperators(), std::back_inserter(operators));
+  }
+
+  static Registry& Get() {
+    static absl::NoDestructor<Registry> registry;
+    return *registry;
+  }
+
+  const Operator* Find(std::string_view name) const {
+    const auto found = std::ranges::find(operators, name, &Operator::name);
+    return found == operators.end() ? nullptr : &*found;
+  }
+
+  std::mutex mutex;
+  std::deque<Operator> operators;
+  std::deque<std::string> names;  // Those that are not literals.
+};
+
 }  // namespace
 
 absl::StatusOr<const Operator*> FindOperator(std::string_view name) {
-  static const absl::NoDestructor<std::vector<Operator>> kAll(AllOperators());
-  const auto found = std::ranges::find(*kAll, name, &Operator::name);
-  if (found == kAll->end()) {
-    return Invalid("there is no operator \"", absl::CEscape(name), "\"");
+  Registry& registry = Registry::Get();
+  const std::scoped_lock lock(registry.mutex);
+  if (const Operator* found = registry.Find(name)) return found;
+  return Invalid("there is no operator \"", absl::CEscape(name), "\"");
+}
+
+absl::Status RegisterOperator(Operator op) {
+  Registry& registry = Registry::Get();
+  const std::scoped_lock lock(registry.mutex);
+  if (registry.Find(op.name) != nullptr) {
+    return Invalid("there is an operator \"", absl::CEscape(op.name),
+                   "\" already");
   }
-  return &*found;
+  op.name = registry.names.emplace_back(op.name);
+  for (std::string_view& name : op.attribute_names) {
+    name = registry.names.emplace_back(name);
+  }
+  registry.operators.push_back(std::move(op));
+  return absl::OkStatus();
 }
 
 }  // namespace polyloom

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "sdfg/ops/operator.h"
 
@@ -10,6 +11,10 @@ namespace polyloom {
 
 // The operator of a library node; definitions.h describes each of them.
 absl::StatusOr<const Operator*> FindOperator(std::string_view name);
+
+// Adds an operator for the rest of the process, with copies of its names. Fails
+// if its name is taken. Thread-safe, as FindOperator() is.
+absl::Status RegisterOperator(Operator op);
 
 }  // namespace polyloom
 
