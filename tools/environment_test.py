@@ -13,7 +13,9 @@ from tools import runfiles
 MICROMAMBA = """#!/bin/bash
 echo "$*" >>"$HOME/calls"
 while [[ $1 != --prefix ]]; do shift; done
-mkdir "$2" || exit
+mkdir "$2" "$2/bin" || exit
+echo 'echo "$*" >"$0.log"' >"$2/bin/python"
+chmod +x "$2/bin/python"
 sleep 0.2
 [[ ! -e $HOME/interrupt ]] && cp "$4" "$2/installed"
 """
@@ -44,10 +46,10 @@ class Machine:
         for program in programs.split():
             (home / "bin" / program).symlink_to(shutil.which(program))
 
-    def start(self) -> subprocess.Popen:
+    def start(self, *flags: str) -> subprocess.Popen:
         releases = (self.home / "releases").as_uri()
         return subprocess.Popen(
-            [self.home / "tools/environment", "demo"],
+            [self.home / "tools/environment", *flags, "demo"],
             env={
                 "HOME": str(self.home),
                 "PATH": str(self.home / "bin"),
@@ -125,6 +127,22 @@ def test_a_changed_package_gives_a_new_environment(machine):
     assert machine.set_up()[0] == first
     machine.spec.write_text("isl=0.28\n")
     assert machine.set_up()[0] != first
+
+
+def test_names_a_prefix_without_creating_it(machine):
+    output, _ = machine.start("--no-create").communicate()
+    assert machine.calls() == 0
+    assert machine.set_up()[0] == Path(output.strip())
+
+
+def test_installs_pinned_wheels_into_a_new_environment(machine):
+    first, _ = machine.set_up()
+    wheels = machine.spec.with_suffix(".pypi.txt")
+    wheels.write_text("six==1.16.0\n")
+    second, _ = machine.set_up()
+    assert second != first
+    assert not (first / "bin/python.log").exists()
+    assert (second / "bin/python.log").read_text().split()[-1] == str(wheels)
 
 
 def test_two_at_once_set_up_once(machine):
