@@ -5,22 +5,12 @@ import statistics
 import sys
 
 import torch
-import transformers
 
 import polyloom
-from benchmarks import measure
+from benchmarks import measure, workloads
 
 _SIZES = ((1, 128), (8, 256))
 _TOLERANCE = 1e-4
-
-
-def _minilm() -> torch.nn.Module:
-    torch.manual_seed(0)
-    config = transformers.BertConfig(
-        hidden_size=384, num_hidden_layers=6, intermediate_size=1536
-    )
-    model: torch.nn.Module = transformers.BertModel(config)  # type: ignore[no-untyped-call]
-    return model.eval()
 
 
 def _inputs(batch: int, length: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -62,7 +52,8 @@ def main() -> int:
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
 
-    model = _minilm()
+    torch.manual_seed(0)
+    model = workloads.minilm()
     axes = {
         0: torch.export.Dim("batch", max=16),
         1: torch.export.Dim("length", min=2, max=512),

@@ -67,7 +67,7 @@ def main() -> int:
     parser.add_argument(
         "names",
         nargs="*",
-        default=list(workloads.WORKLOADS),
+        default=["resnet18", "resnet50", "mobilenet_v2"],
         help="any of %(default)s, or of torchvision's classifiers",
     )
     parser.add_argument("--threads", type=int, default=2)
