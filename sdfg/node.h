@@ -137,6 +137,15 @@ struct Barrier {
   bool operator==(const Barrier&) const = default;
 };
 
+// Asks a CPU's cache for the element that lies `ahead` elements behind that of
+// `from` in memory, which need not exist. It does not change the meaning.
+struct Prefetch {
+  Memlet from;
+  SymInt ahead;
+
+  bool operator==(const Prefetch&) const = default;
+};
+
 // A call of a registered operator, whose expansion into maps is its meaning.
 struct LibraryNode {
   std::string op;
@@ -148,7 +157,8 @@ struct LibraryNode {
 };
 
 struct Node {
-  std::variant<Tasklet, Map, Loop, While, Branch, Let, Barrier, LibraryNode>
+  std::variant<Tasklet, Map, Loop, While, Branch, Let, Barrier, Prefetch,
+               LibraryNode>
       content;
   SourceLocation location;
 

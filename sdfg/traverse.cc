@@ -27,6 +27,8 @@ template <typename MaybeConstNode, typename Visitor>
 void VisitStoredMemlets(MaybeConstNode& node, Visitor visit) {
   if (auto* tasklet = node.template As<Tasklet>()) {
     visit(tasklet->output, Access::kWrite);
+  } else if (auto* prefetch = node.template As<Prefetch>()) {
+    visit(prefetch->from, Access::kRead);
   } else if (auto* call = node.template As<LibraryNode>()) {
     for (auto& input : call->inputs) {
       if (input) visit(input->memlet, Access::kRead);
@@ -180,6 +182,10 @@ std::vector<Symbol> FreeSymbols(const Node& node) {
     symbols.Add(Indices{let->least, let->most});
   if (const Scalar* root = ScalarOf(node)) symbols.Add(*root);
   if (const auto* tasklet = node.As<Tasklet>()) symbols.Add(tasklet->output);
+  if (const auto* prefetch = node.As<Prefetch>()) {
+    symbols.Add(prefetch->from);
+    symbols.Add(Indices{prefetch->ahead});
+  }
   if (const auto* call = node.As<LibraryNode>()) symbols.Add(*call);
   if (const auto* loop = node.As<Loop>()) {
     symbols.Add(Indices{loop->begin, loop->end});

@@ -113,6 +113,19 @@ void StatementPrinter::Visit(const Let& let) {
             Substitute(let.most, bindings_), Substitute(let.value, bindings_)});
 }
 
+// In integers, since C allows no pointer beyond its array.
+void StatementPrinter::Visit(const Prefetch& prefetch) {
+  if (function_.prelude().is_cuda()) return;
+  const Container& container = function_.sdfg()[prefetch.from.container];
+  const SymInt element =
+      container.Offset(prefetch.from.subscripts) + prefetch.ahead;
+  const SymInt byte =
+      Substitute(element, bindings_) * ByteSize(container.dtype);
+  out_.Line("__builtin_prefetch((const void*)((uintptr_t)",
+            function_.NameOf(prefetch.from.container), " + (uintptr_t)(",
+            PrintWideIndex(function_, byte), ")), 0, 2);");
+}
+
 void StatementPrinter::Visit(const LibraryNode& call) {
   LOG(FATAL) << call.op << " has not been expanded";
 }

@@ -46,6 +46,7 @@ class StatementPrinter {
   void Visit(const While& loop);
   void Visit(const Branch& branch);
   void Visit(const Let& let);
+  void Visit(const Prefetch& prefetch);
   void Visit(const Map& map, size_t level = 0);
   static void Visit(const Barrier& /*barrier*/) {}
   static void Visit(const LibraryNode& call);

@@ -218,8 +218,9 @@ class Mapper {
 };
 
 void Clear(Body& body) {
-  std::erase_if(body,
-                [](const Node& node) { return node.As<Barrier>() != nullptr; });
+  std::erase_if(body, [](const Node& node) {
+    return node.As<Barrier>() != nullptr || node.As<Prefetch>() != nullptr;
+  });
   for (Node& node : body) {
     for (Body* inner : BodiesOf(node)) Clear(*inner);
     Map* map = node.As<Map>();

@@ -109,6 +109,7 @@ class Translator {
   }
 
   static void Emit(const Barrier& /*barrier*/) {}
+  static void Emit(const Prefetch& /*prefetch*/) {}
 
   static void Emit(const LibraryNode& call) {
     LOG(FATAL) << call.op << " was not expanded";

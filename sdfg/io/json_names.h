@@ -16,7 +16,8 @@ inline constexpr auto kAtomKinds =
 
 // In the order of the alternatives of Node::content.
 inline constexpr auto kNodeKinds = std::to_array<std::string_view>(
-    {"tasklet", "map", "loop", "while", "branch", "let", "barrier", "call"});
+    {"tasklet", "map", "loop", "while", "branch", "let", "barrier", "prefetch",
+     "call"});
 
 // In the order of the alternatives of Value::content that are constants.
 inline constexpr auto kConstantKinds = std::to_array<std::string_view>(

@@ -325,6 +325,9 @@ class Reader {
                          Get<SymInt>(at["most"]), Get<Scalar>(at["value"])};
     } else if (kind == "barrier") {
       node.content = Barrier{};
+    } else if (kind == "prefetch") {
+      node.content =
+          Prefetch{Get<Memlet>(at["from"]), Get<SymInt>(at["ahead"])};
     } else {
       node.content =
           LibraryNode{at["op"].Bytes(), Get<Attributes>(at["attributes"]),

@@ -244,6 +244,9 @@ class Writer {
             {"value", Of(let.value)}};
   }
   static Json Of(const Barrier& /*barrier*/) { return Json::object(); }
+  Json Of(const Prefetch& prefetch) {
+    return {{"from", Of(prefetch.from)}, {"ahead", Of(prefetch.ahead)}};
+  }
   Json Of(const LibraryNode& call) {
     return {{"op", Of(call.op)},
             {"attributes", Of(call.attributes)},

@@ -301,6 +301,10 @@ struct HeadingPrinter {
     return Statement(sdfg, StrCat("let ", SymbolText(let), " = "), let.value);
   }
   std::string operator()(const Barrier& /*barrier*/) const { return "barrier"; }
+  std::string operator()(const Prefetch& prefetch) const {
+    return StrCat("prefetch ", ToText(sdfg, prefetch.from), " + ",
+                  prefetch.ahead);
+  }
   std::string operator()(const std::optional<View>& view) const {
     if (!view) return "_";
     const ContainerId id = view->memlet.container;

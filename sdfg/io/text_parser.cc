@@ -270,6 +270,7 @@ class GraphParser {
     if (AcceptKeyword("if")) return Branch{expressions_.ParseScalar()};
     if (AcceptKeyword("let")) return ParseLet();
     if (AcceptKeyword("barrier")) return Barrier{};
+    if (AcceptKeyword("prefetch")) return ParsePrefetch();
     if (AcceptKeyword("call")) return ParseCall();
     Memlet output = expressions_.ParseMemlet();
     output.reduction = tokens_.AcceptNamed(CombinerNamed);
@@ -289,6 +290,12 @@ class GraphParser {
     if (tokens_.Accept("range")) iterator.range = ParseRange();
     loop.iterator = Declare(std::move(iterator));
     return loop;
+  }
+
+  Prefetch ParsePrefetch() {
+    Memlet from = expressions_.ParseMemlet();
+    tokens_.Expect("+");
+    return {std::move(from), expressions_.ParseIndex()};
   }
 
   Let ParseLet() {

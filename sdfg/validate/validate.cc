@@ -54,6 +54,7 @@ std::string Describe(const Node& node) {
           [](const Branch&) -> std::string { return "branch"; },
           [](const Let& let) { return "let " + Escaped(let.symbol.name); },
           [](const Barrier&) -> std::string { return "barrier"; },
+          [](const Prefetch&) -> std::string { return "prefetch"; },
           [](const LibraryNode& call) { return "call of " + Escaped(call.op); },
       },
       node.content);
@@ -394,6 +395,11 @@ class Validator {
 
   static absl::Status Open(const Barrier& /*barrier*/) {
     return absl::OkStatus();
+  }
+
+  absl::Status Open(const Prefetch& prefetch) {
+    RETURN_IF_ERROR(Check({&prefetch.ahead, 1}));
+    return Check(prefetch.from, Access::kRead, std::nullopt);
   }
 
   // No value of the symbol is sure to occur, so it acts as a condition.
