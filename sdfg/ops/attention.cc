@@ -1,9 +1,11 @@
 // Scaled dot-product attention, and its gradient.
 
+#include "sdfg/ops/attention.h"
+
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "sdfg/builder/algebra.h"
@@ -19,7 +21,6 @@
 namespace polyloom::ops {
 namespace {
 
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
 constexpr int kHeadAxis = -3;
 
 // The number of heads of `shared`, if each serves several heads of `x`.
@@ -48,11 +49,8 @@ Tensor GradientByHead(const Tensor& x, const Tensor& y, const Tensor& shared) {
       "bgnd");
 }
 
-Tensor Scale(const Tensor& query, const Attributes& attributes) {
-  if (attributes.Has("scale")) {
-    ASSIGN_OR_RETURN(const auto scale, attributes.Get<double>("scale"));
-    return ScalarLike(query, scale);
-  }
+Tensor Scale(const Tensor& query, const AttentionOptions& options) {
+  if (options.scale) return ScalarLike(query, *options.scale);
   // A product of no features is 0 at any finite scale.
   const SymInt features = Max(query.shape().back(), 1);
   if (const std::optional<int64_t> count = features.AsConstant()) {
@@ -61,17 +59,20 @@ Tensor Scale(const Tensor& query, const Attributes& attributes) {
   return Rsqrt(Tensor(query.builder(), {}, Count(features, query.dtype())));
 }
 
-// What the softmax takes, for the inputs (query, key, value, mask).
-Tensor Scores(const Operands& inputs, const Attributes& attributes) {
+// What the softmax takes, for the inputs (query, key, value, mask, visible).
+Tensor Scores(const Operands& inputs, const AttentionOptions& options) {
   const Tensor& query = *inputs[0];
   const std::optional<Tensor>& mask = inputs[3];
   RETURN_IF_ERROR(RequireFloat(query));
   if (query.rank() < 2 || inputs[1]->rank() < 2 || inputs[2]->rank() < 2) {
     return Invalid("the query, the key and the value must have two axes");
   }
-  ASSIGN_OR_RETURN(const auto causal, attributes.GetOr<int64_t>("causal", 0));
+
   Tensor scores = ProductByHead(query, Transpose(*inputs[1], -1, -2)) *
-                  Scale(query, attributes);
+                  Scale(query, options);
+  if (inputs.size() > 4 && inputs[4]) {
+    scores = Where(*inputs[4], scores, options.fill);
+  }
   if (mask && mask->dtype() == DType::kBool) {
     scores =
         scores + Where(*mask, ScalarLike(query, 0), ScalarLike(query, kHidden));
@@ -79,20 +80,55 @@ Tensor Scores(const Operands& inputs, const Attributes& attributes) {
     scores = scores + *mask;
   }
   RETURN_IF_ERROR(scores.status());
-  if (causal == 0) return scores;
+  if (!options.is_causal) return scores;
   return query.builder().Compute(scores.shape(), [&](const Indices& i) {
     return Select(Scalar::Holds(LessEqual(i.end()[-1], i.end()[-2])), scores(i),
                   LiteralLike(scores.element(), kHidden));
   });
 }
 
+SoftmaxParts PartsOf(const Tensor& scores, AttentionOptions::Softmax kind) {
+  using enum AttentionOptions::Softmax;
+  if (kind == kSafe) return SafeSoftmaxParts(scores, -1);
+  const Tensor peak = Reduce(Combiner::kMax, scores, {-1});
+  const Tensor is_finite = Equal(peak - peak, 0);
+  const Tensor plain = Exp(scores - peak);
+  const Tensor terms = scores.builder().Materialize(
+      kind == kPlain ? plain : Where(is_finite, plain, 0));
+  // With no keys at all, the result is an empty sum.
+  const Tensor sum = Sum(terms, {-1});
+  return {peak, terms, Where(Equal(sum, 0), 1, sum)};
+}
+
 }  // namespace
 
+absl::StatusOr<AttentionOptions> ReadAttentionOptions(
+    const Attributes& attributes) {
+  AttentionOptions options;
+  if (attributes.Has("scale")) {
+    ASSIGN_OR_RETURN(options.scale, attributes.Get<double>("scale"));
+  }
+  ASSIGN_OR_RETURN(const auto causal, attributes.GetOr<int64_t>("causal", 0));
+  options.is_causal = causal != 0;
+  ASSIGN_OR_RETURN(options.fill, attributes.GetOr<double>("fill", kHidden));
+  ASSIGN_OR_RETURN(const auto softmax,
+                   attributes.GetOr<std::string>("softmax", "safe"));
+  if (softmax == "plain") {
+    options.softmax = AttentionOptions::Softmax::kPlain;
+  } else if (softmax == "nan_to_zero") {
+    options.softmax = AttentionOptions::Softmax::kNanToZero;
+  } else if (softmax != "safe") {
+    return Invalid("the softmax must be safe, plain or nan_to_zero");
+  }
+  return options;
+}
+
 Results Attention(const Operands& inputs, const Attributes& attributes) {
+  ASSIGN_OR_RETURN(const auto options, ReadAttentionOptions(attributes));
   Builder& builder = inputs[0]->builder();
-  const Tensor scores = builder.Materialize(Scores(inputs, attributes));
+  const Tensor scores = builder.Materialize(Scores(inputs, options));
   RETURN_IF_ERROR(scores.status());
-  const auto [shift, terms, sum] = SafeSoftmaxParts(scores, -1);
+  const auto [shift, terms, sum] = PartsOf(scores, options.softmax);
   // There are usually fewer results to divide than weights.
   const Tensor y =
       ProductByHead(terms, *inputs[2]) * builder.Materialize(1.0 / sum);
@@ -101,6 +137,7 @@ Results Attention(const Operands& inputs, const Attributes& attributes) {
 
 Results AttentionGradient(const Operands& inputs,
                           const Attributes& attributes) {
+  ASSIGN_OR_RETURN(const auto options, ReadAttentionOptions(attributes));
   const Tensor& gradient = *inputs[0];
   const Tensor& y = *inputs[1];
   const Tensor& log_sum = *inputs[2];
@@ -115,11 +152,11 @@ Results AttentionGradient(const Operands& inputs,
   }
   Builder& builder = query.builder();
   const Tensor weights = builder.Materialize(
-      Exp(Scores(forward, attributes) - Unsqueeze(log_sum, -1)));
+      Exp(Scores(forward, options) - Unsqueeze(log_sum, -1)));
   const Tensor mean = Sum(gradient * y, {-1});
   const Tensor of_products = builder.Materialize(
       (ProductByHead(gradient, Transpose(value, -1, -2)) - mean) * weights *
-      Scale(query, attributes));
+      Scale(query, options));
   RETURN_IF_ERROR(of_products.status());
   return std::vector{ProductByHead(of_products, key),
                      GradientByHead(of_products, query, key),

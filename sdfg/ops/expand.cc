@@ -10,6 +10,7 @@
 #include "sdfg/builder/builder.h"
 #include "sdfg/ops/infer.h"
 #include "sdfg/ops/registry.h"
+#include "sdfg/ops/replace.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
@@ -65,13 +66,18 @@ absl::Status AppendReplacement(const LibraryNode& node, Replacement replace,
 
 class Expander {
  public:
-  Expander(Sdfg& sdfg, Replacement replace)
-      : sdfg_(sdfg), replace_(replace), size_count_(sdfg.symbols.size()) {}
+  Expander(Sdfg& sdfg, Replacement replace,
+           absl::FunctionRef<bool(const Node&)> keep)
+      : sdfg_(sdfg),
+        replace_(replace),
+        keep_(keep),
+        size_count_(sdfg.symbols.size()) {}
 
   // `map` is the innermost one around `body`, or null.
   absl::Status ExpandBody(Body& body, Map* map) {
     for (Node& node : std::exchange(body, {})) {
-      if (node.As<LibraryNode>() == nullptr) {
+      const auto* call = node.As<LibraryNode>();
+      if (call == nullptr || (&body == &sdfg_.body && keep_(node))) {
         RETURN_IF_ERROR(ExpandInside(node, map));
         if (const auto* let = node.As<Let>(); let && &body != &sdfg_.body) {
           sdfg_.symbols.push_back(let->symbol);
@@ -139,8 +145,20 @@ class Expander {
 
   Sdfg& sdfg_;
   Replacement replace_;
+  absl::FunctionRef<bool(const Node&)> keep_;
   size_t size_count_;  // The symbols after these are iterators.
 };
+
+bool KeepNone(const Node& /*node*/) { return false; }
+
+absl::Status Expand(Sdfg& sdfg, Replacement replace,
+                    absl::FunctionRef<bool(const Node&)> keep) {
+  Sdfg expanded = sdfg;
+  RETURN_IF_ERROR(
+      Expander(expanded, replace, keep).ExpandBody(expanded.body, nullptr));
+  sdfg = std::move(expanded);
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -167,15 +185,16 @@ absl::Status ValidateLibraryNode(const Sdfg& sdfg, const LibraryNode& node) {
 }
 
 absl::Status ExpandLibraryNodes(Sdfg& sdfg) {
-  return ReplaceLibraryNodes(sdfg, Define);
+  return Expand(sdfg, Define, KeepNone);
+}
+
+absl::Status ExpandLibraryNodesExcept(
+    Sdfg& sdfg, absl::FunctionRef<bool(const Node&)> keep) {
+  return Expand(sdfg, Define, keep);
 }
 
 absl::Status ReplaceLibraryNodes(Sdfg& sdfg, Replacement replace) {
-  Sdfg expanded = sdfg;
-  RETURN_IF_ERROR(
-      Expander(expanded, replace).ExpandBody(expanded.body, nullptr));
-  sdfg = std::move(expanded);
-  return absl::OkStatus();
+  return Expand(sdfg, replace, KeepNone);
 }
 
 }  // namespace polyloom

@@ -4,7 +4,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "sdfg/node.h"
-#include "sdfg/ops/operator.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -16,11 +15,9 @@ absl::Status ValidateLibraryNode(const Sdfg& sdfg, const LibraryNode& node);
 // Replaces every library node, at any depth, by the maps that define it. They
 // get the node's location. On failure `sdfg` stays as it was.
 absl::Status ExpandLibraryNodes(Sdfg& sdfg);
-
-// The same with other definitions: `replace` gives the values of a node's
-// outputs from its inputs, or none to keep the node.
-using Replacement = absl::FunctionRef<Results(const LibraryNode&, Operands)>;
-absl::Status ReplaceLibraryNodes(Sdfg& sdfg, Replacement replace);
+// The same, but for the calls at the top level that a target will `keep`.
+absl::Status ExpandLibraryNodesExcept(
+    Sdfg& sdfg, absl::FunctionRef<bool(const Node&)> keep);
 
 }  // namespace polyloom
 
