@@ -55,6 +55,7 @@ cc_library(
         "//codegen/library",
         "//compiler/cuda",
         "//compiler/native:host_cpu",
+        "//passes:choices",
         "//passes:target",
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
@@ -214,6 +215,7 @@ cc_library(
         "@abseil-cpp//absl/strings",
     ],
     deps = [
+        "//passes:choices",
         "//passes:target",
         "//passes/gpu:gpu_target",
         "//passes/gpu:vendor_calls",

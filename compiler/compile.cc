@@ -105,6 +105,7 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
                                        .target = target,
                                        .gpu = gpu,
                                        .vendor = {.may_use = may_use},
+                                       .chooser = options.chooser,
                                        .progress = options.progress,
                                        .remark = options.remark});
 }

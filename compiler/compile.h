@@ -12,6 +12,7 @@
 #include "codegen/library/source.h"
 #include "compiler/cuda/gpu.h"
 #include "compiler/native/host_cpu.h"
+#include "passes/choices.h"
 #include "passes/target.h"
 #include "sdfg/sdfg.h"
 
@@ -41,6 +42,10 @@ struct CompileOptions {
   std::string name = "model";
   // Any text, which comes back in the library's description.
   std::string metadata;
+  // Overrules the cost models for a CPU, if set: see tune/use_recipes.h.
+  Chooser chooser;
+  // Equal for choosers that answer alike. One without it bypasses the cache.
+  std::string chooser_identity;
   // Told of each stage as it starts.
   std::function<void(std::string_view stage)> progress = [](std::string_view) {
   };

@@ -142,7 +142,8 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
         if (!options.remark) return;
         options.remark(absl::StrCat(
             location.ToString(), ": not fully optimized: ", reason.message()));
-      }};
+      },
+      options.chooser};
   const gpu::Options mapping{options.gpu.value_or(GpuTarget()),
                              options.float_mode, schedule.refused};
   for (const std::vector<Stage>& stages :

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "passes/choices.h"
 #include "passes/gpu/gpu_target.h"
 #include "passes/gpu/vendor_calls.h"
 #include "passes/target.h"
@@ -23,6 +24,8 @@ struct PipelineOptions {
   std::optional<GpuTarget> gpu;
   // Which library nodes stay, as calls on that GPU.
   gpu::VendorOptions vendor;
+  // Overrules the cost models for a CPU, if set.
+  Chooser chooser;
   // Told of each stage as it starts, if set.
   std::function<void(std::string_view stage)> progress;
   // Told of each part of the program that stays slow, and why, if set.

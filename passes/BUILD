@@ -10,11 +10,37 @@ cc_library(
 )
 
 cc_library(
+    name = "choices",
+    srcs = ["choices.cc"],
+    hdrs = ["choices.h"],
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "kernel_form",
+    srcs = ["kernel_form.cc"],
+    hdrs = ["kernel_form.h"],
+    deps = [
+        ":analysis",
+        ":append",
+        ":choices",
+        "//sdfg",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
     name = "kernel_memo",
     srcs = ["kernel_memo.cc"],
     hdrs = ["kernel_memo.h"],
     deps = [
         ":analysis",
+        ":append",
         "//sdfg",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",

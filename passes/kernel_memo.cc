@@ -8,18 +8,12 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "passes/append.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
-
-template <typename T>
-size_t PositionAfterAdding(std::vector<T>& all, const T& wanted) {
-  const size_t position = std::ranges::find(all, wanted) - all.begin();
-  if (position == all.size()) all.push_back(wanted);
-  return position;
-}
 
 // Nests, as their form and what they fill it with.
 struct Instance {

@@ -185,7 +185,8 @@ absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
                                            const CompileOptions& options,
                                            const Cache& cache) {
   fs::path path;
-  if (cache.most_bytes > 0 &&
+  const bool has_key = !options.chooser || !options.chooser_identity.empty();
+  if (cache.most_bytes > 0 && has_key &&
       Succeeded(MakePrivateFolder(cache.folder), options)) {
     ASSIGN_OR_RETURN(const std::string key, CacheKey(sdfg, options));
     path = cache.folder / (key + ".entry");

@@ -73,7 +73,8 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   static const absl::NoDestructor kCompiler(CompilerIdentity());
   // Taken apart, so that a new option cannot be forgotten here.
   const auto& [target, optimize, float_mode, cpu, gpu, vendor_libraries, tf32,
-               threads, name, metadata, progress, remark] = options;
+               threads, name, metadata, chooser, chooser_identity, progress,
+               remark] = options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
   if (target == TargetKind::kCuda) {
     ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));
@@ -83,7 +84,8 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   const std::string graph =
       ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });
   return Digest(absl::StrCat(*kCompiler, Digest(graph), Digest(processors),
-                             Digest(name), Digest(metadata), " ", target, " ",
+                             Digest(name), Digest(metadata),
+                             Digest(chooser_identity), " ", target, " ",
                              optimize, " ", float_mode, " ", threads));
 }
 

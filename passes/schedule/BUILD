@@ -52,6 +52,8 @@ cc_library(
     deps = [
         "//passes:analysis",
         "//passes:append",
+        "//passes:choices",
+        "//passes:kernel_form",
         "//passes:kernel_memo",
         "//passes:target",
         "//passes/polyhedral",

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
+#include "passes/choices.h"
 #include "passes/target.h"
 #include "sdfg/node.h"
 
@@ -15,6 +16,7 @@ struct ScheduleOptions {
   // Told why the nest at a location did not get the schedule meant for it.
   std::function<void(const SourceLocation&, const absl::Status&)> refused =
       [](const SourceLocation&, const absl::Status&) {};
+  Chooser chooser;
 };
 
 }  // namespace polyloom
