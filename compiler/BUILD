@@ -112,6 +112,7 @@ cc_library(
         "//sdfg/interpreter:random_inputs",
         "//sdfg/support:status",
         "//sdfg/symbolic",
+        "//sdfg/validate:symbol_sources",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/strings",

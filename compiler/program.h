@@ -44,6 +44,7 @@ class Program {
   absl::Span<const polyloom_argument> outputs() const;
   std::string_view metadata() const { return description_->metadata; }
   bool on_gpu() const { return description_->run_on_device != nullptr; }
+  const SharedLibrary& library() const { return library_; }
 
   // 0 leaves the number to OpenMP.
   absl::Status SetThreads(int threads);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -10,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "sdfg/symbolic/interval.h"
+#include "sdfg/validate/symbol_sources.h"
 
 namespace polyloom {
 namespace {
@@ -63,6 +65,39 @@ void MakeUsable(const Program& program, absl::Span<Array> inputs,
     }
   }
   std::ranges::move(usable, inputs.begin());
+}
+
+void MakeWellConditioned(Array& input) {
+  const std::vector<int64_t> shape = input.shape();
+  Dispatch(input.dtype(), [&]<typename T>(T) {
+    if constexpr (FloatType<T> && !HalfType<T>) {
+      const absl::Span<T> elements = input.mutable_elements<T>();
+      for (T& element : elements) element = std::abs(element);
+      if (shape.size() != 2) return;
+      // Beyond the spread of a random matrix's eigenvalues, yet small enough
+      // for the other elements to count in a norm.
+      const int64_t side = std::min(shape[0], shape[1]);
+      for (int64_t i = 0; i < side; ++i) {
+        elements[i * shape[1] + i] += 2 * std::sqrt(static_cast<T>(side));
+      }
+    }
+  });
+}
+
+std::vector<ContainerId> AddSizeInputs(Sdfg& sdfg) {
+  std::vector<ContainerId> added;
+  for (const Symbol& symbol : sdfg.symbols) {
+    Bindings others;
+    for (const Symbol& other : sdfg.symbols) others[other.name] = other;
+    others.erase(symbol.name);
+    if (FindSymbolSources(sdfg, others).ok()) continue;
+    const SymInt size = SymInt(symbol) - std::min<int64_t>(symbol.range.min, 0);
+    added.push_back(sdfg.Add({.name = "size",
+                              .dtype = DType::kBool,
+                              .shape = {0, size},
+                              .role = Role::kInput}));
+  }
+  return added;
 }
 
 }  // namespace polyloom

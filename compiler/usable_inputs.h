@@ -2,10 +2,12 @@
 #define POLYLOOM_COMPILER_USABLE_INPUTS_H_
 
 #include <cstddef>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "compiler/program.h"
 #include "sdfg/array.h"
+#include "sdfg/sdfg.h"
 
 namespace polyloom {
 
@@ -15,6 +17,14 @@ namespace polyloom {
 // leaves them as they are.
 void MakeUsable(const Program& program, absl::Span<Array> inputs,
                 absl::Span<const size_t> random);
+
+// Makes random floats positive, and gives a matrix of them a diagonal with
+// which a factorization or a substitution stays finite.
+void MakeWellConditioned(Array& input);
+
+// A call takes all symbols from the shapes of its inputs. For each one that no
+// shape gives, adds an empty input whose last size does.
+std::vector<ContainerId> AddSizeInputs(Sdfg& sdfg);
 
 }  // namespace polyloom
 

@@ -4,6 +4,7 @@ RUNTIME = {
     "cpu": "kCpuC",
     "launch": "kLaunchC",
     "model": "kModelC",
+    "probe": "kProbeC",
 }
 
 cc_library(
@@ -16,6 +17,7 @@ cc_library(
     ],
     hdrs = [
         "generate.h",
+        "probe.h",
         "splice.h",
     ],
     implementation_deps = [

@@ -9,6 +9,7 @@
 #include "codegen/openmp/cpu_c.h"
 #include "codegen/openmp/kernels.h"
 #include "codegen/openmp/model_c.h"
+#include "codegen/openmp/probe_c.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::openmp {
@@ -44,11 +45,12 @@ absl::StatusOr<library::Source> Generate(const Sdfg& sdfg,
   c::Prelude prelude;
   const std::string code = absl::StrCat(
       library::Section("OpenMP"), kCpuC, "\n", kModelC,
-      library::Section("Kernels"),
+      options.probes == nullptr ? "" : kProbeC, library::Section("Kernels"),
       PrintKernels(sdfg, weights, prelude,
                    {.strict = options.strict,
                     .clauses = "num_threads(pl_this->threads > 0 ? "
-                               "pl_this->threads : omp_get_max_threads())"}));
+                               "pl_this->threads : omp_get_max_threads())",
+                    .probes = options.probes}));
   ASSIGN_OR_RETURN(library::Source library,
                    library::Assemble(sdfg,
                                      {.name = options.name,

@@ -2,9 +2,11 @@
 #define POLYLOOM_CODEGEN_OPENMP_GENERATE_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "codegen/library/source.h"
+#include "codegen/openmp/probe.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::openmp {
@@ -17,6 +19,8 @@ struct Options {
   bool strict = false;
   // The number of threads until a caller sets it. 0 leaves it to OpenMP.
   int threads = 0;
+  // If set, the library is instrumented, and this gets its probes.
+  std::vector<Probe>* probes = nullptr;
 };
 
 // Prints a valid graph as GNU C17. Fails if it has a library node, a temporary

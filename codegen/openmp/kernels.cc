@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -190,12 +191,31 @@ class TeamPrinter {
       out_.Line(comment);
       if (is_new) absl::StrAppend(&kernels_, comment, "\n");
     }
+    if (options_.probes != nullptr) {
+      EnterProbe(
+          {&node, entry->second, entry->first, anonymous.free_symbols()});
+    }
     out_.Line(c::Call(entry->second, arguments), ";");
+    if (options_.probes != nullptr) LeaveProbe();
     if (is_new) {
       c::Function named(sdfg_, team_.prelude(), {.strict = team_.strict()});
       absl::StrAppend(&kernels_, "__attribute__((noinline)) static void ",
                       entry->second, PrintKernel(named, node));
     }
+  }
+
+  void EnterProbe(Probe probe) {
+    std::string values;
+    for (const Symbol& symbol : probe.symbols) {
+      absl::StrAppend(&values, team_.NameOf(symbol), ", ");
+    }
+    out_.Line("pl_probe(", options_.probes->size(), ", (const int64_t[]){",
+              values, "0});");
+    options_.probes->push_back(std::move(probe));
+  }
+
+  void LeaveProbe() {
+    out_.Line("pl_probe(", options_.probes->size() - 1, ", 0);");
   }
 
   // The parameters and the body.

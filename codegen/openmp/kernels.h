@@ -2,10 +2,12 @@
 #define POLYLOOM_CODEGEN_OPENMP_KERNELS_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "codegen/c/prelude.h"
 #include "codegen/library/weights.h"
+#include "codegen/openmp/probe.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::openmp {
@@ -19,6 +21,8 @@ struct TeamOptions {
   std::string clauses;
   // The directive for a block that only the first thread runs.
   std::string first_thread = "masked";
+  // If set, kernels are instrumented, and this gets their probes.
+  std::vector<Probe>* probes = nullptr;
 };
 
 // Fails if `sdfg` has a library node, a temporary without a place in the arena,

@@ -15,6 +15,7 @@
 #include "compiler/cc/whole_program.h"
 #include "compiler/files.h"
 #include "compiler/program.h"
+#include "compiler/usable_inputs.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -63,8 +64,6 @@ double Work(const Body& body, const Bindings& outer) {
 
 // The file's regions as models, which take all symbols from inputs' shapes.
 absl::StatusOr<std::vector<Sdfg>> RegionsAsModels(const Request& request) {
-  constexpr double kMostWork = 5e10;
-  constexpr int64_t kMostBytes = int64_t{1} << 30;
   if (!request.companions.empty() || !request.program_arguments.empty()) {
     return Invalid(request.model, ": has no main to take --with or arguments");
   }
@@ -74,23 +73,11 @@ absl::StatusOr<std::vector<Sdfg>> RegionsAsModels(const Request& request) {
     return Invalid(request.model, ": has neither a main nor a loop nest");
   }
   for (Sdfg& region : regions) {
-    const auto is_huge = [](const Container& container) {
-      return Typical(container.ByteCount()) > kMostBytes;
-    };
-    if (Work(region.body, {}) > kMostWork ||
-        std::ranges::any_of(region.containers(), is_huge)) {
+    if (IsTooLarge(region)) {
       return Invalid(request.model, ": the sizes guessed for ", region.name,
                      " are too large; call it from a main");
     }
-    for (const Symbol& symbol : region.symbols) {
-      // The array is empty, whatever the symbol's value.
-      const SymInt size =
-          SymInt(symbol) - std::min<int64_t>(symbol.range.min, 0);
-      region.Add({.name = "size",
-                  .dtype = DType::kBool,
-                  .shape = {0, size},
-                  .role = Role::kInput});
-    }
+    AddSizeInputs(region);
   }
   return regions;
 }
@@ -106,6 +93,16 @@ absl::StatusOr<std::vector<double>> TimeRegion(Request request,
 }
 
 }  // namespace
+
+bool IsTooLarge(const Sdfg& region) {
+  constexpr double kMostWork = 5e10;
+  constexpr int64_t kMostBytes = int64_t{1} << 30;
+  const auto is_huge = [](const Container& container) {
+    return Typical(container.ByteCount()) > kMostBytes;
+  };
+  return Work(region.body, {}) > kMostWork ||
+         std::ranges::any_of(region.containers(), is_huge);
+}
 
 CSourceOptions CSourceOptionsOf(const Request& request) {
   return {.compile = request.options,

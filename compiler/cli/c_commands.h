@@ -10,6 +10,9 @@
 
 namespace polyloom {
 
+// Whether a region cannot run on its own at the sizes that were guessed for it.
+bool IsTooLarge(const Sdfg& region);
+
 // Its remarks go to standard error.
 CSourceOptions CSourceOptionsOf(const Request& request);
 

@@ -41,17 +41,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The request's options, reporting to `progress`, which starts on the import.
-CompileOptions Reporting(const Request& request, Progress& progress) {
-  progress.Start("reading " + request.model);
-  CompileOptions options = request.options;
-  options.progress = [&](std::string_view stage) { progress.Start(stage); };
-  options.remark = [](std::string_view text) {
-    absl::FPrintF(stderr, "%s\n", text);
-  };
-  return options;
-}
-
 absl::Status CheckOutputIsNotModel(const Request& request) {
   std::error_code ignored;
   if (!fs::equivalent(request.model, request.output, ignored)) {
@@ -211,6 +200,22 @@ bool Request::IsLibrary() const {
   return absl::EndsWithIgnoreCase(model, ".so");
 }
 
+CompileOptions Reporting(const Request& request, Progress& progress) {
+  progress.Start("reading " + request.model);
+  CompileOptions options = request.options;
+  options.progress = [&](std::string_view stage) { progress.Start(stage); };
+  options.remark = [](std::string_view text) {
+    absl::FPrintF(stderr, "%s\n", text);
+  };
+  return options;
+}
+
+absl::StatusOr<std::vector<Array>> CallInputs(const Request& request,
+                                              const Program& program) {
+  ASSIGN_OR_RETURN(Call call, CallOnce(request, program, /*may_draw=*/true));
+  return std::move(call.given);
+}
+
 absl::Status CompileCommand(const Request& request) {
   RETURN_IF_ERROR(CheckOutputIsNotModel(request));
   if (request.IsC()) return CompileC(request);
@@ -306,6 +311,7 @@ absl::Status CheckGraph(const Request& request, const Sdfg& sdfg,
 }
 
 absl::Status BenchCommand(const Request& request) {
+  if (request.profile) return ProfileCommand(request);
   if (request.IsC()) return BenchCCommand(request);
   ASSIGN_OR_RETURN(const Program program, LoadProgram(request));
   ASSIGN_OR_RETURN(const auto times, TimeProgram(request, program));

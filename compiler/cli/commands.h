@@ -3,13 +3,16 @@
 
 // The subcommands. Results go to standard output, and errors name their file.
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "compiler/cli/progress.h"
 #include "compiler/compile.h"
 #include "compiler/program.h"
 
@@ -30,6 +33,10 @@ struct Request {
   uint64_t seed = 1;
   double seconds = 2;
   bool json = false;
+  bool profile = false;
+  std::string trace;
+  std::optional<size_t> cut;  // The number of a kernel.
+  std::string cut_folder;
 
   // Whether `model` has been compiled already.
   bool IsLibrary() const;
@@ -40,6 +47,14 @@ absl::Status CompileCommand(const Request& request);
 absl::Status RunCommand(const Request& request);
 absl::Status CheckCommand(const Request& request);
 absl::Status BenchCommand(const Request& request);
+absl::Status ProfileCommand(const Request& request);
+
+// The request's options, reporting to `progress`, which starts on the import.
+CompileOptions Reporting(const Request& request, Progress& progress);
+
+// Inputs on which `program` has run: the request's files, or else random ones.
+absl::StatusOr<std::vector<Array>> CallInputs(const Request& request,
+                                              const Program& program);
 
 // Prints a verdict for each result of `sdfg`, with `prefix` before its name.
 absl::Status CheckGraph(const Request& request, const Sdfg& sdfg,

@@ -145,6 +145,29 @@ void AddInputs(CLI::App* command, Request& request, bool has_seed) {
       ->capture_default_str();
 }
 
+void AddProfile(CLI::App* bench, Request& request) {
+  CLI::Option* profile =
+      bench->add_flag("--profile", request.profile,
+                      "Time each kernel, against the limits of this machine");
+  bench
+      ->add_option("--trace", request.trace,
+                   "For what each thread does in one call, as a Chrome trace")
+      ->type_name("FILE.json")
+      ->needs(profile);
+  CLI::Option* cut =
+      bench
+          ->add_option("--cut", request.cut,
+                       "Write this kernel as a graph, with its inputs")
+          ->type_name("KERNEL")
+          ->check(CLI::Range(0, 1000000000).description(""))
+          ->needs(profile);
+  bench
+      ->add_option("--cut-to", request.cut_folder,
+                   "Where to write it (default: kernel_KERNEL)")
+      ->type_name("FOLDER")
+      ->needs(cut);
+}
+
 // Refuses the flags that mean nothing for this kind of input.
 void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   const auto refuse = [&](bool applies, const Words& flags,
@@ -158,8 +181,13 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   };
   const bool compiles = command.get_name() == "compile";
   refuse(request.IsLibrary() && !compiles,
-         {"-O", "--cpu", "--gpu", "--fp", "--vendor-libraries", "--tf32"},
+         {"-O", "--cpu", "--gpu", "--fp", "--vendor-libraries", "--tf32",
+          "--profile"},
          " is compiled already");
+  refuse(request.options.target != TargetKind::kOpenmp, {"--profile"},
+         " is not compiled for the CPU");
+  refuse(request.profile, {"--with", "ARGS"},
+         " is profiled one region at a time, without its main");
   refuse(request.options.target != TargetKind::kCuda,
          {"--gpu", "--vendor-libraries", "--tf32"},
          " is not compiled with --target cuda");
@@ -236,6 +264,7 @@ int Main(int argc, char** argv) {
       ->check(CLI::Range(0.0, 86400.0).description(""))
       ->capture_default_str();
   bench->add_flag("--json", request.json, "Print the result as JSON");
+  AddProfile(bench, request);
 
   app.add_subcommand("cc",
                      "Stand in for the C compiler: make CC=\"polyloom cc\"");

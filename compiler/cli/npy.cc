@@ -71,21 +71,6 @@ Array FromFortranOrder(const Array& source) {
   return result;
 }
 
-std::string ToNpy(const Array& array) {
-  std::string header = absl::StrCat("{'descr': '<", CodeOf(array.dtype()),
-                                    "', 'fortran_order': False, 'shape': (");
-  for (const int64_t size : array.shape()) absl::StrAppend(&header, size, ", ");
-  header += "), }";
-  // Version 2.0, whose 12 leading bytes end in a 32-bit length.
-  const auto length =
-      static_cast<uint32_t>(RoundUp(12 + std::ssize(header) + 1, 64) - 12);
-  header.resize(length - 1, ' ');
-  return absl::StrCat(
-      kMagic, std::string_view("\2\0", 2),
-      std::string_view(reinterpret_cast<const char*>(&length), sizeof length),
-      header, "\n", array.bytes());
-}
-
 }  // namespace
 
 absl::StatusOr<Array> ParseNpy(std::string_view bytes) {
@@ -121,6 +106,21 @@ absl::StatusOr<Array> ParseNpy(std::string_view bytes) {
     }
   }
   return fortran == "True" ? FromFortranOrder(array) : array;
+}
+
+std::string ToNpy(const Array& array) {
+  std::string header = absl::StrCat("{'descr': '<", CodeOf(array.dtype()),
+                                    "', 'fortran_order': False, 'shape': (");
+  for (const int64_t size : array.shape()) absl::StrAppend(&header, size, ", ");
+  header += "), }";
+  // Version 2.0, whose 12 leading bytes end in a 32-bit length.
+  const auto length =
+      static_cast<uint32_t>(RoundUp(12 + std::ssize(header) + 1, 64) - 12);
+  header.resize(length - 1, ' ');
+  return absl::StrCat(
+      kMagic, std::string_view("\2\0", 2),
+      std::string_view(reinterpret_cast<const char*>(&length), sizeof length),
+      header, "\n", array.bytes());
 }
 
 absl::StatusOr<std::string> ToNpz(absl::Span<const NamedArray> arrays) {

@@ -1,0 +1,159 @@
+#include "compiler/profile/instrumented.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "codegen/openmp/generate.h"
+#include "compiler/native/build_library.h"
+#include "passes/append.h"
+#include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+constexpr int kMostThreads = 1024;
+constexpr size_t kMostVisitsPerThread = 100'000;
+
+// Observes one call. Each thread writes only to its own lane, but for the first
+// thread, which enters every kernel and so keeps the time.
+class Recorder {
+ public:
+  Recorder(const std::vector<openmp::Probe>& probes, const Clock& clock,
+           Detail detail)
+      : probes_(probes), clock_(clock), detail_(detail), lanes_(kMostThreads) {
+    recording_.seconds.resize(probes.size());
+    recording_.busy_seconds.resize(probes.size());
+    if (detail == Detail::kVisits) recording_.calls.resize(probes.size());
+    start_ = clock();
+  }
+
+  static void Observe(void* context, int32_t thread, int32_t kernel,
+                      const int64_t* symbols) {
+    Recorder& recorder = *static_cast<Recorder*>(context);
+    if (thread >= kMostThreads) return;
+    if (symbols == nullptr) return recorder.Leave(thread, kernel);
+    recorder.Enter(thread, kernel, symbols);
+  }
+
+  Recording Finish() && {
+    recording_.total_seconds = Now();
+    EndCurrent(recording_.total_seconds);
+    for (Lane& lane : lanes_) {
+      for (size_t i = 0; i < lane.busy_seconds.size(); ++i) {
+        recording_.busy_seconds[i] += lane.busy_seconds[i];
+      }
+      Append(recording_.visits, std::move(lane.visits));
+    }
+    return std::move(recording_);
+  }
+
+ private:
+  struct alignas(64) Lane {
+    double entered = 0;
+    std::vector<double> busy_seconds;
+    std::vector<Visit> visits;
+  };
+
+  double Now() const { return clock_() - start_; }
+
+  void EndCurrent(double now) {
+    if (current_) recording_.seconds[*current_] += now - lanes_[0].entered;
+  }
+
+  void Enter(int thread, size_t kernel, const int64_t* symbols) {
+    const double now = Now();
+    if (thread == 0) {
+      EndCurrent(now);
+      current_ = kernel;
+      if (detail_ == Detail::kVisits) {
+        recording_.calls[kernel].emplace_back(
+            symbols, symbols + probes_[kernel].symbols.size());
+      }
+    }
+    lanes_[thread].entered = now;
+  }
+
+  void Leave(int thread, size_t kernel) {
+    const double now = Now();
+    Lane& lane = lanes_[thread];
+    lane.busy_seconds.resize(probes_.size());
+    lane.busy_seconds[kernel] += now - lane.entered;
+    if (detail_ == Detail::kVisits &&
+        lane.visits.size() < kMostVisitsPerThread) {
+      lane.visits.push_back({kernel, thread, lane.entered, now});
+    }
+  }
+
+  const std::vector<openmp::Probe>& probes_;
+  const Clock& clock_;
+  const Detail detail_;
+  double start_;
+  std::vector<Lane> lanes_;
+  alignas(64) std::optional<size_t> current_;
+  Recording recording_;
+};
+
+}  // namespace
+
+absl::StatusOr<Instrumented> Instrumented::Build(const Sdfg& optimized,
+                                                 const CompileOptions& options,
+                                                 const InputsFor& inputs_for) {
+  if (options.target != TargetKind::kOpenmp) {
+    return Unsupported("only kernels on the CPU can be timed");
+  }
+  std::vector<openmp::Probe> probes;
+  options.progress("printing C");
+  ASSIGN_OR_RETURN(library::Source source,
+                   openmp::Generate(optimized, {.strict = options.float_mode ==
+                                                          FloatMode::kStrict,
+                                                .threads = options.threads,
+                                                .probes = &probes}));
+  options.progress("building native code");
+  ASSIGN_OR_RETURN(std::string binary,
+                   BuildSharedLibrary(source.source, {.cpu = options.cpu}));
+  ASSIGN_OR_RETURN(Program program,
+                   Program::Load({std::move(source), std::move(binary)}));
+
+  Instrumented result(std::move(program), std::move(probes));
+  ASSIGN_OR_RETURN(result.observe_,
+                   result.program_.library().Find<openmp::Observe>(
+                       openmp::kObserveFunction));
+  ASSIGN_OR_RETURN(result.given_, inputs_for(result.program_));
+  result.inputs_ = result.given_;
+  ASSIGN_OR_RETURN(result.outputs_, result.program_.AllocateOutputs(
+                                        absl::MakeSpan(result.inputs_)));
+  return result;
+}
+
+absl::StatusOr<Recording> Instrumented::Record(const Clock& clock,
+                                               Detail detail) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!program_.inputs()[i].written) continue;
+    std::ranges::copy(given_[i].bytes(), inputs_[i].mutable_bytes());
+  }
+  Recorder recorder(probes_, clock, detail);
+  observe_(Recorder::Observe, &recorder);
+  const absl::Status status =
+      program_.Run(absl::MakeSpan(inputs_), absl::MakeSpan(outputs_));
+  observe_(nullptr, nullptr);
+  RETURN_IF_ERROR(status);
+  return std::move(recorder).Finish();
+}
+
+std::vector<SourceLocation> SourcesOf(const Node& kernel) {
+  std::vector<SourceLocation> sources;
+  ForEachNode(kernel, [&](const Node& node) {
+    if (BodiesOf(node).empty() && node.location != SourceLocation()) {
+      PositionAfterAdding(sources, node.location);
+    }
+  });
+  return sources;
+}
+
+}  // namespace polyloom

@@ -1,0 +1,113 @@
+#include "compiler/profile/machine.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/cpu_target.h"
+#include "compiler/native/build_library.h"
+#include "compiler/native/shared_library.h"
+#include "compiler/profile/limits_c.h"
+#include "compiler/program.h"
+#include "sdfg/array.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+// For each thread: within any L1 cache.
+constexpr int64_t kFewestBytes = int64_t{16} << 10;
+// Beyond the L3 caches that a team of threads has, in all and for each.
+constexpr int64_t kMemoryBytes = int64_t{256} << 20;
+constexpr int64_t kMemoryBytesPerThread = int64_t{16} << 20;
+
+// Long enough for the start of the threads not to count.
+constexpr double kSecondsPerSample = 0.003;
+constexpr int kSamples = 5;
+
+// The most that `work` gets done in a second. It takes a number of rounds, and
+// returns how much it has done.
+double BestRate(const Clock& clock, absl::FunctionRef<double(int64_t)> work) {
+  double best = 0;
+  int64_t rounds = 1;
+  for (int samples = 0; samples < kSamples;) {
+    const double start = clock();
+    const double amount = work(rounds);
+    const double seconds = clock() - start;
+    if (seconds < kSecondsPerSample) {
+      rounds *= 2;
+      samples = 0;  // Any before this were long only by an interruption.
+    } else {
+      best = std::max(best, amount / seconds);
+      ++samples;
+    }
+  }
+  return best;
+}
+
+absl::StatusOr<SharedLibrary> BuildLimits(const CompileOptions& options) {
+  // Only a model's library checks that this CPU has the instructions.
+  RETURN_IF_ERROR(Program::Compile({}, {.cpu = options.cpu}).status());
+  ASSIGN_OR_RETURN(const Target target, TargetOfCpu(options.cpu));
+  ASSIGN_OR_RETURN(
+      const std::string binary,
+      BuildSharedLibrary(absl::StrCat("#define VECTOR_BYTES ",
+                                      target.vector_bytes, "\n", kLimitsC),
+                         {.cpu = options.cpu}));
+  return SharedLibrary::FromBytes(binary);
+}
+
+}  // namespace
+
+double Machine::BytesPerSecond(double bytes) const {
+  const auto above =
+      std::ranges::lower_bound(bandwidths, bytes, {}, &Bandwidth::bytes);
+  if (above == bandwidths.begin()) return above->bytes_per_second;
+  const Bandwidth& below = *(above - 1);
+  if (above == bandwidths.end()) return below.bytes_per_second;
+  return std::lerp(
+      below.bytes_per_second, above->bytes_per_second,
+      std::log(bytes / below.bytes) / std::log(above->bytes / below.bytes));
+}
+
+absl::StatusOr<Machine> MeasureMachine(const CompileOptions& options,
+                                       const Clock& clock) {
+  ASSIGN_OR_RETURN(const SharedLibrary limits, BuildLimits(options));
+  ASSIGN_OR_RETURN(auto* default_threads,
+                   limits.Find<int()>("default_threads"));
+  const int threads = options.threads > 0 ? options.threads : default_threads();
+  Machine machine{options.cpu == kNativeCpu ? HostCpuName() : options.cpu,
+                  threads};
+
+  const auto peak = [&](const std::string& name) -> absl::StatusOr<double> {
+    ASSIGN_OR_RETURN(auto* run, limits.Find<double(int, int64_t)>(name));
+    return BestRate(clock, [&](int64_t n) { return run(threads, n << 16); });
+  };
+  ASSIGN_OR_RETURN(machine.float32_flops_per_second,
+                   peak("multiply_add_float32"));
+  ASSIGN_OR_RETURN(machine.float64_flops_per_second,
+                   peak("multiply_add_float64"));
+
+  ASSIGN_OR_RETURN(
+      auto* read,
+      limits.Find<double(int, int64_t, const void*, int64_t)>("read_memory"));
+  const int64_t most = std::max(kMemoryBytes, kMemoryBytesPerThread * threads);
+  ASSIGN_OR_RETURN(Array memory, Array::Create(DType::kInt8, {most}));
+  // Pages that were never written may all be the same one.
+  std::memset(memory.mutable_bytes(), 1, most);
+  for (int64_t bytes = most; bytes >= kFewestBytes * threads / 2; bytes /= 4) {
+    const double rate = BestRate(clock, [&](int64_t n) {
+      return read(threads, n * (most / bytes / 8 + 1), memory.bytes().data(),
+                  bytes);
+    });
+    machine.bandwidths.push_back({static_cast<double>(bytes), rate});
+  }
+  std::ranges::reverse(machine.bandwidths);
+  return machine;
+}
+
+}  // namespace polyloom
