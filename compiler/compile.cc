@@ -107,7 +107,8 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
                                        .vendor = {.may_use = may_use},
                                        .chooser = options.chooser,
                                        .progress = options.progress,
-                                       .remark = options.remark});
+                                       .remark = options.remark,
+                                       .observe = options.observe});
 }
 
 absl::StatusOr<library::Source> CompileToSource(Sdfg sdfg,

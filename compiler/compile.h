@@ -52,6 +52,8 @@ struct CompileOptions {
   // Told of each part of the program that stays slow, and why.
   std::function<void(std::string_view message)> remark = [](std::string_view) {
   };
+  // Shown the graph as it comes in, with no stage, and after each one, if set.
+  std::function<void(std::string_view stage, const Sdfg&)> observe;
 };
 
 struct CompiledLibrary {

@@ -31,4 +31,8 @@ absl::StatusOr<Target> TargetOfCpu(std::string_view cpu) {
   return target;
 }
 
+std::string CpuName(std::string_view cpu) {
+  return cpu == kNativeCpu ? HostCpuName() : std::string(cpu);
+}
+
 }  // namespace polyloom

@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_COMPILER_CPU_TARGET_H_
 #define POLYLOOM_COMPILER_CPU_TARGET_H_
 
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -11,6 +12,9 @@ namespace polyloom {
 // What the passes should know of a CPU. Only "native" has measured caches; a
 // name stands for many chips, and gets sizes that suit them all.
 absl::StatusOr<Target> TargetOfCpu(std::string_view cpu);
+
+// `cpu`, with LLVM's name for this machine in the place of "native".
+std::string CpuName(std::string_view cpu);
 
 }  // namespace polyloom
 

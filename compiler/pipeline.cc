@@ -146,6 +146,7 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
       options.chooser};
   const gpu::Options mapping{options.gpu.value_or(GpuTarget()),
                              options.float_mode, schedule.refused};
+  if (options.observe) options.observe("", sdfg);
   for (const std::vector<Stage>& stages :
        {GraphStages(options),
         options.gpu ? GpuStages(mapping) : CpuStages(schedule),
@@ -154,6 +155,7 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
       if (!IsDue(stage.when, options)) continue;
       if (options.progress) options.progress(stage.name);
       RETURN_IF_ERROR(At(stage.name, stage.run(sdfg)));
+      if (options.observe) options.observe(stage.name, sdfg);
     }
   }
   return sdfg;

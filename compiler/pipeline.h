@@ -30,6 +30,8 @@ struct PipelineOptions {
   std::function<void(std::string_view stage)> progress;
   // Told of each part of the program that stays slow, and why, if set.
   std::function<void(std::string_view message)> remark;
+  // Shown the graph as it comes in, with no stage, and after each one, if set.
+  std::function<void(std::string_view stage, const Sdfg&)> observe;
 };
 
 // Takes any valid graph to one that a target can print: it has no library

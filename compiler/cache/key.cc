@@ -54,9 +54,8 @@ std::string CompilerIdentity() {
 absl::StatusOr<std::string> CpuIdentity(std::string_view cpu) {
   ASSIGN_OR_RETURN(const std::vector<std::string> features, CpuFeatures(cpu));
   ASSIGN_OR_RETURN(const Target target, TargetOfCpu(cpu));
-  return absl::StrCat(cpu == kNativeCpu ? HostCpuName() : cpu, " ",
-                      target.l1_bytes, " ", target.l2_bytes, " ",
-                      absl::StrJoin(features, " "));
+  return absl::StrCat(CpuName(cpu), " ", target.l1_bytes, " ", target.l2_bytes,
+                      " ", absl::StrJoin(features, " "));
 }
 
 }  // namespace
@@ -74,7 +73,7 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   // Taken apart, so that a new option cannot be forgotten here.
   const auto& [target, optimize, float_mode, cpu, gpu, vendor_libraries, tf32,
                threads, name, metadata, chooser, chooser_identity, progress,
-               remark] = options;
+               remark, observe] = options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
   if (target == TargetKind::kCuda) {
     ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));

@@ -76,7 +76,8 @@ absl::StatusOr<State> RunUpTo(Sdfg sdfg, size_t end, const Ids& wanted,
                               const CompileOptions& options) {
   State state{.symbols = sdfg.symbols};
   ASSIGN_OR_RETURN(state.sizes, BindSymbols(sdfg, inputs, {}));
-  sdfg.body.resize(end);
+  sdfg.body.erase(sdfg.body.begin() + static_cast<ptrdiff_t>(end),
+                  sdfg.body.end());
   for (const ContainerId id : sdfg.ContainerIds()) {
     Role& role = sdfg[id].role;
     if (role != Role::kTemporary && role != Role::kOutput) continue;

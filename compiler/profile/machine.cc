@@ -80,8 +80,7 @@ absl::StatusOr<Machine> MeasureMachine(const CompileOptions& options,
   ASSIGN_OR_RETURN(auto* default_threads,
                    limits.Find<int()>("default_threads"));
   const int threads = options.threads > 0 ? options.threads : default_threads();
-  Machine machine{options.cpu == kNativeCpu ? HostCpuName() : options.cpu,
-                  threads};
+  Machine machine{CpuName(options.cpu), threads};
 
   const auto peak = [&](const std::string& name) -> absl::StatusOr<double> {
     ASSIGN_OR_RETURN(auto* run, limits.Find<double(int, int64_t)>(name));
