@@ -17,6 +17,7 @@
 #include "passes/graph/fold_batch_norm.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/inline_producers.h"
+#include "passes/graph/merge_projections.h"
 #include "passes/graph/pad_containers.h"
 #include "passes/graph/remove_dead_nodes.h"
 #include "passes/memory/plan_arena.h"
@@ -24,7 +25,9 @@
 #include "passes/schedule/merge_serial_kernels.h"
 #include "passes/schedule/optimize_loops.h"
 #include "passes/schedule/parallelize_maps.h"
+#include "passes/schedule/tile_attention.h"
 #include "passes/schedule/tile_reductions.h"
+#include "passes/schedule/winograd.h"
 #include "passes/transforms/expand_math.h"
 #include "passes/transforms/reindex.h"
 #include "sdfg/ops/expand.h"
@@ -54,12 +57,16 @@ struct Stage {
   std::function<absl::Status(Sdfg&)> run;
 };
 
-// A vendor's library sums in an order of its own.
+// Leaves the calls that a vendor's library or a later stage takes. Both sum in
+// an order of their own.
 absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options) {
-  return options.gpu && options.optimize &&
-                 options.float_mode == FloatMode::kRelaxed
-             ? gpu::ExpandForVendorLibraries(sdfg, options.vendor)
-             : ExpandLibraryNodes(sdfg);
+  if (!options.optimize || options.float_mode == FloatMode::kStrict) {
+    return ExpandLibraryNodes(sdfg);
+  }
+  if (options.gpu) return gpu::ExpandForVendorLibraries(sdfg, options.vendor);
+  return ExpandLibraryNodesExcept(sdfg, [&](const Node& node) {
+    return IsTileableAttention(sdfg, node, options.target);
+  });
 }
 
 // What comes first for every target.
@@ -68,6 +75,7 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
   return {
       {kOptimizing, "removing dead nodes", RemoveDeadNodes},
       {kMayChangeRounding, "folding batch norms", FoldBatchNorm},
+      {kOptimizing, "merging projections", MergeProjections},
       {kAlways, "expanding library nodes",
        [&](Sdfg& sdfg) { return Expand(sdfg, options); }},
       {kOptimizing, "removing dead maps", RemoveDeadNodes},
@@ -85,11 +93,17 @@ std::vector<Stage> CpuStages(const ScheduleOptions& options) {
       {kOptimizing, "choosing layouts",
        [&](Sdfg& sdfg) { ChooseLayouts(sdfg, options.target); }},
       {kOptimizing, "parallelizing irregular maps", ParallelizeMaps},
+      {kMayChangeRounding, "tiling attention",
+       [&](Sdfg& sdfg) { return TileAttention(sdfg, options); }},
+      {kMayChangeRounding, "applying Winograd",
+       [&](Sdfg& sdfg) { ApplyWinograd(sdfg, options); }},
+      {kMayChangeRounding, "transforming weights", FoldConstants},
       {kOptimizing, "tiling reductions",
        [&](Sdfg& sdfg) { TileReductions(sdfg, options); }},
       {kOptimizing, "packing weights", FoldConstants},
       {kOptimizing, "fusing nests",
        [&](Sdfg& sdfg) { FuseNests(sdfg, options); }},
+      {kOptimizing, "balancing kernels", BalanceKernels},
       // Loops keep their calls of libm, and with them its last bit.
       {kMayChangeRounding, "expanding math functions", ExpandMath},
       {kOptimizing, "optimizing loops",

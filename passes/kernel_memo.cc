@@ -15,21 +15,25 @@
 namespace polyloom {
 namespace {
 
-// Nests, as their form and what they fill it with.
-struct Instance {
-  Instance(const Sdfg& sdfg, absl::Span<const Nest> nests,
-           absl::Span<const ContainerId> scratch) {
-    for (const Nest& nest : nests) {
-      Node node{Map{nest.dimensions,
-                    {{nest.tasklet}, {Branch{Scalar::Holds(nest.guard)}}}}};
-      if (nest.condition)
-        node.As<Map>()->body.push_back({Branch{*nest.condition}});
+// All of a nest, as one node.
+Node AsOneNode(const Nest& nest) {
+  Body parts = {{nest.tasklet}, {Branch{Scalar::Holds(nest.guard)}}};
+  if (nest.condition) parts.push_back({Branch{*nest.condition}});
+  if (nest.shares_loops) parts.push_back({Barrier{}});
+  return {Map{nest.dimensions, std::move(parts)}, nest.location};
+}
+
+// Nodes, as their form and what they fill it with.
+struct Form {
+  Form(const Sdfg& sdfg, Body nodes, absl::Span<const ContainerId> scratch) {
+    for (Node& node : nodes) {
       EditEachMemlet(node, [&](Memlet& memlet, Access) {
         memlet.container = static_cast<ContainerId>(
             PositionAfterAdding(ids, memlet.container));
       });
-      nest_forms.emplace_back(PositionAfterAdding(locations, nest.location),
-                              nest.shares_loops, std::move(node));
+      const size_t location =
+          PositionAfterAdding(locations, std::exchange(node.location, {}));
+      node_forms.emplace_back(location, std::move(node));
     }
     for (const ContainerId id : ids) {
       const Container& container = sdfg[id];
@@ -39,20 +43,20 @@ struct Instance {
     }
   }
 
-  bool HasTheFormOf(const Instance& other) const {
+  bool Matches(const Form& other) const {
     return container_forms == other.container_forms &&
-           nest_forms == other.nest_forms;
+           node_forms == other.node_forms;
   }
 
   std::vector<std::tuple<DType, Role, Shape, Layout, bool>> container_forms;
-  std::vector<std::tuple<size_t, bool, Node>> nest_forms;
+  std::vector<std::pair<size_t, Node>> node_forms;
   std::vector<ContainerId> ids;
   std::vector<SourceLocation> locations;
 };
 
 // `added`, which is named after a container of `from`, for the like of `to`.
-Container Renamed(const Sdfg& sdfg, Container added, const Instance& from,
-                  const Instance& to) {
+Container Renamed(const Sdfg& sdfg, Container added, const Form& from,
+                  const Form& to) {
   const std::string name = added.name;
   size_t longest = 0;
   for (size_t i = 0; i < from.ids.size(); ++i) {
@@ -65,7 +69,7 @@ Container Renamed(const Sdfg& sdfg, Container added, const Instance& from,
   return added;
 }
 
-Body Copy(Sdfg& sdfg, Body kernel, const Instance& from, const Instance& to) {
+Body Copy(Sdfg& sdfg, Body kernel, const Form& from, const Form& to) {
   absl::flat_hash_map<ContainerId, ContainerId> copies;
   for (size_t i = 0; i < from.ids.size(); ++i) copies[from.ids[i]] = to.ids[i];
   const auto redirect = [&](ContainerId& id) {
@@ -90,24 +94,37 @@ Body Copy(Sdfg& sdfg, Body kernel, const Instance& from, const Instance& to) {
 }  // namespace
 
 struct KernelMemo::Entry {
-  Instance instance;
+  Form form;
   absl::StatusOr<Body> kernel;
 };
 
 KernelMemo::KernelMemo() = default;
 KernelMemo::~KernelMemo() = default;
 
-absl::StatusOr<Body> KernelMemo::Schedule(
-    Sdfg& sdfg, absl::Span<const Nest> nests,
-    absl::Span<const ContainerId> scratch,
-    absl::FunctionRef<absl::StatusOr<Body>()> schedule) {
-  Instance instance(sdfg, nests, scratch);
+absl::StatusOr<Body> KernelMemo::Schedule(Sdfg& sdfg,
+                                          absl::Span<const Nest> nests,
+                                          absl::Span<const ContainerId> scratch,
+                                          Scheduler schedule) {
+  Body nodes;
+  for (const Nest& nest : nests) nodes.push_back(AsOneNode(nest));
+  return Recall(sdfg, std::move(nodes), scratch, schedule);
+}
+
+absl::StatusOr<Body> KernelMemo::Schedule(Sdfg& sdfg, const Node& call,
+                                          Scheduler schedule) {
+  return Recall(sdfg, {call}, {}, schedule);
+}
+
+absl::StatusOr<Body> KernelMemo::Recall(Sdfg& sdfg, Body nodes,
+                                        absl::Span<const ContainerId> scratch,
+                                        Scheduler schedule) {
+  Form form(sdfg, std::move(nodes), scratch);
   for (const auto& [earlier, kernel] : entries_) {
-    if (!instance.HasTheFormOf(earlier)) continue;
+    if (!form.Matches(earlier)) continue;
     RETURN_IF_ERROR(kernel.status());
-    return Copy(sdfg, *kernel, earlier, instance);
+    return Copy(sdfg, *kernel, earlier, form);
   }
-  entries_.push_back({std::move(instance), schedule()});
+  entries_.push_back({std::move(form), schedule()});
   return entries_.back().kernel;
 }
 

@@ -15,6 +15,8 @@ namespace polyloom {
 // their source locations, and in which containers of one form they use.
 class KernelMemo {
  public:
+  using Scheduler = absl::FunctionRef<absl::StatusOr<Body>()>;
+
   KernelMemo();
   ~KernelMemo();
 
@@ -22,13 +24,19 @@ class KernelMemo {
   // that it made of identical nests. `schedule` may add containers but change
   // none, and may depend only on the nests, the forms of their containers, and
   // which of these are `scratch`.
-  absl::StatusOr<Body> Schedule(
-      Sdfg& sdfg, absl::Span<const Nest> nests,
-      absl::Span<const ContainerId> scratch,
-      absl::FunctionRef<absl::StatusOr<Body>()> schedule);
+  absl::StatusOr<Body> Schedule(Sdfg& sdfg, absl::Span<const Nest> nests,
+                                absl::Span<const ContainerId> scratch,
+                                Scheduler schedule);
+  // The same for a library node.
+  absl::StatusOr<Body> Schedule(Sdfg& sdfg, const Node& call,
+                                Scheduler schedule);
 
  private:
   struct Entry;
+
+  absl::StatusOr<Body> Recall(Sdfg& sdfg, Body nodes,
+                              absl::Span<const ContainerId> scratch,
+                              Scheduler schedule);
 
   std::vector<Entry> entries_;
 };

@@ -1,6 +1,7 @@
 #include "passes/schedule/parallelize_maps.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include "passes/nest.h"
@@ -9,6 +10,9 @@
 
 namespace polyloom {
 namespace {
+
+// In scalar operations; some tens of microseconds.
+constexpr double kWorkThatPaysForBalance = 1 << 20;
 
 bool IsScheduled(const Node& node) {
   bool found = false;
@@ -36,7 +40,10 @@ double Work(const Node& node) {
     work *= static_cast<double>(
         Typical(CeilDiv(loop->end - loop->begin, loop->step)));
   } else if (const auto* map = node.As<Map>()) {
-    work *= static_cast<double>(TypicalCount(map->dimensions));
+    for (const Dimension& dimension : map->dimensions) {
+      work *= static_cast<double>(
+          std::max<int64_t>(1, Typical(dimension.extent())));
+    }
   }
   return work;
 }
@@ -79,6 +86,21 @@ void ParallelizeMaps(Sdfg& sdfg) {
     SinkBelowLets(*map);
     if (!ReducesAcrossIterations(sdfg, node)) {
       for (Dimension& dimension : map->dimensions) dimension.schedule = threads;
+    }
+  }
+}
+
+void BalanceKernels(Sdfg& sdfg) {
+  for (Node& node : sdfg.body) {
+    Map* map = node.As<Map>();
+    if (map == nullptr || !UsesThreads(node) ||
+        Work(node) < kWorkThatPaysForBalance) {
+      continue;
+    }
+    for (Dimension& dimension : map->dimensions) {
+      if (IsThreaded(dimension.schedule)) {
+        dimension.schedule = Schedule::kBalanced;
+      }
     }
   }
 }

@@ -49,4 +49,38 @@ std::optional<Nest> Epilogue(const Sdfg& sdfg, const Usage& usage,
   return *std::move(aligned);
 }
 
+void WholeReduction::Replace(BodyEdits& edits, Body nodes) const {
+  edits.Erase(start);
+  edits.Erase(update);
+  edits.Replace(finish, std::move(nodes));
+}
+
+std::optional<WholeReduction> FindWholeReduction(const Sdfg& sdfg,
+                                                 const Usage& usage,
+                                                 const BodyEdits& edits,
+                                                 size_t position) {
+  const std::optional<Nest> update = AsNest(sdfg.body[position]);
+  if (!update || !update->IsReduction() || !CoversOutput(sdfg, *update)) {
+    return std::nullopt;
+  }
+  const std::optional<Scalar> first_value =
+      FirstValue(sdfg, usage, *update, position);
+  if (!first_value) return std::nullopt;
+
+  Memlet result = update->tasklet.output;
+  result.reduction.reset();
+  const auto over_results = [&](const Scalar& value) {
+    return Nest{update->Kept(), {result, value}, update->location};
+  };
+  const std::optional<Nest> epilogue =
+      Epilogue(sdfg, usage, edits, *update, position);
+  return WholeReduction{
+      {over_results(*first_value), *update,
+       epilogue.value_or(
+           over_results(Scalar::Read(result, first_value->dtype())))},
+      *usage.Writers(result.container).begin(),
+      position,
+      epilogue ? *usage.Readers(result.container).begin() : position};
+}
+
 }  // namespace polyloom

@@ -23,6 +23,30 @@ std::optional<Nest> Epilogue(const Sdfg& sdfg, const Usage& usage,
                              const BodyEdits& edits, const Nest& update,
                              size_t position);
 
+// A reduction from its first value to its use. `start` and `finish` run over
+// the kept dimensions of `update`, and name its result by the same subscripts.
+struct Reduction {
+  Nest start;
+  Nest update;
+  Nest finish;
+};
+
+// A Reduction, and the nodes that it stands for.
+struct WholeReduction {
+  Reduction nests;
+  size_t start;
+  size_t update;
+  size_t finish;  // That of the update, if `nests.finish` only stores results.
+
+  void Replace(BodyEdits& edits, Body nodes) const;
+};
+
+// Nothing unless the node at `position` is such an update with a FirstValue().
+std::optional<WholeReduction> FindWholeReduction(const Sdfg& sdfg,
+                                                 const Usage& usage,
+                                                 const BodyEdits& edits,
+                                                 size_t position);
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_PASSES_SCHEDULE_REDUCTION_ENDS_H_

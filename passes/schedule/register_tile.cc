@@ -7,11 +7,14 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "passes/access_pattern.h"
 #include "passes/append.h"
+#include "passes/kernel_form.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/schedule/loops.h"
 #include "passes/schedule/tile_sizes.h"
+#include "passes/transforms/prefetch.h"
 #include "passes/transforms/reindex.h"
 #include "passes/transforms/staging.h"
 #include "sdfg/support/status.h"
@@ -21,6 +24,12 @@ namespace {
 
 // A 3x3 window.
 constexpr int64_t kMaxUnrolledTerms = 9;
+
+constexpr size_t kTriedTiles = 4;
+// With more tiles of rows, the first one's wait for the weights does not count.
+constexpr int64_t kPassesThatHideMemory = 128;
+// In elements, for weights that are read only once.
+constexpr int64_t kStreamAhead = 512;
 
 enum Statement : uint8_t { kStart, kUpdate, kFinish };
 
@@ -38,18 +47,13 @@ class RegisterTiler {
   absl::StatusOr<Body> Run() && {
     ChooseRows();
     OrderTerms();
-    sizes_ = ChooseTileSizes({.batches = TypicalCount(batches_),
-                              .rows = Typical(row_.end),
-                              .columns = Typical(column_.end),
-                              .depth = TypicalCount(terms_),
-                              .dtype = update().tasklet.value.dtype(),
-                              .is_contraction = contraction_.has_value()},
-                             options_.target);
+    ChooseSizes();
     Body body = PackOperands();
     const ContainerId accumulator = AccumulateInTiles();
     ASSIGN_OR_RETURN(
         Body kernel,
         ApplyPlan(sdfg_, nests_, Plan(), {accumulator}, options_.float_mode));
+    PrefetchWeights(kernel);
     Append(body, std::move(kernel));
     return body;
   }
@@ -85,6 +89,29 @@ class RegisterTiler {
     }
   }
 
+  void ChooseSizes() {
+    const ReductionShape shape{.batches = TypicalCount(batches_),
+                               .rows = Typical(row_.end),
+                               .columns = Typical(column_.end),
+                               .depth = TypicalCount(terms_),
+                               .dtype = update().tasklet.value.dtype(),
+                               .is_contraction = contraction_.has_value()};
+    std::vector<Candidate<TileSizes>> tiles;
+    for (const TileSizes& tile : RankTileSizes(shape, options_.target)) {
+      tiles.push_back({absl::StrCat(tile.rows, "x", tile.vectors), tile});
+    }
+    tiles.resize(kTriedTiles);
+    const KernelForm form = FormOf(sdfg_, {update()});
+    sizes_ = Choose(options_.chooser, "register tile", form, std::move(tiles));
+    if (!contraction_ || shape.columns <= sizes_.columns) return;
+    const int64_t panels = sizes_.block_columns / sizes_.columns;
+    sizes_.block_columns =
+        sizes_.columns * Choose<int64_t>(options_.chooser, "cache block", form,
+                                         {{"as modelled", panels},
+                                          {"double", 2 * panels},
+                                          {"half", CeilQuotient(panels, 2)}});
+  }
+
   // A packed operand has one panel for each tile of columns, which the loop
   // over terms reads from end to end.
   Body PackOperands() {
@@ -101,8 +128,11 @@ class RegisterTiler {
       panels.push_back(TileNumber(column_, sizes_.columns));
       Append(panels, used(terms_));
       panels.push_back(PlaceInTile(column_, sizes_.columns));
-      copies.push_back(
-          ToNode(sdfg_, PackOperand(sdfg_, update(), operand, panels)));
+      const Nest copy = PackOperand(sdfg_, update(), operand, panels);
+      if (sdfg_[operand.container].role == Role::kConstant) {
+        weights_ = copy.tasklet.output.container;
+      }
+      copies.push_back(ToNode(sdfg_, copy));
     }
     if (contraction_) CoalesceContiguous(sdfg_, update(), terms_);
     return copies;
@@ -116,8 +146,26 @@ class RegisterTiler {
     // A copy of overlapping windows is many times the size of their image.
     const bool grows =
         ElementsTouched(update(), operand) > Typical(Product(container.shape));
+    const bool is_small =
+        Typical(container.ByteCount()) <= options_.target.l1_bytes;
     return Stride(sdfg_, operand, column_) != 1 ||
-           (!grows && Typical(row_.end) > 2 * sizes_.rows);
+           (!grows && !is_small && Typical(row_.end) > 2 * sizes_.rows);
+  }
+
+  // A call uses its weights once, so they come from memory.
+  void PrefetchWeights(Body& kernel) const {
+    const int64_t passes =
+        std::max<int64_t>(1, Typical(row_.end) / sizes_.rows);
+    if (!contraction_ || !weights_ || passes > kPassesThatHideMemory) return;
+    const int64_t steps = TypicalCount(terms_);
+    PrefetchNextBlock(
+        sdfg_, kernel,
+        {.container = *weights_,
+         .block = passes > 1 ? steps * sizes_.block_columns : kStreamAhead,
+         .steps = steps,
+         .width = sizes_.columns,
+         .pass = UnusedName(sdfg_, "rows"),
+         .passes = passes});
   }
 
   // Moves the result to a container that has dimensions for the place in a
@@ -196,6 +244,7 @@ class RegisterTiler {
   Dimensions terms_;
 
   TileSizes sizes_;
+  std::optional<ContainerId> weights_;  // A packed constant.
 };
 
 }  // namespace

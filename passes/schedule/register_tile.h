@@ -4,17 +4,10 @@
 #include "absl/status/statusor.h"
 #include "passes/nest.h"
 #include "passes/schedule/options.h"
+#include "passes/schedule/reduction_ends.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
-
-// A reduction from its first value to its use. `start` and `finish` run over
-// the kept dimensions of `update`, and name its result by the same subscripts.
-struct Reduction {
-  Nest start;
-  Nest update;
-  Nest finish;
-};
 
 // Schedules a reduction with a tile of results in registers, vectorized along
 // the kept dimension `column`. The result is never stored, other than by

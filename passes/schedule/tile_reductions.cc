@@ -40,38 +40,19 @@ class ReductionTiler {
 
  private:
   void Tile(size_t position) {
-    const std::optional<Nest> update = AsNest(sdfg_.body[position]);
-    if (!update || !update->IsReduction() || !CoversOutput(sdfg_, *update)) {
-      return;
-    }
-    const std::optional<Scalar> first_value =
-        FirstValue(sdfg_, usage_, *update, position);
+    const std::optional<WholeReduction> whole =
+        FindWholeReduction(sdfg_, usage_, edits_, position);
+    if (!whole) return;
+    const auto& [start, update, finish] = whole->nests;
     const std::optional<Dimension> column =
-        ChooseColumn(sdfg_, *update, options_.target);
-    if (!first_value || !column) return;
-
-    Memlet result = update->tasklet.output;
-    result.reduction.reset();
-    const auto over_results = [&](const Scalar& value) {
-      return Nest{update->Kept(), {result, value}, update->location};
-    };
-    const std::optional<Nest> epilogue =
-        Epilogue(sdfg_, usage_, edits_, *update, position);
-    const Reduction whole = {over_results(*first_value), *update,
-                             epilogue.value_or(over_results(
-                                 Scalar::Read(result, first_value->dtype())))};
-    absl::StatusOr<Body> kernel = memo_.Schedule(
-        sdfg_, {whole.start, whole.update, whole.finish}, {},
-        [&] { return TileInRegisters(sdfg_, whole, *column, options_); });
-    if (!kernel.ok()) {
-      options_.refused(update->location, kernel.status());
-      return;
-    }
-    edits_.Erase(*usage_.Writers(result.container).begin());
-    edits_.Erase(position);
-    edits_.Replace(
-        epilogue ? *usage_.Readers(result.container).begin() : position,
-        *std::move(kernel));
+        ChooseColumn(sdfg_, update, options_.target);
+    if (!column) return;
+    absl::StatusOr<Body> kernel =
+        memo_.Schedule(sdfg_, {start, update, finish}, {}, [&] {
+          return TileInRegisters(sdfg_, whole->nests, *column, options_);
+        });
+    if (!kernel.ok()) return options_.refused(update.location, kernel.status());
+    whole->Replace(edits_, *std::move(kernel));
   }
 
   Sdfg& sdfg_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <limits>
+#include <vector>
 
 #include "sdfg/symbolic/interval.h"
 
@@ -62,8 +62,13 @@ int64_t PanelsPerBlock(const ReductionShape& shape, const TileSizes& tile,
       std::max<int64_t>(1, shape.depth) * tile.columns * ByteSize(shape.dtype);
   const int64_t row_tiles =
       std::max<int64_t>(1, shape.batches * CeilQuotient(shape.rows, tile.rows));
+  // The next block arrives beside this one. The first arrives late, so blocks
+  // are
+  // smaller where the rows stay in the cache too.
+  const bool rows_fit =
+      shape.rows * shape.depth * ByteSize(shape.dtype) <= target.l2_bytes / 2;
   const int64_t that_fit =
-      std::max<int64_t>(1, target.l2_bytes / 2 / panel_bytes);
+      std::max<int64_t>(1, target.l2_bytes / (rows_fit ? 8 : 4) / panel_bytes);
   const int64_t blocks = std::max(CeilQuotient(panels, that_fit),
                                   CeilQuotient(kWantedTasks, row_tiles));
   return std::max<int64_t>(1, CeilQuotient(panels, blocks));
@@ -71,24 +76,38 @@ int64_t PanelsPerBlock(const ReductionShape& shape, const TileSizes& tile,
 
 }  // namespace
 
-TileSizes ChooseTileSizes(const ReductionShape& shape, const Target& target) {
+std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
+                                     const Target& target) {
   const int64_t lanes = target.Lanes(shape.dtype);
-  TileSizes best;
-  double best_cycles = std::numeric_limits<double>::infinity();
+  const auto cycles = [&](const TileSizes& tile) {
+    return TotalCycles(shape, lanes, tile.rows, tile.vectors);
+  };
+  std::vector<TileSizes> tiles;
   for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
-    for (int64_t rows = 1; rows <= kMaxRows; ++rows) {
-      // Beside the results: the column values that rows share, and one of a
-      // row.
-      const int64_t registers = rows * vectors + (rows > 1 ? vectors : 0) + 1;
-      const double cycles = TotalCycles(shape, lanes, rows, vectors);
-      if (registers <= target.vector_registers && cycles < best_cycles) {
-        best = {rows, vectors, vectors * lanes};
-        best_cycles = cycles;
-      }
+    TileSizes best{1, vectors, vectors * lanes};
+    // Beside the results: the column values that rows share, and one of a row.
+    for (int64_t rows = 2; rows <= kMaxRows &&
+                           (rows + 1) * vectors + 1 <= target.vector_registers;
+         ++rows) {
+      const TileSizes tile{rows, vectors, best.columns};
+      if (cycles(tile) < cycles(best)) best = tile;
     }
+    best.block_columns = best.columns * PanelsPerBlock(shape, best, target);
+    tiles.push_back(best);
   }
-  best.block_columns = best.columns * PanelsPerBlock(shape, best, target);
-  return best;
+  std::ranges::stable_sort(tiles, {}, cycles);
+  return tiles;
+}
+
+TileSizes ChooseTileSizes(const ReductionShape& shape, const Target& target) {
+  return RankTileSizes(shape, target).front();
+}
+
+double ReductionCycles(const ReductionShape& shape, const Target& target) {
+  const TileSizes tile = ChooseTileSizes(shape, target);
+  return TotalCycles(shape, target.Lanes(shape.dtype), tile.rows,
+                     tile.vectors) *
+         static_cast<double>(shape.batches) * static_cast<double>(shape.depth);
 }
 
 }  // namespace polyloom

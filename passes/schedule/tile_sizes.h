@@ -2,6 +2,7 @@
 #define POLYLOOM_PASSES_SCHEDULE_TILE_SIZES_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "passes/target.h"
 #include "sdfg/dtype.h"
@@ -29,7 +30,13 @@ struct TileSizes {
   int64_t block_columns = 1;
 };
 
+// The best tile of each width, the best first.
+std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
+                                     const Target& target);
 TileSizes ChooseTileSizes(const ReductionShape& shape, const Target& target);
+
+// The time that it takes in those tiles, with its operands in the caches.
+double ReductionCycles(const ReductionShape& shape, const Target& target);
 
 }  // namespace polyloom
 

@@ -8,6 +8,7 @@ cc_library(
     srcs = [
         "expand_math.cc",
         "extract_nests.cc",
+        "prefetch.cc",
         "privatize.cc",
         "recognize_reductions.cc",
         "reindex.cc",
@@ -18,6 +19,7 @@ cc_library(
     hdrs = [
         "expand_math.h",
         "extract_nests.h",
+        "prefetch.h",
         "privatize.h",
         "recognize_reductions.h",
         "reindex.h",

@@ -15,13 +15,10 @@
 // the calling thread. GNU's runtime has no use for either.
 #define CALLER void *location, int32_t caller
 
+int omp_get_max_threads(void);
 int omp_get_num_threads(void);
 int omp_get_thread_num(void);
 void GOMP_barrier(void);
-bool GOMP_loop_dynamic_start(long begin, long end, long step, long chunk,
-                             long* chunk_begin, long* chunk_end);
-bool GOMP_loop_dynamic_next(long* chunk_begin, long* chunk_end);
-void GOMP_loop_end_nowait(void);
 void GOMP_parallel(void (*body)(void*), void* data, unsigned threads,
                    unsigned flags);
 void GOMP_parallel_start(void (*body)(void*), void* data, unsigned threads);
@@ -32,12 +29,30 @@ int32_t __kmpc_global_thread_num(void* location) { return 0; }
 
 // Parallel regions.
 
+// How far the iterations that one thread owns have been handed out. It counts
+// on from each dynamic loop of a region to the next, so it is never reset.
+typedef struct {
+  _Alignas(64) long position;
+} Cursor;
+
+// A thread's view of its team's dynamic loops.
+typedef struct {
+  Cursor* cursors;
+  long origin;  // The iterations of all earlier loops.
+  long count;
+  long chunk;
+  long emptied;  // How many threads' shares it has found used up.
+} Worker;
+
+static _Thread_local Worker* worker;
+
 // Clang outlines a region as a function of two pointers to thread ids, and one
 // word for each variable that it captures.
 typedef struct {
   void* function;
   void** arguments;
   long count;
+  Cursor* cursors;
 } Region;
 
 enum { kIdArguments = 2, kRegisterArguments = 6 };
@@ -65,7 +80,10 @@ __attribute__((naked)) static void Apply(void* function, void** arguments,
 
 static void RunRegion(void* data) {
   const Region* region = data;
+  Worker* outer = worker;
+  worker = &(Worker){region->cursors};
   Apply(region->function, region->arguments, region->count);
+  worker = outer;
 }
 
 // The `num_threads` of this thread's next region, or 0 for the default.
@@ -91,7 +109,11 @@ void __kmpc_fork_call(void* location, int32_t captures, void* function, ...) {
 
   const int32_t threads = next_team_size;
   next_team_size = 0;
-  GOMP_parallel(RunRegion, &(Region){function, arguments, count}, threads, 0);
+  const int32_t most = threads > 0 ? threads : omp_get_max_threads();
+  Cursor cursors[most];
+  for (int32_t i = 0; i < most; ++i) cursors[i].position = 0;
+  GOMP_parallel(RunRegion, &(Region){function, arguments, count, cursors},
+                threads, 0);
 }
 
 // Where the `if` clause is false, Clang calls the region itself between these
@@ -115,6 +137,11 @@ typedef struct {
 
 static long Min(long a, long b) { return a < b ? a : b; }
 
+// The first iteration of a thread's even share of `count`.
+static long ShareBegin(long count, long thread, long threads) {
+  return thread * (count / threads) + Min(thread, count % threads);
+}
+
 // This thread's first chunk of a static loop of `count` iterations.
 static Share StaticShare(int32_t schedule, long count, long chunk) {
   enum { kUnchunked = 34, kModifiers = 3 << 29 };
@@ -122,8 +149,7 @@ static Share StaticShare(int32_t schedule, long count, long chunk) {
   const long thread = omp_get_thread_num();
   if ((schedule & ~kModifiers) == kUnchunked) {
     const long size = count / threads + (thread < count % threads);
-    const long begin =
-        thread * (count / threads) + Min(thread, count % threads);
+    const long begin = ShareBegin(count, thread, threads);
     return (Share){begin, begin + size - 1, count,
                    size > 0 && begin + size == count};
   }
@@ -136,34 +162,60 @@ static Share StaticShare(int32_t schedule, long count, long chunk) {
                  thread == (chunks - 1) % threads};
 }
 
-// GNU's runtime starts a dynamic loop and takes a chunk in one call, so the
-// start waits here for the __kmpc_dispatch_next that comes right after it.
-static _Thread_local struct {
-  long count;  // Or 0 if no loop waits.
-  long chunk;
-} pending_loop;
+// A dynamic loop starts as a static one, so that a thread's iterations are
+// neighbours and share its caches. A thread that runs out then helps a few
+// others. Each takes a fraction of what is left, which keeps chunks few.
+enum { kMostHelped = 7, kChunksAhead = 16 };
 
-// Gives this thread its next chunk of a dynamic loop, if any is left. Clang has
-// no use for such a loop's stride, which therefore keeps its iteration count
-// from call to call, however loops nest.
-static bool DynamicShare(Share* share) {
-  long end;
-  bool found;
-  if (pending_loop.count != 0) {
-    share->stride = pending_loop.count;
-    pending_loop.count = 0;
-    found = GOMP_loop_dynamic_start(0, share->stride, 1, pending_loop.chunk,
-                                    &share->lower, &end);
-  } else {
-    found = GOMP_loop_dynamic_next(&share->lower, &end);
-  }
-  if (!found) {
-    GOMP_loop_end_nowait();
-    return false;
-  }
-  share->upper = end - 1;
-  share->last = end == share->stride;
+// Takes a chunk from the share of `owner`, if any is left.
+static bool Take(Share* share, long owner, long threads) {
+  const long begin = ShareBegin(worker->count, owner, threads);
+  const long end = ShareBegin(worker->count, owner + 1, threads);
+  long* position = &worker->cursors[owner].position;
+  long seen = __atomic_load_n(position, __ATOMIC_RELAXED);
+  long next;
+  do {
+    share->lower =
+        seen - worker->origin > begin ? seen - worker->origin : begin;
+    const long left = end - share->lower;
+    if (left <= 0) return false;
+    const long size = left / kChunksAhead;
+    next =
+        share->lower + Min(left, size > worker->chunk ? size : worker->chunk);
+  } while (!__atomic_compare_exchange_n(position, &seen, worker->origin + next,
+                                        true, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED));
+  share->upper = next - 1;
+  share->last = next == worker->count;
   return true;
+}
+
+// A team of one, which may have no Worker, gets its whole loop in the call that
+// comes right after the start. This is that loop's count.
+static _Thread_local long unshared_count;
+
+static void StartDynamicLoop(long count, long chunk) {
+  if (omp_get_num_threads() == 1) {
+    unshared_count = count;
+  } else {
+    *worker = (Worker){worker->cursors, worker->origin + worker->count, count,
+                       chunk, 0};
+  }
+}
+
+// Gives this thread its next chunk of a dynamic loop, if any is left.
+static bool DynamicShare(Share* share) {
+  const long threads = omp_get_num_threads();
+  if (threads == 1) {
+    *share = (Share){0, unshared_count - 1, 1, true};
+    unshared_count = 0;
+    return share->upper >= 0;
+  }
+  for (; worker->emptied < Min(threads, 1 + kMostHelped); ++worker->emptied) {
+    const long owner = (omp_get_thread_num() + worker->emptied) % threads;
+    if (Take(share, owner, threads)) return true;
+  }
+  return false;
 }
 
 #define STORE(share)      \
@@ -183,13 +235,12 @@ static bool DynamicShare(Share* share) {
                                                                           \
   void __kmpc_dispatch_init_##suffix(CALLER, int32_t schedule, T lower,   \
                                      T upper, T step, T chunk) {          \
-    pending_loop.count = (long)upper + 1;                                 \
-    pending_loop.chunk = chunk;                                           \
+    StartDynamicLoop((long)upper + 1, chunk);                             \
   }                                                                       \
                                                                           \
   int32_t __kmpc_dispatch_next_##suffix(CALLER, int32_t* last, T* lower,  \
                                         T* upper, T* stride) {            \
-    Share share = {.stride = *stride};                                    \
+    Share share = {.stride = 1};                                          \
     if (!DynamicShare(&share)) return 0;                                  \
     STORE(share);                                                         \
     return 1;                                                             \

@@ -1,0 +1,20 @@
+#ifndef POLYLOOM_PASSES_SCHEDULE_WINOGRAD_H_
+#define POLYLOOM_PASSES_SCHEDULE_WINOGRAD_H_
+
+#include "passes/schedule/options.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// Where it pays, rewrites a 3x3 convolution as a transform of its input tiles,
+// one matrix product for each point of a tile, and a transform back that ends
+// in the convolution's epilogue. FoldConstants removes the nests that transform
+// the weights.
+//
+// The transforms would spread NaN and infinity over a whole tile, so a tile
+// whose results are not all finite is computed again, directly.
+void ApplyWinograd(Sdfg& sdfg, const ScheduleOptions& options);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_SCHEDULE_WINOGRAD_H_
