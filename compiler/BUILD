@@ -240,3 +240,19 @@ cc_test(
         "@googletest//:gtest_main",
     ],
 )
+
+cc_test(
+    name = "fast_layers_test",
+    size = "medium",
+    srcs = ["fast_layers_test.cc"],
+    deps = [
+        ":pipeline",
+        "//sdfg/builder",
+        "//sdfg/interpreter",
+        "//sdfg/interpreter:testing",
+        "//sdfg/io:text",
+        "//sdfg/ops",
+        "//sdfg/support:testing",
+        "@googletest//:gtest_main",
+    ],
+)

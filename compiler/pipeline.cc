@@ -21,6 +21,7 @@
 #include "passes/graph/pad_containers.h"
 #include "passes/graph/remove_dead_nodes.h"
 #include "passes/memory/plan_arena.h"
+#include "passes/schedule/fuse_layers.h"
 #include "passes/schedule/fuse_nests.h"
 #include "passes/schedule/merge_serial_kernels.h"
 #include "passes/schedule/optimize_loops.h"
@@ -98,6 +99,8 @@ std::vector<Stage> CpuStages(const ScheduleOptions& options) {
       {kMayChangeRounding, "applying Winograd",
        [&](Sdfg& sdfg) { ApplyWinograd(sdfg, options); }},
       {kMayChangeRounding, "transforming weights", FoldConstants},
+      {kOptimizing, "fusing layers",
+       [&](Sdfg& sdfg) { return FuseLayers(sdfg, options); }},
       {kOptimizing, "tiling reductions",
        [&](Sdfg& sdfg) { TileReductions(sdfg, options); }},
       {kOptimizing, "packing weights", FoldConstants},

@@ -113,6 +113,19 @@ TEST(KmpcShimTest, ClausesHoldForOneRegionOnly) {
   EXPECT_THAT(kernel(3, 7), ElementsAre(0, 7, 1));
 }
 
+TEST(KmpcShimTest, ThreadsThatRunAheadInDynamicLoopsTakeEachIterationOnce) {
+  const Kernel kernel(R"c(
+    #pragma omp parallel num_threads(threads)
+    for (int begin = 0, size = 1; begin < n; begin += size, size = size * 7 % 61) {
+      const int end = begin + size < n ? begin + size : n;
+      #pragma omp for schedule(dynamic) nowait
+      for (int i = begin; i < end; ++i) __atomic_fetch_add(&out[i], 1, 0);
+    })c");
+  for (const int threads : {1, 2, 3, 12}) {
+    EXPECT_THAT(kernel(20000, threads), Each(1));
+  }
+}
+
 TEST(KmpcShimTest, ANestedRegionHasItsOwnLoops) {
   const Kernel kernel(R"c(
     int last = -1;

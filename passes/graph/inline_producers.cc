@@ -77,9 +77,7 @@ std::optional<Nest> Inline(const Nest& producer, Nest consumer) {
   return consumer;
 }
 
-}  // namespace
-
-void InlineProducers(Sdfg& sdfg) {
+void InlineOnce(Sdfg& sdfg) {
   Usage usage(sdfg);
   BodyEdits edits(sdfg);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
@@ -114,6 +112,14 @@ void InlineProducers(Sdfg& sdfg) {
     }
   }
   std::move(edits).Apply();
+}
+
+}  // namespace
+
+// The first round can merge a result's several readers into one.
+void InlineProducers(Sdfg& sdfg) {
+  InlineOnce(sdfg);
+  InlineOnce(sdfg);
 }
 
 }  // namespace polyloom

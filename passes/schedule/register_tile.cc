@@ -26,10 +26,8 @@ namespace {
 constexpr int64_t kMaxUnrolledTerms = 9;
 
 constexpr size_t kTriedTiles = 4;
-// With more tiles of rows, the first one's wait for the weights does not count.
-constexpr int64_t kPassesThatHideMemory = 128;
-// In elements, for weights that are read only once.
-constexpr int64_t kStreamAhead = 512;
+// With more rows, the first wait for a single block of weights does not count.
+constexpr int64_t kRowsThatHideMemory = 512;
 
 enum Statement : uint8_t { kStart, kUpdate, kFinish };
 
@@ -90,12 +88,16 @@ class RegisterTiler {
   }
 
   void ChooseSizes() {
-    const ReductionShape shape{.batches = TypicalCount(batches_),
-                               .rows = Typical(row_.end),
-                               .columns = Typical(column_.end),
-                               .depth = TypicalCount(terms_),
-                               .dtype = update().tasklet.value.dtype(),
-                               .is_contraction = contraction_.has_value()};
+    const ReductionShape shape{
+        .batches = TypicalCount(batches_),
+        .rows = Typical(row_.end),
+        .columns = Typical(column_.end),
+        .depth = TypicalCount(terms_),
+        .dtype = update().tasklet.value.dtype(),
+        .is_contraction = contraction_.has_value(),
+        .has_weights = contraction_ &&
+                       sdfg_[contraction_->column_operand.container].role ==
+                           Role::kConstant};
     std::vector<Candidate<TileSizes>> tiles;
     for (const TileSizes& tile : RankTileSizes(shape, options_.target)) {
       tiles.push_back({absl::StrCat(tile.rows, "x", tile.vectors), tile});
@@ -152,20 +154,26 @@ class RegisterTiler {
            (!grows && !is_small && Typical(row_.end) > 2 * sizes_.rows);
   }
 
-  // A call uses its weights once, so they come from memory.
+  // A call uses its weights once, so they come from memory. A single pass, as
+  // in
+  // a matrix-vector product, is one stream that the hardware follows by itself.
   void PrefetchWeights(Body& kernel) const {
+    const int64_t rows = Typical(row_.end);
     const int64_t passes =
-        std::max<int64_t>(1, Typical(row_.end) / sizes_.rows);
-    if (!contraction_ || !weights_ || passes > kPassesThatHideMemory) return;
+        (sizes_.band_rows > 0 ? sizes_.band_rows : rows) / sizes_.rows;
+    const bool is_one_block =
+        sizes_.block_columns >= Typical(column_.end) && batches_.empty();
+    if (!contraction_ || !weights_ || passes < 2 ||
+        (is_one_block && rows > kRowsThatHideMemory))
+      return;
     const int64_t steps = TypicalCount(terms_);
-    PrefetchNextBlock(
-        sdfg_, kernel,
-        {.container = *weights_,
-         .block = passes > 1 ? steps * sizes_.block_columns : kStreamAhead,
-         .steps = steps,
-         .width = sizes_.columns,
-         .pass = UnusedName(sdfg_, "rows"),
-         .passes = passes});
+    PrefetchNextBlock(sdfg_, kernel,
+                      {.container = *weights_,
+                       .block = steps * sizes_.block_columns,
+                       .steps = steps,
+                       .width = sizes_.columns,
+                       .pass = UnusedName(sdfg_, "rows"),
+                       .passes = passes});
   }
 
   // Moves the result to a container that has dimensions for the place in a
@@ -206,7 +214,19 @@ class RegisterTiler {
       loops.push_back(
           {"block", FloorDiv(column_.iterator, sizes_.block_columns), threads});
     }
-    loops.push_back({"rows", FloorDiv(row_.iterator, sizes_.rows), threads});
+    SymInt row = row_.iterator;
+    if (sizes_.band_rows > 0) {
+      // Batches that share their weights are further rows.
+      const auto own_weights =
+          std::ranges::find_if(batches_, [&](const Dimension& batch) {
+            return Uses(contraction_->column_operand, batch);
+          });
+      loops.insert(loops.begin() + (own_weights - batches_.begin()),
+                   {"band", FloorDiv(row, sizes_.band_rows), threads});
+      row = Mod(row, sizes_.band_rows);
+    }
+    loops.push_back({"rows", FloorDiv(row, sizes_.rows),
+                     sizes_.band_rows > 0 ? Schedule::kSequential : threads});
     loops.push_back({"panel", FloorDiv(column_.iterator, sizes_.columns),
                      contraction_ ? Schedule::kSequential : threads});
     return LoopPlan::Sequence(std::move(tiles)).In(std::move(loops));

@@ -7,9 +7,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "passes/graph/fold_constants.h"
 #include "passes/nest.h"
 #include "passes/schedule/fuse_nests.h"
 #include "passes/schedule/tile_reductions.h"
+#include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -46,9 +48,10 @@ void TakeOffThreads(Node& node) {
 
 }  // namespace
 
-Node ScheduleSubprogram(Sdfg& sdfg, Body nests, absl::Span<const Symbol> outer,
-                        absl::Span<const ContainerId> scratch,
-                        const ScheduleOptions& options) {
+absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
+                                        absl::Span<const Symbol> outer,
+                                        absl::Span<const ContainerId> scratch,
+                                        const ScheduleOptions& options) {
   Sdfg part;
   part.symbols = sdfg.symbols;
   part.symbols.insert(part.symbols.end(), outer.begin(), outer.end());
@@ -57,21 +60,29 @@ Node ScheduleSubprogram(Sdfg& sdfg, Body nests, absl::Span<const Symbol> outer,
   absl::flat_hash_map<std::string, ContainerId> shared;
   Redirect(part.body, [&](ContainerId id) {
     Container container = sdfg[id];
-    container.constant.reset();
-    if (std::ranges::count(scratch, id) == 0) {
-      container.role = Role::kInOut;
-      shared[container.name] = id;
+    if (std::ranges::count(scratch, id) > 0) return part.Add(container);
+    shared[container.name] = id;
+    if (container.role == Role::kConstant) {
+      return part.AddConstant(container.name, sdfg.ArrayOf(id),
+                              container.location);
     }
+    container.role = Role::kInOut;
+    container.constant.reset();
     return part.Add(std::move(container));
   });
 
   TileReductions(part, options);
+  RETURN_IF_ERROR(FoldConstants(part));
   FuseNests(part, options);
 
   std::vector<ContainerId> locals;
   Redirect(part.body, [&](ContainerId id) {
     Container container = part[id];
-    if (container.role == Role::kInOut) return shared.at(container.name);
+    if (shared.contains(container.name)) return shared[container.name];
+    if (container.role == Role::kConstant) {
+      return sdfg.AddConstant(container.name, part.ArrayOf(id),
+                              container.location);
+    }
     const bool has_no_map = container.role == Role::kTemporary;
     container.role = Role::kLocal;
     for (SymInt& size : container.shape) size = size.Bounds().max;

@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_SCHEDULE_SUBPROGRAM_H_
 #define POLYLOOM_PASSES_SCHEDULE_SUBPROGRAM_H_
 
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "passes/schedule/options.h"
 #include "sdfg/sdfg.h"
@@ -10,9 +11,10 @@ namespace polyloom {
 // Schedules `nests`, which stand inside loops over `outer`, as if they were a
 // program for one thread. `scratch` are temporaries of bounded size that only
 // they use. What is left of these becomes locals of the map that is returned.
-Node ScheduleSubprogram(Sdfg& sdfg, Body nests, absl::Span<const Symbol> outer,
-                        absl::Span<const ContainerId> scratch,
-                        const ScheduleOptions& options);
+absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
+                                        absl::Span<const Symbol> outer,
+                                        absl::Span<const ContainerId> scratch,
+                                        const ScheduleOptions& options);
 
 }  // namespace polyloom
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -126,9 +127,11 @@ class AttentionTiler {
     const size_t old_count = sdfg_.containers().size();
     RETURN_IF_ERROR(build(builder));
     const std::vector<ContainerId> all = sdfg_.ContainerIds();
-    body.push_back(ScheduleSubprogram(sdfg_, std::move(nests), outer_,
-                                      absl::MakeSpan(all).subspan(old_count),
-                                      options_));
+    ASSIGN_OR_RETURN(
+        Node scheduled,
+        ScheduleSubprogram(sdfg_, std::move(nests), outer_,
+                           absl::MakeSpan(all).subspan(old_count), options_));
+    body.push_back(std::move(scheduled));
     return absl::OkStatus();
   }
 
@@ -325,6 +328,14 @@ class AttentionTiler {
   ContainerId queries_{}, peaks_{}, totals_{}, sums_{};
 };
 
+// What follows an attention takes all heads of a query as one row.
+void PutHeadsSideBySide(Container& result) {
+  if (result.role != Role::kTemporary || result.rank() < 3) return;
+  result.layout.order.resize(result.rank());
+  std::iota(result.layout.order.begin(), result.layout.order.end(), 0);
+  std::swap(result.layout.order.end()[-3], result.layout.order.end()[-2]);
+}
+
 // Layers that read one mask share its blocked form.
 class MaskCache {
  public:
@@ -391,6 +402,7 @@ absl::Status TileAttention(Sdfg& sdfg, const ScheduleOptions& options) {
         usage.Readers(log_sum).empty()) {
       call.outputs.pop_back();
     }
+    PutHeadsSideBySide(sdfg[call.outputs[0].memlet.container]);
     Body body;
     call.inputs.resize(kKeyRanges + 1);
     ASSIGN_OR_RETURN(const auto form,

@@ -21,6 +21,10 @@ constexpr int64_t kMaxRows = 8;
 constexpr int64_t kMaxVectors = 8;
 // So that a static partition is even on any number of threads.
 constexpr int64_t kWantedTasks = 64;
+// Each band of rows reads all weights again, which its arithmetic has to hide.
+constexpr int64_t kBandRows = 96;
+constexpr int64_t kLeastBandRows = 24;
+constexpr int64_t kWeightsPerActivation = 4;
 
 // The time that one term takes on a tile of `rows` x `vectors`.
 double CyclesPerTerm(int64_t rows, int64_t vectors, bool is_contraction) {
@@ -55,22 +59,40 @@ double TotalCycles(const ReductionShape& shape, int64_t lanes, int64_t rows,
          spill_factor * panel(rest_vectors);
 }
 
+int64_t BandRows(const ReductionShape& shape, const TileSizes& tile) {
+  // A power of two, so that the bands of layers of other heights line up.
+  const int64_t bands =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(
+          std::max(shape.rows / kBandRows,
+                   std::min<int64_t>(2, shape.rows / kLeastBandRows)))));
+  const int64_t tasks =
+      bands * shape.batches * CeilQuotient(shape.columns, tile.columns);
+  const int64_t activations = shape.rows * (shape.depth + shape.columns);
+  if (!shape.has_weights || bands < 2 || tasks < kWantedTasks / 4 ||
+      shape.depth * shape.columns > kWeightsPerActivation * activations) {
+    return 0;
+  }
+  return CeilQuotient(CeilQuotient(shape.rows, tile.rows), bands) * tile.rows;
+}
+
 int64_t PanelsPerBlock(const ReductionShape& shape, const TileSizes& tile,
                        const Target& target) {
   const int64_t panels = CeilQuotient(shape.columns, tile.columns);
   const int64_t panel_bytes =
       std::max<int64_t>(1, shape.depth) * tile.columns * ByteSize(shape.dtype);
-  const int64_t row_tiles =
-      std::max<int64_t>(1, shape.batches * CeilQuotient(shape.rows, tile.rows));
+  const int64_t row_tasks = std::max<int64_t>(
+      1, shape.batches *
+             CeilQuotient(shape.rows, std::max(tile.band_rows, tile.rows)));
+  const int64_t rows = tile.band_rows > 0 ? tile.band_rows : shape.rows;
   // The next block arrives beside this one. The first arrives late, so blocks
   // are
   // smaller where the rows stay in the cache too.
   const bool rows_fit =
-      shape.rows * shape.depth * ByteSize(shape.dtype) <= target.l2_bytes / 2;
+      rows * shape.depth * ByteSize(shape.dtype) <= target.l2_bytes / 2;
   const int64_t that_fit =
       std::max<int64_t>(1, target.l2_bytes / (rows_fit ? 8 : 4) / panel_bytes);
   const int64_t blocks = std::max(CeilQuotient(panels, that_fit),
-                                  CeilQuotient(kWantedTasks, row_tiles));
+                                  CeilQuotient(kWantedTasks, row_tasks));
   return std::max<int64_t>(1, CeilQuotient(panels, blocks));
 }
 
@@ -92,6 +114,7 @@ std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
       const TileSizes tile{rows, vectors, best.columns};
       if (cycles(tile) < cycles(best)) best = tile;
     }
+    best.band_rows = BandRows(shape, best);
     best.block_columns = best.columns * PanelsPerBlock(shape, best, target);
     tiles.push_back(best);
   }

@@ -19,6 +19,8 @@ struct ReductionShape {
   DType dtype = DType::kFloat32;
   // Whether each term is a value of the row times a value of the column.
   bool is_contraction = false;
+  // Whether the columns' values are weights, of which each batch has its own.
+  bool has_weights = false;
 };
 
 struct TileSizes {
@@ -28,6 +30,10 @@ struct TileSizes {
   int64_t columns = 1;  // `vectors` times the lanes.
   // The columns whose operand stays in the L2 cache while all rows pass by.
   int64_t block_columns = 1;
+  // The rows that pass by all weights before the next rows start, or 0 for all.
+  // Threads that own rows find most inputs in their own caches, layer after
+  // layer.
+  int64_t band_rows = 0;
 };
 
 // The best tile of each width, the best first.

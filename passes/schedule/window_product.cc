@@ -20,6 +20,8 @@ constexpr int64_t kMaxFilters = 4096;
 
 // Weights are used once in a call, so they come from memory.
 constexpr double kCyclesPerWeightByte = 0.2;
+// Of the shorter of arithmetic and those loads, which overlap.
+constexpr double kUnhiddenShare = 0.25;
 // To compute a transformed vector, store it and load it again.
 constexpr double kCyclesPerTransformed = 7;
 
@@ -110,8 +112,9 @@ double WindowProductCycles(const Sdfg& sdfg, const WindowProduct& product,
                              .is_contraction = true};
   const double weights = static_cast<double>(
       shape.batches * shape.columns * shape.depth * ByteSize(shape.dtype));
-  const double products =
-      ReductionCycles(shape, target) + weights * kCyclesPerWeightByte;
+  const auto [shorter, longer] = std::minmax(
+      {ReductionCycles(shape, target), weights * kCyclesPerWeightByte});
+  const double products = longer + kUnhiddenShare * shorter;
   if (size == 1) return products;
 
   const int64_t lanes = target.Lanes(shape.dtype);

@@ -40,6 +40,12 @@ Scalar Read(const Memlet& memlet) {
   return Scalar::Read(memlet, DType::kFloat32);
 }
 
+Scalar AddProduct(const std::optional<Scalar>& sum, double weight,
+                  const Scalar& value) {
+  const Scalar term = weight == 1 ? value : Float(weight) * value;
+  return sum ? *sum + term : term;
+}
+
 // The sum of weights[i] * value(i). Even and odd terms are summed apart, and up
 // to their sign, so that the rows for opposite points share both sums.
 Scalar Combine(const std::vector<double>& weights,
@@ -51,10 +57,9 @@ Scalar Combine(const std::vector<double>& weights,
     for (int64_t i = std::ssize(weights); i-- > 0;) {
       if (i % 2 != parity || weights[i] == 0) continue;
       if (!sum) sign = std::copysign(1, weights[i]);
-      const Scalar term = Float(weights[i] * sign) * value(i);
-      sum = sum ? *sum + term : term;
+      sum = AddProduct(sum, weights[i] * sign, value(i));
     }
-    if (sum) total = total ? *total + Float(sign) * *sum : Float(sign) * *sum;
+    if (sum) total = AddProduct(total, sign, *sum);
   }
   return *total;
 }
@@ -119,7 +124,8 @@ class WinogradBuilder {
                      {tile_.iterator, odd(tile_.end)},
                      {inner.iterator, lines * kFloatsPerLine}});
   }
-  Memlet AtPoint(const Memlet& memlet, int64_t down, int64_t across) const {
+  Memlet AtPoint(const Memlet& memlet, const SymInt& down,
+                 int64_t across) const {
     return Substitute(memlet, {{point_.iterator.name, down * span_ + across}});
   }
 
@@ -147,36 +153,28 @@ class WinogradBuilder {
     return at;
   }
 
+  // In the order in which weights are usually stored.
   Memlet TransformWeights() {
-    std::vector<float> entries;
-    for (const std::vector<double>& row : matrices_.filter) {
-      entries.insert(entries.end(), row.begin(), row.end());
-    }
-    const ContainerId table = sdfg_.AddConstant(
-        "winograd", Array::Of<float>({span_, kWinogradTaps}, entries));
-    const auto combine = [&](const SymInt& row, const auto& at_tap) {
-      Scalar sum = Read({table, {row, 0}}) * Read(at_tap(0));
-      for (int64_t i = 1; i < kWinogradTaps; ++i) {
-        sum = sum + Read({table, {row, i}}) * Read(at_tap(i));
-      }
-      return sum;
-    };
     const Dimension down = Fresh("down", span_);
     const Dimension tap = Fresh("tap", kWinogradTaps);
-    const Dimensions of_half = {down, tap, group_, channel_, filter_};
-    const Memlet half = Stage("half_weights", of_half);
-    AppendNest(of_half, {half, combine(down.iterator, [&](int64_t i) {
-                           return Substitute(product_.weights,
-                                             At({0, 0}, {i, tap.iterator}));
-                         })});
-    const Dimensions of_whole = {point_, group_, channel_, filter_};
-    Memlet whole = Stage("weights", of_whole);
-    AppendNest(of_whole,
-               {whole, combine(Mod(point_.iterator, span_), [&](int64_t i) {
-                  return Substitute(half, {{down.iterator.name,
-                                            FloorDiv(point_.iterator, span_)},
-                                           {tap.iterator.name, i}});
-                })});
+    const Memlet half =
+        Stage("half_weights", {down, group_, filter_, channel_, tap});
+    Memlet whole = Stage("weights", {point_, group_, filter_, channel_});
+    for (int64_t i = 0; i < span_; ++i) {
+      AppendNest({group_, filter_, channel_, tap},
+                 {Substitute(half, {{down.iterator.name, i}}),
+                  Combine(matrices_.filter[i], [&](int64_t k) {
+                    return Read(Substitute(product_.weights,
+                                           At({0, 0}, {k, tap.iterator})));
+                  })});
+    }
+    for (int64_t j = 0; j < span_; ++j) {
+      AppendNest({down, group_, filter_, channel_},
+                 {AtPoint(whole, down.iterator, j),
+                  Combine(matrices_.filter[j], [&](int64_t k) {
+                    return Read(Substitute(half, {{tap.iterator.name, k}}));
+                  })});
+    }
     return whole;
   }
 

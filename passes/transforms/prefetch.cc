@@ -111,8 +111,7 @@ void PrefetchIn(const Sdfg& sdfg, Body& body, const BlockedStream& stream,
 
 void PrefetchNextBlock(const Sdfg& sdfg, Body& body,
                        const BlockedStream& stream) {
-  PrefetchIn(sdfg, body, stream,
-             stream.passes == 1 ? std::optional<SymInt>(0) : std::nullopt,
+  PrefetchIn(sdfg, body, stream, std::nullopt,
              /*in_tile=*/false);
 }
 

@@ -1,0 +1,222 @@
+// The schedules that replace a layer's algorithm or join layers, through the
+// whole pipeline and judged by the interpreter.
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "compiler/pipeline.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "sdfg/builder/algebra.h"
+#include "sdfg/builder/builder.h"
+#include "sdfg/interpreter/interpreter.h"
+#include "sdfg/interpreter/testing.h"
+#include "sdfg/io/text.h"
+#include "sdfg/ops/call.h"
+#include "sdfg/support/testing.h"
+
+namespace polyloom {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+using Ints = std::vector<int64_t>;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+
+class LayersTest : public testing::Test {
+ protected:
+  int64_t Pick(const Ints& choices) {
+    return choices[random_() % choices.size()];
+  }
+  bool Flip() { return Pick({0, 1}) == 1; }
+  static SymInt Dynamic(const char* name, int64_t typical) {
+    return Symbol{.name = name, .range = {1, 4 * typical}, .typical = typical};
+  }
+
+  Tensor Input(const Shape& shape, DType dtype = DType::kFloat32) {
+    return builder_.Input("x", dtype, shape);
+  }
+  Tensor Weight(const Ints& shape) {
+    return builder_.Constant("w",
+                             RandomArray(DType::kFloat32, shape, random_()));
+  }
+  Tensor Convolve(const Tensor& x, int64_t filters, int64_t taps,
+                  int64_t stride = 1, int64_t groups = 1, Ints padding = {}) {
+    if (padding.empty()) padding.assign(4, taps / 2);
+    return CallOne(
+        "convolution",
+        {x, Weight({filters, Typical(x.shape()[1]) / groups, taps, taps}),
+         Weight({filters})},
+        {{"stride", Ints{stride, stride}},
+         {"padding", padding},
+         {"groups", groups}});
+  }
+  static Tensor Relu(const Tensor& x) { return Maximum(x, ScalarLike(x, 0)); }
+
+  void Prefer(std::string name) {
+    options_.chooser = [name = std::move(name)](const Decision&) {
+      return name;
+    };
+  }
+
+  // Makes `y` the output, and returns the text of the optimized graph.
+  // `planted` are positions and values in the first input.
+  std::string Check(
+      const Tensor& y,
+      const std::vector<std::pair<int64_t, float>>& planted = {}) {
+    EXPECT_OK(builder_.Output("y", y));
+    options_.remark = [](std::string_view remark) { ADD_FAILURE() << remark; };
+    const absl::StatusOr<Sdfg> optimized = RunPipeline(sdfg_, options_);
+    EXPECT_OK(optimized) << ToText(sdfg_);
+    if (!optimized.ok()) return "";
+    std::vector<Array> inputs = RandomInputs(sdfg_, random_());
+    for (const auto& [position, value] : planted) {
+      inputs[0].mutable_elements<float>()[position] = value;
+    }
+    const auto expected = Interpret(sdfg_, absl::MakeSpan(inputs));
+    const auto actual = Interpret(*optimized, absl::MakeSpan(inputs));
+    EXPECT_OK(expected);
+    EXPECT_OK(actual) << ToText(*optimized);
+    if (expected.ok() && actual.ok()) {
+      EXPECT_TRUE(AllClose(*actual, *expected, 1e-4)) << ToText(sdfg_);
+    }
+    return ToText(*optimized);
+  }
+
+  std::mt19937_64 random_{1};
+  PipelineOptions options_;
+  Sdfg sdfg_;
+  Builder builder_{sdfg_};
+};
+
+class SeededLayersTest : public LayersTest,
+                         public testing::WithParamInterface<int> {
+ protected:
+  SeededLayersTest() { random_.seed(GetParam()); }
+};
+INSTANTIATE_TEST_SUITE_P(Seeds, SeededLayersTest, testing::Range(0, 16));
+
+TEST_P(SeededLayersTest, Winograd) {
+  Prefer(Flip() ? "Winograd 4x4" : "Winograd 2x2");
+  const int64_t groups = Pick({1, 1, 2});
+  const Tensor x =
+      Input({Flip() ? Dynamic("n", 2) : Pick({1, 2}), groups * Pick({3, 8, 11}),
+             Pick({4, 7, 8}), Pick({5, 6, 9})});
+  const Tensor y =
+      Convolve(x, groups * Pick({8, 13, 16}), 3, 1, groups,
+               {Pick({0, 1}), Pick({0, 1, 2}), Pick({0, 1}), Pick({0, 1})});
+  EXPECT_THAT(Check(Flip() ? Relu(y + Input(y.shape())) : y),
+              HasSubstr("_points"));
+}
+
+TEST_F(LayersTest, WinogradKeepsNanAndInfinityInTheirPlaces) {
+  Prefer("Winograd 4x4");
+  EXPECT_THAT(
+      Check(Convolve(Input({1, 8, 14, 14}), 8, 3),
+            {{0, kInfinity}, {47, -kInfinity}, {400, kNan}, {1567, kNan}}),
+      HasSubstr("_points"));
+}
+
+TEST_F(LayersTest, WinogradIsChosenByCost) {
+  const std::string text =
+      Check(Convolve(Relu(Convolve(Input({1, 3, 16, 16}), 64, 3)), 64, 3));
+  EXPECT_THAT(text, HasSubstr("_points: float32[36, 17, 80]"));
+  EXPECT_THAT(text, Not(HasSubstr("_points: float32[36, 17, 16]")));
+}
+
+TEST_F(LayersTest, WinogradIsOffWhenStrict) {
+  Prefer("Winograd 4x4");
+  options_.float_mode = FloatMode::kStrict;
+  EXPECT_THAT(Check(Convolve(Input({1, 8, 8, 8}), 8, 3)),
+              Not(HasSubstr("_points")));
+}
+
+TEST_P(SeededLayersTest, Attention) {
+  const SymInt queries = Flip() ? Dynamic("m", 35) : Pick({16, 33, 50});
+  const SymInt keys = Flip() ? Dynamic("n", 29) : Pick({2, 40, 270});
+  const int64_t features = Pick({4, 9});
+  const int64_t shared_heads = Pick({1, 2, 4});
+  const auto mask = [&](DType dtype) -> std::optional<Tensor> {
+    if (Flip()) return std::nullopt;
+    return Input({Pick({1, 4}), Flip() ? queries : 1, keys}, dtype);
+  };
+  const std::vector<const char*> kinds = {"safe", "plain", "nan_to_zero"};
+  const auto results =
+      Call("attention",
+           {Input({1, 4, queries, features}),
+            Input({1, shared_heads, keys, features}),
+            Input({1, shared_heads, keys, Pick({3, 16})}),
+            mask(Flip() ? DType::kBool : DType::kFloat32), mask(DType::kBool)},
+           {{"causal", Pick({0, 1})},
+            {"fill", Flip() ? -3.0 : -double{kInfinity}},
+            {"softmax", std::string(kinds[Pick({0, 1, 2})])}});
+  ASSERT_OK(results);
+  // A query with NaN has no greatest score.
+  EXPECT_THAT(Check(results->front(), {{Pick({1, 20}), Flip() ? kNan : 1}}),
+              HasSubstr("_peaks"));
+}
+
+TEST_F(LayersTest, AttentionGivesItsLogSumAndSkipsWhatAConstantMaskHides) {
+  constexpr int64_t kLength = 96;
+  Array band(DType::kBool, {kLength, kLength});
+  for (int64_t i = 0; i < band.size(); ++i) {
+    const int64_t query = i / kLength;
+    band.mutable_elements<bool>()[i] =
+        query >= 50 && std::abs(query - i % kLength) < 9;
+  }
+  const Tensor x = Input({2, kLength, 8});
+  const auto results =
+      Call("attention", {x, x, x, builder_.Constant("band", band)});
+  ASSERT_OK(results);
+  ASSERT_OK(builder_.Output("log_sum", results->back()));
+  EXPECT_THAT(Check(results->front()), HasSubstr("let first_key"));
+}
+
+TEST_F(LayersTest, ProjectionsAreMergedAndTheirWeightsPrefetched) {
+  const Tensor x = Input({32, 24});
+  const auto heads = [&](int64_t count) {
+    const Tensor y =
+        CallOne("linear", {x, Weight({count * 8, 24}), Weight({count * 8})});
+    return Transpose(Reshape(y, {32, count, 8}), 0, 1);
+  };
+  const std::string text =
+      Check(CallOne("attention", {heads(4), heads(2), heads(2)}));
+  EXPECT_THAT(text, HasSubstr("float32[32, 64]"));
+  EXPECT_THAT(text, HasSubstr("prefetch "));
+}
+
+TEST_P(SeededLayersTest, DepthFirstFusion) {
+  options_.target.l2_bytes = 32 << 10;
+  const Tensor x = Input({Flip() ? Dynamic("n", 2) : Pick({1, 3}), 4,
+                          Pick({32, 37, 40}), Pick({9, 12})});
+  const Tensor wide = Relu(Convolve(x, 32, 1));
+  const int64_t stride = Pick({1, 2});
+  const Tensor filtered =
+      Flip() ? Relu(Convolve(wide, 32, Pick({3, 5}), stride, 32))
+             : CallOne("max_pool", {wide},
+                       {{"window", Ints{3, 3}},
+                        {"stride", Ints{stride, stride}},
+                        {"padding", Ints(4, 1)}});
+  const Tensor y = Convolve(filtered, Pick({4, 8}), 1);
+  EXPECT_THAT(Check(y.shape() == x.shape() ? y + x : y), HasSubstr("_strip"));
+}
+
+TEST_F(LayersTest, LayersStayApartWhereTheLastOverwritesTheirInput) {
+  options_.target.l2_bytes = 32 << 10;
+  const Tensor x = builder_.Materialize(Exp(Input({1, 8, 40, 12})));
+  const Tensor wide = Relu(Convolve(x, 32, 1));
+  ASSERT_OK(builder_.Assign(x, Convolve(Convolve(wide, 32, 3, 1, 32), 8, 1)));
+  Check(x * 2.0);
+}
+
+}  // namespace
+}  // namespace polyloom
