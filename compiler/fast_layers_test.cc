@@ -194,6 +194,17 @@ TEST_F(LayersTest, ProjectionsAreMergedAndTheirWeightsPrefetched) {
   EXPECT_THAT(text, HasSubstr("prefetch "));
 }
 
+TEST_F(LayersTest, AMatrixVectorProductReadsSeveralStreams) {
+  EXPECT_THAT(Check(CallOne("linear", {Input({1, 5}), Weight({131, 5})})),
+              HasSubstr("w_packed: float32[17, 5, 8]"));
+}
+
+TEST_F(LayersTest, ASoftmaxPrefetchesItsNextRow) {
+  options_.target.l2_bytes = 4 << 10;
+  EXPECT_THAT(Check(CallOne("softmax", {Input({40, 200})}, {{"axis", -1}})),
+              HasSubstr("prefetch x[row0, 0] + 32*step + 216"));
+}
+
 TEST_P(SeededLayersTest, DepthFirstFusion) {
   options_.target.l2_bytes = 32 << 10;
   const Tensor x = Input({Flip() ? Dynamic("n", 2) : Pick({1, 3}), 4,

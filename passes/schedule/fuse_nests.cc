@@ -14,9 +14,11 @@
 #include "passes/schedule/fusion_group.h"
 #include "passes/schedule/loops.h"
 #include "passes/transforms/expand_math.h"
+#include "passes/transforms/prefetch.h"
 #include "passes/transforms/reindex.h"
 #include "passes/transforms/staging.h"
 #include "passes/usage.h"
+#include "sdfg/support/status.h"
 
 namespace polyloom {
 namespace {
@@ -52,10 +54,28 @@ class GroupPlanner {
     SortByStride(sdfg_, group.nests.back().tasklet.output, shared);
     const LoopPlan plan = LoopPlan::Sequence(std::move(members))
                               .In(LoopsOver(shared, "row", threads));
-    return ApplyPlan(sdfg_, nests_, plan, scratch_, options_.float_mode);
+    ASSIGN_OR_RETURN(Body kernel, ApplyPlan(sdfg_, nests_, plan, scratch_,
+                                            options_.float_mode));
+    if (!shared.empty()) PrefetchRows(kernel, shared.back());
+    return kernel;
   }
 
  private:
+  // Of the first operand that comes from beyond the L2 caches.
+  void PrefetchRows(Body& kernel, const Dimension& row) const {
+    for (const Nest& nest : nests_) {
+      const std::optional<Memlet> read = LargestRead(sdfg_, nest);
+      if (!read || std::ranges::count(scratch_, read->container) > 0) continue;
+      const int64_t stride = Stride(sdfg_, *read, row).value_or(0);
+      const int64_t l2_bytes = options_.target.l2_bytes;
+      const Container& container = sdfg_[read->container];
+      if (stride > 0 && stride * ByteSize(container.dtype) <= l2_bytes / 4 &&
+          Typical(container.ByteCount()) > 2 * l2_bytes) {
+        return PrefetchNextRow(sdfg_, kernel, read->container, stride);
+      }
+    }
+  }
+
   size_t Add(Nest nest) {
     nests_.push_back(std::move(nest));
     return nests_.size() - 1;

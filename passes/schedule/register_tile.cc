@@ -115,7 +115,9 @@ class RegisterTiler {
   }
 
   // A packed operand has one panel for each tile of columns, which the loop
-  // over terms reads from end to end.
+  // over terms reads from end to end. One that is read just once, as in a
+  // matrix-vector product, has a panel for each vector: memory serves several
+  // streams faster than one.
   Body PackOperands() {
     Body copies;
     for (const Memlet& operand : update().Reads()) {
@@ -127,9 +129,13 @@ class RegisterTiler {
         return CoordinatesOf(dimensions);
       };
       Coordinates panels = used(batches_);
-      panels.push_back(TileNumber(column_, sizes_.columns));
+
+      const int64_t width = Passes() < 2 && contraction_
+                                ? sizes_.columns / sizes_.vectors
+                                : sizes_.columns;
+      panels.push_back(TileNumber(column_, width));
       Append(panels, used(terms_));
-      panels.push_back(PlaceInTile(column_, sizes_.columns));
+      panels.push_back(PlaceInTile(column_, width));
       const Nest copy = PackOperand(sdfg_, update(), operand, panels);
       if (sdfg_[operand.container].role == Role::kConstant) {
         weights_ = copy.tasklet.output.container;
@@ -154,13 +160,17 @@ class RegisterTiler {
            (!grows && !is_small && Typical(row_.end) > 2 * sizes_.rows);
   }
 
-  // A call uses its weights once, so they come from memory. A single pass, as
-  // in
-  // a matrix-vector product, is one stream that the hardware follows by itself.
+  // How many full tiles of rows read a block of columns in a row.
+  int64_t Passes() const {
+    return (sizes_.band_rows > 0 ? sizes_.band_rows : Typical(row_.end)) /
+           sizes_.rows;
+  }
+
+  // A call uses its weights once, so they come from memory. In a single pass
+  // the hardware prefetches better by itself.
   void PrefetchWeights(Body& kernel) const {
     const int64_t rows = Typical(row_.end);
-    const int64_t passes =
-        (sizes_.band_rows > 0 ? sizes_.band_rows : rows) / sizes_.rows;
+    const int64_t passes = Passes();
     const bool is_one_block =
         sizes_.block_columns >= Typical(column_.end) && batches_.empty();
     if (!contraction_ || !weights_ || passes < 2 ||

@@ -21,6 +21,7 @@ constexpr int64_t kMaxRows = 8;
 constexpr int64_t kMaxVectors = 8;
 // So that a static partition is even on any number of threads.
 constexpr int64_t kWantedTasks = 64;
+constexpr int64_t kLeastTasks = 8;
 // Each band of rows reads all weights again, which its arithmetic has to hide.
 constexpr int64_t kBandRows = 96;
 constexpr int64_t kLeastBandRows = 24;
@@ -68,7 +69,7 @@ int64_t BandRows(const ReductionShape& shape, const TileSizes& tile) {
   const int64_t tasks =
       bands * shape.batches * CeilQuotient(shape.columns, tile.columns);
   const int64_t activations = shape.rows * (shape.depth + shape.columns);
-  if (!shape.has_weights || bands < 2 || tasks < kWantedTasks / 4 ||
+  if (!shape.has_weights || bands < 2 || tasks < kLeastTasks ||
       shape.depth * shape.columns > kWeightsPerActivation * activations) {
     return 0;
   }

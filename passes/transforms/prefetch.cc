@@ -1,10 +1,13 @@
 #include "passes/transforms/prefetch.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "passes/access_pattern.h"
 #include "passes/nest.h"
 #include "sdfg/traverse.h"
 
@@ -14,6 +17,7 @@ namespace {
 constexpr int64_t kLineBytes = 64;
 // The most steps that are unrolled to share their prefetches.
 constexpr int64_t kMaxSteps = 4;
+constexpr int64_t kMaxLinesPerStep = 4;
 
 // What the tasklet in the maps from `node` down reads of `id`, where all their
 // iterators are at their beginning but those of `kept`.
@@ -35,6 +39,22 @@ std::optional<Memlet> FirstRead(const Node& node, ContainerId id,
   return read;
 }
 
+bool OnlyTaskletsUse(const Node& root, const Dimension& outer) {
+  bool holds = true;
+  ForEachNode(root, [&](const Node& node) {
+    const Map* map = node.As<Map>();
+    if (map == nullptr) {
+      holds = holds && node.As<Tasklet>() != nullptr;
+      return;
+    }
+    for (const Dimension& dimension : map->dimensions) {
+      holds = holds && !Uses(dimension.begin, outer.iterator.name) &&
+              !Uses(dimension.end, outer.iterator.name);
+    }
+  });
+  return holds;
+}
+
 // Returns whether `node` is a map that reads a panel.
 bool PrefetchInPanel(const Sdfg& sdfg, Node& node, const BlockedStream& stream,
                      const SymInt& pass) {
@@ -47,7 +67,7 @@ bool PrefetchInPanel(const Sdfg& sdfg, Node& node, const BlockedStream& stream,
   Dimensions terms(map->dimensions.begin(), inner);
   const std::optional<Memlet> start = FirstRead(node, stream.container, {});
   if (!start || terms.empty() || terms.back().begin != 0 ||
-      !terms.back().end.AsConstant()) {
+      !terms.back().end.AsConstant() || !OnlyTaskletsUse(node, terms.back())) {
     return false;
   }
   const Container& container = sdfg[stream.container];
@@ -113,6 +133,38 @@ void PrefetchNextBlock(const Sdfg& sdfg, Body& body,
                        const BlockedStream& stream) {
   PrefetchIn(sdfg, body, stream, std::nullopt,
              /*in_tile=*/false);
+}
+
+void PrefetchNextRow(const Sdfg& sdfg, Body& kernel, ContainerId container,
+                     int64_t row) {
+  std::vector<std::pair<size_t, Node*>> passes;
+  for (Node& root : kernel) {
+    EditEachNode(root, [&](Node& node) {
+      const Map* map = node.As<Map>();
+      if (map == nullptr || map->dimensions.empty() ||
+          map->dimensions.front().schedule != Schedule::kSequential ||
+          map->dimensions.back().schedule != Schedule::kVector ||
+          !FirstRead(node, container, {})) {
+        return;
+      }
+      passes.emplace_back(
+          PostOrder(map->body.front().As<Tasklet>()->value).size(), &node);
+    });
+  }
+  if (passes.size() < 2) return;
+  Node& longest =
+      *std::ranges::max_element(passes.begin() + 1, passes.end(), {},
+                                &std::pair<size_t, Node*>::first)
+           ->second;
+  const Dimension& step = longest.As<Map>()->dimensions.front();
+  const int64_t width =
+      Stride(sdfg, *FirstRead(longest, container, {step}), step).value_or(0);
+  if (width < 1 ||
+      width * ByteSize(sdfg[container].dtype) > kMaxLinesPerStep * kLineBytes) {
+    return;
+  }
+  PrefetchInPanel(sdfg, longest,
+                  {.container = container, .block = row, .width = width}, 0);
 }
 
 }  // namespace polyloom

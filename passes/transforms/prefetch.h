@@ -26,6 +26,12 @@ struct BlockedStream {
 void PrefetchNextBlock(const Sdfg& sdfg, Body& body,
                        const BlockedStream& stream);
 
+// For a `kernel` that passes over each row of `container` several times, makes
+// the pass with the longest formula prefetch the row that is `row` elements on.
+// Memory is then busy during the arithmetic.
+void PrefetchNextRow(const Sdfg& sdfg, Body& kernel, ContainerId container,
+                     int64_t row);
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_PASSES_TRANSFORMS_PREFETCH_H_

@@ -42,6 +42,8 @@ typedef struct {
   long count;
   long chunk;
   long emptied;  // How many threads' shares it has found used up.
+  // How many of the loop's last iterations it has taken and not yet run.
+  long held;
 } Worker;
 
 static _Thread_local Worker* worker;
@@ -198,8 +200,8 @@ static void StartDynamicLoop(long count, long chunk) {
   if (omp_get_num_threads() == 1) {
     unshared_count = count;
   } else {
-    *worker = (Worker){worker->cursors, worker->origin + worker->count, count,
-                       chunk, 0};
+    *worker =
+        (Worker){worker->cursors, worker->origin + worker->count, count, chunk};
   }
 }
 
@@ -211,11 +213,20 @@ static bool DynamicShare(Share* share) {
     unshared_count = 0;
     return share->upper >= 0;
   }
-  for (; worker->emptied < Min(threads, 1 + kMostHelped); ++worker->emptied) {
+  while (worker->emptied < Min(threads, 1 + kMostHelped)) {
     const long owner = (omp_get_thread_num() + worker->emptied) % threads;
-    if (Take(share, owner, threads)) return true;
+    if (!Take(share, owner, threads)) {
+      ++worker->emptied;
+    } else if (share->last) {
+      // `lastprivate` takes its value from that thread's last chunk.
+      worker->held = worker->count - share->lower;
+    } else {
+      return true;
+    }
   }
-  return false;
+  *share = (Share){worker->count - worker->held, worker->count - 1, 1, true};
+  worker->held = 0;
+  return share->lower <= share->upper;
 }
 
 #define STORE(share)      \
