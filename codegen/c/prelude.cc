@@ -1,5 +1,7 @@
 #include "codegen/c/prelude.h"
 
+#include <algorithm>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -63,11 +65,14 @@ std::string Prelude::StreamingStore(Type vector) {
   const std::string type = TypeName(vector);
   std::string name = "pl_stream_" + vector.Suffix();
   if (!defined_.insert(name).second) return name;
+  const int64_t bytes = vector.lanes * ByteSize(vector.dtype);
+  // No instruction asks for more, however many of them a vector takes.
+  const int64_t alignment = std::min<int64_t>(bytes, 64);
   absl::SubstituteAndAppend(&text_,
                             R"(static inline void $0(void* to, $1 value) {
 #ifdef __clang__
-  typedef $2 aligned __attribute__((vector_size($3), may_alias));
-  if ((uintptr_t)to % $3 == 0) {
+  typedef $2 aligned __attribute__((vector_size($3), aligned($4), may_alias));
+  if ((uintptr_t)to % $4 == 0) {
     __builtin_nontemporal_store((aligned)value, (aligned*)to);
     return;
   }
@@ -76,8 +81,8 @@ std::string Prelude::StreamingStore(Type vector) {
 }
 
 )",
-                            name, type, TypeName({vector.dtype}),
-                            vector.lanes * ByteSize(vector.dtype));
+                            name, type, TypeName({vector.dtype}), bytes,
+                            alignment);
   return name;
 }
 

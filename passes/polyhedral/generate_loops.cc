@@ -61,18 +61,27 @@ bool IsFitFor(Schedule schedule, const Dimension& dimension, const Body& body) {
 }
 
 // Joins a map with the one that is its whole body, if their points form a box.
+// Threads share only the dimensions of one map, so theirs are joined even where
+// the rest is no box.
 Map Enclose(const Dimension& dimension, Body body) {
   Map* inner = body.size() == 1 ? body.front().As<Map>() : nullptr;
+  if (inner == nullptr) return {{dimension}, std::move(body)};
   const auto has_own_bounds = [&](const Dimension& other) {
     return !Uses(other.begin, dimension.iterator.name) &&
            !Uses(other.end, dimension.iterator.name);
   };
-  if (inner == nullptr ||
-      !std::ranges::all_of(inner->dimensions, has_own_bounds)) {
-    return {{dimension}, std::move(body)};
+  Dimensions& rest = inner->dimensions;
+  if (std::ranges::all_of(rest, has_own_bounds)) {
+    rest.insert(rest.begin(), dimension);
+    return std::move(*inner);
   }
-  inner->dimensions.insert(inner->dimensions.begin(), dimension);
-  return std::move(*inner);
+  Dimensions joined = {dimension};
+  while (IsThreaded(dimension.schedule) && IsThreaded(rest.front().schedule) &&
+         has_own_bounds(rest.front())) {
+    joined.push_back(rest.front());
+    rest.erase(rest.begin());
+  }
+  return {std::move(joined), std::move(body)};
 }
 
 class AstReader {

@@ -93,7 +93,10 @@ double SavedCycles(const Sdfg& sdfg, const Tiling& tiling,
     const Nest& update = layer.whole.nests.update;
     for (const Memlet& read : update.Reads()) {
       const Container& operand = sdfg[read.container];
-      if (Uses(read, layer.finish.row)) continue;
+      // Each task would pack anything but whole, constant weights again.
+      const bool is_weights = operand.role == Role::kConstant;
+      if (Uses(read, layer.finish.row) == is_weights) return 0;
+      if (!is_weights) continue;
       saved -= kCyclesPerWeightByte * static_cast<double>(tasks) *
                static_cast<double>(Typical(operand.ByteCount()));
     }
@@ -151,6 +154,15 @@ std::vector<Tiling> FindTilings(const Sdfg& sdfg, const Usage& usage,
   }
   std::ranges::stable_sort(tilings, std::greater{}, &Tiling::saved_cycles);
   return tilings;
+}
+
+// The layers' own schedules may add to the locals that were planned.
+bool FitsTheStack(const Sdfg& sdfg, const Node& kernel) {
+  SymInt bytes = 0;
+  for (const ContainerId id : ContainersOf(kernel)) {
+    if (sdfg[id].role == Role::kLocal) bytes = bytes + sdfg[id].ByteCount();
+  }
+  return bytes.valid() && bytes.Bounds().max <= kMaxLocalBytes * 3 / 2;
 }
 
 class ChainFuser {
@@ -306,6 +318,7 @@ absl::Status FuseLayers(Sdfg& sdfg, const ScheduleOptions& options) {
     if (tiling == nullptr) continue;
 
     ASSIGN_OR_RETURN(Node kernel, ChainFuser(sdfg, *tiling, options).Run());
+    if (!FitsTheStack(sdfg, kernel)) continue;
     for (const ChainedLayer& layer : tiling->chain) {
       layer.whole.Replace(edits, {});
       for (const RowWriter& border : layer.borders)

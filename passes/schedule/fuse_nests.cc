@@ -27,6 +27,7 @@ namespace {
 constexpr int64_t kPartialVectors = 4;
 // The share of one long loop that a thread takes at a time.
 constexpr int64_t kChunk = 2048;
+constexpr int64_t kElementsAhead = 512;
 
 // An output of this many L2 caches would only push its inputs out of the L3.
 constexpr int64_t kStreamedCaches = 16;
@@ -56,22 +57,29 @@ class GroupPlanner {
                               .In(LoopsOver(shared, "row", threads));
     ASSIGN_OR_RETURN(Body kernel, ApplyPlan(sdfg_, nests_, plan, scratch_,
                                             options_.float_mode));
-    if (!shared.empty()) PrefetchRows(kernel, shared.back());
+    PrefetchInput(kernel, shared);
     return kernel;
   }
 
  private:
-  // Of the first operand that comes from beyond the L2 caches.
-  void PrefetchRows(Body& kernel, const Dimension& row) const {
+  // The first operand that comes from beyond the L2 caches. The hardware
+  // fetches
+  // no next row during further passes over this one, and falls behind a long
+  // formula.
+  void PrefetchInput(Body& kernel, const Dimensions& shared) const {
+    const int64_t l2_bytes = options_.target.l2_bytes;
     for (const Nest& nest : nests_) {
       const std::optional<Memlet> read = LargestRead(sdfg_, nest);
       if (!read || std::ranges::count(scratch_, read->container) > 0) continue;
-      const int64_t stride = Stride(sdfg_, *read, row).value_or(0);
-      const int64_t l2_bytes = options_.target.l2_bytes;
       const Container& container = sdfg_[read->container];
-      if (stride > 0 && stride * ByteSize(container.dtype) <= l2_bytes / 4 &&
+      const int64_t distance =
+          !shared.empty() ? Stride(sdfg_, *read, shared.back()).value_or(0)
+          : HasLongFormula(nest) ? kElementsAhead
+                                 : 0;
+      if (distance > 0 &&
+          distance * ByteSize(container.dtype) <= l2_bytes / 4 &&
           Typical(container.ByteCount()) > 2 * l2_bytes) {
-        return PrefetchNextRow(sdfg_, kernel, read->container, stride);
+        return PrefetchAhead(sdfg_, kernel, read->container, distance);
       }
     }
   }

@@ -50,6 +50,16 @@ TEST(TileReductions, PacksAndFusesTheEpilogue) {
                     Not(HasSubstr("temporary t:"))));
 }
 
+TEST(TileReductions, ThreadsShareTheRowsOfUnevenBlocks) {
+  EXPECT_THAT(After(Tile, R"(
+    input a: float32[132, 8]
+    input b: float32[8, 80]
+    output y: float32[132, 80]
+    map i in 0:132, j in 0:80 { y[i, j] = 0.0 }
+    map i in 0:132, j in 0:80, k in 0:8 { y[i, j] add= a[i, k] * b[k, j] })"),
+              HasSubstr("block in 0:3 parallel, rows in 0:22 parallel"));
+}
+
 TEST(TileReductions, StoresTheResultIfTheReaderOverwritesAnOperand) {
   EXPECT_THAT(After(Tile, R"(
     inout a: float32[16, 16]

@@ -66,8 +66,7 @@ bool PrefetchInPanel(const Sdfg& sdfg, Node& node, const BlockedStream& stream,
       });
   Dimensions terms(map->dimensions.begin(), inner);
   const std::optional<Memlet> start = FirstRead(node, stream.container, {});
-  if (!start || terms.empty() || terms.back().begin != 0 ||
-      !terms.back().end.AsConstant() || !OnlyTaskletsUse(node, terms.back())) {
+  if (!start || terms.empty() || !OnlyTaskletsUse(node, terms.back())) {
     return false;
   }
   const Container& container = sdfg[stream.container];
@@ -80,8 +79,10 @@ bool PrefetchInPanel(const Sdfg& sdfg, Node& node, const BlockedStream& stream,
   const int64_t share = CeilQuotient(stream.width, stream.passes);
   const Dimension last = terms.back();
   int64_t count = std::clamp<int64_t>(line / share, 1, kMaxSteps);
-  while (Mod(last.end, count) != 0) --count;
-  terms.back() = MakeDimension(last.iterator.name, FloorDiv(last.end, count));
+  while (count > 1 && (last.begin != 0 || Mod(last.end, count) != 0)) --count;
+  if (count > 1) {
+    terms.back() = MakeDimension(last.iterator.name, FloorDiv(last.end, count));
+  }
   const Dimension within =
       FreshDimension(sdfg, "term", count, Schedule::kUnrolled);
   const SymInt first = terms.back().iterator * count;
@@ -135,8 +136,8 @@ void PrefetchNextBlock(const Sdfg& sdfg, Body& body,
              /*in_tile=*/false);
 }
 
-void PrefetchNextRow(const Sdfg& sdfg, Body& kernel, ContainerId container,
-                     int64_t row) {
+void PrefetchAhead(const Sdfg& sdfg, Body& kernel, ContainerId container,
+                   int64_t distance) {
   std::vector<std::pair<size_t, Node*>> passes;
   for (Node& root : kernel) {
     EditEachNode(root, [&](Node& node) {
@@ -151,10 +152,9 @@ void PrefetchNextRow(const Sdfg& sdfg, Body& kernel, ContainerId container,
           PostOrder(map->body.front().As<Tasklet>()->value).size(), &node);
     });
   }
-  if (passes.size() < 2) return;
+  if (passes.empty()) return;
   Node& longest =
-      *std::ranges::max_element(passes.begin() + 1, passes.end(), {},
-                                &std::pair<size_t, Node*>::first)
+      *std::ranges::max_element(passes, {}, &std::pair<size_t, Node*>::first)
            ->second;
   const Dimension& step = longest.As<Map>()->dimensions.front();
   const int64_t width =
@@ -164,7 +164,8 @@ void PrefetchNextRow(const Sdfg& sdfg, Body& kernel, ContainerId container,
     return;
   }
   PrefetchInPanel(sdfg, longest,
-                  {.container = container, .block = row, .width = width}, 0);
+                  {.container = container, .block = distance, .width = width},
+                  0);
 }
 
 }  // namespace polyloom

@@ -26,11 +26,11 @@ struct BlockedStream {
 void PrefetchNextBlock(const Sdfg& sdfg, Body& body,
                        const BlockedStream& stream);
 
-// For a `kernel` that passes over each row of `container` several times, makes
-// the pass with the longest formula prefetch the row that is `row` elements on.
+// Of the vector loops in `kernel` that read `container` from end to end, makes
+// the one with the longest formula prefetch what lies `distance` elements on.
 // Memory is then busy during the arithmetic.
-void PrefetchNextRow(const Sdfg& sdfg, Body& kernel, ContainerId container,
-                     int64_t row);
+void PrefetchAhead(const Sdfg& sdfg, Body& kernel, ContainerId container,
+                   int64_t distance);
 
 }  // namespace polyloom
 
