@@ -35,24 +35,47 @@ cc_binary(
 )
 
 python_library(
+    name = "common",
+    srcs = [
+        "arguments.py",
+        "timing.py",
+    ],
+    visibility = [":__subpackages__"],
+)
+
+python_library(
+    name = "plots",
+    srcs = ["plots.py"],
+    data = ["@polyloom_plots_environment//:prefix.txt"],
+    visibility = [":__subpackages__"],
+    deps = ["//tools:runfiles"],
+)
+
+python_library(
     name = "harness",
     srcs = [
-        "command.py",
         "measure.py",
         "workloads.py",
     ],
     data = ["//compiler"],
-    visibility = ["//examples:__pkg__"],
+    visibility = [
+        ":__subpackages__",
+        "//examples:__subpackages__",
+    ],
     deps = [
+        ":common",
         "//python",
         "//tools:runfiles",
     ],
 )
 
 python_binary(
-    name = "versus_pytorch",
-    srcs = ["versus_pytorch.py"],
-    deps = [":harness"],
+    name = "versus_peers",
+    srcs = ["versus_peers.py"],
+    deps = [
+        ":plots",
+        "//benchmarks/peers",
+    ],
 )
 
 python_binary(
@@ -61,9 +84,72 @@ python_binary(
     deps = [":harness"],
 )
 
+python_binary(
+    name = "record",
+    srcs = ["record.py"],
+    data = [":kernels"],
+    deps = [
+        ":versus_peers",
+        "//benchmarks/nests:compare",
+    ],
+)
+
+python_binary(
+    name = "compare",
+    srcs = ["compare.py"],
+    deps = [
+        ":common",
+        "//benchmarks/history",
+    ],
+)
+
 python_test(
     name = "measure_test",
     size = "small",
     srcs = ["measure_test.py"],
     deps = [":harness"],
+)
+
+python_test(
+    name = "compare_test",
+    size = "small",
+    srcs = ["compare_test.py"],
+    deps = [":compare"],
+)
+
+python_binary(
+    name = "dashboard",
+    srcs = ["dashboard.py"],
+    deps = [
+        ":common",
+        "//benchmarks/site",
+    ],
+)
+
+python_test(
+    name = "dashboard_test",
+    size = "medium",
+    srcs = ["dashboard_test.py"],
+    deps = [
+        ":dashboard",
+        "//tools/browser",
+    ],
+)
+
+python_test(
+    name = "versus_peers_test",
+    size = "large",
+    srcs = ["versus_peers_test.py"],
+    deps = [":versus_peers"],
+)
+
+python_test(
+    name = "record_test",
+    size = "large",
+    srcs = ["record_test.py"],
+    deps = [
+        ":compare",
+        ":dashboard",
+        ":record",
+    ],
 )

@@ -7,7 +7,7 @@ import sys
 import torch
 
 import polyloom
-from benchmarks import measure, workloads
+from benchmarks import measure, timing, workloads
 
 _SIZES = ((1, 128), (8, 256))
 _TOLERANCE = 1e-4
@@ -38,7 +38,7 @@ def _compare(
         rounds,
     )
     cells = [f"{statistics.median(each) * 1e3:.1f}" for each in times.values()]
-    ratio = measure.speedup(times["static"], times["dynamic"])
+    ratio = timing.speedup(times["static"], times["dynamic"])
     cells += [f"{ratio:.2f}", f"{error:.1e}"]
     print(f"| {size[0]} x {size[1]} |", " | ".join(cells), "|", flush=True)
     return error

@@ -1,17 +1,15 @@
-"""Times and errors that can be trusted on a noisy machine."""
+"""Compares callables on PyTorch's tensors, in one process."""
 
 import copy
-import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 
 import torch
 
-Call = Callable[[], object]
+from benchmarks.timing import Call, time_block
 
 # Long enough for the idle threads of the previous contender to stop spinning.
 _PAUSE_SECONDS = 0.05
-_BLOCK_SECONDS = 0.15
 
 
 def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
@@ -32,17 +30,6 @@ def eager_variants(
     return variants
 
 
-def _time_block(call: Call) -> float:
-    time.sleep(_PAUSE_SECONDS)
-    call()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < _BLOCK_SECONDS:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def interleave(
     calls: Mapping[str, Call], rounds: int
 ) -> dict[str, list[float]]:
@@ -51,10 +38,6 @@ def interleave(
     with torch.inference_mode():
         for _ in range(rounds):
             for name, call in calls.items():
-                times[name].append(_time_block(call))
+                time.sleep(_PAUSE_SECONDS)
+                times[name].append(time_block(call))
     return times
-
-
-def speedup(ours: Sequence[float], theirs: Sequence[float]) -> float:
-    """Returns the median of the rounds' ratios, in which slow drift cancels."""
-    return statistics.median(b / a for a, b in zip(ours, theirs, strict=True))

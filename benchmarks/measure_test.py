@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from benchmarks import measure
+from benchmarks import measure, timing
 
 
 def test_relative_error_compares_norms():
@@ -11,13 +11,13 @@ def test_relative_error_compares_norms():
 
 
 def test_speedup_ignores_drift_and_one_disturbed_round():
-    assert measure.speedup([1, 2, 40, 8, 16], [2, 4, 8, 16, 32]) == 2
+    assert timing.speedup([1, 2, 40, 8, 16], [2, 4, 8, 16, 32]) == 2
 
 
 def test_contenders_take_turns(monkeypatch):
-    monkeypatch.setattr(measure, "_BLOCK_SECONDS", 0)
+    monkeypatch.setattr(timing, "_BLOCK_SECONDS", 0)
     order = []
     calls = {name: lambda name=name: order.append(name) for name in "ab"}
     times = measure.interleave(calls, rounds=2)
-    assert "".join(order) == "aaaabbbb" * 2
+    assert "".join(order) == "aabb" * 2
     assert [len(times[name]) for name in "ab"] == [2, 2]

@@ -104,7 +104,7 @@ class Decoder(nn.Module):
         """Returns what a step must read: the weights, and a full cache."""
         # A step reads one row of the table of positions. That of the tokens
         # is also the head's matrix, and so is read whole.
-        positions = self.step.model.transformer.wpe.weight
+        positions = self.step.get_parameter("model.transformer.wpe.weight")
         tensors = [*self.parameters(), *self.buffers()]
         return sum(x.nbytes for x in tensors if x is not positions)
 
@@ -124,8 +124,6 @@ def _decode(batch: int) -> Workload:
 
 
 def _classify(name: str, batch: int) -> Workload:
-    if name not in torchvision.models.list_models(torchvision.models):
-        raise ValueError(f"{name} is no workload or torchvision classifier")
     model = _varied(torchvision.models.get_model(name))
     model = with_statistics(model, torch.empty(1, *_IMAGE))
     return model, (torch.randn(batch, *_IMAGE),)
@@ -163,6 +161,16 @@ _OPERATORS: dict[str, Callable[[], Workload]] = {
     "matmul_1024": lambda: _matmul(1024, 1024, 1024),
     "matmul_1000x1100x1200": lambda: _matmul(1000, 1100, 1200),
 }
+
+
+def kind(name: str) -> str | None:
+    """Returns the table that a workload belongs to; None if there is none."""
+    if name in _OPERATORS:
+        return "operators"
+    if name in _MODELS:
+        return "decoding" if _MODELS[name] is _decode else "models"
+    classifiers = torchvision.models.list_models(torchvision.models)
+    return "models" if name in classifiers else None
 
 
 def load(name: str, batch: int = 1) -> Workload:

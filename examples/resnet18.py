@@ -11,7 +11,7 @@ import timm.data
 import torch
 
 import polyloom
-from benchmarks import measure, workloads
+from benchmarks import measure, timing, workloads
 
 _MODEL = "resnet18.a1_in1k"
 _TOLERANCE = 1e-4
@@ -77,7 +77,7 @@ def main() -> int:
     print(f"Time a call, on {threads} threads:")
     print(f"  {statistics.median(times['Polyloom']) * 1e3:6.1f} ms  Polyloom")
     for peer in peers:
-        ratio = measure.speedup(times["Polyloom"], times[peer])
+        ratio = timing.speedup(times["Polyloom"], times[peer])
         print(
             f"  {statistics.median(times[peer]) * 1e3:6.1f} ms  PyTorch {peer}"
             f" ({ratio:.2f} times as long)"

@@ -18,7 +18,12 @@ python_library(
 python_binary(
     name = "compare",
     srcs = ["compare.py"],
-    deps = [":suite"],
+    visibility = ["//benchmarks:__pkg__"],
+    deps = [
+        ":suite",
+        "//benchmarks:common",
+        "//benchmarks/history",
+    ],
 )
 
 python_test(

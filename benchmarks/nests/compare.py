@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks import arguments, timing
+from benchmarks.history import results
 from benchmarks.nests import suite
 
 _NATIVE = ("-O3", "-march=native")
@@ -57,8 +59,18 @@ class Row:
         """The median of the rounds' ratios, in which slow drift cancels."""
         if peer not in self.seconds or _OURS not in self.seconds:
             return None
-        pairs = zip(self.seconds[peer], self.seconds[_OURS], strict=True)
-        return statistics.median(theirs / ours for theirs, ours in pairs)
+        return timing.speedup(self.seconds[_OURS], self.seconds[peer])
+
+    def benchmarks(self, variant: str) -> list[results.Json]:
+        """Returns our own figures, with the peers only as ratios."""
+        name = f"nests/{self.kernel}{variant}"
+        if _OURS in self.failed:
+            return results.failed(name, "no build, or a wrong result")
+        peers = {k: v for k, v in self.seconds.items() if k != _OURS}
+        running = results.timed(name, self.seconds[_OURS], peers)
+        return running + results.timed(
+            f"compile/{name}", [self.compile_seconds]
+        )
 
 
 def _builds(peer: str, workshop: suite.Workshop) -> list[Build]:
@@ -108,9 +120,9 @@ def _measure(
                 continue
             seen.add(key)
             program = workshop.link(code, build.libraries)
-            seconds, results = workshop.results(program)
-            expected = expected or results
-            suite.check(results, expected)
+            seconds, arrays = workshop.results(program)
+            expected = expected or arrays
+            suite.check(arrays, expected)
             times.setdefault(build.contender, {})[program] = [seconds]
         except suite.Failure as failure:
             if index == 0:
@@ -155,19 +167,23 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help=", ".join(suite.KERNELS))
     parser.add_argument(
         "--peers",
+        type=arguments.subset_of(_PEERS),
         default=",".join(_PEERS),
         help="gcc always runs, for its results (default: %(default)s)",
     )
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--shrink", type=int, default=1, help="divides sizes")
+    positive = arguments.positive
+    parser.add_argument("--rounds", type=positive, default=3)
+    parser.add_argument("--threads", type=positive, default=2)
+    parser.add_argument(
+        "--shrink", type=positive, default=1, help="divides sizes"
+    )
+    parser.add_argument(
+        "--json", type=arguments.output, help="write Google Benchmark JSON"
+    )
     args = parser.parse_args()
-    args.peers = ["gcc", *args.peers.split(",")]
-    for given, known in (args.names, suite.KERNELS), (args.peers, _PEERS):
-        if unknown := [name for name in given if name not in known]:
-            parser.error(f"{unknown[0]} is none of {', '.join(known)}")
-    if min(args.rounds, args.threads, args.shrink) < 1:
-        parser.error("--rounds, --threads and --shrink must be positive")
+    args.peers.append("gcc")
+    if unknown := [name for name in args.names if name not in suite.KERNELS]:
+        parser.error(f"{unknown[0]} is none of {', '.join(suite.KERNELS)}")
     return args
 
 
@@ -198,11 +214,18 @@ def _compare(args: argparse.Namespace, workshop: suite.Workshop) -> bool:
         )
     means = [_speedup_cell(rows, peer) for peer in peers]
     _print_row("Geometric mean", *[""] * len(contenders), *means, "")
+    if args.json:
+        shrink = f"/shrink:{args.shrink}" if args.shrink > 1 else ""
+        variant = f"{shrink}/threads:{args.threads}"
+        file = results.new_file()
+        file["benchmarks"] = [b for r in rows for b in r.benchmarks(variant)]
+        results.write(file, args.json)
     return not any(_OURS in row.failed for row in rows)
 
 
 def main() -> None:
     args = _parse_arguments()
+    os.environ["POLYLOOM_RECIPES"] = "none"  # No tuning database.
     if shutil.which("gcc") is None:
         sys.exit("gcc is missing: on Debian, `apt install gcc`")
     with tempfile.TemporaryDirectory() as folder:

@@ -1,0 +1,107 @@
+"""A process that runs functions on request, and is frozen in between.
+
+Each runtime so gets its own packages, threads and peak memory, and its idle
+threads cannot spin while another is timed.
+"""
+
+import contextlib
+import importlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+_MODULE = "benchmarks.peers.worker"
+
+
+class Failure(Exception):
+    """A function raised, took too long, or ended its process."""
+
+
+class Worker:
+    """Starts on the first call, and again on the one after a crash."""
+
+    def __init__(
+        self, prefix: Path, environment: Mapping[str, str], patience: float
+    ) -> None:
+        self._command = [f"{prefix}/bin/python", "-BPs", "-m", _MODULE]
+        path = f"{prefix}/bin{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+        self._environment = {**environment, "PATH": path}
+        self._patience = patience
+        self._process: subprocess.Popen[str] | None = None
+        self._resources = contextlib.ExitStack()
+
+    def call(self, function: str, *arguments: object) -> Any:
+        """Calls "package.module.function". Values travel as JSON."""
+        process = self._process or self._start()
+        assert process.stdin and process.stdout
+        os.killpg(process.pid, signal.SIGCONT)
+        request = json.dumps([function, arguments], default=os.fspath)
+        with contextlib.suppress(BrokenPipeError):  # No answer tells of it.
+            print(request, file=process.stdin, flush=True)
+        if not select.select([process.stdout], [], [], self._patience)[0]:
+            self.close()
+            raise Failure(f"no answer in {self._patience:g} s")
+        if not (line := process.stdout.readline()):
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            self._log.seek(0)
+            last_words = self._log.read().strip().splitlines()[-1:]
+            self.close()
+            status = f"its process ended with status {process.returncode}"
+            raise Failure(": ".join([status, *last_words]))
+        os.killpg(process.pid, signal.SIGSTOP)
+        answer = json.loads(line)
+        if "failure" in answer:
+            raise Failure(answer["failure"])
+        return answer["result"]
+
+    def close(self) -> None:
+        """Ends the process, and any compiler that it has started."""
+        if self._process:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process = None
+            with contextlib.suppress(BrokenPipeError):
+                self._resources.close()
+
+    def _start(self) -> subprocess.Popen[str]:
+        keep = self._resources.enter_context
+        self._log = keep(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
+        self._process = keep(
+            subprocess.Popen(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                text=True,
+                env=self._environment,
+                process_group=0,
+            )
+        )
+        return self._process
+
+
+def _serve() -> None:
+    # What the libraries print goes to the log, and not among the answers.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    for line in sys.stdin:
+        name, arguments = json.loads(line)
+        module, _, function = name.rpartition(".")
+        try:
+            call = getattr(importlib.import_module(module), function)
+            answer = {"result": call(*arguments)}
+        except Exception as error:
+            cause = "".join(traceback.format_exception_only(error))
+            answer = {"failure": cause.strip()}
+        print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _serve()
