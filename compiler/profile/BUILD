@@ -97,3 +97,18 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_test(
+    name = "profile_test",
+    size = "small",
+    srcs = ["profile_test.cc"],
+    deps = [
+        ":cut_out",
+        ":profile",
+        "//codegen/openmp",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+        "@nlohmann_json//:json",
+    ],
+)

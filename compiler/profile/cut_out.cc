@@ -26,8 +26,9 @@ using Ids = std::set<ContainerId>;
 void ApplyLayouts(Sdfg& sdfg) {
   const auto permute = [&](ContainerId id, std::vector<SymInt>& values) {
     if (sdfg[id].role != Role::kTemporary) return;
-    const std::vector<SymInt> old = std::exchange(values, {});
-    for (const int axis : sdfg[id].Order()) values.push_back(old[axis]);
+    std::vector<SymInt> permuted;
+    for (const int axis : sdfg[id].Order()) permuted.push_back(values[axis]);
+    values = std::move(permuted);
   };
   for (Node& node : sdfg.body) {
     EditEachMemlet(node, [&](Memlet& memlet, Access) {

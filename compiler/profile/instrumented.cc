@@ -1,9 +1,10 @@
 #include "compiler/profile/instrumented.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,9 +20,10 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 constexpr size_t kMostVisitsPerThread = 100'000;
+constexpr size_t kNoKernel = std::numeric_limits<size_t>::max();
 
-// Observes one call. Each thread writes only to its own lane, but for the first
-// thread, which enters every kernel and so keeps the time.
+// Observes one call. Each thread keeps its times in a lane of its own. The
+// first thread enters every kernel, and so counts the calls.
 class Recorder {
  public:
   Recorder(const std::vector<openmp::Probe>& probes, const Clock& clock,
@@ -43,9 +45,10 @@ class Recorder {
 
   Recording Finish() && {
     recording_.total_seconds = Now();
-    EndCurrent(recording_.total_seconds);
+    Begin(kNoKernel, recording_.total_seconds, lanes_[0]);
     for (Lane& lane : lanes_) {
-      for (size_t i = 0; i < lane.busy_seconds.size(); ++i) {
+      for (size_t i = 0; i < lane.seconds.size(); ++i) {
+        recording_.seconds[i] += lane.seconds[i];
         recording_.busy_seconds[i] += lane.busy_seconds[i];
       }
       Append(recording_.visits, std::move(lane.visits));
@@ -56,33 +59,37 @@ class Recorder {
  private:
   struct alignas(64) Lane {
     double entered = 0;
+    std::vector<double> seconds;
     std::vector<double> busy_seconds;
     std::vector<Visit> visits;
   };
 
   double Now() const { return clock_() - start_; }
 
-  void EndCurrent(double now) {
-    if (current_) recording_.seconds[*current_] += now - lanes_[0].entered;
+  // A kernel's time runs from the first thread that enters it, up to the first
+  // that enters another.
+  void Begin(size_t kernel, double now, Lane& lane) {
+    lane.seconds.resize(probes_.size());
+    lane.busy_seconds.resize(probes_.size());
+    const size_t last = current_.exchange(kernel);
+    if (last == kernel) return;
+    const double begun = begun_.exchange(now);
+    if (last != kNoKernel) lane.seconds[last] += now - begun;
   }
 
   void Enter(int thread, size_t kernel, const int64_t* symbols) {
-    const double now = Now();
-    if (thread == 0) {
-      EndCurrent(now);
-      current_ = kernel;
-      if (detail_ == Detail::kVisits) {
-        recording_.calls[kernel].emplace_back(
-            symbols, symbols + probes_[kernel].symbols.size());
-      }
+    Lane& lane = lanes_[thread];
+    lane.entered = Now();
+    Begin(kernel, lane.entered, lane);
+    if (thread == 0 && detail_ == Detail::kVisits) {
+      recording_.calls[kernel].emplace_back(
+          symbols, symbols + probes_[kernel].symbols.size());
     }
-    lanes_[thread].entered = now;
   }
 
   void Leave(int thread, size_t kernel) {
     const double now = Now();
     Lane& lane = lanes_[thread];
-    lane.busy_seconds.resize(probes_.size());
     lane.busy_seconds[kernel] += now - lane.entered;
     if (detail_ == Detail::kVisits &&
         lane.visits.size() < kMostVisitsPerThread) {
@@ -95,8 +102,9 @@ class Recorder {
   const Detail detail_;
   double start_;
   std::vector<Lane> lanes_;
-  alignas(64) std::optional<size_t> current_;
   Recording recording_;
+  std::atomic<size_t> current_ = kNoKernel;
+  std::atomic<double> begun_ = 0;
 };
 
 }  // namespace

@@ -26,8 +26,8 @@ constexpr int64_t kMemoryBytes = int64_t{256} << 20;
 constexpr int64_t kMemoryBytesPerThread = int64_t{16} << 20;
 
 // Long enough for the start of the threads not to count.
-constexpr double kSecondsPerSample = 0.003;
-constexpr int kSamples = 5;
+constexpr double kSecondsPerSample = 0.002;
+constexpr int kSamples = 8;
 
 // The most that `work` gets done in a second. It takes a number of rounds, and
 // returns how much it has done.
