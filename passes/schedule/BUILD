@@ -30,6 +30,8 @@ cc_library(
         "reduction_ends.cc",
         "register_tile.cc",
         "register_tile.h",
+        "search_form.cc",
+        "search_form.h",
         "search_plan.cc",
         "search_plan.h",
         "subprogram.cc",
@@ -107,6 +109,18 @@ cc_test(
     name = "optimize_loops_test",
     size = "medium",
     srcs = ["optimize_loops_test.cc"],
+    deps = [
+        ":schedule",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "loop_candidates_test",
+    size = "medium",
+    srcs = ["loop_candidates_test.cc"],
     deps = [
         ":schedule",
         "//passes:testing",

@@ -8,14 +8,17 @@
 #include <numeric>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "passes/bounds.h"
 #include "passes/polyhedral/projection.h"
 #include "passes/schedule/loop_cost.h"
 #include "passes/schedule/loops.h"
 #include "passes/schedule/packed_product.h"
+#include "passes/schedule/search_form.h"
 
 namespace polyloom {
 namespace {
@@ -24,17 +27,34 @@ namespace {
 constexpr int64_t kSmallestProduct = 12;
 // The rows of a tile over this many terms fill about half of an L1 cache.
 constexpr int64_t kDepthStep = 256;
-constexpr int64_t kLargestPackedBytes = int64_t{384} << 10;
+constexpr int64_t kMostPackedKib = 384;
 // Enough rows to pay for packing the columns.
 constexpr int64_t kBlockRows = 256;
 // Where blocks depend on themselves, that slow part grows with their side.
 constexpr int64_t kDependentBlockSide = 64;
+constexpr int64_t kMostTileRows = 8;
 constexpr double kVectorsPerCycle = 1.6;
 
 // About `limit`, a multiple of `unit`, and dividing `extent` nearly evenly.
 int64_t EvenSize(int64_t extent, int64_t limit, int64_t unit) {
   limit = std::max(unit, limit / unit * unit);
   return RoundUp(CeilQuotient(extent, CeilQuotient(extent, limit)), unit);
+}
+
+// `best`, then for each width the tile that fills the registers.
+std::vector<Candidate<TileSizes>> RegisterTiles(const TileSizes& best,
+                                                const Target& target) {
+  std::vector<Candidate<TileSizes>> tiles;
+  const auto add = [&](int64_t rows, int64_t vectors) {
+    tiles.push_back({absl::StrCat(rows, "x", vectors),
+                     {rows, vectors, vectors * (best.columns / best.vectors)}});
+  };
+  add(best.rows, best.vectors);
+  for (const int64_t vectors : {2, 3, 4, 1}) {
+    const int64_t rows = (target.vector_registers - vectors - 1) / vectors;
+    add(std::min(rows, kMostTileRows), vectors);
+  }
+  return tiles;
 }
 
 // One of the two directions in which the result is cut.
@@ -103,35 +123,57 @@ class BlockPlanner {
     return !products_.empty();
   }
 
-  bool ChooseCuts() {
-    const auto& [position, product] = *products_.begin();
-    const Nest& nest = NestAt(position);
-    const DType dtype = nest.tasklet.value.dtype();
+  void ChooseSizes(const Nest& nest, const MatrixProduct& product) {
     const Target& target = context_.options.target;
+    const Chooser& chooser = context_.options.chooser;
+    const KernelForm form = FormOf(context_, state_);
+    const auto choose = [&](std::string_view kind,
+                            absl::Span<const int64_t> sizes) {
+      return ChooseSize(chooser, kind, form, sizes);
+    };
+    const DType dtype = nest.tasklet.value.dtype();
     const int64_t rows = Extent(state_, nest, product.row);
     const int64_t columns = Extent(state_, nest, product.column);
-    sizes_ = ChooseTileSizes(
+    const TileSizes best = ChooseTileSizes(
         {.rows = RoundUp(rows, std::min<int64_t>(rows, 120)),
          .columns = RoundUp(columns, std::min<int64_t>(columns, 96)),
          .dtype = dtype,
          .is_contraction = true},
         target);
-    const int64_t packed_bytes =
-        std::min(kLargestPackedBytes, target.l2_bytes / 2);
-    cuts_[0] = {product.row_axis, EvenSize(rows, kBlockRows, sizes_.rows)};
-    cuts_[1] = {product.column_axis,
-                EvenSize(columns, packed_bytes / kDepthStep / ByteSize(dtype),
-                         sizes_.columns)};
+    sizes_ =
+        Choose(chooser, "register tile", form, RegisterTiles(best, target));
+    depth_step_ = choose("packed terms",
+                         {kDepthStep, kDepthStep / 2, kDepthStep * 3 / 2});
     if (std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
           return IsWritten(read);
         })) {
+      const int64_t side = choose(
+          "block side", {kDependentBlockSide, kDependentBlockSide * 3 / 2,
+                         kDependentBlockSide / 2, kDependentBlockSide * 2});
       cuts_[0].size = cuts_[1].size =
-          RoundUp(kDependentBlockSide, std::lcm(sizes_.rows, sizes_.columns));
+          RoundUp(side, std::lcm(sizes_.rows, sizes_.columns));
+    } else {
+      const int64_t block_rows =
+          choose("block rows", {kBlockRows, 2 * kBlockRows, kBlockRows / 2});
+      const int64_t half_of_l2 =
+          std::min(kMostPackedKib, target.l2_bytes >> 11);
+      const int64_t packed_kib =
+          choose("packed KiB", {half_of_l2, half_of_l2 / 2, kMostPackedKib});
+      cuts_[0].size = EvenSize(rows, block_rows, sizes_.rows);
+      cuts_[1].size =
+          EvenSize(columns, (packed_kib << 10) / depth_step_ / ByteSize(dtype),
+                   sizes_.columns);
     }
     sizes_.block_columns = cuts_[1].size;
     cuts_[0].count = CeilQuotient(rows, cuts_[0].size);
     cuts_[1].count = CeilQuotient(columns, cuts_[1].size);
+  }
 
+  bool ChooseCuts() {
+    const auto& [position, product] = *products_.begin();
+    const Nest& nest = NestAt(position);
+    cuts_ = {Cut{product.row_axis}, Cut{product.column_axis}};
+    ChooseSizes(nest, product);
     for (const Member& member : state_.graph.members()) {
       if (NestAt(member.nest).tasklet.output.subscripts.size() !=
           nest.tasklet.output.subscripts.size()) {
@@ -224,7 +266,7 @@ class BlockPlanner {
       if (!interior) return std::nullopt;
       absl::StatusOr<Kernel> kernel = PackedProduct(
           context_.sdfg, nest, product->second,
-          member.filter && interior->in_block, sizes_, kDepthStep);
+          member.filter && interior->in_block, sizes_, depth_step_);
       if (!kernel.ok()) return std::nullopt;
       LoopPlan leaf =
           LoopPlan::Run(member.nest).Where(member.filter && interior->filter);
@@ -287,6 +329,7 @@ class BlockPlanner {
   const SearchState& state_;
   std::map<size_t, MatrixProduct> products_;  // By nest.
   TileSizes sizes_;
+  int64_t depth_step_ = 0;
   std::array<Cut, 2> cuts_;
 };
 

@@ -4,16 +4,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "passes/access_pattern.h"
 #include "passes/bounds.h"
 #include "passes/schedule/block_products.h"
 #include "passes/schedule/fuse_plans.h"
 #include "passes/schedule/loop_choices.h"
 #include "passes/schedule/loop_cost.h"
+#include "passes/schedule/search_form.h"
 #include "passes/schedule/search_state.h"
 #include "passes/schedule/tile_band.h"
 #include "sdfg/support/status.h"
@@ -81,6 +85,8 @@ class Search {
       if (carries != Carries::kIllegal)
         legal.emplace_back(std::move(choice), carries);
     }
+    if ((best = PlanAsChosen(state, legal))) return best;
+
     bool has_independent_loop = false;
     for (const auto& [choice, carries] : legal) {
       if (carries != Carries::kNothing) continue;
@@ -99,6 +105,34 @@ class Search {
       KeepBetter(best, PlanTiledBand(context_, state));
     KeepBetter(best, PlanDiagonals(state));
     return best;
+  }
+
+  // Nothing unless the chooser overrules the ranking with a feasible step.
+  std::optional<RatedPlan> PlanAsChosen(
+      const SearchState& state,
+      const std::vector<std::pair<Choice, Carries>>& legal) {
+    if (!context_.options.chooser || !state.may_use_threads) return {};
+    const size_t largest = LargestNest(context_, state);
+    if (state.free[largest].size() < 2) return {};
+    using Step = std::function<std::optional<RatedPlan>()>;
+    std::vector<Candidate<Step>> steps = {
+        {"by cost", [] { return std::nullopt; }}};
+    for (const auto& [choice, carries] : legal) {
+      const size_t depth =
+          DepthOf(context_.nests[largest], choice.fixed.at(largest));
+      if (carries == Carries::kNothing) {
+        steps.push_back({absl::StrCat(depth, " on threads"),
+                         [&] { return PlanOnThreads(state, choice); }});
+      }
+      steps.push_back({absl::StrCat(depth, " in order"),
+                       [&] { return PlanLoop(state, choice, carries); }});
+    }
+    if (tiling_ == Tiling::kAllowed) {
+      steps.push_back(
+          {"tiles", [&] { return PlanTiledBand(context_, state); }});
+    }
+    return Choose(context_.options.chooser, "next loop",
+                  FormOf(context_, state), std::move(steps))();
   }
 
   std::optional<RatedPlan> PlanLoop(const SearchState& state,
@@ -127,7 +161,10 @@ class Search {
     const Nest& nest = context_.nests[largest];
     const Dimension& dimension = choice.fixed.at(largest);
     const int64_t extent = Extent(state, nest, dimension);
-    const int64_t size = ChunkSize(nest, dimension, extent);
+    const int64_t size = ChooseSize(
+        context_.options.chooser,
+        absl::StrCat("chunk of loop ", DepthOf(nest, dimension)),
+        FormOf(context_, state), ChunkSizes(nest, dimension, extent));
     const auto chunks = static_cast<double>(CeilQuotient(extent, size));
     if (chunks < 2) return std::nullopt;
 
@@ -153,18 +190,29 @@ class Search {
     return RatedPlan{std::move(rated->plan).In({loop}), *shared};
   }
 
-  int64_t ChunkSize(const Nest& nest, const Dimension& dimension,
-                    int64_t extent) const {
+  // The most promising first.
+  std::vector<int64_t> ChunkSizes(const Nest& nest, const Dimension& dimension,
+                                  int64_t extent) const {
     const auto is_contiguous = [&](const Memlet& memlet) {
       return std::abs(Stride(context_.sdfg, memlet, dimension).value_or(2)) < 2;
     };
     const int64_t share = CeilQuotient(extent, kWantedChunks);
+    std::vector<int64_t> sizes;
     if (std::ranges::all_of(nest.Memlets(), is_contiguous)) {
-      return std::min(kMostColumnsPerChunk, RoundUp(share, kColumnsPerLine));
+      const int64_t size =
+          std::min(kMostColumnsPerChunk, RoundUp(share, kColumnsPerLine));
+      sizes = {size, 2 * size, RoundUp(size / 4, kColumnsPerLine), 4 * size};
+    } else {
+      // Three more loops are work enough, and may be a matrix product.
+      const bool is_batch = nest.dimensions.size() > 3 && nest.IsReduction();
+      sizes = {is_batch || share < kRowsPerChunk ? 1 : kRowsPerChunk,
+               4 * kRowsPerChunk, kRowsPerChunk, 1};
     }
-    // Three more loops are work enough, and may be a matrix product.
-    const bool is_batch = nest.dimensions.size() > 3 && nest.IsReduction();
-    return is_batch || share < kRowsPerChunk ? 1 : kRowsPerChunk;
+    // Others are candidates only if they give more than one chunk.
+    sizes.erase(std::remove_if(sizes.begin() + 1, sizes.end(),
+                               [&](int64_t size) { return size >= extent; }),
+                sizes.end());
+    return sizes;
   }
 
   // Whether the work in an iteration of `dimension` depends on which it is.

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "passes/schedule/loop_cost.h"
 #include "passes/schedule/loops.h"
+#include "passes/schedule/search_form.h"
 
 namespace polyloom {
 namespace {
@@ -130,6 +131,13 @@ class BandTiler {
         Extent(state_, nest_, loops_.front()) / kWantedOuterTiles, 4,
         kLargestOuterTile);
     if (rows == loops_.size()) sizes.back() = inner;
+    const KernelForm form = FormOf(context_, state_);
+    for (size_t row = 0; int64_t& size : sizes) {
+      size = ChooseSize(
+          context_.options.chooser,
+          absl::StrCat("tile of loop ", DepthOf(nest_, loops_[row++])), form,
+          {size, 2 * size, size / 2, std::max<int64_t>(2, size / 4)});
+    }
     return sizes;
   }
 
