@@ -157,7 +157,6 @@ cc_library(
     srcs = ["check.cc"],
     hdrs = ["check.h"],
     implementation_deps = [
-        ":program",
         "//sdfg/ops",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",
@@ -165,6 +164,7 @@ cc_library(
     ],
     deps = [
         ":compile",
+        ":program",
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",

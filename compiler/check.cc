@@ -10,7 +10,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "compiler/program.h"
 #include "compiler/usable_inputs.h"
 #include "sdfg/ops/expand.h"
 #include "sdfg/support/status.h"
@@ -76,13 +75,7 @@ absl::StatusOr<std::vector<Array>> Results(Sdfg sdfg, std::vector<Array>& given,
                    Program::Compile(std::move(sdfg), options));
   options.progress("running");
   MakeUsable(program, absl::MakeSpan(given), random);
-  std::vector<Array> inputs = given;
-  ASSIGN_OR_RETURN(std::vector<Array> results,
-                   program.Run(absl::MakeSpan(inputs)));
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (program.inputs()[i].written) results.push_back(inputs[i]);
-  }
-  return results;
+  return ResultsOf(program, given);
 }
 
 }  // namespace
@@ -155,6 +148,46 @@ std::vector<ContainerId> ResultsOf(const Sdfg& sdfg) {
   return results;
 }
 
+absl::StatusOr<std::vector<Array>> ResultsOf(const Program& program,
+                                             std::vector<Array> inputs) {
+  ASSIGN_OR_RETURN(std::vector<Array> results,
+                   program.Run(absl::MakeSpan(inputs)));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (program.inputs()[i].written) results.push_back(inputs[i]);
+  }
+  return results;
+}
+
+absl::StatusOr<std::vector<Array>> Float64Results(
+    const Sdfg& sdfg, std::vector<Array> inputs,
+    const CompileOptions& options) {
+  for (Array& input : inputs) input = Widen(input);
+  ASSIGN_OR_RETURN(Sdfg promoted, PromoteToFloat64(sdfg));
+  return Results(std::move(promoted), inputs, {}, options, "float64");
+}
+
+bool HasNarrowFloats(const Sdfg& sdfg) {
+  return std::ranges::any_of(sdfg.containers(), [](const Container& container) {
+    return Widen(container.dtype) != container.dtype;
+  });
+}
+
+std::vector<Comparison> CompareResults(absl::Span<const Array> optimized,
+                                       absl::Span<const Array> unoptimized,
+                                       absl::Span<const Array> exact,
+                                       bool has_narrow_floats) {
+  const double least_slack =
+      SlackOf(has_narrow_floats ? DType::kFloat32 : DType::kFloat64);
+  std::vector<Comparison> comparisons;
+  comparisons.reserve(exact.size());
+  for (size_t i = 0; i < exact.size(); ++i) {
+    const double slack = std::max(least_slack, SlackOf(optimized[i].dtype()));
+    comparisons.push_back(
+        Compare(optimized[i], unoptimized[i], exact[i], slack));
+  }
+  return comparisons;
+}
+
 absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
                                               absl::Span<const Array> inputs,
                                               const CompileOptions& options,
@@ -167,25 +200,9 @@ absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
   plain.optimize = false;
   ASSIGN_OR_RETURN(const std::vector<Array> unoptimized,
                    Results(sdfg, given, {}, plain, "unoptimized"));
-  for (Array& input : given) input = Widen(input);
-  ASSIGN_OR_RETURN(Sdfg promoted, PromoteToFloat64(sdfg));
   ASSIGN_OR_RETURN(const std::vector<Array> exact,
-                   Results(std::move(promoted), given, {}, plain, "float64"));
-
-  const bool rounds =
-      std::ranges::any_of(sdfg.containers(), [](const Container& container) {
-        return Widen(container.dtype) != container.dtype;
-      });
-  const double least_slack =
-      SlackOf(rounds ? DType::kFloat32 : DType::kFloat64);
-  std::vector<Comparison> comparisons;
-  comparisons.reserve(exact.size());
-  for (size_t i = 0; i < exact.size(); ++i) {
-    const double slack = std::max(least_slack, SlackOf(optimized[i].dtype()));
-    comparisons.push_back(
-        Compare(optimized[i], unoptimized[i], exact[i], slack));
-  }
-  return comparisons;
+                   Float64Results(sdfg, std::move(given), plain));
+  return CompareResults(optimized, unoptimized, exact, HasNarrowFloats(sdfg));
 }
 
 }  // namespace polyloom

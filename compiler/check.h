@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "compiler/compile.h"
+#include "compiler/program.h"
 #include "sdfg/array.h"
 #include "sdfg/sdfg.h"
 
@@ -37,6 +38,21 @@ absl::StatusOr<Sdfg> PromoteToFloat64(Sdfg sdfg);
 
 // The outputs, then the inputs that are changed in place.
 std::vector<ContainerId> ResultsOf(const Sdfg& sdfg);
+// Their values after a call.
+absl::StatusOr<std::vector<Array>> ResultsOf(const Program& program,
+                                             std::vector<Array> inputs);
+// The same of PromoteToFloat64(sdfg), compiled with `options`.
+absl::StatusOr<std::vector<Array>> Float64Results(
+    const Sdfg& sdfg, std::vector<Array> inputs, const CompileOptions& options);
+
+// Whether any container holds floats of fewer than 64 bits.
+bool HasNarrowFloats(const Sdfg& sdfg);
+
+// Compares each result, with the slack that suits its type and its graph.
+std::vector<Comparison> CompareResults(absl::Span<const Array> optimized,
+                                       absl::Span<const Array> unoptimized,
+                                       absl::Span<const Array> exact,
+                                       bool has_narrow_floats);
 
 // Runs a valid graph natively three times: as `options` say, and on the CPU
 // unoptimized, and unoptimized in float64. Compares each of ResultsOf(sdfg).

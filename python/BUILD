@@ -11,6 +11,7 @@ CORE = [
     "//compiler:program",
     "//compiler/cache",
     "//compiler/native:host_cpu",
+    "//compiler/tune:recipes",
     "//frontends/torch/aten",
     "//frontends/torch/aten:graph",
     "//frontends/torch/pt2",

@@ -318,6 +318,17 @@ def test_a_repeat_comes_from_the_cache(tmp_path, monkeypatch):
     assert len(first) == 1 and first == second < entries()
 
 
+def test_recipes(tmp_path, monkeypatch):
+    path = tmp_path / "recipes.json"
+    path.write_text("{")
+    monkeypatch.setenv("POLYLOOM_RECIPES", str(path))
+    x = torch.randn(3)
+    with pytest.raises(polyloom.Error, match=r"recipes\.json: damaged"):
+        polyloom.compile(torch.tanh, x, recipes=path)
+    with pytest.warns(UserWarning, match="no recipes are used"):
+        assert_close(polyloom.compile(torch.tanh, x)(x), x.tanh())
+
+
 def test_threads_follow_pytorch():
     x = torch.randn(1024, 1024)
     program = polyloom.compile(torch.tanh, x)

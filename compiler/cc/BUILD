@@ -26,6 +26,7 @@ cc_library(
         "//compiler:files",
         "//compiler/cuda",
         "//compiler/native:host_cpu",
+        "//compiler/tune:recipes",
         "//sdfg/support:status",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",

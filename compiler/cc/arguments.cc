@@ -24,7 +24,8 @@ struct Options {
 
 constexpr Options kOptions[] = {
     {Use::kPolyloom,
-     "--fp_ --cpu_ --threads_ --gpu_ --gpu=* --target_ --target=cuda "
+     "--fp_ --cpu_ --threads_ --recipes_ --gpu_ --gpu=* --target_ "
+     "--target=cuda "
      "--target=openmp"},
     {Use::kNoCode,
      "-E -M -MM -fsyntax-only -### --version --help* -dumpversion "

@@ -24,7 +24,7 @@ enum class Use : uint8_t {
   kLinker,        // -l, -shared
   kMeaning,       // It changes what a source means, in a way Clang can be told.
   kForbidding,    // Generated code could not honour it.
-  kPolyloom,      // --target, --fp, --cpu, --gpu, --threads
+  kPolyloom,      // --target, --fp, --cpu, --gpu, --threads, --recipes
   kOther,
 };
 

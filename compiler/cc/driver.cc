@@ -19,6 +19,7 @@
 #include "compiler/cuda/gpu.h"
 #include "compiler/files.h"
 #include "compiler/native/host_cpu.h"
+#include "compiler/tune/use_recipes.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -295,6 +296,12 @@ absl::StatusOr<int> RunCc(const Words& words, bool optimize) {
     return kWrongUsage;
   }
   options->optimize = optimize;
+  const CcArgument* recipes = arguments.Last({"--recipes"});
+  RETURN_IF_ERROR(UseRecipes(recipes == nullptr ? "" : recipes->value, *options,
+                             [&](std::string_view text) {
+                               if (arguments.Last({"-w"}) != nullptr) return;
+                               absl::FPrintF(stderr, "polyloom: %s\n", text);
+                             }));
   return Driver(std::move(arguments), *std::move(options)).Run();
 }
 

@@ -31,6 +31,9 @@ absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
   if (is_for_gpu)
     words = words + Words{"--target", "cuda", "--gpu", options.gpu};
   const bool is_ours = is_for_gpu || (optimized && options.optimize);
+  if (is_ours && !program.recipes.empty()) {
+    words = words + Words{"--recipes", program.recipes};
+  }
   ASSIGN_OR_RETURN(const int status, is_ours ? RunCc(words, options.optimize)
                                              : RealCompiler().Run(words));
   if (status != 0) return Invalid("the program does not build");

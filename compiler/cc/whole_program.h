@@ -18,6 +18,7 @@ struct WholeProgram {
   Words compiler_arguments;  // Sources, -I, -D and libraries.
   Words arguments;           // For `main`.
   CompileOptions options;
+  std::string recipes;  // For --recipes, if not empty.
 };
 
 // Runs the optimized build, and returns its exit status.

@@ -11,6 +11,7 @@ cc_library(
         "//compiler/cc",
         "//compiler/cuda",
         "//compiler/native:host_cpu",
+        "//compiler/tune:recipes",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings:str_format",
         "@cli11",
@@ -29,6 +30,9 @@ cc_library(
         "npy.h",
         "profile_command.cc",
         "progress.cc",
+        "progress_bar.cc",
+        "progress_bar.h",
+        "tune_command.cc",
         "workloads.cc",
         "workloads.h",
     ],
@@ -47,6 +51,8 @@ cc_library(
         "//compiler/profile",
         "//compiler/profile:cut_out",
         "//compiler/profile:instrumented",
+        "//compiler/tune:recipes",
+        "//compiler/tune:search",
         "//sdfg",
         "//sdfg/interpreter:random_inputs",
         "//sdfg/io:dot",
@@ -85,4 +91,12 @@ python_test(
         "//codegen/cuda/emulator:testing",
         "//tools:runfiles",
     ],
+)
+
+python_test(
+    name = "tuning_test",
+    size = "medium",
+    srcs = ["tuning_test.py"],
+    data = ["//compiler"],
+    deps = ["//tools:runfiles"],
 )

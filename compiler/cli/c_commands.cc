@@ -38,7 +38,7 @@ absl::StatusOr<bool> HasMain(const Request& request) {
 
 WholeProgram ProgramOf(const Request& request) {
   return {request.c_flags + Words{request.model} + request.companions,
-          request.program_arguments, request.options};
+          request.program_arguments, request.options, request.recipes};
 }
 
 // About how many statements run, with symbols at their typical values and outer

@@ -32,6 +32,8 @@ struct Request {
   std::vector<std::string> inputs;
   uint64_t seed = 1;
   double seconds = 2;
+  double tuning_seconds = 60;
+  std::string recipes;  // A file, "none", or empty for the usual file.
   bool json = false;
   bool profile = false;
   std::string trace;
@@ -48,6 +50,7 @@ absl::Status RunCommand(const Request& request);
 absl::Status CheckCommand(const Request& request);
 absl::Status BenchCommand(const Request& request);
 absl::Status ProfileCommand(const Request& request);
+absl::Status TuneCommand(const Request& request);
 
 // The request's options, reporting to `progress`, which starts on the import.
 CompileOptions Reporting(const Request& request, Progress& progress);

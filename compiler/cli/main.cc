@@ -16,6 +16,7 @@
 #include "compiler/cli/commands.h"
 #include "compiler/cuda/gpu.h"
 #include "compiler/native/host_cpu.h"
+#include "compiler/tune/use_recipes.h"
 
 namespace polyloom {
 namespace {
@@ -104,6 +105,12 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
       ->type_name("MODE")
       ->check(CLI::IsMember({"relaxed", "strict"}))
       ->group(group);
+  command
+      ->add_option("--recipes", request.recipes,
+                   "The file of what `tune` finds, or none (default: "
+                   "$POLYLOOM_RECIPES, or else this user's)")
+      ->type_name("FILE")
+      ->group(group);
   const auto add_c_flag = [&](const std::string& flag, const char* type,
                               const char* help) {
     command
@@ -168,6 +175,30 @@ void AddProfile(CLI::App* bench, Request& request) {
       ->needs(cut);
 }
 
+CLI::App* AddTune(CLI::App& app, const std::string& graph, Request& request) {
+  CLI::App* tune = AddCommand(
+      app, "tune", "Find faster schedules by measuring, and store them", graph,
+      request);
+  AddInputs(tune, request, /*has_seed=*/true);
+  for (const char* option : {"-O", "--target", "--gpu", "--vendor-libraries",
+                             "--tf32", "--with", "ARGS"}) {
+    tune->remove_option(tune->get_option(option));
+  }
+  tune->add_option("--seconds", request.tuning_seconds, "How long to search")
+      ->type_name("N")
+      ->check(CLI::Range(0.0, 1e6).description(""))
+      ->capture_default_str();
+  tune->callback([&request] {
+    if (request.IsLibrary()) {
+      throw CLI::ValidationError(request.model + " is compiled already");
+    }
+    if (RecipesPath(request.recipes).empty()) {
+      throw CLI::ValidationError("--recipes", "tune needs a file to write");
+    }
+  });
+  return tune;
+}
+
 // Refuses the flags that mean nothing for this kind of input.
 void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   const auto refuse = [&](bool applies, const Words& flags,
@@ -182,7 +213,7 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   const bool compiles = command.get_name() == "compile";
   refuse(request.IsLibrary() && !compiles,
          {"-O", "--cpu", "--gpu", "--fp", "--vendor-libraries", "--tf32",
-          "--profile"},
+          "--profile", "--recipes"},
          " is compiled already");
   refuse(request.options.target != TargetKind::kOpenmp, {"--profile"},
          " is not compiled for the CPU");
@@ -196,9 +227,13 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   refuse(request.IsC() && !compiles, {"--input", "--output"}, " is a C file");
 }
 
+void Warn(std::string_view message) {
+  absl::FPrintF(stderr, "polyloom: %s\n", message);
+}
+
 int Report(const absl::Status& status) {
   if (status.ok()) return 0;
-  absl::FPrintF(stderr, "polyloom: %s\n", status.message());
+  Warn(status.message());
   return kRefused;
 }
 
@@ -266,6 +301,8 @@ int Main(int argc, char** argv) {
   bench->add_flag("--json", request.json, "Print the result as JSON");
   AddProfile(bench, request);
 
+  const CLI::App* tune = AddTune(app, graph, request);
+
   app.add_subcommand("cc",
                      "Stand in for the C compiler: make CC=\"polyloom cc\"");
 
@@ -277,11 +314,17 @@ int Main(int argc, char** argv) {
     }
     const CLI::App& command = *app.get_subcommands().front();
     CheckFlagsSuit(request, command);
-    request.has_target = command.count("--target") > 0;
+    request.has_target = !*tune && command.count("--target") > 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
 
+  if (*tune) return Report(TuneCommand(request));
+  if (!request.IsLibrary()) {
+    const absl::Status status =
+        UseRecipes(request.recipes, request.options, Warn);
+    if (!status.ok()) return Report(status);
+  }
   return Report(*compile ? CompileCommand(request)
                 : *run   ? RunCommand(request)
                 : *check ? CheckCommand(request)

@@ -1,5 +1,6 @@
 // `polyloom bench --profile`.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdio>
 #include <filesystem>
@@ -10,8 +11,11 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cli/npy.h"
 #include "compiler/cli/progress.h"
@@ -29,23 +33,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string ShellWord(const std::string& text) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("/._-", c);
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
+}
+
 // Writes STEM.sdfg.json and STEM.N.npy, and says how `command` takes them.
 absl::Status Write(const Cutout& cutout, const std::string& stem,
                    std::string_view command) {
   std::vector<std::pair<std::string, std::string>> contents = {
       {stem + ".sdfg.json", ToJson(cutout.sdfg)}};
-  std::string usage =
-      absl::StrCat("polyloom ", command, " ", contents[0].first);
+  std::string usage = absl::StrCat(command, " ", ShellWord(contents[0].first));
   for (size_t i = 0; i < cutout.inputs.size(); ++i) {
     const std::string path = absl::StrCat(stem, ".", i, ".npy");
     contents.emplace_back(path, ToNpy(cutout.inputs[i]));
-    absl::StrAppend(&usage, " --input ", path);
+    absl::StrAppend(&usage, " --input ", ShellWord(path));
   }
   std::vector<OutputFile> files;
   files.reserve(contents.size());
   for (const auto& [path, bytes] : contents) files.push_back({path, {bytes}});
   RETURN_IF_ERROR(WriteFiles(files));
-  absl::FPrintF(stderr, "Cut out: %s\n", usage);
+  absl::FPrintF(stderr, "Cut out: polyloom %s\n", usage);
   return absl::OkStatus();
 }
 

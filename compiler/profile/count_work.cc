@@ -158,7 +158,7 @@ class RunCounter {
       Visit(branch->else_body, {share.runs - taken, share.samples});
     } else if (const auto* repeat = node.As<While>()) {
       Visit(repeat->body, share);
-    } else {
+    } else if (node.As<Prefetch>() == nullptr) {
       runs_[&node] += share.runs;
     }
   }

@@ -15,6 +15,7 @@
 #include "compiler/compile.h"
 #include "compiler/library_files.h"
 #include "compiler/native/host_cpu.h"
+#include "compiler/tune/use_recipes.h"
 #include "python/bindings/support.h"
 #include "sdfg/support/status.h"
 
@@ -117,8 +118,19 @@ void MakeOptions(CompileOptions* options, std::string_view target,
       .metadata = std::move(metadata)};
 }
 
+// Returns the warnings.
+nb::list WithRecipes(CompileOptions& options, std::string_view named) {
+  nb::list warnings;
+  OrRaise(UseRecipes(named, options, [&](std::string_view text) {
+    warnings.append(ToStr(text));
+  }));
+  return warnings;
+}
+
 void BindCompiler(nb::module_& module) {
-  nb::class_<CompileOptions>(module, "Options").def("__init__", MakeOptions);
+  nb::class_<CompileOptions>(module, "Options")
+      .def("__init__", MakeOptions)
+      .def("use_recipes", WithRecipes);
   nb::class_<LibraryFiles>(module, "Library")
       .def_prop_ro(
           "source",

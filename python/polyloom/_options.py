@@ -1,6 +1,8 @@
 """How to compile."""
 
 import dataclasses
+import os
+import warnings
 from typing import Literal
 
 from polyloom import _core, _nvrtc
@@ -22,6 +24,7 @@ class Options:
     fp: FloatMode = "relaxed"
     cpu: str = "native"
     gpu: str = "native"
+    recipes: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         self.to_core()  # Refuses bad ones before any work is done.
@@ -29,7 +32,7 @@ class Options:
             _nvrtc.preload()
 
     def to_core(self, name: str = "model", metadata: str = "") -> _core.Options:
-        return _core.Options(
+        options = _core.Options(
             self.target,
             self.optimize,
             self.fp,
@@ -38,3 +41,6 @@ class Options:
             name,
             metadata,
         )
+        for warning in options.use_recipes(os.fspath(self.recipes or "")):
+            warnings.warn(warning, stacklevel=1)
+        return options

@@ -131,6 +131,7 @@ def compile(
     fp: FloatMode = "relaxed",
     cpu: str = "native",
     gpu: str = "native",
+    recipes: str | os.PathLike[str] | None = None,
 ) -> Program:
     """Compiles a model, with the weights that it has now.
 
@@ -146,8 +147,10 @@ def compile(
       fp: "strict" keeps the order and rounding of floating-point operations.
       cpu: the CPU to compile for, such as "x86-64-v3".
       gpu: the GPU to compile for, such as "sm_90".
+      recipes: the file of what `polyloom tune` has found, or "none". By
+        default, the one that the command uses.
     """
-    options = Options(target, optimize, fp, cpu, gpu)
+    options = Options(target, optimize, fp, cpu, gpu, recipes)
     source = _read(model, example_inputs, example_kwargs, dynamic_shapes)
     recipe = _Recipe(source.sdfg, options, source.signature.to_json())
     library = recipe.build()
