@@ -67,26 +67,43 @@ class RunCounter {
                                          : FloorQuotient(a, b);
   }
 
-  double Likelihood(const Scalar& condition) const {
-    const auto operand = [&](size_t i) {
-      return Likelihood(condition.operands()[i]);
-    };
-    switch (condition.op()) {
-      case ScalarOp::kHolds:
-        return std::ranges::all_of(
-                   condition.predicate().conditions(),
-                   [&](const SymInt& value) { return Evaluate(value) >= 0; })
-                   ? 1
-                   : 0;
-      case ScalarOp::kNot:
-        return 1 - operand(0);
-      case ScalarOp::kAnd:
-        return operand(0) * operand(1);
-      case ScalarOp::kOr:
-        return 1 - (1 - operand(0)) * (1 - operand(1));
-      default:
-        return 0.5;
+  // Nothing if it depends on data.
+  std::optional<bool> Decide(const Scalar& condition) const {
+    const ScalarOp op = condition.op();
+    if (op == ScalarOp::kHolds) {
+      return std::ranges::all_of(
+          condition.predicate().conditions(),
+          [&](const SymInt& value) { return Evaluate(value) >= 0; });
     }
+    if (op != ScalarOp::kNot && op != ScalarOp::kAnd && op != ScalarOp::kOr) {
+      return std::nullopt;
+    }
+    const std::optional<bool> first = Decide(condition.operands().front());
+    if (op == ScalarOp::kNot) return first ? std::optional(!*first) : first;
+    const std::optional<bool> last = Decide(condition.operands().back());
+    const bool decisive = op == ScalarOp::kOr;
+    if (first == decisive || last == decisive) return decisive;
+    return first ? last : first;
+  }
+
+  // The arm that runs fewer tasklets, where the branch is first reached.
+  const Body& CheaperArm(const Branch& branch) {
+    if (const auto known = cheaper_.find(&branch); known != cheaper_.end()) {
+      return *known->second;
+    }
+    const auto cost = [&](const Body& arm) {
+      Runs others = std::exchange(runs_, {});
+      Visit(arm, {1, 1});
+      double total = 0;
+      for (const auto& [node, runs] : runs_) total += runs;
+      runs_ = std::move(others);
+      return total;
+    };
+    const Body& arm = cost(branch.else_body) < cost(branch.then_body)
+                          ? branch.else_body
+                          : branch.then_body;
+    cheaper_[&branch] = &arm;
+    return arm;
   }
 
   // The symbols in the bounds and the branches' predicates in and below `root`.
@@ -142,7 +159,6 @@ class RunCounter {
   }
 
   void Visit(const Body& body, Share share) {
-    if (share.runs == 0) return;
     for (const Node& node : body) Visit(node, share);
   }
 
@@ -153,9 +169,11 @@ class RunCounter {
       Iterate(node, loop->iterator, loop->begin, loop->end, loop->step, share,
               [&](Share part) { Visit(loop->body, part); });
     } else if (const auto* branch = node.As<Branch>()) {
-      const double taken = share.runs * Likelihood(branch->condition);
-      Visit(branch->then_body, {taken, share.samples});
-      Visit(branch->else_body, {share.runs - taken, share.samples});
+      const std::optional<bool> holds = Decide(branch->condition);
+      Visit(!holds   ? CheaperArm(*branch)
+            : *holds ? branch->then_body
+                     : branch->else_body,
+            share);
     } else if (const auto* repeat = node.As<While>()) {
       Visit(repeat->body, share);
     } else if (node.As<Prefetch>() == nullptr) {
@@ -165,6 +183,7 @@ class RunCounter {
 
   absl::flat_hash_map<std::string, int64_t> values_;
   absl::node_hash_map<const Node*, Names> steering_;
+  absl::flat_hash_map<const Branch*, const Body*> cheaper_;
   Runs runs_;
   std::mt19937_64 random_{1};  // NOLINT: a count should not vary.
 };

@@ -19,7 +19,7 @@ struct Work {
 // there are none. A symbol that is not bound has its typical value.
 //
 // Loops are counted exactly where their bounds take up to some 100,000 forms,
-// and from a sample beyond that. A branch on data counts half of each arm, and
+// and from a sample beyond that. A branch on data counts its cheaper arm, and
 // a while one round. A container's elements are the fewer of its accesses and
 // of the box around its subscripts.
 Work CountWork(const Sdfg& sdfg, const Node& node,

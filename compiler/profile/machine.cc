@@ -26,8 +26,8 @@ constexpr int64_t kMemoryBytes = int64_t{256} << 20;
 constexpr int64_t kMemoryBytesPerThread = int64_t{16} << 20;
 
 // Long enough for the start of the threads not to count.
-constexpr double kSecondsPerSample = 0.002;
-constexpr int kSamples = 8;
+constexpr double kSecondsPerSample = 0.001;
+constexpr int kSamples = 6;
 
 // The most that `work` gets done in a second. It takes a number of rounds, and
 // returns how much it has done.
@@ -82,14 +82,16 @@ absl::StatusOr<Machine> MeasureMachine(const CompileOptions& options,
   const int threads = options.threads > 0 ? options.threads : default_threads();
   Machine machine{CpuName(options.cpu), threads};
 
-  const auto peak = [&](const std::string& name) -> absl::StatusOr<double> {
-    ASSIGN_OR_RETURN(auto* run, limits.Find<double(int, int64_t)>(name));
-    return BestRate(clock, [&](int64_t n) { return run(threads, n << 16); });
+  using MultiplyAdd = double(int, int64_t);
+  ASSIGN_OR_RETURN(auto* float32,
+                   limits.Find<MultiplyAdd>("multiply_add_float32"));
+  ASSIGN_OR_RETURN(auto* float64,
+                   limits.Find<MultiplyAdd>("multiply_add_float64"));
+  const auto raise = [&](double& peak, MultiplyAdd* run) {
+    peak = std::max(peak, BestRate(clock, [&](int64_t n) {
+                      return run(threads, n << 16);
+                    }));
   };
-  ASSIGN_OR_RETURN(machine.float32_flops_per_second,
-                   peak("multiply_add_float32"));
-  ASSIGN_OR_RETURN(machine.float64_flops_per_second,
-                   peak("multiply_add_float64"));
 
   ASSIGN_OR_RETURN(
       auto* read,
@@ -104,6 +106,9 @@ absl::StatusOr<Machine> MeasureMachine(const CompileOptions& options,
                   bytes);
     });
     machine.bandwidths.push_back({static_cast<double>(bytes), rate});
+    // Spread out, so that some sample has the machine to itself.
+    raise(machine.float32_flops_per_second, float32);
+    raise(machine.float64_flops_per_second, float64);
   }
   std::ranges::reverse(machine.bandwidths);
   return machine;

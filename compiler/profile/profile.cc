@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,14 @@ size_t PositionOf(const Sdfg& sdfg, const Node& kernel) {
                                 return has_it;
                               }) -
          sdfg.body.begin();
+}
+
+std::vector<std::string> WrittenBy(const Sdfg& sdfg, const Node& kernel) {
+  std::vector<std::string> names;
+  for (const ContainerId id : ContainersOf(kernel, Access::kWrite)) {
+    if (sdfg[id].role != Role::kLocal) names.push_back(sdfg[id].name);
+  }
+  return names;
 }
 
 // Of a kernel in a loop, evenly spaced calls stand for all.
@@ -123,6 +132,7 @@ absl::StatusOr<Profile> ProfileGraph(const Sdfg& optimized,
         .position = PositionOf(optimized, *probe.node),
         .function = probe.function,
         .sources = SourcesOf(*probe.node),
+        .results = WrittenBy(optimized, *probe.node),
         .calls = std::ssize(detailed.calls[i]),
         .seconds = Median(runs, seconds),
         .busy = Median(runs, busy),

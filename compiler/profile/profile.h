@@ -36,6 +36,7 @@ struct KernelProfile {
   size_t position = 0;
   std::string function;  // In the generated source.
   std::vector<SourceLocation> sources;
+  std::vector<std::string> results;  // The containers that it writes.
   int64_t calls = 0;
   double seconds = 0;  // The median.
   // The part of that time in which the average thread works.

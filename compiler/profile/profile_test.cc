@@ -59,6 +59,21 @@ TEST(CountWorkTest, PartialTilesBranchesAndSlices) {
   EXPECT_EQ(work.bytes, 8 * (110 + 100 + 100));
 }
 
+TEST(CountWorkTest, BranchOnDataCountsItsCheaperArm) {
+  const Work work = WorkOf(R"(
+    inout a: float32[10]
+    map i in 0:10 {
+      if and(holds(i >= 4), a[i] < 0.0) {
+        map j in 0:1000 {
+          a[i] add= 1.0
+        }
+      } else {
+        a[i] mul= 2.0
+      }
+    })");
+  EXPECT_EQ(work.flops, 10);
+}
+
 TEST(CountWorkTest, SamplesLargeTriangles) {
   constexpr std::string_view kTriangle = R"(
     symbol n in [1, 100000] typical 4

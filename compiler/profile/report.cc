@@ -40,7 +40,8 @@ double Ratio(double amount, double whole) {
 }
 
 std::string NameOf(const KernelProfile& kernel) {
-  return kernel.sources.empty() ? kernel.function : Summarize(kernel.sources);
+  if (!kernel.sources.empty()) return Summarize(kernel.sources);
+  return "writes " + absl::Utf8SafeCEscape(absl::StrJoin(kernel.results, ", "));
 }
 
 const char* BoundOf(const KernelProfile& kernel) {
