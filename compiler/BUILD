@@ -207,6 +207,7 @@ cc_library(
     implementation_deps = [
         "//passes/gpu",
         "//passes/graph",
+        "//passes/graph:recognize",
         "//passes/memory",
         "//passes/schedule",
         "//passes/transforms",

@@ -16,9 +16,11 @@
 #include "passes/graph/elide_copies.h"
 #include "passes/graph/fold_batch_norm.h"
 #include "passes/graph/fold_constants.h"
+#include "passes/graph/fold_masks.h"
 #include "passes/graph/inline_producers.h"
 #include "passes/graph/merge_projections.h"
 #include "passes/graph/pad_containers.h"
+#include "passes/graph/recognize_operators.h"
 #include "passes/graph/remove_dead_nodes.h"
 #include "passes/memory/plan_arena.h"
 #include "passes/schedule/fuse_layers.h"
@@ -76,6 +78,9 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
   return {
       {kOptimizing, "removing dead nodes", RemoveDeadNodes},
       {kMayChangeRounding, "folding batch norms", FoldBatchNorm},
+      {kMayChangeRounding, "recognizing operators", RecognizeOperators},
+      {kOptimizing, "folding masks",
+       [&](Sdfg& sdfg) { FoldMasks(sdfg, options.float_mode); }},
       {kOptimizing, "merging projections", MergeProjections},
       {kAlways, "expanding library nodes",
        [&](Sdfg& sdfg) { return Expand(sdfg, options); }},

@@ -41,6 +41,61 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "recognize",
+    srcs = [
+        "constant_values.cc",
+        "constant_values.h",
+        "fold_masks.cc",
+        "pattern_site.cc",
+        "pattern_site.h",
+        "recognize_attention.cc",
+        "recognize_gelu.cc",
+        "recognize_norms.cc",
+        "recognize_operators.cc",
+        "recognize_products.cc",
+        "recognize_products.h",
+        "recognize_rules.h",
+        "recognize_scores.cc",
+        "recognize_scores.h",
+    ],
+    hdrs = [
+        "fold_masks.h",
+        "recognize_operators.h",
+    ],
+    deps = [
+        ":graph",
+        "//passes:analysis",
+        "//passes:target",
+        "//sdfg",
+        "//sdfg/builder",
+        "//sdfg/interpreter",
+        "//sdfg/ops",
+        "@abseil-cpp//absl/container:btree",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_test(
+    name = "recognize_test",
+    size = "small",
+    srcs = [
+        "recognize_attention_test.cc",
+        "recognize_operators_test.cc",
+        "recognize_testing.h",
+    ],
+    deps = [
+        ":recognize",
+        "//passes:testing",
+        "//sdfg/builder",
+        "//sdfg/ops",
+        "@googletest//:gtest_main",
+    ],
+)
+
 cc_test(
     name = "graph_test",
     size = "small",

@@ -1,0 +1,18 @@
+#ifndef POLYLOOM_PASSES_GRAPH_RECOGNIZE_OPERATORS_H_
+#define POLYLOOM_PASSES_GRAPH_RECOGNIZE_OPERATORS_H_
+
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// Finds layer norm, RMS norm, attention and GELU where the top level of a graph
+// spells them as small operators, and puts the library node, or for GELU the
+// one formula, in their place. It runs before library nodes are expanded.
+//
+// Rounding may change. A cast is never looked through, and nothing matches that
+// would be computed twice because something else reads a part of it.
+void RecognizeOperators(Sdfg& sdfg);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_GRAPH_RECOGNIZE_OPERATORS_H_

@@ -1,0 +1,29 @@
+#ifndef POLYLOOM_PASSES_GRAPH_RECOGNIZE_RULES_H_
+#define POLYLOOM_PASSES_GRAPH_RECOGNIZE_RULES_H_
+
+// The rules of RecognizeOperators(). Each looks back from the last node of its
+// pattern, and returns the nodes that replace that one. The others are dead
+// then.
+
+#include <optional>
+
+#include "passes/graph/pattern_site.h"
+#include "sdfg/node.h"
+
+namespace polyloom {
+
+// x/2 * (1 + erf(x/sqrt(2))), and the approximation by tanh.
+std::optional<Body> RecognizeGelu(Site& site);
+
+// x / sqrt(mean(x^2) + epsilon) over the last axes, where x may be centered.
+std::optional<Body> RecognizeNorm(Site& site);
+
+// A weight that multiplies a norm, or a bias that is added to it.
+std::optional<Body> AbsorbIntoNorm(Site& site);
+
+// The product of values and a softmax of scaled and masked products.
+std::optional<Body> RecognizeAttention(Site& site);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_GRAPH_RECOGNIZE_RULES_H_
