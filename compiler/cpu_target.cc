@@ -20,7 +20,7 @@ absl::StatusOr<Target> TargetOfCpu(std::string_view cpu) {
   };
   Target target;
   target.vector_bytes = has("avx512f") ? 64 : has("avx") ? 32 : 16;
-  target.vector_registers = has("avx512f") ? 32 : 16;
+  target.vector_registers = has("avx512f") || has("neon") ? 32 : 16;
   if (cpu == kNativeCpu) {
     const int64_t l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
     const int64_t l2 = sysconf(_SC_LEVEL2_CACHE_SIZE);

@@ -74,6 +74,8 @@ absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments) {
   }
   if (const CcArgument* cpu = arguments.Last({"--cpu"})) {
     RETURN_IF_ERROR(At("--cpu", CpuFeatures(cpu->value).status()));
+    RETURN_IF_ERROR(At(
+        "--cpu", RequireHostInstructionSet(cpu->value, "rewriting a C file")));
     options.cpu = cpu->value;
   } else if (const CcArgument* march = arguments.Last({"-march="})) {
     options.cpu = march->value;

@@ -59,8 +59,8 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
       ->group(group);
   command
       ->add_option("--cpu", options.cpu,
-                   "The CPU to compile for, such as x86-64-v3 or znver4 "
-                   "(default: this machine's)")
+                   "The CPU to compile for, such as x86-64-v3, znver4 or "
+                   "neoverse-n1 (default: this machine's)")
       ->type_name("NAME")
       ->check(CheckCpu)
       ->group(group);
@@ -231,6 +231,23 @@ void Warn(std::string_view message) {
   absl::FPrintF(stderr, "polyloom: %s\n", message);
 }
 
+// For a CPU of another kind, Polyloom only builds libraries. A C file is read
+// with the headers, the macros and the `char` of this machine.
+absl::Status CheckCpuSuits(const Request& request, const std::string& command) {
+  const auto require = [&](std::string_view purpose) {
+    return RequireHostInstructionSet(request.options.cpu, purpose);
+  };
+  if (command != "compile" && command != "explain") {
+    return require("running on this machine");
+  }
+  if (request.options.target == TargetKind::kCuda) {
+    return require("--target cuda");
+  }
+  return request.IsC() && request.emit == "source"
+             ? require("rewriting a C file")
+             : absl::OkStatus();
+}
+
 int Report(const absl::Status& status) {
   if (status.ok()) return 0;
   Warn(status.message());
@@ -314,6 +331,8 @@ int Main(int argc, char** argv) {
     }
     const CLI::App& command = *app.get_subcommands().front();
     CheckFlagsSuit(request, command);
+    const absl::Status cpu = CheckCpuSuits(request, command.get_name());
+    if (!cpu.ok()) return Report(cpu);
     request.has_target = !*tune && command.count("--target") > 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;

@@ -15,6 +15,7 @@ cc_library(
     srcs = ["build_library.cc"],
     hdrs = ["build_library.h"],
     implementation_deps = [
+        ":glibc_stubs",
         ":gomp_stub_c",
         ":kmpc_shim_c",
         ":llvm_tools",
@@ -41,7 +42,27 @@ cc_library(
         "@llvm-project//llvm:TargetParser",
     ],
     visibility = USERS,
-    deps = ["@abseil-cpp//absl/status:statusor"],
+    deps = [
+        ":instruction_set",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "instruction_set",
+    hdrs = ["instruction_set.h"],
+)
+
+cc_library(
+    name = "glibc_stubs",
+    srcs = ["glibc_stubs.cc"],
+    hdrs = ["glibc_stubs.h"],
+    deps = [
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
 )
 
 cc_library(
@@ -50,6 +71,7 @@ cc_library(
     hdrs = ["shared_library.h"],
     visibility = USERS,
     deps = [
+        ":instruction_set",
         ":memory_file",
         "//sdfg/support:status",
         "@abseil-cpp//absl/status",

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -12,6 +13,7 @@
 #include "absl/log/check.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/native/glibc_stubs.h"
 #include "compiler/native/gomp_stub_c.h"
 #include "compiler/native/host_cpu.h"
 #include "compiler/native/kmpc_shim_c.h"
@@ -21,40 +23,48 @@
 namespace polyloom {
 namespace {
 
-absl::StatusOr<std::vector<std::string>> CompilerFlags(
-    const NativeOptions& options) {
-  if (options.optimization_level < 0 || options.optimization_level > 3) {
-    return Invalid("the optimization level is ", options.optimization_level,
-                   ", not 0 to 3");
-  }
-  const std::string cpu =
-      options.cpu == kNativeCpu ? HostCpuName() : options.cpu;
-  ASSIGN_OR_RETURN(const std::vector<std::string> nominal, CpuFeatures(cpu));
-  std::vector<std::string> features = options.features;
-  if (features.empty()) {
-    ASSIGN_OR_RETURN(features, CpuFeatures(options.cpu));
-  }
+using Flags = std::vector<std::string>;
 
-  std::vector<std::string> flags = {
-      "-std=gnu17",
-      "-fopenmp",
-      "-ffp-contract=on",
-      absl::StrCat("-O", options.optimization_level),
-      "-vectorize-loops",
-      "-vectorize-slp",
-      // Or Clang splits the source's 512-bit vectors on Intel's CPUs.
-      "-mprefer-vector-width=512",
-      "-target-cpu",
-      cpu,
-  };
-  for (const std::string& feature : nominal) {
-    if (!absl::c_linear_search(features, feature)) {
-      flags.insert(flags.end(), {"-target-feature", "-" + feature});
+Flags WithTriple(InstructionSet set, Flags flags) {
+  flags.insert(flags.end(), {"-triple", set == InstructionSet::kX86
+                                            ? "x86_64-unknown-linux-gnu"
+                                            : "aarch64-unknown-linux-gnu"});
+  return flags;
+}
+
+absl::StatusOr<Flags> CpuFlags(const NativeOptions& options) {
+  ASSIGN_OR_RETURN(std::vector<std::string> features, CpuFeatures(options.cpu));
+  if (!options.features.empty()) features = options.features;
+  const std::string cpu = LlvmCpuName(options.cpu);
+  Flags flags;
+  if (InstructionSetOf(options.cpu) == InstructionSet::kAarch64) {
+    // As a -target-cpu, it would bring all its features along.
+    flags = {"-tune-cpu", cpu, "-fno-signed-char"};
+  } else {
+    // Or Clang splits the source's 512-bit vectors on Intel's CPUs.
+    flags = {"-target-cpu", cpu, "-mprefer-vector-width=512"};
+    ASSIGN_OR_RETURN(const std::vector<std::string> nominal, CpuFeatures(cpu));
+    for (const std::string& feature : nominal) {
+      if (!absl::c_linear_search(features, feature)) {
+        flags.insert(flags.end(), {"-target-feature", "-" + feature});
+      }
     }
   }
   for (const std::string& feature : features) {
     flags.insert(flags.end(), {"-target-feature", "+" + feature});
   }
+  return flags;
+}
+
+absl::StatusOr<Flags> CompilerFlags(const NativeOptions& options) {
+  if (options.optimization_level < 0 || options.optimization_level > 3) {
+    return Invalid("the optimization level is ", options.optimization_level,
+                   ", not 0 to 3");
+  }
+  ASSIGN_OR_RETURN(Flags flags, CpuFlags(options));
+  flags.insert(flags.end(), {"-std=gnu17", "-fopenmp", "-ffp-contract=on",
+                             absl::StrCat("-O", options.optimization_level),
+                             "-vectorize-loops", "-vectorize-slp"});
   return flags;
 }
 
@@ -69,45 +79,81 @@ std::string SystemLibrary(const char* name) {
   return map->l_name;
 }
 
-// What all builds share.
+// What all builds for one instruction set share.
 struct Toolchain {
+  absl::StatusOr<std::string> Compile(std::string_view source,
+                                      Flags flags) const {
+    return tools.compile(source, WithTriple(set, std::move(flags)));
+  }
+
+  absl::StatusOr<std::string> Build(const LibraryStub& stub) const {
+    ASSIGN_OR_RETURN(const std::string object,
+                     Compile(stub.c_source, {"-fno-builtin"}));
+    return tools.link({object}, {"--soname=" + stub.soname});
+  }
+
+  InstructionSet set;
   LlvmTools tools;
   std::string shim_object;
   std::string gomp_library;
-  std::vector<std::string> linker_flags;
 };
 
-absl::StatusOr<Toolchain> MakeToolchain() {
-  ASSIGN_OR_RETURN(const LlvmTools tools, LoadLlvmTools());
-  ASSIGN_OR_RETURN(const std::string shim,
-                   tools.compile(kKmpcShimC, {"-O2", "-ffunction-sections",
-                                              "-fvisibility=hidden"}));
-  ASSIGN_OR_RETURN(const std::string stub, tools.compile(kGompStubC, {}));
-  ASSIGN_OR_RETURN(const std::string gomp,
-                   tools.link({stub}, {"--soname=libgomp.so.1"}));
-  return Toolchain{
-      .tools = tools,
-      .shim_object = shim,
-      .gomp_library = gomp,
-      .linker_flags = {"--no-undefined", "--gc-sections", "--eh-frame-hdr",
-                       // The host's names must not displace the library's own.
-                       "-Bsymbolic", SystemLibrary("libm.so.6"),
-                       SystemLibrary("libc.so.6")},
-  };
+absl::StatusOr<Toolchain> MakeToolchain(InstructionSet set) {
+  Toolchain toolchain = {.set = set};
+  ASSIGN_OR_RETURN(toolchain.tools, LoadLlvmTools());
+  ASSIGN_OR_RETURN(toolchain.shim_object,
+                   toolchain.Compile(kKmpcShimC, {"-O2", "-ffunction-sections",
+                                                  "-fvisibility=hidden"}));
+  ASSIGN_OR_RETURN(toolchain.gomp_library,
+                   toolchain.Build({"libgomp.so.1", std::string(kGompStubC)}));
+  return toolchain;
+}
+
+template <InstructionSet kSet>
+const absl::StatusOr<Toolchain>& SharedToolchain() {
+  static const absl::NoDestructor kToolchain(MakeToolchain(kSet));
+  return *kToolchain;
+}
+
+absl::StatusOr<std::string> Link(const Toolchain& toolchain,
+                                 std::string_view object, bool links_openmp) {
+  std::vector<std::string_view> inputs = {object};
+  if (links_openmp) {
+    inputs.insert(inputs.end(),
+                  {toolchain.shim_object, toolchain.gomp_library});
+  }
+  Flags flags = {"--no-undefined", "--gc-sections", "--eh-frame-hdr",
+                 // The host's names must not displace the library's own.
+                 "-Bsymbolic"};
+  std::vector<std::string> glibc;
+  if (toolchain.set == kHostInstructionSet) {
+    flags.insert(flags.end(),
+                 {SystemLibrary("libm.so.6"), SystemLibrary("libc.so.6")});
+  } else {
+    // As the compilers of Linux distributions do.
+    flags.emplace_back("--fix-cortex-a53-843419");
+    for (const LibraryStub& stub :
+         GlibcStubs({object, toolchain.shim_object})) {
+      ASSIGN_OR_RETURN(glibc.emplace_back(), toolchain.Build(stub));
+    }
+    inputs.insert(inputs.end(), glibc.begin(), glibc.end());
+  }
+  return toolchain.tools.link(inputs, flags);
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> BuildSharedLibrary(std::string_view c_source,
                                                const NativeOptions& options) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> flags,
-                   CompilerFlags(options));
-  static const absl::NoDestructor kToolchain(MakeToolchain());
-  RETURN_IF_ERROR(kToolchain->status());
-  const auto& [tools, shim, gomp, linker_flags] = **kToolchain;
-  ASSIGN_OR_RETURN(const std::string object, tools.compile(c_source, flags));
-  if (!options.links_openmp) return tools.link({object}, linker_flags);
-  return tools.link({object, shim, gomp}, linker_flags);
+  ASSIGN_OR_RETURN(const Flags flags, CompilerFlags(options));
+  const absl::StatusOr<Toolchain>& toolchain =
+      InstructionSetOf(options.cpu) == InstructionSet::kX86
+          ? SharedToolchain<InstructionSet::kX86>()
+          : SharedToolchain<InstructionSet::kAarch64>();
+  RETURN_IF_ERROR(toolchain.status());
+  ASSIGN_OR_RETURN(const std::string object,
+                   toolchain->Compile(c_source, flags));
+  return Link(*toolchain, object, options.links_openmp);
 }
 
 }  // namespace polyloom

@@ -11,7 +11,7 @@
 namespace polyloom {
 
 struct NativeOptions {
-  // The CPU to tune for, such as "znver3" or "x86-64-v3".
+  // The CPU to tune for, such as "znver3", "x86-64-v3" or "neoverse-n1".
   std::string cpu{kNativeCpu};
 
   // The features that the code may use, with those that they imply. If empty,

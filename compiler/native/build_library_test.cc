@@ -117,6 +117,20 @@ TEST(BuildLibraryTest, NeedsOnlyTheSystemsLibraries) {
   }
 }
 
+TEST(BuildLibraryTest, LinksForAarch64WithoutItsLibraries) {
+  const NativeOptions options = {.cpu = "neoverse-n1"};
+  ASSERT_OK_AND_ASSIGN(const auto library,
+                       BuildSharedLibrary(kParallelExp, options));
+  EXPECT_THAT(DynamicStrings(library, DT_NEEDED),
+              UnorderedElementsAre("libc.so.6", "libm.so.6", "libgomp.so.1"));
+  EXPECT_THAT(SharedLibrary::FromBytes(library),
+              FailsWith("is for AArch64, and cannot run on this x86-64"));
+  // That sum is a function of libgcc.
+  EXPECT_THAT(BuildSharedLibrary(
+                  "long double f(long double x) { return x + x; }", options),
+              FailsWith("undefined symbol: __addtf3"));
+}
+
 TEST(BuildLibraryTest, HidesTheShim) {
   ASSERT_OK_AND_ASSIGN(const auto bytes, BuildSharedLibrary(kParallelExp));
   ASSERT_OK_AND_ASSIGN(const auto library, SharedLibrary::FromBytes(bytes));

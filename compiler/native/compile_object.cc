@@ -32,12 +32,17 @@ namespace {
 
 constexpr char kSourceName[] = "source.c";
 
-void InitializeBackend() {
+void InitializeBackends() {
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
   LLVMInitializeX86AsmParser();  // For inline assembly.
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  LLVMInitializeAArch64AsmParser();
 }
 
 // The only files that Clang gets to see.
@@ -58,9 +63,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> Files(std::string_view source) {
 // What Clang's driver would pass for `clang -c -fPIC`. The driver itself is of
 // no use here: it inspects the machine and reads environment variables.
 std::vector<const char*> Arguments(absl::Span<const std::string> flags) {
-  std::vector<const char*> arguments = {"-triple",
-                                        "x86_64-unknown-linux-gnu",  //
-                                        "-mrelocation-model",
+  std::vector<const char*> arguments = {"-mrelocation-model",
                                         "pic",
                                         "-pic-level",
                                         "2",  //
@@ -85,7 +88,7 @@ std::vector<const char*> Arguments(absl::Span<const std::string> flags) {
 absl::StatusOr<std::string> CompileObject(std::string_view c_source,
                                           absl::Span<const std::string> flags) {
   static absl::once_flag once;
-  absl::call_once(once, InitializeBackend);
+  absl::call_once(once, InitializeBackends);
 
   std::string messages;
   llvm::raw_string_ostream message_stream(messages);

@@ -12,6 +12,7 @@ namespace polyloom {
 namespace {
 
 using ::testing::Contains;
+using ::testing::ElementsAre;
 using ::testing::IsSupersetOf;
 using ::testing::Not;
 
@@ -41,9 +42,31 @@ TEST(CpuFeaturesTest, KnowsTheHostsName) {
   EXPECT_OK(CpuFeatures(HostCpuName()));
 }
 
+TEST(CpuFeaturesTest, LeaveSveOutOnAarch64) {
+  ASSERT_OK_AND_ASSIGN(const auto any, CpuFeatures(kAnyAarch64Cpu));
+  ASSERT_OK_AND_ASSIGN(const auto v2, CpuFeatures("neoverse-v2"));
+  EXPECT_THAT(any, ElementsAre("fp-armv8", "neon"));
+  EXPECT_THAT(v2,
+              ElementsAre("dotprod", "fp-armv8", "i8mm", "lse", "neon", "rdm"));
+}
+
+TEST(InstructionSetTest, FollowsTheName) {
+  for (const char* name : {"native", "x86-64", "znver4"}) {
+    EXPECT_EQ(InstructionSetOf(name), InstructionSet::kX86) << name;
+    EXPECT_OK(RequireHostInstructionSet(name, "this"));
+  }
+  for (const char* name : {"aarch64", "cortex-a72", "grace", "neoverse-n1"}) {
+    EXPECT_EQ(InstructionSetOf(name), InstructionSet::kAarch64) << name;
+    EXPECT_THAT(RequireHostInstructionSet(name, "this"),
+                FailsWith("is an AArch64 CPU, but this needs x86-64"));
+  }
+}
+
 TEST(CpuFeaturesTest, ListsTheChoicesForAnUnknownName) {
   EXPECT_THAT(CpuFeatures("zen3"), FailsWith("unknown CPU 'zen3'"));
   EXPECT_THAT(CpuFeatures("zen3"), FailsWith("znver3"));
+  EXPECT_THAT(CpuFeatures("zen3"), FailsWith("neoverse-n1"));
+  EXPECT_THAT(CpuFeatures("generic"), FailsWith("unknown CPU"));
   EXPECT_THAT(CpuFeatures("i686"), FailsWith("unknown CPU"));
 }
 

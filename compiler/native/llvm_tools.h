@@ -15,8 +15,8 @@ namespace polyloom {
 //
 // Both functions are thread-safe, and their errors hold the diagnostics.
 struct LlvmTools {
-  // Compiles C to the bytes of a position-independent x86-64 object, reading no
-  // file. `flags` are those of `clang -cc1`.
+  // Compiles C to the bytes of a position-independent object, reading no file.
+  // `flags` are those of `clang -cc1`, with a -triple of x86-64 or AArch64.
   absl::StatusOr<std::string> (*compile)(std::string_view c_source,
                                          absl::Span<const std::string> flags);
 

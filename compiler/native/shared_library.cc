@@ -17,6 +17,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "compiler/native/instruction_set.h"
 #include "compiler/native/memory_file.h"
 #include "sdfg/support/status.h"
 
@@ -25,7 +26,8 @@ namespace {
 
 // The loader maps a truncated library and then dies of SIGBUS. The section
 // headers come last in the file, so a cut always takes some of them.
-absl::Status CheckComplete(const std::string& path) {
+// For a library of another instruction set, it says that there is no such file.
+absl::Status CheckLoadable(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) return absl::ErrnoToStatus(errno, "cannot open the library");
   Elf64_Ehdr header = {};
@@ -40,12 +42,19 @@ absl::Status CheckComplete(const std::string& path) {
                     size)) {
     return Invalid("the library is truncated");
   }
+  if (header.e_machine != EM_X86_64) {
+    return Invalid(
+        "the library is for ",
+        header.e_machine == EM_AARCH64 ? Name(InstructionSet::kAarch64)
+                                       : "another kind of CPU",
+        ", and cannot run on this ", Name(kHostInstructionSet), " machine");
+  }
   return absl::OkStatus();
 }
 
 // Returns the loader's handle. Errors do not mention `path`.
 absl::StatusOr<void*> Load(const std::string& path) {
-  RETURN_IF_ERROR(CheckComplete(path));
+  RETURN_IF_ERROR(CheckLoadable(path));
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
     return Invalid("cannot load the library: ",

@@ -1,15 +1,40 @@
 // Whether this CPU has the features that the library was compiled with.
 
-enum { PL_EAX, PL_EBX, PL_ECX, PL_EDX };
-// The registers that the operating system has to save, as bits of XCR0.
-enum { PL_YMM = 0x6, PL_ZMM = 0xe6, PL_APX = 0x80000 };
-
 // The compiler defines `macro` as 1 if it may use the feature.
 #define PL_TEXT(macro) #macro
 #define PL_FEATURE(name, macro, ...) \
   {name, sizeof PL_TEXT(macro) == 2, __VA_ARGS__}
 
-// Those that a compiler uses without being asked to.
+// Each table has those that a compiler uses without being asked to.
+#ifdef __aarch64__
+unsigned long getauxval(unsigned long type);
+enum { PL_HWCAP = 16, PL_HWCAP2 = 26 };
+
+static const struct pl_feature {
+  const char* name;
+  bool used;
+  uint32_t word, bit;
+} pl_features[] = {
+    PL_FEATURE("neon", __ARM_NEON, PL_HWCAP, 1),
+    PL_FEATURE("lse", __ARM_FEATURE_ATOMICS, PL_HWCAP, 8),
+    PL_FEATURE("rdm", __ARM_FEATURE_QRDMX, PL_HWCAP, 12),
+    PL_FEATURE("fcma", __ARM_FEATURE_COMPLEX, PL_HWCAP, 14),
+    PL_FEATURE("rcpc", __ARM_FEATURE_RCPC, PL_HWCAP, 15),
+    PL_FEATURE("sha3", __ARM_FEATURE_SHA3, PL_HWCAP, 17),
+    PL_FEATURE("dotprod", __ARM_FEATURE_DOTPROD, PL_HWCAP, 20),
+    PL_FEATURE("sve", __ARM_FEATURE_SVE, PL_HWCAP, 22),
+    PL_FEATURE("sve2", __ARM_FEATURE_SVE2, PL_HWCAP2, 1),
+    PL_FEATURE("i8mm", __ARM_FEATURE_MATMUL_INT8, PL_HWCAP2, 13),
+};
+
+PL_ANY_CPU static bool pl_has(const struct pl_feature* feature) {
+  return getauxval(feature->word) >> feature->bit & 1;
+}
+#else
+enum { PL_EAX, PL_EBX, PL_ECX, PL_EDX };
+// The registers that the operating system has to save, as bits of XCR0.
+enum { PL_YMM = 0x6, PL_ZMM = 0xe6, PL_APX = 0x80000 };
+
 static const struct pl_feature {
   const char* name;
   bool used;
@@ -63,20 +88,24 @@ PL_ANY_CPU static uint32_t pl_cpuid(uint32_t leaf, uint32_t subleaf,
   return words[word];
 }
 
-PL_ANY_CPU static polyloom_status pl_check_cpu(polyloom_error* error) {
+PL_ANY_CPU static bool pl_has(const struct pl_feature* feature) {
   uint32_t saved = 0;
   const uint32_t osxsave = 1u << 27;
   if (pl_cpuid(1, 0, PL_ECX) & osxsave) {
     __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
   }
+  const uint32_t last_leaf = pl_cpuid(feature->leaf & 0x80000000, 0, PL_EAX);
+  const uint32_t word =
+      pl_cpuid(feature->leaf, feature->subleaf, feature->word);
+  return feature->leaf <= last_leaf && (word >> feature->bit & 1) != 0 &&
+         (saved & feature->saved) == feature->saved;
+}
+#endif
+
+PL_ANY_CPU static polyloom_status pl_check_cpu(polyloom_error* error) {
   for (size_t i = 0; i < sizeof pl_features / sizeof *pl_features; ++i) {
     const struct pl_feature* feature = &pl_features[i];
-    if (!feature->used) continue;
-    const uint32_t last_leaf = pl_cpuid(feature->leaf & 0x80000000, 0, PL_EAX);
-    const uint32_t word =
-        pl_cpuid(feature->leaf, feature->subleaf, feature->word);
-    if (feature->leaf > last_leaf || (word >> feature->bit & 1) == 0 ||
-        (saved & feature->saved) != feature->saved) {
+    if (feature->used && !pl_has(feature)) {
       return pl_fail(error, POLYLOOM_UNSUPPORTED_CPU,
                      "the library needs %s, which this CPU lacks",
                      feature->name);

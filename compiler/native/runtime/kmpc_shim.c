@@ -57,10 +57,45 @@ typedef struct {
   Cursor* cursors;
 } Region;
 
-enum { kIdArguments = 2, kRegisterArguments = 6 };
+enum { kIdArguments = 2 };
 
 // Calls `function` with `count` words, which C cannot express. The count is
 // even, to keep the stack aligned, and at least kRegisterArguments.
+static void Apply(void* function, void** arguments, long count);
+
+#ifdef __aarch64__
+enum { kRegisterArguments = 8 };
+
+__attribute__((naked)) static void Apply(void* function, void** arguments,
+                                         long count) {
+  __asm__(
+      "    stp x29, x30, [sp, -16]!\n"
+      "    .cfi_def_cfa_offset 16\n"
+      "    .cfi_offset x29, -16\n"
+      "    .cfi_offset x30, -8\n"
+      "    mov x29, sp\n"
+      "    .cfi_def_cfa_register x29\n"
+      "    mov x9, x0\n"
+      "    add x1, x1, x2, lsl 3\n"
+      "1:  ldp x10, x11, [x1, -16]!\n"
+      "    stp x10, x11, [sp, -16]!\n"
+      "    subs x2, x2, 2\n"
+      "    b.ne 1b\n"
+      "    ldp x0, x1, [sp], 16\n"
+      "    ldp x2, x3, [sp], 16\n"
+      "    ldp x4, x5, [sp], 16\n"
+      "    ldp x6, x7, [sp], 16\n"
+      "    blr x9\n"
+      "    mov sp, x29\n"
+      "    ldp x29, x30, [sp], 16\n"
+      "    .cfi_def_cfa sp, 0\n"
+      "    .cfi_same_value x29\n"
+      "    .cfi_same_value x30\n"
+      "    ret\n");
+}
+#else
+enum { kRegisterArguments = 6 };
+
 __attribute__((naked)) static void Apply(void* function, void** arguments,
                                          long count) {
   __asm__(
@@ -79,6 +114,7 @@ __attribute__((naked)) static void Apply(void* function, void** arguments,
       "    .cfi_def_cfa %rsp, 8\n"
       "    ret\n");
 }
+#endif
 
 static void RunRegion(void* data) {
   const Region* region = data;
