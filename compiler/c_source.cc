@@ -1,5 +1,6 @@
 #include "compiler/c_source.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -40,8 +41,10 @@ absl::StatusOr<Analysis> Analyze(const std::string& path,
   RETURN_IF_ERROR(ReadFile(path).status());
   ASSIGN_OR_RETURN(const std::unique_ptr<c_frontend::File> file,
                    c_frontend::Parse(path, options.flags));
-  auto [regions, remarks] = c_frontend::FindRegions(*file, options.least_work);
+  auto [regions, remarks, left] =
+      c_frontend::FindRegions(*file, options.least_work);
   for (const std::string& remark : remarks) options.remark(remark);
+  if (options.left) std::ranges::for_each(left, options.left);
   return Analysis{std::move(file->text), std::move(regions)};
 }
 
@@ -94,8 +97,12 @@ RewrittenSource AddCalls(Analysis& analysis, const CSourceOptions& options,
     const absl::StatusOr<std::string> ran = AddRegion(region, options, add);
     if (!ran.ok()) {
       options.remark(At(region.location.ToString(), ran.status()).message());
+      if (options.left) {
+        options.left({region.location, std::string(ran.status().message())});
+      }
       continue;
     }
+    if (options.taken) options.taken(region);
     // No line break is added, so all lines keep their numbers.
     const auto [begin, end] = region.range;
     absl::StrAppend(&source.text, text.substr(done, begin - done), "{ if (!(",

@@ -15,6 +15,11 @@
 
 namespace polyloom {
 
+namespace c_frontend {
+struct LeftLoop;
+struct Region;
+}  // namespace c_frontend
+
 struct CSourceOptions {
   CompileOptions compile;
   // Flags that change what the file means, as Clang's driver takes them: -I,
@@ -28,6 +33,10 @@ struct CSourceOptions {
   int64_t least_work = 256;
   // Told of each loop that stays as it is: "file:line: reason".
   std::function<void(std::string_view)> remark = [](std::string_view) {};
+  // If set, told of each region once it has its generated version, and of each
+  // loop that gets none.
+  std::function<void(const c_frontend::Region&)> taken;
+  std::function<void(const c_frontend::LeftLoop&)> left;
 };
 
 struct RewrittenSource {

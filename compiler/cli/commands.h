@@ -51,6 +51,7 @@ absl::Status CheckCommand(const Request& request);
 absl::Status BenchCommand(const Request& request);
 absl::Status ProfileCommand(const Request& request);
 absl::Status TuneCommand(const Request& request);
+absl::Status ExplainCommand(const Request& request);
 
 // The request's options, reporting to `progress`, which starts on the import.
 CompileOptions Reporting(const Request& request, Progress& progress);

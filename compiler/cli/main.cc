@@ -199,6 +199,31 @@ CLI::App* AddTune(CLI::App& app, const std::string& graph, Request& request) {
   return tune;
 }
 
+CLI::App* AddExplain(CLI::App& app, const std::string& graph,
+                     Request& request) {
+  CLI::App* explain = AddCommand(
+      app, "explain", "Say what became of each line, and why", graph, request);
+  CLI::Option* html =
+      explain
+          ->add_option("--html", request.output,
+                       "Write a page with the graphs, the code and a profile")
+          ->type_name("FILE.html");
+  explain
+      ->add_option("--input", request.inputs,
+                   "One of the model's inputs, for the profile")
+      ->type_name("[NAME=]FILE.npy")
+      ->allow_extra_args(false)
+      ->needs(html);
+  explain
+      ->add_option("--seconds", request.seconds,
+                   "How long to profile; with 0, nothing runs")
+      ->type_name("S")
+      ->check(CLI::Range(0.0, 86400.0).description(""))
+      ->capture_default_str()
+      ->needs(html);
+  return explain;
+}
+
 // Refuses the flags that mean nothing for this kind of input.
 void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   const auto refuse = [&](bool applies, const Words& flags,
@@ -319,6 +344,7 @@ int Main(int argc, char** argv) {
   AddProfile(bench, request);
 
   const CLI::App* tune = AddTune(app, graph, request);
+  CLI::App* explain = AddExplain(app, graph, request);
 
   app.add_subcommand("cc",
                      "Stand in for the C compiler: make CC=\"polyloom cc\"");
@@ -344,6 +370,7 @@ int Main(int argc, char** argv) {
         UseRecipes(request.recipes, request.options, Warn);
     if (!status.ok()) return Report(status);
   }
+  if (*explain) return Report(ExplainCommand(request));
   return Report(*compile ? CompileCommand(request)
                 : *run   ? RunCommand(request)
                 : *check ? CheckCommand(request)

@@ -35,9 +35,12 @@ class Finder {
       const Stmt& body = function.body;
       if (body.problem.empty()) {
         Search(body, body.range.begin, function);
-      } else if (AnyStatement(body, [&](const Stmt& stmt) {
-                   return IsLoop(stmt) && IsWanted(stmt);
-                 })) {
+        continue;
+      }
+      Leave(body, body.problem);
+      if (AnyStatement(body, [&](const Stmt& stmt) {
+            return IsLoop(stmt) && IsWanted(stmt);
+          })) {
         Remark(body.location, body.problem);
       }
     }
@@ -107,9 +110,14 @@ class Finder {
       if (IsWanted(stmt) && (HoldsLoop(stmt) || (has_scops_ && is_block))) {
         if (const auto obstacle = Obstacle(stmt, gap)) {
           if (IsLoop(stmt)) Remark(stmt.location, *obstacle);
+          if (IsLoop(stmt) || HasDirective(gap, Directive::Kind::kThreads)) {
+            Leave(stmt, *obstacle);
+          }
         } else {
           taken = Take(children.subspan(i, is_block ? Run::npos : 1), function);
         }
+      } else if (IsLoop(stmt)) {
+        Leave(stmt, "it is not between #pragma scop and #pragma endscop");
       }
       if (taken == 0 && HoldsLoop(stmt) &&
           !HasDirective(gap, Directive::Kind::kThreads)) {
@@ -164,15 +172,29 @@ class Finder {
       if (IsLoop(rest[0]) ||
           reason.starts_with(rest[0].location.ToString() + ":"))
         Remark(reason);
+      if (IsLoop(rest[0])) Leave(rest[0], reason);
       return 0;
     }
     if (region->contract.work.Bounds().max >=
         std::max<int64_t>(least_work_, 1)) {
       findings_.regions.push_back(*std::move(region));
-    } else if (has_scops_) {
-      Remark(region->location, "it does too little work");
+      return taken;
     }
+    constexpr std::string_view kSmall = "it does too little work";
+    if (has_scops_) Remark(region->location, kSmall);
+    for (const Stmt& stmt : rest.first(taken)) Leave(stmt, kSmall);
     return taken;
+  }
+
+  // Notes the outermost loops of `stmt`.
+  void Leave(const Stmt& stmt, std::string_view reason) {
+    if (!IsLoop(stmt)) {
+      for (const Stmt& child : stmt.children) Leave(child, reason);
+    } else if (stmt.range.begin >= end_of_left_ ||
+               findings_.left.back().reason != reason) {
+      findings_.left.push_back({stmt.location, std::string(reason)});
+      end_of_left_ = stmt.range.end;
+    }
   }
 
   void Remark(const SourceLocation& location, std::string_view reason) {
@@ -191,6 +213,7 @@ class Finder {
   std::vector<TextRange> scops_;
   bool has_scops_ = false;
   Findings findings_;
+  size_t end_of_left_ = 0;  // Of the last loop that was left.
 };
 
 }  // namespace

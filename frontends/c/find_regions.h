@@ -10,10 +10,19 @@
 
 namespace polyloom::c_frontend {
 
+// A loop that is in no region. It stands for the loops inside it that have the
+// same reason.
+struct LeftLoop {
+  SourceLocation location;
+  std::string reason;  // It may start with the place at fault: "file:line: ".
+};
+
 struct Findings {
   std::vector<Region> regions;  // In the order of the text, and apart.
   // Why loops are in no region: "file:line: reason".
   std::vector<std::string> remarks;
+  // Also those that deserve no remark, as small ones do not.
+  std::vector<LeftLoop> left;
 };
 
 // Finds the longest runs of statements that can become graphs: between

@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "frontends/c/domain.h"
 #include "frontends/c/lower.h"
 #include "frontends/c/parameters.h"
@@ -45,6 +47,16 @@ std::string CTypeName(DType dtype) {
                       "_TYPE__");
 }
 
+std::vector<std::string> Accesses(const Sdfg& sdfg) {
+  std::vector<std::string> accesses;
+  for (const Node& node : sdfg.body) {
+    ForEachMemlet(node, [&](const Memlet& memlet, Access) {
+      accesses.push_back(Spell(sdfg[memlet.container].name, memlet.subscripts));
+    });
+  }
+  return accesses;
+}
+
 // One attempt at a region, with the given guesses for its parameters.
 class RegionBuilder {
  public:
@@ -64,8 +76,10 @@ class RegionBuilder {
     TidyScalarStores(draft.sdfg, [&](ContainerId id) -> bool {
       return is_scratch[static_cast<size_t>(id)];
     });
+    const std::vector<std::string> as_written = Accesses(draft.sdfg);
     ASSIGN_OR_RETURN(const std::vector<SymInt> origins,
                      ShapeArrays(draft, parameters_));
+    NoteSpellings(as_written, Accesses(draft.sdfg));
 
     Sdfg& sdfg = region_.sdfg = std::move(draft.sdfg);
     sdfg.name = function_.name;
@@ -100,6 +114,16 @@ class RegionBuilder {
   }
 
  private:
+  void NoteSpellings(const std::vector<std::string>& as_written,
+                     const std::vector<std::string>& shaped) {
+    if (as_written.size() != shaped.size()) return;
+    for (size_t i = 0; i < shaped.size(); ++i) {
+      if (shaped[i] != as_written[i]) {
+        region_.spellings.emplace(shaped[i], as_written[i]);
+      }
+    }
+  }
+
   void Premise(std::string condition) {
     if (std::ranges::count(region_.premises, condition) == 0) {
       region_.premises.push_back(std::move(condition));
@@ -198,6 +222,16 @@ class RegionBuilder {
 };
 
 }  // namespace
+
+std::string Spell(std::string_view name, const Indices& subscripts) {
+  std::string text(name);
+  for (const SymInt& subscript : subscripts) {
+    absl::StrAppend(&text, "[",
+                    absl::StrReplaceAll(subscript.ToString(), {{"//", "/"}}),
+                    "]");
+  }
+  return text;
+}
 
 // Expressions simplify by the ranges of their symbols, which follow from the
 // requirements. So a first attempt serves only to find the ranges.

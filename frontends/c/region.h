@@ -1,7 +1,9 @@
 #ifndef POLYLOOM_FRONTENDS_C_REGION_H_
 #define POLYLOOM_FRONTENDS_C_REGION_H_
 
+#include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -22,7 +24,13 @@ struct Region {
   // order, before the arguments of the contract's call are evaluated.
   std::vector<std::string> premises;
   std::vector<std::string> arguments;
+  // The source's subscripts where the graph has others, as "a[i*n + j]" for
+  // "a[i][j]". Both are from Spell().
+  std::map<std::string, std::string> spellings;
 };
+
+// An element of an array, or a scalar, as C writes it.
+std::string Spell(std::string_view name, const Indices& subscripts);
 
 // The graph is valid. An error is "file:line: reason".
 absl::StatusOr<Region> BuildRegion(Run run, const Function& function);

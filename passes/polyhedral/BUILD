@@ -6,6 +6,7 @@ cc_library(
     srcs = [
         "alignment.cc",
         "apply_plan.cc",
+        "conflicts.cc",
         "dataflow.cc",
         "dependence_graph.cc",
         "dependences.cc",
@@ -26,11 +27,16 @@ cc_library(
     hdrs = [
         "alignment.h",
         "apply_plan.h",
+        "conflicts.h",
         "dataflow.h",
         "dependence_graph.h",
         "footprint.h",
         "loop_plan.h",
         "projection.h",
+    ],
+    visibility = [
+        "//compiler/explain:__pkg__",
+        "//passes:__subpackages__",
     ],
     deps = [
         "//passes:analysis",

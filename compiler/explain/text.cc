@@ -1,0 +1,112 @@
+#include "compiler/explain/text.h"
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace polyloom::explain {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+
+// One line, which cannot drive a terminal.
+std::string Line(std::string_view text) {
+  std::string line;
+  for (size_t i = 0; i < text.size(); ++i) {
+    // U+0080 to U+009F are controls too.
+    const bool is_second_byte = i > 0 && text[i - 1] == '\xC2';
+    const auto is_control_tail = [&](size_t at) {
+      return at < text.size() && (text[at] & 0xE0) == 0x80;
+    };
+    if (text[i] == '\t') {
+      line += ' ';
+    } else if (absl::ascii_iscntrl(text[i]) ||
+               (text[i] == '\xC2' && is_control_tail(i + 1)) ||
+               (is_second_byte && is_control_tail(i))) {
+      absl::StrAppendFormat(&line, "\\x%02x",
+                            static_cast<unsigned char>(text[i]));
+    } else {
+      line += text[i];
+    }
+  }
+  return line + "\n";
+}
+
+std::string Words(const Explanation& explanation, const Site& site,
+                  const Phrase& phrase) {
+  std::string text;
+  for (const auto& part : phrase.parts) {
+    const SiteId* other = std::get_if<SiteId>(&part);
+    text += other == nullptr ? std::get<std::string>(part)
+                             : Mention(explanation, site, *other);
+  }
+  return text;
+}
+
+std::string Paragraph(const Explanation& explanation, const Layers& layers) {
+  const Site& site = explanation[layers.members.front()];
+  const SourceLocation& location = site.location;
+  std::string title = layers.name;
+  if (layers.members.size() > 1) {
+    StrAppend(&title, " (", layers.members.size(), " alike)");
+  }
+  if (!location.label.empty() && !location.file.empty()) {
+    const SourceLocation place{std::filesystem::path(location.file).filename(),
+                               location.line};
+    StrAppend(&title, " at ", place.ToString());
+  }
+  std::string text = Line(StrCat(title, ": ", site.summary));
+  for (const Finding& finding : site.findings) {
+    text += Line(absl::StrFormat("  %-15s %s", Heading(finding),
+                                 Words(explanation, site, finding.text)));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Heading(const Finding& finding) {
+  if (finding.is_done) return std::string(Name(finding.aspect));
+  if (finding.aspect == Aspect::kNote) return "left as it is";
+  return StrCat("not ", Name(finding.aspect));
+}
+
+std::string ToText(const Explanation& explanation) {
+  std::string text =
+      Line(StrCat(explanation.input, ", ", explanation.settings));
+  if (explanation.is_c && !explanation.traces.empty())
+    text += Line(kRegionsMayDecline);
+  if (explanation.layers.empty()) {
+    text +=
+        explanation.is_c ? "\nIt has no loops.\n" : "\nIt computes nothing.\n";
+  }
+  std::optional<size_t> current;
+  for (const Layers& layers : explanation.layers) {
+    const std::optional<size_t> trace =
+        explanation[layers.members.front()].trace;
+    if (trace && trace != current) {
+      current = trace;
+      const Sdfg& source = explanation.traces[*trace].source;
+      if (const std::string sizes = TypicalSizes(source); !sizes.empty()) {
+        StrAppend(
+            &text, "\n",
+            Line(StrCat(explanation.is_c ? "In " + source.name + ", c" : "C",
+                        "hoices and counts are for ", sizes, ".")));
+      }
+    }
+    StrAppend(&text, "\n", Paragraph(explanation, layers));
+  }
+  if (!explanation.remarks.empty()) text += "\n";
+  for (const std::string& remark : explanation.remarks) text += Line(remark);
+  return text;
+}
+
+}  // namespace polyloom::explain
