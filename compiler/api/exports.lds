@@ -1,0 +1,4 @@
+{
+  global: polyloom_api_*;
+  local: *;
+};
