@@ -10,7 +10,7 @@ cc_binary(
     name = "compiler",
     # Arithmetic on halves, which the libgcc_s of a wheel's user may lack.
     linkopts = ["-lgcc"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:__subpackages__"],
     deps = ["//compiler/cli:main"],
 )
 

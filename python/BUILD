@@ -103,18 +103,21 @@ genrule(
         "//:README.md",
         "//:pyproject.toml",
         "//compiler",
-        "//python/wheel:libpolyloom_clang.so",
-        "//python/wheel:libpolyloom_llvm.so",
+        "//compiler/bundle:bundle.py",
+        "//compiler/bundle:libpolyloom_clang.so",
+        "//compiler/bundle:libpolyloom_llvm.so",
+        "//compiler/bundle:licences.py",
         "//python/wheel:pack.py",
+        "@python_3_11//:prefix.txt",
         "@polyloom_environments//:build_packages.txt",
         "@python_3_12//:prefix.txt",
     ],
     outs = ["polyloom-0.1.0-cp311-abi3-manylinux_2_34_x86_64.whl"],
     cmd = " ".join([
-        '"$$(cat $(location @python_3_12//:prefix.txt))/bin/python" -I',
-        "$(location //python/wheel:pack.py) $@ '%s' $(SRCS)" % BUILD_PREFIX,
+        '"$$(cat $(location @python_3_12//:prefix.txt))/bin/python" -BEs',
+        "-m python.wheel.pack $@ '%s' $(SRCS)" % BUILD_PREFIX,
     ]),
-    visibility = ["//visibility:public"],
+    visibility = ["//python/wheel:__pkg__"],
 )
 
 # One target for several files, since each target imports PyTorch anew.

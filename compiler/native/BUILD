@@ -119,7 +119,7 @@ cc_binary(
     ],
 )
 
-# The wheel links these with a static LLVM.
+# A bundle links these with a static LLVM.
 filegroup(
     name = "plugin_objects",
     srcs = [
@@ -129,7 +129,7 @@ filegroup(
         ":memory_file",
     ],
     output_group = "compilation_outputs",
-    visibility = ["//python/wheel:__pkg__"],
+    visibility = ["//compiler/bundle:__pkg__"],
 )
 
 cc_library(
@@ -239,6 +239,7 @@ sh_test(
     name = "kmpc_shim_on_llvm_runtime_test",
     size = "small",
     srcs = [":kmpc_shim_test"],
+    data = ["@polyloom_environments//:torch_packages.txt"],
     env = {"LD_PRELOAD": TORCH_PREFIX + "/lib/libgomp.so.1"},
 )
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,22 @@ def home(tmp_path_factory):
 
 def test_size():
     assert WHEEL.stat().st_size < 100e6
+
+
+def test_has_the_licences_of_what_it_bundles():
+    info = zipfile.Path(WHEEL, "polyloom-0.1.0.dist-info/")
+    metadata = (info / "METADATA").read_text("utf-8")
+    for name, words in {
+        "isl/LICENSE": "Permission is hereby granted",
+        "libabseil/LICENSE": "Apache License",
+        "libgomp/COPYING3": "GNU GENERAL PUBLIC LICENSE",
+        "libstdcxx/RUNTIME.LIBRARY.EXCEPTION": "GCC RUNTIME LIBRARY EXCEPTION",
+        "llvmdev/llvm/LICENSE.TXT": "LLVM Exceptions",
+        "nanobind/LICENSE": "Redistribution and use",
+        "openssl/LICENSE.txt": "Apache License",
+    }.items():
+        assert words in (info / "licenses/bundled" / name).read_text("utf-8")
+        assert f"License-File: bundled/{name}\n" in metadata
 
 
 def test_module_and_command_need_nothing_of_the_build(home):

@@ -61,10 +61,10 @@ cc_binary(
     ],
 )
 
-# The wheel links these with a static LLVM.
+# A bundle links these with a static LLVM.
 filegroup(
     name = "plugin_objects",
     srcs = [":libpolyloom_clang.so"],
     output_group = "compilation_outputs",
-    visibility = ["//python/wheel:__pkg__"],
+    visibility = ["//compiler/bundle:__pkg__"],
 )
