@@ -20,6 +20,7 @@ cc_library(
     hdrs = ["import.h"],
     implementation_deps = [
         ":files",
+        "//frontends/onnx",
         "//frontends/torch",
         "//sdfg/io:json",
         "//sdfg/support:status",

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "compiler/files.h"
+#include "frontends/onnx/import_onnx.h"
 #include "frontends/torch/import_pt2.h"
 #include "sdfg/io/json.h"
 #include "sdfg/support/status.h"
@@ -11,10 +12,17 @@
 
 namespace polyloom {
 
-absl::StatusOr<Sdfg> Import(const std::string& path) {
+absl::StatusOr<Sdfg> Import(const std::string& path,
+                            const ImportOptions& options) {
+  if (absl::EndsWithIgnoreCase(path, ".onnx")) {
+    return ImportOnnx(path, {.dimensions = options.dimensions});
+  }
+  if (!options.dimensions.empty()) {
+    return Invalid(path, ": only an .onnx file has dimensions to bound");
+  }
   if (absl::EndsWithIgnoreCase(path, ".pt2")) return ImportPt2(path);
   if (!absl::EndsWithIgnoreCase(path, ".sdfg.json")) {
-    return Invalid(path, ": expected a .pt2 or .sdfg.json file");
+    return Invalid(path, ": expected a .pt2, .onnx or .sdfg.json file");
   }
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   ASSIGN_OR_RETURN(Sdfg sdfg, At(path, FromJson(text)));

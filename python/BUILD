@@ -12,6 +12,7 @@ CORE = [
     "//compiler/cache",
     "//compiler/native:host_cpu",
     "//compiler/tune:recipes",
+    "//frontends/onnx",
     "//frontends/torch/aten",
     "//frontends/torch/aten:graph",
     "//frontends/torch/pt2",

@@ -13,6 +13,7 @@ cc_library(
         "//compiler/native:host_cpu",
         "//compiler/tune:recipes",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
         "@cli11",
     ],
@@ -45,7 +46,6 @@ cc_library(
         "//compiler:c_source",
         "//compiler:check",
         "//compiler:files",
-        "//compiler:import",
         "//compiler:library_files",
         "//compiler/cache",
         "//compiler/cc",
@@ -71,6 +71,7 @@ cc_library(
     ],
     deps = [
         "//compiler:compile",
+        "//compiler:import",
         "//compiler:program",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -119,7 +119,7 @@ absl::StatusOr<Program> LoadProgram(const Request& request) {
   }
   Progress progress;
   const CompileOptions options = Reporting(request, progress);
-  ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model));
+  ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model, request.import));
   // Better to hear this before the compilation than after it.
   if (options.target == TargetKind::kCuda) {
     RETURN_IF_ERROR(At(request.model, DeviceArchitecture().status()));
@@ -222,7 +222,7 @@ absl::Status CompileCommand(const Request& request) {
   Progress progress;
   CompileOptions options = Reporting(request, progress);
   options.name = fs::path(request.output).stem();
-  ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model));
+  ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model, request.import));
 
   if (request.emit == "library") {
     ASSIGN_OR_RETURN(
@@ -272,7 +272,7 @@ absl::Status CheckCommand(const Request& request) {
   if (request.IsC()) return CheckCCommand(request);
   Progress progress;
   const CompileOptions options = Reporting(request, progress);
-  ASSIGN_OR_RETURN(const Sdfg sdfg, Import(request.model));
+  ASSIGN_OR_RETURN(const Sdfg sdfg, Import(request.model, request.import));
   return CheckGraph(request, sdfg, options);
 }
 

@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/cli/progress.h"
 #include "compiler/compile.h"
+#include "compiler/import.h"
 #include "compiler/program.h"
 
 namespace polyloom {
@@ -21,6 +22,7 @@ namespace polyloom {
 // The command line, parsed.
 struct Request {
   std::string model;
+  ImportOptions import;
   CompileOptions options;
   bool has_target = false;  // Whether it was given.
   std::string output;

@@ -3,15 +3,20 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstddef>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "compiler/cc/driver.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cuda/gpu.h"
@@ -30,6 +35,26 @@ std::string CheckCpu(const std::string& name) {
 
 std::string CheckGpu(const std::string& name) {
   return std::string(ArchitectureOf(name).status().message());
+}
+
+// From NAME=SIZE or NAME=MIN:MAX. The name may hold any character.
+void AddDimension(const std::string& text, ImportOptions& options) {
+  const size_t equals = text.rfind('=');
+  const std::vector<std::string> ends =
+      absl::StrSplit(text.substr(equals + 1), ':');
+  Interval range;
+  if (equals == std::string::npos || ends.size() > 2 ||
+      !absl::SimpleAtoi(ends.front(), &range.min) ||
+      !absl::SimpleAtoi(ends.back(), &range.max) || range.min < 0 ||
+      range.empty()) {
+    throw CLI::ValidationError(
+        "--dim",
+        text + " is neither NAME=SIZE nor NAME=MIN:MAX, with MIN <= MAX");
+  }
+  if (!options.dimensions.emplace(text.substr(0, equals), range).second) {
+    throw CLI::ValidationError("--dim",
+                               text.substr(0, equals) + " is given twice");
+  }
 }
 
 // Adds a subcommand with the model and the flags that all of them take.
@@ -110,6 +135,14 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
                    "The file of what `tune` finds, or none (default: "
                    "$POLYLOOM_RECIPES, or else this user's)")
       ->type_name("FILE")
+      ->group(group);
+  command
+      ->add_option_function<std::string>(
+          "--dim",
+          [&](const std::string& text) { AddDimension(text, request.import); },
+          "Fixes or bounds a dynamic dimension of an ONNX model")
+      ->type_name("NAME=MIN[:MAX]")
+      ->trigger_on_parse()
       ->group(group);
   const auto add_c_flag = [&](const std::string& flag, const char* type,
                               const char* help) {
@@ -249,6 +282,8 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
          " is not compiled with --target cuda");
   refuse(!request.IsC(), {"-I", "-D", "--with", "--tolerance", "ARGS"},
          " is not a C file");
+  refuse(!absl::EndsWithIgnoreCase(request.model, ".onnx"), {"--dim"},
+         " is not an ONNX file");
   refuse(request.IsC() && !compiles, {"--input", "--output"}, " is a C file");
 }
 
@@ -297,7 +332,7 @@ int Main(int argc, char** argv) {
   app.footer(
       "Exit status: 0 done, 1 input refused or check failed, 2 wrong usage.");
   Request request;
-  const std::string graph = "A .pt2, .sdfg.json or .c file";
+  const std::string graph = "A .pt2, .onnx, .sdfg.json or .c file";
   const std::string runnable = graph + ", or a compiled library (.so)";
 
   CLI::App* compile = AddCommand(

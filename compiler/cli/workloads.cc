@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<Workload>> WorkloadsOf(const Request& request) {
   if (request.IsC()) return RegionsOf(request);
   std::vector<Workload> one(1);
   one[0].name = request.model;
-  ASSIGN_OR_RETURN(one[0].sdfg, Import(request.model));
+  ASSIGN_OR_RETURN(one[0].sdfg, Import(request.model, request.import));
   one[0].inputs_for = [&request](const Program& program) {
     return CallInputs(request, program);
   };

@@ -6,10 +6,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "compiler/import.h"
+#include "frontends/onnx/import_onnx.h"
 #include "python/bindings/support.h"
 #include "sdfg/io/dot.h"
 #include "sdfg/io/json.h"
@@ -80,6 +82,24 @@ void BindArray(nb::module_& module) {
       });
 }
 
+// A name, and the least and the most that it may stand for.
+using Bound = std::tuple<std::string, int64_t, int64_t>;
+
+Sdfg Read(const std::string& path, const std::vector<Bound>& dimensions) {
+  ImportOptions options;
+  for (const auto& [name, least, most] : dimensions) {
+    options.dimensions[name] = {least, most};
+  }
+  return OrRaise(Import(path, options));
+}
+
+Sdfg FromOnnx(const nb::bytes& model,
+              const std::vector<std::pair<std::string, Array>>& examples) {
+  return OrRaise(
+      ImportOnnxBytes({model.c_str(), model.size()},
+                      {.examples = {examples.begin(), examples.end()}}));
+}
+
 nb::list DescribeInputs(const Sdfg& sdfg) {
   nb::list inputs;
   for (const ContainerId id : sdfg.Inputs()) {
@@ -97,9 +117,8 @@ void BindSdfg(nb::module_& module) {
   BindSize(module);
   BindArray(module);
   nb::class_<Sdfg>(module, "Sdfg")
-      .def_static(
-          "read", [](const std::string& path) { return OrRaise(Import(path)); },
-          WithoutGil())
+      .def_static("read", Read, WithoutGil())
+      .def_static("from_onnx", FromOnnx)
       .def_static("from_json",
                   [](std::string_view text) {
                     Sdfg sdfg = OrRaise(FromJson(text));

@@ -1,4 +1,7 @@
-"""Compiles PyTorch models and graphs of your own to native code."""
+"""Compiles PyTorch and ONNX models, and graphs of your own, to native code."""
+
+import importlib
+from types import ModuleType
 
 from polyloom import _openmp  # noqa: F401  Before the core, which needs one.
 
@@ -17,3 +20,9 @@ __all__ = [
     "load",
     "sdfg",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "onnx":  # Only that module needs the onnx package.
+        return importlib.import_module("polyloom.onnx")
+    raise AttributeError(f"module 'polyloom' has no attribute {name!r}")

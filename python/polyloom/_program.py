@@ -126,6 +126,7 @@ def compile(
     example_kwargs: Mapping[str, Any] | None = None,
     *,
     dynamic_shapes: Any = None,
+    dims: _source.Dims | None = None,
     target: Target = "openmp",
     optimize: bool = True,
     fp: FloatMode = "relaxed",
@@ -137,11 +138,12 @@ def compile(
 
     Args:
       model: a module or function, an exported program, a graph, or the path of
-        a .pt2 or .sdfg.json file.
+        a .pt2, .onnx or .sdfg.json file.
       example_inputs: for a module or function, a tuple of its positional
         arguments, a mapping of its keyword arguments, or its one argument.
       example_kwargs: keyword arguments beside positional ones.
       dynamic_shapes: as for torch.export.export.
+      dims: for an ONNX file, a size or (least, most) for named dimensions.
       target: what to generate code for.
       optimize: False is the command line's -O0.
       fp: "strict" keeps the order and rounding of floating-point operations.
@@ -151,7 +153,7 @@ def compile(
         default, the one that the command uses.
     """
     options = Options(target, optimize, fp, cpu, gpu, recipes)
-    source = _read(model, example_inputs, example_kwargs, dynamic_shapes)
+    source = _read(model, example_inputs, example_kwargs, dynamic_shapes, dims)
     recipe = _Recipe(source.sdfg, options, source.signature.to_json())
     library = recipe.build()
     state = [source.weights.get(label) for _, label, _ in source.sdfg.inputs()]
@@ -169,7 +171,10 @@ def _read(
     args: Any,
     kwargs: Mapping[str, Any] | None,
     dynamic_shapes: Any,
+    dims: _source.Dims | None,
 ) -> _source.Source:
+    if dims and not isinstance(model, str | os.PathLike):
+        raise TypeError("dims is for the path of an ONNX file")
     exports = sys.modules.get("torch.export")
     is_exported = exports and isinstance(model, exports.ExportedProgram)
     if is_exported or isinstance(model, Graph | str | os.PathLike):
@@ -180,7 +185,7 @@ def _read(
         if isinstance(model, Graph):
             return _source.of_graph(model._core)
         if not is_exported:
-            return _source.of_file(model)
+            return _source.of_file(model, dims)
     elif not callable(model):
         raise TypeError(f"cannot compile a {type(model).__name__}")
     elif args is None and kwargs is None:
@@ -208,6 +213,6 @@ def load(path: str | os.PathLike[str]) -> Program:
     if executable.metadata:
         signature = Signature.from_json(executable.metadata)
     else:
-        inputs = sum(not input.is_state for input in executable.inputs)
-        signature = Signature.flat(inputs, executable.output_count)
+        names = [x.name for x in executable.inputs if not x.is_state]
+        signature = Signature.flat(names, executable.output_count)
     return Program(lambda: executable, signature)

@@ -63,6 +63,8 @@ class Signature:
     shared: list[SharedMemory] = dataclasses.field(default_factory=list)
     # For each input, its strides_of(), if the program holds only for those.
     strides: list[Any] = dataclasses.field(default_factory=list)
+    # If there are any, each positional argument may be given by its name.
+    names: list[str] = dataclasses.field(default_factory=list)
 
     def __post_init__(self) -> None:
         assert isinstance(self.inputs, _structure.Branch)
@@ -74,16 +76,19 @@ class Signature:
                     self._flat_count = len(args)
 
     @classmethod
-    def flat(cls, inputs: int, outputs: int) -> Self:
-        """Positional arrays, and one result or a tuple of them."""
+    def flat(cls, inputs: int | list[str], outputs: int) -> Self:
+        """A number of arrays or their names, and one result or a tuple."""
+        names = [] if isinstance(inputs, int) else inputs
+        count = inputs if isinstance(inputs, int) else len(inputs)
 
         def leaves(count: int) -> _structure.Tree:
             return _structure.Branch("tuple", [_structure.Leaf()] * count)
 
         kwargs = _structure.Branch("dict", [])
         return cls(
-            _structure.Branch("tuple", [leaves(inputs), kwargs]),
+            _structure.Branch("tuple", [leaves(count), kwargs]),
             _structure.Leaf() if outputs == 1 else leaves(outputs),
+            names=names,
         )
 
     def flatten(
@@ -92,6 +97,11 @@ class Signature:
         is_plain = not (kwargs or self.shared or self.strides)
         if len(args) == self._flat_count and is_plain:
             return args
+        if self.names:
+            rest = self.names[len(args) :]
+            if not rest or set(rest) != set(kwargs):
+                raise TypeError(f"the model takes the inputs {self.names}")
+            return [*args, *(kwargs[name] for name in rest)]
         leaves: list[Any] = []
         self._args.flatten(args, "args", leaves)
         self._kwargs.flatten(kwargs, "kwargs", leaves)
@@ -113,6 +123,7 @@ class Signature:
             "outputs": _structure.to_json(self.outputs),
             "shared": [vars(memory) for memory in self.shared],
             "strides": self.strides,
+            "names": self.names,
         }
         return json.dumps(document, default=repr)
 
@@ -124,4 +135,5 @@ class Signature:
             _structure.from_json(document["outputs"]),
             [SharedMemory(**memory) for memory in document["shared"]],
             document["strides"],
+            document["names"],
         )

@@ -5,11 +5,14 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from polyloom import _core, _structure
 from polyloom._signature import Signature
+
+# A size, or the least and the most, for each named dimension.
+Dims = Mapping[str, int | tuple[int, int]]
 
 
 @dataclasses.dataclass
@@ -25,10 +28,17 @@ def of_graph(sdfg: _core.Sdfg) -> Source:
     return Source(sdfg, Signature.flat(inputs, sdfg.output_count))
 
 
-def of_file(path: str | os.PathLike[str]) -> Source:
+def of_file(path: str | os.PathLike[str], dims: Dims | None = None) -> Source:
     """Needs no PyTorch."""
     name = os.fspath(path)
-    sdfg = _core.Sdfg.read(name)
+    bounds = [
+        (key, *size) if isinstance(size, Sequence) else (key, size, size)
+        for key, size in (dims or {}).items()
+    ]
+    sdfg = _core.Sdfg.read(name, bounds)
+    if name.lower().endswith(".onnx"):
+        names = [label for _, label, _ in sdfg.inputs()]
+        return Source(sdfg, Signature.flat(names, sdfg.output_count))
     if not name.lower().endswith(".pt2"):
         return of_graph(sdfg)
     with zipfile.ZipFile(name) as archive:

@@ -44,7 +44,7 @@ class Graph:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """Imports a .pt2 or .sdfg.json file."""
-        return cls(_core.Sdfg.read(os.fspath(path)))
+        return cls(_core.Sdfg.read(os.fspath(path), []))
 
     @classmethod
     def from_json(cls, text: str) -> Self:

@@ -38,7 +38,8 @@ Results AttentionGradient(const Operands& inputs, const Attributes& attributes);
 //              string cell, int reverse = 0) -> states, state, memory?
 // One direction of a recurrent layer. The cell is "tanh", "relu", "gru" (reset,
 // update, new) or "lstm" (input, forget, cell, output), which alone has a
-// memory and may project its state to fewer features.
+// memory and may project its state to fewer features. "gru_reset_first" resets
+// the state before it is multiplied by the weight, not after.
 Results Recurrence(const Operands& inputs, const Attributes& attributes);
 
 // A window that slides over 1 to 3 spatial axes is described by ints "stride"

@@ -12,6 +12,7 @@
 #include "sdfg/builder/builder.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/definitions.h"
+#include "sdfg/ops/formulas.h"
 #include "sdfg/ops/operands.h"
 #include "sdfg/support/status.h"
 
@@ -30,7 +31,17 @@ enum Input : uint8_t {
 };
 
 Tensor Tanh(const Tensor& x) { return Elementwise(ScalarOp::kTanh, {x}); }
-Tensor Sigmoid(const Tensor& x) { return 1.0 / (Exp(-x) + 1.0); }
+
+// What `state` gives the last of three gates.
+Tensor LastGate(const Tensor& state, const Operands& inputs) {
+  RETURN_IF_ERROR(state.status());
+  Operands operands = {state.builder().Materialize(state), inputs[kStateWeight],
+                       inputs[kStateBias]};
+  for (std::optional<Tensor>* all : {&operands[1], &operands[2]}) {
+    if (*all) *all = Slice(**all, 0, 2 * state.shape()[1], std::nullopt);
+  }
+  return Linear(operands, {});
+}
 
 // The next state, from what the input and the state give the gates. Updates the
 // memory.
@@ -42,14 +53,16 @@ Tensor Step(const std::string& cell, const Tensor& of_input,
   const Tensor sum = of_input + of_state;
   RETURN_IF_ERROR(sum.status());
   const auto gate = [&](const Tensor& all, int64_t number) {
-    const Tensor gates = SplitAxis(all, 1, cell == "gru" ? 3 : 4);
+    const Tensor gates = SplitAxis(all, 1, cell.starts_with("gru") ? 3 : 4);
     return Squeeze(Slice(gates, 1, number, number + 1), {1});
   };
   if (cell == "tanh") return Tanh(sum);
   if (cell == "relu") return Maximum(sum, ScalarLike(sum, 0));
-  if (cell == "gru") {
-    const Tensor fresh =
-        Tanh(gate(of_input, 2) + Sigmoid(gate(sum, 0)) * gate(of_state, 2));
+  if (cell == "gru" || cell == "gru_reset_first") {
+    const Tensor reset = Sigmoid(gate(sum, 0));
+    const Tensor fresh = Tanh(
+        gate(of_input, 2) + (cell == "gru" ? reset * gate(of_state, 2)
+                                           : LastGate(reset * state, inputs)));
     return (state - fresh) * Sigmoid(gate(sum, 1)) + fresh;
   }
   if (cell != "lstm")

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "frontends/torch/aten/true_positions.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/ops/checked_index.h"
+#include "sdfg/ops/formulas.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
@@ -30,7 +30,7 @@ absl::StatusOr<AdvancedIndex> AdvancedIndex::Of(const Tensor& x,
         return Invalid(
             "the mask does not have the shape of the axes that it indexes");
       }
-      ASSIGN_OR_RETURN(const auto kept, TruePositions(*index));
+      ASSIGN_OR_RETURN(const auto kept, ops::TruePositions(*index));
       result.positions.insert(result.positions.end(), kept.begin(), kept.end());
     } else if (index) {
       result.positions.push_back(

@@ -2,7 +2,7 @@
 
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
-#include "sdfg/builder/views.h"
+#include "sdfg/ops/formulas.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
@@ -26,13 +26,7 @@ Tensor ConstantPad(const Arguments& a) {
   const auto& [before, after] = padding;
   const Tensor fill =
       Convert(a.optional_tensor("value").value_or(ScalarLike(x, 0)), x.dtype());
-  if (fill.element().op() == ScalarOp::kLiteral) {
-    return Pad(x, before, after, fill.element().literal());
-  }
-  const Tensor inside =
-      Pad(a.builder().Fill(x.shape(), Literal::Int(DType::kBool, 1)), before,
-          after, Literal::Int(DType::kBool, 0));
-  return Where(inside, Pad(x, before, after, Literal::Int(x.dtype(), 0)), fill);
+  return ops::PadWith(x, before, after, fill);
 }
 
 }  // namespace polyloom::torch

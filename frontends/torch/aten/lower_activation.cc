@@ -1,6 +1,5 @@
 // Activation functions, and dropout as inference sees it.
 
-#include <numbers>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/ops/call.h"
+#include "sdfg/ops/formulas.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
 #include "sdfg/support/status.h"
@@ -35,32 +35,23 @@ Tensor HardTanh(const Arguments& a) {
                  Parameter(a, "max_val"));
 }
 
-Tensor Leaky(const Tensor& x, const Tensor& slope) {
-  return Where(x > 0, x, x * slope);
-}
-
 Tensor ChannelwiseLeaky(const Arguments& a) {
   const Tensor x = a.self();
   const Tensor weight = a.tensor("weight");
-  return Leaky(x, x.rank() < 2 ? Reshape(weight, {})
-                               : ops::AlongAxis(weight, 1, x.rank()));
+  return ops::LeakyRelu(x, x.rank() < 2 ? Reshape(weight, {})
+                                        : ops::AlongAxis(weight, 1, x.rank()));
 }
 
 Tensor MeanLeaky(const Arguments& a) {
   if (a.flag("training")) {
     return Unsupported("training mode is not supported; call model.eval()");
   }
-  return Leaky(a.self(),
-               ScalarLike(a.self(), (a.real("lower") + a.real("upper")) / 2));
-}
-
-Tensor Elu(const Tensor& x, double alpha, double scale, double input_scale) {
-  const Tensor below = Elementwise(ScalarOp::kExpm1, {x * input_scale});
-  return Where(x > 0, x * scale, below * (alpha * scale));
+  return ops::LeakyRelu(
+      a.self(), ScalarLike(a.self(), (a.real("lower") + a.real("upper")) / 2));
 }
 
 Tensor Selu(const Arguments& a) {
-  return Elu(a.self(), 1.6732632423543772, 1.0507009873554805, 1);
+  return ops::Elu(a.self(), 1.6732632423543772, 1.0507009873554805, 1);
 }
 
 Tensor Threshold(const Arguments& a) {
@@ -81,8 +72,6 @@ Tensor SoftShrink(const Arguments& a) {
   const Tensor lambda = Parameter(a, "lambd");
   return Where(x > lambda, x - lambda, Where(x < -lambda, x + lambda, x * 0.0));
 }
-
-Tensor Sigmoid(const Tensor& x) { return 1.0 / (Exp(-x) + 1.0); }
 
 Tensor LogSigmoid(const Arguments& a) {
   const Tensor x = a.self();
@@ -112,24 +101,11 @@ Tensor Mish(const Arguments& a) {
   return a.self() * Tanh(Log1p(Exp(a.self())));
 }
 
-Tensor Gelu(const Arguments& a) {
-  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  const Tensor x = a.self();
-  const std::string& form = a.text("approximate");
-  if (form != "none" && form != "tanh") {
-    return Invalid("the approximation ", form, " is unknown");
-  }
-  const Tensor step =
-      form == "tanh" ? Tanh((x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi))
-                     : Elementwise(ScalarOp::kErf, {x * (1 / sqrt2)});
-  return x * 0.5 * (step + 1.0);
-}
-
 Tensor Glu(const Arguments& a) {
   ASSIGN_OR_RETURN(const int axis, Dim(a));
   const Tensor x = AtLeast1d(a.self());
   const SymInt half = FloorDiv(x.shape()[axis], 2);
-  return Slice(x, axis, 0, half) * Sigmoid(Slice(x, axis, half, 2 * half));
+  return Slice(x, axis, 0, half) * ops::Sigmoid(Slice(x, axis, half, 2 * half));
 }
 
 Tensor AlongDim(std::string_view op, const Arguments& a) {
@@ -169,23 +145,25 @@ std::vector<Lowering> ActivationLowerings() {
        HardTanh},
       {"leaky_relu", "Tensor self, Scalar negative_slope=0.01",
        +[](const Arguments& a) {
-         return Leaky(a.self(), Parameter(a, "negative_slope"));
+         return ops::LeakyRelu(a.self(), Parameter(a, "negative_slope"));
        }},
       {"prelu", kWeighted, ChannelwiseLeaky},
       {"_prelu_kernel", kWeighted,
-       +[](const Arguments& a) { return Leaky(a.self(), a.tensor("weight")); }},
+       +[](const Arguments& a) {
+         return ops::LeakyRelu(a.self(), a.tensor("weight"));
+       }},
       {"rrelu",
        "Tensor self, float lower=0.125, float upper=0.3333333333333333, "
        "bool training=False",
        MeanLeaky},
       {"elu", "Tensor self, float alpha=1, float scale=1, float input_scale=1",
        +[](const Arguments& a) {
-         return Elu(a.self(), a.real("alpha"), a.real("scale"),
-                    a.real("input_scale"));
+         return ops::Elu(a.self(), a.real("alpha"), a.real("scale"),
+                         a.real("input_scale"));
        }},
       {"celu", "Tensor self, float alpha=1",
        +[](const Arguments& a) {
-         return Elu(a.self(), a.real("alpha"), 1, 1 / a.real("alpha"));
+         return ops::Elu(a.self(), a.real("alpha"), 1, 1 / a.real("alpha"));
        }},
       {"selu", kUnary, Selu},
       {"threshold", "Tensor self, Scalar threshold, Scalar value", Threshold},
@@ -193,7 +171,7 @@ std::vector<Lowering> ActivationLowerings() {
       {"softshrink", kShrinking, SoftShrink},
 
       {"sigmoid special_expit", kUnary,
-       +[](const Arguments& a) { return Sigmoid(AsFloat(a.self())); }},
+       +[](const Arguments& a) { return ops::Sigmoid(AsFloat(a.self())); }},
       {"log_sigmoid", kUnary, LogSigmoid},
       {"log_sigmoid_forward", kUnary, LogSigmoidAndBuffer},
       {"silu", kUnary, Silu},
@@ -201,7 +179,10 @@ std::vector<Lowering> ActivationLowerings() {
       {"hardswish", kUnary, HardSwish},
       {"softplus", "Tensor self, Scalar beta=1, Scalar threshold=20", Softplus},
       {"mish", kUnary, Mish},
-      {"gelu", "Tensor self, str approximate=none", Gelu},
+      {"gelu", "Tensor self, str approximate=none",
+       +[](const Arguments& a) {
+         return ops::Gelu(a.self(), a.text("approximate"));
+       }},
       {"glu", "Tensor self, int dim=-1", Glu},
       {"softmax.int _softmax special_softmax", kAlongDim, Softmax},
       {"log_softmax.int _log_softmax special_log_softmax", kAlongDim,

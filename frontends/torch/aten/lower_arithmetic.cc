@@ -11,6 +11,7 @@
 #include "frontends/torch/aten/lowering.h"
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/ops/formulas.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
 
@@ -112,39 +113,20 @@ Tensor Divide(const Arguments& a) {
   return x / y;
 }
 
-Tensor WholePower(const Tensor& x, int64_t exponent) {
-  if (exponent == 0) return Expand(ScalarLike(x, 1), x.shape());
-  if (exponent == 1) return x;
-  const Tensor even = WholePower(Times(x, x), exponent / 2);
-  return exponent % 2 == 0 ? even : Times(even, x);
-}
-
-// Squares and multiplies. Only 1 and -1 have negative powers other than 0.
-Tensor IntegerPower(const Tensor& x, const Tensor& exponent) {
-  Tensor power = ScalarLike(x, 1);
-  Tensor square = x;
-  for (int bit = 0; bit < 8 * ByteSize(x.dtype()); ++bit) {
-    const Tensor rest = Elementwise(kShr, {exponent, ScalarLike(x, bit)});
-    power = Where(Equal(rest & ScalarLike(x, 1), 1), power * square, power);
-    square = square * square;
-  }
-  return Where((exponent < 0) & ~Equal(Abs(x), 1), 0, power);
-}
-
 // Has the special cases of PyTorch, which differ from pow() at -0 and -inf.
 Tensor PowerAs(const Arguments& a, DType dtype) {
   const Tensor x = ComputeAs(a.self(), dtype);
   const Tensor y = ComputeAs(a.tensor("exponent"), dtype);
   const double exponent = a.real("exponent");
   if (!IsFloat(dtype)) {
-    if (std::isnan(exponent)) return IntegerPower(x, y);
+    if (std::isnan(exponent)) return ops::IntegerPower(x, y);
     if (exponent < 0) return Invalid("an integer has no negative power");
-    return WholePower(x, a.tensor("exponent").element().literal().AsInt());
+    return ops::WholePower(x, a.tensor("exponent").element().literal().AsInt());
   }
   if (exponent == 0.5) return Sqrt(x);
   if (exponent == -0.5) return Rsqrt(x);
   if (exponent == std::round(exponent) && exponent >= -2 && exponent <= 3) {
-    const Tensor power = WholePower(x, std::lround(std::abs(exponent)));
+    const Tensor power = ops::WholePower(x, std::lround(std::abs(exponent)));
     return exponent < 0 ? 1.0 / power : power;
   }
   return Elementwise(kPow, {x, y});

@@ -13,6 +13,7 @@
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/views.h"
+#include "sdfg/ops/formulas.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
@@ -106,21 +107,6 @@ Tensor Roll(const Arguments& a) {
 
 // Broadcasts each axis to [repeats, size], and merges the two. The shorter of
 // the shape and the repeats starts with ones.
-Tensor Tile(const Tensor& x, Shape repeats) {
-  Shape sizes = x.shape();
-  while (repeats.size() < sizes.size()) repeats.insert(repeats.begin(), 1);
-  sizes.insert(sizes.begin(), repeats.size() - sizes.size(), 1);
-  Shape spaced;
-  Shape tiled;
-  Shape merged;
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    spaced.insert(spaced.end(), {1, sizes[axis]});
-    tiled.insert(tiled.end(), {repeats[axis], sizes[axis]});
-    merged.push_back(repeats[axis] * sizes[axis]);
-  }
-  return Reshape(Expand(Reshape(x, spaced), tiled), merged);
-}
-
 Tensor RepeatEach(const Arguments& a) {
   const Tensor x = a.has("dim") ? AtLeast1d(a.self()) : Flat(a.self());
   ASSIGN_OR_RETURN(const int axis, a.has("dim") ? Dim(a) : 0);
@@ -136,19 +122,9 @@ Tensor RepeatEach(const Arguments& a) {
   return Reshape(Expand(Unsqueeze(x, axis + 1), spread), merged);
 }
 
-template <bool kUpper>
+template <ops::Side kSide>
 Tensor Triangle(const Arguments& a) {
-  const Tensor x = a.self();
-  if (x.rank() < 2) return Invalid("it takes matrices");
-  // No matrix is so large that this limit shows, and it prevents overflow.
-  constexpr int64_t kFar = int64_t{1} << 48;
-  const SymInt diagonal = Max(Min(a.size("diagonal"), kFar), -kFar);
-  return a.builder().Compute(x.shape(), [&](const Indices& indices) {
-    const SymInt offset = indices.back() - indices.end()[-2];
-    return Guard(
-        kUpper ? LessEqual(diagonal, offset) : LessEqual(offset, diagonal),
-        x(indices), LiteralLike(x.element(), 0));
-  });
+  return ops::Triangle(a.self(), kSide, a.size("diagonal"));
 }
 
 }  // namespace
@@ -180,14 +156,18 @@ std::vector<Lowering> CopyLowerings() {
       {"rot90", "Tensor self, int k=1, int[] dims=[0,1]", Rotate},
       {"roll", "Tensor self, SymInt[] shifts, int[] dims=[]", Roll},
       {"repeat", "Tensor self, SymInt[] repeats",
-       +[](const Arguments& a) { return Tile(a.self(), a.sizes("repeats")); }},
+       +[](const Arguments& a) {
+         return ops::Tile(a.self(), a.sizes("repeats"));
+       }},
       {"tile", "Tensor self, SymInt[] dims",
-       +[](const Arguments& a) { return Tile(a.self(), a.sizes("dims")); }},
+       +[](const Arguments& a) {
+         return ops::Tile(a.self(), a.sizes("dims"));
+       }},
       {"repeat_interleave.self_int",
        "Tensor self, SymInt repeats, int? dim=None, SymInt? output_size=None",
        RepeatEach},
-      {"tril", kTriangle, Triangle<false>},
-      {"triu", kTriangle, Triangle<true>},
+      {"tril", kTriangle, Triangle<ops::Side::kLower>},
+      {"triu", kTriangle, Triangle<ops::Side::kUpper>},
   });
 }
 

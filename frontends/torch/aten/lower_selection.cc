@@ -4,11 +4,11 @@
 
 #include "frontends/torch/aten/formulas.h"
 #include "frontends/torch/aten/lowering.h"
-#include "frontends/torch/aten/true_positions.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/indexing.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"
+#include "sdfg/ops/formulas.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
 
@@ -16,7 +16,7 @@ namespace polyloom::torch {
 namespace {
 
 Results NonzeroByAxis(const Arguments& a) {
-  return TruePositions(
+  return ops::TruePositions(
       AtLeast1d(a.tensor(a.has("self") ? "self" : "condition")));
 }
 
@@ -30,7 +30,8 @@ Tensor MaskedSelect(const Arguments& a) {
   const Tensor x = AtLeast1d(a.self());
   const Tensor mask = a.tensor("mask");
   ASSIGN_OR_RETURN(const Shape shape, BroadcastShapes(x.shape(), mask.shape()));
-  ASSIGN_OR_RETURN(const Subscripts kept, TruePositions(Expand(mask, shape)));
+  ASSIGN_OR_RETURN(const Subscripts kept,
+                   ops::TruePositions(Expand(mask, shape)));
   return Gather(Expand(x, shape), kept);
 }
 
@@ -42,7 +43,7 @@ Tensor Ramp(const Tensor& like) {
 // the length of each run.
 Results Runs(const Tensor& x) {
   const Tensor starts = Equal(Ramp(x), 0) | ~Equal(x, Gather(x, {Ramp(x) - 1}));
-  ASSIGN_OR_RETURN(const Subscripts first, TruePositions(starts));
+  ASSIGN_OR_RETURN(const Subscripts first, ops::TruePositions(starts));
   const Tensor next = Ramp(first[0]) + 1;
   const Tensor end = Where(next < SizeLike(x, next.shape()[0]),
                            Gather(first[0], {next}), SizeLike(x, x.shape()[0]));

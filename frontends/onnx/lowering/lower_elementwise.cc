@@ -1,0 +1,212 @@
+// Arithmetic, comparisons, logic and casts.
+
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "frontends/onnx/lowering/arguments.h"
+#include "frontends/onnx/lowering/layers.h"
+#include "frontends/onnx/lowering/registry.h"
+#include "sdfg/builder/algebra.h"
+#include "sdfg/builder/views.h"
+#include "sdfg/ops/formulas.h"
+#include "sdfg/ops/logic.h"
+#include "sdfg/ops/operands.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::onnx {
+namespace {
+
+using enum ScalarOp;
+
+template <ScalarOp kOp>
+Tensor Plain(Arguments& a) {
+  return Elementwise(kOp, a.Aligned(a.All()));
+}
+
+template <ScalarOp kOp>
+Tensor Swapped(Arguments& a) {
+  return Elementwise(kOp, a.Aligned({a["B"], a["A"]}));
+}
+
+template <ScalarOp kOp>
+Tensor Chain(Arguments& a) {
+  const std::vector<Tensor> operands = a.Aligned(a.All());
+  Tensor result = operands.front();
+  for (size_t i = 1; i < operands.size(); ++i) {
+    result = Elementwise(kOp, {result, operands[i]});
+  }
+  return result;
+}
+
+Tensor Average(Arguments& a) {
+  return Chain<kAdd>(a) / static_cast<double>(a.inputs().size());
+}
+
+Tensor Sign(Arguments& a) {
+  const Tensor x = a.x();
+  return Where(IsNan(x), x, Cast(x > 0, x.dtype()) - Cast(x < 0, x.dtype()));
+}
+
+Tensor IsInfinite(Arguments& a) {
+  const Tensor x = a.x();
+  // Nothing is equal to NaN.
+  const double never = std::numeric_limits<double>::quiet_NaN();
+  RETURN_IF_ERROR(ops::RequireFloat(x));
+  return Equal(x, a.Flag("detect_positive", true) ? kInfinity : never) |
+         Equal(x, a.Flag("detect_negative", true) ? -kInfinity : never);
+}
+
+Tensor Modulo(Arguments& a) {
+  const std::vector<Tensor> both = a.Aligned(a.All());
+  const Tensor& divisor = both[1];
+  Tensor rest = Elementwise(kRem, both);
+  if (a.Flag("fmod")) return rest;
+  return Where(~Equal(rest, 0) & ((rest < 0) ^ (divisor < 0)), rest + divisor,
+               rest);
+}
+
+Tensor Power(Arguments& a) {
+  const std::vector<Tensor> both = a.Aligned(a.All());
+  const Tensor& x = both[0];
+  const Tensor& y = both[1];
+  RETURN_IF_ERROR(y.status());
+  if (y.element().op() == kLiteral) {
+    const double exponent = y.element().literal().AsDouble();
+    ASSIGN_OR_RETURN(const Shape shape, BroadcastShapes(x.shape(), y.shape()));
+    const Tensor wide = Cast(Expand(x, shape), Widened(x.dtype()));
+    if (exponent == 1 || exponent == 2 || exponent == 3) {
+      return Cast(ops::WholePower(wide, std::llround(exponent)), x.dtype());
+    }
+    if (exponent == 0.5 && IsFloat(x.dtype())) {
+      return Cast(Where(Equal(wide, -kInfinity), kInfinity, Abs(Sqrt(wide))),
+                  x.dtype());
+    }
+  }
+  if (!IsFloat(x.dtype()) && !IsFloat(y.dtype())) {
+    return Cast(
+        ops::IntegerPower(Cast(x, DType::kInt64), Cast(y, DType::kInt64)),
+        x.dtype());
+  }
+  const DType dtype = Widened(x.dtype()) == Widened(y.dtype())
+                          ? Widened(x.dtype())
+                          : DType::kFloat64;
+  return Cast(Elementwise(kPow, {Cast(x, dtype), Cast(y, dtype)}), x.dtype());
+}
+
+Tensor Shift(Arguments& a) {
+  const std::vector<Tensor> both = a.Aligned(a.All());
+  const std::string direction = a.Text("direction");
+  if (direction != "LEFT" && direction != "RIGHT") {
+    return Invalid(Quoted(direction), " is no direction");
+  }
+  if (IsSigned(both[0].dtype())) return Invalid("it takes unsigned integers");
+  const auto width = static_cast<double>(8 * ByteSize(both[0].dtype()));
+  return Where(both[1] < width,
+               Elementwise(direction == "LEFT" ? kShl : kShr, both), 0);
+}
+
+Tensor Clip(Arguments& a) {
+  Tensor x = a.x();
+  if (a.Given("min")) x = Maximum(x, Reshape(a["min"], {}));
+  if (a.Given("max")) x = Minimum(x, Reshape(a["max"], {}));
+  return x;
+}
+
+Tensor CastTo(Arguments& a, DType dtype) {
+  // These are about floats of 8 bits.
+  a.Ignore("saturate");
+  a.Ignore("round_mode");
+  return Cast(a.x(), dtype);
+}
+
+Tensor Convert(Arguments& a) {
+  ASSIGN_OR_RETURN(const DType dtype, ElementType(a.Int("to")));
+  return CastTo(a, dtype);
+}
+
+Tensor ConvertLike(Arguments& a) {
+  const Tensor like = a["target_type"];
+  RETURN_IF_ERROR(like.status());
+  return CastTo(a, like.dtype());
+}
+
+Tensor Reinterpret(Arguments& a) {
+  ASSIGN_OR_RETURN(const DType dtype, ElementType(a.Int("to")));
+  const Tensor x = a.x();
+  RETURN_IF_ERROR(x.status());
+  if (ByteSize(dtype) == 1 && ByteSize(x.dtype()) == 1) return Cast(x, dtype);
+  ASSIGN_OR_RETURN(Scalar bits,
+                   Scalar::TryApply(kBitcast, {x.element()}, dtype));
+  return {a.builder(), x.shape(), std::move(bits)};
+}
+
+}  // namespace
+
+std::vector<Lowering> ElementwiseLowerings() {
+  return {
+      {"Abs", 6, "X", Plain<kAbs>},
+      {"Neg", 6, "X", Plain<kNeg>},
+      {"Sign", 9, "input", Sign},
+      {"Reciprocal", 6, "X", +[](Arguments& a) { return 1.0 / a.x(); }},
+      {"Floor", 6, "X", Plain<kFloor>},
+      {"Ceil", 6, "X", Plain<kCeil>},
+      {"Round", 11, "X", Plain<kRound>},
+      {"Sqrt", 6, "X", Plain<kSqrt>},
+      {"Exp", 6, "input", Plain<kExp>},
+      {"Log", 6, "input", Plain<kLog>},
+      {"Erf", 9, "input", Plain<kErf>},
+      {"Sin", 7, "input", Plain<kSin>},
+      {"Cos", 7, "input", Plain<kCos>},
+      {"Tan", 7, "input", Plain<kTan>},
+      {"Asin", 7, "input", Plain<kAsin>},
+      {"Acos", 7, "input", Plain<kAcos>},
+      {"Atan", 7, "input", Plain<kAtan>},
+      {"Sinh", 9, "input", Plain<kSinh>},
+      {"Cosh", 9, "input", Plain<kCosh>},
+      {"Tanh", 6, "input", Plain<kTanh>},
+      {"Asinh", 9, "input", Plain<kAsinh>},
+      {"Acosh", 9, "input", Plain<kAcosh>},
+      {"Atanh", 9, "input", Plain<kAtanh>},
+
+      {"Add", 7, "A B", Plain<kAdd>},
+      {"Sub", 7, "A B", Plain<kSub>},
+      {"Mul", 7, "A B", Plain<kMul>},
+      {"Div", 7, "A B", Plain<kDiv>},
+      {"Mod", 10, "A B", Modulo},
+      {"Pow", 7, "X Y", Power},
+      {"Sum", 6, "data_0*", Chain<kAdd>},
+      {"Min", 6, "data_0*", Chain<kMin>},
+      {"Max", 6, "data_0*", Chain<kMax>},
+      {"Mean", 6, "data_0*", Average},
+      {"Clip", 11, "input min? max?", Clip},
+
+      {"Equal", 7, "A B", Plain<kEq>},
+      {"Less", 7, "A B", Plain<kLt>},
+      {"LessOrEqual", 12, "A B", Plain<kLe>},
+      {"Greater", 7, "A B", Swapped<kLt>},
+      {"GreaterOrEqual", 12, "A B", Swapped<kLe>},
+      {"IsNaN", 9, "X", +[](Arguments& a) { return IsNan(a.x()); }},
+      {"IsInf", 10, "X", IsInfinite},
+      {"Where", 9, "condition X Y", Plain<kSelect>},
+
+      {"Not", 1, "X", Plain<kNot>},
+      {"And", 7, "A B", Plain<kAnd>},
+      {"Or", 7, "A B", Plain<kOr>},
+      {"Xor", 7, "A B", Plain<kXor>},
+      {"BitwiseNot", 18, "X", Plain<kNot>},
+      {"BitwiseAnd", 18, "A B", Plain<kAnd>},
+      {"BitwiseOr", 18, "A B", Plain<kOr>},
+      {"BitwiseXor", 18, "A B", Plain<kXor>},
+      {"BitShift", 11, "X Y", Shift},
+
+      {"Cast", 6, "input", Convert},
+      {"CastLike", 15, "input target_type", ConvertLike},
+      {"BitCast", 26, "input", Reinterpret},
+  };
+}
+
+}  // namespace polyloom::onnx

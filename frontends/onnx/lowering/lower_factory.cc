@@ -1,0 +1,171 @@
+// Operators that make tensors from attributes and sizes.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <utility>
+#include <vector>
+
+#include "frontends/onnx/lowering/arguments.h"
+#include "frontends/onnx/lowering/fold.h"
+#include "frontends/onnx/lowering/layers.h"
+#include "frontends/onnx/lowering/registry.h"
+#include "sdfg/builder/algebra.h"
+#include "sdfg/builder/indexing.h"
+#include "sdfg/builder/views.h"
+#include "sdfg/ops/logic.h"
+#include "sdfg/ops/operands.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::onnx {
+namespace {
+
+absl::StatusOr<Array> ConstantOf(Arguments& a) {
+  if (a.Has("value")) return a.Get<Array>("value");
+  if (a.Has("value_int")) return Array::Of<int64_t>({}, {a.Int("value_int")});
+  if (a.Has("value_float")) {
+    return Array::Of<float>({}, {static_cast<float>(a.Real("value_float"))});
+  }
+  if (a.Has("value_ints")) {
+    const Ints numbers = a.List("value_ints");
+    return Array::Of({std::ssize(numbers)}, numbers);
+  }
+  if (a.Has("value_floats")) {
+    const auto numbers = a.Get<std::vector<double>>("value_floats");
+    return Array::Of({std::ssize(numbers)},
+                     std::vector<float>(numbers.begin(), numbers.end()));
+  }
+  return Unsupported("only a dense tensor of numbers is supported");
+}
+
+Values Constant(Arguments& a) {
+  ASSIGN_OR_RETURN(Array array, ConstantOf(a));
+  return std::vector{
+      Value{Value::Constant{std::move(array), a.builder().location().label}}};
+}
+
+Values ShapeOf(Arguments& a) {
+  const Tensor x = a.x();
+  RETURN_IF_ERROR(x.status());
+  const int64_t rank = x.rank();
+  const auto position = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = position(a.Int("start", 0));
+  const int64_t end = std::max(start, position(a.Int("end", rank)));
+  return std::vector{ValueOfSizes(
+      {end - start}, {x.shape().begin() + start, x.shape().begin() + end})};
+}
+
+Tensor Filled(Arguments& a) {
+  ASSIGN_OR_RETURN(const Shape shape, a.KnownSizes("input"));
+  const auto value = a.Get<Array>("value", Array(DType::kFloat32, {1}));
+  if (value.size() != 1) return Invalid("its value must have one element");
+  return a.builder().Fill(shape, value.At(0));
+}
+
+absl::StatusOr<SymInt> CountSteps(const Arguments& a) {
+  if (!IsFloat(a.x().dtype())) {
+    ASSIGN_OR_RETURN(const SymInt start, a.KnownSize("start"));
+    ASSIGN_OR_RETURN(const SymInt limit, a.KnownSize("limit"));
+    ASSIGN_OR_RETURN(const int64_t delta, a.KnownInt("delta"));
+    return Max(CeilDiv(limit - start, delta), 0);
+  }
+  ASSIGN_OR_RETURN(const double start, a.KnownReal("start"));
+  ASSIGN_OR_RETURN(const double delta, a.KnownReal("delta"));
+  const absl::StatusOr<double> limit = a.KnownReal("limit");
+  if (!limit.ok()) {  // It may be a size.
+    const Tensor steps = Elementwise(
+        ScalarOp::kCeil, {(Reshape(a["limit"], {}) - start) / delta});
+    const auto count = AsSize(Cast(steps, DType::kInt64).element());
+    if (!steps.ok() || !count) return limit.status();
+    return Max(*count, 0);
+  }
+  const double count = std::ceil((*limit - start) / delta);
+  if (!(std::abs(count) < 0x1p62)) return Invalid("the range never ends");
+  return std::max<int64_t>(std::llround(count), 0);
+}
+
+Tensor Range(Arguments& a) {
+  a.Ignore("stash_type");
+  ASSIGN_OR_RETURN(const SymInt count, CountSteps(a));
+  const DType dtype = a.x().dtype();
+  if (!IsFloat(dtype)) {
+    ASSIGN_OR_RETURN(const SymInt start, a.KnownSize("start"));
+    ASSIGN_OR_RETURN(const int64_t delta, a.KnownInt("delta"));
+    return a.builder().Compute({count}, [&](const Indices& i) {
+      return ops::Count(start + i[0] * delta, dtype);
+    });
+  }
+  ASSIGN_OR_RETURN(const double start, a.KnownReal("start"));
+  ASSIGN_OR_RETURN(const double delta, a.KnownReal("delta"));
+  const Tensor steps = Cast(Iota(a.builder(), {count}, 0), DType::kFloat64);
+  return Cast(steps * delta + start, dtype);
+}
+
+Tensor EyeLike(Arguments& a) {
+  const Tensor x = a.x();
+  if (x.rank() != 2) return Invalid("it takes a matrix");
+  ASSIGN_OR_RETURN(const DType dtype,
+                   a.Has("dtype") ? ElementType(a.Int("dtype")) : x.dtype());
+  const Tensor offset =
+      Iota(a.builder(), x.shape(), 1) - Iota(a.builder(), x.shape(), 0);
+  return Cast(Equal(offset, SizeLike(x, a.Int("k", 0))), dtype);
+}
+
+Tensor OneHot(Arguments& a) {
+  const Tensor values = a["values"];
+  if (values.shape() != Shape{2}) return Invalid("it takes two values");
+  SymInt depth;
+  if (IsFloat(a["depth"].dtype())) {
+    ASSIGN_OR_RETURN(const double real, a.KnownReal("depth"));
+    depth = Literal::Float(DType::kInt64, real).AsInt();
+  } else {
+    ASSIGN_OR_RETURN(depth, a.KnownSize("depth"));
+  }
+  const int rank = a.x().rank() + 1;
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(a.Int("axis", -1), rank));
+  const Tensor index = Unsqueeze(Cast(a.x(), DType::kInt64), axis);
+  const Tensor is_hot =
+      Equal(Where(index < 0, index + SizeLike(index, depth), index),
+            ops::AlongAxis(Iota(a.builder(), {depth}, 0), axis, rank));
+  return Where(is_hot, Row(values, 0, 1), Row(values, 0, 0));
+}
+
+// c0 - c1*cos(angle) + c2*cos(2*angle), as the angle goes once around.
+Tensor CosineWindow(Arguments& a, double c0, double c1, double c2) {
+  ASSIGN_OR_RETURN(const SymInt size, a.KnownSize("size"));
+  ASSIGN_OR_RETURN(const DType dtype, ElementType(a.Int("output_datatype", 1)));
+  const Tensor steps = Cast(Iota(a.builder(), {size}, 0), DType::kFloat64);
+  const Tensor angle =
+      steps * (2 * std::numbers::pi) /
+      Number(steps, a.Flag("periodic", true) ? size : size - 1);
+  const auto cos = [](const Tensor& x) {
+    return Elementwise(ScalarOp::kCos, {x});
+  };
+  return Cast(cos(angle * 2.0) * c2 - cos(angle) * c1 + c0, dtype);
+}
+
+}  // namespace
+
+std::vector<Lowering> FactoryLowerings() {
+  return {
+      {"Constant", 1, "", Constant, "Sparse values"},
+      {"Shape", 1, "data", ShapeOf},
+      {"Size", 1, "data",
+       +[](Arguments& a) { return SizeLike(a.x(), Product(a.x().shape())); }},
+      {"ConstantOfShape", 9, "input!", Filled},
+      {"Range", 11, "start! limit! delta!", Range},
+      {"EyeLike", 9, "input", EyeLike},
+      {"OneHot", 11, "indices depth! values", OneHot},
+      {"HannWindow", 17, "size!",
+       +[](Arguments& a) { return CosineWindow(a, 0.5, 0.5, 0); }},
+      {"HammingWindow", 17, "size!",
+       +[](Arguments& a) { return CosineWindow(a, 25.0 / 46, 21.0 / 46, 0); }},
+      {"BlackmanWindow", 17, "size!",
+       +[](Arguments& a) { return CosineWindow(a, 0.42, 0.5, 0.08); }},
+  };
+}
+
+}  // namespace polyloom::onnx

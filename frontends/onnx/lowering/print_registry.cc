@@ -1,0 +1,14 @@
+// Prints the newest opset, and then a line for each operator: its name, first
+// opset, inputs and limits, with tabs between them.
+
+#include <iostream>
+
+#include "frontends/onnx/lowering/registry.h"
+
+int main() {
+  std::cout << polyloom::onnx::kNewestOpset << '\n';
+  for (const auto& [op, lowering] : polyloom::onnx::Registry()) {
+    std::cout << op << '\t' << lowering.since << '\t' << lowering.inputs << '\t'
+              << lowering.limits << '\n';
+  }
+}

@@ -1,0 +1,62 @@
+#ifndef POLYLOOM_FRONTENDS_ONNX_LOWERING_REGISTRY_H_
+#define POLYLOOM_FRONTENDS_ONNX_LOWERING_REGISTRY_H_
+
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "frontends/onnx/lowering/value.h"
+#include "sdfg/builder/tensor.h"
+#include "sdfg/ops/operator.h"
+
+namespace polyloom::onnx {
+
+// The last version of ONNX's own operators whose meanings are known.
+inline constexpr int64_t kNewestOpset = 27;
+
+class Arguments;
+
+struct Lowering {
+  using OneResult = Tensor (*)(Arguments&);
+  using ManyResults = Results (*)(Arguments&);
+  using AnyValues = Values (*)(Arguments&);
+
+  std::string_view op;
+  // It has the operator's meanings from this opset up to the newest.
+  int64_t since;
+  // Their names in the newest schema. Behind a name, "!" says that its value
+  // must be known when compiling, "?" that it is optional, and "*" that it
+  // repeats.
+  std::string_view inputs;
+  std::variant<OneResult, ManyResults, AnyValues> lower;
+  // What else it refuses, for the manual.
+  std::string_view limits;
+  // Whether it is given float32 in place of halves.
+  bool widens_halves = false;
+};
+
+const std::map<std::string_view, Lowering>& Registry();
+
+// Its parts.
+std::vector<Lowering> ActivationLowerings();
+std::vector<Lowering> AttentionLowerings();
+std::vector<Lowering> ControlLowerings();
+std::vector<Lowering> DetectionLowerings();
+std::vector<Lowering> ElementwiseLowerings();
+std::vector<Lowering> FactoryLowerings();
+std::vector<Lowering> IndexLowerings();
+std::vector<Lowering> NormalizationLowerings();
+std::vector<Lowering> ProductLowerings();
+std::vector<Lowering> QuantizationLowerings();
+std::vector<Lowering> RecurrenceLowerings();
+std::vector<Lowering> ReductionLowerings();
+std::vector<Lowering> ResamplingLowerings();
+std::vector<Lowering> SequenceLowerings();
+std::vector<Lowering> ViewLowerings();
+std::vector<Lowering> WindowLowerings();
+
+}  // namespace polyloom::onnx
+
+#endif  // POLYLOOM_FRONTENDS_ONNX_LOWERING_REGISTRY_H_

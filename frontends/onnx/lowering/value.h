@@ -1,0 +1,51 @@
+#ifndef POLYLOOM_FRONTENDS_ONNX_LOWERING_VALUE_H_
+#define POLYLOOM_FRONTENDS_ONNX_LOWERING_VALUE_H_
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "frontends/onnx/model.h"
+#include "sdfg/array.h"
+#include "sdfg/memlet.h"
+#include "sdfg/scalar.h"
+
+namespace polyloom::onnx {
+
+// What a name in a graph stands for while it is lowered. It never changes.
+struct Value {
+  // An input that is left out, or an optional without an element.
+  struct Absent {};
+  struct Constant {
+    Array array;
+    std::string name;
+  };
+  // A few elements, in row-major order, that are formulas of sizes.
+  struct Symbolic {
+    Ints shape;
+    std::vector<Scalar> elements;
+  };
+  using Sequence = std::vector<Value>;
+
+  template <typename Kind>
+  const Kind* As() const {
+    return std::get_if<Kind>(&content);
+  }
+  // Whether its elements are known when compiling.
+  bool IsKnown() const { return As<Constant>() || As<Symbolic>(); }
+
+  // A view holds data of the run. A status says why the value cannot be used.
+  std::variant<Absent, Constant, Symbolic, View, Sequence, absl::Status>
+      content;
+  // The inputs of the model on whose elements it depends.
+  std::set<std::string_view> sources;
+};
+
+using Values = absl::StatusOr<std::vector<Value>>;
+
+}  // namespace polyloom::onnx
+
+#endif  // POLYLOOM_FRONTENDS_ONNX_LOWERING_VALUE_H_

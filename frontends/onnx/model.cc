@@ -1,0 +1,65 @@
+#include "frontends/onnx/model.h"
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom::onnx {
+
+std::string GraphNode::QualifiedOp() const {
+  return absl::StrCat(domain, domain.empty() ? "" : ".", op,
+                      overload.empty() ? "" : ":", overload);
+}
+
+std::string GraphNode::Label() const {
+  return absl::StrCat(
+      absl::Utf8SafeCEscape(QualifiedOp()), " ",
+      Quoted(name.empty() && !outputs.empty() ? outputs.front() : name));
+}
+
+std::vector<const Graph*> GraphNode::Subgraphs() const {
+  std::vector<const Graph*> graphs;
+  for (const auto& [key, attribute] : attributes) {
+    if (const auto* graph =
+            std::get_if<std::shared_ptr<const Graph>>(&attribute)) {
+      graphs.push_back(graph->get());
+    }
+  }
+  return graphs;
+}
+
+absl::StatusOr<DType> ElementType(int64_t number) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"undefined",      "float32",    "uint8",
+       "int8",           "uint16",     "int16",
+       "int32",          "int64",      "string",
+       "bool",           "float16",    "float64",
+       "uint32",         "uint64",     "complex64",
+       "complex128",     "bfloat16",   "float8e4m3fn",
+       "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
+       "uint4",          "int4",       "float4e2m1",
+       "float8e8m0",     "uint2",      "int2"});
+  if (number == 0) return Invalid("the type is undefined");
+  if (number < 0 || number >= std::ssize(kNames)) {
+    return Unsupported("the type with the number ", number, " is unknown");
+  }
+  if (const std::optional<DType> dtype = DTypeNamed(kNames[number])) {
+    return *dtype;
+  }
+  return Unsupported("the type ", kNames[number], " is not supported");
+}
+
+std::string Quoted(std::string_view name) {
+  return absl::StrCat("'", absl::Utf8SafeCEscape(name), "'");
+}
+
+}  // namespace polyloom::onnx

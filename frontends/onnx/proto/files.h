@@ -1,0 +1,26 @@
+#ifndef POLYLOOM_FRONTENDS_ONNX_PROTO_FILES_H_
+#define POLYLOOM_FRONTENDS_ONNX_PROTO_FILES_H_
+
+// The files of a model: its own, and those with its external data.
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "frontends/onnx/model.h"
+#include "sdfg/array.h"
+
+namespace polyloom::onnx {
+
+absl::StatusOr<std::string> ReadModelFile(const std::filesystem::path& path);
+
+// Fills `array` from where the `entries` of a tensor say. That must be within
+// the folder of `model`, which is empty for a model that has no file.
+absl::Status ReadExternalData(const std::filesystem::path& model,
+                              const ByName<std::string>& entries, Array& array);
+
+}  // namespace polyloom::onnx
+
+#endif  // POLYLOOM_FRONTENDS_ONNX_PROTO_FILES_H_
