@@ -19,8 +19,8 @@ Tensor Linear(const Operands& inputs, const Attributes& attributes);
 // "einsum"(operands...; string equation): NumPy's, from left to right.
 Tensor Einsum(const Operands& inputs, const Attributes& attributes);
 
-// "attention"(query [..., m, d], key [..., n, d], value [..., n, e], mask?;
-//             float scale = 1/sqrt(d), int causal = 0) -> y, log_sum [..., m]
+// "attention"(query [..., m, d], key [..., n, d], value [..., n, e], mask?,
+//             visible?; the attributes of attention.h) -> y, log_sum [..., m]
 // softmax(query @ key.T * scale + mask) @ value. A mask of bools is 0 where it
 // is true, and -inf elsewhere. If causal, query i sees the keys up to i. A
 // query that sees no key gives zeros. Batches broadcast, and along the third
