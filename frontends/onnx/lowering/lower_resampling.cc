@@ -184,7 +184,7 @@ Tensor Positions(Builder& builder, const Method& method, const Change& change) {
   Tensor middle = (i + 0.5) * input / exact;
   if (kind == "tf_half_pixel_for_nn") return middle;
   if (kind == "pytorch_half_pixel") {
-    return Where(Equal(exact, 1), -0.5, middle - 0.5);
+    return Where(output > 1, middle - 0.5, 0);
   }
   if (kind == "half_pixel") return middle - 0.5;
   return (exact - output) / exact * input / 2.0 + middle - 0.5;
