@@ -3,6 +3,7 @@ exports_files(
         ".clang-tidy",
         "LICENSE",
         "README.md",
+        "docs/onnx.md",
         "docs/operators.md",
         "pyproject.toml",
     ],

@@ -1,4 +1,4 @@
-load("//tools:python.bzl", "python_binary")
+load("//tools:python.bzl", "python_binary", "python_library", "python_test")
 
 cc_library(
     name = "onnx",
@@ -44,4 +44,66 @@ python_binary(
     name = "conformance",
     srcs = ["conformance.py"],
     deps = ["//python"],
+)
+
+python_library(
+    name = "testing",
+    testonly = True,
+    srcs = [
+        "conftest.py",
+        "testing.py",
+    ],
+    data = ["//compiler"],
+    deps = [
+        "//python",
+        "//tools:runfiles",
+    ],
+)
+
+python_test(
+    name = "import_test",
+    size = "medium",
+    srcs = [
+        "control_flow_test.py",
+        "dimensions_test.py",
+        "files_test.py",
+        "opsets_test.py",
+    ],
+    deps = [":testing"],
+)
+
+python_test(
+    name = "backend_test",
+    size = "medium",
+    srcs = ["backend_test.py"],
+    deps = [
+        ":conformance",
+        ":testing",
+    ],
+)
+
+python_test(
+    name = "models_test",
+    size = "medium",
+    srcs = ["models_test.py"],
+    deps = [
+        ":testing",
+        "//codegen/cuda/emulator:testing",
+    ],
+)
+
+python_binary(
+    name = "operator_table",
+    testonly = True,
+    srcs = ["operator_table.py"],
+    data = ["//frontends/onnx/lowering:print_registry"],
+    deps = ["//tools:runfiles"],
+)
+
+python_test(
+    name = "registry_test",
+    size = "small",
+    srcs = ["registry_test.py"],
+    data = ["//:docs/onnx.md"],
+    deps = [":operator_table"],
 )
