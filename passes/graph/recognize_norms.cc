@@ -15,7 +15,8 @@ namespace {
 
 using enum ScalarOp;
 
-enum NormInput : uint8_t { kWeight = 1, kBias };
+// Of the norms, and of a linear layer.
+enum Input : uint8_t { kWeight = 1, kBias };
 
 // The last axes of a tensor, which a norm takes together.
 class Row {
@@ -205,26 +206,31 @@ std::optional<Body> RecognizeNorm(Site& site) {
               : Normalize(site, powers[1].base, radicand, powers[0].base);
 }
 
-std::optional<Body> AbsorbIntoNorm(Site& site) {
+std::optional<Body> AbsorbParameter(Site& site) {
   if (!site.filled()) return std::nullopt;
   const auto& [output, value] = *site.filled();
   if (value.op() != kMul && value.op() != kAdd) return std::nullopt;
-  const NormInput slot = value.op() == kMul ? kWeight : kBias;
+  const Input slot = value.op() == kMul ? kWeight : kBias;
   for (const int side : {0, 1}) {
     const Scalar& parameter = value.operands()[1 - side];
-    const std::optional<CallResult> norm =
-        site.AsCall(value.operands()[side], {"layer_norm", "rms_norm"});
-    if (!norm || norm->call->outputs[0].shape != output.shape ||
-        norm->read.subscripts != output.memlet.subscripts) {
+    const std::optional<CallResult> layer = site.AsCall(
+        value.operands()[side], {"layer_norm", "rms_norm", "linear"});
+    if (!layer || layer->call->outputs[0].shape != output.shape ||
+        layer->read.subscripts != output.memlet.subscripts) {
       continue;
     }
-    auto [op, attributes, inputs, outputs] = *norm->call;
+    auto [op, attributes, inputs, outputs] = *layer->call;
     while (!inputs.back()) inputs.pop_back();
-    const int first = ResolveAxis(attributes.Get<int64_t>("axis").value(),
+    const int first = ResolveAxis(attributes.GetOr<int64_t>("axis", -1).value(),
                                   static_cast<int>(output.shape.size()))
                           .value();
     const auto view = Row(output.shape, first).AsParameter(parameter);
-    if (inputs.size() > slot || !view || !site.Dies(norm->read, {parameter})) {
+    if (inputs.size() > slot || !view || !site.Dies(layer->read, {parameter})) {
+      continue;
+    }
+    // With a single row, a residual would pass for a bias.
+    if (op == "linear" &&
+        !site.constants().IsConstant(view->memlet.container)) {
       continue;
     }
     inputs.resize(slot);

@@ -19,7 +19,7 @@ void RecognizeOperators(Sdfg& sdfg) {
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
     Site site(sdfg, usage, constants, position);
     for (const auto rule :
-         {RecognizeGelu, RecognizeNorm, AbsorbIntoNorm, RecognizeAttention}) {
+         {RecognizeGelu, RecognizeNorm, AbsorbParameter, RecognizeAttention}) {
       std::optional<Body> nodes = rule(site);
       if (!nodes) continue;
       // The last node takes the place at once, for later rules to build on.

@@ -1,4 +1,4 @@
-// Norms and GELU.
+// Norms, biases and GELU.
 
 #include <cstdint>
 #include <numbers>
@@ -145,6 +145,31 @@ TEST_F(NormTest, LeavesParametersOfOtherShapesAndInAnotherOrder) {
   const Tensor y = Standardized(Input({4, 4}));
   EXPECT_THAT(Recognized({Op(Op(y + Input({4})) * Input({4}))}),
               Has("layer_norm(x, _, x_1)"));
+}
+
+class LinearTest : public RecognizeTest {
+ protected:
+  Tensor Layer(const Shape& shape) {
+    return CallOne("linear", {Input(shape), Input({3, shape.back()})});
+  }
+  Tensor Bias() {
+    return builder_.Constant("b", Array::Of<float>({3}, {1, 2, 3}));
+  }
+};
+
+TEST_F(LinearTest, TakesAConstantBias) {
+  EXPECT_THAT(Recognized({Op(Bias() + Layer({2, 3, 4}))}),
+              AllOf(Has("call linear(x"), Has(", b)"), Lacks(" + ")));
+}
+
+TEST_F(LinearTest, LeavesWhatIsNoBias) {
+  EXPECT_THAT(Recognized({Op(Layer({3, 4}) + Unsqueeze(Bias(), 1))}),
+              Has(" + "));
+  EXPECT_THAT(Recognized({Op(Layer({3, 4}) * Bias())}), Has(" * "));
+  const Tensor row = Layer({1, 4});
+  EXPECT_THAT(Recognized({Op(row + Input({1, 3}))}), Has(" + "));
+  const Tensor shared = Layer({3, 4});
+  EXPECT_THAT(Recognized({Op(shared + Bias()), shared}), Has(" + "));
 }
 
 class GeluTest : public RecognizeTest {

@@ -18,8 +18,9 @@ std::optional<Body> RecognizeGelu(Site& site);
 // x / sqrt(mean(x^2) + epsilon) over the last axes, where x may be centered.
 std::optional<Body> RecognizeNorm(Site& site);
 
-// A weight that multiplies a norm, or a bias that is added to it.
-std::optional<Body> AbsorbIntoNorm(Site& site);
+// A weight that multiplies a norm, or a bias that is added to a norm or to a
+// linear layer.
+std::optional<Body> AbsorbParameter(Site& site);
 
 // The product of values and a softmax of scaled and masked products.
 std::optional<Body> RecognizeAttention(Site& site);
