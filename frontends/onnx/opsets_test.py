@@ -174,3 +174,12 @@ def test_a_meaning_is_never_guessed(opset, node, cause, path):
     testing.save(path, f"(float[2,3] x) => (y) {{ y = {node} }}", opset)
     with pytest.raises(polyloom.Error, match=cause):
         polyloom.compile(path)
+
+
+def test_aligned_corners_need_a_whole_size(path):
+    text = """(float[1,1,%d,4] x) => (y) <float[4] scales = {1, 1, 0.6, 1.5}> {
+      y = Resize<mode = "linear", coordinate_transformation_mode =
+          "align_corners">(x, "", scales)
+    }"""
+    testing.check(testing.save(path, text % 5))
+    assert "runtimes disagree" in testing.refusal(testing.save(path, text % 4))

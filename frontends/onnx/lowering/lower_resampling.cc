@@ -111,6 +111,24 @@ absl::Status KeepAspect(bool fits, const std::vector<int>& axes,
   return absl::OkStatus();
 }
 
+// With aligned corners, the conformance suite divides by the size before it is
+// rounded, and PyTorch and ONNX Runtime by the one after.
+absl::Status RequireWholeSize(Change& change) {
+  constexpr double kRounding = 1e-6;
+  if (change.scale == 0) return absl::OkStatus();
+  const auto sizes = StaticShape({change.input, change.output});
+  const double exact =
+      sizes ? static_cast<double>(sizes->front()) * change.scale : 0;
+  if (!sizes || std::abs(exact - static_cast<double>(sizes->back())) >
+                    kRounding * exact) {
+    return Unsupported("runtimes disagree on align_corners unless ",
+                       change.input, " times the scale ", change.scale,
+                       " is a whole number; give it sizes instead");
+  }
+  change.scale = 0;
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<Change>> ReadChanges(Arguments& a,
                                                 const Method& method) {
   const Tensor x = a.x();
@@ -145,6 +163,9 @@ absl::StatusOr<std::vector<Change>> ReadChanges(Arguments& a,
   if (aspect != "stretch" && !sizes.empty()) {
     RETURN_IF_ERROR(KeepAspect(aspect == "not_larger", axes, changes));
   }
+  if (method.coordinates == "align_corners") {
+    for (Change& change : changes) RETURN_IF_ERROR(RequireWholeSize(change));
+  }
   return changes;
 }
 
@@ -159,7 +180,7 @@ bool SuitsNode(const Method& method, const Change& change) {
   }
   return method.coordinates == "half_pixel" ||
          method.coordinates == "asymmetric" ||
-         (method.coordinates == "align_corners" && change.scale == 0) ||
+         method.coordinates == "align_corners" ||
          (method.coordinates == "pytorch_half_pixel" &&
           Less(1, change.output).always());
 }
@@ -332,7 +353,8 @@ Tensor AffineGrid(Arguments& a) {
 std::vector<Lowering> ResamplingLowerings() {
   return {
       {"Resize", 11, "X roi!? scales!? sizes!?", Resize,
-       "Interpolating integers"},
+       "Interpolating integers; `align_corners` with a scale that gives no "
+       "whole size"},
       {"GridSample", 16, "X grid", GridSample},
       {"AffineGrid", 20, "theta size!", AffineGrid},
   };
