@@ -9,7 +9,7 @@ import collections
 import dataclasses
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -45,8 +45,23 @@ class Case:
             for i, value in enumerate(declared)
         ]
 
+    def assert_is_met_by(self, outputs: Sequence[Any]) -> None:
+        """With the suite's own comparison and tolerances."""
+        expected = self.values("output")
+        assert [x.dtype for x in outputs] == [x.dtype for x in expected]
+        runner.Runner.assert_similar_outputs(
+            _comparable(expected), _comparable(outputs), self.rtol, self.atol
+        )
+
     def is_named_in(self, message: str) -> bool:
         return any(f"{op} '" in message for op in _ops(self.model().graph))
+
+
+def _comparable(arrays: Sequence[Any]) -> list[Any]:
+    """NumPy 1 cannot compare bfloat16 within a tolerance."""
+    return [
+        x.astype("float32") if x.dtype.name == "bfloat16" else x for x in arrays
+    ]
 
 
 def _ops(graph: onnx.GraphProto) -> Iterator[str]:
@@ -65,7 +80,6 @@ def cases() -> list[Case]:
 
 
 def judge(case: Case, **options: Any) -> tuple[Verdict, str]:
-    """With the suite's own comparison and tolerances."""
     prepared = polyloom.onnx.Backend.prepare(case.model(), **options)
     try:
         outputs = prepared.run(case.values("input"))
@@ -75,9 +89,7 @@ def judge(case: Case, **options: Any) -> tuple[Verdict, str]:
     except polyloom.Error as error:
         return "wrong", str(error)
     try:
-        runner.Runner.assert_similar_outputs(
-            case.values("output"), outputs, case.rtol, case.atol
-        )
+        case.assert_is_met_by(outputs)
     except AssertionError as error:
         return "wrong", str(error)
     return "passed", ""

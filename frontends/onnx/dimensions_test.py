@@ -63,6 +63,21 @@ def test_windows_over_a_dynamic_image(path):
     at_sizes(testing.save(path, text), {"h": 3, "w": 4}, {"h": 8, "w": 7})
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        "BatchNormalization(x, two, two, two, two)",
+        "InstanceNormalization(x, two, two)",
+        "RNN<hidden_size = 1>(x, w, r)",
+    ],
+)
+def test_weights_settle_a_dynamic_width(node, path):
+    text = f"""(float[a,b,c] x) => (y)
+    <float[2] two = {{1, 2}}, float[1,1,2] w = {{1, 2}}, float[1,1,1] r = {{3}}>
+    {{ y = {node} }}"""
+    at_sizes(testing.save(path, text), {"a": 3, "b": 2, "c": 2})
+
+
 def test_a_call_checks_what_the_operators_imply(path):
     text = """(float[n] x, float[m] y) => (z)
     <float[4] table = {1, 2, 3, 4}, int64[1] zero = {0}> {
@@ -85,6 +100,13 @@ def test_dims_bound_and_fix(path):
     for program in bounded, fixed:
         with pytest.raises(polyloom.Error, match="input 'x'"):
             program(np.zeros((5, 3), np.float32))
+
+
+@pytest.mark.parametrize("flags, batch", [((), 1), (("--dim", "b=4:9"), 4)])
+def test_a_batch_is_taken_to_be_small(flags, batch, path):
+    testing.save(path, "(float[b,s] x) => (y) { y = Relu(x) }")
+    report = testing.command("explain", path, *flags).stdout
+    assert f"are for b = {batch}, s = 128." in report
 
 
 def test_the_flag_reaches_the_library(path):

@@ -1,5 +1,6 @@
 #include "frontends/onnx/model.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -21,9 +22,10 @@ std::string GraphNode::QualifiedOp() const {
 }
 
 std::string GraphNode::Label() const {
+  const auto first = std::ranges::find_if_not(outputs, &std::string::empty);
   return absl::StrCat(
       absl::Utf8SafeCEscape(QualifiedOp()), " ",
-      Quoted(name.empty() && !outputs.empty() ? outputs.front() : name));
+      Quoted(name.empty() && first != outputs.end() ? *first : name));
 }
 
 std::vector<const Graph*> GraphNode::Subgraphs() const {

@@ -26,7 +26,17 @@ constexpr int64_t kLargestSize = std::numeric_limits<int32_t>::max();
 SymInt Within(Symbol symbol, Interval range) {
   if (range.min == range.max) return range.min;
   symbol.range = range;
+  if (symbol.typical) {
+    symbol.typical = std::clamp(*symbol.typical, range.min, range.max);
+  }
   return symbol;
+}
+
+// Whether the first axis counts whole examples, such as images or sentences,
+// and not the rows of a matrix. A file has no example sizes to tell.
+bool StartsWithBatch(const std::vector<Declaration::Size>& shape) {
+  return shape.size() > 2 ||
+         (shape.size() == 2 && std::holds_alternative<std::string>(shape[1]));
 }
 
 // Gives each named dimension its symbol.
@@ -46,7 +56,8 @@ class Dimensions {
       std::string name = std::get<std::string>(size);
       if (name.empty()) name = absl::StrCat(input.name, "_", shape.size());
       if (!sizes_.contains(name)) {
-        ASSIGN_OR_RETURN(sizes_[name], NewSize(name));
+        const bool is_batch = shape.empty() && StartsWithBatch(*input.shape);
+        ASSIGN_OR_RETURN(sizes_[name], NewSize(name, is_batch));
       }
       shape.push_back(sizes_[name]);
     }
@@ -66,7 +77,7 @@ class Dimensions {
   }
 
  private:
-  absl::StatusOr<SymInt> NewSize(const std::string& name) {
+  absl::StatusOr<SymInt> NewSize(const std::string& name, bool is_batch) {
     Interval range = {1, kLargestSize};
     if (const auto given = bounds_.find(name); given != bounds_.end()) {
       range = {given->second.min, std::min(given->second.max, kLargestSize)};
@@ -80,7 +91,9 @@ class Dimensions {
         word, [](char c) { return !absl::ascii_isalnum(c); }, '_');
     if (!absl::ascii_isalpha(word.front())) word.insert(0, "n");
     while (!words_.insert(word).second) word += '_';
-    return Within({.name = word}, range);
+    Symbol symbol = {.name = word};
+    if (is_batch) symbol.typical = 1;
+    return Within(symbol, range);
   }
 
   const std::map<std::string, Interval>& bounds_;

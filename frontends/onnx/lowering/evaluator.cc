@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "frontends/onnx/lowering/arguments.h"
 #include "frontends/onnx/lowering/fold.h"
 #include "frontends/onnx/lowering/registry.h"
@@ -39,6 +40,11 @@ absl::StatusOr<std::set<std::string_view>> SourcesOf(const GraphNode& node,
     }
   }
   return sources;
+}
+
+// Reports take a label for a path of layers, which exporters' names are.
+std::string PathOf(const GraphNode& node) {
+  return node.name.empty() ? node.Label() : absl::Utf8SafeCEscape(node.name);
 }
 
 // Results that were computed in float32 go back to the half of the first input.
@@ -135,7 +141,7 @@ Values Evaluator::RunOperator(const GraphNode& node, std::vector<Value> inputs,
   const Lowering& lowering = Registry().at(node.op);
   const size_t first_own = sdfg_.containers().size();
   Builder builder(sdfg_, body);
-  builder.set_location({.label = scope.prefix + node.Label()});
+  builder.set_location({.label = scope.prefix + PathOf(node)});
   ASSIGN_OR_RETURN(const auto sources, SourcesOf(node, scope));
   Arguments a(*this, scope, node, lowering, std::move(inputs), sources, builder,
               body);
@@ -170,7 +176,7 @@ Values Evaluator::RunFunction(const Function& function, const GraphNode& node,
   }
   Scope inner{.opset = function.opset.value_or(scope.opset),
               .attributes = AttributesOf(node, scope),
-              .prefix = absl::StrCat(scope.prefix, node.Label(), ": "),
+              .prefix = absl::StrCat(scope.prefix, PathOf(node), "/"),
               .is_conditional = scope.is_conditional};
   for (const auto& [name, value] : function.defaults) {
     inner.attributes.emplace(name, &value);

@@ -30,7 +30,8 @@ std::optional<Tensor> Parameter(const Arguments& a, std::string_view input) {
 double Epsilon(Arguments& a) { return a.Real("epsilon", 1e-5F); }
 
 Results BatchNorm(Arguments& a) {
-  const Tensor x = Wide(a.x());
+  const Tensor x = Wide(a.Conform(a.x(), 1, Product(a["scale"].shape())));
+  RETURN_IF_ERROR(x.status());
   const Attributes attributes = {{"epsilon", Epsilon(a)}, {"axis", 1}};
   const double momentum = a.Real("momentum", 0.9F);
   if (a.Int("spatial", 1) != 1) return Unsupported("it must be spatial");
@@ -65,6 +66,8 @@ Tensor InGroups(Arguments& a, const SymInt& groups,
 
 Tensor InstanceNorm(Arguments& a) {
   if (a.x().rank() < 2) return Invalid("the input has no channels");
+  RETURN_IF_ERROR(
+      a.RequireEqual(a.x().shape()[1], Product(a["scale"].shape())));
   return InGroups(a, a.x().shape()[1], Parameter(a, "scale"),
                   Parameter(a, "B"));
 }

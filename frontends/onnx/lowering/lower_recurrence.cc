@@ -45,6 +45,7 @@ absl::Status CheckShapes(Arguments& a, const Tensor& x, int64_t directions) {
       (a.Has("hidden_size") && a["R"].shape()[2] != a.Int("hidden_size"))) {
     return Invalid("the shapes of its input and its weights do not agree");
   }
+  RETURN_IF_ERROR(a.RequireEqual(x.shape()[2], a["W"].shape()[2]));
   if (!a.Given("sequence_lens")) return absl::OkStatus();
   const Tensor lengths = a["sequence_lens"];
   const Tensor are_full = Equal(lengths, Number(lengths, x.shape()[0]));
@@ -60,8 +61,9 @@ Results Recur(Arguments& a, const Cell& cell) {
   const int64_t directions = way == "bidirectional" ? 2 : 1;
   const auto activations = a.Get<Names>("activations", Names());
   for (size_t i = 0; i < activations.size(); ++i) {
-    if (activations[i] == cell.activations[i % cell.activations.size()])
+    if (activations[i] == cell.activations[i % cell.activations.size()]) {
       continue;
+    }
     return Unsupported("the activation ", Quoted(activations[i]),
                        " is not supported there");
   }
@@ -93,8 +95,9 @@ Results Recur(Arguments& a, const Cell& cell) {
         const std::vector<Tensor> results,
         Call("recurrence", inputs,
              {{"cell", cell.name}, {"reverse", way == "reverse" ? 1 : i}}));
-    for (size_t j = 0; j < outputs.size(); ++j)
+    for (size_t j = 0; j < outputs.size(); ++j) {
       outputs[j].push_back(results[j]);
+    }
   }
   const Tensor y = Stack(outputs[0], 1);
   std::vector results = {batch_is_first ? Permute(y, {2, 0, 1, 3}) : y};
