@@ -33,7 +33,7 @@ absl::StatusOr<Explanation> Explain(const Request& request,
     return explain::ExplainCSource(
         request.model, {.compile = options, .flags = request.c_flags});
   }
-  ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model));
+  ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model, request.import));
   return explain::ExplainModel(request.model, std::move(sdfg), options);
 }
 
