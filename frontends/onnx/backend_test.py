@@ -19,7 +19,7 @@ def test_a_sample_of_the_suite():
     sample = random.Random(0).sample(conformance.cases(), 100)
     verdicts = {case.name: conformance.judge(case) for case in sample}
     assert not {k: v for k, v in verdicts.items() if v[0] == "wrong"}
-    assert list(verdicts.values()).count(("passed", "")) >= 0
+    assert list(verdicts.values()).count(("passed", "")) >= 78
 
 
 def test_onnx_s_own_runner():

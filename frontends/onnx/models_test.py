@@ -90,11 +90,18 @@ def export_classifier(path):
     export(path, model, images(2), 11, ["batch"])
 
 
-@pytest.mark.parametrize("opset", [11, 14, 20])
-def test_a_transformer_gets_whole_layers(opset, path):
-    export_encoder(path, opset)
-    program = testing.check(path, sentences(1, 3), sentences(2, 37))
-    print(program.sdfg.optimized())
+def test_spelled_out_layers_give_the_code_of_whole_ones(path):
+    """From opset 20 on, the export has LayerNormalization and Gelu."""
+    graphs = []
+    for opset in 11, 20:
+        export_encoder(path, opset)
+        program = testing.check(path, sentences(1, 3), sentences(2, 37))
+        graphs.append(re.sub(r'"[^"]*"', "", str(program.sdfg.optimized())))
+    assert graphs[0] == graphs[1]
+    scores, projections = "[batch, 2, length, length]", "[batch, length, 96]"
+    assert scores in str(program.sdfg)
+    assert scores not in graphs[0]
+    assert projections in graphs[0]
 
 
 def test_a_classifier(path):
