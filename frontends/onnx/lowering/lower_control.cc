@@ -349,10 +349,10 @@ std::optional<Values> Unrolled(const Arguments& a, const LoopForm& form) {
 
 // A loop is unrolled only if it cannot be a node, as when it fills a sequence.
 Values Repeat(const Arguments& a, const LoopForm& form) {
-  const Body before = a.body();
+  Body before = a.body();
   Values rolled = RolledLoop(a, form).Run();
   if (rolled.ok()) return rolled;
-  a.body() = before;
+  a.body() = std::move(before);
   return Unrolled(a, form).value_or(rolled);
 }
 
