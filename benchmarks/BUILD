@@ -79,6 +79,12 @@ python_binary(
 )
 
 python_binary(
+    name = "onnx_models",
+    srcs = ["onnx_models.py"],
+    deps = ["//benchmarks/peers"],
+)
+
+python_binary(
     name = "dynamic_shapes",
     srcs = ["dynamic_shapes.py"],
     deps = [":harness"],

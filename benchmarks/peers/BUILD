@@ -9,6 +9,7 @@ python_library(
         "chart.py",
         "contest.py",
         "exports.py",
+        "published.py",
         "pytorch.py",
         "runtimes.py",
         "tables.py",

@@ -8,7 +8,10 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks.peers import calls
 
@@ -21,13 +24,15 @@ def cold_polyloom() -> Iterator[None]:
         yield
 
 
-def compile_file(model: str, library: str) -> float:
+def compile_file(
+    model: str, library: str, dims: dict[str, int] | None = None
+) -> float:
     """Returns the seconds that Polyloom takes."""
     import polyloom
 
     with cold_polyloom():
         start = time.perf_counter()
-        program = polyloom.compile(model)
+        program = polyloom.compile(model, dims=dims)
         seconds = time.perf_counter() - start
         program.save(library)
     return seconds
@@ -45,6 +50,20 @@ def polyloom(key: str, scratch: str, library: str, threads: int) -> calls.Facts:
     return calls.hold_alone(key, lambda: _only(program(*inputs)), scratch)
 
 
+def _feed(session: Any, scratch: str) -> dict[str, Any]:
+    names = [input.name for input in session.get_inputs()]
+    return dict(zip(names, calls.inputs(scratch), strict=True))
+
+
+def expect_onnxruntime(scratch: str, model: str) -> None:
+    """Makes its result the one that errors are measured against."""
+    import onnxruntime as ort
+
+    session = ort.InferenceSession(model, None, ["CPUExecutionProvider"])
+    result = session.run(None, _feed(session, scratch))[0]
+    np.save(Path(scratch, "expected.npy"), result)
+
+
 def onnxruntime(
     key: str, scratch: str, model: str, threads: int
 ) -> calls.Facts:
@@ -56,7 +75,7 @@ def onnxruntime(
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "1")
     session = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
-    feed = {f"input{i}": x for i, x in enumerate(calls.inputs(scratch))}
+    feed = _feed(session, scratch)
     return calls.hold_alone(key, lambda: session.run(None, feed)[0], scratch)
 
 
