@@ -125,7 +125,7 @@ function colored(text, words) {
       element("span", { class: kind }, match[0]));
     done = match.index + match[0].length;
   }
-  return [...parts, text.slice(done) || " "];
+  return [...parts, text ? text.slice(done) : " "];
 }
 
 // A row with a site leads to it.

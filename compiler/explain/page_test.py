@@ -111,7 +111,7 @@ def test_links_source_graphs_code_and_profile(browser, show, model):
 def test_shows_a_gpus_kernels_without_a_gpu(browser, show, model):
     show(model, "--target", "cuda", "--vendor-libraries", "off")
     go(browser, "#layers a", "blocks.0.dense")
-    go(browser, "#members option:last-child", "blocks.2.dense")
+    go(browser, "#members option:last-child", "blocks.1.dense")
     assert "__global__" in view(browser, "code")
     assert "only code for the CPU has a profile" in view(browser, "profile")
 

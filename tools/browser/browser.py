@@ -26,7 +26,7 @@ from tools import runfiles
 _PREFIX = Path(
     runfiles.path("../polyloom_browser_environment/prefix.txt").read_text()
 )
-_PATIENCE_SECONDS = 240
+_PATIENCE_SECONDS = 120
 # How the WebDriver protocol marks a reference to an element.
 _ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
 
