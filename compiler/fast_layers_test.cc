@@ -194,6 +194,43 @@ TEST_F(LayersTest, ProjectionsAreMergedAndTheirWeightsPrefetched) {
   EXPECT_THAT(text, HasSubstr("prefetch "));
 }
 
+TEST_F(LayersTest, AProductOfAFlattenedBatchIsOneTiledKernel) {
+  const Tensor rows = Reshape(Input({3, 10, 32}), {30, 32});
+  const Tensor y = CallOne("linear", {rows, Weight({48, 32}), Weight({48})});
+  const std::string text = Check(Relu(Reshape(y, {3, 10, 48})));
+  EXPECT_THAT(text, HasSubstr("w_packed"));
+  EXPECT_THAT(text, Not(HasSubstr("temporary")));
+}
+
+TEST_P(SeededLayersTest, TheStepsOfARecurrenceAreTiled) {
+  const bool is_lstm = Flip();
+  const int64_t size = Pick({16, 27});
+  const int64_t gates = size * (is_lstm ? 4 : 3);
+  const SymInt batch = Flip() ? Dynamic("n", 2) : Pick({1, 5});
+  const auto results =
+      Call("recurrence",
+           {Input({Flip() ? Dynamic("steps", 3) : 4, batch, 6}),
+            Weight({gates, 6}), Weight({gates, size}), Input({batch, size}),
+            is_lstm ? std::optional(Input({batch, size})) : std::nullopt},
+           {{"cell", std::string(is_lstm ? "lstm" : "gru")},
+            {"reverse", Pick({0, 1})}});
+  ASSERT_OK(results);
+  EXPECT_THAT(Check(results->front()), HasSubstr("w_1_packed"));
+}
+
+TEST_F(LayersTest, LayersWriteStraightIntoTheirConcatenation) {
+  const Tensor x = Input({1, 8, 20, 20});
+  const Tensor both =
+      Concatenate({Relu(Convolve(x, 16, 1)), Relu(Convolve(x, 8, 5))}, 1);
+  EXPECT_THAT(Check(Convolve(builder_.Materialize(both), 8, 5)),
+              Not(HasSubstr("select(holds")));
+}
+
+TEST_F(LayersTest, NarrowGroupsOfFiltersCopyNoWindows) {
+  const Tensor x = Relu(Convolve(Input({1, 8, 24, 24}), 32, 1));
+  EXPECT_THAT(Check(Convolve(x, 32, 5, 1, 8)), HasSubstr("lane in 0:4 vector"));
+}
+
 TEST_F(LayersTest, AMatrixVectorProductReadsSeveralStreams) {
   EXPECT_THAT(Check(CallOne("linear", {Input({1, 5}), Weight({131, 5})})),
               HasSubstr("w_packed: float32[17, 5, 8]"));

@@ -22,12 +22,14 @@
 #include "passes/graph/pad_containers.h"
 #include "passes/graph/recognize_operators.h"
 #include "passes/graph/remove_dead_nodes.h"
+#include "passes/graph/split_at_conditions.h"
 #include "passes/memory/plan_arena.h"
 #include "passes/schedule/fuse_layers.h"
 #include "passes/schedule/fuse_nests.h"
 #include "passes/schedule/merge_serial_kernels.h"
 #include "passes/schedule/optimize_loops.h"
 #include "passes/schedule/parallelize_maps.h"
+#include "passes/schedule/schedule_bodies.h"
 #include "passes/schedule/tile_attention.h"
 #include "passes/schedule/tile_reductions.h"
 #include "passes/schedule/winograd.h"
@@ -96,9 +98,12 @@ std::vector<Stage> CpuStages(const ScheduleOptions& options) {
   using enum When;
   return {
       {kOptimizing, "padding containers", PadContainers},
+      {kOptimizing, "splitting concatenations", SplitAtConditions},
       {kOptimizing, "choosing layouts",
        [&](Sdfg& sdfg) { ChooseLayouts(sdfg, options.target); }},
       {kOptimizing, "parallelizing irregular maps", ParallelizeMaps},
+      {kOptimizing, "scheduling loop bodies",
+       [&](Sdfg& sdfg) { return ScheduleBodies(sdfg, options); }},
       {kMayChangeRounding, "tiling attention",
        [&](Sdfg& sdfg) { return TileAttention(sdfg, options); }},
       {kMayChangeRounding, "applying Winograd",

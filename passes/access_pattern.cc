@@ -146,7 +146,7 @@ std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
   if (!IsSumOfProducts(nest)) return std::nullopt;
   const int64_t lanes = target.Lanes(nest.tasklet.value.dtype());
   std::optional<Contraction> best;
-  std::tuple<int64_t, bool, bool> best_merit;
+  std::tuple<double, bool, bool> best_merit;
   for (const Dimension& column : nest.Kept()) {
     Contraction candidate{column, nest.tasklet.value.operands()[1].memlet(),
                           nest.tasklet.value.operands()[0].memlet(),
@@ -162,13 +162,15 @@ std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
     const bool is_constant = IsConstant(sdfg, candidate.column_operand);
     const bool is_contiguous =
         Stride(sdfg, candidate.column_operand, column) == 1;
-    if (!is_constant && !is_contiguous &&
-        TypicalCount(candidate.rows) < kRowsThatPayForPacking) {
-      continue;
-    }
-    // Full lanes matter most, then packing that costs nothing at run time.
-    const std::tuple merit(std::min(lanes, Typical(column.extent())),
-                           is_constant, is_contiguous);
+    const int64_t rows = TypicalCount(candidate.rows);
+    const bool is_transposed = !is_constant && !is_contiguous;
+    if (is_transposed && rows < kRowsThatPayForPacking) continue;
+    // For one product. After that, packing should cost nothing at run time.
+    const double cycles =
+        kSimpleCycles /
+            static_cast<double>(std::min(lanes, Typical(column.extent()))) +
+        (is_transposed ? kLaneCycles / static_cast<double>(rows) : 0);
+    const std::tuple merit(-cycles, is_constant, is_contiguous);
     if (!best || merit >= best_merit) {
       best = std::move(candidate);
       best_merit = merit;

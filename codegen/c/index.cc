@@ -168,14 +168,18 @@ std::string AtomHelper(Prelude& prelude, Atom::Kind kind, DType dtype) {
   CHECK(kind != Kind::kSymbol);
   if (kind == Kind::kMin) return define("min", "return a < b ? a : b;");
   if (kind == Kind::kMax) return define("max", "return a < b ? b : a;");
+  // A C compiler moves a division out of a loop only if it is under no branch.
   if (kind == Kind::kFloorDiv) {
     return define("floor_div",
-                  "if (b == 0 || b == -1) return (int64_t)((uint64_t)a * b);\n"
-                  "return a / b - (a % b != 0 && (a < 0) != (b < 0));");
+                  "const bool traps = (b == 0) | (b == -1);\n"
+                  "a = traps ? (int64_t)((uint64_t)a * b) : a;\n"
+                  "b = traps ? 1 : b;\n"
+                  "return a / b - ((a % b != 0) & ((a < 0) != (b < 0)));");
   }
   return define("floor_mod",
-                "a = b == 0 || b == -1 ? 0 : a % b;\n"
-                "return a != 0 && (a < 0) != (b < 0) ? a + b : a;");
+                "b = (b == 0) | (b == -1) ? 1 : b;\n"
+                "a %= b;\n"
+                "return (a != 0) & ((a < 0) != (b < 0)) ? a + b : a;");
 }
 
 }  // namespace polyloom::c

@@ -14,6 +14,7 @@ cc_library(
         "merge_projections.cc",
         "pad_containers.cc",
         "remove_dead_nodes.cc",
+        "split_at_conditions.cc",
     ],
     hdrs = [
         "choose_layouts.h",
@@ -24,6 +25,7 @@ cc_library(
         "merge_projections.h",
         "pad_containers.h",
         "remove_dead_nodes.h",
+        "split_at_conditions.h",
     ],
     deps = [
         "//passes:analysis",

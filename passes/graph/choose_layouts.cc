@@ -1,6 +1,8 @@
 #include "passes/graph/choose_layouts.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <vector>
@@ -25,10 +27,22 @@ std::optional<Dimensions> PreferredOrder(const Sdfg& sdfg, const Nest& nest,
   }
   const std::optional<Memlet> read = LargestRead(sdfg, nest);
   if (!read) return std::nullopt;
-  for (const Dimension& dimension : order) {
-    if (Stride(sdfg, *read, dimension).value_or(0) == 0) return std::nullopt;
-  }
-  SortByStride(sdfg, *read, order);
+  const Container& source = sdfg[read->container];
+  // Where a subscript is not linear, as in a resize, its axis still tells.
+  const auto stride = [&](const Dimension& dimension) {
+    if (const auto exact = Stride(sdfg, *read, dimension)) {
+      return std::abs(*exact);
+    }
+    Memlet step{read->container, Indices(source.rank(), 0)};
+    for (int axis = 0; axis < source.rank(); ++axis) {
+      if (Uses(read->subscripts[axis], dimension.iterator.name)) {
+        step.subscripts[axis] = dimension.iterator;
+      }
+    }
+    return Stride(sdfg, step, dimension).value_or(0);
+  };
+  if (std::ranges::count(order, 0, stride) > 0) return std::nullopt;
+  std::ranges::stable_sort(order, std::greater{}, stride);
   return order;
 }
 

@@ -25,6 +25,8 @@ namespace {
 // A 3x3 window.
 constexpr int64_t kMaxUnrolledTerms = 9;
 
+// With as many, a last tile that is not full hardly counts.
+constexpr int64_t kEnoughRows = 32;
 constexpr size_t kTriedTiles = 4;
 // With more rows, the first wait for a single block of weights does not count.
 constexpr int64_t kRowsThatHideMemory = 512;
@@ -67,11 +69,22 @@ class RegisterTiler {
     std::erase(batches_, column_);
     SortByStride(sdfg_, nests_[kFinish].tasklet.output, batches_);
     Dimensions rows;
+    std::optional<Dimension> dynamic;
     for (auto next = batches_.rbegin(); next != batches_.rend(); ++next) {
       if (contraction_ && !Contains(contraction_->rows, *next)) continue;
-      rows.insert(rows.begin(), *next);
-      if (!contraction_ || !next->end.AsConstant()) break;
+      if (next->end.AsConstant()) {
+        rows.insert(rows.begin(), *next);
+      } else if (!dynamic) {
+        dynamic = *next;
+      }
+      if (!contraction_ ||
+          (dynamic &&
+           Typical(dynamic->end) * TypicalCount(rows) >= kEnoughRows)) {
+        break;
+      }
     }
+    // Only the outermost part may have a symbolic extent.
+    if (dynamic) rows.insert(rows.begin(), *dynamic);
     if (rows.empty()) return;
     for (const Dimension& row : rows) std::erase(batches_, row);
     for (Nest& nest : nests_) row_ = Coalesce(nest, rows);

@@ -1,6 +1,7 @@
 #include "passes/schedule/subprogram.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <string>
 #include <utility>
 #include <vector>
@@ -48,50 +49,75 @@ void TakeOffThreads(Node& node) {
 
 }  // namespace
 
-absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
-                                        absl::Span<const Symbol> outer,
-                                        absl::Span<const ContainerId> scratch,
-                                        const ScheduleOptions& options) {
+absl::StatusOr<Body> RewriteAsProgram(
+    Sdfg& sdfg, Body body, absl::Span<const Symbol> outer,
+    absl::Span<const ContainerId> scratch,
+    absl::FunctionRef<absl::Status(Sdfg&)> passes) {
   Sdfg part;
   part.symbols = sdfg.symbols;
   part.symbols.insert(part.symbols.end(), outer.begin(), outer.end());
-  part.body = std::move(nests);
+  Node whole = MapNode({}, std::move(body));
+  for (const Symbol& symbol : FreeSymbols(whole)) {
+    if (std::ranges::count(part.symbols, symbol.name, &Symbol::name) == 0) {
+      part.symbols.push_back(symbol);
+    }
+  }
+  part.body = std::move(whole.As<Map>()->body);
   // Passes renumber containers, but keep their names.
   absl::flat_hash_map<std::string, ContainerId> shared;
   Redirect(part.body, [&](ContainerId id) {
     Container container = sdfg[id];
-    if (std::ranges::count(scratch, id) > 0) return part.Add(container);
-    shared[container.name] = id;
     if (container.role == Role::kConstant) {
-      return part.AddConstant(container.name, sdfg.ArrayOf(id),
-                              container.location);
+      const ContainerId copy = part.AddConstant(
+          container.name, sdfg.ArrayOf(id), container.location);
+      shared[part[copy].name] = id;
+      return copy;
     }
-    container.role = Role::kInOut;
+    if (std::ranges::count(scratch, id) > 0) return part.Add(container);
+    if (container.role != Role::kLocal) container.role = Role::kInOut;
     container.constant.reset();
-    return part.Add(std::move(container));
+    const ContainerId copy = part.Add(std::move(container));
+    shared[part[copy].name] = id;
+    return copy;
   });
 
-  TileReductions(part, options);
-  RETURN_IF_ERROR(FoldConstants(part));
-  FuseNests(part, options);
+  RETURN_IF_ERROR(passes(part));
 
-  std::vector<ContainerId> locals;
   Redirect(part.body, [&](ContainerId id) {
-    Container container = part[id];
+    const Container& container = part[id];
     if (shared.contains(container.name)) return shared[container.name];
-    if (container.role == Role::kConstant) {
-      return sdfg.AddConstant(container.name, part.ArrayOf(id),
-                              container.location);
-    }
-    const bool has_no_map = container.role == Role::kTemporary;
+    return container.role == Role::kConstant
+               ? sdfg.AddConstant(container.name, part.ArrayOf(id),
+                                  container.location)
+               : sdfg.Add(container);
+  });
+  return std::move(part.body);
+}
+
+absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
+                                        absl::Span<const Symbol> outer,
+                                        absl::Span<const ContainerId> scratch,
+                                        const ScheduleOptions& options) {
+  const size_t first_new = sdfg.containers().size();
+  const auto schedule = [&](Sdfg& part) -> absl::Status {
+    TileReductions(part, options);
+    RETURN_IF_ERROR(FoldConstants(part));
+    FuseNests(part, options);
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(Body body, RewriteAsProgram(sdfg, std::move(nests), outer,
+                                               scratch, schedule));
+  std::vector<ContainerId> locals;
+  for (size_t i = first_new; i < sdfg.containers().size(); ++i) {
+    const auto id = static_cast<ContainerId>(i);
+    Container& container = sdfg[id];
+    if (container.role == Role::kConstant) continue;
+    if (container.role == Role::kTemporary) locals.push_back(id);
     container.role = Role::kLocal;
     for (SymInt& size : container.shape) size = size.Bounds().max;
-    const ContainerId local = sdfg.Add(std::move(container));
-    if (has_no_map) locals.push_back(local);
-    return local;
-  });
-  for (Node& node : part.body) EditEachNode(node, TakeOffThreads);
-  return MapNode({}, std::move(part.body), std::move(locals));
+  }
+  for (Node& node : body) EditEachNode(node, TakeOffThreads);
+  return MapNode({}, std::move(body), std::move(locals));
 }
 
 }  // namespace polyloom

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "passes/usage.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -34,24 +35,79 @@ std::optional<int64_t> FindDivisor(const SymInt& value,
   return std::nullopt;
 }
 
-bool SplitOnce(Nest& nest) {
+std::optional<int64_t> FindDivisor(const Nest& nest,
+                                   const Dimension& dimension) {
   for (const Memlet& memlet : nest.Memlets()) {
     for (const SymInt& subscript : memlet.subscripts) {
-      for (auto whole = nest.dimensions.begin(); whole != nest.dimensions.end();
-           ++whole) {
-        const std::optional<int64_t> divisor = FindDivisor(subscript, *whole);
-        if (!divisor) continue;
-        const std::string name = whole->iterator.name;
-        const Dimension outer =
-            MakeDimension(name + "/", FloorDiv(whole->end, *divisor));
-        const Dimension inner = MakeDimension(name + "%", *divisor);
-        nest.tasklet = Substitute(
-            nest.tasklet, {{name, outer.iterator * *divisor + inner.iterator}});
-        *whole = inner;
-        nest.dimensions.insert(whole, outer);
-        return true;
-      }
+      if (const auto found = FindDivisor(subscript, dimension)) return found;
     }
+  }
+  return std::nullopt;
+}
+
+void Split(Nest& nest, const Dimension& whole, int64_t divisor) {
+  const std::string& name = whole.iterator.name;
+  const Dimension outer =
+      MakeDimension(name + "/", FloorDiv(whole.end, divisor));
+  const Dimension inner = MakeDimension(name + "%", divisor);
+  nest.tasklet = Substitute(
+      nest.tasklet, {{name, outer.iterator * divisor + inner.iterator}});
+  const auto place = std::ranges::find(nest.dimensions, whole);
+  *place = inner;
+  nest.dimensions.insert(place, outer);
+}
+
+// The schedules of a reduction need it to go on covering its output.
+bool SplitOnce(const Sdfg& sdfg, Nest& nest) {
+  const bool is_whole = nest.IsReduction() && CoversOutput(sdfg, nest);
+  const Dimensions candidates = is_whole ? nest.Reduced() : nest.dimensions;
+  for (const Dimension& whole : candidates) {
+    if (const std::optional<int64_t> divisor = FindDivisor(nest, whole)) {
+      Split(nest, whole, *divisor);
+      return true;
+    }
+  }
+  return false;
+}
+
+// Reshapes the result of the reduction at `position`, so that an iterator that
+// is divided can be split along with its axis.
+bool SplitResultOnce(Sdfg& sdfg, const Usage& usage, size_t position) {
+  const std::optional<Nest> nest = AsNest(sdfg.body[position]);
+  if (!nest || !nest->IsReduction() || !CoversOutput(sdfg, *nest)) return false;
+  const Memlet& output = nest->tasklet.output;
+  Container& result = sdfg[output.container];
+  Usage::Positions users = usage.Readers(output.container);
+  const Usage::Positions& writers = usage.Writers(output.container);
+  users.insert(writers.begin(), writers.end());
+  if (result.role != Role::kTemporary || !result.layout.order.empty() ||
+      !std::ranges::all_of(users, [&](size_t user) {
+        return AsNest(sdfg.body[user]).has_value();
+      })) {
+    return false;
+  }
+  for (const Dimension& kept : nest->Kept()) {
+    const std::optional<int64_t> divisor = FindDivisor(*nest, kept);
+    if (!divisor) continue;
+    const auto axis =
+        std::ranges::find(output.subscripts, SymInt(kept.iterator)) -
+        output.subscripts.begin();
+    result.shape[axis] = *divisor;
+    result.shape.insert(result.shape.begin() + axis,
+                        FloorDiv(kept.end, *divisor));
+    for (const size_t user : users) {
+      EditEachMemlet(sdfg.body[user], [&](Memlet& memlet, Access) {
+        if (memlet.container != output.container) return;
+        Indices& subscripts = memlet.subscripts;
+        const SymInt whole = subscripts[axis];
+        subscripts[axis] = Mod(whole, *divisor);
+        subscripts.insert(subscripts.begin() + axis, FloorDiv(whole, *divisor));
+      });
+    }
+    Nest reshaped = *AsNest(sdfg.body[position]);
+    Split(reshaped, kept, *divisor);
+    sdfg.body[position] = ToNode(sdfg, reshaped);
+    return true;
   }
   return false;
 }
@@ -88,9 +144,13 @@ bool IsLinearIn(const Sdfg& sdfg, const Nest& nest,
 }  // namespace
 
 void SplitAtDivisions(Sdfg& sdfg) {
+  const Usage usage(sdfg);
+  for (size_t position = 0; position < sdfg.body.size(); ++position) {
+    while (SplitResultOnce(sdfg, usage, position)) continue;
+  }
   for (Node& node : sdfg.body) {
     std::optional<Nest> nest = AsNest(node);
-    while (nest && SplitOnce(*nest)) node = ToNode(sdfg, *nest);
+    while (nest && SplitOnce(sdfg, *nest)) node = ToNode(sdfg, *nest);
   }
 }
 

@@ -24,6 +24,26 @@ TEST(SplitAtDivisions, MakesAReshapeLinear) {
               HasSubstr("y[12*i0 + 4*i1 + i2] = x[i0, i1, i2]"));
 }
 
+TEST(SplitAtDivisions, ReshapesTheResultOfAReduction) {
+  const std::string text = After(SplitAtDivisions, R"(
+    input x: float32[2, 3, 4]
+    temporary sum: float32[6]
+    output y: float32[6]
+    map i in 0:6 { sum[i] = 0.0 }
+    map i in 0:6, k in 0:4 { sum[i] add= x[i // 3, i % 3, k] }
+    map i in 0:6 { y[i] = sum[i] })");
+  EXPECT_THAT(text, HasSubstr("sum[i0, i1] add= x[i0, i1, i2]"));
+  EXPECT_THAT(text, HasSubstr("y[3*i0 + i1] = sum[i0, i1]"));
+}
+
+TEST(SplitAtDivisions, KeepsTheShapeOfAnOutput) {
+  EXPECT_THAT(After(SplitAtDivisions, R"(
+    input x: float32[2, 3, 4]
+    inout y: float32[6]
+    map i in 0:6, k in 0:4 { y[i] add= x[i // 3, i % 3, k] })"),
+              HasSubstr("y[i0] add= x[i0 // 3, i0 % 3, i1]"));
+}
+
 TEST(CoalesceContiguous, StopsAtABroadcast) {
   const auto coalesce = [](Sdfg& sdfg) {
     Nest nest = *AsNest(sdfg.body[0]);
