@@ -130,15 +130,24 @@ cc_library(
 )
 
 cc_library(
+    name = "mapped_file",
+    srcs = ["mapped_file.cc"],
+    hdrs = ["mapped_file.h"],
+    implementation_deps = [
+        ":files",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
     name = "library_files",
-    srcs = [
-        "library_files.cc",
-        "mapped_file.cc",
-    ],
-    hdrs = [
-        "library_files.h",
-        "mapped_file.h",
-    ],
+    srcs = ["library_files.cc"],
+    hdrs = ["library_files.h"],
     implementation_deps = [
         ":files",
         "//sdfg/support:status",
@@ -146,6 +155,7 @@ cc_library(
     ],
     deps = [
         ":compile",
+        ":mapped_file",
         ":program",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -158,9 +168,11 @@ cc_library(
     srcs = ["check.cc"],
     hdrs = ["check.h"],
     implementation_deps = [
+        "//sdfg/interpreter",
         "//sdfg/ops",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/strings",
     ],
     deps = [

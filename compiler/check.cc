@@ -4,13 +4,16 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/usable_inputs.h"
+#include "sdfg/interpreter/interpreter.h"
 #include "sdfg/ops/expand.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -76,6 +79,33 @@ absl::StatusOr<std::vector<Array>> Results(Sdfg sdfg, std::vector<Array>& given,
   options.progress("running");
   MakeUsable(program, absl::MakeSpan(given), random);
   return ResultsOf(program, given);
+}
+
+// The first stage after which the graph no longer `passes`, by bisection.
+absl::StatusOr<std::string> FindCause(
+    const Sdfg& sdfg, CompileOptions options,
+    absl::FunctionRef<bool(const Sdfg&)> passes) {
+  std::vector<std::pair<std::string, Sdfg>> stages;
+  options.remark = [](std::string_view) {};
+  options.observe = [&](std::string_view stage, const Sdfg& graph) {
+    if (!stage.empty()) stages.emplace_back(stage, graph);
+  };
+  RETURN_IF_ERROR(Optimize(sdfg, options).status());
+  const auto first = std::ranges::partition_point(
+      stages, [&](const auto& stage) { return passes(stage.second); });
+  return first == stages.end() ? "generating code" : first->first;
+}
+
+// A graph that is half way to a GPU has no code of its own, but a meaning.
+absl::StatusOr<std::vector<Array>> InterpretedResults(
+    const Sdfg& sdfg, std::vector<Array> inputs) {
+  ASSIGN_OR_RETURN(std::vector<Array> results,
+                   Interpret(sdfg, absl::MakeSpan(inputs)));
+  for (size_t i = 0; const ContainerId id : sdfg.Inputs()) {
+    if (sdfg[id].role == Role::kInOut) results.push_back(inputs[i]);
+    ++i;
+  }
+  return results;
 }
 
 }  // namespace
@@ -188,10 +218,9 @@ std::vector<Comparison> CompareResults(absl::Span<const Array> optimized,
   return comparisons;
 }
 
-absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
-                                              absl::Span<const Array> inputs,
-                                              const CompileOptions& options,
-                                              absl::Span<const size_t> random) {
+absl::StatusOr<Verdict> Check(const Sdfg& sdfg, absl::Span<const Array> inputs,
+                              const CompileOptions& options,
+                              absl::Span<const size_t> random) {
   std::vector<Array> given(inputs.begin(), inputs.end());
   ASSIGN_OR_RETURN(const std::vector<Array> optimized,
                    Results(sdfg, given, random, options, "optimized"));
@@ -201,8 +230,24 @@ absl::StatusOr<std::vector<Comparison>> Check(const Sdfg& sdfg,
   ASSIGN_OR_RETURN(const std::vector<Array> unoptimized,
                    Results(sdfg, given, {}, plain, "unoptimized"));
   ASSIGN_OR_RETURN(const std::vector<Array> exact,
-                   Float64Results(sdfg, std::move(given), plain));
-  return CompareResults(optimized, unoptimized, exact, HasNarrowFloats(sdfg));
+                   Float64Results(sdfg, given, plain));
+  const auto compare = [&](absl::Span<const Array> results) {
+    return CompareResults(results, unoptimized, exact, HasNarrowFloats(sdfg));
+  };
+  Verdict verdict{compare(optimized)};
+  if (std::ranges::all_of(verdict.comparisons, &Comparison::passed)) {
+    return verdict;
+  }
+  const auto passes = [&](const Sdfg& graph) {
+    const absl::StatusOr<std::vector<Array>> results =
+        options.target == TargetKind::kOpenmp
+            ? Results(graph, given, {}, plain, "finding the cause")
+            : InterpretedResults(graph, given);
+    return results.ok() &&
+           std::ranges::all_of(compare(*results), &Comparison::passed);
+  };
+  ASSIGN_OR_RETURN(verdict.cause, FindCause(sdfg, options, passes));
+  return verdict;
 }
 
 }  // namespace polyloom

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -54,12 +55,18 @@ std::vector<Comparison> CompareResults(absl::Span<const Array> optimized,
                                        absl::Span<const Array> exact,
                                        bool has_narrow_floats);
 
+struct Verdict {
+  std::vector<Comparison> comparisons;  // Of each of ResultsOf(sdfg).
+  // If one fails, the stage that turns a graph that passes into one that fails.
+  std::string cause;
+};
+
 // Runs a valid graph natively three times: as `options` say, and on the CPU
-// unoptimized, and unoptimized in float64. Compares each of ResultsOf(sdfg).
-// The inputs at the positions `random` go through MakeUsable.
-absl::StatusOr<std::vector<Comparison>> Check(
-    const Sdfg& sdfg, absl::Span<const Array> inputs,
-    const CompileOptions& options, absl::Span<const size_t> random = {});
+// unoptimized, and unoptimized in float64. The inputs at the positions `random`
+// go through MakeUsable.
+absl::StatusOr<Verdict> Check(const Sdfg& sdfg, absl::Span<const Array> inputs,
+                              const CompileOptions& options,
+                              absl::Span<const size_t> random = {});
 
 }  // namespace polyloom
 

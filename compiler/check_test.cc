@@ -72,13 +72,28 @@ TEST(CheckTest, ComparesOutputsAndChangedInputs) {
       y[] add= x[i] * x[i]
     }
     x[0] = y[])"));
-  ASSERT_OK_AND_ASSIGN(const std::vector<Comparison> comparisons,
+  ASSERT_OK_AND_ASSIGN(const Verdict verdict,
                        Check(sdfg, RandomInputs(sdfg, 1), {}));
-  ASSERT_EQ(comparisons.size(), 2);
-  for (const Comparison& comparison : comparisons) {
+  ASSERT_EQ(verdict.comparisons.size(), 2);
+  EXPECT_EQ(verdict.cause, "");
+  for (const Comparison& comparison : verdict.comparisons) {
     EXPECT_TRUE(comparison.passed());
     EXPECT_GT(comparison.unoptimized_error, 0);
   }
+}
+
+// The last bits of an exponential show whether it was approximated.
+TEST(CheckTest, NamesTheStageThatChangesAResult) {
+  ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
+    input x: float32[1000]
+    output y: int64[1000]
+    map i in 0:1000 {
+      y[i] = int64(exp(x[i]) * 1e9)
+    })"));
+  ASSERT_OK_AND_ASSIGN(const Verdict verdict,
+                       Check(sdfg, RandomInputs(sdfg, 1), {}));
+  EXPECT_FALSE(verdict.comparisons[0].passed());
+  EXPECT_EQ(verdict.cause, "expanding math functions");
 }
 
 TEST(CheckTest, NarrowsRandomIndicesUntilTheModelTakesThem) {
@@ -112,9 +127,9 @@ TEST(CheckTest, TakesHalvesAndSizesThatDependOnValues) {
       y[i] = float16(float32(x[i]) / 3.0)
     })"));
   std::vector<Array> inputs = RandomInputs(sdfg, /*seed=*/1);
-  ASSERT_OK_AND_ASSIGN(const auto comparisons, Check(sdfg, inputs, {}));
-  EXPECT_TRUE(comparisons[0].passed());
-  EXPECT_GT(comparisons[0].unoptimized_error, 1e-5);
+  ASSERT_OK_AND_ASSIGN(const Verdict verdict, Check(sdfg, inputs, {}));
+  EXPECT_TRUE(verdict.comparisons[0].passed());
+  EXPECT_GT(verdict.comparisons[0].unoptimized_error, 1e-5);
   ASSERT_OK_AND_ASSIGN(const Program program, Program::Compile(sdfg));
   EXPECT_TRUE(program.Run(absl::MakeSpan(inputs)).value() ==
               Interpret(sdfg, absl::MakeSpan(inputs)).value());

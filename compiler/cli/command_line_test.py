@@ -188,7 +188,9 @@ def test_check_fails_when_rounding_reaches_integers():
 
     program = torch.export.export(Digits(), (torch.zeros(64, 256),))
     torch.export.save(program, "digits.pt2")
-    assert "FAILED" in polyloom("check", "digits.pt2", status=1).stdout
+    result = polyloom("check", "digits.pt2", status=1)
+    assert "FAILED" in result.stdout
+    assert "first in the stage of fusing nests" in result.stderr
     polyloom("check", "digits.pt2", "--fp", "strict")
 
 

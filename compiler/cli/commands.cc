@@ -296,18 +296,18 @@ absl::Status CheckGraph(const Request& request, const Sdfg& sdfg,
   }
   ASSIGN_OR_RETURN(const std::vector<Array> inputs,
                    files.Read(std::move(defaults)));
-  const auto comparisons = Check(sdfg, inputs, options, random);
-  RETURN_IF_ERROR(At(request.model, files.Blame(comparisons.status())));
+  const auto verdict = Check(sdfg, inputs, options, random);
+  RETURN_IF_ERROR(At(request.model, files.Blame(verdict.status())));
 
   for (size_t i = 0; const ContainerId id : ResultsOf(sdfg)) {
-    const Comparison& comparison = (*comparisons)[i++];
+    const Comparison& comparison = verdict->comparisons[i++];
     absl::PrintF("%-6s %s%s: %s\n", comparison.passed() ? "ok" : "FAILED",
                  prefix, sdfg[id].name, Summary(comparison, sdfg[id].dtype));
   }
-  if (std::ranges::all_of(*comparisons, &Comparison::passed)) {
-    return absl::OkStatus();
-  }
-  return Invalid(request.model, ": optimization changes the results");
+  if (verdict->cause.empty()) return absl::OkStatus();
+  return Invalid(request.model,
+                 ": optimization changes the results, first in the stage of ",
+                 verdict->cause);
 }
 
 absl::Status BenchCommand(const Request& request) {
