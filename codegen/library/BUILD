@@ -24,6 +24,7 @@ cc_library(
         "header.cc",
         "header.h",
         "routine.cc",
+        "runtime/checksum.h",
         "signature.cc",
         "source.cc",
         "weights.cc",
@@ -37,6 +38,7 @@ cc_library(
     ],
     implementation_deps = [
         ":abi_h",
+        ":checksum_h",
         "//sdfg/support:status",
         "//sdfg/validate:measured_sizes",
         "//sdfg/validate:symbol_sources",
@@ -64,6 +66,12 @@ embed_text(
     name = "abi_h",
     src = "abi.h",
     constant = "kAbiH",
+)
+
+embed_text(
+    name = "checksum_h",
+    src = "runtime/checksum.h",
+    constant = "kChecksumH",
 )
 
 [

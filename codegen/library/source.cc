@@ -12,6 +12,7 @@
 #include "codegen/c/escape.h"
 #include "codegen/library/abi_h.h"
 #include "codegen/library/arguments_c.h"
+#include "codegen/library/checksum_h.h"
 #include "codegen/library/entry_points_c.h"
 #include "codegen/library/header.h"
 #include "codegen/library/signature.h"
@@ -77,14 +78,16 @@ absl::StatusOr<Source> Assemble(const Sdfg& sdfg, const Settings& settings,
   constants.Line("#define PL_WEIGHTS_START ",
                  c::StringLiteral(weights.Signature()));
   constants.Line("#define PL_WEIGHTS_SIZE INT64_C(", weights.size(), ")");
+  constants.Line("#define PL_WEIGHTS_CHECKSUM ", weights.Checksum(), "ull");
   PrintStates(sdfg, weights, constants);
   return Source{
-      .source = absl::StrCat(
-          Section("Interface"), kAbiH, Section("System"), kSystemC,
-          Section("Helpers"), kSizesC, "\n", prelude.text(),
-          Section("Signature"), signature, constants.text(),
-          Section("Arguments"), kArgumentsC, code, Section("Entry points"),
-          kEntryPointsC, "\n", PrintExports(prefix, settings.has_device)),
+      .source =
+          absl::StrCat(Section("Interface"), kAbiH, Section("System"), kSystemC,
+                       Section("Helpers"), kSizesC, "\n", prelude.text(),
+                       Section("Signature"), signature, constants.text(),
+                       Section("Arguments"), kArgumentsC, code,
+                       Section("Entry points"), kChecksumH, "\n", kEntryPointsC,
+                       "\n", PrintExports(prefix, settings.has_device)),
       .header = PrintHeader(sdfg, prefix, weights_file, settings.has_device),
       .weights = std::move(weights),
       .weights_file = weights_file};

@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "codegen/c/prelude.h"
+#include "codegen/library/runtime/checksum.h"
 #include "nlohmann/json.hpp"
 #include "sdfg/traverse.h"
 
@@ -73,6 +74,16 @@ std::vector<std::string_view> WeightsFile::Pieces() const {
   std::vector<std::string_view> pieces = {header_};
   for (const Array& tensor : tensors_) pieces.push_back(tensor.bytes());
   return pieces;
+}
+
+uint64_t WeightsFile::Checksum() const {
+  uint64_t sum = 0;
+  // The pieces that are not aligned are gaps, which hold zeros.
+  for (int64_t offset = 0; const std::string_view piece : Pieces()) {
+    sum += pl_checksum(piece.data(), std::ssize(piece), offset);
+    offset += std::ssize(piece);
+  }
+  return sum;
 }
 
 std::string_view WeightsFile::Signature() const {

@@ -26,6 +26,8 @@ class WeightsFile {
   // The first bytes, up to the end of a digest of the contents.
   std::string_view Signature() const;
 
+  uint64_t Checksum() const;
+
   // Where a tensor starts in the file.
   int64_t OffsetOf(ContainerId id) const {
     return std::ssize(header_) + offsets_.at(id);

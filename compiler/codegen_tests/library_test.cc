@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <string>
 #include <thread>
 #include <utility>
@@ -237,6 +239,18 @@ TEST_F(InterfaceTest, RefusesDamagedWeights) {
   EXPECT_THAT(WeightsRefusal(path), HasSubstr("longer"));
   std::filesystem::resize_file(path, size - 1);
   EXPECT_THAT(WeightsRefusal(path), HasSubstr("truncated"));
+}
+
+TEST_F(InterfaceTest, RefusesWeightsWithAnyBitChanged) {
+  const std::string path = testing::TempDir() + "changed";
+  std::ifstream file(Library().weights_path());
+  const std::string weights(std::istreambuf_iterator<char>(file), {});
+  for (size_t i = 0; i < weights.size(); ++i) {
+    std::string changed = weights;
+    changed[i] = static_cast<char>(changed[i] ^ (1 << i % 8));
+    std::ofstream(path) << changed;
+    EXPECT_THAT(WeightsRefusal(path), HasSubstr(path + ": ")) << i;
+  }
 }
 
 TEST_F(InterfaceTest, ConcurrentCallsOfGrowingSizes) {

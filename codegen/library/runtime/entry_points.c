@@ -2,6 +2,7 @@
 //
 //   PL_THREADS, PL_METADATA             as the compiler was given them
 //   PL_WEIGHTS_FILE, _START, _SIZE      its name, first bytes and length
+//   PL_WEIGHTS_CHECKSUM                 of all its bytes
 //   pl_states, PL_STATES_END            where in it inputs' initial values are
 //
 // The target defines these types, which start out as zeros, and functions:
@@ -57,6 +58,10 @@ static polyloom_status pl_load_weights(const char* path, pl_block* weights,
   if (problem == NULL && size != PL_WEIGHTS_SIZE) {
     problem = size < PL_WEIGHTS_SIZE ? "the file is truncated"
                                      : "the file is longer than it was written";
+  }
+  if (problem == NULL &&
+      pl_checksum(weights->data, size, 0) != PL_WEIGHTS_CHECKSUM) {
+    problem = "the file is damaged";
   }
   if (problem == NULL) return POLYLOOM_OK;
   return pl_fail(error, POLYLOOM_BAD_WEIGHTS, "%.400s: %s", path, problem);
