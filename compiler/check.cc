@@ -229,6 +229,12 @@ absl::StatusOr<Verdict> Check(const Sdfg& sdfg, absl::Span<const Array> inputs,
   plain.optimize = false;
   ASSIGN_OR_RETURN(const std::vector<Array> unoptimized,
                    Results(sdfg, given, {}, plain, "unoptimized"));
+  if (!optimized.empty() && std::ranges::all_of(optimized, IsAllNan) &&
+      std::ranges::all_of(unoptimized, IsAllNan)) {
+    return absl::FailedPreconditionError(
+        "all results are NaN on these inputs, which checks nothing; give "
+        "others");
+  }
   ASSIGN_OR_RETURN(const std::vector<Array> exact,
                    Float64Results(sdfg, given, plain));
   const auto compare = [&](absl::Span<const Array> results) {

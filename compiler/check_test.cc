@@ -117,6 +117,20 @@ TEST(CheckTest, NarrowsRandomIndicesUntilTheModelTakesThem) {
   EXPECT_EQ(std::ranges::max(inputs[1].elements<int32_t>()), 1);
 }
 
+TEST(CheckTest, DoesNotPassOnNothingButNan) {
+  ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
+    input mask: int64[50]
+    output y: float32[]
+    y[] = 0.0
+    map i in 0:50 {
+      y[] add= sqrt(float32(mask[i]))
+    })"));
+  const std::vector<Array> inputs = RandomInputs(sdfg, /*seed=*/1);
+  EXPECT_THAT(Check(sdfg, inputs, {}), FailsWith("all results are NaN"));
+  ASSERT_OK_AND_ASSIGN(const Verdict narrowed, Check(sdfg, inputs, {}, {0}));
+  EXPECT_GT(narrowed.comparisons[0].unoptimized_error, 0);
+}
+
 TEST(CheckTest, TakesHalvesAndSizesThatDependOnValues) {
   ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
     measured k in 0:9

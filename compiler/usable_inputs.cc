@@ -34,10 +34,20 @@ Array Fold(Array array, Interval range) {
 }
 
 bool Faults(const Program& program, std::vector<Array> inputs) {
-  return absl::IsOutOfRange(program.Run(absl::MakeSpan(inputs)).status());
+  const auto outputs = program.Run(absl::MakeSpan(inputs));
+  return outputs.ok() ? std::ranges::any_of(*outputs, IsAllNan)
+                      : absl::IsOutOfRange(outputs.status());
 }
 
 }  // namespace
+
+bool IsAllNan(const Array& array) {
+  if (!IsFloat(array.dtype())) return false;
+  for (int64_t i = 0; i < array.size(); ++i) {
+    if (!std::isnan(array.At(i).AsDouble())) return false;
+  }
+  return array.size() > 0;
+}
 
 void MakeUsable(const Program& program, absl::Span<Array> inputs,
                 absl::Span<const size_t> random) {

@@ -11,10 +11,13 @@
 
 namespace polyloom {
 
-// Random integers may be out of range as indices, sizes or divisors. If a check
-// in `program` fails on `inputs`, folds the integers at the positions `random`
-// into the widest of a few ranges with which it passes. If there is none,
-// leaves them as they are.
+// False for an empty array.
+bool IsAllNan(const Array& array);
+
+// Random integers may be out of range as indices, sizes, divisors or masks. If
+// a check in `program` fails on `inputs`, or an output is all NaN, folds the
+// integers at the positions `random` into the widest of a few ranges that
+// avoids it. If there is none, leaves them as they are.
 void MakeUsable(const Program& program, absl::Span<Array> inputs,
                 absl::Span<const size_t> random);
 
