@@ -1,8 +1,16 @@
-# Random C nests, optimized against plain.
+# Random programs, against PyTorch and the plain C compiler.
 
 load("//tools:python.bzl", "python_binary", "python_library", "python_test")
 
-package(default_testonly = True)
+package(
+    default_testonly = True,
+    default_visibility = [":__subpackages__"],
+)
+
+python_library(
+    name = "shrink",
+    srcs = ["shrink.py"],
+)
 
 python_library(
     name = "fuzzer",
@@ -13,6 +21,7 @@ python_library(
     ],
     data = ["//compiler"],
     deps = [
+        ":shrink",
         "//codegen/cuda/emulator:testing",
         "//tools:runfiles",
     ],
@@ -29,4 +38,32 @@ python_test(
     size = "large",
     srcs = ["fuzz_test.py"],
     deps = [":fuzzer"],
+)
+
+python_library(
+    name = "tensor_fuzzer",
+    srcs = [
+        "tensor_draft.py",
+        "tensor_program.py",
+        "tensor_steps.py",
+        "tensors.py",
+    ],
+    deps = [
+        ":shrink",
+        "//codegen/cuda/emulator:testing",
+        "//python",
+    ],
+)
+
+python_binary(
+    name = "tensors",
+    srcs = ["tensors.py"],
+    deps = [":tensor_fuzzer"],
+)
+
+python_test(
+    name = "tensors_test",
+    size = "large",
+    srcs = ["tensors_test.py"],
+    deps = [":tensor_fuzzer"],
 )

@@ -17,10 +17,12 @@ import numpy as np
 from codegen.cuda.emulator import testing as emulator
 from compiler.fuzz import families
 from compiler.fuzz.nest import PARAMETERS, Nest
+from compiler.fuzz.shrink import shrink
 from tools import runfiles
 
 _BATCH = 20
 _SECONDS_A_NEST = 60
+_THREADS = (2, 3, 2, 1, 2, 3, 16)
 # Elements before and after each array, so that a stray write shows.
 _MARGIN = 64
 _DTYPES = {
@@ -57,7 +59,7 @@ def _call(
 def difference(nest: Nest, fast: Path, plain: Path) -> str | None:
     """Calls the nest in both libraries, and describes the first difference."""
     signal.alarm(_SECONDS_A_NEST)
-    os.environ["OMP_NUM_THREADS"] = "3" if nest.seed % 7 == 0 else "2"
+    os.environ["OMP_NUM_THREADS"] = str(_THREADS[nest.seed % len(_THREADS)])
     values = nest.values
     random = np.random.default_rng(nest.seed)
     for sizes in nest.sizes:
@@ -105,6 +107,7 @@ class Fuzzer:
     cc: str = field(default_factory=lambda: os.environ["CC"])
     # "cuda" runs on the emulator.
     target: str = "openmp"
+    shrinks: bool = True
     remarks: int = 0
 
     def __post_init__(self) -> None:
@@ -119,11 +122,17 @@ class Fuzzer:
             for marked in True, False:
                 batch = [nest for nest in nests if nest.marked == marked]
                 for nest, problem in self._try(batch):
-                    heading = (
-                        f"Seed {nest.seed}{self._verdict(nest)}: {problem}"
-                    )
-                    comment = "".join(f"// {x}\n" for x in heading.splitlines())
-                    yield nest, comment + nest.source()
+                    yield nest, self._report(nest, problem)
+
+    def _report(self, nest: Nest, problem: str) -> str:
+        if self.shrinks:
+            remarks = self.remarks
+            nest = shrink(nest, Nest.smaller, lambda x: bool(self._try([x])))
+            problem = next((text for _, text in self._try([nest])), problem)
+            self.remarks = remarks
+        heading = f"Seed {nest.seed}{self._verdict(nest)}: {problem}"
+        comment = "".join(f"// {x}\n" for x in heading.splitlines())
+        return comment + nest.source()
 
     def _verdict(self, nest: Nest) -> str:
         # `polyloom cc -O0` leaves a source to the plain compiler.

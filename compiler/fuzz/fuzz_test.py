@@ -2,7 +2,7 @@
 
 import pytest
 
-from compiler.fuzz import fuzz
+from compiler.fuzz import families, fuzz
 
 COUNT = 50
 
@@ -16,11 +16,29 @@ def test_random_nests_keep_their_results(seed):
     assert fuzzer.remarks <= COUNT // 5
 
 
-def test_a_compiler_that_drops_iterations_is_caught(tmp_path):
+@pytest.fixture
+def wrong(tmp_path):
+    """A compiler that drops iterations."""
     wrong = tmp_path / "wrong"
     script = 'sed "s/++)/ += 2)/" "${@: -5:1}" >"${@: -1}"'
     wrong.write_text(f"#!/usr/bin/env bash\n{script}\n")
     wrong.chmod(0o755)
-    failures = list(fuzz.Fuzzer(polyloom=wrong).failures(range(8)))
+    return wrong
+
+
+def test_a_wrong_compiler_is_caught(wrong):
+    fuzzer = fuzz.Fuzzer(polyloom=wrong, shrinks=False)
+    failures = list(fuzzer.failures(range(8)))
     assert len(failures) >= 6
     assert all("elements differ" in report for _, report in failures)
+
+
+def test_a_failure_shrinks(wrong):
+    seed = next(s for s in range(100) if statements(families.generate(s)) > 3)
+    (nest, report), *_ = fuzz.Fuzzer(wrong).failures(range(seed, seed + 1))
+    assert "elements differ" in report
+    assert report.count(";\n") <= nest.source().count(";\n") - 2
+
+
+def statements(nest):
+    return sum(line.endswith(";") for line in nest.body)

@@ -1,8 +1,9 @@
 """A C function around a loop nest, and the choices of style in writing one."""
 
+import copy
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 Sizes = dict[str, int]
@@ -127,6 +128,22 @@ class Nest:
             after.insert(0, "#pragma endscop")
         header = f"void {self.name}({', '.join(parameters)})"
         return "\n".join(block(header, [*before, *self.body, *after])) + "\n"
+
+    def smaller(self) -> Iterator["Nest"]:
+        """Nests without one statement, loop or condition."""
+        for start, line in enumerate(self.body):
+            if line.strip() == "}":
+                continue
+            end = start
+            if line.endswith("{"):
+                end = self.body.index(
+                    line.removesuffix(line.lstrip()) + "}", end
+                )
+            nest = copy.copy(self)
+            nest.body = self.body[:start] + self.body[end + 1 :]
+            is_else_next = "else {" in map(str.strip, self.body[end + 1 :][:1])
+            if nest.body and not is_else_next:
+                yield nest
 
     def _extents(self, array: Array) -> list[str]:
         if self._layout == "fixed":

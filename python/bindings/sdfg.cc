@@ -13,6 +13,7 @@
 #include "compiler/import.h"
 #include "frontends/onnx/import_onnx.h"
 #include "python/bindings/support.h"
+#include "sdfg/interpreter/interpreter.h"
 #include "sdfg/io/dot.h"
 #include "sdfg/io/json.h"
 #include "sdfg/io/text.h"
@@ -111,6 +112,13 @@ nb::list DescribeInputs(const Sdfg& sdfg) {
   return inputs;
 }
 
+// The outputs, and the inputs as they are afterwards.
+std::pair<std::vector<Array>, std::vector<Array>> InterpretOn(
+    const Sdfg& sdfg, std::vector<Array> inputs) {
+  std::vector<Array> outputs = OrRaise(Interpret(sdfg, absl::MakeSpan(inputs)));
+  return {std::move(outputs), std::move(inputs)};
+}
+
 }  // namespace
 
 void BindSdfg(nb::module_& module) {
@@ -128,6 +136,7 @@ void BindSdfg(nb::module_& module) {
       .def("inputs", DescribeInputs)
       .def_prop_ro("output_count",
                    [](const Sdfg& sdfg) { return sdfg.Outputs().size(); })
+      .def("interpret", InterpretOn)
       .def("to_text", [](const Sdfg& sdfg) { return ToStr(ToText(sdfg)); })
       .def("to_dot", [](const Sdfg& sdfg) { return ToStr(ToDot(sdfg)); })
       .def("to_json", [](const Sdfg& sdfg) { return ToJson(sdfg); });

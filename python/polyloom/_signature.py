@@ -44,7 +44,7 @@ class SharedMemory:
 def strides_of(value: Any) -> list[int] | None:
     """In bytes; None for what is contiguous, or no array."""
     family = _arrays.family_of(value)
-    if family is None:
+    if family is None or 0 in value.shape:
         return None
     strides, step = family.byte_strides(value), value.itemsize
     for size, stride in zip(value.shape[::-1], strides[::-1], strict=True):
