@@ -126,6 +126,7 @@ python_test(
 python_binary(
     name = "dashboard",
     srcs = ["dashboard.py"],
+    visibility = ["//compiler/formats:__pkg__"],
     deps = [
         ":common",
         "//benchmarks/site",

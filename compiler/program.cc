@@ -57,7 +57,9 @@ absl::StatusOr<const polyloom_description*> Describe(
   if (!describe.ok()) return Invalid("not a library that Polyloom compiled");
   const polyloom_description* description = (*describe)();
   if (description->abi_version != POLYLOOM_ABI_VERSION) {
-    return Unsupported("compiled by an incompatible version of Polyloom");
+    return Unsupported("the library's interface has version ",
+                       description->abi_version, ", and this Polyloom reads ",
+                       POLYLOOM_ABI_VERSION);
   }
   return description;
 }

@@ -1,0 +1,22 @@
+# A sample of each format that users store. docs/compatibility.md lists them.
+
+load("//tools:python.bzl", "python_test")
+
+python_test(
+    name = "formats_test",
+    size = "small",
+    srcs = ["formats_test.py"],
+    data = [
+        "history.json",
+        "recipes.json",
+        "sample.sdfg.json",
+        "sample.so",
+        "sample.weights.safetensors",
+        "//benchmarks:dashboard",
+        "//compiler",
+    ],
+    deps = [
+        "//python",
+        "//tools:runfiles",
+    ],
+)
