@@ -20,6 +20,7 @@ CORE = [
     "//frontends/torch/script",
     "//sdfg",
     "//sdfg/builder",
+    "//sdfg/interpreter",
     "//sdfg/io:dot",
     "//sdfg/io:json",
     "//sdfg/io:text",
@@ -177,5 +178,12 @@ python_test(
 python_binary(
     name = "benchmark",
     srcs = ["benchmark.py"],
+    deps = [":python"],
+)
+
+python_test(
+    name = "endurance_test",
+    size = "medium",
+    srcs = ["endurance_test.py"],
     deps = [":python"],
 )

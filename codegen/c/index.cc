@@ -177,9 +177,9 @@ std::string AtomHelper(Prelude& prelude, Atom::Kind kind, DType dtype) {
                   "return a / b - ((a % b != 0) & ((a < 0) != (b < 0)));");
   }
   return define("floor_mod",
-                "b = (b == 0) | (b == -1) ? 1 : b;\n"
+                "b = ((b == 0) | (b == -1)) ? 1 : b;\n"
                 "a %= b;\n"
-                "return (a != 0) & ((a < 0) != (b < 0)) ? a + b : a;");
+                "return ((a != 0) & ((a < 0) != (b < 0))) ? a + b : a;");
 }
 
 }  // namespace polyloom::c

@@ -20,6 +20,23 @@ cc_library(
 )
 
 cc_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    implementation_deps = [
+        "//sdfg/support:status",
+        "//sdfg/symbolic",
+        "@abseil-cpp//absl/strings",
+        "@libzip",
+    ],
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
     name = "commands",
     srcs = [
         "c_commands.cc",
@@ -28,8 +45,6 @@ cc_library(
         "explain_command.cc",
         "inputs.cc",
         "inputs.h",
-        "npy.cc",
-        "npy.h",
         "profile_command.cc",
         "progress.cc",
         "progress_bar.cc",
@@ -43,6 +58,7 @@ cc_library(
         "progress.h",
     ],
     implementation_deps = [
+        ":npy",
         "//compiler:c_source",
         "//compiler:check",
         "//compiler:files",
@@ -66,7 +82,6 @@ cc_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
         "@abseil-cpp//absl/types:span",
-        "@libzip",
         "@nlohmann_json//:json",
     ],
     deps = [
@@ -103,4 +118,15 @@ python_test(
     srcs = ["tuning_test.py"],
     data = ["//compiler"],
     deps = ["//tools:runfiles"],
+)
+
+python_test(
+    name = "faults_test",
+    size = "medium",
+    srcs = ["faults_test.py"],
+    data = ["//compiler"],
+    deps = [
+        "//codegen/cuda/emulator:testing",
+        "//tools:runfiles",
+    ],
 )

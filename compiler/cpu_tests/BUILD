@@ -32,3 +32,10 @@ python_test(
     data = ["@polyloom_aarch64_environment//:prefix.txt"],
     deps = [":testing"],
 )
+
+python_test(
+    name = "sanitizers_test",
+    size = "large",
+    srcs = ["sanitizers_test.py"],
+    deps = [":testing"],
+)

@@ -82,6 +82,17 @@ def _convolutions() -> Case:
     return _export(_Program(classify, model), torch.randn(1, 3, 54, 54))
 
 
+def _steps_and_parts() -> Case:
+    def model(
+        lstm: nn.Module, left: nn.Module, right: nn.Module, x: torch.Tensor
+    ) -> Tensors:
+        states = lstm(x[0, :5, :3])[0]
+        return [states, torch.cat([left(x).relu(), right(x)], 1)]
+
+    layers = nn.LSTM(23, 70), nn.Conv2d(9, 11, 1), nn.Conv2d(9, 12, 1, groups=3)
+    return _export(_Program(model, *layers), torch.randn(1, 9, 21, 23))
+
+
 def _rows() -> Case:
     def rows(x: torch.Tensor) -> Tensors:
         return [
@@ -184,6 +195,7 @@ def _nests() -> Case:
 CASES: dict[str, Callable[[], Case]] = {
     "products": _products,
     "convolutions": _convolutions,
+    "steps_and_parts": _steps_and_parts,
     "rows": _rows,
     "math": _math,
     "types": _types,

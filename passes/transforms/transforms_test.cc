@@ -41,7 +41,7 @@ TEST(SplitAtDivisions, KeepsTheShapeOfAnOutput) {
     input x: float32[2, 3, 4]
     inout y: float32[6]
     map i in 0:6, k in 0:4 { y[i] add= x[i // 3, i % 3, k] })"),
-              HasSubstr("y[i0] add= x[i0 // 3, i0 % 3, i1]"));
+              HasSubstr("y[i] add= x[i // 3, i % 3, k]"));
 }
 
 TEST(CoalesceContiguous, StopsAtABroadcast) {

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from polyloom import _arrays, _core
+from polyloom import _arrays, _core, _openmp
 
 _MOST_THREADS = 1024
 
@@ -131,7 +131,8 @@ class Executable:
         shapes = program.output_shapes(inputs)
         outputs = list(map(empty, shapes, self._output_types))
         buffers = list(map(family.buffer, outputs))
-        threads = self.threads or _threads_of_torch()
+        wanted = self.threads or _threads_of_torch()
+        threads = 1 if _openmp.is_forked else wanted
         for i, shape in program.run(inputs, buffers, threads, stream):
             # The size depended on values, and the room was for the largest.
             elements = outputs[i].reshape(-1)[: math.prod(shape)]

@@ -7,7 +7,16 @@ each other. Compiled libraries bind to the first one in the global scope.
 import contextlib
 import ctypes
 import importlib.util
+import os
 from pathlib import Path
+
+# After a fork, GNU's runtime would wait for threads that are not there.
+is_forked = False
+
+
+def _note_fork() -> None:
+    global is_forked
+    is_forked = True
 
 
 def _runtime() -> str:
@@ -21,3 +30,4 @@ def _runtime() -> str:
 
 with contextlib.suppress(OSError):  # Then the core's own copy serves.
     ctypes.CDLL(_runtime(), ctypes.RTLD_GLOBAL)
+os.register_at_fork(after_in_child=_note_fork)

@@ -1,0 +1,54 @@
+"""Generated code under ASan and UBSan, and under TSan with OpenMP's Archer."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from compiler.cpu_tests import cases, testing
+from tools import runfiles
+
+LIBRARIES = Path(os.environ["CC"]).parents[1] / "lib"
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # conda-forge keeps Archer from loading by itself, under this name.
+    monkeypatch.setenv("OMP_TOOL_LIBRARIES", f"{LIBRARIES}/libarcher.so.bak")
+    monkeypatch.setenv("TSAN_OPTIONS", "ignore_noninstrumented_modules=1")
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # Those of the caller.
+
+
+def call(case, sanitizers, edit=str):
+    # TSan does not see accesses of more than 16 bytes.
+    cpu = ["--cpu", "x86-64" if sanitizers == "thread" else "native"]
+    testing.polyloom(
+        "compile", case.path, *cpu, "--emit=source", "-o", "model.c"
+    )
+    source = Path("model.c")
+    source.write_text(edit(source.read_text()))
+    caller = runfiles.path("compiler/cpu_tests/call_library.c")
+    clang = [os.environ["CC"], "-O1", "-march=native", "-fopenmp"]
+    clang += [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
+    clang += [f"-Wl,-rpath,{LIBRARIES}"]
+    library = ["-shared", "-fPIC", "-lm", "-o", testing.LIBRARY]
+    subprocess.check_call([*clang, source, *library])
+    subprocess.check_call([*clang, caller, "-include", "model.h", "-ldl"])
+    return testing.call(["./a.out"], case.inputs, threads=3)
+
+
+@pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+@pytest.mark.parametrize("name", cases.CASES)
+def test_generated_code_is_clean(name, sanitizers):
+    case = cases.make(name)
+    testing.assert_results(call(case, sanitizers), case.expected)
+
+
+def test_a_missing_barrier_is_found():
+    def without_barriers(source):
+        return source.replace("#pragma omp barrier", "")
+
+    called = call(cases.make("transformer"), "thread", without_barriers)
+    assert b"data race" in called.stderr
