@@ -299,7 +299,9 @@ def test_a_second_checkout_from_git_hits_the_cache(project, cache, tmp_path):
         assert runners == ["remote cache hit"] * 2
 
         # Only this copy has no bazel-* links for a wildcard to follow.
-        public = second.bazel("query", "visible(//:swish, @polyloom//...:*)")
+        # A query takes the root packages of all repositories to be one.
+        second.write("user", {"BUILD": 'filegroup(name = "user")'})
+        public = second.bazel("query", "visible(//user, @polyloom//...:*)")
         assert public.stdout.split() == [
             "@polyloom//:api",
             "@polyloom//:polyloom",

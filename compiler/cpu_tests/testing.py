@@ -56,7 +56,7 @@ def assert_results(
     """Integers, bfloat16, NaN and infinity have to be equal."""
     assert called.returncode == 0, called.stderr.decode()
     data = torch.frombuffer(bytearray(called.stdout), dtype=torch.uint8)
-    parts = data.split([x.nbytes for x in expected])
+    parts = torch.split(data, [x.nbytes for x in expected])
     for part, wanted in zip(parts, expected, strict=True):
         tolerance = _TOLERANCES.get(wanted.dtype, 0)
         torch.testing.assert_close(

@@ -289,7 +289,8 @@ function showTotals() {
 }
 
 document.title = `${fileName(data.input)} · polyloom explain`;
-byId("input").textContent = data.input;
+byId("input").textContent = fileName(data.input);
+byId("input").title = data.input;
 byId("settings").textContent = `polyloom explain ${data.settings}`;
 byId("remarks").append(...data.remarks.map((text) => element("li", {}, text)));
 byId("caveat").textContent = data.caveat;

@@ -76,7 +76,10 @@ class Operand:
 
     def most(self, *axes: int) -> int:
         """The most elements that it has along `axes`."""
-        return max(math.prod(x.shape[a] for a in axes) for x in self.tensors)
+        counts: list[int] = [
+            math.prod(x.shape[a] for a in axes) for x in self.tensors
+        ]
+        return max(counts)
 
     def least(self, axis: int) -> int:
         return min(x.shape[axis] for x in self.tensors)

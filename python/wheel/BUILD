@@ -4,7 +4,10 @@ load("//tools:python.bzl", "python_test")
 
 package(default_visibility = ["//python:__pkg__"])
 
-exports_files(["pack.py"])
+exports_files(
+    ["pack.py"],
+    visibility = ["//python:__pkg__"],
+)
 
 python_test(
     name = "wheel_test",
