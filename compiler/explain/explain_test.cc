@@ -92,6 +92,21 @@ TEST(ExplainTest, FollowsAnEpilogueIntoItsProduct) {
                   "vectorized 8 lanes", ContainsRegex("^parallel ")));
 }
 
+TEST(ExplainTest, FindsMergedProjectionsInTheFirst) {
+  const std::string report = Report(R"(
+    input x: float32[32, 16]
+    constant a: float32[16, 16] = random(1)
+    constant b: float32[16, 16] = random(2)
+    temporary q: float32[32, 16]
+    temporary k: float32[32, 16]
+    output y: float32[32, 16]
+    call linear(x, a, _) -> (q) @("m.py", 1, "query")
+    call linear(x, b, _) -> (k) @("m.py", 2, "key")
+    call attention(q, k, x) -> (y) @("m.py", 3, "attend"))");
+  EXPECT_THAT(Under(report, "key "),
+              ElementsAre("fused computed inside query"));
+}
+
 TEST(ExplainTest, ClaimsNothingWithoutOptimization) {
   CompileOptions options = kAvx2;
   options.optimize = false;

@@ -56,8 +56,8 @@ std::vector<Finding> Judge(Aspect aspect, const Subjects& subjects,
     auto own = Achievement(aspect, subjects, subject, *placement);
     all += placement->work;
     if (own) done += placement->work;
-    if (own && !achievement) achievement = std::move(own);
     if (!own && behind == nullptr) behind = placement;
+    if (!achievement) achievement = std::move(own);
   }
   const double share = all > 0 ? done / all : achievement ? 1 : 0;
   const auto percent = std::lround(share * 10) * 10;

@@ -106,18 +106,24 @@ void Tracer::Observe(std::string_view stage, const Sdfg& sdfg) {
   before_ = std::move(now);
 }
 
-// The work of a location that is gone is where its results are now written, or
-// else where they were read.
+// The work of a location that is gone is where its results are now written or a
+// call's weights are now read, or else where its results were read.
 void Tracer::FindHosts(const std::string& location, const Activities& now,
                        std::set<std::string>& visited,
                        std::set<std::string>& hosts) const {
   if (!visited.insert(location).second) return;
-  const std::set<std::string>& results = before_.at(location).writes;
+  const Activity& gone = before_.at(location);
+  const std::set<std::string>& results = gone.writes;
   bool has_heir = false;
   for (const auto& [other, activity] : now) {
     const auto was = before_.find(other);
-    if (Overlap(results, activity.writes) &&
-        (was == before_.end() || !Overlap(results, was->second.writes))) {
+    const auto has_taken = [&](const std::set<std::string>& names,
+                               std::set<std::string> Activity::* role) {
+      return Overlap(names, activity.*role) &&
+             (was == before_.end() || !Overlap(names, was->second.*role));
+    };
+    if (has_taken(results, &Activity::writes) ||
+        (gone.calls && has_taken(gone.constants, &Activity::reads))) {
       hosts.insert(other);
       has_heir = true;
     }

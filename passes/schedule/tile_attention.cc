@@ -290,7 +290,7 @@ class AttentionTiler {
     Tensor y = builder.Read(sums_) *
                Transpose(builder.Materialize(1.0 / totals), 0, 1);
     if (form_.softmax == Softmax::kNanToZero) {
-      y = Where(Transpose(Equal(peaks - peaks, 0), 0, 1), y, 0);
+      y = Where(Transpose(Equal(peaks * 0.0, 0), 0, 1), y, 0);
     }
     RETURN_IF_ERROR(Store(builder, call_.outputs[0], y));
     if (call_.outputs.size() == 1) return absl::OkStatus();

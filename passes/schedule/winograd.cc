@@ -258,7 +258,7 @@ class WinogradBuilder {
     const Indices place = {places[0].iterator, places[1].iterator};
     const Memlet value = in_tile(place[0], place[1]);
     const Scalar is_not_finite =
-        Scalar::Apply(ScalarOp::kNe, {checked - checked, Float(0)});
+        Scalar::Apply(ScalarOp::kNe, {checked * Float(0), Float(0)});
     body.push_back(
         {Branch{is_not_finite, {MapNode(places, Directly(value, place))}},
          update_.location});

@@ -91,7 +91,7 @@ SoftmaxParts PartsOf(const Tensor& scores, AttentionOptions::Softmax kind) {
   using enum AttentionOptions::Softmax;
   if (kind == kSafe) return SafeSoftmaxParts(scores, -1);
   const Tensor peak = Reduce(Combiner::kMax, scores, {-1});
-  const Tensor is_finite = Equal(peak - peak, 0);
+  const Tensor is_finite = Equal(peak * 0.0, 0);
   const Tensor plain = Exp(scores - peak);
   const Tensor terms = scores.builder().Materialize(
       kind == kPlain ? plain : Where(is_finite, plain, 0));
