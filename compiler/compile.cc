@@ -7,6 +7,7 @@
 
 #include "codegen/cuda/generate.h"
 #include "codegen/openmp/generate.h"
+#include "codegen/openmp/units.h"
 #include "compiler/cpu_target.h"
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/cuda/vendor.h"
@@ -43,7 +44,8 @@ absl::StatusOr<CompiledLibrary> CompileForCpu(Sdfg sdfg,
                    CompileToC(std::move(sdfg), options));
   options.progress("building native code");
   ASSIGN_OR_RETURN(std::string binary,
-                   BuildSharedLibrary(generated.source, {.cpu = options.cpu}));
+                   BuildFromUnits(openmp::SplitIntoUnits(generated.source),
+                                  {.cpu = options.cpu}));
   return CompiledLibrary{std::move(generated), std::move(binary)};
 }
 

@@ -14,11 +14,13 @@ cc_library(
         "kernels.cc",
         "kernels.h",
         "splice.cc",
+        "units.cc",
     ],
     hdrs = [
         "generate.h",
         "probe.h",
         "splice.h",
+        "units.h",
     ],
     implementation_deps = [
         "//sdfg/support:status",
@@ -48,3 +50,14 @@ cc_library(
     )
     for file, constant in RUNTIME.items()
 ]
+
+cc_test(
+    name = "units_test",
+    size = "small",
+    srcs = ["units_test.cc"],
+    deps = [
+        ":openmp",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -14,6 +14,7 @@
 #include "codegen/c/statement.h"
 #include "codegen/c/tasklet.h"
 #include "codegen/library/execute.h"
+#include "codegen/openmp/units.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
@@ -199,8 +200,8 @@ class TeamPrinter {
     if (options_.probes != nullptr) LeaveProbe();
     if (is_new) {
       c::Function named(sdfg_, team_.prelude(), {.strict = team_.strict()});
-      absl::StrAppend(&kernels_, "__attribute__((noinline)) static void ",
-                      entry->second, PrintKernel(named, node));
+      absl::StrAppend(&kernels_, kKernelStart, entry->second,
+                      PrintKernel(named, node));
     }
   }
 

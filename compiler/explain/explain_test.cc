@@ -99,10 +99,11 @@ TEST(ExplainTest, FindsMergedProjectionsInTheFirst) {
     constant b: float32[16, 16] = random(2)
     temporary q: float32[32, 16]
     temporary k: float32[32, 16]
+    temporary log_sum: float32[32]
     output y: float32[32, 16]
     call linear(x, a, _) -> (q) @("m.py", 1, "query")
     call linear(x, b, _) -> (k) @("m.py", 2, "key")
-    call attention(q, k, x) -> (y) @("m.py", 3, "attend"))");
+    call attention(q, k, x) -> (y, log_sum) @("m.py", 3, "attend"))");
   EXPECT_THAT(Under(report, "key "),
               ElementsAre("fused computed inside query"));
 }

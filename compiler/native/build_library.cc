@@ -3,8 +3,12 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -116,8 +120,9 @@ const absl::StatusOr<Toolchain>& SharedToolchain() {
 }
 
 absl::StatusOr<std::string> Link(const Toolchain& toolchain,
-                                 std::string_view object, bool links_openmp) {
-  std::vector<std::string_view> inputs = {object};
+                                 absl::Span<const std::string> objects,
+                                 bool links_openmp) {
+  std::vector<std::string_view> inputs(objects.begin(), objects.end());
   if (links_openmp) {
     inputs.insert(inputs.end(),
                   {toolchain.shim_object, toolchain.gomp_library});
@@ -132,8 +137,9 @@ absl::StatusOr<std::string> Link(const Toolchain& toolchain,
   } else {
     // As the compilers of Linux distributions do.
     flags.emplace_back("--fix-cortex-a53-843419");
-    for (const LibraryStub& stub :
-         GlibcStubs({object, toolchain.shim_object})) {
+    std::vector<std::string_view> callers(objects.begin(), objects.end());
+    callers.push_back(toolchain.shim_object);
+    for (const LibraryStub& stub : GlibcStubs(callers)) {
       ASSIGN_OR_RETURN(glibc.emplace_back(), toolchain.Build(stub));
     }
     inputs.insert(inputs.end(), glibc.begin(), glibc.end());
@@ -141,19 +147,48 @@ absl::StatusOr<std::string> Link(const Toolchain& toolchain,
   return toolchain.tools.link(inputs, flags);
 }
 
+// On as many threads as there are cores.
+absl::StatusOr<std::vector<std::string>> CompileAll(
+    const Toolchain& toolchain, absl::Span<const std::string> units,
+    const Flags& flags) {
+  std::vector<absl::StatusOr<std::string>> results(units.size());
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < units.size(); i = next++) {
+      results[i] = toolchain.Compile(units[i], flags);
+    }
+  };
+  const size_t threads =
+      std::min<size_t>(units.size(), std::thread::hardware_concurrency());
+  std::vector<std::jthread> helpers;
+  while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+  work();
+  helpers.clear();
+  std::vector<std::string> objects;
+  for (absl::StatusOr<std::string>& result : results) {
+    ASSIGN_OR_RETURN(objects.emplace_back(), std::move(result));
+  }
+  return objects;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> BuildSharedLibrary(std::string_view c_source,
                                                const NativeOptions& options) {
+  return BuildFromUnits({std::string(c_source)}, options);
+}
+
+absl::StatusOr<std::string> BuildFromUnits(absl::Span<const std::string> units,
+                                           const NativeOptions& options) {
   ASSIGN_OR_RETURN(const Flags flags, CompilerFlags(options));
   const absl::StatusOr<Toolchain>& toolchain =
       InstructionSetOf(options.cpu) == InstructionSet::kX86
           ? SharedToolchain<InstructionSet::kX86>()
           : SharedToolchain<InstructionSet::kAarch64>();
   RETURN_IF_ERROR(toolchain.status());
-  ASSIGN_OR_RETURN(const std::string object,
-                   toolchain->Compile(c_source, flags));
-  return Link(*toolchain, object, options.links_openmp);
+  ASSIGN_OR_RETURN(const std::vector<std::string> objects,
+                   CompileAll(*toolchain, units, flags));
+  return Link(*toolchain, objects, options.links_openmp);
 }
 
 }  // namespace polyloom

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "compiler/native/host_cpu.h"
 
 namespace polyloom {
@@ -41,6 +42,10 @@ struct NativeOptions {
 // The library needs libc.so.6, libm.so.6 and, for OpenMP, libgomp.so.1.
 absl::StatusOr<std::string> BuildSharedLibrary(
     std::string_view c_source, const NativeOptions& options = {});
+
+// The same for several translation units, which are compiled side by side.
+absl::StatusOr<std::string> BuildFromUnits(absl::Span<const std::string> units,
+                                           const NativeOptions& options = {});
 
 }  // namespace polyloom
 
