@@ -30,7 +30,7 @@ _STYLE = {
 
 def _label(seconds: float) -> str:
     if math.isinf(seconds):
-        return "did not run"
+        return "failed"
     return f"{1 / seconds:.{int(seconds > 0.01)}f}"
 
 
