@@ -115,6 +115,8 @@ def test_a_damaged_weight(saved, path):
     [
         (b'"use_pickle": false', b'"use_pickle": true', "nothing is unpickled"),
         (b'"major": 8', b'"major": 9', "schema version 9"),
+        (b'"major": 8', b'"major": 8.5', "malformed"),
+        (b'"as_int": 1}', b'"as_int": 5e118}', "malformed"),
         (b'"tensor_values"', b'"tensors"', "malformed.*tensor_values"),
         (b'"nodes": [', b'"nodes": ', "malformed"),
         (b'"name": "other"', b'"name": "rhs"', "argument rhs is unknown"),

@@ -1,4 +1,5 @@
 package(default_visibility = [
+    "//compiler/fuzz/readers:__pkg__",
     "//frontends/torch:__subpackages__",
     "//python:__subpackages__",
 ])

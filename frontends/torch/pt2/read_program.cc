@@ -30,6 +30,14 @@ namespace {
 
 using Json = nlohmann::json;
 
+// Throws where get() would round a float, or wrap a large number.
+int64_t Integer(const Json& json) {
+  return json.is_number_unsigned() &&
+                 std::in_range<int64_t>(json.get<uint64_t>())
+             ? json.get<int64_t>()
+             : json.get_ref<const int64_t&>();
+}
+
 constexpr int kSchemaMajorVersion = 8;
 constexpr int kStridedLayout = 7;
 constexpr int kDeepestNesting = 32;
@@ -48,7 +56,7 @@ std::string Text(const Json& json) { return json.get<std::string>(); }
 
 absl::StatusOr<DType> ReadDType(const Json& code) {
   // clang-format off
-  switch (code.get<int>()) {
+  switch (Integer(code)) {
     case 1:  return DType::kUint8;
     case 2:  return DType::kInt8;
     case 3:  return DType::kInt16;
@@ -99,7 +107,7 @@ Argument ReadArgument(std::string_view kind, const Json& value,
                       const std::string& scope) {
   if (kind == "as_none") return {};
   if (kind == "as_bool") return {value.get<bool>()};
-  if (kind == "as_int") return {SymInt(value.get<int64_t>())};
+  if (kind == "as_int") return {SymInt(Integer(value))};
   if (kind == "as_float") return ValueOrError(ReadFloat(value));
   if (kind == "as_string") return {Text(value)};
   if (kind == "as_scalar_type") return ValueOrError(ReadDType(value));
@@ -129,12 +137,12 @@ Argument ReadArgument(const Union& argument, const std::string& scope) {
 Symbols::Size ReadExample(const Json& json) {
   const Union size(json);
   if (size.kind == "as_int") {
-    return {size.value.dump(), size.value.get<int64_t>()};
+    return {size.value.dump(), Integer(size.value)};
   }
   // A size that was marked as depending on data has no example.
   const Json& hint = size.value.at("hint");
   return {Text(size.value.at("expr_str")),
-          hint.is_null() ? 2 : hint.at("as_int").get<int64_t>()};
+          hint.is_null() ? 2 : Integer(hint.at("as_int"))};
 }
 
 // A weight, and the elements of its entry between which it lies.
@@ -277,7 +285,7 @@ class Reader {
 
   absl::Status ReadGuards() {
     const auto bound = [](const Json& json, int64_t none) {
-      return json.is_null() ? none : json.get<int64_t>();
+      return json.is_null() ? none : Integer(json);
     };
     for (const auto& [size, range] : program_.at("range_constraints").items()) {
       RETURN_IF_ERROR(symbols_.RequireRange(
@@ -309,7 +317,7 @@ class Reader {
 
   absl::StatusOr<SymInt> ReadSize(const Json& json) const {
     const Union size(json);
-    if (size.kind == "as_int") return size.value.get<int64_t>();
+    if (size.kind == "as_int") return Integer(size.value);
     auto parsed = symbols_.Parse(Text(size.value.at("expr_str")));
     return parsed.ok() ? parsed
                        : absl::NotFoundError(parsed.status().message());
@@ -317,7 +325,7 @@ class Reader {
 
   // Fails with kNotFound if it is only a size that cannot be read.
   absl::StatusOr<TensorMeta> ReadMeta(const Json& json) const {
-    if (json.at("layout").get<int>() != kStridedLayout) {
+    if (Integer(json.at("layout")) != kStridedLayout) {
       return Unsupported("sparse tensors are not supported");
     }
     TensorMeta meta{.device = json.at("device").dump()};
@@ -413,7 +421,7 @@ absl::StatusOr<Graph> ReadProgram(const std::filesystem::path& path) {
       archive.Read(absl::StrCat("models/", archive.program(), ".json")));
   try {
     const Json program = Json::parse(text);
-    const int version = program.at("schema_version").at("major").get<int>();
+    const int64_t version = Integer(program.at("schema_version").at("major"));
     if (version != kSchemaMajorVersion) {
       return Unsupported("the program has schema version ", version,
                          ", but only ", kSchemaMajorVersion, " is supported");
