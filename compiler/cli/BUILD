@@ -29,6 +29,7 @@ cc_library(
         "@abseil-cpp//absl/strings",
         "@libzip",
     ],
+    visibility = ["//compiler/fuzz/readers:__pkg__"],
     deps = [
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",

@@ -2,6 +2,14 @@
 
 load("//tools:python.bzl", "python_test")
 
+exports_files(
+    [
+        "recipes.json",
+        "sample.sdfg.json",
+    ],
+    visibility = ["//compiler/fuzz/readers:__pkg__"],
+)
+
 python_test(
     name = "formats_test",
     size = "small",

@@ -3,19 +3,30 @@
 package(default_visibility = ["//compiler:__subpackages__"])
 
 cc_library(
-    name = "recipes",
-    srcs = [
-        "recipes.cc",
-        "use_recipes.cc",
-    ],
-    hdrs = [
-        "recipes.h",
-        "use_recipes.h",
-    ],
+    name = "recipe_file",
+    srcs = ["recipes.cc"],
+    hdrs = ["recipes.h"],
     implementation_deps = [
         "//compiler:files",
         "//sdfg/support:status",
         "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/strings",
+        "@nlohmann_json//:json",
+    ],
+    deps = [
+        "//passes:choices",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "recipes",
+    srcs = ["use_recipes.cc"],
+    hdrs = ["use_recipes.h"],
+    implementation_deps = [
+        "//sdfg/support:status",
         "@abseil-cpp//absl/strings",
         "@nlohmann_json//:json",
     ],
@@ -24,6 +35,7 @@ cc_library(
         "//python:__subpackages__",
     ],
     deps = [
+        ":recipe_file",
         "//compiler:compile",
         "//passes:choices",
         "@abseil-cpp//absl/functional:function_ref",
