@@ -76,13 +76,10 @@ class Operand:
 
     def most(self, *axes: int) -> int:
         """The most elements that it has along `axes`."""
-        counts: list[int] = [
-            math.prod(x.shape[a] for a in axes) for x in self.tensors
-        ]
-        return max(counts)
+        return max(math.prod(x.size(a) for a in axes) for x in self.tensors)
 
     def least(self, axis: int) -> int:
-        return min(x.shape[axis] for x in self.tensors)
+        return min(x.size(axis) for x in self.tensors)
 
     def fixed(self, axis: int) -> int:
         require(self.least(axis) == self.most(axis))
@@ -107,7 +104,8 @@ class Draft:
         return self.random.choice(choices)
 
     def axis(self, x: Operand) -> int:
-        return self.pick(*range(x.rank))
+        require(x.rank > 0)
+        return self.random.randrange(x.rank)
 
     def operand(
         self, suits: Callable[[Operand], object] = bool, rounded: bool = False

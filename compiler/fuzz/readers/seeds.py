@@ -3,6 +3,7 @@
 import functools
 import io
 import json
+import math
 import os
 import re
 import subprocess
@@ -33,7 +34,9 @@ def _exports() -> list[torch.export.ExportedProgram]:
         tensors.export(program)[0]
         for program in map(tensor_steps.generate, range(_PROGRAMS))
         if all(
-            np.prod(x.shape or ()) < 500 for x in program.values if x.is_weight
+            math.prod(map(int, x.shape or ())) < 500
+            for x in program.values
+            if x.is_weight
         )
     ]
 
