@@ -11,18 +11,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from codegen.cuda.emulator import testing as emulator
 from compiler.fuzz import families
-from compiler.fuzz.nest import PARAMETERS, Nest
+from compiler.fuzz.nest import PARAMETERS, Nest, Sizes
 from compiler.fuzz.shrink import shrink
 from tools import runfiles
 
 _BATCH = 20
 _SECONDS_A_NEST = 60
-_THREADS = (2, 3, 2, 1, 2, 3, 16)
+_THREADS = (1, 2, 3, 16)
 # Elements before and after each array, so that a stray write shows.
 _MARGIN = 64
 _DTYPES = {
@@ -33,6 +35,8 @@ _DTYPES = {
     "unsigned char": "u1",
     "unsigned long": "u8",
 }
+
+_Array = npt.NDArray[Any]
 
 
 class _BuildError(Exception):
@@ -56,36 +60,65 @@ def _call(
     return result.stderr
 
 
+def _arrays_after(
+    nest: Nest, library: Path, sizes: Sizes, before: Sequence[_Array]
+) -> list[_Array]:
+    arrays = [array.copy() for array in before]
+    ctypes.CDLL(str(library))[nest.name](
+        *(sizes[name] for name in PARAMETERS),
+        *(ctypes.c_void_p(a[_MARGIN:].ctypes.data) for a in arrays),
+    )
+    return arrays
+
+
+def _thread_counts(library: Path) -> Iterator[int]:
+    """Sets each in turn. A library without OpenMP has just one."""
+    set_threads = getattr(
+        ctypes.CDLL(str(library)), "omp_set_num_threads", None
+    )
+    if set_threads is None:
+        yield 1
+        return
+    for threads in _THREADS:
+        set_threads(threads)
+        yield threads
+
+
 def difference(nest: Nest, fast: Path, plain: Path) -> str | None:
     """Calls the nest in both libraries, and describes the first difference."""
     signal.alarm(_SECONDS_A_NEST)
-    os.environ["OMP_NUM_THREADS"] = str(_THREADS[nest.seed % len(_THREADS)])
+    os.environ["OMP_WAIT_POLICY"] = "passive"
     values = nest.values
     random = np.random.default_rng(nest.seed)
     for sizes in nest.sizes:
         counts = [nest.count(a, sizes) + 2 * _MARGIN for a in nest.arrays]
-        actual = [
+        before = [
             random.integers(values.start, values.stop, count).astype(
                 _DTYPES[nest.element]
             )
             for count in counts
         ]
-        expected = [array.copy() for array in actual]
-        for library, arrays in (fast, actual), (plain, expected):
-            ctypes.CDLL(str(library))[nest.name](
-                *(sizes[name] for name in PARAMETERS),
-                *(ctypes.c_void_p(a[_MARGIN:].ctypes.data) for a in arrays),
+        expected = _arrays_after(nest, plain, sizes, before)
+        for threads in _thread_counts(fast):
+            actual = _arrays_after(nest, fast, sizes, before)
+            if text := _first_difference(nest, actual, expected):
+                return f"with {sizes} on {threads} threads, {text}"
+    return None
+
+
+def _first_difference(
+    nest: Nest, actual: Sequence[_Array], expected: Sequence[_Array]
+) -> str | None:
+    for array, a, b in zip(nest.arrays, actual, expected, strict=True):
+        right = a == b
+        if nest.tolerance:
+            right = np.abs(a - b) <= nest.tolerance * np.abs(b)
+        if not right.all():
+            i = right.argmin()
+            return (
+                f"{(~right).sum()} elements differ: "
+                f"{array.name}[{i - _MARGIN}] is {a[i]}, not {b[i]}"
             )
-        for array, a, b in zip(nest.arrays, actual, expected, strict=True):
-            right = a == b
-            if nest.tolerance:
-                right = np.abs(a - b) <= nest.tolerance * np.abs(b)
-            if not right.all():
-                i = right.argmin()
-                return (
-                    f"with {sizes}, {(~right).sum()} elements differ: "
-                    f"{array.name}[{i - _MARGIN}] is {a[i]}, not {b[i]}"
-                )
     return None
 
 

@@ -19,6 +19,9 @@ from compiler.fuzz.tensor_program import INPUT_BOUND, Program, Shape, Value
 
 _T = TypeVar("_T")
 
+# So many seeds in a row have the same sizes of n, and can be joined.
+BATCH = 10
+
 _MOST_ELEMENTS = 300_000
 _ROUNDING = 1e-5
 # Beyond this, the allowed error could hide a wrong whole number.
@@ -86,12 +89,18 @@ class Operand:
         return self.most(axis)
 
 
+def _sizes_of_n(batch: int) -> list[int]:
+    """One size, if n is not symbolic."""
+    draw = random.Random(batch)
+    if draw.random() < 0.3:
+        return draw.sample([2, 3, 5, 8, 19], 2)
+    return [draw.choice([2, 3, 4, 17])]
+
+
 class Draft:
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
-        self.sizes = [self.pick(2, 3, 4, 17)]
-        if self.chance(0.3):
-            self.sizes = self.random.sample([2, 3, 5, 8, 19], 2)
+        self.sizes = _sizes_of_n(seed // BATCH)
         self.operands: list[Operand] = []
         self._seed = seed
         self._scopes = [tensor_program.prelude() | {"n": n} for n in self.sizes]

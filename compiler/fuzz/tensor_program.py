@@ -1,7 +1,9 @@
 """A straight-line PyTorch function, which can be printed, run and shrunk."""
 
 import dataclasses
+import functools
 import re
+import string
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -100,6 +102,22 @@ class Program:
         if len(self.sizes) > 1:
             for size in self.sizes:
                 yield replace(self, sizes=[size])
+
+
+def join(programs: Sequence[Program]) -> Program:
+    """Programs with the same sizes side by side, each with its own letter."""
+    values: list[Value] = []
+    outputs: dict[str, float] = {}
+    for letter, program in zip(string.ascii_lowercase, programs, strict=False):
+        rename = functools.partial(re.sub, r"\bv(?=\d)", letter)
+        values += [
+            dataclasses.replace(
+                x, name=rename(x.name), code=x.code and rename(x.code)
+            )
+            for x in program.values
+        ]
+        outputs |= {rename(x): error for x, error in program.outputs.items()}
+    return Program(programs[0].seed, values, outputs, programs[0].sizes)
 
 
 def prelude() -> dict[str, Any]:

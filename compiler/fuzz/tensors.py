@@ -2,8 +2,10 @@
 
 import argparse
 import collections
+import contextlib
 import dataclasses
 import functools
+import itertools
 import multiprocessing
 import os
 import re
@@ -20,12 +22,13 @@ import polyloom
 from codegen.cuda.emulator import testing as emulator
 from compiler.fuzz import tensor_steps
 from compiler.fuzz.shrink import shrink
-from compiler.fuzz.tensor_program import Program
+from compiler.fuzz.tensor_draft import BATCH
+from compiler.fuzz.tensor_program import Program, join
 from polyloom import _arrays
 
 WAYS = ("interpreter", "openmp", "cuda")
 _THREADS = (1, 2, 3, 16)
-_SECONDS = 120
+_SECONDS = 600
 
 # Takes the inputs, changes them as the program does, and gives the outputs.
 _Runner = Callable[[list[torch.Tensor]], Sequence[torch.Tensor]]
@@ -65,6 +68,13 @@ def export(program: Program) -> tuple[Any, Sequence[int]]:
         # The program may take other paths for other sizes.
         return export(dataclasses.replace(program, sizes=program.sizes[:1]))
     return exported, program.sizes
+
+
+def _exported_sizes(program: Program) -> tuple[int, ...]:
+    if len(program.sizes) > 1:
+        with contextlib.suppress(_UnexportedError):
+            return tuple(export(program)[1])
+    return (program.sizes[0],)
 
 
 def _interpret(graph: Any, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
@@ -149,8 +159,22 @@ class Fuzzer:
 
     def failures(self, seeds: range) -> Iterator[tuple[Program, str]]:
         """Yields each program that fails, made small, and its fault."""
-        for seed in seeds:
-            program = tensor_steps.generate(seed)
+        for _, batch in itertools.groupby(seeds, lambda seed: seed // BATCH):
+            alike = collections.defaultdict(list)
+            for program in map(tensor_steps.generate, batch):
+                sizes = self._child.submit(_exported_sizes, program).result()
+                alike[sizes].append(dataclasses.replace(program, sizes=sizes))
+            for programs in alike.values():
+                # Much of a small library's cost is the same for any program.
+                whole = join(programs)
+                if self.fault(whole):
+                    alone = list(self._failures(programs))
+                    yield from alone or self._failures([whole])
+
+    def _failures(
+        self, programs: Sequence[Program]
+    ) -> Iterator[tuple[Program, str]]:
+        for program in programs:
             if not (first := self.fault(program)):
                 continue
             if _kind(first) != "unexported":
