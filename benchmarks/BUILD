@@ -91,6 +91,13 @@ python_binary(
 )
 
 python_binary(
+    name = "growth",
+    srcs = ["growth.py"],
+    data = ["//compiler"],
+    deps = ["//tools:runfiles"],
+)
+
+python_binary(
     name = "record",
     srcs = ["record.py"],
     data = [":kernels"],

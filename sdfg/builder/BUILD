@@ -20,6 +20,7 @@ cc_library(
     ],
     deps = [
         "//sdfg",
+        "//sdfg/support:limits",
         "//sdfg/support:status",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",

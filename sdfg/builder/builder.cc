@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sdfg/builder/map_over.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -18,6 +19,7 @@ namespace {
 constexpr int64_t kLargestTypicalSize = int64_t{1} << 28;
 
 absl::Status CheckShape(const Shape& shape) {
+  RETURN_IF_ERROR(CheckRank(shape.size()));
   for (const SymInt& size : shape) RETURN_IF_ERROR(CheckDimension(size));
   return absl::OkStatus();
 }
@@ -57,6 +59,7 @@ Tensor Builder::Input(std::string name, DType dtype, Shape shape) {
 }
 
 Tensor Builder::Constant(std::string name, Array array) {
+  RETURN_IF_ERROR(At(name, CheckRank(array.shape().size())));
   return Read(sdfg_.AddConstant(std::move(name), std::move(array), location_));
 }
 

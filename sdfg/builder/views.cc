@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_join.h"
 #include "sdfg/builder/builder.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -152,7 +153,9 @@ Tensor Transpose(const Tensor& x, int64_t a, int64_t b) {
 
 Tensor Reshape(const Tensor& x, Shape shape) {
   RETURN_IF_ERROR(x.status());
+  RETURN_IF_ERROR(CheckRank(shape.size()));
   const SymInt count = Product(x.shape());
+  RETURN_IF_ERROR(CheckDimension(count));
   const Shape requested = shape;
   RETURN_IF_ERROR(InferMissingSize(shape, count));
   const SymInt new_count = Product(shape);
@@ -162,7 +165,7 @@ Tensor Reshape(const Tensor& x, Shape shape) {
     return std::erase(given, SymInt(-1)) == 1 &&
            Mod(count, Product(given)) == 0;
   };
-  if (!count.valid() || (new_count != count && !divides_evenly())) {
+  if (new_count != count && !divides_evenly()) {
     return Invalid("cannot reshape a ", Describe(x), " to [",
                    absl::StrJoin(requested, ", "), "]");
   }

@@ -42,6 +42,8 @@ map i in 0:n // 2 local(acc) {
     acc[j] = select($0 < -2.0, -$0, max($0, 0.5) * float32(index(j*n + min(i, 3))))
   }
 }
+prefetch a[0, 1] + 16*n
+barrier
 while map[0] < 8.0 {
   if holds(n - 5 >= 0) {
     map[0] = float32(float64(map[0] - (map[1] - -(1.0))) + 0.1:float64)
@@ -202,13 +204,33 @@ TEST(JsonTest, LimitsDepthAndGrowth) {
   std::string deep;
   for (int i = 0; i < 100000; ++i) deep += R"(["+",)";
   EXPECT_THAT(with_size(deep + "1" + std::string(100000, ']')),
-              FailsWith("nested more than 256 deep"));
+              FailsWith("nested more than 1024 deep"));
   std::string product = R"(["*")";
   for (int i = 2; i < 60; ++i) {
     absl::StrAppend(&product, R"(,["+",1,["%",["symbol",0],)", i, "]]");
   }
-  EXPECT_THAT(with_size(product + "]"), FailsWith("too many terms"));
+  EXPECT_THAT(Validate(with_size(product + "]").value()),
+              FailsWith("too complex"));
   EXPECT_THAT(FromJson(ToJson(Doublings(10001))), FailsWith("too deep"));
+}
+
+TEST(JsonTest, ReadsTheDeepestGraphThatIsValid) {
+  const auto nested = [](int nodes, int atoms) {
+    std::string index = "n";
+    for (int i = 1; i < atoms; ++i) {
+      index =
+          absl::StrCat(i % 2 == 0 ? "min" : "max", "(n*", index, " + 1, m)");
+    }
+    std::string body = absl::StrCat("x[] = index(", index, ")");
+    for (int i = 0; i < nodes; ++i) body = absl::StrCat("map { ", body, " }");
+    return Parse("symbol n in [0, inf] symbol m in [0, inf] inout x: int64[] " +
+                 body);
+  };
+  const Sdfg deepest = nested(200, 200);
+  EXPECT_OK(Validate(deepest));
+  EXPECT_TRUE(FromJson(ToJson(deepest)).value() == deepest);
+  EXPECT_THAT(Validate(nested(201, 1)), FailsWith("nested more than 200 deep"));
+  EXPECT_THAT(Validate(nested(1, 201)), FailsWith("too complex"));
 }
 
 // Whatever replaces a number, the graph is refused or can be worked with.

@@ -21,8 +21,10 @@ namespace polyloom {
 // so a reader checks the status once, when it is done.
 class JsonCursor {
  public:
-  // Bounds the recursion of the reader, and of all that walks its result.
-  static constexpr int kDeepestNesting = 256;
+  // Bounds the recursion of the reader, and of all that walks its result. A
+  // graph within sdfg/support/limits.h takes two levels a node and three an
+  // atom.
+  static constexpr int kDeepestNesting = 1024;
 
   JsonCursor(const nlohmann::json& root, absl::Status& status)
       : value_(&root), status_(&status) {}

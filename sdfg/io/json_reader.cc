@@ -20,8 +20,6 @@
 namespace polyloom {
 namespace {
 
-// Multiplying sums out can take exponential space.
-constexpr size_t kMostTerms = 1024;
 // A scalar's destructor recurses.
 constexpr int kDeepestScalar = 10000;
 
@@ -155,10 +153,6 @@ class Reader {
       value = Get<SymInt>(parts[1]);
       for (size_t i = 2; i < parts.size() && at.ok(); ++i) {
         const auto operand = Get<SymInt>(parts[i]);
-        if ((value.terms().size() + 1) * (operand.terms().size() + 1) >
-            kMostTerms) {
-          return at.Fail("the expression has too many terms");
-        }
         value = name == "+" ? value + operand : value * operand;
       }
       return;

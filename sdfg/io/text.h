@@ -31,6 +31,7 @@
 //   }
 //   let m in 0:n + 1 = int64("odd name"[])
 //   barrier
+//   prefetch a[0, 0] + 64
 //   while state[0] < 8.0 {
 //     if holds(n > 4 && n % 4 == 0) {
 //       state[0] = float32(float64(state[0]) + 1.0:float64)

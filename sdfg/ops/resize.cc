@@ -94,6 +94,8 @@ bool RoundsExactly(const Step& step, const SymInt& size, bool centered) {
   const int64_t denominator = known->back();
   const std::optional<int64_t> count = size.AsConstant();
   if (!count) return numerator == 1 && (denominator & (denominator - 1)) == 0;
+  // Past this, a float32 does not hold every half.
+  if (*count > int64_t{1} << 23) return false;
   const auto quotient = static_cast<float>(static_cast<double>(numerator) /
                                            static_cast<double>(denominator));
   for (int64_t i = 0; i < *count; ++i) {

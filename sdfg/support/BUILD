@@ -21,6 +21,15 @@ cc_library(
 )
 
 cc_library(
+    name = "limits",
+    hdrs = ["limits.h"],
+    deps = [
+        ":status",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+cc_library(
     name = "names",
     hdrs = ["names.h"],
     deps = ["@abseil-cpp//absl/types:span"],

@@ -16,6 +16,7 @@ cc_library(
         "sym_int.h",
     ],
     deps = [
+        "//sdfg/support:limits",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/log:check",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -9,11 +10,21 @@
 #include <utility>
 #include <vector>
 
+#include "sdfg/support/limits.h"
+
 namespace polyloom {
+
+// How large an expression is when its shared parts are written out, which is
+// what every walk over it costs.
+struct Polynomial::Extent {
+  size_t atoms = 0;
+  int depth = 0;
+};
 
 struct SymInt::Sum {
   std::vector<Term> terms;
   Interval bounds;  // Of the terms, without the constant.
+  Polynomial::Extent extent;
 };
 
 namespace {
@@ -57,6 +68,22 @@ Interval BoundsOf(const Atom& atom) {
   return {};
 }
 
+bool HasSmallProduct(const SymInt& a, const SymInt& b) {
+  const auto degree = [](const SymInt& value) {
+    size_t most = 0;
+    for (const Term& term : value.terms()) {
+      most = std::max(most, term.factors.size());
+    }
+    return most;
+  };
+  const auto length = [](const SymInt& value) {
+    return value.terms().size() + (value.constant_term() == 0 ? 0 : 1);
+  };
+  return a.terms().empty() || b.terms().empty() ||
+         (length(a) * length(b) <= kMostProductTerms &&
+          degree(a) + degree(b) <= kMostFactors);
+}
+
 Interval BoundsOf(const Term& term) {
   Interval bounds{term.coefficient, term.coefficient};
   for (const Factor& factor : term.factors) bounds = bounds * BoundsOf(*factor);
@@ -97,13 +124,29 @@ SymInt Polynomial::Invalid() {
   return invalid;
 }
 
+Polynomial::Extent Polynomial::ExtentOf(const Atom& atom) {
+  Extent extent = {1, 1};
+  for (const SymInt* operand : {&atom.lhs, &atom.rhs}) {
+    if (operand->sum_ == nullptr) continue;
+    extent.atoms += operand->sum_->extent.atoms;
+    extent.depth = std::max(extent.depth, operand->sum_->extent.depth + 1);
+  }
+  return extent;
+}
+
 SymInt Polynomial::Of(Atom atom) {
   if (!atom.lhs.valid() || !atom.rhs.valid()) return Invalid();
   const Interval bounds = BoundsOf(atom);
   if (bounds.min == bounds.max && bounds.bounded()) return bounds.min;
+  const Extent extent = ExtentOf(atom);
+  if (extent.atoms > kMostAtoms || extent.depth > kDeepestAtom) {
+    return Invalid();
+  }
   SymInt result;
-  result.sum_ = std::make_shared<const SymInt::Sum>(SymInt::Sum{
-      {Term{1, {std::make_shared<const Atom>(std::move(atom))}}}, bounds});
+  result.sum_ = std::make_shared<const SymInt::Sum>(
+      SymInt::Sum{{Term{1, {std::make_shared<const Atom>(std::move(atom))}}},
+                  bounds,
+                  extent});
   return result;
 }
 
@@ -133,7 +176,8 @@ Polynomial& Polynomial::Add(const SymInt& value, int64_t scale) {
 }
 
 Polynomial& Polynomial::AddProduct(const SymInt& a, const SymInt& b) {
-  valid_ = valid_ && b.valid();
+  valid_ = valid_ && b.valid() && HasSmallProduct(a, b);
+  if (!valid_) return *this;
   Add(a, b.constant_term());
   for (const Term& right : b.terms()) {
     Add(Term{Times(right.coefficient, a.constant_term()), right.factors});
@@ -212,9 +256,16 @@ SymInt Polynomial::Build() {
   SymInt result = constant_;
   if (terms_.empty()) return result;
   Interval bounds{0, 0};
-  for (const Term& term : terms_) bounds = bounds + BoundsOf(term);
+  Extent extent;
+  for (const Term& term : terms_) {
+    bounds = bounds + BoundsOf(term);
+    for (const Factor& factor : term.factors) {
+      const Extent part = ExtentOf(*factor);
+      extent = {extent.atoms + part.atoms, std::max(extent.depth, part.depth)};
+    }
+  }
   result.sum_ = std::make_shared<const SymInt::Sum>(
-      SymInt::Sum{std::move(terms_), bounds});
+      SymInt::Sum{std::move(terms_), bounds, extent});
   return result;
 }
 

@@ -9,9 +9,12 @@
 namespace polyloom {
 
 // Collects terms in any order, and brings their sum into canonical form. It is
-// the only maker of SymInts that are not constants.
+// the only maker of SymInts that are not constants, and so the one that keeps
+// them within sdfg/support/limits.h.
 class Polynomial {
  public:
+  struct Extent;
+
   static SymInt Invalid();
   // The atom alone, as it is.
   static SymInt Of(Atom atom);
@@ -25,6 +28,7 @@ class Polynomial {
   SymInt Build();
 
  private:
+  static Extent ExtentOf(const Atom& atom);
   int64_t Times(int64_t a, int64_t b);
   void MergeLikeTerms();
   bool RejoinQuotientAndRemainder();

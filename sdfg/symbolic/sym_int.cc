@@ -12,6 +12,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 #include "sdfg/symbolic/polynomial.h"
 
@@ -255,7 +256,7 @@ absl::StatusOr<Symbol> MakeDimension(Symbol symbol) {
 }
 
 absl::Status CheckDimension(const SymInt& size) {
-  if (!size.valid()) return Invalid("a size overflows or divides by zero");
+  if (!size.valid()) return Invalid("a size", kWhyInvalid);
   if (size.Bounds().max < 0) {
     return Invalid("the size ", size, " can never be valid: it is negative");
   }

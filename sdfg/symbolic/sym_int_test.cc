@@ -26,6 +26,21 @@ SymInt In(const char* name, int64_t min, int64_t max, int64_t divisor = 1) {
   return Symbol{name, {min, max}, divisor};
 }
 
+TEST(SymIntTest, FormulasThatDoubleEndAsInvalid) {
+  const SymInt n = In("n", 0, kMax);
+  SymInt product = 1;
+  SymInt power = n;
+  SymInt folded = n;
+  for (int i = 1; i <= 64; ++i) {
+    product = product * (Mod(n, i + 1) + 1);
+    power = power * power;
+    folded = Max(folded - i, i - folded);
+    EXPECT_EQ(product.valid(), i <= 10);
+    EXPECT_EQ(power.valid(), i <= 8);
+    EXPECT_EQ(folded.valid(), i <= 14);
+  }
+}
+
 TEST(SymIntTest, ArithmeticGivesExpressionAndBounds) {
   const SymInt a = In("a", 4, 9);
   const SymInt b = In("b", 1, 8);

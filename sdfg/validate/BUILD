@@ -11,6 +11,7 @@ cc_library(
     deps = [
         "//sdfg",
         "//sdfg/ops",
+        "//sdfg/support:limits",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:flat_hash_set",

@@ -19,6 +19,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "sdfg/ops/expand.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 #include "sdfg/validate/nest.h"
@@ -136,7 +137,7 @@ class Validator {
   absl::Status Check(absl::Span<const SymInt> values) const {
     for (const SymInt& value : values) {
       if (!value.valid()) {
-        return Invalid("an expression overflows or divides by zero");
+        return Invalid("an expression", kWhyInvalid);
       }
       for (const Symbol& used : SymbolsOf(value)) {
         const auto declared = scope_.find(used.name);
@@ -155,6 +156,7 @@ class Validator {
   }
 
   absl::Status CheckShape(const Shape& shape) const {
+    RETURN_IF_ERROR(CheckRank(shape.size()));
     for (const SymInt& size : shape) RETURN_IF_ERROR(CheckDimension(size));
     return Check(shape);
   }
@@ -340,12 +342,24 @@ class Validator {
     return absl::OkStatus();
   }
 
+  absl::Status CheckBodies(const Node& node) {
+    for (const Body* body : BodiesOf(node)) {
+      if (++open_bodies_ > kDeepestNodes) {
+        return In(node, Unsupported("it is nested more than ", kDeepestNodes,
+                                    " deep"));
+      }
+      RETURN_IF_ERROR(Check(*body));
+      --open_bodies_;
+    }
+    return absl::OkStatus();
+  }
+
   // An error names only the innermost node.
   absl::Status Check(const Node& node) {
     const size_t depth = nest_.depth();
     const auto open = [&](const auto& content) { return Open(content); };
     RETURN_IF_ERROR(In(node, std::visit(open, node.content)));
-    for (const Body* body : BodiesOf(node)) RETURN_IF_ERROR(Check(*body));
+    RETURN_IF_ERROR(CheckBodies(node));
     if (const Map* map = node.As<Map>()) {
       for (const ContainerId id : map->locals) live_locals_.erase(id);
     } else if (node.As<While>() != nullptr || node.As<Branch>() != nullptr) {
@@ -363,6 +377,7 @@ class Validator {
   }
 
   absl::Status Open(const Map& map) {
+    RETURN_IF_ERROR(CheckRank(map.dimensions.size()));
     for (const Dimension& dimension : map.dimensions) {
       const auto& [iterator, begin, end, schedule] = dimension;
       RETURN_IF_ERROR(CheckSymbol(iterator));
@@ -478,6 +493,7 @@ class Validator {
   absl::flat_hash_map<std::string, Symbol> scope_;
   std::vector<Symbol> measured_;  // Of the lets at the top level.
   Nest nest_;
+  int open_bodies_ = 0;
   // The depth of the nest inside the map that declares each.
   absl::flat_hash_map<ContainerId, size_t> live_locals_;
   absl::flat_hash_set<ContainerId> declared_locals_;
