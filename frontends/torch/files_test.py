@@ -85,7 +85,10 @@ def test_a_rezipped_file(saved, path, rename):
     model, source = saved
     rezip(source, path, lambda name, data: (rename(name), data))
     with zipfile.ZipFile(path, "a") as archive:
+        for folder in ("", "models/", "data/", "data/weights/"):
+            archive.writestr(rename(f"saved/{folder}") or "extra/", "")
         archive.writestr("__MACOSX/saved/._archive_format", "")
+        archive.writestr("__MACOSX/saved/models/._model.json", "")
     testing.assert_matches(path, model, INPUTS)
 
 
@@ -127,6 +130,64 @@ def test_a_damaged_weight(saved, path):
 def test_an_edited_program(saved, path, old, new, cause):
     rezip(saved[1], path, lambda name, data: (name, data.replace(old, new)))
     assert_refused(path, cause)
+
+
+def size(expression):
+    return {"as_expr": {"expr_str": expression, "hint": {"as_int": 3}}}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cause"),
+    [
+        ([{"as_int": 2**62}, {"as_int": 4}], "overflows"),
+        ([{"as_int": 1}] * 100_000, "100000 axes, and the limit is 64"),
+        ([size("((((s + t + 1)**64)**64)**64)**64")], "size expression"),
+        ([size("int(s" + "*0.5" * 100_000 + ")")], "size expression"),
+    ],
+)
+def test_an_absurd_shape(saved, path, sizes, cause):
+    def edit(name, data):
+        if name.endswith("models/model.json"):
+            program = json.loads(data)
+            program["graph_module"]["graph"]["tensor_values"]["x"]["sizes"] = (
+                sizes
+            )
+            data = json.dumps(program)
+        return name, data
+
+    rezip(saved[1], path, edit)
+    assert_refused(path, cause)
+
+
+@pytest.mark.parametrize(
+    ("brackets", "spaces", "cause"),
+    [(10**6, 0, "deeper than 512"), (1, 2**25, "256 times the size")],
+)
+def test_absurd_json(saved, path, brackets, spaces, cause):
+    filler = b"[" * brackets + b" " * spaces + b"]" * brackets
+
+    def edit(name, data):
+        is_program = name.endswith("models/model.json")
+        return name, data.replace(b'"cpu"', filler, 1) if is_program else data
+
+    rezip(saved[1], path, edit)
+    assert_refused(path, cause)
+
+
+def test_an_absurd_broadcast(path):
+    model = nn.Module()
+    model.register_buffer("ones", torch.ones(1).expand(2**29))
+    model.forward = lambda x: x + model.ones[0]
+    testing.export(model, INPUTS, path)
+    assert_refused(path, "too large to broadcast from 4 bytes")
+
+
+def test_an_absurd_number_of_parts(path):
+    source = path.with_name("source.pt2")
+    testing.export(lambda x: x.tensor_split(7), INPUTS, source)
+    old, new = b'"as_int": 7}', b'"as_int": 7000000000000}'
+    rezip(source, path, lambda name, data: (name, data.replace(old, new)))
+    assert_refused(path, "parts, and the limit is 65536")
 
 
 def test_a_truncated_file(saved, path):

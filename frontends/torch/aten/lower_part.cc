@@ -201,6 +201,13 @@ Tensor Diag(const Arguments& a) {
   return a.self().rank() == 1 ? EmbedDiagonal(a) : DiagonalOf(a.self(), a);
 }
 
+absl::Status CheckPartCount(int64_t count) {
+  constexpr int64_t kMostParts = 1 << 16;
+  if (count <= kMostParts) return absl::OkStatus();
+  return Unsupported("it gives ", count, " parts, and the limit is ",
+                     kMostParts);
+}
+
 Results SplitInto(const Tensor& x, int axis, const Shape& lengths) {
   std::vector<Tensor> parts;
   SymInt start;
@@ -219,6 +226,7 @@ Results SplitEvery(const Tensor& x, int axis, const SymInt& length) {
   if (!count || *count < 1) {
     return Unsupported("the number of parts is not constant");
   }
+  RETURN_IF_ERROR(CheckPartCount(*count));
   Shape lengths(*count, length);
   lengths.back() = size - length * (*count - 1);
   return SplitInto(x, axis, lengths);
@@ -233,14 +241,16 @@ Results Split(const Arguments& a) {
   if (!a.has("chunks")) return SplitEvery(a.self(), axis, a.size("split_size"));
   const int64_t chunks = a.integer("chunks");
   if (chunks <= 0) return Invalid("the number of parts must be positive");
-  if (size == 0) return SplitInto(a.self(), axis, Shape(chunks, 0));
-  return SplitEvery(a.self(), axis, CeilDiv(size, chunks));
+  if (size != 0) return SplitEvery(a.self(), axis, CeilDiv(size, chunks));
+  RETURN_IF_ERROR(CheckPartCount(chunks));
+  return SplitInto(a.self(), axis, Shape(chunks, 0));
 }
 
 // The first parts are longer by one, if the sections do not divide the size.
 Results SplitEvenly(const Arguments& a) {
   ASSIGN_OR_RETURN(const int axis, AxisOf(a.self(), a));
   const int64_t sections = a.integer("sections");
+  RETURN_IF_ERROR(CheckPartCount(sections));
   Shape lengths;
   for (int64_t i = 0; i < sections; ++i) {
     lengths.push_back(CeilDiv(a.self().shape()[axis] - i, sections));

@@ -16,11 +16,17 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "sdfg/array.h"
 #include "sdfg/support/status.h"
 #include "zip.h"
 
 namespace polyloom::torch {
 namespace {
+
+constexpr uint64_t kHighestCompression = 256;
+constexpr int64_t kTextAllowance = int64_t{1} << 24;
+constexpr int64_t kLongestText = int64_t{1} << 30;
+constexpr int64_t kLargestExamples = int64_t{1} << 31;
 
 absl::Status Foreign(std::string_view what) {
   return Invalid("this is ", what,
@@ -98,6 +104,9 @@ absl::StatusOr<Archive> Archive::Open(const std::filesystem::path& path) {
   zip_t* file = zip_open(path.c_str(), ZIP_RDONLY, nullptr);
   if (file == nullptr) return ExplainUnopened(path);
   Archive archive({file, zip_discard});
+  std::error_code error;
+  archive.file_size_ = std::filesystem::file_size(path, error);
+  if (error) return ExplainUnopened(path);
   RETURN_IF_ERROR(archive.ListEntries());
   RETURN_IF_ERROR(archive.FindProgram());
   if (archive.Read("byteorder").value_or("little") != "little") {
@@ -152,19 +161,29 @@ absl::Status Archive::FindProgram() {
 }
 
 absl::StatusOr<int64_t> Archive::Size(const std::string& name) const {
+  return Size(name, kTensorAllowance);
+}
+
+absl::StatusOr<int64_t> Archive::Size(const std::string& name,
+                                      uint64_t allowance) const {
   if (!Has(name)) return Invalid("the archive lacks the entry ", name);
   zip_stat_t stat;
   if (zip_stat_index(file_.get(), entries_.at(name), 0, &stat) != 0) {
     return Damaged(name, zip_get_error(file_.get()));
   }
+  if (stat.size > allowance && stat.size / kHighestCompression > file_size_) {
+    return Invalid("the entry ", name, " would unpack to ", stat.size,
+                   " bytes, over ", kHighestCompression,
+                   " times the size of the file");
+  }
   return static_cast<int64_t>(stat.size);
 }
 
 absl::StatusOr<std::string> Archive::Read(const std::string& name) const {
-  constexpr int64_t kLongestText = int64_t{1} << 31;
-  ASSIGN_OR_RETURN(const int64_t size, Size(name));
-  if (size < 0 || size > kLongestText) {
-    return Invalid("the entry ", name, " is too large");
+  ASSIGN_OR_RETURN(const int64_t size, Size(name, kTextAllowance));
+  if (size > kLongestText) {
+    return Invalid("the entry ", name, " has ", size,
+                   " bytes, and the limit is ", kLongestText);
   }
   std::string text(size, '\0');
   RETURN_IF_ERROR(Read(name, 0, absl::MakeSpan(text)));
@@ -187,7 +206,13 @@ absl::Status Archive::Read(const std::string& name, int64_t offset,
 }
 
 absl::StatusOr<int64_t> Archive::CountStorages(const std::string& name) const {
-  ASSIGN_OR_RETURN(const std::string bytes, Read(name));
+  ASSIGN_OR_RETURN(const int64_t size, Size(name));
+  if (size > kLargestExamples)
+    return Invalid("the entry ", name, " is too large");
+  // Unlike a string, it takes memory only for the bytes that are there.
+  ASSIGN_OR_RETURN(Array array, Array::Create(DType::kUint8, {size}));
+  const absl::Span<char> bytes(array.mutable_bytes(), size);
+  RETURN_IF_ERROR(Read(name, 0, bytes));
   zip_source_t* source =
       zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
   const std::unique_ptr<zip_t, decltype(&zip_discard)> saved(

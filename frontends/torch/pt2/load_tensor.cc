@@ -53,6 +53,9 @@ absl::StatusOr<Array> LoadTensor(const Archive& archive,
   }
   if (IsContiguous(meta)) {
     RETURN_IF_ERROR(archive.Read(entry, *first * width, BytesOf(array)));
+  } else if (array.size() - (*end - *first) > kTensorAllowance / width) {
+    return Unsupported("a ", array.TypeString(),
+                       " is too large to broadcast from ", stored, " bytes");
   } else {
     ASSIGN_OR_RETURN(Array storage, Array::Create(meta.dtype, {*end - *first}));
     RETURN_IF_ERROR(archive.Read(entry, *first * width, BytesOf(storage)));

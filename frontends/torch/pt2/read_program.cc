@@ -4,6 +4,7 @@
 #include "frontends/torch/pt2/read_program.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -41,7 +42,33 @@ int64_t Integer(const Json& json) {
 constexpr int kSchemaMajorVersion = 8;
 constexpr int kStridedLayout = 7;
 constexpr int kDeepestNesting = 32;
+constexpr int kDeepestJson = 512;
 constexpr const char* kOutermost = "";  // The scope of the main graph.
+
+// The parser takes any depth, but copying and printing its result recurse.
+bool NestsTooDeeply(std::string_view json) {
+  int depth = 0;
+  bool is_quoted = false;
+  for (size_t i = 0; i < json.size() && depth <= kDeepestJson; ++i) {
+    const char c = json[i];
+    if (c == '\\') ++i;
+    if (c == '"') is_quoted = !is_quoted;
+    if (is_quoted) continue;
+    if (c == '[' || c == '{') ++depth;
+    if (c == ']' || c == '}') --depth;
+  }
+  return depth > kDeepestJson;
+}
+
+absl::StatusOr<Json> ReadJson(const Archive& archive,
+                              const std::string& entry) {
+  ASSIGN_OR_RETURN(const std::string text, archive.Read(entry));
+  if (NestsTooDeeply(text)) {
+    return Invalid("the entry ", entry, " nests deeper than ", kDeepestJson,
+                   " levels");
+  }
+  return Json::parse(text);
+}
 
 // A union is an object whose one key names its kind.
 struct Union {
@@ -157,12 +184,19 @@ Interval ExtentOf(const absl::StatusOr<TensorMeta>& meta) {
   return {meta->offset.Bounds().min, (end - 1).Bounds().max};
 }
 
-void MarkOverlaps(std::map<std::string, StoredWeight>& of_one_entry) {
-  for (auto& [key, a] : of_one_entry) {
-    for (const auto& [other_key, b] : of_one_entry) {
-      a.weight->overlaps_another |=
-          &a != &b && std::max(a.extent.min, b.extent.min) <=
-                          std::min(a.extent.max, b.extent.max);
+void MarkOverlaps(const std::map<std::string, StoredWeight>& of_one_entry) {
+  std::multimap<int64_t, const StoredWeight*> by_start;
+  for (const auto& [key, stored] : of_one_entry) {
+    if (!stored.extent.empty()) by_start.emplace(stored.extent.min, &stored);
+  }
+  const StoredWeight* furthest = nullptr;
+  for (const auto& [start, next] : by_start) {
+    if (furthest != nullptr && start <= furthest->extent.max) {
+      furthest->weight->overlaps_another = true;
+      next->weight->overlaps_another = true;
+    }
+    if (furthest == nullptr || next->extent.max > furthest->extent.max) {
+      furthest = next;
     }
   }
 }
@@ -195,10 +229,10 @@ class Reader {
  private:
   absl::Status ReadStoredWeights(std::string_view kind) {
     const std::string folder = absl::StrCat("data/", kind, "/");
-    ASSIGN_OR_RETURN(const std::string text,
-                     archive_->Read(absl::StrCat(folder, archive_->program(),
-                                                 "_", kind, "_config.json")));
-    const Json config = Json::parse(text);
+    ASSIGN_OR_RETURN(
+        const Json config,
+        ReadJson(*archive_, absl::StrCat(folder, archive_->program(), "_", kind,
+                                         "_config.json")));
     std::map<std::string, std::map<std::string, StoredWeight>> by_entry;
     for (const auto& [label, payload] : config.at("config").items()) {
       const std::string entry = folder + Text(payload.at("path_name"));
@@ -328,6 +362,7 @@ class Reader {
     if (Integer(json.at("layout")) != kStridedLayout) {
       return Unsupported("sparse tensors are not supported");
     }
+    RETURN_IF_ERROR(CheckRank(json.at("sizes").size()));
     TensorMeta meta{.device = json.at("device").dump()};
     ASSIGN_OR_RETURN(meta.dtype, ReadDType(json.at("dtype")));
     ASSIGN_OR_RETURN(meta.offset, ReadSize(json.at("storage_offset")));
@@ -416,11 +451,10 @@ class Reader {
 
 absl::StatusOr<Graph> ReadProgram(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(Archive archive, Archive::Open(path));
-  ASSIGN_OR_RETURN(
-      const std::string text,
-      archive.Read(absl::StrCat("models/", archive.program(), ".json")));
   try {
-    const Json program = Json::parse(text);
+    ASSIGN_OR_RETURN(
+        const Json program,
+        ReadJson(archive, absl::StrCat("models/", archive.program(), ".json")));
     const int64_t version = Integer(program.at("schema_version").at("major"));
     if (version != kSchemaMajorVersion) {
       return Unsupported("the program has schema version ", version,

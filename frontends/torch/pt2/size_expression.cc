@@ -21,6 +21,9 @@ namespace {
 using Number = absl::StatusOr<Argument>;
 
 constexpr int kDeepestNesting = 200;
+// A chain of operators nests too, though the text does not.
+constexpr size_t kMostOperands = 8192;
+constexpr size_t kLongestQuote = 1000;
 
 // A spelling, and the function of ApplyToNumbers() that it stands for.
 using Spelling = std::pair<std::string_view, std::string_view>;
@@ -64,7 +67,8 @@ class Parser {
   }
 
   absl::Status Unknown() const {
-    return Unsupported("the size expression `", text_, "` is not supported");
+    return Unsupported("the size expression `", text_.substr(0, kLongestQuote),
+                       "` is not supported");
   }
 
  private:
@@ -164,6 +168,8 @@ class Parser {
   }
 
   Number Apply(std::string_view function, const Argument::List& operands) {
+    operands_ += operands.size();
+    if (operands_ > kMostOperands) return Unknown();
     Number result = ApplyToNumbers(function, operands);
     return result.ok() ? result : Unknown();
   }
@@ -208,6 +214,7 @@ class Parser {
   std::string_view rest_;
   SizeLookup lookup_;
   int depth_ = 0;
+  size_t operands_ = 0;
 };
 
 }  // namespace
