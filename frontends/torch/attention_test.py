@@ -6,6 +6,7 @@ from torch.export import Dim
 from torch.nn import functional as F
 
 from frontends.torch import testing
+from frontends.torch.testing import randoms
 
 aten = torch.ops.aten
 attention = F.scaled_dot_product_attention
@@ -15,10 +16,6 @@ attention = F.scaled_dot_product_attention
 def decompose():
     """Decomposing gives other operators, which have tests of their own."""
     return False
-
-
-def randoms(*shapes):
-    return [torch.randn(shape) for shape in shapes]
 
 
 def test_attention(check):

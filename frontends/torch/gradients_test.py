@@ -4,6 +4,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from frontends.torch.testing import randoms
+
 aten = torch.ops.aten
 ALL = [True, True, True]
 
@@ -11,10 +13,6 @@ ALL = [True, True, True]
 @pytest.fixture
 def decompose():
     return False
-
-
-def randoms(*shapes):
-    return [torch.randn(shape) for shape in shapes]
 
 
 def test_convolutions(check):

@@ -9,6 +9,7 @@ from torch.export import Dim
 from torch.nn import functional as F
 
 from frontends.torch import testing
+from frontends.torch.testing import randoms
 
 aten = torch.ops.aten
 
@@ -17,10 +18,6 @@ aten = torch.ops.aten
 def decompose():
     """Decomposing gives other operators, which have tests of their own."""
     return False
-
-
-def randoms(*shapes):
-    return [torch.randn(shape) for shape in shapes]
 
 
 def test_transposed_convolutions(check):
@@ -40,6 +37,10 @@ def test_transposed_convolutions(check):
         )
 
     check(model, *randoms((2, 4, 2, 5, 6), (4, 3, 2, 3, 2), (6,)))
+
+
+def test_a_convolution_of_no_channels(check):
+    check(F.conv2d, *randoms((2, 0, 4, 4), (3, 0, 2, 2), (3,)))
 
 
 def test_columns(check):

@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from frontends.torch import testing
+from frontends.torch.testing import randoms
 
 aten = torch.ops.aten
 
@@ -14,10 +15,6 @@ aten = torch.ops.aten
 def decompose():
     """Decomposing gives other operators, which have tests of their own."""
     return False
-
-
-def randoms(*shapes):
-    return [torch.randn(shape) for shape in shapes]
 
 
 def test_embeddings(check):
@@ -39,6 +36,17 @@ def test_embeddings(check):
     rows = torch.tensor([[4, 1, 1, 0], [5, 4, 3, 2]])
     offsets = torch.tensor([0, 1, 1, 4, 8])
     check(model, torch.randn(6, 9), rows, offsets, torch.randn(8))
+
+
+def test_a_maximum_keeps_only_a_nan_in_the_first_row_of_a_bag(check):
+    def model(table, bags):
+        return [
+            F.embedding_bag(bags, table, mode="max", padding_idx=padding)
+            for padding in (None, 2)
+        ]
+
+    table = torch.tensor([[torch.nan, 1], [2, torch.nan], [3, 0]])
+    check(model, table, torch.tensor([[0, 1, 2], [2, 1, 0], [2, 2, 2]]))
 
 
 @pytest.mark.parametrize("row", [-1, 6])

@@ -29,6 +29,10 @@ class _Function(torch.nn.Module):
         return self.function(*args)
 
 
+def randoms(*shapes: Sequence[int]) -> list[torch.Tensor]:
+    return [torch.randn(shape) for shape in shapes]
+
+
 def export(
     model: Model,
     inputs: Inputs,

@@ -79,9 +79,11 @@ Tensor Convolution(const Arguments& a) {
     ASSIGN_OR_RETURN(const Shape size, TransposedSize(a, Spatial(x)));
     window.Set("output_size", size);
   }
-  const Tensor y =
-      CallOne(transposed ? "transposed_convolution" : "convolution",
-              {x, weight, a.optional_tensor("bias")}, window);
+  Tensor y = CallOne(transposed ? "transposed_convolution" : "convolution",
+                     {x, weight, a.optional_tensor("bias")}, window);
+  RETURN_IF_ERROR(y.status());
+  // PyTorch gives no channels for none, whatever the number of filters.
+  if (!transposed && x.shape()[1] == 0) y = Slice(y, 1, 0, 0);
   return batched ? y : Squeeze(y, {0});
 }
 

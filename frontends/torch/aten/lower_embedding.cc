@@ -1,6 +1,7 @@
 // Rows of a table by index, alone or in bags.
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "frontends/torch/aten/layers.h"
 #include "frontends/torch/aten/lowering.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/builder/indexing.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/checked_index.h"
@@ -81,6 +83,20 @@ Tensor BagOfEachIndex(const Tensor& offsets, const SymInt& count) {
   return Scan(Histogram(offsets, count, offsets), 0, "add") - 1.0;
 }
 
+// PyTorch starts from a bag's first row and takes what is greater, so a NaN
+// counts only there.
+Tensor WithoutLaterNans(const Tensor& rows, const Tensor& bags,
+                        const SymInt& bag_count) {
+  RETURN_IF_ERROR(bags.status());
+  const Tensor position = Iota(bags.builder(), bags.shape(), 0);
+  const Tensor first =
+      Merge("min", Expand(CountLike(position, bags.shape()[0]), {bag_count}),
+            bags, position);
+  const Tensor is_later = Unsqueeze(Rows(first, bags) < position, 1);
+  return Where(IsNan(rows) & is_later, -std::numeric_limits<double>::infinity(),
+               rows);
+}
+
 Tensor EmbeddingBag(const Arguments& a, const std::optional<SymInt>& padding) {
   const Tensor weight = a.tensor("weight");
   const Tensor offsets = Cast(a.tensor("offsets"), DType::kInt64);
@@ -114,7 +130,7 @@ Tensor EmbeddingBag(const Arguments& a, const std::optional<SymInt>& padding) {
                    Merge("max",
                          a.builder().Fill(
                              shape, Identity(Combiner::kMax, weight.dtype())),
-                         bags, rows),
+                         bags, WithoutLaterNans(rows, bags, shape[0])),
                    0);
     default:
       return Invalid(a.integer("mode"), " is no mode");
