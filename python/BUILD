@@ -13,6 +13,7 @@ CORE = [
     "//compiler/native:host_cpu",
     "//compiler/tune:recipes",
     "//frontends/onnx",
+    "//frontends/torch",
     "//frontends/torch/aten",
     "//frontends/torch/aten:graph",
     "//frontends/torch/pt2",

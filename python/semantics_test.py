@@ -1,5 +1,9 @@
 """Strided and overlapping arguments, through both ways of compiling."""
 
+import collections
+import sys
+import zipfile
+
 import pytest
 import torch
 
@@ -63,6 +67,76 @@ def test_strides_that_decide_aliasing_are_checked():
         torch.testing.assert_close(program(example), f(example))
         with pytest.raises(polyloom.Error, match="strides of its example"):
             program(other)
+
+
+def test_reading_memory_of_a_strided_input():
+    def f(x):
+        return x.as_strided((2, 3), (1, 2)), x.reshape(-1)
+
+    x = torch.randn(4, 5).t()
+    program = polyloom.compile(f, x)
+    torch.testing.assert_close(program(x), f(x))
+    with pytest.raises(polyloom.Error, match="strides of its example"):
+        program(x.contiguous())
+
+
+class ThroughAReshape(torch.nn.Module):
+    def forward(self, x):
+        x.reshape(-1).zero_()
+        return x + 1
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_strides_are_checked_for_files_and_scripts(tmp_path):
+    model, path = ThroughAReshape(), tmp_path / "model.pt2"
+    exported = torch.export.export(model, (torch.ones(3, 3),))
+    torch.export.save(exported, path)
+    exported.example_inputs = None
+    for program in (
+        polyloom.compile(path),
+        polyloom.compile(exported),
+        polyloom.compile(torch.jit.script(model), torch.ones(3, 3)),
+    ):
+        assert program(torch.ones(3, 3)).eq(1).all()
+        with pytest.raises(polyloom.Error, match="strides of its example"):
+            program(torch.ones(3, 3).t())
+
+
+class TwoViews(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("rows", torch.zeros(2, 2))
+        self.register_buffer("flat", self.rows.view(-1))
+
+    def forward(self, x):
+        self.rows.add_(x)
+        return self.flat * 2
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_changed_buffer_with_a_second_view_is_refused(tmp_path):
+    x, path = torch.ones(2), tmp_path / "model.pt2"
+    torch.export.save(torch.export.export(TwoViews(), (x,)), path)
+    for model in (path, torch.jit.script(TwoViews())):
+        with pytest.raises(polyloom.Error, match="shares memory with another"):
+            polyloom.compile(model, x)
+
+
+def test_a_file_cannot_have_a_module_imported(tmp_path):
+    class Named(torch.nn.Module):
+        def forward(self, x):
+            return collections.defaultdict(list, y=-x)
+
+    x, source, path = torch.ones(2), tmp_path / "a.pt2", tmp_path / "b.pt2"
+    torch.export.save(torch.export.export(Named(), (x,)), source)
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(
+                name, old.read(name).replace(rb'"builtins\"', rb'"this\"')
+            )
+    assert rb'"this\"' in path.read_bytes()
+    torch.testing.assert_close(polyloom.compile(path)(x), {"y": -x})
+    assert "this" not in sys.modules
 
 
 def test_a_division_of_items_by_zero_is_an_error():

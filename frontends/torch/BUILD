@@ -7,6 +7,7 @@ cc_library(
     visibility = ["//:__subpackages__"],
     deps = [
         "//frontends/torch/aten",
+        "//frontends/torch/aten:graph",
         "//frontends/torch/pt2",
         "//sdfg",
         "//sdfg/support:status",

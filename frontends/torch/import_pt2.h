@@ -10,7 +10,11 @@ namespace polyloom {
 
 // Reads a program that `torch.export.save` wrote; see docs/pytorch.md. Nothing
 // is unpickled. An error begins with the file's name.
-absl::StatusOr<Sdfg> ImportPt2(const std::filesystem::path& path);
+//
+// `observes_strides` is set to whether eager may give other results on inputs
+// that are not row-major.
+absl::StatusOr<Sdfg> ImportPt2(const std::filesystem::path& path,
+                               bool* observes_strides = nullptr);
 
 }  // namespace polyloom
 

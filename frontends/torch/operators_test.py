@@ -5,8 +5,6 @@ import math
 import torch
 from torch.nn import functional as F
 
-from frontends.torch import testing
-
 NAN, INF = math.nan, math.inf
 
 
@@ -249,11 +247,3 @@ def test_rearrangements(check):
         )
 
     check(f, torch.randn(3, 4, 6))
-
-
-def test_reading_memory_of_a_strided_input(path):
-    def f(x):
-        return x.as_strided((2, 3), (1, 2)), x.reshape(-1)
-
-    inputs = [torch.randn(4, 5).t()]
-    testing.assert_matches(testing.export(f, inputs, path), f, inputs)

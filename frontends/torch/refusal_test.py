@@ -80,6 +80,47 @@ def test_examples_that_share_memory(path, decompose):
         testing.run(path, windows)
 
 
+def write_through_a_reshape(x):
+    y = x + 1
+    y.reshape(-1).zero_()
+    return y
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        write_through_a_reshape,
+        lambda x: x.contiguous().zero_() + x,
+        lambda x: x.as_strided((6,), (1,)),
+    ],
+)
+def test_an_example_whose_strides_decide_the_result(path, model):
+    message = refusal(model, torch.randn(2, 3).t(), path)
+    assert re.search(
+        r"not contiguous.*(zero_|as_strided) at .*\.py:\d+", message
+    )
+
+
+def test_an_example_may_be_channels_last(path, decompose):
+    def model(x):
+        return nn.functional.adaptive_avg_pool2d((x + 1).relu_(), 1).flatten(1)
+
+    x = torch.randn(2, 3, 4, 5)
+    example = x.contiguous(memory_format=torch.channels_last)
+    testing.export(model, [example], path, decompose)
+    testing.assert_matches(path, model, [x])
+
+
+def test_a_write_through_an_einsum(path):
+    def model(equation):
+        return lambda x: torch.einsum(equation, x).zero_() + x
+
+    x = torch.randn(3, 3)
+    assert "shares its memory" in refusal(model("ii->i"), x, path)
+    testing.export(model("ij->i"), [x], path)
+    testing.assert_matches(path, model("ij->i"), [x])
+
+
 def test_an_input_may_be_unused(check):
     check(
         lambda a, b, empty: a + 1, torch.ones(3), torch.ones(3), torch.empty(0)

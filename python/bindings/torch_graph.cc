@@ -12,6 +12,7 @@
 
 #include "frontends/torch/aten/graph.h"
 #include "frontends/torch/aten/lower_graph.h"
+#include "frontends/torch/import_pt2.h"
 #include "frontends/torch/pt2/location.h"
 #include "frontends/torch/pt2/symbols.h"
 #include "frontends/torch/script/translate_script.h"
@@ -158,6 +159,19 @@ void AddMeta(Graph& graph, const std::string& name, std::string_view dtype,
                         std::move(offset), std::move(device)});
 }
 
+// These also return whether the program observes the strides of its inputs.
+std::pair<Sdfg, bool> Lower(const Graph& graph) {
+  std::string observer;
+  Sdfg sdfg = OrRaise(torch::LowerGraph(graph, observer));
+  return {std::move(sdfg), !observer.empty()};
+}
+
+std::pair<Sdfg, bool> ReadPt2(const std::string& path) {
+  bool observes_strides = false;
+  Sdfg sdfg = OrRaise(ImportPt2(path, &observes_strides));
+  return {std::move(sdfg), observes_strides};
+}
+
 }  // namespace
 
 void BindTorchGraph(nb::module_& module) {
@@ -198,9 +212,8 @@ void BindTorchGraph(nb::module_& module) {
            })
       .def("translate_script", torch::TranslateScript)
       .def("find_unsupported", torch::FindUnsupported, WithoutGil())
-      .def(
-          "lower", [](const Graph& g) { return OrRaise(torch::LowerGraph(g)); },
-          WithoutGil());
+      .def("lower", Lower, WithoutGil());
+  module.def("read_pt2", ReadPt2, WithoutGil());
 }
 
 }  // namespace polyloom::python

@@ -206,7 +206,7 @@ class _Compiler:
             )
             for output in segment.outputs:
                 transcript.add_output(output)
-            sdfg = transcript.graph.lower()
+            sdfg, _ = transcript.graph.lower()  # Dynamo guards the strides.
         except _core.Error as error:  # PyTorch has accepted the graph.
             raise _core.UnsupportedError(str(error)) from None
         library = _core.compile(sdfg, self.options.to_core())

@@ -13,8 +13,9 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
-from polyloom import _arrays, _core, _decompose, _fx, _strides, _structure
+from polyloom import _arrays, _core, _decompose, _fx, _structure
 from polyloom._signature import SharedMemory, Signature, strides_of
+from polyloom._sizes import example
 from polyloom._source import Source
 
 _WEIGHT_KINDS = InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR
@@ -87,10 +88,10 @@ def read(program: ExportedProgram) -> Source:
         if any(written[member] for member in group)
     ]
     if groups:
+        strides = source.signature.strides  # Merging adds calls of as_strided.
         shared = [_shared_memory(group, examples) for group in groups]
         source = _lower(program, _decompose.copy_of(module), shared, examples)
-    if _strides.are_observed(program.graph_module):
-        source.signature.strides = list(map(strides_of, examples))
+        source.signature.strides = strides
     return source
 
 
@@ -187,7 +188,23 @@ def _lower(
         _structure.of_spec(program.call_spec.out_spec, iter(output_leaves)),
         shared,
     )
-    return Source(transcript.graph.lower(), signature, dict(weights.values()))
+    sdfg, observes_strides = transcript.graph.lower()
+    if observes_strides:
+        traced = [_fx.traced(x) for x in arguments if _varies(x)]
+        signature.strides = list(map(_traced_strides, traced))
+    return Source(sdfg, signature, dict(weights.values()))
+
+
+def _traced_strides(value: Any) -> list[int] | None:
+    """The strides_of() its example, which a program need not have kept."""
+    if not isinstance(value, torch.Tensor):
+        return None
+    shape, strides = (
+        list(map(example, x)) for x in (value.shape, value.stride())
+    )
+    return strides_of(
+        torch.empty_strided(shape, strides, dtype=value.dtype, device="meta")
+    )
 
 
 def _overlapping(examples: Sequence[Any]) -> list[list[int]]:
@@ -240,12 +257,12 @@ def _merge(
         for member in memory.members[1:]:
             del merged[member]
         for member in memory.members:
-            node, example = inputs[member], examples[member]
+            node, tensor = inputs[member], examples[member]
             if any(type(size) is not int for size in _fx.traced(node).shape):
                 raise _core.UnsupportedError(
                     f"{node.name} overlaps another input, and has dynamic sizes"
                 )
-            layout = example.shape, example.stride(), example.storage_offset()
+            layout = tensor.shape, tensor.stride(), tensor.storage_offset()
             node.op = "call_function"
             node.target = torch.ops.aten.as_strided.default
             node.args = base, *layout

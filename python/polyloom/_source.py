@@ -35,20 +35,38 @@ def of_file(path: str | os.PathLike[str], dims: Dims | None = None) -> Source:
         (key, *size) if isinstance(size, Sequence) else (key, size, size)
         for key, size in (dims or {}).items()
     ]
+    if name.lower().endswith(".pt2") and not bounds:
+        return _of_pt2(name)
     sdfg = _core.Sdfg.read(name, bounds)
     if name.lower().endswith(".onnx"):
         names = [label for _, label, _ in sdfg.inputs()]
         return Source(sdfg, Signature.flat(names, sdfg.output_count))
-    if not name.lower().endswith(".pt2"):
-        return of_graph(sdfg)
-    with zipfile.ZipFile(name) as archive:
+    return of_graph(sdfg)
+
+
+def _of_pt2(path: str) -> Source:
+    sdfg, observes_strides = _core.read_pt2(path)
+    try:
+        signature = _stored_signature(_stored_module(path))
+    except Exception as error:  # The core has not read these parts.
+        raise _core.Error(
+            f"{path}: the program's signature is malformed: {error!r}"
+        ) from error
+    if observes_strides:  # Then the examples were contiguous.
+        signature.strides = [
+            None for *_, is_state in sdfg.inputs() if not is_state
+        ]
+    return Source(sdfg, signature)
+
+
+def _stored_module(path: str) -> Any:
+    with zipfile.ZipFile(path) as archive:
         entry = next(
             entry
             for entry in archive.namelist()
             if re.search(r"(^|[/\\])models[/\\](?!\._)[^/\\]*\.json$", entry)
         )
-        module = json.loads(archive.read(entry))["graph_module"]
-    return Source(sdfg, _stored_signature(module))
+        return json.loads(archive.read(entry))["graph_module"]
 
 
 def _stored_signature(module: dict[str, Any]) -> Signature:

@@ -166,6 +166,11 @@ def of_stored_spec(spec: dict[str, Any], leaves: Iterator[Tree]) -> Tree:
         context = json.loads(spec["context"])
     if kind := _BUILT_IN.get(spec["type"]):
         return Branch(kind, children, context or [])
+    # PyTorch would import the modules that these name.
+    if spec["type"] == "collections.defaultdict":
+        return Branch("dict", children, spec["context"]["dict_context"])
+    if "__enum__" in repr(context):
+        return Branch("tuple", children)
     level = spec | {"children_spec": [_STORED_LEAF] * len(children)}
     return _stand_in(context, children, json.dumps([1, level]))
 

@@ -1,7 +1,9 @@
 """Transcribes TorchScript, traced or scripted, for the core."""
 
+import collections
 import copy
 import enum
+import functools
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -13,7 +15,7 @@ from torch.jit._fuser import optimized_execution
 from torch.utils import _pytree as pytree
 
 from polyloom import _arrays, _core, _structure
-from polyloom._signature import Signature
+from polyloom._signature import Signature, strides_of
 from polyloom._source import Source
 
 
@@ -68,7 +70,11 @@ def read(
         _structure.of_value((args, kwargs)),
         _structure.of_spec(out_spec, leaves),
     )
-    sdfg = transcript.graph.translate_script().lower()
+    transcript.add_weights()
+    sdfg, observes_strides = transcript.graph.translate_script().lower()
+    if observes_strides:
+        examples = filter(torch.is_tensor, pytree.tree_leaves((args, kwargs)))
+        signature.strides = list(map(strides_of, examples))
     return Source(sdfg, signature, transcript.weights)
 
 
@@ -199,13 +205,21 @@ class _Transcript:
         if key not in self._labels:
             self._labels[key] = label
             self.weights[label] = tensor
-            name = f"weight {label}"
-            self._add_meta(name, tensor, list(tensor.shape))
-            is_part = tensor.untyped_storage().nbytes() > tensor.nbytes
-            self.graph.add_weight(
-                [name], label, lambda: _arrays.to_core(tensor), is_part
-            )
+            self._add_meta(f"weight {label}", tensor, list(tensor.shape))
         return _core.Argument.tensor(f"weight {self._labels[key]}")
+
+    def add_weights(self) -> None:
+        """Those that the calls have named."""
+        views = collections.Counter(
+            x.untyped_storage()._cdata for x in self.weights.values()
+        )
+        for label, tensor in self.weights.items():
+            storage = tensor.untyped_storage()
+            overlaps = (
+                storage.nbytes() > tensor.nbytes or views[storage._cdata] > 1
+            )
+            load = functools.partial(_arrays.to_core, tensor)
+            self.graph.add_weight([f"weight {label}"], label, load, overlaps)
 
     def calls(self, block: Any) -> Iterator[_core.Call]:
         for node in block.nodes():

@@ -43,7 +43,7 @@ class Graph:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
-        """Imports a .pt2 or .sdfg.json file."""
+        """Imports a .pt2, .onnx or .sdfg.json file."""
         return cls(_core.Sdfg.read(os.fspath(path), []))
 
     @classmethod

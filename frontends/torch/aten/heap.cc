@@ -82,9 +82,16 @@ void Heap::MayShare(const Handle& a, const Handle& b) {
   }
 }
 
+void Heap::SharesForSomeStrides(const Handle& a, const Handle& b) {
+  StorageOf(a).shares_for_some_strides = true;
+  StorageOf(b).shares_for_some_strides = true;
+}
+
 absl::Status Heap::InvalidateGroup(const Sdfg& sdfg, const Storage& written) {
   for (Storage& other : storages_) {
-    if (other.group != written.group || &other == &written) continue;
+    if (other.group != written.group) continue;
+    if (other.shares_for_some_strides) ObserveStrides();
+    if (&other == &written) continue;
     if (sdfg[other.first].role != Role::kTemporary) return MaybeChanged();
     other.is_stale = true;
   }

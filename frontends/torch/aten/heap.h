@@ -44,6 +44,14 @@ class Heap {
   // reading the other is refused.
   void MayShare(const Handle& a, const Handle& b);
 
+  // Notes that strides decided whether the two are one storage. A later write
+  // to either observes them.
+  void SharesForSomeStrides(const Handle& a, const Handle& b);
+  void ObserveStrides() { observes_strides_ = true; }
+  // Whether inputs with other strides than the examples' may give other results
+  // in eager.
+  bool observes_strides() const { return observes_strides_; }
+
   // Replaces the elements of a tensor. `value` has its type, and is a whole
   // container that nothing else refers to.
   absl::Status Write(Builder& builder, const Handle& tensor,
@@ -67,6 +75,7 @@ class Heap {
     size_t group = 0;  // Equal for those that may be one.
     bool is_row_major = false;
     bool is_stale = false;
+    bool shares_for_some_strides = false;
     int64_t reads = 0;
     int64_t writes = 0;
   };
@@ -84,6 +93,7 @@ class Heap {
 
   std::vector<Storage> storages_;
   std::map<std::string, Entry> tensors_;
+  bool observes_strides_ = false;
 };
 
 }  // namespace polyloom::torch

@@ -64,6 +64,10 @@ class GraphLowering {
         status = AtCall(call, CheckBounded(containers));
       }
       RequireGuards(guards);
+      if (stride_observer_.empty() && evaluator_.heap().observes_strides()) {
+        stride_observer_ =
+            absl::StrCat(call.op, " at ", call.location.ToString());
+      }
       if (status.ok()) continue;
       evaluator_.Skip(call);
       refused[i] = status.message();
@@ -87,6 +91,8 @@ class GraphLowering {
     }
     return CheckSharedExamples();
   }
+
+  const std::string& stride_observer() const { return stride_observer_; }
 
   // Those that were changed, but taken for constants.
   std::vector<const Weight*> ChangedWeights() {
@@ -210,13 +216,15 @@ class GraphLowering {
   Sdfg& sdfg_;
   Evaluator evaluator_;
   Builder& builder_;
+  std::string stride_observer_;
   std::vector<std::string> problems_;
   std::set<std::tuple<std::string, int64_t, std::string>> noted_;
 };
 
 }  // namespace
 
-absl::StatusOr<Sdfg> LowerGraph(const Graph& graph) {
+absl::StatusOr<Sdfg> LowerGraph(const Graph& graph,
+                                std::string& stride_observer) {
   // A lowering may rely on the elements of a constant, so it starts over once
   // a weight turns out to be state.
   for (WeightCache weights;;) {
@@ -225,6 +233,7 @@ absl::StatusOr<Sdfg> LowerGraph(const Graph& graph) {
     RETURN_IF_ERROR(lowering.Lower());
     const std::vector<const Weight*> changed = lowering.ChangedWeights();
     if (changed.empty()) {
+      stride_observer = lowering.stride_observer();
       sdfg.RemoveUnusedContainers();
       return sdfg;
     }

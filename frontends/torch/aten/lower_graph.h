@@ -13,7 +13,12 @@ namespace polyloom::torch {
 
 // Turns each call into a view, a library node or a map. The error lists every
 // call that is not supported, with its place in the user's source.
-absl::StatusOr<Sdfg> LowerGraph(const Graph& graph);
+//
+// The result does what eager does on inputs with the examples' strides. If
+// other strides may make a difference, `stride_observer` is set to the place
+// and the name of the first call that shows it.
+absl::StatusOr<Sdfg> LowerGraph(const Graph& graph,
+                                std::string& stride_observer);
 
 // Why LowerGraph() would refuse calls, by their positions in `graph.calls`.
 std::map<size_t, std::string> FindUnsupported(const Graph& graph);

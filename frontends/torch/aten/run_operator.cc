@@ -7,9 +7,12 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "frontends/torch/aten/arguments.h"
 #include "frontends/torch/aten/builtins.h"
 #include "frontends/torch/aten/evaluator.h"
@@ -28,6 +31,17 @@ using Named = std::map<std::string, Argument>;
 enum class Shares : uint8_t { kNo, kYes, kMaybe };
 
 Shares If(bool shares) { return shares ? Shares::kYes : Shares::kNo; }
+
+// Whether the equation of an einsum is sure to sum over some axis.
+bool Sums(std::string_view equation) {
+  const size_t arrow = equation.find("->");
+  return std::ranges::any_of(equation.substr(0, arrow), [&](char label) {
+    if (!absl::ascii_isalpha(label)) return false;
+    return arrow == std::string_view::npos
+               ? std::ranges::count(equation, label) > 1
+               : !absl::StrContains(equation.substr(arrow), label);
+  });
+}
 
 class OperatorCall {
  public:
@@ -84,8 +98,12 @@ class OperatorCall {
         ASSIGN_OR_RETURN(
             const auto meta,
             is_named ? evaluator_.Recorded(call_.results[i]) : std::nullopt);
-        ASSIGN_OR_RETURN(values.emplace_back().content,
-                         Define(results_[i], meta));
+        ASSIGN_OR_RETURN(const Handle result, Define(results_[i], meta));
+        NoteUseOfStrides(result);
+        if (const Handle* operand = ViewedByEinsum()) {
+          heap_.MayShare(result, *operand);
+        }
+        values.push_back({result});
       } else {
         values.emplace_back();
       }
@@ -164,6 +182,33 @@ class OperatorCall {
     return Shares::kMaybe;
   }
 
+  // An einsum that only rearranges one operand gives a view of it.
+  const Handle* ViewedByEinsum() const {
+    if (call_.op != "einsum" || Sums(arguments_->text("equation"))) {
+      return nullptr;
+    }
+    const List& operands = *(*arguments_)["tensors"].As<List>();
+    return operands.size() == 1 ? operands[0].As<Handle>() : nullptr;
+  }
+
+  void NoteUseOfStrides(const Handle& result) {
+    if (base_ == nullptr) return;
+    const Aliasing aliasing = overload_.lowering.aliasing;
+    if (aliasing == Aliasing::kIfStridesAllow ||
+        (aliasing == Aliasing::kIfUnchanged &&
+         (call_.op == "contiguous" || IsGiven("memory_format")))) {
+      heap_.SharesForSomeStrides(result, *base_);
+    }
+    if (!call_.op.starts_with("as_strided")) return;
+    // PyTorch's own global pool restates the strides of its axes of size 1.
+    const Shape& shape = heap_.MetaOf(result).shape;
+    const bool restates =
+        call_.op == "as_strided" && !shape.empty() && shape.back() == 1 &&
+        shape == heap_.MetaOf(*base_).shape && IsKnownContiguous(result) &&
+        IsKnownContiguous(*base_);
+    if (!restates) heap_.ObserveStrides();
+  }
+
   // PyTorch lays a result out like the operands, unless it is told otherwise.
   bool IsResultContiguous() const {
     const auto is_contiguous = [&](const auto& operand) {
@@ -177,6 +222,7 @@ class OperatorCall {
   absl::StatusOr<Handle> Define(const Tensor& value,
                                 std::optional<TensorMeta> meta) {
     RETURN_IF_ERROR(value.status());
+    RETURN_IF_ERROR(At("its result", CheckRank(value.shape().size())));
     if (meta) {
       RETURN_IF_ERROR(At("its result", evaluator_.CheckType(value, *meta)));
     }

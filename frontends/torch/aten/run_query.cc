@@ -88,6 +88,7 @@ absl::StatusOr<TensorMeta> LayoutOf(const Query& q) {
   if (tensor == nullptr || !q.evaluator.heap().KnowsStrides(*tensor)) {
     return unknown;
   }
+  q.evaluator.heap().ObserveStrides();
   TensorMeta meta = q.evaluator.heap().MetaOf(*tensor);
   const auto translate = [&](SymInt& size) {
     const std::optional<SymInt> ours = q.evaluator.Translate(size);
