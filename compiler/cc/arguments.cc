@@ -63,12 +63,13 @@ constexpr Options kOptions[] = {
 };
 
 // Appends `words`, with the words of FILE in the place of each @FILE.
-void Expand(const Words& words, int depth, Words& expanded) {
-  constexpr int kDeepest = 16;
+// `files_left` ends it where a file names itself.
+void Expand(const Words& words, int& files_left, Words& expanded) {
   for (const std::string& word : words) {
-    if (word.starts_with('@') && depth < kDeepest) {
+    if (word.starts_with('@') && files_left > 0) {
       if (const auto text = ReadFile(word.substr(1)); text.ok()) {
-        Expand(SplitWords(*text), depth + 1, expanded);
+        --files_left;
+        Expand(SplitWords(*text), files_left, expanded);
         continue;
       }
     }
@@ -99,7 +100,8 @@ CcArgument ParseOption(const std::string& word, const std::string* next) {
 
 CcArguments CcArguments::Parse(const Words& words) {
   Words expanded;
-  Expand(words, 0, expanded);
+  int files_left = 2000;  // As in gcc.
+  Expand(words, files_left, expanded);
   CcArguments arguments;
   std::string language = "none";
   for (size_t i = 0; i < expanded.size();) {

@@ -137,6 +137,31 @@ def test_response_files_and_languages():
     assert run("./a.out").stdout == "27 src/the kernel.txt\n"
 
 
+def test_a_response_file_that_names_itself():
+    Path("again").write_text("@again " * 4)
+    assert "@" in cc("@again", status=1, timeout=120).stderr
+
+
+def test_a_source_from_windows():
+    source = Path("src/mon modèle.c")
+    text = ("/* café */\n" + KERNEL).replace("\n", "\r\n")
+    source.write_bytes(b"\xef\xbb\xbf" + text.encode("latin-1"))
+    assert cc("main.c", source).stderr == ""
+    assert is_optimized("a.out")
+    assert run("./a.out").stdout == f"9 {source}\n"
+
+
+def test_headers_are_not_found_beside_the_rewritten_copy(monkeypatch):
+    Path("tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("tmp").absolute()))
+    Path("scale.h").write_text("#define SCALE 1\n")
+    Path("tmp/scale.h").write_text('#define SCALE 1\n#define __FILE__ "x"\n')
+    prepend('#include "../scale.h"\n')
+    cc("main.c", KERNEL_C)
+    assert is_optimized("a.out")
+    assert run("./a.out").stdout == OUTPUT
+
+
 def test_objects_are_linked_with_the_openmp_runtime(real):
     Path("team.c").write_text("int main(void) {\n#pragma omp barrier\n}\n")
     run(real, "-fopenmp", "-c", "team.c")

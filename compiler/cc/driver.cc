@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -232,20 +233,32 @@ class Driver {
                           Words{"-fsyntax-only", "-xc", source}));
     ASSIGN_OR_RETURN(const Words added, AddedFlags(source, flags));
 
-    const fs::path copy = folder_.path() / fs::path(source).filename();
+    ASSIGN_OR_RETURN(const fs::path place, NewEmptyFolder());
+    const fs::path copy = place / fs::path(source).filename();
     RETURN_IF_ERROR(WriteFiles({{copy, {rewritten.text, kCheckTarget}}}));
     const std::string home = fs::path(source).remove_filename();
     ASSIGN_OR_RETURN(
         const Captured generated,
-        compiler_.Capture(
-            added + flags +
-            Words{absl::StrCat("-ffile-prefix-map=", folder_.path().native(),
-                               "/=", home),
-                  "-w", arguments_.Last({"-S"}) ? "-S" : "-c", "-xc", copy,
-                  "-o", OutputFor(source)}));
+        compiler_.Capture(added + flags +
+                          Words{absl::StrCat("-ffile-prefix-map=",
+                                             place.native(), "/=", home),
+                                "-w", arguments_.Last({"-S"}) ? "-S" : "-c",
+                                "-xc", copy, "-o", OutputFor(source)}));
     absl::FPrintF(stderr, "%s", original.errors);
     absl::PrintF("%s", generated.output);
     return true;
+  }
+
+  // The compiler looks for "x.h" and "../x.h" beside a copy first. It must find
+  // neither another copy there, nor a stranger's file in /tmp.
+  absl::StatusOr<fs::path> NewEmptyFolder() {
+    constexpr int kDepth = 16;
+    fs::path path = folder_.path() / absl::StrCat(copies_++);
+    for (int i = 0; i < kDepth; ++i) path /= "_";
+    std::error_code error;
+    fs::create_directories(path, error);
+    if (error) return Invalid(path.native(), ": ", error.message());
+    return path;
   }
 
   // What a rewritten copy of `source` needs in front of the user's `flags`.
@@ -286,6 +299,7 @@ class Driver {
   std::string remarks_;
   absl::Status failure_;
   int optimized_ = 0;
+  int copies_ = 0;
 };
 
 }  // namespace
