@@ -15,6 +15,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "codegen/cuda/splice.h"
 #include "codegen/openmp/splice.h"
 #include "compiler/cuda/nvrtc.h"
@@ -117,9 +118,12 @@ RewrittenSource AddCalls(Analysis& analysis, const CSourceOptions& options,
 void PutOnTop(std::string_view code, const std::string& path,
               RewrittenSource& source) {
   if (source.regions == 0) return;
+  // The path need not be UTF-8, and may hold a trigraph.
+  const std::string name =
+      absl::StrReplaceAll(absl::CEscape(path), {{"?", "\\?"}});
   source.text.insert(
       source.text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0,
-      absl::StrCat(code, "#line 1 \"", absl::Utf8SafeCEscape(path), "\"\n"));
+      absl::StrCat(code, "#line 1 \"", name, "\"\n"));
 }
 
 absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,

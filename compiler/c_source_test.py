@@ -121,3 +121,70 @@ def test_a_syntax_error_leaves_the_output_alone(tmp_path):
     assert result.returncode == 1
     assert "bad.c:2:11: error: expected ';'" in result.stderr
     assert output.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "folder", [b"mes cod\xc3\xa9s", b"caf\xe9", b'a "b"\n*', b"what??"]
+)
+def test_keeps_the_name_of_the_file(folder, tmp_path):
+    source = tmp_path / os.fsdecode(folder) / "fill 1.c"
+    source.parent.mkdir()
+    source.write_bytes(FILL + b"const char* name = __FILE__;")
+    fast = rewrite(source, tmp_path, "-DN=900")
+    assert b"{ if (" in fast.read_bytes()
+    flags = ["-DN=900", "-std=c99", "-w"]
+    assert output_of(fast, tmp_path, CLANG, *flags) == "899 5\n"
+    assert os.fsencode(source) in (tmp_path / "program").read_bytes()
+
+
+def compile_loop(body, folder):
+    source = folder / "deep.c"
+    source.write_text(
+        "static int sq(int x) { return x * x; }\n"
+        f"void f(int n, int* a) {{ for (int i = 0; i < n; i++) {body} }}\n"
+    )
+    return subprocess.run(
+        [POLYLOOM, "compile", source, "--emit=source", "-o", folder / "fast.c"],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+LEFT = {
+    "nests more than 1024 statements": "a[i] = 0" + " + a[i]" * 20_000 + ";",
+    "1024 statements or operations": "if (a[i]) a[i] = 0; else " * 1500 + ";",
+    "it calls sq": "a[i] = " + "sq(" * 40 + "a[i]" + ")" * 40 + ";",
+    "has a side effect": "a[" * 40 + "i" + "]++" * 40 + ";",
+    "too complicated": "a[(i - n)" + " / 3" * 40 + "] = 0;",
+    "more than 12 loops": "for (int j = 0; j < n; j++) " * 40 + "f(0, a);",
+}
+
+
+@pytest.mark.parametrize("remark", LEFT)
+def test_leaves_what_would_take_too_long(remark, tmp_path):
+    result = compile_loop(LEFT[remark], tmp_path)
+    assert result.returncode == 0
+    assert remark in result.stderr
+    assert (tmp_path / "fast.c").read_text() == (
+        tmp_path / "deep.c"
+    ).read_text()
+
+
+REFUSED = {
+    "the code is nested too deeply": "a[i] = " + "- " * 100_000 + "i;",
+    "a statement has more than 262144": "a[i] = 0" + " + a[i]" * 60_000 + ";",
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_refuses_what_would_overflow_clangs_stack(cause, tmp_path):
+    result = compile_loop(REFUSED[cause], tmp_path)
+    assert result.returncode == 1
+    assert f"deep.c:2: {cause}" in result.stderr
+
+
+def test_a_long_table_is_no_long_statement(tmp_path):
+    source = tmp_path / "fill.c"
+    source.write_bytes(FILL + b"char table[] = {" + b"1," * 140_000 + b"};")
+    assert b"{ if (" in rewrite(source, tmp_path, "-DN=900").read_bytes()

@@ -15,6 +15,8 @@ using Kind = Atom::Kind;
 
 // Elimination is exponential. Any subset of the alternatives is still right.
 constexpr size_t kMostAlternatives = 6;
+// Each minimum in a bound doubles the facts. Any subset is right here too.
+constexpr size_t kMostFacts = 256;
 
 // Adds an upper bound to a list of alternatives of which none implies another.
 void AddUpperBound(std::vector<SymInt>& bounds, const SymInt& bound) {
@@ -120,6 +122,7 @@ bool Domain::Varies(const SymInt& value) const {
 }
 
 void Domain::Learn(const SymInt& non_negative) {
+  if (facts_.size() == kMostFacts) return;
   for (const Term& term : non_negative.terms()) {
     const Atom& atom = *term.factors.front();
     if (term.factors.size() == 1 && Varies(ValueOf(atom)) &&

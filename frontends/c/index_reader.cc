@@ -21,6 +21,8 @@ using Kind = Expr::Kind;
 
 // Substituting a variable into itself again and again grows without limit.
 constexpr size_t kLongestKnownValue = 200;
+// Each division, or product of sums, can double the length of a formula.
+constexpr size_t kLongestIndex = 2000;
 
 absl::Status NotAffine() {
   return Unsupported("a subscript or bound is not affine in the loop counters");
@@ -28,6 +30,11 @@ absl::Status NotAffine() {
 
 absl::Status Wraps() {
   return Unsupported("a subscript or bound relies on wrap-around");
+}
+
+absl::StatusOr<SymInt> IfShort(const SymInt& value) {
+  if (value.ToString().size() <= kLongestIndex) return value;
+  return Unsupported("a subscript or bound is too complicated");
 }
 
 bool IsComparison(const Expr& expr) {
@@ -103,6 +110,7 @@ absl::StatusOr<SymInt> IndexReader::Index(const Expr& expr) {
     case Kind::kApply: {
       ASSIGN_OR_RETURN(const SymInt value, Arithmetic(expr));
       if (!value.valid()) return Wraps();
+      RETURN_IF_ERROR(IfShort(value).status());
       return expr.wraps ? Fit(value, *expr.dtype) : value;
     }
     case Kind::kConditional:
@@ -173,7 +181,7 @@ absl::StatusOr<SymInt> IndexReader::LowBits(const Expr& expr) {
   ASSIGN_OR_RETURN(const SymInt a, LowBits(expr.operands[0]));
   if (expr.op == kCast) return a;
   ASSIGN_OR_RETURN(const SymInt b, LowBits(expr.operands[1]));
-  return expr.op == kAdd ? a + b : expr.op == kSub ? a - b : a * b;
+  return IfShort(expr.op == kAdd ? a + b : expr.op == kSub ? a - b : a * b);
 }
 
 // C rounds towards zero.

@@ -24,6 +24,18 @@
 namespace polyloom::c_frontend {
 namespace {
 
+// The time to analyse and to optimize a nest grows steeply with its depth.
+constexpr int kDeepestNest = 12;
+
+int LoopDepth(Run run) {
+  int depth = 0;
+  for (const Stmt& stmt : run) {
+    depth = std::max(depth, LoopDepth(stmt.children) +
+                                (stmt.kind == Stmt::Kind::kFor ? 1 : 0));
+  }
+  return depth;
+}
+
 SymInt Work(const Body& body, const Domain& domain) {
   SymInt work;
   for (const Node& node : body) {
@@ -237,6 +249,10 @@ std::string Spell(std::string_view name, const Indices& subscripts) {
 // requirements. So a first attempt serves only to find the ranges.
 absl::StatusOr<Region> BuildRegion(Run run, const Function& function) {
   const std::string place = run.front().location.ToString();
+  if (LoopDepth(run) > kDeepestNest) {
+    return At(place,
+              Unsupported("it nests more than ", kDeepestNest, " loops"));
+  }
   Parameters guessed;
   ASSIGN_OR_RETURN(const Region first,
                    RegionBuilder(run, function, guessed).Build());

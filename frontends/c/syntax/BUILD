@@ -53,6 +53,8 @@ cc_binary(
     deps = [
         ":syntax",
         "//sdfg/support:status",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",

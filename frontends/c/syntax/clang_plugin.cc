@@ -4,12 +4,16 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "clang/AST/ASTConsumer.h"
 #include "clang/Basic/Version.h"
 #include "clang/Driver/CreateInvocationFromArgs.h"
@@ -22,12 +26,68 @@
 #include "frontends/c/syntax/convert.h"
 #include "frontends/c/syntax/parse.h"
 #include "llvm/Support/VirtualFileSystem.h"
+#include "llvm/Support/thread.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::c_frontend {
 namespace {
 
 using Kind = Directive::Kind;
+
+// Clang recurses over statements and expressions. It gets a stack that is large
+// enough for all that stays within the two limits below.
+constexpr unsigned kStackBytes = 256 << 20;
+// Of the parser alone. Clang as a program crashes at 8 MiB.
+constexpr int64_t kMostParserStackBytes = 7 << 20;
+// The parser reads a + b + c in a loop, but its tree is as deep as it is long.
+constexpr int64_t kMostTokensInStatement = 1 << 18;
+
+// Sees each token on its way to the parser, and ends the file at a limit.
+class DepthGuard {
+ public:
+  void Watch(clang::Preprocessor& preprocessor) {
+    base_ = StackPosition();
+    preprocessor.setTokenWatcher([&](const clang::Token& token) {
+      if (status_.ok()) status_ = Check(token, preprocessor.getSourceManager());
+      if (status_.ok()) return;
+      preprocessor.getDiagnostics().setSuppressAllDiagnostics(true);
+      // It is the parser's own token, and no other hook stops the parser.
+      const_cast<clang::Token&>(token).setKind(clang::tok::eof);  // NOLINT
+    });
+  }
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  static intptr_t StackPosition() {
+    return reinterpret_cast<intptr_t>(__builtin_frame_address(0));
+  }
+
+  absl::Status Check(const clang::Token& token,
+                     const clang::SourceManager& sources) {
+    namespace tok = clang::tok;
+    const bool follows_equal = std::exchange(is_equal_, token.is(tok::equal));
+    in_table_ = token.isNot(tok::semi) &&
+                (in_table_ || (follows_equal && token.is(tok::l_brace)));
+    ++length_;
+    if (token.is(tok::semi) || (in_table_ && token.is(tok::comma))) length_ = 0;
+    const bool is_long = length_ > kMostTokensInStatement;
+    if (!is_long &&
+        std::abs(base_ - StackPosition()) <= kMostParserStackBytes) {
+      return absl::OkStatus();
+    }
+    return At(LocationOf(sources, token.getLocation()).ToString(),
+              is_long ? Unsupported("a statement has more than ",
+                                    kMostTokensInStatement, " tokens")
+                      : Unsupported("the code is nested too deeply to parse"));
+  }
+
+  intptr_t base_ = 0;
+  int64_t length_ = 0;
+  bool is_equal_ = false;
+  bool in_table_ = false;  // Each element of an initializer counts on its own.
+  absl::Status status_;
+};
 
 // Notes where the preprocessor meets pragmas in the main file.
 class PragmaFinder : public clang::PPCallbacks {
@@ -94,19 +154,22 @@ std::vector<Directive> FindDirectives(
 
 class ReadAction : public clang::ASTFrontendAction {
  public:
-  explicit ReadAction(File& file) : file_(file) {}
+  ReadAction(File& file, DepthGuard& guard) : file_(file), guard_(guard) {}
 
  private:
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(
       clang::CompilerInstance& compiler, llvm::StringRef /*path*/) override {
     compiler.getPreprocessor().addPPCallbacks(
         std::make_unique<PragmaFinder>(compiler.getSourceManager(), pragmas_));
+    guard_.Watch(compiler.getPreprocessor());
     return std::make_unique<clang::ASTConsumer>();
   }
 
   void EndSourceFileAction() override {
     clang::CompilerInstance& compiler = getCompilerInstance();
-    if (compiler.getDiagnostics().hasErrorOccurred()) return;
+    if (compiler.getDiagnostics().hasErrorOccurred() || !guard_.status().ok()) {
+      return;
+    }
     const clang::SourceManager& sources = compiler.getSourceManager();
     file_.text = sources.getBufferData(sources.getMainFileID());
     file_.directives = FindDirectives(compiler, pragmas_);
@@ -114,6 +177,7 @@ class ReadAction : public clang::ASTFrontendAction {
   }
 
   File& file_;
+  DepthGuard& guard_;
   std::vector<clang::SourceLocation> pragmas_;
 };
 
@@ -171,18 +235,30 @@ absl::StatusOr<std::unique_ptr<File>> ParseWithClang(
   if (!invocation || driver.Diags->hasErrorOccurred()) return failure();
   invocation->getFrontendOpts().DisableFree = false;
 
+  DepthGuard guard;
   clang::CompilerInstance compiler(std::move(invocation));
   compiler.setVirtualFileSystem(llvm::vfs::getRealFileSystem());
   compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
   compiler.setVerboseOutputStream(stream);
   auto file = std::make_unique<File>();
-  ReadAction action(*file);
-  if (!compiler.ExecuteAction(action)) return failure();
+  ReadAction action(*file, guard);
+  const bool is_valid = compiler.ExecuteAction(action);
+  RETURN_IF_ERROR(guard.status());
+  if (!is_valid) return failure();
+  return file;
+}
+
+absl::StatusOr<std::unique_ptr<File>> ParseOnLargeStack(
+    const std::string& path, absl::Span<const std::string> flags) {
+  absl::StatusOr<std::unique_ptr<File>> file;
+  llvm::thread(std::optional<unsigned>(kStackBytes), [&] {
+    file = ParseWithClang(path, flags);
+  }).join();
   return file;
 }
 
 }  // namespace
 
-extern "C" decltype(&Parse) const kPolyloomParse = ParseWithClang;
+extern "C" decltype(&Parse) const kPolyloomParse = ParseOnLargeStack;
 
 }  // namespace polyloom::c_frontend

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "clang/AST/Decl.h"
 #include "clang/AST/Stmt.h"
 #include "clang/Lex/Lexer.h"
@@ -37,10 +38,16 @@ class StatementConverter {
         expressions_(expressions) {}
 
   Function Convert(const clang::FunctionDecl& function) {
+    has_omitted_ = false;
     for (const clang::ParmVarDecl* parameter : function.parameters()) {
       expressions_.Declare(*parameter);
     }
     Stmt body = Convert(function.getBody());
+    // What is left out may use any of the function's variables.
+    if (expressions_.TakeOmission() || has_omitted_) {
+      body.problem = absl::StrCat("the function nests more than ",
+                                  kDeepestNesting, " statements or operations");
+    }
     return {function.getNameAsString(), std::move(body),
             std::ranges::any_of(function.decls(), [](const clang::Decl* decl) {
               return isa<clang::LabelDecl>(decl);
@@ -50,7 +57,13 @@ class StatementConverter {
  private:
   Stmt Convert(const clang::Stmt* source) {
     if (source == nullptr) return {};
+    if (depth_ == kDeepestNesting) {
+      has_omitted_ = true;
+      return {};
+    }
+    ++depth_;
     Stmt result = Content(*source);
+    --depth_;
     result.location = LocationOf(sources_, source->getBeginLoc());
     Locate(*source, result);
     return result;
@@ -147,6 +160,8 @@ class StatementConverter {
   const clang::SourceManager& sources_;
   const clang::LangOptions& language_;
   ExpressionConverter& expressions_;
+  int depth_ = 0;
+  bool has_omitted_ = false;
 };
 
 }  // namespace
@@ -166,6 +181,7 @@ void Convert(const clang::ASTContext& context, File& file) {
     if (const auto* variable = dyn_cast<clang::VarDecl>(decl);
         variable != nullptr && variable->hasInit()) {
       expressions.Initialize(*variable);
+      expressions.TakeOmission();  // It concerns no function.
     }
     const auto* function = dyn_cast<clang::FunctionDecl>(decl);
     if (function == nullptr || !function->doesThisDeclarationHaveABody() ||

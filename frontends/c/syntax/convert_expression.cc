@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "clang/AST/Decl.h"
 #include "clang/Lex/Lexer.h"
@@ -23,6 +24,8 @@ using llvm::dyn_cast;
 using llvm::isa;
 
 constexpr int kDeepestInlining = 3;
+// Each call in square(square(...)) doubles the size.
+constexpr int kMostInlinedParts = 2048;
 
 std::optional<ScalarOp> OpOf(clang::BinaryOperatorKind code) {
   // clang-format off
@@ -86,12 +89,25 @@ bool UsesNames(const clang::Stmt* source) {
 
 }  // namespace
 
+template <typename Step>
+Expr ExpressionConverter::Deeper(const Step& convert) {
+  if (depth_ == kDeepestNesting) {
+    has_omitted_ = true;
+    return {.text = "it is nested too deeply"};
+  }
+  ++depth_;
+  const absl::Cleanup leave = [&] { --depth_; };
+  return convert();
+}
+
 Expr ExpressionConverter::Convert(const clang::Expr* source) {
   const auto* parens = dyn_cast<clang::ParenExpr>(source);
-  Expr result =
-      parens ? Convert(parens->getSubExpr()) : Content(source->IgnoreParens());
+  Expr result = Deeper([&] {
+    return parens ? Convert(parens->getSubExpr())
+                  : Content(source->IgnoreParens());
+  });
   result.dtype = DTypeOf(source->getType());
-  if (source->isPRValue()) Fold(source, result);
+  if (source->isPRValue() && !has_omitted_) Fold(source, result);
   return result;
 }
 
@@ -325,7 +341,12 @@ std::optional<Expr> ExpressionConverter::Inline(
              return given.variable == part.variable;
            });
   };
-  if (AnyPart(value, has_effects) || AnyPart(value, is_foreign)) {
+  int parts = 0;
+  const auto is_too_many = [&](const Expr&) {
+    return ++parts > kMostInlinedParts;
+  };
+  if (AnyPart(value, is_too_many) || AnyPart(value, has_effects) ||
+      AnyPart(value, is_foreign)) {
     return std::nullopt;
   }
   return value;
@@ -333,6 +354,12 @@ std::optional<Expr> ExpressionConverter::Inline(
 
 Expr ExpressionConverter::Update(const clang::Expr* target, ScalarOp op,
                                  Expr operand, clang::QualType type) {
+  // Spelled out, the update names its target twice.
+  if (Named(target) == nullptr &&
+      target->HasSideEffects(context_, /*IncludePossibleEffects=*/false)) {
+    return {.operands = {Convert(target), std::move(operand)},
+            .text = "an address has a side effect"};
+  }
   Expr old = {Kind::kLoad, {Lvalue(target)}, DTypeOf(target->getType())};
   if (type->isPointerType()) {
     return Assign(target, Offset(std::move(old), op, std::move(operand)));
@@ -404,7 +431,8 @@ Expr ExpressionConverter::Opaque(const clang::Stmt& source,
   for (const clang::Stmt* child : source.children()) {
     if (child == nullptr) continue;
     const auto* operand = dyn_cast<clang::Expr>(child);
-    Expr part = operand ? Convert(operand) : Opaque(*child, "");
+    Expr part =
+        operand ? Convert(operand) : Deeper([&] { return Opaque(*child, ""); });
     // A table can have millions of them.
     if (part.kind != Kind::kLiteral) result.operands.push_back(std::move(part));
   }

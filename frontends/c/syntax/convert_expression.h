@@ -14,6 +14,9 @@
 
 namespace polyloom::c_frontend {
 
+// Of statements, and of expressions. All that follows recurses over them.
+inline constexpr int kDeepestNesting = 1024;
+
 // Converts Clang's expressions, and notes on the way what they tell of the
 // variables in them.
 class ExpressionConverter {
@@ -32,6 +35,8 @@ class ExpressionConverter {
   Expr Initialize(const clang::VarDecl& decl);
   // Call it after each function.
   void FinishFunction();
+  // Whether an expression since the last call was too deep, and so lacks parts.
+  bool TakeOmission() { return std::exchange(has_omitted_, false); }
 
  private:
   std::optional<DType> DTypeOf(clang::QualType type) const;
@@ -43,6 +48,9 @@ class ExpressionConverter {
   // Like Convert, for an lvalue whose address goes nowhere.
   Expr Lvalue(const clang::Expr* source);
 
+  // What `convert` gives, one level further down.
+  template <typename Step>
+  Expr Deeper(const Step& convert);
   Expr Content(const clang::Expr* source);
   void Fold(const clang::Expr* source, Expr& result) const;
   Expr Conversion(const clang::CastExpr& cast);
@@ -67,6 +75,8 @@ class ExpressionConverter {
   // The parameters of the calls that are being inlined.
   std::map<const clang::Decl*, Expr> arguments_;
   int inlining_ = 0;
+  int depth_ = 0;
+  bool has_omitted_ = false;
 };
 
 }  // namespace polyloom::c_frontend

@@ -1,6 +1,7 @@
 // The part of ExpressionConverter that describes variables.
 
 #include <algorithm>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <utility>
@@ -98,6 +99,8 @@ Variable& ExpressionConverter::Declare(const clang::VarDecl& decl) {
 }
 
 Variable* ExpressionConverter::Named(const clang::Expr* source) {
+  // Each link of p->next->next spells out all before it.
+  constexpr size_t kLongestText = 1024;
   source = source->IgnoreParens();
   if (const auto* name = dyn_cast<clang::DeclRefExpr>(source)) {
     const auto* decl = dyn_cast<clang::VarDecl>(name->getDecl());
@@ -110,7 +113,8 @@ Variable* ExpressionConverter::Named(const clang::Expr* source) {
   const Variable* parent = Named(base);
   if (parent == nullptr || field.getName().empty() ||
       base->getType().isVolatileQualified() || parent->is_register ||
-      parent->problem.ends_with("macro")) {
+      parent->problem.ends_with("macro") ||
+      parent->text.size() > kLongestText) {
     return nullptr;
   }
   Variable*& variable = members_[{parent, &field}];

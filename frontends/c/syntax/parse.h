@@ -11,7 +11,7 @@
 namespace polyloom::c_frontend {
 
 // Parses a C file with Clang, whose driver takes `flags`. The error holds the
-// diagnostics.
+// diagnostics, or says that the file is nested too deeply to parse.
 //
 // Clang lives in libpolyloom_clang.so, which the first call loads from the
 // program's run path: linked in, it would take 48 MB from every run of a model.
