@@ -67,6 +67,7 @@ python_test(
         "control_flow_test.py",
         "dimensions_test.py",
         "files_test.py",
+        "limits_test.py",
         "opsets_test.py",
     ],
     deps = [":testing"],

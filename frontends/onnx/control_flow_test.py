@@ -144,3 +144,43 @@ def test_a_function_may_not_call_itself(path):
     Again(x) => (y) { y = our.Again(x) }"""
     with pytest.raises(polyloom.Error, match=r"'our\.Again' calls itself"):
         polyloom.compile(testing.save(path, text))
+
+
+def test_a_function_may_not_have_a_graph_as_a_default(path):
+    text = """(bool c) => (y) { y = our.Pick(c) }
+    <domain: "our", opset_import: ["": 18, "our": 1]>
+    Pick<way: graph = g () => (bool z) { z = our.Pick(c) }>(c) => (y) {
+      y = If(c) <then_branch: graph = @way, else_branch: graph = @way>
+    }"""
+    message = testing.refusal(testing.save(path, text))
+    assert "has a graph as its attribute 'way'" in message
+
+
+@pytest.mark.parametrize("flag", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    "before, inside",
+    [("", "item = Gather(x, i)"), ("item = Gather(x, at)", "")],
+)
+def test_a_failed_check_ends_a_loop(before, inside, flag, path):
+    text = f"""(float[3] x, int64 at) => (y)
+    <bool yes = {{1}}, float zero = {{0}}, float limit = {{5}}> {{
+      {before}
+      y = Loop("", yes, zero) <body = step (int64 i, bool go, float sum)
+        => (bool more, float next) {{
+          {inside}
+          next = Add(sum, item)
+          more = Less(next, limit)
+        }}>
+    }}"""
+    testing.save(path, text)
+    x, at, y = (path.with_name(name) for name in ("x.npy", "at.npy", "y.npz"))
+    words = ["run", path, flag, "--input", x, "--input", at, "--output", y]
+    np.save(x, np.array([2, 4, 0], np.float32))
+    np.save(at, np.array(0))
+    assert testing.command(*words).returncode == 0
+    assert np.load(y)["y"] == 6
+    np.save(x, np.zeros(3, np.float32))
+    np.save(at, np.array(3))
+    done = testing.command(*words)
+    assert done.returncode == 1
+    assert "an index is out of range" in done.stderr

@@ -144,3 +144,15 @@ def test_a_shape_from_data_names_its_input(path):
     message = testing.refusal(testing.save(path, text))
     assert "Reshape 'y'" in message
     assert "depends on the values of 'to'" in message
+
+
+@pytest.mark.parametrize(
+    "start, end, step",
+    [(-1, -3, 1), (-1, -3, 2), (-3, -1, -2), (-5, -4, -1), (-1, 1, 1)],
+)
+def test_a_slice_that_is_always_or_mostly_empty(start, end, step, path):
+    text = f"""(float[n] x) => (y)
+    <int64[1] start = {{{start}}}, int64[1] end = {{{end}}},
+     int64[1] axis = {{0}}, int64[1] step = {{{step}}}>
+    {{ y = Slice(x, start, end, axis, step) }}"""
+    at_sizes(testing.save(path, text), {"n": 1}, {"n": 2}, {"n": 7})

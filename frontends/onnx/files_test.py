@@ -60,10 +60,10 @@ def test_names_as_people_write_them(tmp_path, monkeypatch):
     assert np.load("y.npz")["y"].tolist() == [7, 12, 19]
 
 
-@pytest.mark.parametrize("is_absolute", [False, True])
-def test_data_outside_the_folder_is_refused(is_absolute, tmp_path):
+@pytest.mark.parametrize("location", ["{}/w", "../w", "..\\w", "data/../../w"])
+def test_data_outside_the_folder_is_refused(location, tmp_path):
     path = tmp_path / "inner" / "model.onnx"
-    save_with_data(path, tmp_path / "w.bin" if is_absolute else "../w.bin")
+    save_with_data(path, location.format(tmp_path))
     assert "does not lie within the model's folder" in testing.refusal(path)
 
 

@@ -70,7 +70,7 @@ def check(path: Path, *feeds: Feed, **options: Any) -> polyloom.Program:
 
 def command(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
     words = [runfiles.path("compiler/compiler"), *arguments]
-    return subprocess.run(words, capture_output=True, text=True)
+    return subprocess.run(words, capture_output=True, text=True, timeout=120)
 
 
 def refusal(path: Path, *flags: str) -> str:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <optional>
 #include <set>
@@ -20,6 +21,10 @@
 
 namespace polyloom::onnx {
 namespace {
+
+// Unrolling multiplies the nodes of loops that lie inside each other.
+constexpr int64_t kMostUnrolledNodes = 1 << 16;
+constexpr size_t kHighestRank = 64;
 
 absl::StatusOr<Value> Find(const Scope& scope, std::string_view name) {
   if (name.empty()) return Value();
@@ -72,6 +77,12 @@ Results Apply(const Lowering& lowering, Arguments& a) {
 
 }  // namespace
 
+absl::Status CheckRank(size_t rank) {
+  if (rank <= kHighestRank) return absl::OkStatus();
+  return Unsupported("a tensor has ", rank, " axes, and the limit is ",
+                     kHighestRank);
+}
+
 ByName<const NodeAttribute*> AttributesOf(const GraphNode& node,
                                           const Scope& scope) {
   ByName<const NodeAttribute*> attributes;
@@ -86,8 +97,20 @@ ByName<const NodeAttribute*> AttributesOf(const GraphNode& node,
   return attributes;
 }
 
+Evaluator::Evaluator(const Model& model, int64_t nodes,
+                     Assumptions& assumptions, Sdfg& sdfg)
+    : model_(model),
+      assumptions_(assumptions),
+      sdfg_(sdfg),
+      nodes_left_(nodes + kMostUnrolledNodes) {}
+
 Values Evaluator::Run(const Graph& graph, std::vector<Value> inputs,
                       Scope scope, Body& body) {
+  nodes_left_ -= std::max<int64_t>(std::ssize(graph.nodes), 1);
+  if (nodes_left_ < 0) {
+    return Unsupported("unrolling the model's loops adds more than ",
+                       kMostUnrolledNodes, " nodes");
+  }
   if (inputs.size() != graph.inputs.size()) {
     return Invalid("a graph with ", graph.inputs.size(), " inputs is given ",
                    inputs.size());
@@ -186,8 +209,12 @@ Values Evaluator::RunFunction(const Function& function, const GraphNode& node,
 }
 
 Tensor Evaluator::Read(Builder& builder, const Value& value) {
-  if (const auto* view = value.As<View>()) return builder.Read(*view);
+  if (const auto* view = value.As<View>()) {
+    RETURN_IF_ERROR(CheckRank(view->shape.size()));
+    return builder.Read(*view);
+  }
   if (const auto* formulas = value.As<Value::Symbolic>()) {
+    RETURN_IF_ERROR(CheckRank(formulas->shape.size()));
     return ToTensor(builder, *formulas);
   }
   if (const auto* why = value.As<absl::Status>()) return *why;
@@ -197,6 +224,7 @@ Tensor Evaluator::Read(Builder& builder, const Value& value) {
                        "tensor is supported");
   }
   const Array& array = constant->array;
+  RETURN_IF_ERROR(CheckRank(array.shape().size()));
   if (array.size() <= 1) {
     return builder.Fill(
         {array.shape().begin(), array.shape().end()},

@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_FRONTENDS_ONNX_LOWERING_EVALUATOR_H_
 #define POLYLOOM_FRONTENDS_ONNX_LOWERING_EVALUATOR_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -30,8 +31,9 @@ struct Scope {
 // Lowers the nodes of a model's graphs, all of which have supported operators.
 class Evaluator {
  public:
-  Evaluator(const Model& model, Assumptions& assumptions, Sdfg& sdfg)
-      : model_(model), assumptions_(assumptions), sdfg_(sdfg) {}
+  // `nodes` counts those of the model, a function's once for each call.
+  Evaluator(const Model& model, int64_t nodes, Assumptions& assumptions,
+            Sdfg& sdfg);
 
   // Appends to `body`, and returns the graph's outputs.
   Values Run(const Graph& graph, std::vector<Value> inputs, Scope scope,
@@ -58,7 +60,11 @@ class Evaluator {
   // By the address of their elements, so that a weight is stored once.
   absl::flat_hash_map<const void*, ContainerId> constants_;
   int64_t symbol_count_ = 0;
+  int64_t nodes_left_;
 };
+
+// Fails for more axes than NumPy allows.
+absl::Status CheckRank(size_t rank);
 
 // The attributes of `node`, with those of the call in place of references.
 ByName<const NodeAttribute*> AttributesOf(const GraphNode& node,

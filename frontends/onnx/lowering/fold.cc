@@ -20,6 +20,8 @@ using enum ScalarOp;
 
 constexpr int64_t kMostConstants = 1024;
 constexpr int64_t kMostFormulas = 32;
+// In characters, roughly. Each node that uses a formula twice doubles it.
+constexpr int64_t kLongestFormula = 1 << 15;
 
 bool IsSmall(const Shape& shape) {
   const SymInt count = Product(shape);
@@ -31,6 +33,25 @@ bool ReadsOnlyConstants(const Sdfg& sdfg, const Scalar& formula) {
     return node.op() != kRead ||
            sdfg[node.memlet().container].role == Role::kConstant;
   });
+}
+
+// Takes the length of `formula` from `room`, and says whether it fitted.
+bool Fits(const Scalar& formula, int64_t& room) {
+  constexpr int64_t kLengthOfOperation = 8;
+  constexpr size_t kMostFactors = 64;
+  const auto is_long = [](const Term& term) {
+    return term.factors.size() > kMostFactors;
+  };
+  if (formula.op() == kIndex &&
+      std::ranges::any_of(formula.index().terms(), is_long)) {
+    return false;
+  }
+  room -= formula.op() == kIndex ? std::ssize(formula.index().ToString())
+                                 : kLengthOfOperation;
+  return room >= 0 &&
+         std::ranges::all_of(formula.operands(), [&](const Scalar& operand) {
+           return Fits(operand, room);
+         });
 }
 
 // Copies containers of one graph to another, as memlets name them.
@@ -256,6 +277,9 @@ std::optional<Value::Symbolic> FoldToFormulas(const Tensor& x) {
   for (int64_t i = 0; i < count; ++i) {
     value.elements.push_back(Rewrite(
         flat({i}), [&](const Scalar& node) { return Simplified(sdfg, node); }));
+    if (int64_t room = kLongestFormula; !Fits(value.elements.back(), room)) {
+      return std::nullopt;
+    }
   }
   return value;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "frontends/onnx/lowering/arguments.h"
+#include "frontends/onnx/lowering/evaluator.h"
 #include "frontends/onnx/lowering/fold.h"
 #include "frontends/onnx/lowering/layers.h"
 #include "frontends/onnx/lowering/registry.h"
@@ -60,6 +61,7 @@ Values ShapeOf(Arguments& a) {
 
 Tensor Filled(Arguments& a) {
   ASSIGN_OR_RETURN(const Shape shape, a.KnownSizes("input"));
+  RETURN_IF_ERROR(CheckRank(shape.size()));
   const auto value = a.Get<Array>("value", Array(DType::kFloat32, {1}));
   if (value.size() != 1) return Invalid("its value must have one element");
   return a.builder().Fill(shape, value.At(0));

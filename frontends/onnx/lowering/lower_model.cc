@@ -3,96 +3,20 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <optional>
-#include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_cat.h"
 #include "frontends/onnx/lowering/assumptions.h"
+#include "frontends/onnx/lowering/check_model.h"
 #include "frontends/onnx/lowering/evaluator.h"
-#include "frontends/onnx/lowering/registry.h"
+#include "frontends/onnx/lowering/stop_loops.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/support/status.h"
 #include "sdfg/validate/validate.h"
 
 namespace polyloom::onnx {
 namespace {
-
-constexpr size_t kDeepestCalls = 100;
-
-// Finds the operators that are not supported, in all that a model can reach.
-class OperatorCheck {
- public:
-  explicit OperatorCheck(const Model& model) : model_(model) {}
-
-  absl::Status Run() {
-    RETURN_IF_ERROR(Visit(model_.graph, model_.opset));
-    if (refused_.empty()) return absl::OkStatus();
-    std::string text = "these operators are not supported:";
-    for (const auto& [op, nodes] : refused_) {
-      absl::StrAppend(&text, "\n  ", op, ", in ", nodes.front()->Label());
-      if (nodes.size() == 1) continue;
-      absl::StrAppend(&text, " and ", nodes.size() - 1, " more");
-    }
-    return Unsupported(text);
-  }
-
- private:
-  absl::Status Visit(const Graph& graph, std::optional<int64_t> opset) {
-    for (const GraphNode& node : graph.nodes) {
-      RETURN_IF_ERROR(Visit(node, opset));
-      for (const Graph* inner : node.Subgraphs()) {
-        RETURN_IF_ERROR(Visit(*inner, opset));
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Visit(const GraphNode& node, std::optional<int64_t> opset) {
-    const std::string op = node.QualifiedOp();
-    if (model_.functions.contains(op)) return VisitFunction(op, opset);
-    const auto found = Registry().find(op);
-    if (found == Registry().end()) {
-      refused_[absl::Utf8SafeCEscape(op)].push_back(&node);
-    } else if (!opset) {
-      return Invalid(node.Label(), ": no opset of its domain is imported");
-    } else if (*opset > kNewestOpset) {
-      return Unsupported("opset ", *opset, " is newer than ", kNewestOpset,
-                         ", the last that this version of Polyloom knows");
-    } else if (*opset < found->second.since) {
-      refused_[absl::StrCat(op, " before opset ", found->second.since)]
-          .push_back(&node);
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status VisitFunction(const std::string& op,
-                             std::optional<int64_t> opset) {
-    if (std::ranges::count(calls_, op) > 0) {
-      return Invalid("the function ", Quoted(op), " calls itself");
-    }
-    if (calls_.size() == kDeepestCalls) {
-      return Unsupported("functions are nested more than ", kDeepestCalls,
-                         " deep");
-    }
-    if (!visited_.insert(op).second) return absl::OkStatus();
-    const Function& function = model_.functions.at(op);
-    calls_.push_back(op);
-    RETURN_IF_ERROR(
-        Visit(function.body, function.opset ? function.opset : opset));
-    calls_.pop_back();
-    return absl::OkStatus();
-  }
-
-  const Model& model_;
-  std::map<std::string, std::vector<const GraphNode*>> refused_;
-  std::vector<std::string> calls_;
-  std::set<std::string> visited_;
-};
 
 // One of an unsupported type is refused by the first node that takes it.
 Value DeclareInput(const Declaration& input, const Assumptions& assumptions,
@@ -101,6 +25,11 @@ Value DeclareInput(const Declaration& input, const Assumptions& assumptions,
   if (!input.dtype.ok()) return {At(place, input.dtype.status())};
   if (const Array* fixed = assumptions.ValueOf(input.name)) {
     return {Value::Constant{*fixed, input.name}};
+  }
+  if (const absl::Status rank =
+          CheckRank(assumptions.ShapeOf(input.name).size());
+      !rank.ok()) {
+    return {At(place, rank)};
   }
   builder.set_location({.label = input.name});
   const Tensor x =
@@ -134,11 +63,12 @@ std::string PlaceOfOutput(const Graph& graph, const std::string& name) {
       Quoted(name));
 }
 
-absl::StatusOr<Sdfg> Lower(const Model& model, Assumptions& assumptions) {
+absl::StatusOr<Sdfg> Lower(const Model& model, int64_t nodes,
+                           Assumptions& assumptions) {
   const Graph& graph = model.graph;
   Sdfg sdfg;
   Builder builder(sdfg);
-  Evaluator evaluator(model, assumptions, sdfg);
+  Evaluator evaluator(model, nodes, assumptions, sdfg);
   std::vector<Value> inputs;
   inputs.reserve(graph.inputs.size());
   for (const Declaration& input : graph.inputs) {
@@ -157,6 +87,7 @@ absl::StatusOr<Sdfg> Lower(const Model& model, Assumptions& assumptions) {
         At(PlaceOfOutput(graph, output.name),
            AddOutput(output, evaluator.Read(builder, outputs[i]), builder)));
   }
+  RETURN_IF_ERROR(StopLoopsAtFaults(sdfg));
   sdfg.RemoveUnusedContainers();
   RETURN_IF_ERROR(Validate(sdfg));
   return sdfg;
@@ -167,11 +98,11 @@ absl::StatusOr<Sdfg> Lower(const Model& model, Assumptions& assumptions) {
 absl::StatusOr<Sdfg> LowerModel(const Model& model,
                                 const OnnxOptions& options) {
   if (model.graph.outputs.empty()) return Invalid("the model has no outputs");
-  RETURN_IF_ERROR(OperatorCheck(model).Run());
+  ASSIGN_OR_RETURN(const int64_t nodes, CheckModel(model));
   ASSIGN_OR_RETURN(Assumptions assumptions,
                    Assumptions::For(model.graph, options));
   while (true) {
-    absl::StatusOr<Sdfg> sdfg = Lower(model, assumptions);
+    absl::StatusOr<Sdfg> sdfg = Lower(model, nodes, assumptions);
     if (!assumptions.TakeRevision()) return sdfg;
   }
 }

@@ -34,6 +34,15 @@ absl::StatusOr<int64_t> Position(const Arguments& a, int64_t length,
   return given < 0 ? given + length : given;
 }
 
+// A sequence of sequences could double its size with each node.
+Values SequenceOf(Value::Sequence elements) {
+  for (const Value& element : elements) {
+    if (element.As<Value::Sequence>() == nullptr) continue;
+    return Invalid("a sequence cannot hold a sequence");
+  }
+  return One({std::move(elements)});
+}
+
 Values ElementAt(Arguments& a) {
   ASSIGN_OR_RETURN(const Value::Sequence all, Elements(a));
   ASSIGN_OR_RETURN(const int64_t position,
@@ -46,7 +55,7 @@ Values Insert(Arguments& a) {
   ASSIGN_OR_RETURN(const int64_t position,
                    Position(a, std::ssize(all), std::ssize(all) + 1));
   all.insert(all.begin() + position, a.value("tensor"));
-  return One({std::move(all)});
+  return SequenceOf(std::move(all));
 }
 
 Values Erase(Arguments& a) {
@@ -131,7 +140,7 @@ std::vector<Lowering> SequenceLowerings() {
 
       {"SequenceEmpty", 11, "", Empty},
       {"SequenceConstruct", 11, "inputs*",
-       +[](Arguments& a) { return One({a.inputs()}); }},
+       +[](Arguments& a) { return SequenceOf(a.inputs()); }},
       {"SplitToSequence", 11, "input split!?", Divided},
       {"SequenceInsert", 11, "input_sequence tensor position!?", Insert},
       {"SequenceErase", 11, "input_sequence position!?", Erase},

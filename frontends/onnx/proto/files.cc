@@ -23,6 +23,8 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kLargestMessage = std::numeric_limits<int32_t>::max();
 constexpr int64_t kLargestLfsPointer = 1024;
+// Tensors may share their data, but a small file must not fill the memory.
+constexpr int64_t kMostReadings = 32;
 
 absl::Status ReadPart(const fs::path& path, int64_t offset,
                       absl::Span<char> bytes) {
@@ -87,7 +89,8 @@ absl::StatusOr<int64_t> Number(const ByName<std::string>& entries,
 }
 
 absl::Status Fill(const fs::path& model, const fs::path& location,
-                  const ByName<std::string>& entries, Array& array) {
+                  const ByName<std::string>& entries, ByName<int64_t>& taken,
+                  Array& array) {
   const int64_t needed = std::ssize(array.bytes());
   ASSIGN_OR_RETURN(const int64_t offset, Number(entries, "offset", 0));
   ASSIGN_OR_RETURN(const int64_t length, Number(entries, "length", needed));
@@ -100,6 +103,12 @@ absl::Status Fill(const fs::path& model, const fs::path& location,
   if (offset > size - length) {
     return Invalid("the file has ", size, " bytes, too few for ", length,
                    " at offset ", offset);
+  }
+  int64_t& total = taken[path.string()];
+  total += length;
+  if (total / kMostReadings > size) {
+    return Invalid("the tensors take more than ", kMostReadings,
+                   " times the file's ", size, " bytes from it");
   }
   const absl::Span<char> bytes(array.mutable_bytes(), length);
   RETURN_IF_ERROR(ReadPart(path, offset, bytes));
@@ -124,14 +133,14 @@ absl::StatusOr<std::string> ReadModelFile(const fs::path& path) {
 
 absl::Status ReadExternalData(const fs::path& model,
                               const ByName<std::string>& entries,
-                              Array& array) {
+                              ByName<int64_t>& taken, Array& array) {
   const auto found = entries.find("location");
   if (found == entries.end()) return Invalid("its data has no location");
   // Windows writes backslashes.
   std::string location = found->second;
   std::ranges::replace(location, '\\', '/');
   return At("external data " + Quoted(found->second),
-            Fill(model, location, entries, array));
+            Fill(model, location, entries, taken, array));
 }
 
 }  // namespace polyloom::onnx

@@ -3,9 +3,9 @@
 
 // The files of a model: its own, and those with its external data.
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
-#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -18,8 +18,10 @@ absl::StatusOr<std::string> ReadModelFile(const std::filesystem::path& path);
 
 // Fills `array` from where the `entries` of a tensor say. That must be within
 // the folder of `model`, which is empty for a model that has no file.
+// `taken` counts the bytes that the model has read of each file.
 absl::Status ReadExternalData(const std::filesystem::path& model,
-                              const ByName<std::string>& entries, Array& array);
+                              const ByName<std::string>& entries,
+                              ByName<int64_t>& taken, Array& array);
 
 }  // namespace polyloom::onnx
 

@@ -141,7 +141,7 @@ class Reader {
             Text(onnx_StringStringEntryProto_value(entry));
       }
       ASSIGN_OR_RETURN(Array array, Array::Create(dtype, shape));
-      RETURN_IF_ERROR(ReadExternalData(path_, entries, array));
+      RETURN_IF_ERROR(ReadExternalData(path_, entries, taken_, array));
       return array;
     }
     if (const upb_StringView raw = onnx_TensorProto_raw_data(proto);
@@ -286,6 +286,7 @@ class Reader {
   }
 
   const fs::path& path_;
+  ByName<int64_t> taken_;  // Bytes, of each file with external data.
 };
 
 }  // namespace
@@ -299,10 +300,17 @@ absl::StatusOr<Model> ParseModel(std::string_view bytes, const fs::path& path) {
   if (bytes.empty()) return Invalid("the file is empty");
   const std::unique_ptr<upb_Arena, void (*)(upb_Arena*)> arena(upb_Arena_New(),
                                                                upb_Arena_Free);
-  const onnx_ModelProto* proto =
-      onnx_ModelProto_parse_ex(bytes.data(), bytes.size(), nullptr,
-                               kUpb_DecodeOption_AliasString, arena.get());
-  if (proto == nullptr) {
+  onnx_ModelProto* proto = onnx_ModelProto_new(arena.get());
+  const upb_DecodeStatus status = upb_Decode(
+      bytes.data(), bytes.size(), reinterpret_cast<upb_Message*>(proto),
+      &onnx__ModelProto_msg_init, nullptr, kUpb_DecodeOption_AliasString,
+      arena.get());
+  if (status == kUpb_DecodeStatus_MaxDepthExceeded) {
+    return Unsupported(
+        "its subgraphs or types are nested too deeply; protobuf ",
+        "allows 100 levels, and a subgraph takes 3");
+  }
+  if (status != kUpb_DecodeStatus_Ok) {
     return Invalid("the file is damaged, cut short, or no ONNX model in ",
                    "protobuf's binary format");
   }

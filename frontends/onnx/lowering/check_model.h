@@ -1,0 +1,18 @@
+#ifndef POLYLOOM_FRONTENDS_ONNX_LOWERING_CHECK_MODEL_H_
+#define POLYLOOM_FRONTENDS_ONNX_LOWERING_CHECK_MODEL_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "frontends/onnx/model.h"
+
+namespace polyloom::onnx {
+
+// Counts the nodes that a model can reach, a function's once for each call.
+// Fails if they are too many or lie too deep, or with a list of all operators
+// that are not supported.
+absl::StatusOr<int64_t> CheckModel(const Model& model);
+
+}  // namespace polyloom::onnx
+
+#endif  // POLYLOOM_FRONTENDS_ONNX_LOWERING_CHECK_MODEL_H_
