@@ -181,6 +181,14 @@ TEST_F(LayersTest, AttentionGivesItsLogSumAndSkipsWhatAConstantMaskHides) {
   EXPECT_THAT(Check(results->front()), HasSubstr("let first_key"));
 }
 
+TEST_F(LayersTest, AttentionsOfOneShapeKeepTheirOwnConstantValues) {
+  const Tensor x = Input({32, 16});
+  const auto attend = [&] {
+    return CallOne("attention", {x, Weight({24, 16}), Weight({24, 16})});
+  };
+  EXPECT_THAT(Check(attend() - attend()), HasSubstr("_peaks"));
+}
+
 TEST_F(LayersTest, ProjectionsAreMergedAndTheirWeightsPrefetched) {
   const Tensor x = Input({32, 24});
   const auto heads = [&](int64_t count) {

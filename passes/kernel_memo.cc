@@ -69,6 +69,16 @@ Container Renamed(const Sdfg& sdfg, Container added, const Form& from,
   return added;
 }
 
+// Those were folded from the values of its operands, which a form lacks.
+bool HasOwnConstants(const Sdfg& sdfg, const Body& kernel, const Form& form) {
+  return std::ranges::any_of(kernel, [&](const Node& node) {
+    return std::ranges::any_of(ContainersOf(node), [&](ContainerId id) {
+      return sdfg[id].role == Role::kConstant &&
+             std::ranges::count(form.ids, id) == 0;
+    });
+  });
+}
+
 Body Copy(Sdfg& sdfg, Body kernel, const Form& from, const Form& to) {
   absl::flat_hash_map<ContainerId, ContainerId> copies;
   for (size_t i = 0; i < from.ids.size(); ++i) copies[from.ids[i]] = to.ids[i];
@@ -124,8 +134,11 @@ absl::StatusOr<Body> KernelMemo::Recall(Sdfg& sdfg, Body nodes,
     RETURN_IF_ERROR(kernel.status());
     return Copy(sdfg, *kernel, earlier, form);
   }
-  entries_.push_back({std::move(form), schedule()});
-  return entries_.back().kernel;
+  absl::StatusOr<Body> kernel = schedule();
+  if (!kernel.ok() || !HasOwnConstants(sdfg, *kernel, form)) {
+    entries_.push_back({std::move(form), kernel});
+  }
+  return kernel;
 }
 
 }  // namespace polyloom

@@ -23,7 +23,7 @@ class KernelMemo {
   // Returns the kernel that `schedule` makes of `nests`, or a copy of the one
   // that it made of identical nests. `schedule` may add containers but change
   // none, and may depend only on the nests, the forms of their containers, and
-  // which of these are `scratch`.
+  // which of these are `scratch`. A kernel with new constants is never copied.
   absl::StatusOr<Body> Schedule(Sdfg& sdfg, absl::Span<const Nest> nests,
                                 absl::Span<const ContainerId> scratch,
                                 Scheduler schedule);
