@@ -136,6 +136,16 @@ TEST(PadContainers, LeavesAPredicateThatHidesRealElements) {
     map i in 0:6, k in 0:3 { y[i] add= x[i + k | i + k >= 1] * w[k] })");
 }
 
+TEST(PadContainers, LeavesADiagonal) {
+  ExpectUnchanged(PadContainers, R"(
+    input x: float32[6, 6]
+    input w: float32[3]
+    inout y: float32[6]
+    map i in 0:6, k in 0:3 {
+      y[i] add= x[i + k - 2, i + k - 2 | i + k >= 2] * w[k]
+    })");
+}
+
 TEST(ChooseLayouts, SpreadsChannelsLastFromAContraction) {
   EXPECT_THAT(After([](Sdfg& sdfg) { ChooseLayouts(sdfg, {}); }, R"(
     input x: float32[3, 20]

@@ -47,6 +47,32 @@ struct Border {
   }
 };
 
+// Where its predicate fails, `read` may also leave the container on a side that
+// is not tested. A diagonal does, whose one test stands for two axes.
+bool MayLeaveElsewhere(const Memlet& read, const Shape& shape,
+                       const Border& border) {
+  const auto follows_another_axis = [&](size_t axis) {
+    for (size_t other = 0; other < shape.size(); ++other) {
+      if (other == axis || border.before[other] + border.after[other] == 0) {
+        continue;
+      }
+      for (const Symbol& symbol : SymbolsOf(read.subscripts[other])) {
+        if (Uses(read.subscripts[axis], symbol.name)) return true;
+      }
+    }
+    return false;
+  };
+  const Shape padded = border.Around(shape);
+  const Indices inside = border.Inside(read.subscripts);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (follows_another_axis(axis) &&
+        !InRange(inside[axis], 0, padded[axis]).always()) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // The border that makes the predicate of `read` needless. Nothing unless that
 // tests the container's bounds and nothing else.
 std::optional<Border> BorderFor(const Memlet& read, const Shape& shape) {
@@ -63,8 +89,9 @@ std::optional<Border> BorderFor(const Memlet& read, const Shape& shape) {
       widths->push_back(is_tested ? -room.Bounds().min : 0);
     }
   }
-  if (!untested.empty() || Typical(Product(border.Around(shape))) / kMaxGrowth >
-                               Typical(Product(shape))) {
+  if (!untested.empty() || MayLeaveElsewhere(read, shape, border) ||
+      Typical(Product(border.Around(shape))) / kMaxGrowth >
+          Typical(Product(shape))) {
     return std::nullopt;
   }
   return border;
