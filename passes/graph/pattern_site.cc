@@ -23,7 +23,8 @@ namespace {
 using enum ScalarOp;
 
 constexpr double kLargestFactor = 1e6;
-// No pattern has more. The bound also ends the search in a long chain.
+// No pattern has more. The bounds also end the search in a long chain.
+constexpr int kMostDepth = 12;
 constexpr size_t kMostPowers = 4;
 constexpr double kLargestExponent = 4;
 // A constant may be the product of several that were rounded.
@@ -181,8 +182,9 @@ std::optional<double> Site::AsFactor(const Scalar& value) const {
 
 // Multiplies by value^exponent, for a whole exponent. Returns false if the
 // product grows beyond any pattern.
-bool Site::Multiply(Monomial& product, const Scalar& value,
-                    double exponent) const {
+bool Site::Multiply(Monomial& product, const Scalar& value, double exponent,
+                    int depth) const {
+  if (depth == kMostDepth) return false;
   if (const std::optional<double> factor = AsFactor(value)) {
     product.coefficient *= std::pow(*factor, exponent);
     return true;
@@ -198,13 +200,13 @@ bool Site::Multiply(Monomial& product, const Scalar& value,
   const std::optional<double> power =
       formula.op() == kPow ? AsNumber(operands[1]) : std::nullopt;
   if (formula.op() == kMul || formula.op() == kDiv) {
-    return Multiply(product, operands[0], exponent) &&
+    return Multiply(product, operands[0], exponent, depth + 1) &&
            Multiply(product, operands[1],
-                    formula.op() == kMul ? exponent : -exponent);
+                    formula.op() == kMul ? exponent : -exponent, depth + 1);
   }
   if (power && IsWhole(*power)) {
     return *power != 0 && std::abs(*power * exponent) <= kLargestExponent &&
-           Multiply(product, operands[0], *power * exponent);
+           Multiply(product, operands[0], *power * exponent, depth + 1);
   }
   if ((power || formula.op() == kSqrt) && std::abs(exponent) == 1) {
     AddPower(product, operands[0], power.value_or(0.5) * exponent);

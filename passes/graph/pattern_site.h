@@ -93,7 +93,8 @@ class Site {
  private:
   std::optional<size_t> WriterOf(const Scalar& value) const;
   std::optional<Scalar> FormulaOf(const Scalar& value) const;
-  bool Multiply(Monomial& product, const Scalar& value, double exponent) const;
+  bool Multiply(Monomial& product, const Scalar& value, double exponent,
+                int depth = 0) const;
 
   Sdfg& sdfg_;
   const Usage& usage_;
