@@ -9,8 +9,10 @@ cc_library(
     hdrs = ["plan_arena.h"],
     deps = [
         "//sdfg",
+        "//sdfg/support:status",
         "//sdfg/validate:measured_sizes",
         "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/status",
     ],
 )
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 #include "sdfg/validate/measured_sizes.h"
 
@@ -71,7 +72,7 @@ SymInt Aligned(const SymInt& bytes) {
 
 }  // namespace
 
-void PlanArena(Sdfg& sdfg) {
+absl::Status PlanArena(Sdfg& sdfg) {
   sdfg.RemoveUnusedContainers();
   std::vector<std::vector<ContainerId>> used(sdfg.body.size());
   absl::flat_hash_map<ContainerId, size_t> last_use;
@@ -100,6 +101,11 @@ void PlanArena(Sdfg& sdfg) {
       if (offset) continue;
       const SymInt bytes = bytes_of(id);
       if (bytes.AsConstant()) {
+        if (!(bytes + fixed.size()).valid()) {
+          return At(sdfg[id].location.ToString(),
+                    Invalid("with ", sdfg[id].name,
+                            ", the temporaries take more than 2^63 bytes"));
+        }
         offset = fixed.Take(*bytes.AsConstant());
       } else {
         offset = symbolic.Take(bytes);
@@ -120,6 +126,7 @@ void PlanArena(Sdfg& sdfg) {
     std::optional<SymInt>& offset = sdfg[id].layout.arena_offset;
     offset = *offset + fixed.size();
   }
+  return absl::OkStatus();
 }
 
 }  // namespace polyloom

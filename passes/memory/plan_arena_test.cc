@@ -43,5 +43,13 @@ TEST(PlanArena, PutsSymbolicSizesBehindFixedOnes) {
                     HasSubstr("c: float32[n, 16] offset(64)")));
 }
 
+TEST(PlanArena, RefusesOffsetsThatOverflow) {
+  Sdfg sdfg = Parse(R"(
+    temporary a: int8[5000000000000000000]
+    temporary b: int8[5000000000000000000]
+    a[0] = b[0])");
+  EXPECT_THAT(PlanArena(sdfg).message(), HasSubstr("more than 2^63 bytes"));
+}
+
 }  // namespace
 }  // namespace polyloom
