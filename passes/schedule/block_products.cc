@@ -12,7 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "passes/bounds.h"
 #include "passes/polyhedral/projection.h"
 #include "passes/schedule/loop_cost.h"
@@ -32,7 +31,6 @@ constexpr int64_t kMostPackedKib = 384;
 constexpr int64_t kBlockRows = 256;
 // Where blocks depend on themselves, that slow part grows with their side.
 constexpr int64_t kDependentBlockSide = 64;
-constexpr int64_t kMostTileRows = 8;
 constexpr double kVectorsPerCycle = 1.6;
 
 // About `limit`, a multiple of `unit`, and dividing `extent` nearly evenly.
@@ -46,13 +44,13 @@ std::vector<Candidate<TileSizes>> RegisterTiles(const TileSizes& best,
                                                 const Target& target) {
   std::vector<Candidate<TileSizes>> tiles;
   const auto add = [&](int64_t rows, int64_t vectors) {
-    tiles.push_back({absl::StrCat(rows, "x", vectors),
-                     {rows, vectors, vectors * (best.columns / best.vectors)}});
+    const TileSizes tile{rows, vectors,
+                         vectors * (best.columns / best.vectors)};
+    tiles.push_back({tile.Name(), tile});
   };
   add(best.rows, best.vectors);
   for (const int64_t vectors : {2, 3, 4, 1}) {
-    const int64_t rows = (target.vector_registers - vectors - 1) / vectors;
-    add(std::min(rows, kMostTileRows), vectors);
+    add(MostTileRows(vectors, target), vectors);
   }
   return tiles;
 }
@@ -160,9 +158,11 @@ class BlockPlanner {
       const int64_t packed_kib =
           choose("packed KiB", {half_of_l2, half_of_l2 / 2, kMostPackedKib});
       cuts_[0].size = EvenSize(rows, block_rows, sizes_.rows);
-      cuts_[1].size =
-          EvenSize(columns, (packed_kib << 10) / depth_step_ / ByteSize(dtype),
-                   sizes_.columns);
+      // The packed factors lie on the stack, and may be wider than the result.
+      const int64_t bytes =
+          std::max(ByteSize(dtype), ByteSize(product.column_factor.dtype()));
+      cuts_[1].size = EvenSize(
+          columns, (packed_kib << 10) / depth_step_ / bytes, sizes_.columns);
     }
     sizes_.block_columns = cuts_[1].size;
     cuts_[0].count = CeilQuotient(rows, cuts_[0].size);

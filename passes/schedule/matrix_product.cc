@@ -78,7 +78,7 @@ std::optional<MatrixProduct> MatchMatrixProduct(const Sdfg& sdfg,
   const std::optional<size_t> row_axis = AxisOf(output, row);
   const std::optional<size_t> column_axis = AxisOf(output, column);
   if (Uses(output, depth) || !row_axis || !column_axis ||
-      row_axis == column_axis) {
+      Uses(output.subscripts[*column_axis], row.iterator.name)) {
     return std::nullopt;
   }
   const std::optional<Factors> factors =

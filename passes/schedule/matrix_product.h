@@ -30,7 +30,8 @@ struct MatrixProduct {
   Dimension row;
   Dimension column;
   Dimension depth;
-  // The subscripts of the output that `row` and `column` step through.
+  // The subscripts of the output that `row` and `column` step through. The
+  // latter is free of `row`, so a range of it spans no more columns than that.
   size_t row_axis;
   size_t column_axis;
   Scalar row_factor;

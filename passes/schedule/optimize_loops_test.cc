@@ -130,6 +130,37 @@ TEST(OptimizeLoops, PacksAMaxPlusRecurrenceThatRunsUpwards) {
               HasSubstr(kPacked));
 }
 
+TEST(OptimizeLoops, PacksNoProductWhoseColumnsShiftWithTheRow) {
+  EXPECT_THAT(Optimized(R"(
+    inout a: int64[n, n]
+    inout band: int64[n, 2*n]
+    loop i in 0:n { loop j in 0:n { loop k in 0:n {
+      band[i, i + j] = band[i, i + j] + a[i, k] * a[k, j]
+    } } })",
+                        1000, 29),
+              Not(HasSubstr(kPacked)));
+}
+
+TEST(OptimizeLoops, SizesPackedBlocksByTheFactorsAndNotTheResult) {
+  EXPECT_THAT(Optimized(R"(
+    inout a: int64[n, n]
+    inout c: int8[n, n]
+    loop i in 0:n { loop j in 0:n { loop k in 0:n {
+      c[i, j] = c[i, j] + int8(a[i, k] * a[k, j])
+    } } })",
+                        4000, 29),
+              HasSubstr("c_columns: int64[1, 256, 64]"));
+}
+
+TEST(OptimizeLoops, KeepsAScalarThatIsReadUnderAPredicate) {
+  EXPECT_THAT(OnMatrices(R"(
+    loop i in 0:n { loop j in 0:n {
+      s[] = a[i, j] + 1
+      b[i, j] = s[ | j >= 3]
+    } })"),
+              HasSubstr("s_own"));
+}
+
 TEST(OptimizeLoops, SplitsAroundThePivot) {
   EXPECT_THAT(
       OnMatrices(R"(

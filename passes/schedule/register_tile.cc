@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "passes/access_pattern.h"
 #include "passes/append.h"
 #include "passes/kernel_form.h"
@@ -113,7 +112,7 @@ class RegisterTiler {
                            Role::kConstant};
     std::vector<Candidate<TileSizes>> tiles;
     for (const TileSizes& tile : RankTileSizes(shape, options_.target)) {
-      tiles.push_back({absl::StrCat(tile.rows, "x", tile.vectors), tile});
+      tiles.push_back({tile.Name(), tile});
     }
     tiles.resize(kTriedTiles);
     const KernelForm form = FormOf(sdfg_, {update()});

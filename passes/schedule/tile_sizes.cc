@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "sdfg/symbolic/interval.h"
 
 namespace polyloom {
@@ -86,8 +87,7 @@ int64_t PanelsPerBlock(const ReductionShape& shape, const TileSizes& tile,
              CeilQuotient(shape.rows, std::max(tile.band_rows, tile.rows)));
   const int64_t rows = tile.band_rows > 0 ? tile.band_rows : shape.rows;
   // The next block arrives beside this one. The first arrives late, so blocks
-  // are
-  // smaller where the rows stay in the cache too.
+  // are smaller where the rows stay in the cache too.
   const bool rows_fit =
       rows * shape.depth * ByteSize(shape.dtype) <= target.l2_bytes / 2;
   const int64_t that_fit =
@@ -99,6 +99,13 @@ int64_t PanelsPerBlock(const ReductionShape& shape, const TileSizes& tile,
 
 }  // namespace
 
+std::string TileSizes::Name() const { return absl::StrCat(rows, "x", vectors); }
+
+int64_t MostTileRows(int64_t vectors, const Target& target) {
+  // Beside the results: the column values that rows share, and one of a row.
+  return std::min(kMaxRows, (target.vector_registers - vectors - 1) / vectors);
+}
+
 std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
                                      const Target& target) {
   const int64_t lanes = target.Lanes(shape.dtype);
@@ -108,10 +115,7 @@ std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
   std::vector<TileSizes> tiles;
   for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
     TileSizes best{1, vectors, vectors * lanes};
-    // Beside the results: the column values that rows share, and one of a row.
-    for (int64_t rows = 2; rows <= kMaxRows &&
-                           (rows + 1) * vectors + 1 <= target.vector_registers;
-         ++rows) {
+    for (int64_t rows = 2; rows <= MostTileRows(vectors, target); ++rows) {
       const TileSizes tile{rows, vectors, best.columns};
       if (cycles(tile) < cycles(best)) best = tile;
     }

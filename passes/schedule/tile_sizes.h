@@ -2,6 +2,7 @@
 #define POLYLOOM_PASSES_SCHEDULE_TILE_SIZES_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "passes/target.h"
@@ -34,7 +35,13 @@ struct TileSizes {
   // Threads that own rows find most inputs in their own caches, layer after
   // layer.
   int64_t band_rows = 0;
+
+  // What a chooser calls the tile, as in "6x2".
+  std::string Name() const;
 };
+
+// The most rows of `vectors` that the registers hold.
+int64_t MostTileRows(int64_t vectors, const Target& target);
 
 // The best tile of each width, the best first.
 std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,

@@ -92,7 +92,7 @@ class Privatizer {
     const size_t position = web.writers.front();
     const Nest writer = nests_[position];
     if (web.private_loops < writer.dimensions.size() || writer.condition ||
-        writer.IsReduction() ||
+        writer.IsReduction() || !writer.tasklet.output.predicate.always() ||
         PostOrder(writer.tasklet.value).size() > kMaxSubstitutedNodes ||
         !std::ranges::all_of(web.readers, [&](size_t reader) {
           return CanRecompute(position, reader);
@@ -111,6 +111,11 @@ class Privatizer {
   bool CanRecompute(size_t writer, size_t reader) const {
     const Nest& definition = nests_[writer];
     const size_t depth = definition.dimensions.size();
+    // A read with a predicate may give zero instead.
+    const Memlet& scalar = definition.tasklet.output;
+    for (const Memlet& read : nests_[reader].Reads()) {
+      if (read.container == scalar.container && read != scalar) return false;
+    }
     size_t end = reader;
     if (nests_[reader].dimensions.size() > depth) {
       if (!IsCheap(definition.tasklet.value)) return false;
