@@ -44,11 +44,15 @@ namespace {
 
 enum class When : uint8_t { kAlways, kOptimizing, kMayChangeRounding };
 
+// Whether a stage also runs on the bodies of loops and branches, for a CPU.
+enum class Where : uint8_t { kTopLevel, kInBodiesToo };
+
 struct Stage {
   // `pass` takes the graph, and returns a status or nothing.
   template <typename Pass>
-  Stage(When when, std::string_view name, Pass pass)
-      : when(when), name(name), run([pass](Sdfg& sdfg) {
+  Stage(When when, std::string_view name, Pass pass,
+        Where where = Where::kTopLevel)
+      : when(when), where(where), name(name), run([pass](Sdfg& sdfg) {
           if constexpr (std::is_void_v<decltype(pass(sdfg))>) {
             pass(sdfg);
             return absl::OkStatus();
@@ -58,9 +62,16 @@ struct Stage {
         }) {}
 
   When when;
+  Where where;
   std::string_view name;
   std::function<absl::Status(Sdfg&)> run;
 };
+
+bool IsDue(When when, const PipelineOptions& options) {
+  return when == When::kAlways ||
+         (options.optimize && (when == When::kOptimizing ||
+                               options.float_mode == FloatMode::kRelaxed));
+}
 
 // Leaves the calls that a vendor's library or a later stage takes. Both sum in
 // an order of their own.
@@ -77,6 +88,7 @@ absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options) {
 // What comes first for every target.
 std::vector<Stage> GraphStages(const PipelineOptions& options) {
   using enum When;
+  using enum Where;
   return {
       {kOptimizing, "removing dead nodes", RemoveDeadNodes},
       {kMayChangeRounding, "folding batch norms", FoldBatchNorm},
@@ -89,21 +101,33 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
       {kOptimizing, "removing dead maps", RemoveDeadNodes},
       {kOptimizing, "eliding copies", ElideCopies},
       {kOptimizing, "folding constants", FoldConstants},
-      {kOptimizing, "inlining producers", InlineProducers},
-      {kOptimizing, "splitting reshaped loops", SplitAtDivisions},
+      {kOptimizing, "inlining producers", InlineProducers, kInBodiesToo},
+      {kOptimizing, "splitting reshaped loops", SplitAtDivisions, kInBodiesToo},
   };
 }
 
-std::vector<Stage> CpuStages(const ScheduleOptions& options) {
+absl::Status RunOnBody(Sdfg& body, const PipelineOptions& pipeline,
+                       const ScheduleOptions& options);
+
+std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
+                             const ScheduleOptions& options) {
   using enum When;
+  using enum Where;
+  const auto on_body = [&](Sdfg& body) {
+    return RunOnBody(body, pipeline, options);
+  };
   return {
-      {kOptimizing, "padding containers", PadContainers},
+      {kOptimizing, "padding containers", PadContainers, kInBodiesToo},
       {kOptimizing, "splitting concatenations", SplitAtConditions},
       {kOptimizing, "choosing layouts",
-       [&](Sdfg& sdfg) { ChooseLayouts(sdfg, options.target); }},
-      {kOptimizing, "parallelizing irregular maps", ParallelizeMaps},
+       [&](Sdfg& sdfg) { ChooseLayouts(sdfg, options.target); }, kInBodiesToo},
+      {kOptimizing, "parallelizing irregular maps", ParallelizeMaps,
+       kInBodiesToo},
       {kOptimizing, "scheduling loop bodies",
-       [&](Sdfg& sdfg) { return ScheduleBodies(sdfg, options); }},
+       [&, on_body](Sdfg& sdfg) {
+         return ScheduleBodies(sdfg, options, on_body);
+       },
+       kInBodiesToo},
       {kMayChangeRounding, "tiling attention",
        [&](Sdfg& sdfg) { return TileAttention(sdfg, options); }},
       {kMayChangeRounding, "applying Winograd",
@@ -112,10 +136,10 @@ std::vector<Stage> CpuStages(const ScheduleOptions& options) {
       {kOptimizing, "fusing layers",
        [&](Sdfg& sdfg) { return FuseLayers(sdfg, options); }},
       {kOptimizing, "tiling reductions",
-       [&](Sdfg& sdfg) { TileReductions(sdfg, options); }},
-      {kOptimizing, "packing weights", FoldConstants},
+       [&](Sdfg& sdfg) { TileReductions(sdfg, options); }, kInBodiesToo},
+      {kOptimizing, "packing weights", FoldConstants, kInBodiesToo},
       {kOptimizing, "fusing nests",
-       [&](Sdfg& sdfg) { FuseNests(sdfg, options); }},
+       [&](Sdfg& sdfg) { FuseNests(sdfg, options); }, kInBodiesToo},
       {kOptimizing, "balancing kernels", BalanceKernels},
       // Loops keep their calls of libm, and with them its last bit.
       {kMayChangeRounding, "expanding math functions", ExpandMath},
@@ -123,6 +147,19 @@ std::vector<Stage> CpuStages(const ScheduleOptions& options) {
        [&](Sdfg& sdfg) { OptimizeLoops(sdfg, options); }},
       {kOptimizing, "merging serial kernels", MergeSerialKernels},
   };
+}
+
+absl::Status RunOnBody(Sdfg& body, const PipelineOptions& pipeline,
+                       const ScheduleOptions& options) {
+  for (const std::vector<Stage>& stages :
+       {GraphStages(pipeline), CpuStages(pipeline, options)}) {
+    for (const Stage& stage : stages) {
+      if (stage.where == Where::kInBodiesToo && IsDue(stage.when, pipeline)) {
+        RETURN_IF_ERROR(stage.run(body));
+      }
+    }
+  }
+  return absl::OkStatus();
 }
 
 std::vector<Stage> GpuStages(const gpu::Options& options) {
@@ -154,12 +191,6 @@ std::vector<Stage> FinalStages() {
   };
 }
 
-bool IsDue(When when, const PipelineOptions& options) {
-  return when == When::kAlways ||
-         (options.optimize && (when == When::kOptimizing ||
-                               options.float_mode == FloatMode::kRelaxed));
-}
-
 }  // namespace
 
 absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
@@ -176,7 +207,7 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
   if (options.observe) options.observe("", sdfg);
   for (const std::vector<Stage>& stages :
        {GraphStages(options),
-        options.gpu ? GpuStages(mapping) : CpuStages(schedule),
+        options.gpu ? GpuStages(mapping) : CpuStages(options, schedule),
         FinalStages()}) {
     for (const Stage& stage : stages) {
       if (!IsDue(stage.when, options)) continue;

@@ -92,8 +92,6 @@ PartialResults SplitTerms(Sdfg& sdfg, Nest& nest, const Dimensions& terms,
   PartialResults partial =
       SplitReduction(sdfg, nest, kept, {part}, {part.iterator});
   nest.tasklet.output.predicate = update.output.predicate;
-  partial.clear.tasklet.value =
-      Scalar::Of(Neutral(*result.reduction, update.value.dtype()));
 
   Container& stage = sdfg[nest.tasklet.output.container];
   if (layout == PartsLie::kApart && stage.rank() > 1) {

@@ -63,9 +63,8 @@ class GroupPlanner {
 
  private:
   // The first operand that comes from beyond the L2 caches. The hardware
-  // fetches
-  // no next row during further passes over this one, and falls behind a long
-  // formula.
+  // fetches no next row during further passes over this one, and falls behind a
+  // long formula.
   void PrefetchInput(Body& kernel, const Dimensions& shared) const {
     const int64_t l2_bytes = options_.target.l2_bytes;
     for (const Nest& nest : nests_) {
@@ -102,7 +101,10 @@ class GroupPlanner {
     Dimensions reduced = nest.Reduced();
     for (const Dimension& dimension : shared) std::erase(kept, dimension);
     SortByStride(sdfg_, nest.tasklet.output, kept);
-    CoalesceContiguous(sdfg_, nest, kept);
+    // That reorders the terms of results that overlap, before isl sees them.
+    if (MayReorder(nest, options_.float_mode) || CoversOutput(sdfg_, nest)) {
+      CoalesceContiguous(sdfg_, nest, kept);
+    }
     Dimensions candidates = kept;
     if (MayReorder(nest, options_.float_mode)) {
       if (const std::optional<Memlet> read = LargestRead(sdfg_, nest)) {

@@ -7,16 +7,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "passes/graph/choose_layouts.h"
-#include "passes/graph/fold_constants.h"
-#include "passes/graph/inline_producers.h"
-#include "passes/graph/pad_containers.h"
 #include "passes/nest.h"
-#include "passes/schedule/fuse_nests.h"
-#include "passes/schedule/parallelize_maps.h"
 #include "passes/schedule/subprogram.h"
-#include "passes/schedule/tile_reductions.h"
-#include "passes/transforms/reindex.h"
 #include "passes/usage.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -57,26 +49,30 @@ std::vector<ContainerId> ScratchOf(const Sdfg& sdfg, const Usage& usage,
   return scratch;
 }
 
-absl::Status ScheduleProgram(Sdfg& sdfg, const ScheduleOptions& options) {
-  InlineProducers(sdfg);
-  SplitAtDivisions(sdfg);
-  PadContainers(sdfg);
-  ChooseLayouts(sdfg, options.target);
-  ParallelizeMaps(sdfg);
-  RETURN_IF_ERROR(ScheduleBodies(sdfg, options));
-  TileReductions(sdfg, options);
-  RETURN_IF_ERROR(FoldConstants(sdfg));
-  FuseNests(sdfg, options);
-  return absl::OkStatus();
+// Only the top level gives sizes to temporaries. Those from `first` on may have
+// taken theirs from `outer`, or from a let of `body`.
+bool HasVaryingTemporary(const Sdfg& sdfg, size_t first,
+                         std::vector<Symbol> outer, const Body& body) {
+  for (const Node& node : body) {
+    if (const auto* let = node.As<Let>()) outer.push_back(let->symbol);
+  }
+  for (size_t i = first; i < sdfg.containers().size(); ++i) {
+    for (const SymInt& size : sdfg.containers()[i].shape) {
+      if (std::ranges::any_of(outer, [&](const Symbol& symbol) {
+            return Uses(size, symbol.name);
+          })) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace
 
-absl::Status ScheduleBodies(Sdfg& sdfg, const ScheduleOptions& options) {
+absl::Status ScheduleBodies(Sdfg& sdfg, const ScheduleOptions& options,
+                            absl::FunctionRef<absl::Status(Sdfg&)> schedule) {
   const Usage usage(sdfg);
-  const auto schedule = [&](Sdfg& part) {
-    return ScheduleProgram(part, options);
-  };
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
     Node& node = sdfg.body[position];
     if (node.As<Map>() != nullptr || !HasNests(node)) continue;
@@ -86,8 +82,15 @@ absl::Status ScheduleBodies(Sdfg& sdfg, const ScheduleOptions& options) {
       Body taken = std::exchange(*body, {});
       const std::vector<ContainerId> scratch =
           ScratchOf(sdfg, usage, position, taken);
-      ASSIGN_OR_RETURN(*body, RewriteAsProgram(sdfg, std::move(taken), outer,
-                                               scratch, schedule));
+      const size_t first_new = sdfg.containers().size();
+      ASSIGN_OR_RETURN(*body,
+                       RewriteAsProgram(sdfg, taken, outer, scratch, schedule));
+      if (HasVaryingTemporary(sdfg, first_new, outer, taken)) {
+        options.refused(node.location,
+                        Unsupported("its schedule needs memory of a size "
+                                    "that is known only inside it"));
+        *body = std::move(taken);
+      }
     }
   }
   // Drops the weights that have been packed.

@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_SCHEDULE_SCHEDULE_BODIES_H_
 #define POLYLOOM_PASSES_SCHEDULE_SCHEDULE_BODIES_H_
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "passes/schedule/options.h"
 #include "sdfg/sdfg.h"
@@ -8,8 +9,10 @@
 namespace polyloom {
 
 // Schedules the nests inside loops and branches, such as the steps of a
-// recurrent layer. Each body is a program of its own, for all threads.
-absl::Status ScheduleBodies(Sdfg& sdfg, const ScheduleOptions& options);
+// recurrent layer. Each body is a program of its own, for all threads, and
+// goes through `schedule`.
+absl::Status ScheduleBodies(Sdfg& sdfg, const ScheduleOptions& options,
+                            absl::FunctionRef<absl::Status(Sdfg&)> schedule);
 
 }  // namespace polyloom
 

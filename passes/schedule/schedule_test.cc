@@ -1,8 +1,10 @@
+#include <cmath>
 #include <string>
 
 #include "passes/schedule/fuse_nests.h"
 #include "passes/schedule/merge_serial_kernels.h"
 #include "passes/schedule/parallelize_maps.h"
+#include "passes/schedule/schedule_bodies.h"
 #include "passes/schedule/tile_reductions.h"
 #include "passes/schedule/tile_sizes.h"
 #include "passes/testing.h"
@@ -103,6 +105,26 @@ TEST(FuseNests, StreamsALargeOutputThatIsNotReadAgain) {
                     HasSubstr("small: float32[16]\n")));
 }
 
+TEST(FuseNests, KeepsTheSignOfASumOfNegativeZeros) {
+  Sdfg sdfg = Parse(R"(
+    output y: float32[]
+    y[] = -0.0
+    map i in 0:64 { y[] add= -0.0 })");
+  Fuse(sdfg);
+  EXPECT_THAT(ToText(sdfg), HasSubstr("y_part"));
+  EXPECT_TRUE(std::signbit(Results(sdfg).at(0).elements<float>()[0]));
+}
+
+TEST(FuseNests, KeepsTheStrictOrderOfResultsThatOverlap) {
+  const auto fuse = [](Sdfg& sdfg) {
+    FuseNests(sdfg, {.float_mode = FloatMode::kStrict});
+  };
+  ExpectUnchanged(fuse, R"(
+    input x: float32[16, 2, 9]
+    inout y: float32[40]
+    map j in 0:2, i in 0:16, k in 0:9 { y[2*i + j + k] add= x[i, j, k] })");
+}
+
 constexpr char kSmall[] = R"(
     input x: float32[15]
     output y: float32[15]
@@ -163,6 +185,31 @@ TEST(ParallelizeMaps, LeavesAHistogramToOneThread) {
       counts[bin] add= 1
     })"),
               Not(HasSubstr("parallel")));
+}
+
+TEST(ScheduleBodies, LeavesAStepThatWouldPackAGrowingOperand) {
+  std::string remark;
+  const ScheduleOptions options{
+      .refused = [&](const SourceLocation&, const absl::Status& reason) {
+        remark = reason.message();
+      }};
+  const auto schedule = [&](Sdfg& sdfg) {
+    return ScheduleBodies(sdfg, options, [](Sdfg& body) {
+      Tile(body);
+      return absl::OkStatus();
+    });
+  };
+  ExpectUnchanged(schedule, R"(
+    input a: float32[16, 9]
+    input b: float32[16, 9]
+    temporary t: float32[16, 16]
+    inout y: float32[16, 16]
+    loop n in 2:10 {
+      map i in 0:16, j in 0:16 { t[i, j] = 0.0 }
+      map i in 0:16, j in 0:16, k in 0:n { t[i, j] add= a[i, k] * b[j, k] }
+      map i in 0:16, j in 0:16 { y[i, j] = y[i, j] + t[i, j] }
+    })");
+  EXPECT_THAT(remark, HasSubstr("known only inside it"));
 }
 
 TEST(MergeSerialKernels, LeavesOneNode) {

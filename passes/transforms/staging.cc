@@ -66,8 +66,8 @@ PartialResults SplitReduction(Sdfg& sdfg, Nest& nest, const Coordinates& kept,
   const Memlet partial = AddStage(sdfg, result.container, "part", coordinates);
   nest.tasklet.output = Substitute(partial, to_point);
   nest.tasklet.output.reduction = result.reduction;
-  const Scalar identity = Scalar::Of(Identity(*result.reduction, dtype));
-  return {{dimensions, {partial, identity}, nest.location},
+  const Scalar neutral = Scalar::Of(Neutral(*result.reduction, dtype));
+  return {{dimensions, {partial, neutral}, nest.location},
           {dimensions, {result, Scalar::Read(partial, dtype)}, nest.location}};
 }
 
