@@ -271,6 +271,31 @@ TEST(RemarksTest, BecomeTheReasonsOfTheStatementsInside) {
                                             "of loop j are not affine"))));
 }
 
+TEST(ExplainTest, FollowsEachScalarOnceHoweverManyReadIt) {
+  constexpr int kScalars = 48;
+  std::string containers;
+  std::string statements;
+  for (int k = 0; k < kScalars; ++k) {
+    containers += absl::Substitute("temporary t$0: float32[]\n", k);
+    statements += absl::Substitute(
+        "t$0[] = $1 @(\"f.c\", $2, \"\")\n", k,
+        k < 2 ? "x[i]" : absl::Substitute("t$0[] * t$1[]", k - 1, k - 2),
+        k + 1);
+  }
+  const std::string report = Report(absl::Substitute(
+      R"(
+    input x: float32[1000]
+    output y: float32[1000]
+    $0
+    loop i in 0:1000 {
+      $1
+      y[i] = t$2[] @("f.c", 99, "")
+    })",
+      containers, statements, kScalars - 1));
+  EXPECT_THAT(Under(report, "f.c:3:"),
+              ElementsAre("fused computed inside line 99"));
+}
+
 TEST(PlacementTest, CountsBoxesExactlyAndTrianglesClosely) {
   const Sdfg sdfg = Parse(R"(
     symbol n in [1, 4096] typical 1000

@@ -54,7 +54,8 @@ bool IsSubstituted(const Subject& subject) {
 
 // Those that read the scalar before it is written again.
 void AddReadersOfScalar(const Subjects& subjects, const Subject& subject,
-                        std::set<SiteId>& hosts) {
+                        std::set<SiteId>& visited, std::set<SiteId>& hosts) {
+  if (!visited.insert(subject.id).second) return;
   const Placement& source = subject.main->source;
   const ContainerId scalar = source.tasklet()->output.container;
   const auto tests_it = [&](const Node* node) {
@@ -72,7 +73,7 @@ void AddReadersOfScalar(const Subjects& subjects, const Subject& subject,
         (Reads(next->source, scalar) ||
          std::ranges::any_of(next->source.ancestors, tests_it))) {
       if (IsSubstituted(reader)) {
-        AddReadersOfScalar(subjects, reader, hosts);
+        AddReadersOfScalar(subjects, reader, visited, hosts);
       } else {
         hosts.insert(reader.id);
       }
@@ -223,7 +224,10 @@ std::optional<Absorption> AbsorptionOf(const Subjects& subjects,
   std::set<SiteId> found;
   Fate::Kind kind = Fate::Kind::kInlined;
   const auto fate = subjects.trace.fates.find(subject.location);
-  if (IsSubstituted(subject)) AddReadersOfScalar(subjects, subject, found);
+  if (IsSubstituted(subject)) {
+    std::set<SiteId> visited;
+    AddReadersOfScalar(subjects, subject, visited, found);
+  }
   if (found.empty() && fate != subjects.trace.fates.end()) {
     kind = fate->second.kind;
     std::set<std::string> visited = {subject.location};

@@ -157,14 +157,13 @@ void Tracer::NoteMovedWeights(const std::string& location,
   if (!fate.hosts.empty()) trace_.fates[location] = std::move(fate);
 }
 
-bool Tracer::Hear(std::string_view remark) {
+void Tracer::Hear(std::string_view remark) {
   constexpr std::string_view kMiddle = ": not fully optimized: ";
   const size_t middle = remark.rfind(kMiddle);
-  if (middle == std::string_view::npos) return false;
+  if (middle == std::string_view::npos) return;
   trace_.refusals.push_back(
       {std::string(remark.substr(0, middle)),
        std::string(remark.substr(middle + kMiddle.size()))});
-  return true;
 }
 
 Trace Tracer::Finish() { return std::exchange(trace_, {}); }

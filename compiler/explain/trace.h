@@ -47,8 +47,8 @@ class Tracer {
  public:
   // For CompileOptions::observe. An empty stage starts a new trace.
   void Observe(std::string_view stage, const Sdfg& sdfg);
-  // For CompileOptions::remark. Returns whether the remark is a pass's.
-  bool Hear(std::string_view remark);
+  // For CompileOptions::remark. Keeps only those of passes.
+  void Hear(std::string_view remark);
 
   Trace Finish();
 
