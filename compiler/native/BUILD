@@ -160,6 +160,7 @@ cc_library(
         "//sdfg/support:status",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
         "@llvm-project//lld",
         "@llvm-project//llvm",
     ],

@@ -1,5 +1,8 @@
 #include "compiler/native/link_library.h"
 
+#include <unistd.h>
+
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -9,6 +12,7 @@
 #include "absl/log/check.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "compiler/native/memory_file.h"
 #include "lld/Common/Driver.h"
@@ -22,6 +26,24 @@
 LLD_HAS_DRIVER(elf)
 
 namespace polyloom {
+namespace {
+
+// lld maps its output into memory, so on a full disk it would die of SIGBUS.
+absl::Status CheckRoom(const char* output,
+                       absl::Span<const std::string_view> inputs) {
+  uint64_t needed = uint64_t{1} << 16;
+  for (const std::string_view input : inputs) needed += input.size();
+  const auto space = llvm::sys::fs::disk_space(output);
+  // Some file systems do not say. Root may use the reserve.
+  if (!space || space->capacity == 0 ||
+      (geteuid() == 0 ? space->free : space->available) >= needed) {
+    return absl::OkStatus();
+  }
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "no space left for ", output, "; free some, or set $TMPDIR"));
+}
+
+}  // namespace
 
 absl::StatusOr<std::string> LinkLibrary(
     absl::Span<const std::string_view> inputs,
@@ -43,6 +65,7 @@ absl::StatusOr<std::string> LinkLibrary(
                                "cannot create a temporary file in $TMPDIR");
   }
   const llvm::FileRemover remover(output);
+  RETURN_IF_ERROR(CheckRoom(output.c_str(), inputs));
 
   // One thread, or lld would leave a thread pool in the process.
   std::vector<const char*> arguments = {"ld.lld", "--shared", "--threads=1",
