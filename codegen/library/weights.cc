@@ -17,6 +17,8 @@
 namespace polyloom::library {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr int64_t kAlignment = 64;
 // The header follows its length, a little-endian uint64.
 constexpr int64_t kLengthBytes = 8;
@@ -34,15 +36,17 @@ std::string FormatName(DType dtype) {
 }  // namespace
 
 WeightsFile::WeightsFile(const Sdfg& sdfg) {
-  nlohmann::ordered_json header = {{"__metadata__", nullptr}};
+  Json header = {{"__metadata__", nullptr}};
   std::string digests;
   const auto append = [&](std::string_view name, const Array& array) {
     const int64_t end = data_size_ + std::ssize(array.bytes());
-    // The number keeps users' names apart from ours.
-    header[absl::StrCat(tensors_.size(), ":", absl::CEscape(name))] = {
-        {"dtype", FormatName(array.dtype())},
-        {"shape", array.shape()},
-        {"data_offsets", {data_size_, end}}};
+    // The number keeps users' names apart from ours, and so makes a search of
+    // all earlier keys needless.
+    header.get_ref<Json::object_t&>().emplace_back(
+        absl::StrCat(tensors_.size(), ":", absl::CEscape(name)),
+        Json{{"dtype", FormatName(array.dtype())},
+             {"shape", array.shape()},
+             {"data_offsets", {data_size_, end}}});
     digests += Digest(array.bytes());
     tensors_.push_back(array);
     data_size_ = end;
