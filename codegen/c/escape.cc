@@ -26,8 +26,7 @@ constexpr std::string_view kReserved =
     " true try typedef typeid typename typeof typeof_unqual union unix"
     " unreachable unsigned using virtual void volatile while xor xor_eq"
     // From the headers that nvcc includes.
-    " errno math_errhandling"
-    " stderr stdin stdout ";
+    " errno math_errhandling st_atime st_ctime st_mtime stderr stdin stdout ";
 
 constexpr size_t kLongestIdentifier = 48;
 

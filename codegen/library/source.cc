@@ -51,13 +51,15 @@ std::string PrintExports(std::string_view prefix, bool has_device) {
 }  // namespace
 
 std::string PrefixOf(std::string_view name) {
-  // The C library has functions with these prefixes and our suffixes.
+  // libc and libgomp have functions with these prefixes and our suffixes, which
+  // a library would displace.
   constexpr std::string_view kTaken =
-      " cnd epoll memfd mtx pthread sem thrd timer timerfd tss ";
+      " acc argz cnd epoll memfd mtx pthread sem svc thrd timer timerfd tss ";
   const std::string prefix = c::Identifier(name);
-  return absl::StrContains(kTaken, absl::StrCat(" ", prefix, " "))
-             ? prefix + "_model"
-             : prefix;
+  const bool is_taken =
+      absl::StrContains(kTaken, absl::StrCat(" ", prefix, " ")) ||
+      prefix.starts_with("pthread_") || prefix.starts_with("posix_spawn");
+  return is_taken ? prefix + "_model" : prefix;
 }
 
 std::string Section(std::string_view title) {

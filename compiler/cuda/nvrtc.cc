@@ -39,8 +39,7 @@ absl::StatusOr<CudaApi> LoadNvrtc() {
   }
   return absl::UnavailableError(
       "no NVRTC: cannot load libnvrtc.so.13 or libnvrtc.so.12; install the "
-      "CUDA "
-      "toolkit, and set CUDA_HOME unless it is in /usr/local/cuda");
+      "CUDA toolkit, and set CUDA_HOME unless it is in /usr/local/cuda");
 }
 
 // `kind` is "CUBIN", "PTX" or "ProgramLog".

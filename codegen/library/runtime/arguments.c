@@ -3,9 +3,9 @@
 //   PL_INPUTS, PL_OUTPUTS, PL_SYMBOLS   how many there are of each
 //   PL_MEASURED                         the symbols that a call adds to those
 //   PL_SIZES                            the sum of all arguments' ranks
-//   PL_FAULTS, PL_FAULT_BYTES           their number, and their end in the
-//   arena pl_arguments, pl_symbols, pl_faults their descriptions pl_measure,
-//   pl_settle               the sizes before a call, and after it
+//   PL_FAULTS, PL_FAULT_BYTES           their number, and where they end
+//   pl_arguments, pl_symbols, pl_faults their descriptions
+//   pl_measure, pl_settle               the sizes before a call, and after it
 
 #define PL_TRY(call)                          \
   do {                                        \
