@@ -26,7 +26,7 @@ struct Generated {
 // Prints a valid graph that has been mapped to a GPU, as docs/ir.md describes.
 // Fails if a temporary has no place in the arena, or a kernel is beyond the
 // GPU's limits.
-absl::StatusOr<Generated> Generate(const Sdfg& sdfg,
+absl::StatusOr<Generated> Generate(const Sdfg& mapped,
                                    const Options& options = {});
 
 }  // namespace polyloom::cuda

@@ -12,6 +12,7 @@
 #include "codegen/cuda/gpu_c.h"
 #include "codegen/cuda/kernel.h"
 #include "codegen/library/execute.h"
+#include "codegen/library/kernel_text.h"
 #include "codegen/library/source.h"
 #include "sdfg/support/status.h"
 
@@ -79,7 +80,7 @@ absl::StatusOr<Launch> Module::Add(const Sdfg& sdfg, const Node& node) {
   }
   c::Function named(sdfg, prelude_, {.strict = options_.strict});
   // Without the second bound, ptxas would spill to fit one more block.
-  absl::StrAppend(&kernels_, "extern \"C\" __global__ void __launch_bounds__(",
+  absl::StrAppend(&kernels_, library::kGpuKernelStart, "__launch_bounds__(",
                   shape.threads, ", 1) ", name,
                   PrintKernel(named, node, options_.most_blocks));
   table_.Line("PL_KERNEL(", name, ", ", resources, "),");

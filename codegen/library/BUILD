@@ -21,8 +21,10 @@ cc_library(
     name = "library",
     srcs = [
         "execute.cc",
+        "faults.cc",
         "header.cc",
         "header.h",
+        "kernel_text.cc",
         "routine.cc",
         "runtime/checksum.h",
         "signature.cc",
@@ -31,6 +33,8 @@ cc_library(
     ],
     hdrs = [
         "execute.h",
+        "faults.h",
+        "kernel_text.h",
         "routine.h",
         "signature.h",
         "source.h",

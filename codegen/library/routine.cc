@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "codegen/c/escape.h"
 #include "codegen/c/index.h"
 #include "codegen/library/signature.h"
 #include "codegen/library/sizes_c.h"
@@ -80,13 +81,20 @@ std::map<std::string, std::string> StandardNames() {
 }
 
 // Puts `prefix` on the names at file scope: "pl_...", "PL_...", and vector
-// types such as "f32x8_t". Variables are never named like these.
+// types such as "f32x8_t". Variables are never named like these. Comments stay,
+// since they name users' files.
 std::string WithPrefix(std::string_view code, std::string_view prefix) {
   const auto is_word = [](char c) {
     return absl::ascii_isalnum(c) || c == '_';
   };
   std::string result;
   while (!code.empty()) {
+    if (code.starts_with("//")) {
+      const std::string_view comment = code.substr(0, code.find('\n'));
+      result += comment;
+      code.remove_prefix(comment.size());
+      continue;
+    }
     const size_t length =
         std::ranges::find_if_not(code, is_word) - code.begin();
     std::string_view word = code.substr(0, std::max<size_t>(length, 1));
@@ -137,7 +145,8 @@ std::string PrintChecks(const Sdfg& sdfg, const CallContract& contract,
     const std::string name = absl::StrCat("s", count);
     parameters.push_back("int64_t " + name);
     out.Line("if (", name, " < ", symbol.range.min, " || ", name, " > ",
-             symbol.range.max, ") return false;  // ", symbol.name);
+             symbol.range.max, ") return false;  // ",
+             c::CommentText(symbol.name));
     out.Line("symbols[", count++, "] = ", name, ";");
   }
   out.Line("const int64_t work = ", checked(contract.work), ";");

@@ -57,6 +57,7 @@ cc_test(
     srcs = ["units_test.cc"],
     deps = [
         ":openmp",
+        "//codegen/library",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],

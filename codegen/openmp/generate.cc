@@ -1,16 +1,20 @@
 #include "codegen/openmp/generate.h"
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "codegen/c/prelude.h"
+#include "codegen/library/faults.h"
 #include "codegen/openmp/cpu_c.h"
 #include "codegen/openmp/kernels.h"
 #include "codegen/openmp/model_c.h"
 #include "codegen/openmp/probe_c.h"
 #include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom::openmp {
 namespace {
@@ -40,11 +44,21 @@ constexpr std::string_view kNoContraction = R"(
 #endif
 )";
 
-}  // namespace
+using Originals = absl::flat_hash_map<const Node*, const Node*>;
 
-absl::StatusOr<library::Source> Generate(const Sdfg& sdfg,
-                                         const Options& options) {
-  RETURN_IF_ERROR(CheckPrintable(sdfg));
+// Of the nodes that may be kernels.
+void NoteOriginals(const Body& copy, const Body& body, Originals& originals) {
+  for (size_t i = 0; i < body.size(); ++i) {
+    originals[&copy[i]] = &body[i];
+    if (copy[i].As<Map>() != nullptr) continue;
+    for (size_t j = 0; const Body* inner : BodiesOf(body[i])) {
+      NoteOriginals(*BodiesOf(copy[i])[j++], *inner, originals);
+    }
+  }
+}
+
+absl::StatusOr<library::Source> Print(const Sdfg& sdfg,
+                                      const Options& options) {
   library::WeightsFile weights(sdfg);
   c::Prelude prelude;
   const std::string code = absl::StrCat(
@@ -63,6 +77,22 @@ absl::StatusOr<library::Source> Generate(const Sdfg& sdfg,
                                      std::move(weights), prelude, code));
   library.source.insert(
       0, absl::StrCat(kOpening, options.strict ? kNoContraction : ""));
+  return library;
+}
+
+}  // namespace
+
+absl::StatusOr<library::Source> Generate(const Sdfg& sdfg,
+                                         const Options& options) {
+  RETURN_IF_ERROR(CheckPrintable(sdfg));
+  Sdfg copy = sdfg;
+  library::EndLoopsAtFaults(copy, library::Device::kCpu);
+  ASSIGN_OR_RETURN(library::Source library, Print(copy, options));
+  if (options.probes != nullptr) {
+    Originals originals;
+    NoteOriginals(copy.body, sdfg.body, originals);
+    for (Probe& probe : *options.probes) probe.node = originals.at(probe.node);
+  }
   return library;
 }
 

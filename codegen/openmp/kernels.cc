@@ -14,7 +14,7 @@
 #include "codegen/c/statement.h"
 #include "codegen/c/tasklet.h"
 #include "codegen/library/execute.h"
-#include "codegen/openmp/units.h"
+#include "codegen/library/kernel_text.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
@@ -200,7 +200,7 @@ class TeamPrinter {
     if (options_.probes != nullptr) LeaveProbe();
     if (is_new) {
       c::Function named(sdfg_, team_.prelude(), {.strict = team_.strict()});
-      absl::StrAppend(&kernels_, kKernelStart, entry->second,
+      absl::StrAppend(&kernels_, library::kCpuKernelStart, entry->second,
                       PrintKernel(named, node));
     }
   }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "codegen/library/kernel_text.h"
 
 namespace polyloom::openmp {
 namespace {
@@ -23,25 +23,30 @@ constexpr std::string_view kSharedStart =
 }  // namespace
 
 std::vector<std::string> SplitIntoUnits(std::string_view source) {
-  const std::vector<std::string_view> pieces =
-      absl::StrSplit(source, absl::StrCat("\n", kKernelStart, "pl_kernel_"));
+  const std::vector<library::KernelText> kernels = library::FindKernels(source);
   const size_t count =
-      std::min({source.size() / kBytesOfUnit, kMostUnits, pieces.size() - 1});
+      std::min({source.size() / kBytesOfUnit, kMostUnits, kernels.size()});
   if (count < 2) return {std::string(source)};
 
+  const auto start_of = [&](const library::KernelText& kernel) -> size_t {
+    return kernel.definition.data() - source.data();
+  };
   // All before the first kernel is static.
-  std::vector<std::string> units(count, std::string(pieces.front()));
-  std::string main(pieces.front());
-  for (size_t i = 1; i < pieces.size(); ++i) {
-    constexpr std::string_view kEnd = "\n}\n";
-    const std::string_view piece = pieces[i];
-    const size_t end = piece.find(kEnd) + kEnd.size();
-    const std::string start = absl::StrCat("\n", kSharedStart, "pl_kernel_");
+  std::vector<std::string> units(
+      count, std::string(source.substr(0, start_of(kernels.front()))));
+  std::string main;
+  size_t done = 0;
+  for (const library::KernelText& kernel : kernels) {
+    const std::string_view function =
+        kernel.definition.substr(library::kCpuKernelStart.size());
     absl::StrAppend(&*std::ranges::min_element(units, {}, &std::string::size),
-                    start, piece.substr(0, end));
-    absl::StrAppend(&main, start, piece.substr(0, piece.find('{')), ";",
-                    piece.substr(end));
+                    kSharedStart, function);
+    absl::StrAppend(&main, source.substr(done, start_of(kernel) - done),
+                    kSharedStart, function.substr(0, function.find('{')),
+                    ";\n");
+    done = start_of(kernel) + kernel.definition.size();
   }
+  main += source.substr(done);
   units.insert(units.begin(), std::move(main));
   return units;
 }

@@ -7,11 +7,6 @@
 
 namespace polyloom::openmp {
 
-// What the definition of a kernel starts with, at the start of a line. The
-// first line that is only "}" ends it.
-inline constexpr std::string_view kKernelStart =
-    "__attribute__((noinline)) static void ";
-
 // Spreads the kernels of a library's source over translation units that can be
 // compiled side by side. They depend on the source alone, not on the machine.
 std::vector<std::string> SplitIntoUnits(std::string_view source);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "codegen/library/kernel_text.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -21,8 +22,8 @@ using ::testing::StartsWith;
 std::string SourceOf(int kernels, int bytes) {
   std::string source = "typedef int first;\n";
   for (int i = 0; i < kernels; ++i) {
-    absl::StrAppend(&source, kKernelStart, "pl_kernel_", i, "(void) {\n  {\n",
-                    std::string(bytes, ';'), "\n  }\n}\n\n");
+    absl::StrAppend(&source, library::kCpuKernelStart, "pl_kernel_", i,
+                    "(void) {\n  {\n", std::string(bytes, ';'), "\n  }\n}\n\n");
   }
   return source + "int last;\n";
 }

@@ -40,6 +40,9 @@ cc_library(
         deps = [
             ":testing",
             "//codegen/cuda",
+            "//codegen/library",
+            "//codegen/openmp",
+            "//compiler/native:build_library",
             "//sdfg",
             "//sdfg/interpreter:random_inputs",
             "//sdfg/support:testing",

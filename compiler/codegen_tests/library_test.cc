@@ -7,8 +7,11 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <variant>
 
+#include "absl/strings/substitute.h"
 #include "compiler/codegen_tests/testing.h"
+#include "compiler/native/build_library.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "sdfg/interpreter/random_inputs.h"
@@ -58,6 +61,154 @@ TEST(FaultTest, FailsTheCallWithItsMessage) {
   EXPECT_EQ(outcome(-1), "x is \"negative\" %s");
   EXPECT_EQ(outcome(10), "large");
   EXPECT_EQ(outcome(9), "ok");
+}
+
+// Each graph walks from `start` along `next` up to a 0. A clamped index would
+// keep it at the last element for ever.
+class WalkTest : public testing::TestWithParam<const char*> {};
+
+TEST_P(WalkTest, EndsAtAFault) {
+  const TestLibrary library(Parse(absl::Substitute(
+      R"(
+    input next: int64[4]
+    input start: int64[]
+    fault outside: bool[] offset(0)
+    temporary at: int64[2] offset(64)
+    output steps: int64[2]
+    map i in 0:2 {
+      at[i] = start[]
+      steps[i] = 0
+    })" + std::string(GetParam()),
+      TestsCuda() ? "grid" : "parallel", TestsCuda() ? "grid" : "sequential",
+      TestsCuda() ? "thread" : "sequential")));
+  for (const int64_t first : {2, 9, 1}) {
+    Array next = Array::Of<int64_t>({4}, {0, 0, 1, 9});
+    Array start = Array::Of<int64_t>({}, {first});
+    Array steps(DType::kInt64, {2});
+    const polyloom_tensor inputs[] = {TensorOf(next), TensorOf(start)};
+    const polyloom_tensor output = TensorOf(steps);
+    polyloom_error error = {};
+    EXPECT_EQ(library->run(library.model(), inputs, &output, &error),
+              first == 9 ? POLYLOOM_FAULT : POLYLOOM_OK);
+    EXPECT_STREQ(error.message, first == 9 ? "outside" : "");
+    if (first != 9) {
+      EXPECT_THAT(steps.elements<int64_t>(), ElementsAre(first, first));
+    }
+  }
+}
+
+// In one thread; around a team or launches; in each thread, behind the check;
+// in each thread, around the check; and behind such threads.
+INSTANTIATE_TEST_SUITE_P(Loops, WalkTest,
+                         testing::Values(R"(
+    loop i in 0:2 {
+      while 0 < at[i] {
+        outside[] max= 3 < at[i]
+        let k in 0:4 = at[i]
+        at[i] = next[k]
+        steps[i] add= 1
+      }
+    })",
+                                         R"(
+    while 0 < at[0] {
+      outside[] max= 3 < at[0]
+      map i in 0:2 $0 {
+        let k in 0:4 = at[i]
+        at[i] = next[k]
+        steps[i] add= 1
+      }
+    })",
+                                         R"(
+    map i in 0:2 $1 {
+      outside[] max= 3 < at[i]
+    }
+    map i in 0:2 $0 {
+      while 0 < at[i] {
+        let k in 0:4 = at[i]
+        at[i] = next[k]
+        steps[i] add= 1
+      }
+    })",
+                                         R"(
+    map b in 0:1 $1 {
+      map i in 0:2 $2 {
+        while 0 < at[i] {
+          outside[] max= 3 < at[i]
+          let k in 0:4 = at[i]
+          at[i] = next[k]
+          steps[i] add= 1
+        }
+      }
+    }
+    while 0 < at[0] {
+      steps[0] = 7
+    })"));
+
+TEST(NamesTest, NeverBecomeCode) {
+  const std::string awkward[] = {"for",
+                                 "int32_t",
+                                 "f32x8_t",
+                                 "pl_this",
+                                 "pl_kernel_0",
+                                 "expf",
+                                 "NULL",
+                                 "linux",
+                                 "__asm__",
+                                 "omp_get_max_threads",
+                                 "i",
+                                 "I",
+                                 "t0",
+                                 "9 lives",
+                                 "*/ oops(); /*",
+                                 "a\noops;",
+                                 "\"; oops(\"",
+                                 "oops\\",
+                                 "oops?\?/",
+                                 "%s%n",
+                                 "\xff\xfe",
+                                 "$prefix",
+                                 "true",
+                                 "#",
+                                 std::string(300, 'x'),
+                                 "free",
+                                 "class",
+                                 "threadIdx",
+                                 "pl_shared",
+                                 "\\\noops;",
+                                 "\r#error",
+                                 "\n}\n"};
+  Sdfg sdfg = Parse(R"(
+    inout x: float32[2, 8]
+    map i in 0:2 parallel, l in 0:8 vector {
+      x[i, l] = exp(x[i, l])
+    })");
+  Body& tasklets = std::get<Map>(sdfg.body[0].content).body;
+  const Memlet x = std::get<Tasklet>(tasklets[0].content).output;
+  for (const std::string& name : awkward) {
+    const ContainerId id =
+        sdfg.Add({name, DType::kFloat32, {2, 8}, Role::kOutput});
+    const Scalar value = Scalar::Read(x, DType::kFloat32);
+    tasklets.push_back(
+        {Tasklet{{id, x.subscripts}, value * value}, {name, 1, name}});
+  }
+  EXPECT_TRUE(MatchesInterpreter(sdfg, 0, {.name = "\"oops\n"}));
+  const TestLibrary library(sdfg);
+  for (int i = 1; const std::string& name : awkward) {
+    EXPECT_EQ(library->arguments[i++].name, name);
+  }
+  for (const std::string& name : awkward) {
+    const std::string header = Print(sdfg, {.name = name}).value().header;
+    const auto built = BuildSharedLibrary(
+        "#pragma clang diagnostic error \"-Wall\"\n" + header,
+        {.links_openmp = false});
+    EXPECT_TRUE(built.ok()) << built.status();
+  }
+}
+
+TEST(NamesTest, DisplaceNoFunctionOfTheSystem) {
+  EXPECT_EQ(library::PrefixOf("timer"), "timer_model");
+  EXPECT_EQ(library::PrefixOf("pthread-mutex"), "pthread_mutex_model");
+  EXPECT_EQ(library::PrefixOf("sem_seg"), "sem_seg");
 }
 
 TEST(MeasuredTest, ReportsTheBoundAndThenTheActualShape) {

@@ -1,5 +1,9 @@
 #include <string>
+#include <vector>
 
+#include "codegen/library/kernel_text.h"
+#include "codegen/library/routine.h"
+#include "codegen/openmp/generate.h"
 #include "compiler/codegen_tests/testing.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -118,6 +122,45 @@ TEST(KernelsTest, EmptyGraphsAndTensors) {
     map i in 0:n parallel, j in 0:2 parallel {
       y[i, j] = x[i]
     })")));
+}
+
+TEST(GenerateTest, ProbesPointIntoTheGivenGraph) {
+  const Sdfg sdfg = Parse(R"(
+    inout x: int32[4]
+    fault large: bool[] offset(0)
+    while 0:int32 < x[0] {
+      large[] max= 9:int32 < x[0]
+      map i in 0:4 parallel {
+        x[i] add= -1:int32
+      }
+    })");
+  std::vector<openmp::Probe> probes;
+  ASSERT_TRUE(openmp::Generate(sdfg, {.probes = &probes}).ok());
+  ASSERT_EQ(probes.size(), 2);
+  const Body& body = sdfg.body[0].As<While>()->body;
+  EXPECT_EQ(probes[0].node, &body.front());
+  EXPECT_EQ(probes[1].node, &body.back());
+}
+
+TEST(KernelTextTest, FindsTheKernelsOfBothTargetsAndNoImitation) {
+  Sdfg sdfg = Parse(R"(
+    inout x: int32[2]
+    x[0] = 1:int32
+    x[1] = 2:int32)");
+  sdfg.body[0].location.label =
+      "\n" + std::string(library::kCpuKernelStart) + "pl_kernel_7(\n}\n";
+  for (const bool cuda : {false, true}) {
+    const std::string source = SourceOf(sdfg, {.cuda = cuda});
+    const auto kernels = library::FindKernels(source);
+    ASSERT_EQ(kernels.size(), 2);
+    EXPECT_EQ(kernels[1].name, cuda ? "model_kernel_1" : "pl_kernel_1");
+    EXPECT_TRUE(kernels[1].definition.ends_with(" {\n  x[1] = 2;\n}\n"));
+  }
+}
+
+TEST(IsolateTest, RenamesCodeButNotTheFilesInComments) {
+  EXPECT_THAT(library::Isolate("// pl_a/matrix_t.c:3\npl_f();\n", {}),
+              HasSubstr("// pl_a/matrix_t.c:3\npolyloom_f();\n"));
 }
 
 TEST(GenerateTest, RefusesWhatItCannotPrint) {

@@ -275,33 +275,5 @@ TEST(RegisterTileTest, IsOneMultiplyAddForEachVector) {
                                         "*(const f32x8_t*)&b[16 * k + 8];"));
 }
 
-TEST(NamesTest, NeverBecomeCode) {
-  const std::string awkward[] = {
-      "for",      "int32_t",     "f32x8_t", "pl_this",  "pl_kernel_0",
-      "expf",     "NULL",        "linux",   "__asm__",  "omp_get_max_threads",
-      "i",        "I",           "t0",      "9 lives",  "*/ oops(); /*",
-      "a\noops;", "\"; oops(\"", "oops\\",  "oops?\?/", "%s%n",
-      "\xff\xfe", "$prefix",     "true",    "#",        std::string(300, 'x')};
-  Sdfg sdfg = Parse(R"(
-    inout x: float32[2, 8]
-    map i in 0:2 parallel, l in 0:8 vector {
-      x[i, l] = exp(x[i, l])
-    })");
-  Body& tasklets = std::get<Map>(sdfg.body[0].content).body;
-  const Memlet x = std::get<Tasklet>(tasklets[0].content).output;
-  for (const std::string& name : awkward) {
-    const ContainerId id =
-        sdfg.Add({name, DType::kFloat32, {2, 8}, Role::kOutput});
-    const Scalar value = Scalar::Read(x, DType::kFloat32);
-    tasklets.push_back(
-        {Tasklet{{id, x.subscripts}, value * value}, {name, 1, name}});
-  }
-  EXPECT_TRUE(MatchesInterpreter(sdfg, 0, {.name = "\"oops\n"}));
-  const TestLibrary library(sdfg);
-  for (int i = 1; const std::string& name : awkward) {
-    EXPECT_EQ(library->arguments[i++].name, name);
-  }
-}
-
 }  // namespace
 }  // namespace polyloom
