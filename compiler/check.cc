@@ -96,16 +96,25 @@ absl::StatusOr<std::string> FindCause(
   return first == stages.end() ? "generating code" : first->first;
 }
 
+// Appends the inputs that `changes` picks by their position.
+std::vector<Array> WithChanged(std::vector<Array> outputs,
+                               absl::Span<const Array> inputs,
+                               absl::FunctionRef<bool(size_t)> changes) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (changes(i)) outputs.push_back(inputs[i]);
+  }
+  return outputs;
+}
+
 // A graph that is half way to a GPU has no code of its own, but a meaning.
 absl::StatusOr<std::vector<Array>> InterpretedResults(
     const Sdfg& sdfg, std::vector<Array> inputs) {
-  ASSIGN_OR_RETURN(std::vector<Array> results,
+  ASSIGN_OR_RETURN(std::vector<Array> outputs,
                    Interpret(sdfg, absl::MakeSpan(inputs)));
-  for (size_t i = 0; const ContainerId id : sdfg.Inputs()) {
-    if (sdfg[id].role == Role::kInOut) results.push_back(inputs[i]);
-    ++i;
-  }
-  return results;
+  const std::vector<ContainerId> ids = sdfg.Inputs();
+  return WithChanged(std::move(outputs), inputs, [&](size_t i) {
+    return sdfg[ids[i]].role == Role::kInOut;
+  });
 }
 
 }  // namespace
@@ -180,12 +189,10 @@ std::vector<ContainerId> ResultsOf(const Sdfg& sdfg) {
 
 absl::StatusOr<std::vector<Array>> ResultsOf(const Program& program,
                                              std::vector<Array> inputs) {
-  ASSIGN_OR_RETURN(std::vector<Array> results,
+  ASSIGN_OR_RETURN(std::vector<Array> outputs,
                    program.Run(absl::MakeSpan(inputs)));
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (program.inputs()[i].written) results.push_back(inputs[i]);
-  }
-  return results;
+  return WithChanged(std::move(outputs), inputs,
+                     [&](size_t i) { return program.inputs()[i].written; });
 }
 
 absl::StatusOr<std::vector<Array>> Float64Results(
@@ -229,11 +236,10 @@ absl::StatusOr<Verdict> Check(const Sdfg& sdfg, absl::Span<const Array> inputs,
   plain.optimize = false;
   ASSIGN_OR_RETURN(const std::vector<Array> unoptimized,
                    Results(sdfg, given, {}, plain, "unoptimized"));
-  if (!optimized.empty() && std::ranges::all_of(optimized, IsAllNan) &&
-      std::ranges::all_of(unoptimized, IsAllNan)) {
+  if (FiniteShare(optimized) == 0 && FiniteShare(unoptimized) == 0) {
     return absl::FailedPreconditionError(
-        "all results are NaN on these inputs, which checks nothing; give "
-        "others");
+        "all results are NaN or infinite on these inputs, which checks "
+        "nothing; give others");
   }
   ASSIGN_OR_RETURN(const std::vector<Array> exact,
                    Float64Results(sdfg, given, plain));

@@ -131,6 +131,22 @@ TEST(CheckTest, DoesNotPassOnNothingButNan) {
   EXPECT_GT(narrowed.comparisons[0].unoptimized_error, 0);
 }
 
+TEST(CheckTest, NeedsOneFiniteResult) {
+  ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
+    input x: float32[2]
+    output y: float32[2]
+    map i in 0:2 {
+      y[i] = 1.0 / x[i]
+    })"));
+  EXPECT_THAT(Check(sdfg, {Array::Of<float>({2}, {0, NAN})}, {}),
+              FailsWith("NaN or infinite"));
+  EXPECT_OK(Check(sdfg, {Array::Of<float>({2}, {0, 1})}, {}));
+  EXPECT_EQ(FiniteShare({Array::Of<float>({3}, {NAN, -INFINITY, 0}),
+                         Array(DType::kBool, {5})}),
+            0.75);
+  EXPECT_EQ(FiniteShare({}), 1);
+}
+
 TEST(CheckTest, TakesHalvesAndSizesThatDependOnValues) {
   ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
     measured k in 0:9

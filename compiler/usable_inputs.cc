@@ -33,20 +33,29 @@ Array Fold(Array array, Interval range) {
   return array;
 }
 
-bool Faults(const Program& program, std::vector<Array> inputs) {
+// Whether other values would not help. They cannot mend a wrong shape.
+bool AreUsable(const Program& program, std::vector<Array> inputs) {
   const auto outputs = program.Run(absl::MakeSpan(inputs));
-  return outputs.ok() ? std::ranges::any_of(*outputs, IsAllNan)
-                      : absl::IsOutOfRange(outputs.status());
+  if (!outputs.ok()) return !absl::IsOutOfRange(outputs.status());
+  return std::ranges::all_of(
+      *outputs, [](const Array& output) { return FiniteShare({output}) > 0; });
 }
 
 }  // namespace
 
-bool IsAllNan(const Array& array) {
-  if (!IsFloat(array.dtype())) return false;
-  for (int64_t i = 0; i < array.size(); ++i) {
-    if (!std::isnan(array.At(i).AsDouble())) return false;
+double FiniteShare(absl::Span<const Array> results) {
+  int64_t all = 0;
+  int64_t others = 0;
+  for (const Array& result : results) {
+    all += result.size();
+    if (!IsFloat(result.dtype())) continue;
+    for (int64_t i = 0; i < result.size(); ++i) {
+      others += std::isfinite(result.At(i).AsDouble()) ? 0 : 1;
+    }
   }
-  return array.size() > 0;
+  return all == 0
+             ? 1
+             : static_cast<double>(all - others) / static_cast<double>(all);
 }
 
 void MakeUsable(const Program& program, absl::Span<Array> inputs,
@@ -56,12 +65,12 @@ void MakeUsable(const Program& program, absl::Span<Array> inputs,
     if (IsInteger(inputs[i].dtype())) integers.push_back(i);
   }
   std::vector<Array> usable(inputs.begin(), inputs.end());
-  if (integers.empty() || !Faults(program, usable)) return;
+  if (integers.empty() || AreUsable(program, usable)) return;
 
   // First one range for all, which each input then widens as far as it can.
   const auto* common = std::ranges::find_if(kRanges, [&](Interval range) {
     for (const size_t i : integers) usable[i] = Fold(inputs[i], range);
-    return !Faults(program, usable);
+    return AreUsable(program, usable);
   });
   if (common == kRanges.end()) return;
   for (const size_t i : integers) {
@@ -69,7 +78,7 @@ void MakeUsable(const Program& program, absl::Span<Array> inputs,
          integers.size() > 1 && range != common; ++range) {
       std::vector<Array> wider = usable;
       wider[i] = Fold(inputs[i], *range);
-      if (Faults(program, wider)) continue;
+      if (!AreUsable(program, wider)) continue;
       usable = std::move(wider);
       break;
     }

@@ -11,13 +11,14 @@
 
 namespace polyloom {
 
-// False for an empty array.
-bool IsAllNan(const Array& array);
+// The part of all elements that is neither NaN nor infinite; 1 of none. Only
+// in that part can a comparison of results find a mistake.
+double FiniteShare(absl::Span<const Array> results);
 
 // Random integers may be out of range as indices, sizes, divisors or masks. If
-// a check in `program` fails on `inputs`, or an output is all NaN, folds the
-// integers at the positions `random` into the widest of a few ranges that
-// avoids it. If there is none, leaves them as they are.
+// a check in `program` fails on `inputs`, or an output has nothing finite,
+// folds the integers at the positions `random` into the widest of a few ranges
+// that avoids it. If there is none, leaves them as they are.
 void MakeUsable(const Program& program, absl::Span<Array> inputs,
                 absl::Span<const size_t> random);
 

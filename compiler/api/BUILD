@@ -27,6 +27,7 @@ cc_library(
     ],
     hdrs = ["boundary.h"],
     implementation_deps = [
+        "//compiler:check",
         "//compiler:compile",
         "//compiler:import",
         "//compiler:program",

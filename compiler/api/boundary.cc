@@ -16,6 +16,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "compiler/api/objects.h"
+#include "compiler/check.h"
 #include "compiler/compile.h"
 #include "compiler/import.h"
 #include "compiler/program.h"
@@ -311,10 +312,7 @@ void polyloom_api_run(Reply reply, Object* program, Span<Object*> inputs) {
     for (Object* input : inputs)
       arrays.push_back(std::get<Array>(input->value));
     ASSIGN_OR_RETURN(std::vector<Array> results,
-                     model.Run(absl::MakeSpan(arrays)));
-    for (size_t i = 0; i < arrays.size(); ++i) {
-      if (model.inputs()[i].written) results.push_back(arrays[i]);
-    }
+                     ResultsOf(model, std::move(arrays)));
     for (Array& result : results) {
       RETURN_IF_ERROR(Send<Array>(reply, std::move(result)));
     }

@@ -110,6 +110,23 @@ def test_checks_and_times_an_embedding_without_inputs():
     assert "median" in polyloom("bench", "net.so", "--seconds", "0").stdout
 
 
+class Digits(torch.nn.Module):
+    """Shows the last bits of a sum in an input that it changes."""
+
+    def forward(self, x, digits):
+        digits.copy_(x.sum(1) * 1e9)
+        return x + 1
+
+
+def test_a_failed_check_names_the_stage_by_interpreting():
+    inputs = torch.zeros(4, 256), torch.zeros(4, dtype=torch.int64)
+    torch.export.save(torch.export.export(Digits(), inputs), "digits.pt2")
+    result = polyloom("check", "digits.pt2", *CUDA, status=1)
+    assert "FAILED digits" in result.stdout
+    assert "first in the stage of fusing kernels" in result.stderr
+    polyloom("check", "digits.pt2", *CUDA, "--fp", "strict")
+
+
 def test_an_index_out_of_range_is_an_error():
     swapped = ["--input", "kinds.npy", "--input", "words.npy"]
     assert "out of" in polyloom("run", "net.so", *swapped, status=1).stderr

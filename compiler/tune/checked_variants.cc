@@ -1,9 +1,5 @@
 #include "compiler/tune/checked_variants.h"
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler/check.h"
 #include "compiler/profile/clock.h"
+#include "compiler/usable_inputs.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -20,18 +17,8 @@ namespace {
 
 // Where rounding alone may do this much, a mistake would not show.
 constexpr double kMostAllowedError = 0.1;
-
-bool IsMostlyFinite(const std::vector<Array>& results) {
-  int64_t lead = 0;
-  for (const Array& result : results) {
-    for (int64_t i = 0; i < result.size(); ++i) {
-      const bool is_finite =
-          !IsFloat(result.dtype()) || std::isfinite(result.At(i).AsDouble());
-      lead += is_finite ? 1 : -1;
-    }
-  }
-  return lead >= 0;
-}
+// More than Check() asks for, since no one sees what was compared.
+constexpr double kLeastFiniteShare = 0.5;
 
 class Builder {
  public:
@@ -118,7 +105,7 @@ absl::StatusOr<Reference> Reference::Of(const Sdfg& sdfg,
   reference.is_strict_ = options.float_mode == FloatMode::kStrict;
   reference.rounds_ = HasNarrowFloats(sdfg);
   ASSIGN_OR_RETURN(reference.plain_, ResultsOf(plain, inputs));
-  if (!IsMostlyFinite(reference.plain_)) {
+  if (FiniteShare(reference.plain_) < kLeastFiniteShare) {
     return Invalid(
         "most results on these inputs are NaN or infinite, so no candidate "
         "could be checked");
