@@ -29,7 +29,9 @@ namespace polyloom {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
+// The ordered kind finds keys by a linear search, and copies nested values by
+// recursion as an object grows, so it cannot take what a user gives.
+using Json = nlohmann::json;
 
 constexpr std::string_view kFormat = "polyloom-recipes";
 constexpr double kMostRatio = 2;
@@ -56,8 +58,10 @@ std::string_view Reason(const Json::exception& error) {
 
 absl::Status AddRecipe(const Json& entry, Recipes& recipes) try {
   const Json& sizes = entry.at("sizes");
-  if (!sizes.is_array() ||
-      !std::ranges::all_of(sizes, &Json::is_number_unsigned)) {
+  const auto is_size = [](const Json& size) {
+    return size.is_number_unsigned() && size.get<int64_t>() >= 0;
+  };
+  if (!sizes.is_array() || !std::ranges::all_of(sizes, is_size)) {
     return Invalid("the sizes are not a list of whole numbers");
   }
   RecipeKey key;
@@ -141,12 +145,13 @@ std::string ToJson(const Recipes& recipes) {
   std::vector<std::string> lines;
   lines.reserve(recipes.size());
   for (const auto& [key, recipe] : recipes) {
-    const Json entry = {
+    using Ordered = nlohmann::ordered_json;
+    const Ordered entry = {
         {"cpu", key.cpu},
         {"kind", key.kind},
         {"structure", key.structure},
         {"sizes", key.sizes},
-        {"choice", recipe.choice.empty() ? Json() : Json(recipe.choice)},
+        {"choice", recipe.choice.empty() ? Ordered() : Ordered(recipe.choice)},
         {"tried", recipe.tried}};
     lines.push_back("\n" + entry.dump());
   }

@@ -89,6 +89,8 @@ TEST(RecipesTest, DamagedFileIsNamedAndKept) {
       {with("\"version\":1", "\"version\":2"), "has version 2"},
       {with("\"version\":1", "\"version\":\"1\""), "damaged: the version"},
       {with("[2,3]", "[2,-3]"), "damaged at $.recipes[0]: the sizes"},
+      {with("[2,3]", "[9223372036854775808]"),
+       "damaged at $.recipes[0]: the sizes"},
       {with("\"4x3\"", "12"), "damaged at $.recipes[0]: type must be string"},
       {with("kind", "sort"), "damaged at $.recipes[0]: key 'kind'"}};
   for (const auto& [text, message] : cases) {
@@ -97,6 +99,14 @@ TEST(RecipesTest, DamagedFileIsNamedAndKept) {
                 FailsWith(absl::StrCat(path, ": ", message)));
     EXPECT_EQ(ReadFile(path).value_or(""), text);
   }
+}
+
+TEST(RecipesTest, TakesDeepAndWideDocuments) {
+  constexpr int kCount = 300'000;
+  std::string json = absl::StrCat(R"({"deep":)", std::string(kCount, '['),
+                                  std::string(kCount, ']'));
+  for (int i = 0; i < kCount; ++i) absl::StrAppend(&json, ",\"", i, "\":0");
+  EXPECT_THAT(ParseRecipes(json + "}"), FailsWith("not a file of"));
 }
 
 TEST(RecipesTest, ConcurrentWritersLoseNothing) {
