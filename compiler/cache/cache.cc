@@ -99,12 +99,20 @@ std::optional<Entry> Find(const fs::path& path) {
   return entry;
 }
 
+// $POLYLOOM_CACHE may name a place where the user has such a folder already.
+bool IsOurs(const fs::path& path) {
+  return path.extension() == ".entry" || path.extension() == ".weights"
+             ? path.stem().native().size() == Digest("").size()
+             : path.filename().native().starts_with(".polyloom-");
+}
+
 // Also removes, in their turn, the files that a killed process left unfinished.
 void Trim(const Cache& cache) {
   std::vector<std::tuple<fs::file_time_type, int64_t, fs::path>> files;
   std::error_code error;
   for (fs::directory_iterator file(cache.folder, error), end; file != end;
        file.increment(error)) {
+    if (!IsOurs(file->path())) continue;
     // Another process may be removing the same files.
     const auto time = file->last_write_time(error);
     const int64_t size = static_cast<int64_t>(file->file_size(error));

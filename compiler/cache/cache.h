@@ -21,8 +21,8 @@ struct Cache {
   // As $POLYLOOM_CACHE and $POLYLOOM_CACHE_MEGABYTES say.
   static absl::StatusOr<Cache> FromEnvironment();
 
-  // It belongs to the cache alone. Since it holds code that will run, it is not
-  // used if anyone but this user has access.
+  // Since it holds code that will run, it is not used if anyone but this user
+  // has access.
   std::filesystem::path folder;
   // Beyond this, the files that were used longest ago go. 0 turns it off.
   int64_t most_bytes = 0;

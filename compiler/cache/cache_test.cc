@@ -129,9 +129,12 @@ TEST_F(CacheTest, DropsWhatWasUsedLongestAgo) {
   ASSERT_TRUE(Compiles(3));
   const fs::path unfinished = cache_.folder / ".polyloom-1-2";
   std::ofstream(unfinished) << "as after a kill";
+  const fs::path foreign = cache_.folder / "yolo.weights";
+  std::ofstream(foreign) << "the user's own";
   ASSERT_TRUE(Compiles(4));
   ASSERT_FALSE(Compiles(3));
   ASSERT_TRUE(Compiles(5));
+  EXPECT_TRUE(fs::remove(foreign));
   EXPECT_THAT(Files(".weights"), SizeIs(2));
   EXPECT_FALSE(fs::exists(unfinished));
   EXPECT_FALSE(Compiles(3));
