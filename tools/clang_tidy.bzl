@@ -4,6 +4,8 @@ load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
 load("@polyloom_environments//:prefixes.bzl", "BUILD_PREFIX")
 
+visibility("//...")
+
 def _compiler_flags(ctx, toolchain, context):
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
     return cc_common.get_memory_inefficient_command_line(

@@ -1,5 +1,7 @@
 """Embeds text files in C++."""
 
+visibility("//...")
+
 _HEADER = """\
 // Generated from {source}.
 #pragma once

@@ -7,6 +7,8 @@ compiler.
 
 load("@polyloom_environments//:prefixes.bzl", "BUILD_PREFIX", "TORCH_PREFIX")
 
+visibility("//...")
+
 # What a model hub's client needs from the caller's environment.
 _NETWORK_VARIABLES = [
     "CURL_CA_BUNDLE",

@@ -2,6 +2,8 @@
 
 load("@polyloom_environments//:prefixes.bzl", "BUILD_PREFIX")
 
+visibility("//...")
+
 def _sdk_impl(ctx):
     folder = ctx.actions.declare_directory(ctx.label.name)
     ctx.actions.run_shell(
