@@ -1,12 +1,14 @@
 #include "compiler/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <random>
 #include <string>
 #include <string_view>
@@ -26,10 +28,15 @@ absl::Status LastError() {
           std::generic_category().message(errno)};
 }
 
+// The file gets `permissions` if there are any, and else what the umask leaves.
 absl::Status Write(const fs::path& path, int flags,
-                   absl::Span<const std::string_view> pieces) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
+                   absl::Span<const std::string_view> pieces,
+                   std::optional<mode_t> permissions = std::nullopt) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags,
+                              permissions.value_or(0666));
   if (descriptor < 0) return LastError();
+  // This fails where the file system has none.
+  if (permissions) fchmod(descriptor, *permissions);
   absl::Status status = WriteTo(descriptor, pieces);
   // Some file systems report a full disk only now.
   if (close(descriptor) != 0) status.Update(LastError());
@@ -56,7 +63,13 @@ absl::Status Stage(const OutputFile& file,
   if (!staged.emplace(destination, temporary).second) {
     return Invalid("two of the outputs would be this file");
   }
-  return Write(temporary, O_CREAT | O_EXCL, file.pieces);
+  // Private weights stay private, and a group's recipes the group's.
+  std::optional<mode_t> permissions;
+  if (fs::exists(status)) {
+    permissions = static_cast<mode_t>(status.permissions() & fs::perms::all) |
+                  S_IRUSR | S_IWUSR;
+  }
+  return Write(temporary, O_CREAT | O_EXCL, file.pieces, permissions);
 }
 
 }  // namespace

@@ -125,7 +125,11 @@ python_test(
     name = "faults_test",
     size = "medium",
     srcs = ["faults_test.py"],
-    data = ["//compiler"],
+    data = [
+        "//compiler",
+        "//compiler/formats:recipes.json",
+        "//compiler/formats:sample.sdfg.json",
+    ],
     deps = [
         "//codegen/cuda/emulator:testing",
         "//tools:runfiles",

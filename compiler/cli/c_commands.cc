@@ -1,6 +1,7 @@
 #include "compiler/cli/c_commands.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <string>
@@ -21,23 +22,41 @@
 namespace polyloom {
 namespace {
 
-// Whether `main(` appears in the file.
+// The length of the comment, literal or word that starts `text`, or else 1.
+size_t TokenLength(std::string_view text) {
+  if (text.starts_with("//")) return std::min(text.find('\n'), text.size());
+  if (text.starts_with("/*")) {
+    return std::min(text.find("*/", 2), text.size() - 2) + 2;
+  }
+  if (text[0] == '"' || text[0] == '\'') {
+    size_t i = 1;
+    while (i < text.size() && text[i] != text[0] && text[i] != '\n') {
+      i += text[i] == '\\' ? 2 : 1;
+    }
+    return std::min(i + 1, text.size());
+  }
+  const auto* end = std::ranges::find_if_not(
+      text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+  return std::max<size_t>(end - text.begin(), 1);
+}
+
+// Whether `main(` appears in the file's code.
 absl::StatusOr<bool> HasMain(const Request& request) {
   ASSIGN_OR_RETURN(const std::string file, ReadFile(request.model));
-  constexpr std::string_view kMain = "main";
-  const std::string_view text = file;
-  for (size_t i = 0; (i = text.find(kMain, i + 1)) != std::string_view::npos;) {
-    const std::string_view rest = text.substr(i + kMain.size());
-    if (absl::ascii_isspace(text[i - 1]) &&
-        absl::StripLeadingAsciiWhitespace(rest).starts_with('(')) {
-      return true;
-    }
+  for (std::string_view rest = file; !rest.empty();) {
+    const std::string_view token = rest.substr(0, TokenLength(rest));
+    rest = absl::StripLeadingAsciiWhitespace(rest.substr(token.size()));
+    if (token == "main" && rest.starts_with('(')) return true;
   }
   return false;
 }
 
 WholeProgram ProgramOf(const Request& request) {
-  return {request.c_flags + Words{request.model} + request.companions,
+  // A C compiler would take NAME.C for C++.
+  const Words source = request.model.ends_with(".c")
+                           ? Words{request.model}
+                           : Words{"-xc", request.model, "-xnone"};
+  return {request.c_flags + source + request.companions,
           request.program_arguments, request.options, request.recipes};
 }
 

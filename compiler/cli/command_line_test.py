@@ -204,6 +204,33 @@ def test_bench(model):
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["max_ms"]
 
 
+def test_bench_starts_each_call_from_the_same_inputs():
+    class Step(torch.nn.Module):
+        def forward(self, table, position):
+            return table[position.add_(1)]
+
+    inputs = torch.zeros(2), torch.zeros(1, dtype=torch.int64)
+    np.save("position.npy", inputs[1])
+    torch.export.save(torch.export.export(Step(), inputs), "step.pt2")
+    flags = ["--input", "position=position.npy", "--seconds=0"]
+    assert "in 3 runs" in polyloom("bench", "step.pt2", *flags).stdout
+
+
+@pytest.mark.parametrize("name", ["nest.c", "NEST.C"])
+def test_only_code_gives_a_c_file_a_main(name):
+    nest = r"""
+        /* Call it from main(). */ // Or from main (see above).
+        const char *usage = "\" main()", quote = '"';
+        void domain(int n, float* new) {
+          for (int i = 0; i < n; i++) new[i] *= 2;
+        }
+    """
+    Path(name).write_text(nest)
+    assert "domain" in polyloom("check", name).stdout
+    Path(name).write_text(nest + "int\nmain (void) { return 0; }")
+    polyloom("run", name, env=os.environ | {"POLYLOOM_CC": os.environ["CC"]})
+
+
 @pytest.mark.parametrize("command", ["compile", "run", "check", "bench"])
 def test_help(command):
     assert command in polyloom("--help").stdout

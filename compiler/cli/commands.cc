@@ -41,14 +41,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status CheckOutputIsNotModel(const Request& request) {
-  std::error_code ignored;
-  if (!fs::equivalent(request.model, request.output, ignored)) {
-    return absl::OkStatus();
-  }
-  return Invalid(request.output, ": the output would replace the input");
-}
-
 // The text, JSON or drawing of a graph.
 absl::StatusOr<std::string> Show(Sdfg sdfg, const Request& request,
                                  const CompileOptions& options) {
@@ -65,9 +57,7 @@ absl::StatusOr<std::string> Show(Sdfg sdfg, const Request& request,
 absl::Status WriteCudaAndC(const Request& request,
                            const RewrittenSource& source) {
   const fs::path host = fs::path(request.output).replace_extension(".host.c");
-  if (std::error_code ignored; fs::equivalent(request.model, host, ignored)) {
-    return Invalid(host.native(), ": the output would replace the input");
-  }
+  RETURN_IF_ERROR(CheckIsNotModel(request, host));
   if (std::error_code ignored; fs::is_other(request.output, ignored)) {
     return Invalid(request.output,
                    ": not a regular file, so the C file has no place");
@@ -78,7 +68,7 @@ absl::Status WriteCudaAndC(const Request& request,
 absl::Status CompileC(const Request& request) {
   CSourceOptions options = CSourceOptionsOf(request);
   options.separate_cuda = request.options.target == TargetKind::kCuda &&
-                          !request.output.ends_with(".c");
+                          !absl::EndsWithIgnoreCase(request.output, ".c");
   if (request.emit == "library") {
     return Invalid(
         request.model,
@@ -200,6 +190,15 @@ bool Request::IsLibrary() const {
   return absl::EndsWithIgnoreCase(model, ".so");
 }
 
+bool Request::IsC() const { return absl::EndsWithIgnoreCase(model, ".c"); }
+
+absl::Status CheckIsNotModel(const Request& request,
+                             const std::string& output) {
+  std::error_code ignored;
+  if (!fs::equivalent(request.model, output, ignored)) return absl::OkStatus();
+  return Invalid(output, ": the output would replace the input");
+}
+
 CompileOptions Reporting(const Request& request, Progress& progress) {
   progress.Start("reading " + request.model);
   CompileOptions options = request.options;
@@ -217,7 +216,7 @@ absl::StatusOr<std::vector<Array>> CallInputs(const Request& request,
 }
 
 absl::Status CompileCommand(const Request& request) {
-  RETURN_IF_ERROR(CheckOutputIsNotModel(request));
+  RETURN_IF_ERROR(CheckIsNotModel(request, request.output));
   if (request.IsC()) return CompileC(request);
   Progress progress;
   CompileOptions options = Reporting(request, progress);
@@ -245,7 +244,7 @@ absl::Status CompileCommand(const Request& request) {
 
 absl::Status RunCommand(const Request& request) {
   if (request.IsC()) return RunCCommand(request);
-  RETURN_IF_ERROR(CheckOutputIsNotModel(request));
+  RETURN_IF_ERROR(CheckIsNotModel(request, request.output));
   ASSIGN_OR_RETURN(const Program program, LoadProgram(request));
   ASSIGN_OR_RETURN(const Call call,
                    CallOnce(request, program, /*may_draw=*/false));
@@ -331,9 +330,9 @@ absl::StatusOr<std::vector<double>> TimeProgram(const Request& request,
   double total = 0;
   while (times.size() < kFewestRuns ||
          (total < 1000 * request.seconds && times.size() < kMostRuns)) {
-    // A position in a cache, for one, would soon be out of range.
+    // Or a position in a cache would soon be out of range, and floats infinite.
     for (size_t i = 0; i < call.inputs.size(); ++i) {
-      if (!program.inputs()[i].is_state) continue;
+      if (!program.inputs()[i].written) continue;
       std::ranges::copy(call.given[i].bytes(), call.inputs[i].mutable_bytes());
     }
     const Clock::time_point start = Clock::now();

@@ -44,7 +44,7 @@ struct Request {
 
   // Whether `model` has been compiled already.
   bool IsLibrary() const;
-  bool IsC() const { return model.ends_with(".c"); }
+  bool IsC() const;
 };
 
 absl::Status CompileCommand(const Request& request);
@@ -54,6 +54,9 @@ absl::Status BenchCommand(const Request& request);
 absl::Status ProfileCommand(const Request& request);
 absl::Status TuneCommand(const Request& request);
 absl::Status ExplainCommand(const Request& request);
+
+// Fails if writing to `output` would replace the model.
+absl::Status CheckIsNotModel(const Request& request, const std::string& output);
 
 // The request's options, reporting to `progress`, which starts on the import.
 CompileOptions Reporting(const Request& request, Progress& progress);

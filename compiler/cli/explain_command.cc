@@ -1,10 +1,8 @@
 // `polyloom explain`.
 
 #include <algorithm>
-#include <filesystem>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -89,10 +87,7 @@ absl::Status WritePage(const Request& request, const CompileOptions& options,
 }  // namespace
 
 absl::Status ExplainCommand(const Request& request) {
-  if (std::error_code ignored;
-      std::filesystem::equivalent(request.model, request.output, ignored)) {
-    return Invalid(request.output, ": the page would replace the input");
-  }
+  RETURN_IF_ERROR(CheckIsNotModel(request, request.output));
   std::string text;
   {
     Progress progress;

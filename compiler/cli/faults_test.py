@@ -16,6 +16,8 @@ from codegen.cuda.emulator import testing as emulator
 from tools import runfiles
 
 POLYLOOM = runfiles.path("compiler/compiler")
+GRAPH = runfiles.path("compiler/formats/sample.sdfg.json")
+RECIPES = runfiles.path("compiler/formats/recipes.json")
 X = np.arange(64, dtype="float32").reshape(1, 64)
 
 
@@ -48,16 +50,22 @@ def factor_of(model, *flags, **options):
     return y[0, 1]
 
 
-@pytest.mark.parametrize("room", [0, 1000, 300_000])
-@pytest.mark.parametrize("is_killed", [False, True], ids=["full", "killed"])
-@pytest.mark.parametrize("is_cached", [False, True], ids=["new", "cached"])
-def test_a_write_that_stops_half_way_loses_nothing(room, is_killed, is_cached):
-    def limit_files():
+def limit_files(room, is_killed):
+    """A write beyond `room` bytes of a file fails, or kills the child."""
+
+    def limit():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
         action = signal.SIG_DFL if is_killed else signal.SIG_IGN
         signal.signal(signal.SIGXFSZ, action)
 
+    return limit
+
+
+@pytest.mark.parametrize("room", [0, 1000, 300_000])
+@pytest.mark.parametrize("is_killed", [False, True], ids=["full", "killed"])
+@pytest.mark.parametrize("is_cached", [False, True], ids=["new", "cached"])
+def test_a_write_that_stops_half_way_loses_nothing(room, is_killed, is_cached):
     save_scaling("old.pt2", 2)
     save_scaling("new.pt2", 3)
     if is_cached:
@@ -65,15 +73,92 @@ def test_a_write_that_stops_half_way_loses_nothing(room, is_killed, is_cached):
     assert polyloom("compile", "old.pt2", "-o", "model.so").returncode == 0
     before = sorted(Path().iterdir())
 
-    result = polyloom(
-        "compile", "new.pt2", "-o", "model.so", preexec_fn=limit_files
-    )
+    limit = limit_files(room, is_killed)
+    result = polyloom("compile", "new.pt2", "-o", "model.so", preexec_fn=limit)
     assert result.returncode == (-signal.SIGXFSZ if is_killed else 1)
     if not is_killed:
         assert b"File too large" in result.stderr
         assert sorted(Path().iterdir()) == before
     assert factor_of("model.so") == 2
     assert factor_of("new.pt2") == 3
+
+
+@pytest.mark.parametrize("is_killed", [False, True], ids=["full", "killed"])
+def test_the_cache_outlasts_a_write_that_stops(is_killed):
+    def entries():
+        return set(Path("cache/programs").glob("*.entry"))
+
+    command = ["compile", GRAPH, "-o", "model.so"]
+    assert polyloom(*command).returncode == 0
+    (first,) = entries()
+    before = first.read_bytes()
+
+    # An entry holds the library and its source, so it is the largest file.
+    limit = limit_files(len(before) - 1000, is_killed)
+    result = polyloom(*command, "--threads=1", preexec_fn=limit)
+    assert result.returncode == (-signal.SIGXFSZ if is_killed else 0)
+    assert (b"not cached" in result.stderr) != is_killed
+    assert len(list(first.parent.glob(".polyloom-*"))) == is_killed
+    assert entries() == {first}
+    assert first.read_bytes() == before
+    assert polyloom(*command, "--threads=1").returncode == 0
+    assert len(entries()) == 2
+
+
+@pytest.mark.parametrize("is_killed", [False, True], ids=["full", "killed"])
+def test_the_recipes_outlast_a_write_that_stops(is_killed):
+    Path("recipes.json").write_bytes(RECIPES.read_bytes())
+    command = ["tune", GRAPH, "--recipes", "recipes.json", "--seconds=0"]
+    result = polyloom(*command, preexec_fn=limit_files(100, is_killed))
+    assert result.returncode == (-signal.SIGXFSZ if is_killed else 1)
+    assert (b"recipes.json: File too large" in result.stderr) != is_killed
+    assert Path("recipes.json").read_bytes() == RECIPES.read_bytes()
+    assert polyloom(*command).returncode == 0  # No lock is left held.
+
+
+def test_a_full_standard_output_is_an_error():
+    command = [POLYLOOM, "bench", GRAPH, "--seconds=0", "--json"]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
+    assert result.returncode == 1
+    assert b"cannot write to standard output" in result.stderr
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o666])
+def test_a_replaced_file_keeps_its_permissions(mode):
+    weights = Path("model.weights.safetensors")
+    weights.touch()
+    weights.chmod(mode)
+    assert polyloom("compile", GRAPH, "-o", "model.so").returncode == 0
+    assert weights.read_bytes()
+    assert weights.stat().st_mode & 0o777 == mode
+
+
+def test_a_cut_does_not_replace_its_model():
+    model = Path("kernel_0/source.sdfg.json")
+    model.parent.mkdir()
+    model.write_bytes(GRAPH.read_bytes())
+    result = polyloom("bench", model, "--profile", "--cut=0", "--seconds=0")
+    assert b"would replace the input" in result.stderr
+    assert model.read_bytes() == GRAPH.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("version", "shape", "cause"),
+    [
+        (2, (10**12, 2), "takes 8000000000000 bytes, but there are 0"),
+        (2, (2**62, 2**62), "no tensor can be"),
+        (2, (1,) * 65, "more than 64 dimensions"),
+        (4, (0, 2), "has version 4"),
+    ],
+)
+def test_what_a_npy_file_declares_is_checked_first(version, shape, cause):
+    header = str({"descr": "<f4", "fortran_order": True, "shape": shape})
+    start = bytes([version, 0]) + len(header).to_bytes(4, "little")
+    Path("x.npy").write_bytes(b"\x93NUMPY" + start + header.encode())
+    result = polyloom("run", GRAPH, "--input", "x.npy", text=True)
+    assert result.returncode == 1
+    assert re.search(f"x.npy: .*{cause}", result.stderr)
 
 
 def test_paths_as_people_have_them():

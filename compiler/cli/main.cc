@@ -308,7 +308,10 @@ absl::Status CheckCpuSuits(const Request& request, const std::string& command) {
              : absl::OkStatus();
 }
 
-int Report(const absl::Status& status) {
+int Report(absl::Status status) {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    status.Update(absl::DataLossError("cannot write to standard output"));
+  }
   if (status.ok()) return 0;
   Warn(status.message());
   return kRefused;

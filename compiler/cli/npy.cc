@@ -25,6 +25,8 @@ namespace polyloom {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr int kLatestVersion = 3;
+constexpr size_t kMostDimensions = 64;  // As in NumPy.
 
 // NumPy's code without the byte order, as in "f4". It has no bfloat16, and
 // saves that of extensions as two raw bytes.
@@ -80,6 +82,12 @@ absl::StatusOr<Array> ParseNpy(std::string_view bytes) {
   uint32_t length = 0;
   if (bytes.size() >= start) std::memcpy(&length, bytes.data() + 2, start - 2);
   if (bytes.size() < start + length) return Invalid("the file is truncated");
+  if (const int version = static_cast<uint8_t>(bytes[0]);
+      version > kLatestVersion) {
+    return Unsupported("has version ", version,
+                       " of NumPy's format; this Polyloom reads up to ",
+                       kLatestVersion);
+  }
   const std::string_view header = bytes.substr(start, length);
   const std::string_view data = bytes.substr(start + length);
 
@@ -92,6 +100,10 @@ absl::StatusOr<Array> ParseNpy(std::string_view bytes) {
   ASSIGN_OR_RETURN(const DType dtype, ParseDType(*code));
   std::vector<int64_t> shape;
   for (const auto size : absl::StrSplit(*sizes, ',', absl::SkipWhitespace())) {
+    if (shape.size() == kMostDimensions) {
+      return Invalid("the shape has more than ", kMostDimensions,
+                     " dimensions");
+    }
     if (!absl::SimpleAtoi(size, &shape.emplace_back())) {
       return Invalid("the header's shape is damaged");
     }

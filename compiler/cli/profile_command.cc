@@ -67,6 +67,10 @@ absl::Status Cut(const Request& request, const Sdfg& source,
   const fs::path folder = request.cut_folder.empty()
                               ? absl::StrCat("kernel_", kernel.number)
                               : request.cut_folder;
+  // The model may be an earlier cut.
+  for (const char* name : {"source.sdfg.json", "kernel.sdfg.json"}) {
+    RETURN_IF_ERROR(CheckIsNotModel(request, folder / name));
+  }
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) return Invalid(folder.native(), ": ", error.message());
@@ -87,10 +91,7 @@ absl::Status Cut(const Request& request, const Sdfg& source,
 }  // namespace
 
 absl::Status ProfileCommand(const Request& request) {
-  if (std::error_code ignored;
-      fs::equivalent(request.model, request.trace, ignored)) {
-    return Invalid(request.trace, ": the trace would replace the input");
-  }
+  RETURN_IF_ERROR(CheckIsNotModel(request, request.trace));
   Progress progress;
   const CompileOptions options = Reporting(request, progress);
   ASSIGN_OR_RETURN(std::vector<Workload> workloads, WorkloadsOf(request));

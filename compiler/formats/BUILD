@@ -7,7 +7,10 @@ exports_files(
         "recipes.json",
         "sample.sdfg.json",
     ],
-    visibility = ["//compiler/fuzz/readers:__pkg__"],
+    visibility = [
+        "//compiler/cli:__pkg__",
+        "//compiler/fuzz/readers:__pkg__",
+    ],
 )
 
 python_test(

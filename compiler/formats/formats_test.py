@@ -5,6 +5,8 @@ b is [1, 1].
 """
 
 import json
+import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -42,6 +44,13 @@ def test_a_graph():
 
 def test_a_library_and_its_weights():
     assert polyloom.load(FOLDER / "sample.so")(X)["y"].tolist() == Y
+    Path("new.c").write_text("""
+        static const int version = 999;
+        const void* polyloom_describe(void) { return &version; }""")
+    command = [os.environ["CC"], "-shared", "-fPIC", "new.c", "-o", "new.so"]
+    subprocess.check_call(command)
+    with pytest.raises(polyloom.Error, match=r"new\.so.*999"):
+        polyloom.load("new.so")
 
 
 def test_recipes():
@@ -65,4 +74,4 @@ def test_benchmark_history():
     assert "history.json" not in dashboard()
     assert "operators/softmax" in Path("site/index.html").read_text()
     from_the_future("history.json", "context", "polyloom_format")
-    assert "history.json" in dashboard()
+    assert re.search(r"history\.json.*999", dashboard())
