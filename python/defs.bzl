@@ -1,5 +1,7 @@
 """Rules for one shared core under several thin extensions."""
 
+visibility("//...")
+
 def _objects_impl(ctx):
     context = cc_common.merge_cc_infos(
         cc_infos = [library[CcInfo] for library in ctx.attr.libraries],

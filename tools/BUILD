@@ -6,6 +6,13 @@ python_library(
     visibility = ["//:__subpackages__"],
 )
 
+python_library(
+    name = "capped",
+    testonly = True,
+    srcs = ["capped.py"],
+    visibility = ["//:__subpackages__"],
+)
+
 python_test(
     name = "environment_test",
     size = "small",

@@ -15,6 +15,7 @@ cc_library(
     implementation_deps = [
         ":tools_digest",
         "//compiler:files",
+        "//compiler/cuda:vendor",
         "//compiler/native:host_cpu",
         "//sdfg/io:json",
         "//sdfg/support:status",

@@ -16,6 +16,7 @@
 #include "compiler/cache/tools_digest.h"
 #include "compiler/cpu_target.h"
 #include "compiler/cuda/gpu.h"
+#include "compiler/cuda/vendor.h"
 #include "compiler/native/host_cpu.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/xxhash.h"
@@ -79,6 +80,11 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
     ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));
     absl::StrAppend(&processors, " ", resolved, " ", vendor_libraries, " ",
                     tf32);
+    if (vendor_libraries == VendorLibraries::kWhereInstalled) {
+      absl::StrAppend(&processors, " ",
+                      IsInstalled(polyloom::gpu::VendorLibrary::kCublasLt),
+                      IsInstalled(polyloom::gpu::VendorLibrary::kCudnn));
+    }
   }
   const std::string graph =
       ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });

@@ -1,5 +1,6 @@
 # The `polyloom` command, whose binary is //compiler.
 
+load("//tools:embed.bzl", "embed_text")
 load("//tools:python.bzl", "python_test")
 
 cc_library(
@@ -8,15 +9,31 @@ cc_library(
     visibility = ["//compiler:__pkg__"],
     deps = [
         ":commands",
+        ":version",
         "//compiler/cc",
         "//compiler/cuda",
         "//compiler/native:host_cpu",
         "//compiler/tune:recipes",
+        "//sdfg/support:status",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
         "@cli11",
     ],
+)
+
+genrule(
+    name = "read_version",
+    srcs = ["//:pyproject.toml"],
+    outs = ["version.txt"],
+    cmd = "grep '^version = ' $< | cut -d'\"' -f2 | tr -d '\\n' >$@",
+)
+
+embed_text(
+    name = "version",
+    src = "version.txt",
+    constant = "kVersion",
 )
 
 cc_library(
@@ -119,6 +136,20 @@ python_test(
     srcs = ["tuning_test.py"],
     data = ["//compiler"],
     deps = ["//tools:runfiles"],
+)
+
+python_test(
+    name = "limits_test",
+    size = "small",
+    srcs = ["limits_test.py"],
+    data = [
+        "//compiler",
+        "//compiler/formats:sample.sdfg.json",
+    ],
+    deps = [
+        "//tools:capped",
+        "//tools:runfiles",
+    ],
 )
 
 python_test(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -93,6 +94,12 @@ def folder(originals, tmp_path, monkeypatch):
 def test_run(model):
     polyloom("run", *model.split(), *INPUTS, "--output", "y.npz")
     assert_right()
+
+
+def test_version():
+    assert re.fullmatch(
+        r"polyloom \d+\.\d+\.\d+\n", polyloom("--version").stdout
+    )
 
 
 def test_run_prints_a_summary():

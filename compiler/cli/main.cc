@@ -7,21 +7,25 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <new>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "compiler/cc/driver.h"
 #include "compiler/cli/commands.h"
+#include "compiler/cli/version.h"
 #include "compiler/cuda/gpu.h"
 #include "compiler/native/host_cpu.h"
 #include "compiler/tune/use_recipes.h"
+#include "sdfg/support/status.h"
 
 namespace polyloom {
 namespace {
@@ -332,6 +336,7 @@ int Main(int argc, char** argv) {
   CLI::App app("Polyloom compiles models and C loop nests to native code.",
                "polyloom");
   app.require_subcommand(0, 1);
+  app.set_version_flag("--version", "polyloom " + std::string(kVersion));
   app.footer(
       "Exit status: 0 done, 1 input refused or check failed, 2 wrong usage.");
   Request request;
@@ -402,17 +407,24 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
 
-  if (*tune) return Report(TuneCommand(request));
-  if (!request.IsLibrary()) {
-    const absl::Status status =
-        UseRecipes(request.recipes, request.options, Warn);
-    if (!status.ok()) return Report(status);
+  const auto carry_out = [&]() -> absl::Status {
+    if (*tune) return TuneCommand(request);
+    if (!request.IsLibrary()) {
+      RETURN_IF_ERROR(UseRecipes(request.recipes, request.options, Warn));
+    }
+    if (*explain) return ExplainCommand(request);
+    return *compile ? CompileCommand(request)
+           : *run   ? RunCommand(request)
+           : *check ? CheckCommand(request)
+                    : BenchCommand(request);
+  };
+  try {
+    return Report(carry_out());
+  } catch (const absl::BadStatusOrAccess& error) {  // An Array's constructor.
+    return Report(At(request.model, error.status()));
+  } catch (const std::bad_alloc&) {
+    return Report(At(request.model, absl::ResourceExhaustedError("no memory")));
   }
-  if (*explain) return Report(ExplainCommand(request));
-  return Report(*compile ? CompileCommand(request)
-                : *run   ? RunCommand(request)
-                : *check ? CheckCommand(request)
-                         : BenchCommand(request));
 }
 
 }  // namespace
@@ -421,7 +433,7 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return polyloom::Main(argc, argv);
-  } catch (const std::exception& error) {  // Such as a lack of memory.
+  } catch (const std::exception& error) {
     absl::FPrintF(stderr, "polyloom: %s\n", error.what());
     return polyloom::kRefused;
   }

@@ -32,6 +32,6 @@ cc_library(
     name = "vendor",
     srcs = ["vendor.cc"],
     hdrs = ["vendor.h"],
-    visibility = ["//compiler:__pkg__"],
+    visibility = ["//compiler:__subpackages__"],
     deps = ["//passes/gpu:vendor_calls"],
 )

@@ -6,6 +6,7 @@
 #include <system_error>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -15,8 +16,9 @@ namespace polyloom::explain {
 
 const std::vector<std::string>& SourceFiles::Lines(const std::string& path) {
   const auto [entry, is_new] = lines_.try_emplace(path);
-  const bool is_source =
-      path.ends_with(".py") || path.ends_with(".c") || path.ends_with(".h");
+  const bool is_source = absl::EndsWithIgnoreCase(path, ".py") ||
+                         absl::EndsWithIgnoreCase(path, ".c") ||
+                         absl::EndsWithIgnoreCase(path, ".h");
   if (std::error_code ignored;
       !is_new || !is_source || path.find('\0') != std::string::npos ||
       !std::filesystem::is_regular_file(path, ignored)) {

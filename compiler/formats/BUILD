@@ -23,6 +23,8 @@ python_test(
         "sample.sdfg.json",
         "sample.so",
         "sample.weights.safetensors",
+        "saved.so",
+        "saved.weights.safetensors",
         "//benchmarks:dashboard",
         "//compiler",
     ],

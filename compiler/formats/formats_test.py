@@ -7,6 +7,7 @@ b is [1, 1].
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -51,6 +52,17 @@ def test_a_library_and_its_weights():
     subprocess.check_call(command)
     with pytest.raises(polyloom.Error, match=r"new\.so.*999"):
         polyloom.load("new.so")
+
+
+def test_a_library_that_python_saved():
+    results = polyloom.load(FOLDER / "saved.so")({"x": X}, mode="plain")
+    assert (results["y"].tolist(), results["mode"]) == (Y, "plain")
+    library = (FOLDER / "saved.so").read_bytes()
+    newer = library.replace(b'{"version": 1,', b'{"version":99,')
+    Path("saved.so").write_bytes(newer)
+    shutil.copy(FOLDER / "saved.weights.safetensors", ".")
+    with pytest.raises(polyloom.Error, match=r"saved\.so.*version 99"):
+        polyloom.load("saved.so")
 
 
 def test_recipes():

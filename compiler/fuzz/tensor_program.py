@@ -44,7 +44,7 @@ class Value:
 
     def drawn(self) -> str:
         shape = str(list(self.shape or ())).replace("'", "")
-        return f"values({self.name[1:]}, {shape}, {self.dtype})"
+        return f"values({int(self.name, 36)}, {shape}, {self.dtype})"
 
     def uses(self, other: "Value") -> bool:
         return other.name in re.findall(r"\w+", self.code or "")
@@ -105,7 +105,10 @@ class Program:
 
 
 def join(programs: Sequence[Program]) -> Program:
-    """Programs with the same sizes side by side, each with its own letter."""
+    """Puts programs with the same sizes side by side.
+
+    Each gets its own letter, and with that other inputs and weights.
+    """
     values: list[Value] = []
     outputs: dict[str, float] = {}
     for letter, program in zip(string.ascii_lowercase, programs, strict=False):

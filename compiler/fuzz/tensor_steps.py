@@ -258,7 +258,7 @@ def _attend(d: Draft) -> None:
     *batch, queries, _ = query.shape
     keys, features = d.pick(queries, queries, 7, 64, 300), query.fixed(-1)
     require(features > 0 and (keys == "n" or keys))
-    key = d.input((*batch, keys, features), query.dtype, may_be_weight=False)
+    key = d.input((*batch, keys, features), query.dtype)
     value = d.input((*batch, keys, d.pick(features, 16)), query.dtype)
     masking = f"is_causal={d.chance(0.5)}"
     if d.chance(0.4):

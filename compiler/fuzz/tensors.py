@@ -166,7 +166,9 @@ class Fuzzer:
                 alike[sizes].append(dataclasses.replace(program, sizes=sizes))
             for programs in alike.values():
                 # Much of a small library's cost is the same for any program.
-                whole = join(programs)
+                # A twin shares kernels, but must not share weights.
+                twins = [x for x in programs if x.seed % 4 == 0]
+                whole = join(programs + twins)
                 if self.fault(whole):
                     alone = list(self._failures(programs))
                     yield from alone or self._failures([whole])

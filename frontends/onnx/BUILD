@@ -56,6 +56,7 @@ python_library(
     data = ["//compiler"],
     deps = [
         "//python",
+        "//tools:capped",
         "//tools:runfiles",
     ],
 )

@@ -35,7 +35,7 @@ REFUSED = {
     "a size overflows": (
         "(float[4294967296,4294967296] x) => (y) { y = Neg(x) }"
     ),
-    "has 65 axes": f"(float[{','.join('1' * 65)}] x) => (y) {{ y = Neg(x) }}",
+    "are 65 axes": f"(float[{','.join('1' * 65)}] x) => (y) {{ y = Neg(x) }}",
     "axes, and the limit is 64": f"""(int64[1,1,1] x0) => (x40) {{
       {lines("x{j} = Gather(x{i}, x{i})", 40)} }}""",
     "more than 1000000 nodes": calls(

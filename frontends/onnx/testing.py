@@ -11,7 +11,7 @@ import onnx.parser
 import onnxruntime
 
 import polyloom
-from tools import runfiles
+from tools import capped, runfiles
 
 Feed = Mapping[str, Any]
 
@@ -76,7 +76,8 @@ def command(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
 def refusal(path: Path, *flags: str) -> str:
     """The command's message, which must name the file."""
     output = path.parent / "refused.txt"
-    done = command("compile", path, "--emit", "text", "-o", output, *flags)
+    words = "compile", path, "--emit", "text", "-o", output, *flags
+    done = capped.run(runfiles.path("compiler/compiler"), *words)
     assert done.returncode == 1, (done.returncode, done.stderr)
     assert path.name in done.stderr
     assert not output.exists()

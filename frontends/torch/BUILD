@@ -21,7 +21,10 @@ python_library(
     srcs = ["testing.py"],
     data = ["//compiler"],
     visibility = ["//:__subpackages__"],
-    deps = ["//tools:runfiles"],
+    deps = [
+        "//tools:capped",
+        "//tools:runfiles",
+    ],
 )
 
 python_library(

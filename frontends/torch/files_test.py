@@ -1,6 +1,7 @@
 """Archives as people store them, and files that only look like one."""
 
 import json
+import re
 import shutil
 import zipfile
 
@@ -9,7 +10,7 @@ import torch
 from torch import nn
 
 from frontends.torch import testing
-from tools import runfiles
+from tools import capped, runfiles
 
 INPUTS = [torch.arange(12.0).view(3, 4)]
 
@@ -63,8 +64,11 @@ def entry_of(source, weight):
 
 
 def assert_refused(path, cause):
-    with pytest.raises(testing.RefusedError, match=f"(?s)model.pt2: .*{cause}"):
-        testing.run(path, INPUTS)
+    output = path.with_suffix(".so")
+    command = runfiles.path("compiler/compiler"), "compile", path, "-o", output
+    result = capped.run(*command)
+    assert result.returncode == 1, result.stderr
+    assert re.search(f"(?s)model.pt2: .*{cause}", result.stderr)
 
 
 def test_a_renamed_file(saved, path):
@@ -188,6 +192,25 @@ def test_an_absurd_number_of_parts(path):
     old, new = b'"as_int": 7}', b'"as_int": 7000000000000}'
     rezip(source, path, lambda name, data: (name, data.replace(old, new)))
     assert_refused(path, "parts, and the limit is 65536")
+
+
+def test_a_long_chain_of_transposed_reshapes(path):
+    def shuffle(x):
+        for shape in [(6, 35), (10, 21)] * 20:
+            x = x.reshape(shape).t().flatten()
+        return x
+
+    inputs = [torch.arange(210.0)]
+    testing.export(shuffle, inputs, path)
+    testing.assert_matches(path, shuffle, inputs, rtol=0, atol=0)
+
+
+def test_a_huge_result_takes_no_memory_to_compile(path):
+    def stretch(x):
+        return nn.functional.interpolate(x, size=2**40)
+
+    testing.export(stretch, [torch.ones(1, 1, 1)], path)
+    assert f"float32[1, 1, {2**40}]" in testing.text(path, optimized=True)
 
 
 def test_a_truncated_file(saved, path):

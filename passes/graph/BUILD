@@ -4,6 +4,16 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "small_subscripts",
+    srcs = ["small_subscripts.cc"],
+    hdrs = ["small_subscripts.h"],
+    deps = [
+        "//passes:analysis",
+        "//sdfg",
+    ],
+)
+
+cc_library(
     name = "graph",
     srcs = [
         "choose_layouts.cc",
@@ -27,6 +37,7 @@ cc_library(
         "remove_dead_nodes.h",
         "split_at_conditions.h",
     ],
+    implementation_deps = [":small_subscripts"],
     deps = [
         "//passes:analysis",
         "//passes:target",
@@ -65,6 +76,7 @@ cc_library(
         "fold_masks.h",
         "recognize_operators.h",
     ],
+    implementation_deps = [":small_subscripts"],
     deps = [
         ":graph",
         "//passes:analysis",

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "passes/access_pattern.h"
+#include "passes/graph/small_subscripts.h"
 #include "passes/nest.h"
 #include "passes/usage.h"
 
@@ -16,26 +17,10 @@ namespace {
 
 // Bounds the cost of a step, so that a long chain takes linear time.
 constexpr size_t kMaxFormulaNodes = 256;
-// Reshapes of transposes of reshapes nest their divisions ever deeper.
-constexpr size_t kMaxSubscriptAtoms = 24;
-
-size_t CountAtoms(const SymInt& value) {
-  size_t count = 0;
-  for (const Term& term : value.terms()) {
-    for (const auto& atom : term.factors) {
-      count += 1 + CountAtoms(atom->lhs) + CountAtoms(atom->rhs);
-    }
-  }
-  return count;
-}
 
 bool IsSmall(const Nest& nest) {
-  for (const Memlet& read : nest.Reads()) {
-    for (const SymInt& subscript : read.subscripts) {
-      if (CountAtoms(subscript) > kMaxSubscriptAtoms) return false;
-    }
-  }
-  return PostOrder(nest.tasklet.value).size() <= kMaxFormulaNodes;
+  return HasSmallSubscripts(nest.tasklet.value) &&
+         PostOrder(nest.tasklet.value).size() <= kMaxFormulaNodes;
 }
 
 // What `read` would give if it were not stored.

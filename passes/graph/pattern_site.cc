@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "passes/graph/small_subscripts.h"
 #include "passes/nest.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/infer.h"
@@ -104,7 +105,7 @@ std::optional<size_t> Site::WriterOf(const Scalar& value) const {
 
 std::optional<Scalar> Site::FormulaOf(const Scalar& value) const {
   const std::optional<size_t> writer = WriterOf(value);
-  if (!writer) return std::nullopt;
+  if (!writer || !HasSmallSubscripts(value)) return std::nullopt;
   return StoredAt(sdfg_, sdfg_.body[*writer], value.memlet().subscripts);
 }
 

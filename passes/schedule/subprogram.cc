@@ -47,6 +47,18 @@ void TakeOffThreads(Node& node) {
   }
 }
 
+// Passes may drop a constant or a local, and give its name to a new container.
+bool IsCopy(const Sdfg& part, ContainerId id, const Sdfg& sdfg,
+            ContainerId original) {
+  const Container& copy = part[id];
+  const Container& container = sdfg[original];
+  if (copy.role == Role::kInOut) return true;
+  return copy.role == container.role && copy.dtype == container.dtype &&
+         copy.shape == container.shape &&
+         (copy.role != Role::kConstant ||
+          part.ArrayOf(id) == sdfg.ArrayOf(original));
+}
+
 }  // namespace
 
 absl::StatusOr<Body> RewriteAsProgram(
@@ -85,7 +97,10 @@ absl::StatusOr<Body> RewriteAsProgram(
 
   Redirect(part.body, [&](ContainerId id) {
     const Container& container = part[id];
-    if (shared.contains(container.name)) return shared[container.name];
+    const auto original = shared.find(container.name);
+    if (original != shared.end() && IsCopy(part, id, sdfg, original->second)) {
+      return original->second;
+    }
     return container.role == Role::kConstant
                ? sdfg.AddConstant(container.name, part.ArrayOf(id),
                                   container.location)

@@ -211,7 +211,10 @@ def load(path: str | os.PathLike[str]) -> Program:
     file = Path(path).absolute()
     executable = Executable(functools.partial(_core.Program.open, str(file)))
     if executable.metadata:
-        signature = Signature.from_json(executable.metadata)
+        try:
+            signature = Signature.from_json(executable.metadata)
+        except _core.Error as error:
+            raise _core.Error(f"{path}: {error}") from None
     else:
         names = [x.name for x in executable.inputs if not x.is_state]
         signature = Signature.flat(names, executable.output_count)

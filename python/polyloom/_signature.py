@@ -7,6 +7,9 @@ from typing import Any, Self
 
 from polyloom import _arrays, _core, _structure
 
+# Of the JSON, which saved libraries hold.
+_VERSION = 1
+
 
 @dataclasses.dataclass
 class SharedMemory:
@@ -119,6 +122,7 @@ class Signature:
 
     def to_json(self) -> str:
         document = {
+            "version": _VERSION,
             "inputs": _structure.to_json(self.inputs),
             "outputs": _structure.to_json(self.outputs),
             "shared": [vars(memory) for memory in self.shared],
@@ -130,6 +134,11 @@ class Signature:
     @classmethod
     def from_json(cls, text: str) -> Self:
         document = json.loads(text)
+        if document["version"] > _VERSION:
+            raise _core.Error(
+                f"its signature has format version {document['version']}, but "
+                f"this Polyloom reads only up to version {_VERSION}"
+            )
         return cls(
             _structure.from_json(document["inputs"]),
             _structure.from_json(document["outputs"]),

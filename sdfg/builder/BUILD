@@ -18,9 +18,9 @@ cc_library(
         "tensor.h",
         "views.h",
     ],
+    implementation_deps = ["//sdfg/support:limits"],
     deps = [
         "//sdfg",
-        "//sdfg/support:limits",
         "//sdfg/support:status",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",

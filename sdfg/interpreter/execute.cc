@@ -33,6 +33,9 @@ class Translator {
     for (const auto& [name, value] : symbols) symbols_[name] = Index(value);
   }
 
+  // Once it is raised, no while goes on.
+  void Watch(ContainerId fault) { faults_.push_back(fault); }
+
   void Emit(const Node& node) {
     const SourceLocation* outer = std::exchange(location_, &node.location);
     std::visit([&](const auto& content) { Emit(content); }, node.content);
@@ -94,8 +97,12 @@ class Translator {
   }
 
   void Emit(const While& loop) {
-    tape_.While([&] { return Evaluate(loop.condition); },
-                [&] { Emit(loop.body); });
+    Scalar goes_on = loop.condition;
+    for (const ContainerId fault : faults_) {
+      const Scalar is_raised = Scalar::Read({fault}, DType::kBool);
+      goes_on = Select(is_raised, LiteralLike(is_raised, 0), goes_on);
+    }
+    tape_.While([&] { return Evaluate(goes_on); }, [&] { Emit(loop.body); });
   }
 
   void Emit(const Branch& branch) {
@@ -283,6 +290,7 @@ class Translator {
   const Sdfg& sdfg_;
   const Memory& memory_;
   Tape& tape_;
+  std::vector<ContainerId> faults_;
   absl::flat_hash_map<std::string, Register> symbols_;
   const SourceLocation nowhere_;
   const SourceLocation* location_ = &nowhere_;
@@ -292,12 +300,13 @@ class Translator {
 
 absl::Status Execute(const Sdfg& sdfg, const Node& node,
                      const Bindings& symbols, Memory& memory) {
-  // The tape writes through bare addresses, so nothing else may share them.
-  for (const ContainerId id : ContainersOf(node, Access::kWrite)) {
-    memory.at(id).mutable_bytes();
-  }
   Tape tape;
   Translator translator(sdfg, symbols, memory, tape);
+  for (const ContainerId id : ContainersOf(node, Access::kWrite)) {
+    // The tape writes through bare addresses, so nothing else may share them.
+    memory.at(id).mutable_bytes();
+    if (sdfg[id].role == Role::kFault) translator.Watch(id);
+  }
   translator.Emit(node);
   return std::move(tape).Run();
 }

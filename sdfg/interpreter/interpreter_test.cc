@@ -234,6 +234,18 @@ TEST(RandomInputsTest, FollowTheSeedAndTypicalSizes) {
   EXPECT_NE(inputs, RandomInputs(sdfg, 2));
 }
 
+TEST(InterpreterTest, AFaultEndsAWhile) {
+  ASSERT_OK_AND_ASSIGN(const Sdfg sdfg, ParseText(R"(
+    fault "too many trips": bool[]
+    temporary trips: int64[]
+    trips[] = 0
+    while 0 <= trips[] {
+      trips[] = min(trips[] + 1, 9)
+      "too many trips"[] max= 3 < trips[]
+    })"));
+  EXPECT_THAT(Interpret(sdfg, {}), FailsWith("too many trips"));
+}
+
 TEST(AllCloseTest, IsStrictAboutAllButFiniteFloats) {
   const auto close = [](auto actual, auto expected) -> bool {
     return AllClose({Array::Of({}, std::vector{actual})},

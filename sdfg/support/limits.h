@@ -12,8 +12,10 @@
 
 namespace polyloom {
 
-// Twice PyTorch's, since an operator may give each axis a second one.
-inline constexpr size_t kMostAxes = 128;
+// Of a model's own tensors, as in PyTorch and NumPy.
+inline constexpr size_t kMostModelAxes = 64;
+// An operator may give each of those a second one.
+inline constexpr size_t kMostAxes = 2 * kMostModelAxes;
 // Of maps, loops and branches.
 inline constexpr int kDeepestNodes = 200;
 
@@ -28,9 +30,13 @@ inline constexpr int kDeepestAtom = 200;
 inline constexpr std::string_view kWhyInvalid =
     " overflows or divides by zero, or is too complex";
 
-inline absl::Status CheckRank(size_t rank) {
-  if (rank <= kMostAxes) return absl::OkStatus();
-  return Unsupported("there are ", rank, " axes, and the limit is ", kMostAxes);
+inline absl::Status CheckRank(size_t rank, size_t most = kMostAxes) {
+  if (rank <= most) return absl::OkStatus();
+  return Unsupported("there are ", rank, " axes, and the limit is ", most);
+}
+
+inline absl::Status CheckModelRank(size_t rank) {
+  return CheckRank(rank, kMostModelAxes);
 }
 
 }  // namespace polyloom

@@ -15,8 +15,8 @@ cc_library(
         "predicate.h",
         "sym_int.h",
     ],
+    implementation_deps = ["//sdfg/support:limits"],
     deps = [
-        "//sdfg/support:limits",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/log:check",

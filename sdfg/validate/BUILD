@@ -8,10 +8,10 @@ cc_library(
         "validate.cc",
     ],
     hdrs = ["validate.h"],
+    implementation_deps = ["//sdfg/support:limits"],
     deps = [
         "//sdfg",
         "//sdfg/ops",
-        "//sdfg/support:limits",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:flat_hash_set",

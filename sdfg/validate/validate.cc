@@ -239,9 +239,8 @@ class Validator {
     if (container.role == Role::kLocal && !declared_locals_.contains(id)) {
       return Invalid("no map declares it");
     }
-    const auto is_empty = [](const SymInt& size) {
-      return size.Bounds().max <= 0;
-    };
+    // The typical sizes are the witness that it has elements.
+    const auto is_empty = [](const SymInt& size) { return Typical(size) <= 0; };
     if (container.role == Role::kOutput && !written_.contains(id) &&
         std::ranges::none_of(container.shape, is_empty)) {
       return Invalid("it is never written");

@@ -49,6 +49,7 @@ TEST(ValidateTest, RaisesNoFalseAlarms) {
            "loop i in n - 1:-1 step -1 { s[0, 0] = x[i] }",
            "local a: float32[] map i in 0:n parallel local(a) { a[] = x[i] }",
            "output empty: float32[n, 0]",
+           "output empty: float32[max(min(n, 3) - min(n, 5), 0)]",
            "call softmax(x) -> (t) {axis = 0}",
        }) {
     EXPECT_EQ(Validate(Parse(text)), absl::OkStatus()) << text;

@@ -14,6 +14,7 @@ cc_library(
         "//sdfg/builder",
         "//sdfg/interpreter",
         "//sdfg/ops",
+        "//sdfg/support:limits",
         "//sdfg/support:status",
         "//sdfg/validate",
         "@abseil-cpp//absl/base:no_destructor",

@@ -17,6 +17,7 @@
 #include "frontends/onnx/lowering/fold.h"
 #include "frontends/onnx/lowering/registry.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::onnx {
@@ -24,7 +25,6 @@ namespace {
 
 // Unrolling multiplies the nodes of loops that lie inside each other.
 constexpr int64_t kMostUnrolledNodes = 1 << 16;
-constexpr size_t kHighestRank = 64;
 
 absl::StatusOr<Value> Find(const Scope& scope, std::string_view name) {
   if (name.empty()) return Value();
@@ -76,12 +76,6 @@ Results Apply(const Lowering& lowering, Arguments& a) {
 }
 
 }  // namespace
-
-absl::Status CheckRank(size_t rank) {
-  if (rank <= kHighestRank) return absl::OkStatus();
-  return Unsupported("a tensor has ", rank, " axes, and the limit is ",
-                     kHighestRank);
-}
 
 ByName<const NodeAttribute*> AttributesOf(const GraphNode& node,
                                           const Scope& scope) {
@@ -210,11 +204,11 @@ Values Evaluator::RunFunction(const Function& function, const GraphNode& node,
 
 Tensor Evaluator::Read(Builder& builder, const Value& value) {
   if (const auto* view = value.As<View>()) {
-    RETURN_IF_ERROR(CheckRank(view->shape.size()));
+    RETURN_IF_ERROR(CheckModelRank(view->shape.size()));
     return builder.Read(*view);
   }
   if (const auto* formulas = value.As<Value::Symbolic>()) {
-    RETURN_IF_ERROR(CheckRank(formulas->shape.size()));
+    RETURN_IF_ERROR(CheckModelRank(formulas->shape.size()));
     return ToTensor(builder, *formulas);
   }
   if (const auto* why = value.As<absl::Status>()) return *why;
@@ -224,7 +218,7 @@ Tensor Evaluator::Read(Builder& builder, const Value& value) {
                        "tensor is supported");
   }
   const Array& array = constant->array;
-  RETURN_IF_ERROR(CheckRank(array.shape().size()));
+  RETURN_IF_ERROR(CheckModelRank(array.shape().size()));
   if (array.size() <= 1) {
     return builder.Fill(
         {array.shape().begin(), array.shape().end()},

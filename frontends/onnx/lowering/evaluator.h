@@ -63,9 +63,6 @@ class Evaluator {
   int64_t nodes_left_;
 };
 
-// Fails for more axes than NumPy allows.
-absl::Status CheckRank(size_t rank);
-
 // The attributes of `node`, with those of the call in place of references.
 ByName<const NodeAttribute*> AttributesOf(const GraphNode& node,
                                           const Scope& scope);

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "frontends/onnx/lowering/arguments.h"
-#include "frontends/onnx/lowering/evaluator.h"
 #include "frontends/onnx/lowering/fold.h"
 #include "frontends/onnx/lowering/layers.h"
 #include "frontends/onnx/lowering/registry.h"
@@ -17,6 +16,7 @@
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::onnx {
@@ -61,7 +61,7 @@ Values ShapeOf(Arguments& a) {
 
 Tensor Filled(Arguments& a) {
   ASSIGN_OR_RETURN(const Shape shape, a.KnownSizes("input"));
-  RETURN_IF_ERROR(CheckRank(shape.size()));
+  RETURN_IF_ERROR(CheckModelRank(shape.size()));
   const auto value = a.Get<Array>("value", Array(DType::kFloat32, {1}));
   if (value.size() != 1) return Invalid("its value must have one element");
   return a.builder().Fill(shape, value.At(0));

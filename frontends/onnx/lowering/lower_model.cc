@@ -10,8 +10,8 @@
 #include "frontends/onnx/lowering/assumptions.h"
 #include "frontends/onnx/lowering/check_model.h"
 #include "frontends/onnx/lowering/evaluator.h"
-#include "frontends/onnx/lowering/stop_loops.h"
 #include "sdfg/builder/builder.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 #include "sdfg/validate/validate.h"
 
@@ -27,7 +27,7 @@ Value DeclareInput(const Declaration& input, const Assumptions& assumptions,
     return {Value::Constant{*fixed, input.name}};
   }
   if (const absl::Status rank =
-          CheckRank(assumptions.ShapeOf(input.name).size());
+          CheckModelRank(assumptions.ShapeOf(input.name).size());
       !rank.ok()) {
     return {At(place, rank)};
   }
@@ -87,7 +87,6 @@ absl::StatusOr<Sdfg> Lower(const Model& model, int64_t nodes,
         At(PlaceOfOutput(graph, output.name),
            AddOutput(output, evaluator.Read(builder, outputs[i]), builder)));
   }
-  RETURN_IF_ERROR(StopLoopsAtFaults(sdfg));
   sdfg.RemoveUnusedContainers();
   RETURN_IF_ERROR(Validate(sdfg));
   return sdfg;

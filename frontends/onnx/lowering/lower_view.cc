@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "frontends/onnx/lowering/arguments.h"
-#include "frontends/onnx/lowering/evaluator.h"
 #include "frontends/onnx/lowering/layers.h"
 #include "frontends/onnx/lowering/registry.h"
 #include "sdfg/builder/algebra.h"
@@ -17,6 +16,7 @@
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/formulas.h"
 #include "sdfg/ops/logic.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::onnx {
@@ -25,7 +25,7 @@ namespace {
 // A size of 0 stands for that of the input, unless `allowzero`.
 absl::StatusOr<Shape> RequestedShape(Arguments& a, const Tensor& x) {
   ASSIGN_OR_RETURN(Shape shape, a.KnownSizes("shape"));
-  RETURN_IF_ERROR(CheckRank(shape.size()));
+  RETURN_IF_ERROR(CheckModelRank(shape.size()));
   const bool copies = !a.Flag("allowzero");
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     SymInt& size = shape[axis];
@@ -94,7 +94,7 @@ Tensor Squeezed(Arguments& a) {
 Tensor Unsqueezed(Arguments& a) {
   Tensor x = a.x();
   ASSIGN_OR_RETURN(const Axes named, a.AttributeOrInput("axes"));
-  RETURN_IF_ERROR(CheckRank(x.shape().size() + named.size()));
+  RETURN_IF_ERROR(CheckModelRank(x.shape().size() + named.size()));
   ASSIGN_OR_RETURN(
       std::vector<int> axes,
       ResolveAxes(named, x.rank() + static_cast<int>(named.size())));
@@ -111,7 +111,7 @@ Tensor Permuted(Arguments& a) {
 
 Tensor Expanded(Arguments& a) {
   ASSIGN_OR_RETURN(const Shape sizes, a.KnownSizes("shape"));
-  RETURN_IF_ERROR(CheckRank(sizes.size()));
+  RETURN_IF_ERROR(CheckModelRank(sizes.size()));
   const std::vector<Tensor> both =
       a.Aligned({a.builder().Fill(sizes, Literal()), a.x()});
   RETURN_IF_ERROR(both[0].status());
@@ -164,43 +164,6 @@ SymInt WithKnownSign(const SymInt& bound, const SymInt& size) {
   return Max(bound + size * Max(Min(-bound, 1), 0), 0);
 }
 
-// Goes through the cases of each minimum and maximum, `steps` at most. Bounds()
-// takes each term alone, and so misses that x[-1:-3] is empty.
-bool IsNeverPositive(const SymInt& value, int& steps) {
-  using Kind = Atom::Kind;
-  if (--steps < 0 || !value.valid()) return false;
-  if (value.Bounds().max <= 0) return true;
-  // Splitting where both cases must hold loses nothing, so that comes first.
-  for (const bool needs_both : {true, false}) {
-    for (const auto& [times, factors] : value.terms()) {
-      const Atom& atom = *factors.front();
-      if (factors.size() != 1 || atom.kind == Kind::kSymbol) continue;
-      const SymInt rest = value - Apply(atom.kind, atom.lhs, atom.rhs) * times;
-      if (atom.kind == Kind::kFloorDiv && times == 1 &&
-          atom.rhs.Bounds().min > 0) {
-        return IsNeverPositive(atom.lhs + (rest - 1) * atom.rhs + 1, steps);
-      }
-      if (atom.kind != ((times > 0) == needs_both ? Kind::kMax : Kind::kMin)) {
-        continue;
-      }
-      const bool first = IsNeverPositive(rest + atom.lhs * times, steps);
-      return first == needs_both
-                 ? IsNeverPositive(rest + atom.rhs * times, steps)
-                 : first;
-    }
-  }
-  return false;
-}
-
-// `x`, with a plain 0 for the size of `axis` if it is never more.
-Tensor WithPlainZero(const Tensor& x, int axis) {
-  int steps = 64;
-  if (!x.ok() || !IsNeverPositive(x.shape()[axis], steps)) return x;
-  Shape shape = x.shape();
-  shape[axis] = 0;
-  return x.builder().Fill(shape, Literal::Int(x.dtype(), 0));
-}
-
 Tensor Sliced(Arguments& a) {
   Tensor x = a.x();
   ASSIGN_OR_RETURN(const Shape starts, a.KnownSizes("starts"));
@@ -225,7 +188,6 @@ Tensor Sliced(Arguments& a) {
                 is_from_end ? Max(starts[i], -Max(size, 1)) : starts[i],
                 ends[i], steps[i]);
     }
-    x = WithPlainZero(x, axes[i]);
   }
   return x;
 }

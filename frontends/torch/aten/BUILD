@@ -14,6 +14,7 @@ cc_library(
         "numbers.h",
         "strides.h",
     ],
+    implementation_deps = ["//sdfg/support:limits"],
     deps = [
         "//sdfg",
         "//sdfg/builder",
@@ -48,6 +49,7 @@ cc_library(
         "//sdfg",
         "//sdfg/builder",
         "//sdfg/ops",
+        "//sdfg/support:limits",
         "//sdfg/support:status",
         "//sdfg/validate:measured_sizes",
         "@abseil-cpp//absl/base:no_destructor",

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/strip.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
@@ -56,7 +57,6 @@ constexpr auto kRoundings = std::to_array<RealFunction>({
 // clang-format on
 
 constexpr int64_t kHighestPower = 64;
-constexpr int64_t kLongestProduct = 1 << 14;
 // Sums and products of sizes and such literals are exact in a float64.
 constexpr double kExactScale = 1 << 16;
 
@@ -191,32 +191,18 @@ std::optional<Argument> ApplyLogic(std::string_view name, const Argument& a,
   return std::nullopt;
 }
 
-// A product is multiplied out, so one that would be huge counts as an overflow.
-SymInt BoundedProduct(const SymInt& a, const SymInt& b) {
-  const auto length = [](const SymInt& x) {
-    int64_t factors = 1;
-    for (const Term& term : x.terms()) factors += std::ssize(term.factors);
-    return factors;
-  };
-  return length(a) * length(b) <= kLongestProduct ? a * b : FloorDiv(1, 0);
-}
-
 std::optional<SymInt> ApplyToInts(std::string_view name, const SymInt& a,
                                   const SymInt& b) {
   if (name == "add") return a + b;
   if (name == "sub") return a - b;
-  if (name == "mul") return BoundedProduct(a, b);
+  if (name == "mul") return a * b;
   if (name == "floordiv") return FloorDiv(a, b);
   if (name == "mod") return Mod(a, b);
   if (name == "min") return Min(a, b);
   if (name == "max") return Max(a, b);
   const int64_t count = b.AsConstant().value_or(-1);
   if (count < 0 || count > kHighestPower) return std::nullopt;
-  if (name == "pow") {
-    SymInt power = 1;
-    for (int64_t i = 0; i < count; ++i) power = BoundedProduct(power, a);
-    return power;
-  }
+  if (name == "pow") return Product(std::vector(count, a));
   const SymInt scale = Product(std::vector(count, SymInt(2)));
   if (name == "lshift") return a * scale;
   if (name == "rshift") return FloorDiv(a, scale);
@@ -271,7 +257,7 @@ std::optional<Number> ApplyBinary(std::string_view name, const Argument& a,
   const std::optional<SymInt> y = AsSymInt(b);
   const auto result = x && y ? ApplyToInts(name, *x, *y) : std::nullopt;
   if (!result) return std::nullopt;
-  if (!result->valid()) return Invalid("it overflows or divides by zero");
+  if (!result->valid()) return Invalid("it", kWhyInvalid);
   return Argument{*result};
 }
 

@@ -20,6 +20,7 @@
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/registry.h"
 #include "frontends/torch/aten/strides.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
@@ -222,7 +223,7 @@ class OperatorCall {
   absl::StatusOr<Handle> Define(const Tensor& value,
                                 std::optional<TensorMeta> meta) {
     RETURN_IF_ERROR(value.status());
-    RETURN_IF_ERROR(At("its result", CheckRank(value.shape().size())));
+    RETURN_IF_ERROR(At("its result", CheckModelRank(value.shape().size())));
     if (meta) {
       RETURN_IF_ERROR(At("its result", evaluator_.CheckType(value, *meta)));
     }

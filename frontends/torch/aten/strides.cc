@@ -8,7 +8,6 @@
 #include <ranges>
 
 #include "sdfg/builder/builder.h"
-#include "sdfg/support/status.h"
 
 namespace polyloom::torch {
 namespace {
@@ -33,12 +32,6 @@ bool EachStride(const TensorMeta& meta, const Axes& order, Relation relates) {
 }
 
 }  // namespace
-
-absl::Status CheckRank(size_t rank) {
-  constexpr size_t kHighestRank = 64;
-  if (rank <= kHighestRank) return absl::OkStatus();
-  return Unsupported("it has ", rank, " axes, and the limit is ", kHighestRank);
-}
 
 SymInt Span(const Shape& shape, const Shape& strides) {
   SymInt span = 1;

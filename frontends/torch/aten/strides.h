@@ -4,16 +4,10 @@
 // Questions about how PyTorch laid a tensor out. That decides which tensors
 // share elements. Symbolic sizes count with their values in the example.
 
-#include <cstddef>
-
-#include "absl/status/status.h"
 #include "frontends/torch/aten/graph.h"
 #include "sdfg/builder/views.h"
 
 namespace polyloom::torch {
-
-// Fails above 64 axes, which few of PyTorch's own kernels take.
-absl::Status CheckRank(size_t rank);
 
 // The number of elements from the first to the last of a tensor that has some.
 SymInt Span(const Shape& shape, const Shape& strides);

@@ -45,6 +45,7 @@ cc_library(
         "//frontends/torch/aten",
         "//frontends/torch/aten:graph",
         "//sdfg",
+        "//sdfg/support:limits",
         "//sdfg/support:status",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

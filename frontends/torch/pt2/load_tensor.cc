@@ -38,9 +38,10 @@ absl::StatusOr<Array> LoadTensor(const Archive& archive,
   const auto shape = StaticShape(meta.shape);
   const auto strides = StaticShape(meta.strides);
   if (!shape || !strides) return Invalid("its sizes are not constant");
-  ASSIGN_OR_RETURN(Array array, Array::Create(meta.dtype, *shape));
-  if (array.size() == 0) return array;
+  const SymInt size = Product(meta.shape);
+  if (size == 0 || !size.valid()) return Array::Create(meta.dtype, *shape);
 
+  const std::string type = TypeString(meta.dtype, meta.shape);
   const int64_t width = ByteSize(meta.dtype);
   const SymInt span = Span(meta.shape, meta.strides);
   const std::optional<int64_t> first = meta.offset.AsConstant();
@@ -48,14 +49,16 @@ absl::StatusOr<Array> LoadTensor(const Archive& archive,
   ASSIGN_OR_RETURN(const int64_t stored, archive.Size(entry));
   if (!first || !end || *first < 0 || *end > stored / width ||
       std::ranges::any_of(*strides, [](int64_t step) { return step < 0; })) {
-    return Invalid("a ", array.TypeString(), " with its strides does not fit ",
-                   "the ", stored, " bytes of ", entry);
+    return Invalid("a ", type, " with its strides does not fit ", "the ",
+                   stored, " bytes of ", entry);
   }
+  if ((size - span).Bounds().max > kTensorAllowance / width) {
+    return Unsupported("a ", type, " is too large to broadcast from ", stored,
+                       " bytes");
+  }
+  ASSIGN_OR_RETURN(Array array, Array::Create(meta.dtype, *shape));
   if (IsContiguous(meta)) {
     RETURN_IF_ERROR(archive.Read(entry, *first * width, BytesOf(array)));
-  } else if (array.size() - (*end - *first) > kTensorAllowance / width) {
-    return Unsupported("a ", array.TypeString(),
-                       " is too large to broadcast from ", stored, " bytes");
   } else {
     ASSIGN_OR_RETURN(Array storage, Array::Create(meta.dtype, {*end - *first}));
     RETURN_IF_ERROR(archive.Read(entry, *first * width, BytesOf(storage)));

@@ -24,6 +24,7 @@
 #include "frontends/torch/pt2/location.h"
 #include "frontends/torch/pt2/symbols.h"
 #include "nlohmann/json.hpp"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
@@ -362,7 +363,7 @@ class Reader {
     if (Integer(json.at("layout")) != kStridedLayout) {
       return Unsupported("sparse tensors are not supported");
     }
-    RETURN_IF_ERROR(CheckRank(json.at("sizes").size()));
+    RETURN_IF_ERROR(CheckModelRank(json.at("sizes").size()));
     TensorMeta meta{.device = json.at("device").dump()};
     ASSIGN_OR_RETURN(meta.dtype, ReadDType(json.at("dtype")));
     ASSIGN_OR_RETURN(meta.offset, ReadSize(json.at("storage_offset")));
