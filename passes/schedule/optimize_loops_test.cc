@@ -200,6 +200,20 @@ TEST(OptimizeLoops, KeepsTheLastValueOfAScalarAndOfAWorkArray) {
               HasSubstr("parallel"));
 }
 
+TEST(OptimizeLoops, KeepsALastValueThatIsComputedFromAnEarlierOne) {
+  for (const char* first :
+       {"last[] = a[i, j] + 3",
+        "last[] = 1  loop k in 0:n { last[] add= a[k, j] }"}) {
+    EXPECT_THAT(OnMatrices(absl::StrCat(R"(
+      inout last: int64[]
+      loop i in 0:n { loop j in 0:n { )",
+                                        first, R"(
+        last[] = xor(last[], b[i, j])
+      } })")),
+                Not(HasSubstr("xor(last[]")));
+  }
+}
+
 TEST(OptimizeLoops, LaysAWorkArrayOutLikeTheColumnsThatItServes) {
   EXPECT_THAT(Optimized(R"(
     inout a: float32[n, n]

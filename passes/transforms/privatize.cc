@@ -65,18 +65,29 @@ class Privatizer {
     const absl::StatusOr<std::vector<Web>> webs =
         FindWebs(nests_, id, is_live_after);
     if (!webs.ok()) return;
+    std::vector<const Web*> substituted;
     for (const Web& web : *webs) {
       if (web.reads_older_value) continue;
-      if (!Substitute(id, web)) Expand(id, web);
+      if (Substitute(id, web)) {
+        substituted.push_back(&web);
+      } else {
+        Expand(id, web);
+      }
+    }
+    // Only now, since a writer may read from any other web.
+    absl::btree_set<size_t> dead;
+    for (const Web* web : substituted) {
+      const size_t writer = web->writers.front();
+      dead.insert(writer);
+      KeepLastValues(*web, writer, nests_[writer]);
     }
 
     std::vector<Nest> nests;
     for (size_t i = 0; i < nests_.size(); ++i) {
-      if (!dead_.contains(i)) nests.push_back(std::move(nests_[i]));
+      if (!dead.contains(i)) nests.push_back(std::move(nests_[i]));
       for (Nest& copy : last_values_[i]) nests.push_back(std::move(copy));
     }
     nests_ = std::move(nests);
-    dead_.clear();
     last_values_.clear();
   }
 
@@ -102,8 +113,6 @@ class Privatizer {
     for (const size_t reader : web.readers) {
       ReplaceRead(nests_[reader], writer.tasklet.output, writer.tasklet.value);
     }
-    dead_.insert(position);
-    KeepLastValues(web, position, writer);
     return true;
   }
 
@@ -260,7 +269,6 @@ class Privatizer {
   std::vector<ContainerId> added_;
   absl::btree_set<ContainerId> free_to_transpose_;
   // Changes to the list of nests wait until a container's webs are done.
-  absl::btree_set<size_t> dead_;
   absl::btree_map<size_t, std::vector<Nest>> last_values_;
 };
 
