@@ -134,7 +134,7 @@ class Signature:
     @classmethod
     def from_json(cls, text: str) -> Self:
         document = json.loads(text)
-        if document["version"] > _VERSION:
+        if document.get("version", 1) > _VERSION:
             raise _core.Error(
                 f"its signature has format version {document['version']}, but "
                 f"this Polyloom reads only up to version {_VERSION}"
