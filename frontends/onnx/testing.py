@@ -76,8 +76,10 @@ def command(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
 def refusal(path: Path, *flags: str) -> str:
     """The command's message, which must name the file."""
     output = path.parent / "refused.txt"
-    words = "compile", path, "--emit", "text", "-o", output, *flags
-    done = capped.run(runfiles.path("compiler/compiler"), *words)
+    compiler = runfiles.path("compiler/compiler")
+    done = capped.run(
+        compiler, "compile", path, "--emit", "text", "-o", output, *flags
+    )
     assert done.returncode == 1, (done.returncode, done.stderr)
     assert path.name in done.stderr
     assert not output.exists()
