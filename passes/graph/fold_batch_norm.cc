@@ -107,7 +107,9 @@ absl::Status FoldBatchNorm(Sdfg& sdfg) {
     ASSIGN_OR_RETURN(const auto epsilon,
                      norm->attributes.Get<double>("epsilon"));
     const int64_t rank = std::ssize(conv.outputs[0].shape);
-    if ((axis != 1 && axis != 1 - rank) || !HasConstantParameters(sdfg, conv) ||
+    // Even a moderate scale can take a weight out of the range of a half.
+    if (IsHalf(sdfg[conv.outputs[0].memlet.container].dtype) ||
+        (axis != 1 && axis != 1 - rank) || !HasConstantParameters(sdfg, conv) ||
         !HasConstantParameters(sdfg, *norm) ||
         !HasModerateScale(sdfg, *norm, epsilon)) {
       continue;

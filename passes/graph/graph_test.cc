@@ -74,6 +74,7 @@ TEST(FoldBatchNorm, LeavesNearMisses) {
     return absl::StrReplaceAll(kConvolutionAndNorm, {{from, to}});
   };
   ExpectUnchanged(FoldBatchNorm, with("axis = 1", "axis = 2"));
+  ExpectUnchanged(FoldBatchNorm, with("float32", "float16"));
   ExpectUnchanged(FoldBatchNorm, with("{0.5, 1.0", "{0.0, 1.0"));
   ExpectUnchanged(FoldBatchNorm,
                   with("(t, mean", "(t[0, _2, _1] as [1, 3, 3], mean"));
