@@ -80,6 +80,7 @@ cc_library(
     deps = [
         ":graph",
         "//passes:analysis",
+        "//passes:append",
         "//passes:target",
         "//sdfg",
         "//sdfg/builder",

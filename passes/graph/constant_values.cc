@@ -9,6 +9,7 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
+#include "passes/append.h"
 #include "passes/nest.h"
 #include "sdfg/builder/map_over.h"
 #include "sdfg/interpreter/interpreter.h"
@@ -83,33 +84,60 @@ double Steps(const Body& body) {
   return steps;
 }
 
+// The containers that alone decide the values of a temporary. Nothing if it is
+// read before its last write, so no container is among its own ancestors.
+std::optional<std::vector<ContainerId>> SourcesOf(const Sdfg& sdfg,
+                                                  const Usage& usage,
+                                                  ContainerId id) {
+  const Usage::Positions& writers = usage.Writers(id);
+  const Usage::Positions& readers = usage.Readers(id);
+  if (sdfg[id].role != Role::kTemporary || !StaticShape(sdfg[id].shape) ||
+      writers.empty() ||
+      (!readers.empty() && *readers.begin() <= *writers.rbegin())) {
+    return std::nullopt;
+  }
+  std::vector<ContainerId> sources;
+  for (const size_t position : writers) {
+    const Node& node = sdfg.body[position];
+    if ((node.As<LibraryNode>() == nullptr && !AsNest(node)) ||
+        !FreeSymbols(node).empty()) {
+      return std::nullopt;
+    }
+    Append(sources, ContainersOf(node, Access::kRead));
+  }
+  return sources;
+}
+
 }  // namespace
 
 bool ConstantValues::IsConstant(ContainerId id) {
-  if (const auto known = is_constant_.find(id); known != is_constant_.end()) {
-    return known->second;
+  // Without recursion, since a chain of nodes may be as long as the graph.
+  std::vector<ContainerId> pending = {id};
+  while (!pending.empty()) {
+    const ContainerId next = pending.back();
+    if (is_constant_.contains(next)) {
+      pending.pop_back();
+      continue;
+    }
+    const size_t count = pending.size();
+    for (const ContainerId input :
+         SourcesOf(sdfg_, usage_, next).value_or(std::vector<ContainerId>())) {
+      if (!is_constant_.contains(input)) pending.push_back(input);
+    }
+    if (pending.size() > count) continue;
+    const bool is_constant =
+        sdfg_[next].role == Role::kConstant || IsComputedFromConstants(next);
+    is_constant_[next] = is_constant;
   }
-  const bool is_constant =
-      sdfg_[id].role == Role::kConstant || IsComputedFromConstants(id);
-  return is_constant_[id] = is_constant;
+  return is_constant_.at(id);
 }
 
+// All its sources have been decided.
 bool ConstantValues::IsComputedFromConstants(ContainerId id) {
-  const Usage::Positions& writers = usage_.Writers(id);
-  const Usage::Positions& readers = usage_.Readers(id);
-  if (sdfg_[id].role != Role::kTemporary || !StaticShape(sdfg_[id].shape) ||
-      writers.empty() ||
-      (!readers.empty() && *readers.begin() <= *writers.rbegin())) {
-    return false;
-  }
-  return std::ranges::all_of(writers, [&](size_t position) {
-    const Node& node = sdfg_.body[position];
-    return (node.As<LibraryNode>() != nullptr || AsNest(node)) &&
-           FreeSymbols(node).empty() &&
-           std::ranges::all_of(
-               ContainersOf(node, Access::kRead),
-               [&](ContainerId input) { return IsConstant(input); });
-  });
+  const auto sources = SourcesOf(sdfg_, usage_, id);
+  return sources && std::ranges::all_of(*sources, [&](ContainerId source) {
+           return is_constant_.at(source);
+         });
 }
 
 std::optional<Array> ConstantValues::Evaluate(const Scalar& element,

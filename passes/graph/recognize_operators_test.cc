@@ -172,6 +172,16 @@ TEST_F(LinearTest, LeavesWhatIsNoBias) {
   EXPECT_THAT(Recognized({Op(shared + Bias()), shared}), Has(" + "));
 }
 
+TEST_F(LinearTest, LooksBackAlongAChainOfAnyLength) {
+  const Tensor x = Input({2, 2});
+  Tensor y = x;
+  for (int i = 0; i < 30'000; ++i) y = CallOne("linear", {y, x});
+  ASSERT_OK(builder_.Output("y", y * x));
+  const size_t nodes = sdfg_.body.size();
+  RecognizeOperators(sdfg_);
+  EXPECT_EQ(sdfg_.body.size(), nodes);
+}
+
 class GeluTest : public RecognizeTest {
  protected:
   static constexpr char kErfForm[] =
