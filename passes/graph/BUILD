@@ -7,10 +7,7 @@ cc_library(
     name = "small_subscripts",
     srcs = ["small_subscripts.cc"],
     hdrs = ["small_subscripts.h"],
-    deps = [
-        "//passes:analysis",
-        "//sdfg",
-    ],
+    deps = ["//sdfg"],
 )
 
 cc_library(

@@ -1,5 +1,6 @@
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "passes/graph/choose_layouts.h"
 #include "passes/graph/fold_batch_norm.h"
@@ -111,6 +112,38 @@ TEST(InlineProducers, NeverComputesAnElementTwice) {
     output y: float32[4, 4]
     map i in 0:4 { t[i] = exp(x[i]) }
     map i in 0:4, j in 0:4 { y[i, j] = t[j] })");
+}
+
+TEST(InlineProducers, StopsBeforeShufflesMakeAFormulaHuge) {
+  for (const char* start :
+       {"index(i)", "select(holds(i >= 7), 1, 2)", "x[0 | i >= 7]"}) {
+    constexpr int kSteps = 12;
+    std::string containers = "input x: int64[2]\noutput y: int64[420]\n";
+    std::string maps = absl::StrCat("map i in 0:420 { t0[i] = ", start, " }\n");
+    for (int step = 0; step < kSteps; ++step) {
+      const int rows = step % 2 == 0 ? 6 : 15;
+      absl::StrAppend(&containers, "temporary t", step, ": int64[420]\n");
+      absl::StrAppend(&maps, "map i in 0:420 { ",
+                      step + 1 < kSteps ? absl::StrCat("t", step + 1) : "y",
+                      "[i] = t", step, "[", 420 / rows, "*(i % ", rows,
+                      ") + i // ", rows, "] }\n");
+    }
+    EXPECT_LT(After(InlineProducers, containers + maps).size(), 4000) << start;
+  }
+}
+
+TEST(InlineProducers, StopsBeforeShiftsPileUpTheirTests) {
+  constexpr int kSteps = 50;
+  std::string containers = "input t0: float32[99]\n";
+  std::string maps;
+  for (int step = 1; step <= kSteps; ++step) {
+    absl::StrAppend(&containers, step < kSteps ? "temporary" : "output", " t",
+                    step, ": float32[99]\n");
+    absl::StrAppend(&maps, "map i in 0:99 { t", step, "[i] = t", step - 1,
+                    "[i - 1 | i >= 1] }\n");
+  }
+  EXPECT_THAT(After(InlineProducers, containers + maps),
+              HasSubstr("temporary"));
 }
 
 TEST(PadContainers, GrowsATemporaryAndCopiesAnInput) {
