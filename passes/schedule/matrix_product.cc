@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "passes/access_pattern.h"
 #include "sdfg/traverse.h"
 
@@ -13,10 +14,13 @@ namespace polyloom {
 namespace {
 
 // Collects the largest parts of `value` that use only one of `rows` and
-// `columns`. False if a leaf uses both.
+// `columns`. False if a leaf uses both. Parts are shared, as in t = t * t, so
+// the paths to one can be too many to follow.
 bool FindFactors(const Scalar& value, const Dimensions& rows,
                  const Dimensions& columns, std::vector<Scalar>& of_row,
-                 std::vector<Scalar>& of_column) {
+                 std::vector<Scalar>& of_column,
+                 absl::flat_hash_set<const void*>& seen) {
+  if (!seen.insert(value.identity()).second) return true;
   const bool uses_row = UsesAny(value, rows);
   if (uses_row != UsesAny(value, columns)) {
     std::vector<Scalar>& factors = uses_row ? of_row : of_column;
@@ -26,7 +30,7 @@ bool FindFactors(const Scalar& value, const Dimensions& rows,
   return !uses_row ||
          (!value.operands().empty() &&
           std::ranges::all_of(value.operands(), [&](const Scalar& operand) {
-            return FindFactors(operand, rows, columns, of_row, of_column);
+            return FindFactors(operand, rows, columns, of_row, of_column, seen);
           }));
 }
 
@@ -54,7 +58,8 @@ std::optional<Factors> Factorize(const Scalar& term, const Dimensions& rows,
                                  const Dimensions& depths) {
   std::vector<Scalar> of_row;
   std::vector<Scalar> of_column;
-  if (!FindFactors(term, rows, columns, of_row, of_column) ||
+  absl::flat_hash_set<const void*> seen;
+  if (!FindFactors(term, rows, columns, of_row, of_column, seen) ||
       of_row.size() != 1 || of_column.size() != 1 ||
       !UsesAny(of_row[0], depths) || !UsesAny(of_column[0], depths)) {
     return std::nullopt;

@@ -152,6 +152,20 @@ TEST(OptimizeLoops, SizesPackedBlocksByTheFactorsAndNotTheResult) {
               HasSubstr("c_columns: int64[1, 256, 64]"));
 }
 
+TEST(OptimizeLoops, PacksAProductWhoseTermSharesItsParts) {
+  std::string squares;
+  for (int i = 0; i < 20; ++i) squares += "s[] = s[] * s[] + s[]\n";
+  EXPECT_THAT(OnMatrices(absl::StrCat(R"(
+    loop i in 0:n { loop j in 0:n { loop k in 0:n {
+      s[] = a[i, k] + b[k, j]
+      )",
+                                      squares, R"(
+      c[i, j] = c[i, j] + s[]
+    } } })"),
+                         13),
+              HasSubstr(kPacked));
+}
+
 TEST(OptimizeLoops, KeepsAScalarThatIsReadUnderAPredicate) {
   EXPECT_THAT(OnMatrices(R"(
     loop i in 0:n { loop j in 0:n {
