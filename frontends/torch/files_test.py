@@ -205,6 +205,16 @@ def test_a_long_chain_of_transposed_reshapes(path):
     testing.assert_matches(path, shuffle, inputs, rtol=0, atol=0)
 
 
+def test_a_stack_of_many_steps(path):
+    def steps(x):
+        return torch.stack([x[i % 7] * i for i in range(150)], 1).relu()
+
+    inputs = [torch.randn(7, 33)]
+    testing.export(steps, inputs, path)
+    testing.assert_matches(path, steps, inputs, rtol=0, atol=0)
+    assert "select(" not in testing.text(path)
+
+
 def test_a_huge_result_takes_no_memory_to_compile(path):
     def stretch(x):
         return nn.functional.interpolate(x, size=2**40)

@@ -28,12 +28,6 @@ using SizeOperation = SymInt (*)(const SymInt&, const SymInt&);
 void BindSize(nb::module_& module) {
   nb::class_<SymInt> size(module, "SymInt");
   size.def(nb::init_implicit<int64_t>())
-      .def_static("symbol",
-                  [](std::string name, int64_t least, int64_t most,
-                     int64_t divisor, std::optional<int64_t> typical) {
-                    return SymInt(OrRaise(MakeDimension(
-                        {std::move(name), {least, most}, divisor, typical})));
-                  })
       .def_prop_ro("constant", &SymInt::AsConstant)
       .def("__repr__", [](const SymInt& a) { return ToStr(a.ToString()); })
       .def("__hash__",
@@ -45,6 +39,11 @@ void BindSize(nb::module_& module) {
           "__eq__", [](const SymInt& a, const SymInt& b) { return a == b; },
           nb::is_operator())
       .def("__neg__", [](const SymInt& a) { return -a; });
+  module.def("symbol", [](std::string name, int64_t least, int64_t most,
+                          int64_t divisor, std::optional<int64_t> typical) {
+    return SymInt(OrRaise(
+        MakeDimension({std::move(name), {least, most}, divisor, typical})));
+  });
   const auto add_operator = [&](std::string_view name, SizeOperation apply) {
     size.def(absl::StrCat("__", name, "__").c_str(), apply, nb::is_operator());
     size.def(

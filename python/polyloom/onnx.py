@@ -60,7 +60,7 @@ class _Prepared(base.BackendRep):
         self._outputs = base.namedtupledict("Outputs", names)
         self._variants: list[_Variant] = []
 
-    def feed(self, inputs: Any) -> _Feed:
+    def _feed(self, inputs: Any) -> _Feed:
         """The inputs by name, from a mapping, a sequence, or the only one."""
         if isinstance(inputs, np.ndarray | np.generic):
             inputs = [inputs]
@@ -74,7 +74,7 @@ class _Prepared(base.BackendRep):
         }
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        feed = self.feed(inputs)
+        feed = self._feed(inputs)
         variant = next((x for x in self._variants if x.suits(feed)), None)
         if variant is None:
             variant = _Variant(self._model, feed, self._options)

@@ -32,7 +32,7 @@ def symbol(
     typical: int | None = None,
 ) -> SymInt:
     """A size that each call takes from the shape of an input."""
-    return SymInt.symbol(name, least, most, divisor, typical)
+    return _core.symbol(name, least, most, divisor, typical)
 
 
 class Graph:

@@ -79,6 +79,27 @@ Indices ReshapedIndices(const Indices& indices, const Shape& to,
   return result;
 }
 
+// Each element of a selection costs as much as there are parts. This many still
+// join any list of sizes or paddings, which has to stay a formula.
+constexpr size_t kMostSelectedParts = kMostAxes;
+
+Tensor StoreEach(const std::vector<Tensor>& parts, int axis,
+                 const Shape& shape) {
+  Builder& builder = parts.front().builder();
+  Tensor whole = builder.Temporary(parts.front().dtype(), shape);
+  RETURN_IF_ERROR(whole.status());
+  SymInt start;
+  for (const Tensor& part : parts) {
+    const Tensor place = builder.Compute(part.shape(), [&](Indices indices) {
+      indices[axis] = indices[axis] + start;
+      return whole(indices);
+    });
+    RETURN_IF_ERROR(builder.Assign(place, part));
+    start = start + part.shape()[axis];
+  }
+  return whole;
+}
+
 }  // namespace
 
 absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
@@ -257,6 +278,7 @@ Tensor Concatenate(const std::vector<Tensor>& parts, int64_t axis) {
     length = length + shape[joined];
   }
   shape[joined] = length;
+  if (parts.size() > kMostSelectedParts) return StoreEach(parts, joined, shape);
   return first.builder().Compute(shape, [&](Indices indices) {
     Scalar element = LiteralLike(first.element(), 0);
     for (const Tensor& part : parts) {

@@ -43,7 +43,8 @@ Tensor Expand(const Tensor& x, const Shape& shape);
 Tensor Pad(const Tensor& x, const Shape& before, const Shape& after,
            Literal fill);
 
-// Joins along `axis`. The result selects among the parts' formulas.
+// Joins along `axis`. The result selects among the parts' formulas, or stores
+// them now if there are more than 128.
 Tensor Concatenate(const std::vector<Tensor>& parts, int64_t axis);
 
 }  // namespace polyloom

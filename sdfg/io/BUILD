@@ -43,6 +43,7 @@ cc_library(
         "json_writer.cc",
     ],
     hdrs = ["json.h"],
+    implementation_deps = ["//sdfg/support:limits"],
     deps = [
         "//sdfg",
         "//sdfg/support:names",

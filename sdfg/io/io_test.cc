@@ -212,6 +212,8 @@ TEST(JsonTest, LimitsDepthAndGrowth) {
   EXPECT_THAT(Validate(with_size(product + "]").value()),
               FailsWith("too complex"));
   EXPECT_THAT(FromJson(ToJson(Doublings(10001))), FailsWith("too deep"));
+  EXPECT_THAT(Validate(Doublings(10001)), FailsWith("10000 operations deep"));
+  EXPECT_OK(Validate(FromJson(ToJson(Doublings(10000))).value()));
 }
 
 TEST(JsonTest, ReadsTheDeepestGraphThatIsValid) {

@@ -14,14 +14,12 @@
 #include "sdfg/io/json.h"
 #include "sdfg/io/json_cursor.h"
 #include "sdfg/io/json_names.h"
+#include "sdfg/support/limits.h"
 #include "sdfg/support/names.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
 namespace {
-
-// A scalar's destructor recurses.
-constexpr int kDeepestScalar = 10000;
 
 // Reads one graph. Read() is overloaded for everything in it.
 class Reader {

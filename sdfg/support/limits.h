@@ -18,6 +18,8 @@ inline constexpr size_t kMostModelAxes = 64;
 inline constexpr size_t kMostAxes = 2 * kMostModelAxes;
 // Of maps, loops and branches.
 inline constexpr int kDeepestNodes = 200;
+// Of the operations in one formula, whose destructor recurses.
+inline constexpr int kDeepestScalar = 10000;
 
 // What multiplying two symbolic integers out may give.
 inline constexpr size_t kMostProductTerms = 1024;

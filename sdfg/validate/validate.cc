@@ -85,6 +85,23 @@ absl::Status CheckSymbol(const Symbol& symbol) {
   return absl::OkStatus();
 }
 
+// `nodes` are those of one formula, operands first.
+absl::Status CheckDepth(const std::vector<Scalar>& nodes) {
+  if (std::ssize(nodes) <= kDeepestScalar) return absl::OkStatus();
+  absl::flat_hash_map<const void*, int> depths;
+  int depth = 0;
+  for (const Scalar& node : nodes) {
+    depth = 0;
+    for (const Scalar& operand : node.operands()) {
+      depth = std::max(depth, depths.at(operand.identity()) + 1);
+    }
+    depths[node.identity()] = depth;
+  }
+  if (depth <= kDeepestScalar) return absl::OkStatus();
+  return Unsupported("its formula is more than ", kDeepestScalar,
+                     " operations deep");
+}
+
 absl::Status CheckSchedule(const Map& map, const Dimension& dimension) {
   const std::string& name = dimension.iterator.name;
   const std::optional<int64_t> extent = dimension.extent().AsConstant();
@@ -305,7 +322,9 @@ class Validator {
   }
 
   absl::Status Check(const Scalar& root) {
-    for (const Scalar& node : PostOrder(root)) {
+    const std::vector<Scalar> nodes = PostOrder(root);
+    RETURN_IF_ERROR(CheckDepth(nodes));
+    for (const Scalar& node : nodes) {
       if (node.op() == ScalarOp::kIndex) {
         RETURN_IF_ERROR(Check({&node.index(), 1}));
       } else if (node.op() == ScalarOp::kHolds) {
