@@ -17,12 +17,14 @@ python_library(
     srcs = [
         "families.py",
         "fuzz.py",
+        "interpreted.py",
         "nest.py",
     ],
     data = ["//compiler"],
     deps = [
         ":shrink",
         "//codegen/cuda/emulator:testing",
+        "//python",
         "//tools:runfiles",
     ],
 )

@@ -17,7 +17,7 @@ import numpy as np
 import numpy.typing as npt
 
 from codegen.cuda.emulator import testing as emulator
-from compiler.fuzz import families
+from compiler.fuzz import families, interpreted
 from compiler.fuzz.nest import PARAMETERS, Nest, Sizes
 from compiler.fuzz.shrink import shrink
 from tools import runfiles
@@ -64,6 +64,10 @@ def _arrays_after(
     nest: Nest, library: Path, sizes: Sizes, before: Sequence[_Array]
 ) -> list[_Array]:
     arrays = [array.copy() for array in before]
+    if library.is_dir():
+        graph = library / f"{nest.name}.sdfg.json"
+        interpreted.call(nest, graph, sizes, [a[_MARGIN:] for a in arrays])
+        return arrays
     ctypes.CDLL(str(library))[nest.name](
         *(sizes[name] for name in PARAMETERS),
         *(ctypes.c_void_p(a[_MARGIN:].ctypes.data) for a in arrays),
@@ -73,9 +77,8 @@ def _arrays_after(
 
 def _thread_counts(library: Path) -> Iterator[int]:
     """Sets each in turn. A library without OpenMP has just one."""
-    set_threads = getattr(
-        ctypes.CDLL(str(library)), "omp_set_num_threads", None
-    )
+    code = None if library.is_dir() else ctypes.CDLL(str(library))
+    set_threads = getattr(code, "omp_set_num_threads", None)
     if set_threads is None:
         yield 1
         return
@@ -85,7 +88,10 @@ def _thread_counts(library: Path) -> Iterator[int]:
 
 
 def difference(nest: Nest, fast: Path, plain: Path) -> str | None:
-    """Calls the nest in both libraries, and describes the first difference."""
+    """Calls the nest in both libraries, and describes the first difference.
+
+    For the interpreter, `fast` is a folder of graphs.
+    """
     signal.alarm(_SECONDS_A_NEST)
     os.environ["OMP_WAIT_POLICY"] = "passive"
     values = nest.values
@@ -127,7 +133,10 @@ def _isolated_difference(nest: Nest, fast: Path, plain: Path) -> str | None:
         with ProcessPoolExecutor(1) as child:
             return child.submit(difference, nest, fast, plain).result()
     except BrokenExecutor:
-        return "the program crashes or hangs"
+        return f"the program crashes, or takes over {_SECONDS_A_NEST} s"
+    except interpreted.RefusedError as error:
+        # The rows of a flat array are a guess, which a compiled call tests.
+        return None if nest.is_flat else f"the interpreter fails: {error}"
 
 
 @dataclass
@@ -138,7 +147,7 @@ class Fuzzer:
         default_factory=lambda: runfiles.path("compiler/compiler")
     )
     cc: str = field(default_factory=lambda: os.environ["CC"])
-    # "cuda" runs on the emulator.
+    # Also "interpreter", or "cuda", which runs on the emulator.
     target: str = "openmp"
     shrinks: bool = True
     remarks: int = 0
@@ -169,16 +178,18 @@ class Fuzzer:
 
     def _verdict(self, nest: Nest) -> str:
         # `polyloom cc -O0` leaves a source to the plain compiler.
-        if self.target == "cuda":
+        if self.target != "openmp":
             return ""
         return f", {'wrong' if self._try([nest], '-O0') else 'right'} with -O0"
 
     def _try(
         self, nests: Sequence[Nest], *flags: str
     ) -> list[tuple[Nest, str]]:
-        if not nests:
-            return []
         with tempfile.TemporaryDirectory() as folder:
+            if self.target == "interpreter":
+                nests = [x for x in nests if self._import(x, Path(folder))]
+            if not nests:
+                return []
             try:
                 libraries = self._build(nests, flags, Path(folder))
             except _BuildError as error:
@@ -192,6 +203,16 @@ class Fuzzer:
                 if (problem := _isolated_difference(nest, *libraries))
             ]
 
+    def _import(self, nest: Nest, folder: Path) -> bool:
+        """Whether all of the nest has become one graph."""
+        source = folder / f"{nest.name}.c"
+        source.write_text(nest.source())
+        emit = "-O0", "--emit", "sdfg", "-o", source.with_suffix(".sdfg.json")
+        command = self.polyloom, "compile", source, *emit
+        remarks = subprocess.run(command, capture_output=True).stderr
+        self.remarks += bool(remarks)
+        return not remarks
+
     def _build(
         self, nests: Sequence[Nest], flags: Sequence[str], folder: Path
     ) -> tuple[Path, Path]:
@@ -200,7 +221,9 @@ class Fuzzer:
         source.write_text("\n".join(nest.source() for nest in nests))
         seconds = _SECONDS_A_NEST + 5 * len(nests)
         shared = self.cc, "-w", "-shared", "-fPIC"
-        if self.target == "cuda":
+        if self.target == "interpreter":
+            fast, errors = folder, ""
+        elif self.target == "cuda":
             env = emulator.environment() | {"POLYLOOM_CC": self.cc}
             command = "cc", "--target", "cuda", "-O1", "-shared", "-fPIC"
             errors = _call(
@@ -226,7 +249,7 @@ def main() -> None:
     )
     parser.add_argument("--cc", default=os.environ["CC"], help="a C compiler")
     parser.add_argument(
-        "--target", choices=["openmp", "cuda"], default="openmp"
+        "--target", choices=["openmp", "cuda", "interpreter"], default="openmp"
     )
     args = parser.parse_args()
     if args.seed < 0:

@@ -16,6 +16,12 @@ def test_random_nests_keep_their_results(seed):
     assert fuzzer.remarks <= COUNT // 5
 
 
+def test_the_interpreter_agrees_with_the_plain_compiler():
+    fuzzer = fuzz.Fuzzer(target="interpreter")
+    assert not "\n".join(text for _, text in fuzzer.failures(range(25)))
+    assert fuzzer.remarks <= 5
+
+
 @pytest.fixture
 def wrong(tmp_path):
     """A compiler that drops iterations."""

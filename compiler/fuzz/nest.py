@@ -57,6 +57,14 @@ class Nest:
     def is_float(self) -> bool:
         return self.element in ("float", "double")
 
+    @property
+    def is_flat(self) -> bool:
+        return self._layout == "flat"
+
+    @property
+    def returns_scalars(self) -> bool:
+        return self.seed % 3 == 0
+
     def choose_sizes(self, largest: int) -> None:
         """Empty loops, partial tiles only, and enough work for threads."""
         for low, high in (0, 9), (5, largest // 3), (largest // 2, largest):
@@ -76,7 +84,7 @@ class Nest:
     def at(self, array: Array, subscripts: Sequence[str]) -> str:
         if not array.extents:
             return array.name
-        if self._layout != "flat":
+        if not self.is_flat:
             return array.name + "".join(f"[{s}]" for s in subscripts)
         index, *inner = subscripts
         for extent, subscript in zip(
@@ -115,9 +123,9 @@ class Nest:
             if not array.extents:
                 parameters.append(f"{self.element}* {array.name}0")
                 before.append(f"{self.element} {array.name} = *{array.name}0;")
-                if self.seed % 3 == 0:
+                if self.returns_scalars:
                     after.append(f"*{array.name}0 = {array.name};")
-            elif self._layout == "flat":
+            elif self.is_flat:
                 parameters.append(f"{self.element}* {array.name}")
             else:
                 parameters.append(f"{self.element} {array.name}{declarator}")
