@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
@@ -9,10 +10,39 @@
 #include "compiler/cc/compare_output.h"
 #include "compiler/cc/driver.h"
 #include "compiler/cc/real_compiler.h"
+#include "compiler/files.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
 namespace {
+
+// The length of the comment, literal or word that starts `text`, or else 1.
+size_t TokenLength(std::string_view text) {
+  if (text.starts_with("//")) return std::min(text.find('\n'), text.size());
+  if (text.starts_with("/*")) {
+    return std::min(text.find("*/", 2), text.size() - 2) + 2;
+  }
+  if (text[0] == '"' || text[0] == '\'') {
+    size_t i = 1;
+    while (i < text.size() && text[i] != text[0] && text[i] != '\n') {
+      i += text[i] == '\\' ? 2 : 1;
+    }
+    return std::min(i + 1, text.size());
+  }
+  const auto* end = std::ranges::find_if_not(
+      text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+  return std::max<size_t>(end - text.begin(), 1);
+}
+
+// Whether `main(` appears outside comments and literals.
+bool NamesMain(std::string_view code) {
+  for (std::string_view rest = code; !rest.empty();) {
+    const std::string_view token = rest.substr(0, TokenLength(rest));
+    rest = absl::StripLeadingAsciiWhitespace(rest.substr(token.size()));
+    if (token == "main" && rest.starts_with('(')) return true;
+  }
+  return false;
+}
 
 // Builds into `folder`, and returns the command that runs the result.
 absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
@@ -58,6 +88,15 @@ absl::StatusOr<double> Milliseconds(const Words& command) {
 }
 
 }  // namespace
+
+absl::StatusOr<bool> HasMain(const std::string& source, const Words& flags) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(source));
+  if (!NamesMain(text)) return false;
+  // It may be under an #if that is false.
+  ASSIGN_OR_RETURN(const Captured expanded,
+                   RealCompiler().Capture(flags + Words{"-E", "-xc", source}));
+  return NamesMain(expanded.output);
+}
 
 absl::StatusOr<int> RunWholeProgram(const WholeProgram& program) {
   const TemporaryFolder folder;

@@ -21,6 +21,9 @@ struct WholeProgram {
   std::string recipes;  // For --recipes, if not empty.
 };
 
+// Whether the file itself has a `main`, under the -I and -D of `flags`.
+absl::StatusOr<bool> HasMain(const std::string& source, const Words& flags);
+
 // Runs the optimized build, and returns its exit status.
 absl::StatusOr<int> RunWholeProgram(const WholeProgram& program);
 

@@ -1,7 +1,6 @@
 #include "compiler/cli/c_commands.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <string>
@@ -9,47 +8,16 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "compiler/c_source.h"
 #include "compiler/cc/whole_program.h"
-#include "compiler/files.h"
 #include "compiler/program.h"
 #include "compiler/usable_inputs.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
 namespace {
-
-// The length of the comment, literal or word that starts `text`, or else 1.
-size_t TokenLength(std::string_view text) {
-  if (text.starts_with("//")) return std::min(text.find('\n'), text.size());
-  if (text.starts_with("/*")) {
-    return std::min(text.find("*/", 2), text.size() - 2) + 2;
-  }
-  if (text[0] == '"' || text[0] == '\'') {
-    size_t i = 1;
-    while (i < text.size() && text[i] != text[0] && text[i] != '\n') {
-      i += text[i] == '\\' ? 2 : 1;
-    }
-    return std::min(i + 1, text.size());
-  }
-  const auto* end = std::ranges::find_if_not(
-      text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
-  return std::max<size_t>(end - text.begin(), 1);
-}
-
-// Whether `main(` appears in the file's code.
-absl::StatusOr<bool> HasMain(const Request& request) {
-  ASSIGN_OR_RETURN(const std::string file, ReadFile(request.model));
-  for (std::string_view rest = file; !rest.empty();) {
-    const std::string_view token = rest.substr(0, TokenLength(rest));
-    rest = absl::StripLeadingAsciiWhitespace(rest.substr(token.size()));
-    if (token == "main" && rest.starts_with('(')) return true;
-  }
-  return false;
-}
 
 WholeProgram ProgramOf(const Request& request) {
   // A C compiler would take NAME.C for C++.
@@ -132,7 +100,8 @@ CSourceOptions CSourceOptionsOf(const Request& request) {
 }
 
 absl::Status RunCCommand(const Request& request) {
-  ASSIGN_OR_RETURN(const bool has_main, HasMain(request));
+  ASSIGN_OR_RETURN(const bool has_main,
+                   HasMain(request.model, request.c_flags));
   if (!has_main) return Invalid(request.model, ": has no main");
   ASSIGN_OR_RETURN(const int status,
                    At(request.model, RunWholeProgram(ProgramOf(request))));
@@ -141,7 +110,8 @@ absl::Status RunCCommand(const Request& request) {
 }
 
 absl::Status CheckCCommand(const Request& request) {
-  ASSIGN_OR_RETURN(const bool has_main, HasMain(request));
+  ASSIGN_OR_RETURN(const bool has_main,
+                   HasMain(request.model, request.c_flags));
   if (has_main) {
     ASSIGN_OR_RETURN(const std::string summary,
                      At(request.model, CheckWholeProgram(ProgramOf(request),
@@ -159,7 +129,8 @@ absl::Status CheckCCommand(const Request& request) {
 }
 
 absl::Status BenchCCommand(const Request& request) {
-  ASSIGN_OR_RETURN(const bool has_main, HasMain(request));
+  ASSIGN_OR_RETURN(const bool has_main,
+                   HasMain(request.model, request.c_flags));
   if (has_main) {
     ASSIGN_OR_RETURN(const ProgramTimes times,
                      At(request.model,

@@ -234,8 +234,11 @@ def test_only_code_gives_a_c_file_a_main(name):
     """
     Path(name).write_text(nest)
     assert "domain" in polyloom("check", name).stdout
-    Path(name).write_text(nest + "int\nmain (void) { return 0; }")
-    polyloom("run", name, env=os.environ | {"POLYLOOM_CC": os.environ["CC"]})
+    main = "#ifdef TEST\nint\nmain (void) { return 0; }\n#endif\n"
+    Path(name).write_text(nest + main)
+    env = os.environ | {"POLYLOOM_CC": os.environ["CC"]}
+    polyloom("run", name, "-DTEST", env=env)
+    assert "domain" in polyloom("check", name, env=env).stdout
 
 
 @pytest.mark.parametrize("command", ["compile", "run", "check", "bench"])

@@ -265,8 +265,12 @@ absl::StatusOr<Region> BuildRegion(Run run, const Function& function) {
       !std::ranges::all_of(contract.requirements, &SymInt::valid)) {
     return At(place, Unsupported("its sizes overflow"));
   }
-  RETURN_IF_ERROR(At(place, Validate(region.sdfg)));
-  return region;
+  const absl::Status status = Validate(region.sdfg);
+  if (status.ok()) return region;
+  // An error about a statement or an array has its place already.
+  const bool is_placed =
+      status.message().starts_with(run.front().location.file);
+  return is_placed ? status : At(place, status);
 }
 
 }  // namespace polyloom::c_frontend

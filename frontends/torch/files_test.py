@@ -186,12 +186,19 @@ def test_an_absurd_broadcast(path):
     assert_refused(path, "too large to broadcast from 4 bytes")
 
 
-def test_an_absurd_number_of_parts(path):
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: x.tensor_split(7), "parts, and the limit is 65536"),
+        (lambda x: x.diff(7), "7000000000000, and the limit is 1024"),
+    ],
+)
+def test_an_absurd_count(path, function, message):
     source = path.with_name("source.pt2")
-    testing.export(lambda x: x.tensor_split(7), INPUTS, source)
+    testing.export(function, INPUTS, source)
     old, new = b'"as_int": 7}', b'"as_int": 7000000000000}'
     rezip(source, path, lambda name, data: (name, data.replace(old, new)))
-    assert_refused(path, "parts, and the limit is 65536")
+    assert_refused(path, message)
 
 
 def test_a_long_chain_of_transposed_reshapes(path):

@@ -41,22 +41,28 @@ Results RunningExtreme(const Arguments& a, std::string_view combiner) {
       Running(a, Where(Equal(x, extreme) | IsNan(x), position, 0), "max")};
 }
 
-Tensor Differences(const Arguments& a) {
+Results Differences(const Arguments& a) {
+  constexpr int64_t kHighestOrder = 1024;
   const int64_t axis = a.integer("dim");
-  if (a.integer("n") == 0) return a.self();
+  const int64_t n = a.integer("n");
+  if (n == 0) return std::vector{a.self()};
+  if (n > kHighestOrder) {
+    return Unsupported("its order is ", n, ", and the limit is ",
+                       kHighestOrder);
+  }
   const std::vector<std::string> names = {"prepend", "self", "append"};
   std::vector<Tensor> parts;
   for (const std::string& name : names) {
     if (a.has(name)) parts.push_back(Promoted(a, name, names));
   }
   Tensor x = Concatenate(parts, axis);
-  for (int64_t order = 0; order < a.integer("n"); ++order) {
+  for (int64_t order = 0; order < n; ++order) {
     if (order > 0) x = a.builder().Materialize(x);
     const Tensor later = Slice(x, axis, 1, std::nullopt);
     const Tensor earlier = Slice(x, axis, 0, -1);
     x = x.dtype() == DType::kBool ? later ^ earlier : later - earlier;
   }
-  return x;
+  return std::vector{x};
 }
 
 }  // namespace
