@@ -32,7 +32,9 @@ def _check(ctx):
     refuse(is_c, ["dims", "recipes", "vendor_libraries"], "is for a model")
 
 def _compiler_options(ctx):
-    options = ["--target", ctx.attr.target, "--fp", ctx.attr.fp]
+    options = ["--target", ctx.attr.target]
+    if ctx.attr.fp:
+        options += ["--fp", ctx.attr.fp]
     options += ["--cpu", ctx.attr.cpu]
     if ctx.attr.gpu:
         options += ["--gpu", ctx.attr.gpu]
@@ -174,14 +176,13 @@ def _c_library(ctx, toolchain, features):
         use_default_shell_env = True,
     )
 
-    openmp = ["-fopenmp"] if ctx.attr.target == "openmp" else []
     linking_context, _ = cc_common.create_linking_context_from_compilation_outputs(
         compilation_outputs = cc_common.create_compilation_outputs(
             objects = depset([object]),
             pic_objects = depset([object]),
         ),
         linking_contexts = [dep.linking_context for dep in deps],
-        user_link_flags = openmp + ["-lm"],
+        user_link_flags = ["-lm", "-pthread"],
         disallow_dynamic_library = True,
         **common
     )
@@ -230,7 +231,10 @@ polyloom_library = rule(
             allow_files = True,
             doc = "What `src` refers to: external data, or private headers.",
         ),
-        "fp": attr.string(default = "relaxed", values = ["relaxed", "strict"]),
+        "fp": attr.string(
+            doc = "By default relaxed for a model, and as the flags say for C.",
+            values = ["", "relaxed", "strict"],
+        ),
         "gpu": attr.string(doc = 'The GPU for "cuda", such as "sm_90".'),
         "hdrs": attr.label_list(
             allow_files = [".h"],

@@ -37,11 +37,21 @@ struct Analysis {
   std::vector<Region> regions;
 };
 
+bool IsStrict(const CSourceOptions& options) {
+  return options.compile.float_mode == FloatMode::kStrict;
+}
+
 absl::StatusOr<Analysis> Analyze(const std::string& path,
                                  const CSourceOptions& options) {
   RETURN_IF_ERROR(ReadFile(path).status());
   ASSIGN_OR_RETURN(const std::unique_ptr<c_frontend::File> file,
                    c_frontend::Parse(path, options.flags));
+  for (c_frontend::Function& function : file->functions) {
+    function.rules = {
+        .is_strict = IsStrict(options),
+        .sets_errno =
+            options.sets_errno && options.compile.target != TargetKind::kCuda};
+  }
   auto [regions, remarks, left] =
       c_frontend::FindRegions(*file, options.least_work);
   for (const std::string& remark : remarks) options.remark(remark);
@@ -131,10 +141,14 @@ absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
                                               const CSourceOptions& options) {
   ASSIGN_OR_RETURN(std::vector<std::string> features,
                    CpuFeatures(options.compile.cpu));
+  if (!options.compile.cpu_features.empty()) {
+    features = options.compile.cpu_features;
+  }
   openmp::Splice splice(
       {.scope = {UnusedPrefix(analysis.text), DefinedMacros(options.flags)},
        .cpu_features = std::move(features),
-       .strict = options.compile.float_mode == FloatMode::kStrict,
+       .strict = IsStrict(options),
+       .contracts = options.contracts.value_or(!IsStrict(options)),
        .threads = options.compile.threads,
        .least_work = options.least_work});
   RewrittenSource source =

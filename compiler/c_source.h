@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,11 @@ struct CSourceOptions {
   // Flags that change what the file means, as Clang's driver takes them: -I,
   // -D, -U, -include, -isystem, -std=, -funsigned-char, -fwrapv.
   std::vector<std::string> flags;
+  // Whether a multiply-add may round only once. By default it may if `compile`
+  // is not strict.
+  std::optional<bool> contracts;
+  // Whether math functions have to set errno. On a GPU none does.
+  bool sets_errno = true;
   // For CUDA: puts the generated code into a .cu file, instead of compiling the
   // kernels now and embedding them.
   bool separate_cuda = false;
@@ -47,7 +53,7 @@ struct RewrittenSource {
 };
 
 // The C file at `path`, in which each region first tries its generated version.
-// Compile the result with the same flags, and with -fopenmp for threads. The
+// Compile the result with the same flags. The
 // error for a file that is not valid C holds Clang's diagnostics.
 absl::StatusOr<RewrittenSource> RewriteCSource(const std::string& path,
                                                const CSourceOptions& options);

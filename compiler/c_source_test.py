@@ -70,10 +70,12 @@ def test_runs_generated_code_just_where_it_may(
     source = PROGRAMS / f"{name}.c"
     fast = rewrite(source, tmp_path, level)
     text = fast.read_text()
-    assert text.count("execute(&call);") == 1
+    assert text.count("return is_done;") == 1
     fast.write_text(
         "#define COUNTS_LAUNCHES\nstatic int launches;\n"
-        + text.replace("execute(&call);", "execute(&call), ++launches;")
+        + text.replace(
+            "return is_done;", "return launches += is_done, is_done;"
+        )
     )
     expected = output_of(source, tmp_path, CLANG, "-w")
     assert output_of(fast, tmp_path, compiler, *flags, *WARNINGS) == expected

@@ -61,9 +61,8 @@ absl::StatusOr<CompiledLibrary> CompileForGpu(Sdfg sdfg,
   // The host only launches, so it may as well suit any CPU.
   ASSIGN_OR_RETURN(
       std::string binary,
-      BuildSharedLibrary(
-          generated.WithImage(image),
-          {.cpu = "x86-64", .optimization_level = 1, .links_openmp = false}));
+      BuildSharedLibrary(generated.WithImage(image),
+                         {.cpu = "x86-64", .optimization_level = 1}));
   return CompiledLibrary{std::move(generated.library), std::move(binary)};
 }
 
@@ -91,7 +90,8 @@ absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options) {
 
 absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
   RETURN_IF_ERROR(Validate(sdfg));
-  ASSIGN_OR_RETURN(const Target target, TargetOfCpu(options.cpu));
+  ASSIGN_OR_RETURN(const Target target,
+                   TargetOfCpu(options.cpu, options.cpu_features));
   std::optional<GpuTarget> gpu;
   if (options.target == TargetKind::kCuda) {
     ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "codegen/cuda/options.h"
@@ -32,11 +33,13 @@ struct CompileOptions {
   bool optimize = true;
   FloatMode float_mode = FloatMode::kRelaxed;
   std::string cpu{kNativeCpu};
+  // For a C file: if there are any, the features to use in place of the CPU's.
+  std::vector<std::string> cpu_features;
   std::string gpu{kNativeGpu};
   VendorLibraries vendor_libraries = VendorLibraries::kWhereInstalled;
   // Lets those libraries round float32 operands to TF32.
   bool tf32 = false;
-  // The number of threads until a caller sets it. 0 leaves it to OpenMP.
+  // The number of threads until a caller sets it. 0 is OpenMP's number.
   int threads = 0;
   // Of the library's functions and weights file.
   std::string name = "model";

@@ -13,8 +13,11 @@
 
 namespace polyloom {
 
-absl::StatusOr<Target> TargetOfCpu(std::string_view cpu) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> features, CpuFeatures(cpu));
+absl::StatusOr<Target> TargetOfCpu(std::string_view cpu,
+                                   std::vector<std::string> features) {
+  if (features.empty()) {
+    ASSIGN_OR_RETURN(features, CpuFeatures(cpu));
+  }
   const auto has = [&](std::string_view feature) {
     return std::ranges::find(features, feature) != features.end();
   };

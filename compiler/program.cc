@@ -167,6 +167,10 @@ absl::Status Program::SetThreads(int threads) {
   return Invoke(description_->set_threads, model_.get(), threads);
 }
 
+void Program::BorrowThreads(bool borrows) const {
+  if (has_own_threads()) borrow_threads_(borrows);
+}
+
 absl::StatusOr<Array> Program::InitialState(size_t input) const {
   if (input >= inputs().size()) return Invalid("there is no input ", input);
   const polyloom_argument& state = inputs()[input];

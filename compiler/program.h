@@ -46,8 +46,13 @@ class Program {
   bool on_gpu() const { return description_->run_on_device != nullptr; }
   const SharedLibrary& library() const { return library_; }
 
-  // 0 leaves the number to OpenMP.
+  // 0 is OpenMP's number.
   absl::Status SetThreads(int threads);
+  // Whether calls run on the caller's OpenMP team instead of on threads of
+  // their own, against which that team's idle threads would spin.
+  void BorrowThreads(bool borrows) const;
+  // False for the libraries of release 0a5ec5b, which always use that team.
+  bool has_own_threads() const { return borrow_threads_ != nullptr; }
 
   // The initial value of an input that is state.
   absl::StatusOr<Array> InitialState(size_t input) const;
@@ -81,7 +86,9 @@ class Program {
           Model model)
       : library_(std::move(library)),
         description_(description),
-        model_(std::move(model)) {}
+        model_(std::move(model)),
+        borrow_threads_(library_.Find<void(bool)>("polyloom_borrow_threads")
+                            .value_or(nullptr)) {}
 
   static absl::StatusOr<Program> Create(SharedLibrary library,
                                         const polyloom_description* description,
@@ -94,6 +101,7 @@ class Program {
   SharedLibrary library_;
   const polyloom_description* description_;
   Model model_;
+  void (*borrow_threads_)(bool);
 };
 
 }  // namespace polyloom

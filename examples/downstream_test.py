@@ -201,17 +201,16 @@ def test_programs_need_nothing_of_polyloom(project):
     for program in ["scorer_test", "product_test"]:
         lines = output_of("ldd", project.built(program)).splitlines()
         needed = {Path(x.split()[0]).name.split(".so")[0] for x in lines}
-        assert "libgomp" in needed or program == "scorer_test"
         assert needed <= {
             *("ld-linux-x86-64", "linux-vdso", "scorer"),
-            *("libc", "libdl", "libgcc_s", "libgomp", "libm", "libpthread"),
+            *("libc", "libdl", "libgcc_s", "libm", "libpthread"),
             "libstdc++",
         }
         assert project.built(program).stat().st_size < 200_000
 
 
 def test_the_c_file_is_optimized_for_threads(project):
-    assert b"GOMP_parallel" in project.built("product.pic.o").read_bytes()
+    assert b"pthread_create" in project.built("product.pic.o").read_bytes()
 
 
 def test_the_command_runs_in_the_callers_folder(project):

@@ -21,6 +21,10 @@ constexpr double kLaneCycles = 1;
 constexpr double kAdditionLatency = 3;
 constexpr double kDivisionCycles = 5;
 constexpr double kCallCycles = 30;
+// A condition on data is taken to hold half of the time, and to be mispredicted
+// now and then. In a vector it holds for some lane.
+constexpr double kBranchCycles = 3;
+constexpr double kMaskCycles = 2;
 
 double OperationCycles(const Scalar& node, double lanes) {
   using enum ScalarOp;
@@ -123,8 +127,17 @@ double CyclesPerPoint(const Sdfg& sdfg, const Nest& nest,
   };
   double cycles = kSimpleCycles + 2 * access(nest.tasklet.output);
   for (const Memlet& read : nest.Reads()) cycles += access(read);
-  for (const Scalar& node : PostOrder(nest.tasklet.value)) {
-    cycles += OperationCycles(node, width);
+  const auto operations = [&](const Scalar& value) {
+    double total = 0;
+    for (const Scalar& node : PostOrder(value)) {
+      total += OperationCycles(node, width);
+    }
+    return total;
+  };
+  cycles += operations(nest.tasklet.value);
+  if (nest.condition) {
+    cycles = operations(*nest.condition) +
+             (lanes == 1 ? (cycles / 2) + kBranchCycles : cycles + kMaskCycles);
   }
   if (lanes == 1 && nest.IsReduction() && IsFloat(nest.tasklet.value.dtype()) &&
       !Uses(nest.tasklet.output, inner)) {

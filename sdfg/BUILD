@@ -47,6 +47,16 @@ cc_library(
     deps = ["//sdfg/symbolic"],
 )
 
+cc_library(
+    name = "masked",
+    srcs = ["masked.cc"],
+    hdrs = ["masked.h"],
+    deps = [
+        ":sdfg",
+        "@abseil-cpp//absl/container:flat_hash_set",
+    ],
+)
+
 cc_test(
     name = "sdfg_test",
     size = "small",

@@ -35,6 +35,11 @@ struct CallContract {
   std::vector<int64_t> observed_bytes;
   // An upper bound on the number of assignments that the program would make.
   SymInt work;
+  // Whether math functions may report both domain and range errors, of which
+  // errno has to hold the last. If a call meets both, the program must run its
+  // own statements afterwards, which is safe: they read no array element that
+  // the graph has changed, and the caller restores the scalars.
+  bool may_mix_errors = false;
 };
 
 }  // namespace polyloom

@@ -23,6 +23,7 @@ _REASSOCIATE = (
     "-fno-trapping-math",
     "-fno-math-errno",
 )
+_VARIANTS = {"relaxed": [_NATIVE, _NATIVE + _REASSOCIATE], "strict": [_NATIVE]}
 _POLLY_CLANG = "clang-22"
 _POLLY = (
     "-mllvm=-polly",
@@ -73,7 +74,7 @@ class Row:
         )
 
 
-def _builds(peer: str, workshop: suite.Workshop) -> list[Build]:
+def _builds(peer: str, workshop: suite.Workshop, fp: str) -> list[Build]:
     """Raises Failure, which says what to install, if the peer is missing."""
     if peer == "OpenBLAS":
         root = os.environ["BUILD_WORKSPACE_DIRECTORY"]
@@ -81,7 +82,7 @@ def _builds(peer: str, workshop: suite.Workshop) -> list[Build]:
         library = f"{prefix}/lib/libopenblas.so", f"-Wl,-rpath,{prefix}/lib"
         flags = "-O2", "-DOPENBLAS", f"-I{prefix}/include"
         return [Build(peer, "gcc", flags, library)]
-    variants = [_NATIVE, _NATIVE + _REASSOCIATE]
+    variants = _VARIANTS[fp]
     if peer == "gcc":
         return [Build(peer, "gcc", v) for v in variants]
     try:
@@ -110,12 +111,12 @@ def _measure(
             continue
         try:
             start = time.perf_counter()
-            if build.contender == _OURS:
-                source = workshop.optimize(kernel)
             name = f"{kernel}-{index}"
-            code = workshop.compile(name, source, *build.flags, cc=build.cc)
             if build.contender == _OURS:
+                code = workshop.optimize(name, source, *build.flags)
                 row.compile_seconds = time.perf_counter() - start
+            else:
+                code = workshop.compile(name, source, *build.flags, cc=build.cc)
             if (key := (build.contender, code.read_bytes())) in seen:
                 continue
             seen.add(key)
@@ -171,6 +172,12 @@ def _parse_arguments() -> argparse.Namespace:
         default=",".join(_PEERS),
         help="gcc always runs, for its results (default: %(default)s)",
     )
+    parser.add_argument(
+        "--fp",
+        choices=_VARIANTS,
+        default="relaxed",
+        help="whether all may reorder sums (default: %(default)s)",
+    )
     positive = arguments.positive
     parser.add_argument("--rounds", type=positive, default=3)
     parser.add_argument("--threads", type=positive, default=2)
@@ -192,11 +199,11 @@ def _compare(args: argparse.Namespace, workshop: suite.Workshop) -> bool:
     peers, builds = [], []
     for peer in (_PEERS[name] for name in _PEERS if name in args.peers):
         try:
-            builds += _builds(peer, workshop)
+            builds += _builds(peer, workshop, args.fp)
             peers.append(peer)
         except suite.Failure as failure:
             print(f"**{peer} is missing**: {failure}\n")
-    builds.append(Build(_OURS, "gcc", (*_NATIVE, "-fopenmp"), ("-fopenmp",)))
+    builds.append(Build(_OURS, "gcc", _VARIANTS[args.fp][-1]))
 
     contenders = [_OURS, *peers]
     header = [f"{name}, ms" for name in contenders]
@@ -216,7 +223,8 @@ def _compare(args: argparse.Namespace, workshop: suite.Workshop) -> bool:
     _print_row("Geometric mean", *[""] * len(contenders), *means, "")
     if args.json:
         shrink = f"/shrink:{args.shrink}" if args.shrink > 1 else ""
-        variant = f"{shrink}/threads:{args.threads}"
+        strict = "/fp:strict" if args.fp == "strict" else ""
+        variant = f"{strict}{shrink}/threads:{args.threads}"
         file = results.new_file()
         file["benchmarks"] = [b for r in rows for b in r.benchmarks(variant)]
         results.write(file, args.json)

@@ -16,13 +16,19 @@ def workshop(tmp_path_factory):
 
 @pytest.mark.parametrize("kernel", suite.KERNELS)
 def test_optimized_kernel_gives_the_same_results(workshop, kernel):
-    source = workshop.optimize(kernel)
-    assert source.read_text() != suite.KERNELS[kernel].read_text()
-    fast = workshop.compile("fast", source, "-O1", "-march=native", "-fopenmp")
-    plain = workshop.compile("plain", suite.KERNELS[kernel], "-O1")
-    _, actual = workshop.results(workshop.link(fast, ["-fopenmp"]))
-    _, expected = workshop.results(workshop.link(plain))
-    suite.check(actual, expected)
+    def results(code):
+        return workshop.results(workshop.link(code))[1]
+
+    def optimized(*flags):
+        code = workshop.optimize("fast", source, "-O1", *flags)
+        assert b"__cpu_model" in code.read_bytes()
+        return results(code)
+
+    source = suite.KERNELS[kernel]
+    expected = results(workshop.compile("plain", source, "-O1"))
+    suite.check(optimized("--fp", "relaxed"), expected)
+    for actual, exact in zip(optimized(), expected, strict=True):
+        np.testing.assert_array_equal(actual, exact)
 
 
 @pytest.mark.parametrize(

@@ -50,20 +50,28 @@ class Workshop:
     def __post_init__(self) -> None:
         self._harness = self.compile("harness", _FOLDER / "harness.c", "-O2")
 
-    def optimize(self, kernel: str) -> Path:
-        """Returns the kernel's source as Polyloom rewrites it."""
-        source = self.folder / f"{kernel}.c"
-        command = ["compile", f"-DSHRINK={self.shrink}", "--emit", "source"]
-        call(POLYLOOM, *command, KERNELS[kernel], "-o", source)
-        return source
+    def optimize(self, name: str, source: Path, *flags: str) -> Path:
+        """Returns the object file that `polyloom cc` makes."""
+        env = os.environ | {"POLYLOOM_CC": self.cc}
+        return self._compile((POLYLOOM, "cc"), name, source, flags, env)
 
     def compile(
         self, name: str, source: Path, *flags: str, cc: str | None = None
     ) -> Path:
         """Returns an object file."""
+        return self._compile((cc or self.cc,), name, source, flags)
+
+    def _compile(
+        self,
+        command: tuple[str | Path, ...],
+        name: str,
+        source: Path,
+        flags: tuple[str, ...],
+        env: dict[str, str] | None = None,
+    ) -> Path:
         output = self.folder / f"{name}.o"
         flags += (f"-DSHRINK={self.shrink}", f"-I{_FOLDER}/kernels")
-        call(cc or self.cc, *flags, "-c", source, "-o", output)
+        call(*command, *flags, "-c", source, "-o", output, env=env)
         return output
 
     def link(self, kernel: Path, libraries: Sequence[str] = ()) -> Path:

@@ -8,6 +8,8 @@ cc_library(
         "function.cc",
         "half.cc",
         "index.cc",
+        "masks.cc",
+        "masks.h",
         "operations.cc",
         "prelude.cc",
         "statement.cc",
@@ -25,6 +27,7 @@ cc_library(
     ],
     deps = [
         "//sdfg",
+        "//sdfg:masked",
         "//sdfg/symbolic",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:flat_hash_set",

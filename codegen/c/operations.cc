@@ -365,8 +365,14 @@ Typed Operations::MathFunction(ScalarOp op, absl::Span<const Typed> operands) {
     if (!is_instruction) return by_lane;
     const std::string whole = absl::StrCat("__builtin_elementwise_",
                                            op == kAbs ? "abs" : LibmName(op));
-    return absl::StrCat("#if __has_builtin(", whole, ")\nreturn ", whole,
-                        "(a);\n#else\n", by_lane, "\n#endif");
+    // Only the function sets errno.
+    const std::string_view unless_in_error =
+        op != kSqrt ? ""
+                    : "#ifndef __NO_MATH_ERRNO__\n"
+                      "if (!__builtin_reduce_or(all != all))\n#endif\n";
+    return absl::StrCat("#if __has_builtin(", whole, ")\nconst ",
+                        prelude_.TypeName(type), " all = ", whole, "(a);\n",
+                        unless_in_error, "return all;\n#endif\n", by_lane);
   });
 }
 

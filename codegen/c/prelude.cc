@@ -61,6 +61,16 @@ std::string Prelude::Helper(std::string_view stem, Type result,
   return name;
 }
 
+std::string Prelude::Define(std::string name,
+                            absl::FunctionRef<std::string()> definition) {
+  if (defined_.insert(name).second) {
+    // It may first ask for others.
+    const std::string text = definition();
+    text_ += text;
+  }
+  return name;
+}
+
 std::string Prelude::StreamingStore(Type vector) {
   const std::string type = TypeName(vector);
   std::string name = "pl_stream_" + vector.Suffix();

@@ -52,6 +52,10 @@ class Prelude {
                      absl::Span<const Type> parameters,
                      absl::FunctionRef<std::string()> body);
 
+  // Adds what `definition` gives, unless `name` is defined. Returns `name`.
+  std::string Define(std::string name,
+                     absl::FunctionRef<std::string()> definition);
+
   // A function that stores a vector at an address, past the caches where the
   // compiler and the alignment allow.
   std::string StreamingStore(Type vector);

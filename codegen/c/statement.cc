@@ -7,7 +7,7 @@
 #include <string>
 #include <variant>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/log/check.h"
 #include "absl/log/log.h"
@@ -25,15 +25,30 @@ int64_t ConstantOf(const SymInt& value) {
   return *constant;
 }
 
-// Vector code runs tasklet by tasklet instead of lane by lane, which changes
-// the order in which two tasklets reduce into one element.
-bool SharesFloatReduction(const Body& tasklets) {
-  absl::flat_hash_set<ContainerId> targets;
-  return std::ranges::any_of(tasklets, [&](const Node& node) {
-    const auto& [output, value] = std::get<Tasklet>(node.content);
-    return output.reduction && IsFloat(value.dtype()) &&
-           !targets.insert(output.container).second;
-  });
+// Vector code runs tasklet by tasklet instead of lane by lane. That changes the
+// order in which two tasklets reduce into one element, unless each lane has an
+// element of its own.
+bool ReordersFloatReduction(const Map& map) {
+  const std::string& lane = map.dimensions.back().iterator.name;
+  const auto tells_lanes_apart = [&](const SymInt& subscript) {
+    return Coefficient(subscript, lane).value_or(0) != 0;
+  };
+  absl::flat_hash_map<ContainerId, const Indices*> elements;
+  bool reorders = false;
+  const auto note = [&](const Node& node) {
+    const auto* tasklet = node.As<Tasklet>();
+    if (tasklet == nullptr || !tasklet->output.reduction ||
+        !IsFloat(tasklet->value.dtype())) {
+      return;
+    }
+    const Indices& element = tasklet->output.subscripts;
+    const auto [first, is_new] =
+        elements.try_emplace(tasklet->output.container, &element);
+    reorders |= !is_new && (*first->second != element ||
+                            std::ranges::none_of(element, tells_lanes_apart));
+  };
+  for (const Node& node : map.body) ForEachNode(node, note);
+  return reorders;
 }
 
 bool HasLet(const Body& body) {
@@ -58,9 +73,42 @@ void StatementPrinter::DeclareLocal(ContainerId id, int64_t copies) {
 void StatementPrinter::PrintContents(const Map& map, const Lanes& lanes) {
   for (const ContainerId id : map.locals) DeclareLocal(id, lanes.count);
   if (lanes.count == 1) return PrintBody(map.body);
-  for (const Node& node : map.body) {
-    PrintTasklet(function_,
-                 Substitute(std::get<Tasklet>(node.content), bindings_), lanes);
+  PrintInLanes(map.body, lanes);
+}
+
+void StatementPrinter::DeclareIterators(absl::Span<const Dimension> box,
+                                        SymInt number) {
+  for (size_t i = box.size(); i-- > 0;) {
+    // Nothing runs where an extent is less.
+    const SymInt extent = Max(box[i].extent(), 1);
+    const SymInt value = Substitute(box[i].begin, bindings_) +
+                         (i == 0 ? number : Mod(number, extent));
+    DeclareSymbol(function_, box[i].iterator, PrintIndex(function_, value));
+    number = FloorDiv(number, extent);
+  }
+}
+
+void StatementPrinter::PrintInLanes(const Body& body, const Lanes& lanes) {
+  for (const Node& node : body) {
+    if (const auto* branch = node.As<Branch>()) {
+      PrintInLanes(*branch, lanes);
+    } else {
+      PrintTasklet(function_, Substitute(*node.As<Tasklet>(), bindings_),
+                   lanes);
+    }
+  }
+}
+
+// Each side runs under its mask, and is skipped if no lane takes it.
+void StatementPrinter::PrintInLanes(const Branch& branch, const Lanes& lanes) {
+  const Scalar condition = Substitute(branch.condition, bindings_);
+  const Typed holds = DeclareCondition(function_, condition, lanes);
+  for (const bool truth : {true, false}) {
+    const Body& side = truth ? branch.then_body : branch.else_body;
+    if (side.empty()) continue;
+    const Lanes active = OpenLanes(function_, lanes, condition, holds, truth);
+    PrintInLanes(side, active);
+    out_.Close();
   }
 }
 
@@ -139,7 +187,7 @@ void StatementPrinter::Visit(const Map& map, size_t level) {
       Bind(iterator, begin, i, [&] { Visit(map, level + 1); });
     }
   } else if (schedule == Schedule::kVector && ConstantOf(end - begin) > 1 &&
-             !(function_.strict() && SharesFloatReduction(map.body))) {
+             !(function_.strict() && ReordersFloatReduction(map))) {
     const int64_t count = ConstantOf(end - begin);
     const Lanes lanes = {MakeIterator(iterator.name, 0, count), count,
                          map.locals};

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
 #include "codegen/c/code.h"
 #include "codegen/c/function.h"
 #include "codegen/c/tasklet.h"
@@ -13,9 +14,7 @@
 namespace polyloom::c {
 
 // Prints nodes, which are valid and free of library nodes, for one thread. A
-// map's dimensions other than vector and unrolled ones are perfectly nested
-// `for` loops, so a target may put a pragma in front of them. A target with
-// statements of its own overrides those.
+// target with statements of its own overrides those.
 class StatementPrinter {
  public:
   explicit StatementPrinter(Function& function)
@@ -34,6 +33,9 @@ class StatementPrinter {
   // The locals and the body of `map`, in the current block.
   void PrintContents(const Map& map, const Lanes& lanes = {});
 
+  // Takes the iterators of a box from a point's `number`, the last fastest.
+  void DeclareIterators(absl::Span<const Dimension> box, SymInt number);
+
   Function& function() const { return function_; }
   // The iterators that are not variables: unrolled ones, and the vector's.
   const Bindings& bindings() const { return bindings_; }
@@ -41,6 +43,8 @@ class StatementPrinter {
  private:
   void PrintBody(const Body& body);
   void PrintScoped(const Body& body);
+  void PrintInLanes(const Body& body, const Lanes& lanes);
+  void PrintInLanes(const Branch& branch, const Lanes& lanes);
   void Visit(const Tasklet& tasklet);
   void Visit(const Loop& loop);
   void Visit(const While& loop);

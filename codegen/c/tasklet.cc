@@ -12,7 +12,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "codegen/c/index.h"
+#include "codegen/c/masks.h"
 #include "codegen/c/operations.h"
+#include "sdfg/masked.h"
 
 namespace polyloom::c {
 namespace {
@@ -32,13 +34,23 @@ struct Place {
   Predicate varying;
 };
 
+using Mask = std::optional<Typed>;
+
 class TaskletPrinter {
  public:
   TaskletPrinter(Function& function, const Lanes& lanes)
       : function_(function), lanes_(lanes), operations_(function.prelude()) {}
 
-  void Print(const Tasklet& tasklet) {
+  void Print(Tasklet tasklet) {
     const Place place = Locate(tasklet.output);
+    // A reduction's own operation has to be masked too.
+    if (Memlet& output = tasklet.output;
+        output.reduction && lanes_.mask && Stride(place.offset) == 1) {
+      const ScalarOp op = OpOf(*output.reduction, place.dtype);
+      output.reduction.reset();
+      tasklet.value =
+          Scalar::Apply(op, {Scalar::Read(output, place.dtype), tasklet.value});
+    }
     If(place.uniform, [&] {
       Write(place, tasklet.output.reduction, Evaluate(tasklet.value));
     });
@@ -50,19 +62,25 @@ class TaskletPrinter {
   }
 
   Typed Evaluate(const Scalar& root) {
-    const std::vector<Scalar> nodes = PostOrder(root);
+    // It stands for the mask, which is no expression of the graph.
+    const Scalar mask = Scalar::Holds(Predicate());
+    const Scalar masked = lanes_.mask ? Masked(mask, root) : root;
+    const std::vector<Scalar> nodes = PostOrder(masked);
     absl::flat_hash_map<const void*, int> uses;
     for (const Scalar& node : nodes) {
       for (const Scalar& operand : node.operands()) ++uses[operand.identity()];
     }
     absl::flat_hash_map<const void*, Typed> values;
+    if (lanes_.mask) values.emplace(mask.identity(), *lanes_.mask);
     for (const Scalar& node : nodes) {
+      if (values.contains(node.identity())) continue;
       std::vector<Typed> operands;
       for (const Scalar& operand : node.operands()) {
         const Typed& value = values.at(operand.identity());
         // C contracts a multiply-add only within one expression.
         const bool contracts =
-            operand.op() == kMul && (node.op() == kAdd || node.op() == kSub);
+            operand.op() == kMul &&
+            (node.op() == kAdd || node.op() == kSub || node.op() == kNeg);
         const bool is_long = value.code.text.size() > kLongestOperand;
         operands.push_back(is_long && !contracts ? Declare(value) : value);
       }
@@ -70,7 +88,14 @@ class TaskletPrinter {
       const bool is_shared = uses[node.identity()] > 1 && node.op() != kLiteral;
       values.emplace(node.identity(), is_shared ? Declare(value) : value);
     }
-    return values.at(root.identity());
+    return values.at(masked.identity());
+  }
+
+  Typed Declare(const Typed& value) {
+    const std::string name = function_.NewTemporary();
+    function_.out().Line("const ", function_.prelude().TypeName(value.type),
+                         " ", name, " = ", value.code, ";");
+    return {{name}, value.type};
   }
 
  private:
@@ -83,8 +108,9 @@ class TaskletPrinter {
       case kHolds:
         return Holds(node.predicate());
       case kRead:
-        return Read(Locate(node.memlet()));
+        return Read(Locate(node.memlet()), MaskOfRead(node.memlet()));
       case kCast:
+        if (operands[0].type.dtype == node.dtype()) return Declare(operands[0]);
         return operations_.Cast(operands[0], node.dtype());
       case kBitcast:
         return operations_.Bitcast(operands[0], node.dtype());
@@ -120,50 +146,129 @@ class TaskletPrinter {
     return holds;
   }
 
-  Typed Read(const Place& place) {
+  Mask MaskOfRead(const Memlet& memlet) const {
+    return std::ranges::count(lanes_.loaded, memlet) > 0 ? Mask() : lanes_.mask;
+  }
+
+  // Whether the lanes of `place` are one vector in memory, to be moved with a
+  // mask. A predicate that is known for each lane is better off without.
+  bool TakesMask(const Place& place, const Mask& mask) const {
+    if (Stride(place.offset) != 1) return false;
+    for (int64_t lane = 0; !mask && lane < lanes_.count; ++lane) {
+      const Predicate known = AtLane(place, lane).uniform;
+      if (!known.always() && !known.never()) return true;
+    }
+    return mask.has_value();
+  }
+
+  // The lanes of `mask` in which the predicate of `place` holds.
+  Typed Active(const Place& place, const Mask& mask) {
+    if (mask && place.varying.always()) return *mask;
+    const Typed holds = Holds(place.varying);
+    return mask ? operations_.Apply(kAnd, {*mask, holds}) : holds;
+  }
+
+  // Whether all lanes of `place` exist, and no other thread can see them. They
+  // can then be moved whole, which lets compilers keep them in registers.
+  bool IsOwn(const Place& place) const {
+    const Container& container = function_.sdfg()[place.container];
+    if (container.role != Role::kLocal) return false;
+    const int64_t copies =
+        std::ranges::count(lanes_.locals, place.container) ? lanes_.count : 1;
+    const int64_t size = Product(container.shape).constant_term() * copies;
+    return Interval{0, size - 1}.Contains(place.offset.Bounds());
+  }
+
+  Typed Read(const Place& place, const Mask& mask) {
     const Typed zero = PrintLiteral(Literal::Int(place.dtype, 0));
     if (place.uniform.never()) return zero;
-    const int64_t stride = Stride(place).value_or(-1);
-    const Typed value =
-        stride == 0 ? Load(place, 1)
-        : stride == 1
-            ? Load(AtLane(place, 0), lanes_.count)
-            : Gather([&](int64_t lane) { return Read(AtLane(place, lane)); });
+    const Typed value = ReadLanes(place, mask, zero);
     if (place.uniform.always()) return value;
     return operations_.Apply(kSelect, {Holds(place.uniform), value, zero});
   }
 
+  Typed ReadLanes(const Place& place, const Mask& mask, const Typed& zero) {
+    const std::optional<int64_t> stride = Stride(place);
+    if (stride == 0) return Load(place, 1);
+    if (stride == 1 && (!mask || IsOwn(place))) {
+      return Load(AtLane(place, 0), lanes_.count);
+    }
+    if (TakesMask(place, mask)) {
+      const Type type = InMemory(place, lanes_.count);
+      const Code load = Call(MaskedLoad(function_.prelude(), type),
+                             {Address(place), Active(place, mask).code});
+      return operations_.Cast({load, type}, place.dtype);
+    }
+    return Gather([&](int64_t lane) {
+      const Typed value = Read(AtLane(place, lane), {});
+      if (!mask) return value;
+      return operations_.Apply(kSelect,
+                               {operations_.Lane(*mask, lane), value, zero});
+    });
+  }
+
   void Write(const Place& place, std::optional<Combiner> reduction,
              Typed value) {
+    const Mask& mask = lanes_.mask;
     const std::optional<int64_t> stride = Stride(place);
     if (lanes_.count == 1) return Store(place, reduction, value);
-    if (stride == 1) {
-      return Store(AtLane(place, 0), reduction,
-                   operations_.Broadcast(value, lanes_.count));
+    const auto vector = [&] {
+      return operations_.Broadcast(value, lanes_.count);
+    };
+    if (stride == 1 && !mask) {
+      return Store(AtLane(place, 0), reduction, vector());
     }
-    if (stride == 0 && reduction &&
+    if (stride == 0 && !mask && reduction &&
         !(function_.strict() && IsFloat(place.dtype))) {
-      return Store(
-          place, reduction,
-          operations_.Reduce(OpOf(*reduction, place.dtype),
-                             operations_.Broadcast(value, lanes_.count)));
+      return Store(place, reduction,
+                   operations_.Reduce(OpOf(*reduction, place.dtype), vector()));
+    }
+    if (!reduction && TakesMask(place, mask)) {
+      return StoreWhere(Active(place, mask), place, vector());
     }
     value = Declare(value);
     for (int64_t lane = 0; lane < lanes_.count; ++lane) {
       const Place element = AtLane(place, lane);
+      if (mask) function_.out().Open("if (", mask->code, "[", lane, "])");
       If(element.uniform,
          [&] { Store(element, reduction, operations_.Lane(value, lane)); });
+      if (mask) function_.out().Close();
     }
   }
 
-  // The lvalue for `count` elements. A vector of bools is bytes in memory.
+  void StoreWhere(const Typed& mask, const Place& place, const Typed& vector) {
+    if (IsOwn(place)) {
+      const Place first = AtLane(place, 0);
+      const Typed old = Load(first, lanes_.count);
+      return Store(first, {}, operations_.Apply(kSelect, {mask, vector, old}));
+    }
+    const Type type = InMemory(place, lanes_.count);
+    function_.out().Line(Call(MaskedStore(function_.prelude(), type),
+                              {Address(place), mask.code,
+                               operations_.Cast(vector, type.dtype).code}),
+                         ";");
+  }
+
+  // Of the first lane. In integers, since C allows no pointer beyond its array.
+  Code Address(const Place& place) {
+    const SymInt byte = AtLane(place.offset, 0) * ByteSize(place.dtype);
+    return {absl::StrCat("(uint64_t)", function_.NameOf(place.container),
+                         " + (uint64_t)(", PrintIndex(function_, byte), ")"),
+            Precedence::kSum};
+  }
+
+  // A vector of bools is bytes in memory.
+  static Type InMemory(const Place& place, int64_t count) {
+    return {place.dtype == DType::kBool ? DType::kInt8 : place.dtype, count};
+  }
+
+  // The lvalue for `count` elements.
   Typed Memory(const Place& place, int64_t count, const char* qualifier) {
     const std::string name = function_.NameOf(place.container);
     const std::string element =
         absl::StrCat(name, "[", PrintIndex(function_, place.offset), "]");
     if (count == 1) return {{element}, {place.dtype}};
-    const Type type = {place.dtype == DType::kBool ? DType::kInt8 : place.dtype,
-                       count};
+    const Type type = InMemory(place, count);
     return {{absl::StrCat("*(", qualifier, function_.prelude().TypeName(type),
                           "*)&", element),
              Precedence::kUnary},
@@ -207,13 +312,6 @@ class TaskletPrinter {
     function_.out().Open("if (", PrintPredicate(function_, predicate), ")");
     print();
     function_.out().Close();
-  }
-
-  Typed Declare(const Typed& value) {
-    const std::string name = function_.NewTemporary();
-    function_.out().Line("const ", function_.prelude().TypeName(value.type),
-                         " ", name, " = ", value.code, ";");
-    return {{name}, value.type};
   }
 
   Typed Gather(absl::FunctionRef<Typed(int64_t lane)> scalar) {
@@ -275,6 +373,34 @@ class TaskletPrinter {
 void PrintTasklet(Function& function, const Tasklet& tasklet,
                   const Lanes& lanes) {
   TaskletPrinter(function, lanes).Print(tasklet);
+}
+
+Typed DeclareCondition(Function& function, const Scalar& condition,
+                       const Lanes& lanes) {
+  TaskletPrinter printer(function, lanes);
+  return printer.Declare(printer.Evaluate(condition));
+}
+
+Lanes OpenLanes(Function& function, Lanes lanes, const Scalar& condition,
+                const Typed& holds, bool truth) {
+  Operations operations(function.prelude());
+  Typed taken = truth ? holds : operations.Apply(kNot, {holds});
+  if (!taken.type.is_vector()) {
+    function.out().Open("if (", taken.code, ")");
+    return lanes;
+  }
+  if (lanes.mask) {
+    taken = operations.Apply(kAnd, {*lanes.mask, taken});
+  } else {
+    for (const Scalar& part : PostOrder(condition)) {
+      if (part.op() == kRead) lanes.loaded.push_back(part.memlet());
+    }
+  }
+  const Typed mask = TaskletPrinter(function, lanes).Declare(taken);
+  function.out().Open(
+      "if (", Call(AnyLane(function.prelude(), lanes.count), {mask.code}), ")");
+  lanes.mask = mask;
+  return lanes;
 }
 
 void PrintWrite(Function& function, const Memlet& output, const Typed& value) {

@@ -2,6 +2,7 @@
 #define POLYLOOM_CODEGEN_C_TASKLET_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "codegen/c/code.h"
@@ -17,16 +18,31 @@ struct Lanes {
   int64_t count = 1;
   // Each lane has its own of these. Their elements are interleaved.
   std::vector<ContainerId> locals;
+  // Under a branch, the lanes that run. There is at least one.
+  std::optional<Typed> mask;
+  // What the conditions around have read in all lanes, and needs no mask.
+  std::vector<Memlet> loaded;
 };
 
 // Prints the statements that run `tasklet` in all `lanes`.
 //
-// A memlet whose elements are consecutive from lane to lane moves one vector.
-// One that stays on an element is a scalar read, or a horizontal reduction. Any
-// other, or one whose predicate depends on the lane, goes lane by lane. What
-// does not depend on the lane is computed once, as a scalar.
+// A memlet whose elements are consecutive from lane to lane moves one vector,
+// with a mask if a branch or its predicate leaves lanes out. One that stays on
+// an element is a scalar read, or a horizontal reduction. Any other goes lane
+// by lane. What does not depend on the lane is computed once, as a scalar.
+//
+// A lane that is left out touches no memory, and raises no exception.
 void PrintTasklet(Function& function, const Tasklet& tasklet,
                   const Lanes& lanes = {});
+
+// Declares the value of a branch's condition in all `lanes`.
+Typed DeclareCondition(Function& function, const Scalar& condition,
+                       const Lanes& lanes);
+
+// Opens a block that runs if that value, `holds`, is `truth` in any of `lanes`.
+// Returns the lanes in which it is.
+Lanes OpenLanes(Function& function, Lanes lanes, const Scalar& condition,
+                const Typed& holds, bool truth);
 
 // Prints the second half of a tasklet: the store of a scalar.
 void PrintWrite(Function& function, const Memlet& output, const Typed& value);

@@ -67,7 +67,7 @@ class KernelPrinter : public c::StatementPrinter {
     } else {
       c::DeclareSymbol(function(), block, {"blockIdx.x"});
     }
-    DeclareIterators(map, block);
+    DeclareIterators(map.dimensions, block);
     PrintContents(map);
     if (!loops) return;
     // The next block's work reuses the shared memory.
@@ -111,20 +111,6 @@ class KernelPrinter : public c::StatementPrinter {
               entry->second, ");");
   }
 
-  // Takes the iterators of `map` from a point's `number`, the last fastest.
-  void DeclareIterators(const Map& map, SymInt number) {
-    for (size_t i = map.dimensions.size(); i-- > 0;) {
-      const Dimension& dimension = map.dimensions[i];
-      // Nothing runs where an extent is less.
-      const SymInt extent = Max(dimension.extent(), 1);
-      const SymInt value = Substitute(dimension.begin, bindings()) +
-                           (i == 0 ? number : Mod(number, extent));
-      c::DeclareSymbol(function(), dimension.iterator,
-                       c::PrintIndex(function(), value));
-      number = FloorDiv(number, extent);
-    }
-  }
-
   void PrintThreads(const Map& map) {
     const int64_t threads = ThreadsOf(map);
     if (threads == 0) return;
@@ -135,7 +121,7 @@ class KernelPrinter : public c::StatementPrinter {
     }
     const Symbol thread = {"thread#", {0, threads - 1}};
     c::DeclareSymbol(function(), thread, {"threadIdx.x"});
-    DeclareIterators(map, thread);
+    DeclareIterators(map.dimensions, thread);
     if (map.dimensions.front().schedule == Schedule::kWarp) {
       warp_.emplace(function(), map.dimensions.back());
     }

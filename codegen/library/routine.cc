@@ -36,17 +36,20 @@ constexpr std::string_view kIgnoredWarnings[] = {
     "cast-align",
     "conversion",
     "declaration-after-statement",
-    "deprecated-openmp",
     "float-conversion",
     "float-equal",
     "format-truncation",
     "inline",
+    "int-to-pointer-cast",
     "maybe-uninitialized",
+    "missing-field-initializers",
+    "missing-noreturn",
     "overflow",
     "overlength-strings",
     "padded",
     "pedantic",
     "psabi",
+    "redundant-decls",
     "shadow",
     "sign-compare",
     "sign-conversion",
@@ -166,7 +169,7 @@ std::string PrintChecks(const Sdfg& sdfg, const CallContract& contract,
     out.Line("    {pl_at(", name, ", ", checked(offset), "), ", checked(bytes),
              written ? ", true}," : ", false},");
   };
-  out.Line("const pl_span spans[] = {");
+  out.Line("pl_span spans[] = {");
   for (const ContainerId id : sdfg.Inputs()) {
     const Container& input = sdfg[id];
     pass(contract.origins.at(count) * ByteSize(input.dtype), input.ByteCount(),

@@ -24,7 +24,7 @@ absl::Status BindToContract(Sdfg& sdfg, const CallContract& contract);
 // Prints the start of a routine's body, which returns false unless `contract`
 // holds and there is `least_work` to do. What follows may use the variables
 // `symbols`, `spans` (the inputs first), `work`, `arena` (its size) and `ok`.
-// Returns the routine's parameters.
+// Returns the routine's parameters, among which `p0`, `p1`, ... are the inputs.
 std::string PrintChecks(const Sdfg& sdfg, const CallContract& contract,
                         int64_t least_work, c::Prelude& prelude,
                         c::Writer& out);

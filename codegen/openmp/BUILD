@@ -1,25 +1,33 @@
 load("//tools:embed.bzl", "embed_text")
 
 RUNTIME = {
+    "contraction": "kContractionC",
     "cpu": "kCpuC",
+    "flags": "kFlagsC",
     "launch": "kLaunchC",
     "model": "kModelC",
     "probe": "kProbeC",
+    "team": "kTeamC",
+    "thread": "kThreadC",
 }
 
 cc_library(
     name = "openmp",
     srcs = [
         "generate.cc",
-        "kernels.cc",
-        "kernels.h",
+        "graph.cc",
+        "graph.h",
+        "kernel.cc",
+        "kernel.h",
         "splice.cc",
+        "team.cc",
         "units.cc",
     ],
     hdrs = [
         "generate.h",
         "probe.h",
         "splice.h",
+        "team.h",
         "units.h",
     ],
     implementation_deps = [

@@ -17,14 +17,14 @@ struct Options {
   std::string metadata;
   // Keeps the order and the rounding of floating-point operations.
   bool strict = false;
-  // The number of threads until a caller sets it. 0 leaves it to OpenMP.
+  // The number of threads until a caller sets it. 0 is OpenMP's number.
   int threads = 0;
   // If set, the library is instrumented, and this gets its probes.
   std::vector<Probe>* probes = nullptr;
 };
 
-// Prints a valid graph as GNU C17. Fails if it has a library node, a temporary
-// without a place in the arena, or locals too large for a thread's stack.
+// Prints a valid graph as GNU C17. Fails if it has a library node, or a
+// temporary without a place in the arena.
 absl::StatusOr<library::Source> Generate(const Sdfg& sdfg,
                                          const Options& options = {});
 

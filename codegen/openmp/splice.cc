@@ -11,8 +11,11 @@
 #include "absl/strings/substitute.h"
 #include "codegen/c/code.h"
 #include "codegen/library/weights.h"
-#include "codegen/openmp/kernels.h"
+#include "codegen/openmp/contraction_c.h"
+#include "codegen/openmp/flags_c.h"
+#include "codegen/openmp/graph.h"
 #include "codegen/openmp/launch_c.h"
+#include "codegen/openmp/team.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::openmp {
@@ -21,36 +24,80 @@ namespace {
 // Less takes about as long as waking the threads.
 constexpr int64_t kWorkThatPaysForThreads = 1 << 15;
 
-// Those that matter to loops, and that gcc and clang can both test for.
-constexpr std::string_view kFeatures[] = {
-    "sse4.2", "avx",     "avx2",     "fma",      "bmi",
-    "bmi2",   "avx512f", "avx512vl", "avx512bw", "avx512dq"};
+// In front of the target's pragmas, since it runs on any CPU.
+constexpr std::string_view kBeforeTarget = R"(
+#define PL_ANY_CPU
 
-// GCC would hoist constants out of the loops around a register tile, and then
-// spill the tile to make room for them.
-constexpr std::string_view kOpening = R"(
 static inline bool pl_cpu_suits(void) {
   return $0;
 }
 
+)";
+
+// GCC would hoist constants out of the loops around a register tile, and then
+// spill the tile to make room for them. Where Clang is promised finite values,
+// it takes an infinity for an error, even the one that a minimum starts from.
+constexpr std::string_view kOpening = R"(
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("$1"))), apply_to = function)
-#pragma STDC FP_CONTRACT $2
+#pragma clang attribute push(__attribute__((target("$0"))), apply_to = function)
+#pragma float_control(push)
+$1
+#if __FINITE_MATH_ONLY__
+#define __builtin_inf() __DBL_MAX__
+#define __builtin_inff() __FLT_MAX__
+#endif
 #else
 #pragma GCC push_options
-#pragma GCC target("$1")
-#pragma GCC optimize("O3", "no-move-loop-invariants", "fp-contract=$3")
+#pragma GCC target("$0")
+#pragma GCC optimize("O3", "no-move-loop-invariants"$2)
 #endif
 
 )";
 
 constexpr std::string_view kClosing = R"(#ifdef __clang__
-#pragma STDC FP_CONTRACT DEFAULT
+#undef __builtin_inf
+#undef __builtin_inff
+#pragma float_control(pop)
 #pragma clang attribute pop
 #else
 #pragma GCC pop_options
 #endif
 )";
+
+// Strict code that may contract does so as the flags of its file say.
+std::string ClangPragmas(const SpliceOptions& options) {
+  return absl::StrCat(
+      options.strict ? "#pragma float_control(precise, on)\n" : "",
+      "#pragma STDC FP_CONTRACT ", options.contracts ? "ON" : "OFF");
+}
+
+std::string GccOptions(const SpliceOptions& options) {
+  return absl::StrCat(
+      options.strict ? R"(, "no-unsafe-math-optimizations")" : "",
+      !options.contracts ? R"(, "fp-contract=off")"
+      : options.strict   ? ""
+                         : R"(, "fp-contract=fast")");
+}
+
+// Gives the graph copies of the scalars that it may write. Returns the
+// statements that store those that it has changed.
+std::vector<std::string> CopyScalars(const Sdfg& sdfg, c::Prelude& prelude,
+                                     c::Writer& out) {
+  std::vector<std::string> stores;
+  for (int i = -1; const ContainerId id : sdfg.Inputs()) {
+    ++i;
+    if (sdfg[id].role != Role::kInOut || sdfg[id].rank() > 0) continue;
+    const int64_t bytes = ByteSize(sdfg[id].dtype);
+    out.Line(prelude.TypeName({sdfg[id].dtype}), " old", i, ", copy", i, ";");
+    for (const std::string_view name : {"old", "copy"}) {
+      out.Line("__builtin_memcpy(&", name, i, ", p", i, ", ", bytes, ");");
+    }
+    out.Line("spans[", i, "].data = (char*)&copy", i, ";");
+    stores.push_back(
+        absl::Substitute("pl_write_back(p$0, &old$0, &copy$0, $1);", i, bytes));
+  }
+  return stores;
+}
 
 }  // namespace
 
@@ -59,45 +106,53 @@ absl::StatusOr<std::string> Splice::Add(
     absl::Span<const std::string> arguments) {
   RETURN_IF_ERROR(CheckPrintable(sdfg));
   RETURN_IF_ERROR(library::BindToContract(sdfg, contract));
-  const TeamOptions team = {
-      .strict = options_.strict,
-      .suffix = absl::StrCat("_", count_++),
-      .clauses = absl::StrCat(
-          "if (pl_this->parallel)",
-          options_.threads > 0
-              ? absl::StrCat(" num_threads(", options_.threads, ")")
-              : ""),
-      .first_thread = "master"};  // `masked` needs gcc 12.
-  routines_ += PrintKernels(sdfg, library::WeightsFile(sdfg), prelude_, team);
+  const std::string suffix = absl::StrCat("_", count_++);
+  const GraphText graph =
+      PrintGraph(sdfg, library::WeightsFile(sdfg), prelude_,
+                 {.strict = options_.strict, .suffix = suffix});
   c::Writer body(1);
   const std::string parameters =
       library::PrintChecks(sdfg, contract, options_.least_work, prelude_, body);
-  body.Line("const pl_call call = {spans, symbols, 0, work >= ",
-            kWorkThatPaysForThreads, "};");
-  body.Line("return pl_launch(pl_execute", team.suffix, ", call, arena);");
-  absl::StrAppend(&routines_, "\nstatic bool pl_run", team.suffix, "(",
-                  parameters, ") {\n", body.text(), "}\n\n");
+  if (options_.strict && !options_.contracts) {
+    body.Line("if (pl_contracts()) return false;");
+  }
+  const std::vector<std::string> stores = CopyScalars(sdfg, prelude_, body);
+  body.Line("const pl_call call = {spans, symbols, 0};");
+  body.Line("const int32_t threads = work < ", kWorkThatPaysForThreads,
+            " ? 1 : ", options_.threads, ";");
+  body.Line("if (!pl_launch(&pl_graph", suffix, ", call, arena, threads, ",
+            contract.may_mix_errors ? "true" : "false", ")) return false;");
+  for (const std::string& store : stores) body.Line(store);
+  body.Line("return true;");
+  absl::StrAppend(&routines_, graph.kernels, graph.program,
+                  "\nstatic bool pl_run", suffix, "(", parameters, ") {\n",
+                  body.text(), "}\n\n");
   const std::string& prefix = options_.scope.prefix;
-  return absl::StrCat(prefix, "cpu_suits() && ", prefix, "run", team.suffix,
-                      "(", absl::StrJoin(arguments, ", "), ")");
+  return absl::StrCat(prefix, "cpu_suits() && ", prefix, "run", suffix, "(",
+                      absl::StrJoin(arguments, ", "), ")");
 }
 
 std::string Splice::Text() const {
   std::vector<std::string_view> features = {"sse2"};
   std::string test = "true";
-  for (const std::string_view feature : kFeatures) {
+  for (const std::string_view feature : kSpliceFeatures) {
     if (std::ranges::count(options_.cpu_features, feature) == 0) continue;
     features.push_back(feature);
     absl::StrAppend(&test, " &&\n         __builtin_cpu_supports(\"", feature,
                     "\")");
   }
+  const auto has = [&](std::string_view feature) {
+    return std::ranges::count(features, feature) > 0;
+  };
 
   const std::string code = absl::StrCat(
-      absl::Substitute(kOpening, test, absl::StrJoin(features, ","),
-                       options_.strict ? "OFF" : "ON",
-                       options_.strict ? "off" : "fast"),
-      library::RoutineRuntime(), kLaunchC, "\n", prelude_.text(), routines_,
-      kClosing);
+      kFlagsC, absl::Substitute(kBeforeTarget, test), TeamRuntime(),
+      has("avx") ? "#define PL_AVX\n" : "",
+      has("avx512bw") && has("avx512vl") ? "#define PL_AVX512\n" : "",
+      absl::Substitute(kOpening, absl::StrJoin(features, ","),
+                       ClangPragmas(options_), GccOptions(options_)),
+      library::RoutineRuntime(), kContractionC, "\n", kLaunchC, "\n",
+      prelude_.text(), routines_, kClosing);
   return library::Isolate(code, options_.scope);
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,19 +16,26 @@
 
 namespace polyloom::openmp {
 
+// Those that matter to loops, and that gcc and Clang can both test for.
+inline constexpr std::string_view kSpliceFeatures[] = {
+    "sse4.2", "avx",     "avx2",     "fma",      "bmi",
+    "bmi2",   "avx512f", "avx512vl", "avx512bw", "avx512dq"};
+
 struct SpliceOptions {
   library::FileScope scope;
   // Of the CPU to compile for, in LLVM's spelling.
   std::vector<std::string> cpu_features;
-  // Keeps the order and the rounding of floating-point operations.
+  // Keeps the order of floating-point operations.
   bool strict = false;
-  int threads = 0;  // 0 leaves it to OpenMP.
+  // Whether a multiply-add may round only once.
+  bool contracts = false;
+  int threads = 0;  // 0 is OpenMP's number.
   // A call with less work declines.
   int64_t least_work = 0;
 };
 
 // Prints graphs as static functions for the very top of someone else's C file.
-// The text is GNU C99 for x86-64, with or without OpenMP.
+// The text is GNU C99 for x86-64 Linux.
 class Splice {
  public:
   explicit Splice(SpliceOptions options) : options_(std::move(options)) {}

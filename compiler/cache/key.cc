@@ -72,10 +72,11 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
                                      const CompileOptions& options) {
   static const absl::NoDestructor kCompiler(CompilerIdentity());
   // Taken apart, so that a new option cannot be forgotten here.
-  const auto& [target, optimize, float_mode, cpu, gpu, vendor_libraries, tf32,
-               threads, name, metadata, chooser, chooser_identity, progress,
-               remark, observe] = options;
+  const auto& [target, optimize, float_mode, cpu, cpu_features, gpu,
+               vendor_libraries, tf32, threads, name, metadata, chooser,
+               chooser_identity, progress, remark, observe] = options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
+  absl::StrAppend(&processors, " ", absl::StrJoin(cpu_features, " "));
   if (target == TargetKind::kCuda) {
     ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));
     absl::StrAppend(&processors, " ", resolved, " ", vendor_libraries, " ",

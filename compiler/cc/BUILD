@@ -1,6 +1,6 @@
 # `polyloom cc`, and whole C programs built with it.
 
-load("//tools:python.bzl", "python_test")
+load("//tools:python.bzl", "python_library", "python_test")
 
 package(default_visibility = ["//compiler/cli:__pkg__"])
 
@@ -9,6 +9,8 @@ cc_library(
     srcs = [
         "arguments.cc",
         "arguments.h",
+        "conventions.cc",
+        "conventions.h",
         "driver.cc",
         "process.cc",
         "real_compiler.cc",
@@ -22,6 +24,7 @@ cc_library(
     ],
     implementation_deps = [
         ":compare_output",
+        "//codegen/openmp",
         "//compiler:c_source",
         "//compiler:files",
         "//compiler/cuda",
@@ -39,16 +42,34 @@ cc_library(
     ],
 )
 
-python_test(
-    name = "cc_test",
-    size = "medium",
-    srcs = ["cc_test.py"],
+python_library(
+    name = "testing",
+    testonly = True,
+    srcs = ["testing.py"],
     data = [
         "//compiler",
         "@polyloom_c_environment//:prefix.txt",
     ],
     deps = ["//tools:runfiles"],
 )
+
+[
+    python_test(
+        name = topic + "_test",
+        size = "medium",
+        srcs = [topic + "_test.py"],
+        data = glob(["testdata/*"]),
+        deps = [
+            ":testing",
+            "//tools:runfiles",
+        ],
+    )
+    for topic in [
+        "cc",
+        "meaning",
+        "threads",
+    ]
+]
 
 cc_library(
     name = "compare_output",

@@ -36,12 +36,19 @@ constexpr Options kOptions[] = {
     {Use::kDependencies,
      "-MD -MMD -MP -MG -MF: -MT: -MQ: -MJ: -Wp,-MD,* -Wp,-MMD,*"},
     {Use::kForbidding,
-     "-m16 -m32 -mx32 -mfpmath=387 -msoft-float -mgeneral-regs-only -mno-sse* "
-     "-mno-avx -mno-avx2 -mno-fma -frounding-math -fsignaling-nans -ftrapv "
+     "-m16 -m32 -mx32 -mfpmath=387* -mfpmath=both -mfpmath=sse,* "
+     "-mfpmath=sse+* -msoft-float -mgeneral-regs-only -mno-sse "
+     "-mno-sse2 -mabi=ms -mcmodel=kernel -fsplit-stack -fnon-call-exceptions "
+     "-ffixed-* -nostdlib -nodefaultlibs -nolibc -frounding-math "
+     "-fsignaling-nans -ftrapv "
      "-ffloat-store -fsingle-precision-constant -ffp-model=strict "
      "-ffp-exception-behavior=* -ffp-eval-method=* -fsso-struct=* "
      "-ffreestanding -fpreprocessed -traditional* -trigraphs -fexec-charset=* "
      "-fopenacc -fsanitize=* --coverage -ftest-coverage -fprofile-arcs "
+     "-fprofile-generate* -fprofile-use* -fprofile-instr-generate* "
+     "-fprofile-instr-use* -fcs-profile-generate* "
+     "-fprofile-sample-use* -fauto-profile* -fbranch-probabilities "
+     "-finstrument-functions* -p -pg -fsanitize-coverage=* "
      "-fcoverage-mapping -save-temps* -Xpreprocessor_ -Xclang_ -I- -iprefix: "
      "-iwithprefixbefore: -iwithprefix: -include-pch_"},
     {Use::kMeaning,
@@ -55,11 +62,12 @@ constexpr Options kOptions[] = {
      "-fgnu89-inline -fno-builtin* -ffast-math -fno-fast-math -fno-math-errno"},
     {Use::kLinker,
      "-l: -L: -Wl,* -Xlinker_ -shared* -static* -pie -no-pie -rdynamic -s -r "
-     "-nostdlib -nodefaultlibs -nostartfiles -fuse-ld=* -T: -u_ -z_ -e_"},
+     "-nostartfiles -fuse-ld=* -T: -u_ -z_ -e_"},
     {Use::kOther,
      "-Xassembler_ -mllvm_ --param_ -target_ -B: -aux-info_ -dumpbase_ "
      "-dumpbase-ext_ -dumpdir_ -wrapper_ -specs_ -imultilib_ --config_ "
-     "--serialize-diagnostics_ -ffp-contract=* -fopenmp=* -mtune=*"},
+     "--serialize-diagnostics_ -ffp-contract=* -fopenmp=* -mtune=* "
+     "-mprefer-vector-width=*"},
 };
 
 // Appends `words`, with the words of FILE in the place of each @FILE.

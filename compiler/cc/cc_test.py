@@ -2,16 +2,19 @@
 
 import json
 import os
-import subprocess
+import re
 from pathlib import Path
 
 import pytest
 
-from tools import runfiles
-
-POLYLOOM = str(runfiles.path("compiler/compiler"))
-TOOLS = runfiles.path("../polyloom_c_environment/prefix.txt").read_text()
-COMPILERS = {"gcc": f"{TOOLS}/bin/gcc", "clang": os.environ["CC"]}
+from compiler.cc.testing import (
+    COMPILERS,
+    POLYLOOM,
+    TOOLS,
+    cc,
+    is_optimized,
+    run,
+)
 
 KERNEL = """\
 #include "kernel.h"
@@ -43,21 +46,6 @@ int main(int argc, char** argv) {
 """
 KERNEL_C = Path("src/kernel.c")
 OUTPUT = "9 src/kernel.c\n"
-
-
-def run(*command, status=0, **options):
-    result = subprocess.run(command, capture_output=True, text=True, **options)
-    assert result.returncode == status, result.stdout + result.stderr
-    return result
-
-
-def cc(*arguments, **options):
-    return run(POLYLOOM, "cc", *arguments, **options)
-
-
-def is_optimized(path):
-    """Generated code first asks what the CPU has."""
-    return b"__cpu_model" in Path(path).read_bytes()
 
 
 def prepend(text):
@@ -124,7 +112,6 @@ def test_is_the_real_compiler_where_nothing_is_optimized(flags):
 def test_assembly_is_reproducible():
     first, second = (cc("-g", "-S", "-o-", KERNEL_C).stdout for _ in range(2))
     assert "__cpu_model" in first
-    assert "-fopenmp" in first
     assert first == second
 
 
@@ -162,18 +149,24 @@ def test_headers_are_not_found_beside_the_rewritten_copy(monkeypatch):
     assert run("./a.out").stdout == OUTPUT
 
 
-def test_objects_are_linked_with_the_openmp_runtime(real):
-    Path("team.c").write_text("int main(void) {\n#pragma omp barrier\n}\n")
-    run(real, "-fopenmp", "-c", "team.c")
-    cc("team.o")
-    run("./a.out")
+def test_a_program_needs_no_openmp_runtime(real):
+    cc("main.c", KERNEL_C)
+    assert not re.search(rb"libg?omp", Path("a.out").read_bytes())
 
 
-def test_program_without_nests_needs_no_openmp_runtime():
-    Path("empty.c").write_text("int main(void) { return 0; }")
-    cc("-c", "empty.c")
-    cc("empty.o")
-    assert b"libgomp" not in Path("a.out").read_bytes()
+def test_links_statically():
+    cc("-static", "main.c", KERNEL_C)
+    assert run("./a.out").stdout == OUTPUT
+
+
+def test_runs_beside_the_programs_own_openmp():
+    call = "#pragma omp parallel\n#pragma omp single\nSquare(N, a, c);"
+    twice = MAIN.replace("Square(N, a, c);", f"Square(N, a, c);\n{call}")
+    Path("main.c").write_text(twice)
+    cc("-fopenmp", "main.c", KERNEL_C)
+    assert is_optimized("a.out")
+    bound = os.environ | {"OMP_PROC_BIND": "true"}
+    assert run("./a.out", env=bound).stdout == "18 src/kernel.c\n"
 
 
 def test_errors_and_warnings_are_about_the_original():
@@ -196,7 +189,6 @@ def test_errors_and_warnings_are_about_the_original():
         ),
         ("", "-frounding-math", "cannot honour -frounding-math"),
         ("#ifdef __clang__\n#define SCALE 2\n#endif", "-g", "depends on"),
-        ("#ifdef _OPENMP\n#define SCALE 2\n#endif", "-g", "depends on"),
         (
             "#ifndef __SSP_ALL__\n#define SCALE 2\n#endif",
             "-fstack-protector-all",
@@ -213,9 +205,9 @@ def test_keeps_the_meaning_and_says_what_it_gave_up(text, flag, remark):
 
 def test_dormant_openmp_pragmas_stay_off():
     prepend("void f(void) {\n#pragma omp barrier\n}\n")
-    assert "gets no threads" in cc("-c", KERNEL_C).stderr
+    assert cc("-c", KERNEL_C).stderr == ""
     assert is_optimized("kernel.o")
-    assert b"GOMP" not in Path("kernel.o").read_bytes()
+    assert b"GOMP_barrier" not in Path("kernel.o").read_bytes()
 
 
 def test_flags_that_change_types_reach_the_optimizer():

@@ -16,6 +16,7 @@
 #include "absl/strings/str_split.h"
 #include "compiler/c_source.h"
 #include "compiler/cc/arguments.h"
+#include "compiler/cc/conventions.h"
 #include "compiler/cc/real_compiler.h"
 #include "compiler/cuda/gpu.h"
 #include "compiler/files.h"
@@ -56,16 +57,9 @@ absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments) {
     }
     ASSIGN_OR_RETURN(options.gpu, At("--gpu", ResolveGpu(gpu->value)));
   }
-  const CcArgument* contract = arguments.Last({"-ffp-contract="});
-  if (contract != nullptr && contract->value == "off") {
-    options.float_mode = FloatMode::kStrict;
-  }
-  if (const CcArgument* fp = arguments.Last({"--fp"})) {
-    if (fp->value == "strict") {
-      options.float_mode = FloatMode::kStrict;
-    } else if (fp->value != "relaxed") {
-      return Invalid("--fp: ", fp->value, " is neither relaxed nor strict");
-    }
+  if (const CcArgument* fp = arguments.Last({"--fp"});
+      fp != nullptr && fp->value != "strict" && fp->value != "relaxed") {
+    return Invalid("--fp: ", fp->value, " is neither relaxed nor strict");
   }
   if (const CcArgument* threads = arguments.Last({"--threads"});
       threads != nullptr &&
@@ -111,7 +105,9 @@ class Driver {
     RETURN_IF_ERROR(failure_);
     int status = 0;
     if (links() || optimized_ < CountInputs()) {
-      if (NeedsRuntime()) command = std::move(command) + Runtime();
+      if (NeedsThreads()) {
+        command = std::move(command) + compiler_.FindThreadLibrary(arguments_);
+      }
       ASSIGN_OR_RETURN(status, compiler_.Run(command));
     }
     // After an error in the program, remarks would only be in the way.
@@ -129,21 +125,12 @@ class Driver {
         arguments_.With({Use::kCSource, Use::kOtherInput}).size());
   }
 
-  bool UserDecidesOpenMp() const {
-    return arguments_.Last({"-fopenmp", "-fopenmp=", "-fno-openmp"}) != nullptr;
-  }
-
   // Any object or library may have come from an earlier command.
-  bool NeedsRuntime() const {
-    return links() && !UserDecidesOpenMp() &&
-           !arguments_.Last({"-r", "-nostdlib", "-nodefaultlibs"}) &&
+  bool NeedsThreads() const {
+    return links() &&
+           !arguments_.Last({"-r", "-nostdlib", "-nodefaultlibs", "-nolibc"}) &&
            (optimized_ > 0 || arguments_.Has(Use::kOtherInput) ||
             arguments_.Has(Use::kLinker));
-  }
-
-  const Words& Runtime() {
-    if (!runtime_) runtime_ = compiler_.FindOpenMpRuntime(arguments_);
-    return *runtime_;
   }
 
   bool IsForGpu() const { return options_.target == TargetKind::kCuda; }
@@ -215,23 +202,23 @@ class Driver {
         !flags.empty()) {
       return Unsupported("generated code cannot honour ", flags.front());
     }
-    ASSIGN_OR_RETURN(
-        const RewrittenSource rewritten,
-        RewriteCSource(source,
-                       {.compile = options_,
-                        .flags = arguments_.With({Use::kMeaning}),
-                        .remark = [&](std::string_view m) { Remark(m); }}));
+    const Words flags = arguments_.With({Use::kMeaning, Use::kOther});
+    ASSIGN_OR_RETURN(const RealCompiler::Expansion expansion,
+                     compiler_.Expand(source, flags));
+    ASSIGN_OR_RETURN(const CSourceOptions options,
+                     OptionsFor(expansion, flags));
+    ASSIGN_OR_RETURN(const RewrittenSource rewritten,
+                     RewriteCSource(source, options));
     if (rewritten.regions == 0) return false;
 
     // Warnings and the dependency file are those of the original.
-    const Words flags = arguments_.With({Use::kMeaning, Use::kOther});
     ASSIGN_OR_RETURN(
         const Captured original,
         compiler_.Capture(flags + arguments_.With({Use::kDependencies}) +
                           (links() ? arguments_.With({Use::kOutput})
                                    : Words{"-o", OutputFor(source)}) +
                           Words{"-fsyntax-only", "-xc", source}));
-    ASSIGN_OR_RETURN(const Words added, AddedFlags(source, flags));
+    ASSIGN_OR_RETURN(const Words added, AddedFlags(source, expansion));
 
     ASSIGN_OR_RETURN(const fs::path place, NewEmptyFolder());
     const fs::path copy = place / fs::path(source).filename();
@@ -249,6 +236,33 @@ class Driver {
     return true;
   }
 
+  // Generated code takes the liberties that the real compiler would, unless
+  // --fp says otherwise.
+  absl::StatusOr<CSourceOptions> OptionsFor(
+      const RealCompiler::Expansion& expansion, const Words& flags) {
+    if (!conventions_) {
+      ASSIGN_OR_RETURN(options_.cpu_features,
+                       FindCpuFeatures(compiler_, flags, options_.cpu));
+      ASSIGN_OR_RETURN(conventions_, FindFloatConventions(compiler_, flags));
+    }
+    FloatConventions allowed =
+        expansion.has_own_float_rules ? FloatConventions() : *conventions_;
+    if (const CcArgument* fp = arguments_.Last({"--fp"})) {
+      const CcArgument* contract = arguments_.Last({"-ffp-contract="});
+      allowed.reorders = fp->value == "relaxed";
+      allowed.contracts =
+          allowed.reorders && (contract == nullptr || contract->value != "off");
+    }
+    CSourceOptions options = {.compile = options_,
+                              .flags = arguments_.With({Use::kMeaning}),
+                              .contracts = allowed.contracts,
+                              .sets_errno = allowed.sets_errno,
+                              .remark = [&](std::string_view m) { Remark(m); }};
+    options.compile.float_mode =
+        allowed.reorders ? FloatMode::kRelaxed : FloatMode::kStrict;
+    return options;
+  }
+
   // The compiler looks for "x.h" and "../x.h" beside a copy first. It must find
   // neither another copy there, nor a stranger's file in /tmp.
   absl::StatusOr<fs::path> NewEmptyFolder() {
@@ -263,21 +277,15 @@ class Driver {
 
   // What a rewritten copy of `source` needs in front of the user's `flags`.
   // Fails if the real compiler would then read other code than it does now, or
-  // than Clang did: a macro may test for a compiler, a flag or OpenMP.
+  // than Clang did: a macro may test for a compiler or a flag.
   absl::StatusOr<Words> AddedFlags(const std::string& source,
-                                   const Words& flags) {
-    ASSIGN_OR_RETURN(const RealCompiler::Expansion expected,
-                     compiler_.Expand(source, flags));
+                                   const RealCompiler::Expansion& expected) {
     const fs::path home = fs::path(source).parent_path();
     Words added = {"-iquote", home.empty() ? "." : home.native(), "-O2"};
-    if (!UserDecidesOpenMp() && !IsForGpu()) {
-      if (expected.has_openmp_pragma) {
-        Remark(source + " gets no threads: its OpenMP pragmas need -fopenmp");
-      } else if (Runtime().empty()) {
-        Remark(source + " gets no threads: the compiler has no OpenMP runtime");
-      } else {
-        added.emplace_back("-fopenmp");
-      }
+    // That level must not change how the rest of the source rounds.
+    if (arguments_.Last({"-O"}) == nullptr && conventions_ &&
+        !conventions_->contracts) {
+      added.emplace_back("-ffp-contract=off");
     }
     const Words as_clang = {"-D__clang__",
                             absl::StrCat("-D__clang_major__=", __clang_major__),
@@ -288,14 +296,14 @@ class Driver {
                          added + as_clang + arguments_.With({Use::kMeaning})));
     if (actual.code == expected.code) return added;
     return Unsupported(
-        "its code depends on the compiler, on OpenMP or on an unknown flag");
+        "its code depends on the compiler or on an unknown flag");
   }
 
   const CcArguments arguments_;
-  const CompileOptions options_;
+  CompileOptions options_;
   const RealCompiler compiler_;
   const TemporaryFolder folder_;
-  std::optional<Words> runtime_;
+  std::optional<FloatConventions> conventions_;
   std::string remarks_;
   absl::Status failure_;
   int optimized_ = 0;

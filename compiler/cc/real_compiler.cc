@@ -43,35 +43,11 @@ absl::StatusOr<Captured> RealCompiler::Capture(const Words& arguments) const {
   return Invalid(command_[0], " exits with status ", result.status);
 }
 
-Words RealCompiler::FindOpenMpRuntime(const CcArguments& arguments) const {
-  constexpr std::string_view kProgram =
-      "int omp_get_max_threads(void);\n"
-      "int main(void) { return omp_get_max_threads(); }\n";
-  const TemporaryFolder folder;
-  const std::string source = folder.path() / "probe.c";
-  if (!WriteFiles({{source, {kProgram}}}).ok()) return {};
-  Words flags = arguments.With({Use::kOther, Use::kForbidding});
-  for (const CcArgument& argument : arguments.all) {
-    if (argument.name == "-L" || argument.name == "-static" ||
-        argument.name.starts_with("--sysroot")) {
-      flags = flags + argument.words;
-    }
-  }
-  const auto probe = Capture(flags + Words{"-w", "-v", "-fopenmp", source, "-o",
-                                           folder.path() / "probe"});
-  if (!probe.ok()) return {};
-  Words runtime = {"-Wl,--push-state,--as-needed"};
-  for (const std::string_view line : absl::StrSplit(probe->errors, '\n')) {
-    if (!absl::StrContains(line, " -lc ")) continue;  // Not the linker's.
-    for (const CcArgument& flag : CcArguments::Parse(SplitWords(line)).all) {
-      const bool is_runtime =
-          flag.value == "pthread" || absl::StrContains(flag.value, "omp");
-      if (flag.name == "-L" || (flag.name == "-l" && is_runtime)) {
-        runtime.push_back(flag.name + flag.value);
-      }
-    }
-  }
-  return runtime + Words{"-Wl,--pop-state"};
+Words RealCompiler::FindThreadLibrary(const CcArguments& arguments) const {
+  const auto found = Capture(arguments.With({Use::kMeaning, Use::kOther}) +
+                             Words{"-print-file-name=libpthread.a"});
+  if (!found.ok() || !found->output.starts_with('/')) return {};
+  return {"-Wl,--push-state,--as-needed", "-lpthread", "-Wl,--pop-state"};
 }
 
 absl::StatusOr<RealCompiler::Expansion> RealCompiler::Expand(
@@ -84,13 +60,20 @@ absl::StatusOr<RealCompiler::Expansion> RealCompiler::Expand(
   for (const std::string_view line : absl::StrSplit(result.output, '\n')) {
     if (line.starts_with("# ")) {  // # LINE "FILE" FLAGS
       in_system_header = line.ends_with(" 3") || line.ends_with(" 3 4");
-    } else if (line.starts_with("#pragma omp")) {
-      expansion.has_openmp_pragma = true;
-    } else if (!in_system_header && !line.starts_with('#')) {
+    } else if (line.starts_with('#')) {
+      for (const std::string_view word :
+           {"FP_CONTRACT", "float_control", "clang fp", "GCC optimize"}) {
+        expansion.has_own_float_rules |= absl::StrContains(line, word);
+      }
+    } else if (!in_system_header) {
       // A header's __FILE__ starts with "./" or not, by how it was found.
       expansion.code +=
           absl::StrReplaceAll(line, {{" ", ""}, {"\t", ""}, {"\"./", "\""}});
     }
+  }
+  for (const std::string_view attribute : {"optimize(\"", "optimize__(\""}) {
+    expansion.has_own_float_rules |=
+        absl::StrContains(expansion.code, attribute);
   }
   return expansion;
 }

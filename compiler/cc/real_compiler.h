@@ -20,16 +20,16 @@ class RealCompiler {
   // If it fails, the error is its first line that reports one.
   absl::StatusOr<Captured> Capture(const Words& arguments) const;
 
-  // The linker flags for its OpenMP runtime, which take effect only if the
-  // runtime is used. Unlike -fopenmp, they leave the meaning of the sources on
-  // the same command line as it is. Empty if it cannot link such a program.
-  Words FindOpenMpRuntime(const CcArguments& arguments) const;
+  // The linker flags for threads, which take effect only if the C library lacks
+  // them. Unlike -pthread, they leave the meaning of sources as it is.
+  Words FindThreadLibrary(const CcArguments& arguments) const;
 
   // A source after preprocessing.
   struct Expansion {
     // Without white space, directives, or anything from a system header.
     std::string code;
-    bool has_openmp_pragma = false;
+    // Whether a pragma or an attribute may override the floating-point flags.
+    bool has_own_float_rules = false;
   };
   absl::StatusOr<Expansion> Expand(const std::string& source,
                                    const Words& flags) const;

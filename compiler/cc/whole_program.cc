@@ -61,6 +61,9 @@ absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
   if (is_for_gpu)
     words = words + Words{"--target", "cuda", "--gpu", options.gpu};
   const bool is_ours = is_for_gpu || (optimized && options.optimize);
+  if (is_ours && options.float_mode == FloatMode::kRelaxed) {
+    words = words + Words{"--fp", "relaxed"};
+  }
   if (is_ours && !program.recipes.empty()) {
     words = words + Words{"--recipes", program.recipes};
   }

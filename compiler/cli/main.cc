@@ -130,7 +130,7 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
                 mode == "strict" ? FloatMode::kStrict : FloatMode::kRelaxed;
           },
           "strict keeps the source's order and rounding of floating-point "
-          "operations (default: relaxed)")
+          "operations (default: strict for a C file, and else relaxed)")
       ->type_name("MODE")
       ->check(CLI::IsMember({"relaxed", "strict"}))
       ->group(group);
@@ -402,6 +402,9 @@ int Main(int argc, char** argv) {
     CheckFlagsSuit(request, command);
     const absl::Status cpu = CheckCpuSuits(request, command.get_name());
     if (!cpu.ok()) return Report(cpu);
+    if (request.IsC() && command.count("--fp") == 0) {
+      request.options.float_mode = FloatMode::kStrict;
+    }
     request.has_target = !*tune && command.count("--target") > 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;

@@ -199,8 +199,7 @@ TEST(NamesTest, NeverBecomeCode) {
   for (const std::string& name : awkward) {
     const std::string header = Print(sdfg, {.name = name}).value().header;
     const auto built = BuildSharedLibrary(
-        "#pragma clang diagnostic error \"-Wall\"\n" + header,
-        {.links_openmp = false});
+        "#pragma clang diagnostic error \"-Wall\"\n" + header);
     EXPECT_TRUE(built.ok()) << built.status();
   }
 }

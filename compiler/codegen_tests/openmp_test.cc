@@ -37,11 +37,10 @@ TEST(KernelsTest, OneTeamRunsAllKernels) {
     })");
   EXPECT_TRUE(MatchesInterpreter(sdfg));
   const std::string source = SourceOf(sdfg);
-  EXPECT_EQ(CountOf("omp parallel", source), 1);
-  EXPECT_EQ(CountOf("omp barrier", source), 3);
-  EXPECT_EQ(CountOf("collapse(2)", source), 1);
+  EXPECT_EQ(CountOf("pl_share(pl_threads", source), 5);
+  EXPECT_EQ(library::FindKernels(source).size(), 4);
   EXPECT_THAT(source, HasSubstr("// net.py:4 (second)\n"
-                                "    pl_kernel_0(t, u, n);"));
+                                "  pl_kernel_0(t, u, n, pl_given->begin,"));
 }
 
 TEST(KernelsTest, KernelsThatDifferInMoreThanNamesStayApart) {
@@ -75,7 +74,7 @@ TEST(KernelsTest, SequentialWorkStartsNoTeam) {
       }
     })");
   EXPECT_TRUE(MatchesInterpreter(sdfg));
-  EXPECT_EQ(CountOf("pragma omp", SourceOf(sdfg)), 0);
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("{pl_execute, 0, false}"));
 }
 
 TEST(KernelsTest, TheTeamGoesThroughControlFlow) {
@@ -99,8 +98,7 @@ TEST(KernelsTest, TheTeamGoesThroughControlFlow) {
       }
     })");
   EXPECT_TRUE(MatchesInterpreter(sdfg));
-  EXPECT_EQ(CountOf("omp parallel", SourceOf(sdfg)), 1);
-  EXPECT_EQ(CountOf("omp for", SourceOf(sdfg)), 2);
+  EXPECT_EQ(CountOf("< pl_end", SourceOf(sdfg)), 2);
 }
 
 TEST(KernelsTest, TriangularAndNestedParallelDimensions) {
@@ -111,6 +109,38 @@ TEST(KernelsTest, TriangularAndNestedParallelDimensions) {
         x[i, j, k] add= 1:int32
       }
     })")));
+}
+
+TEST(KernelsTest, EveryIterationRunsOnce) {
+  EXPECT_TRUE(MatchesInterpreter(Parse(R"(
+    inout x: int32[300, 3]
+    loop n in 0:300 {
+      map i in 0:n balanced, j in 1:3 balanced {
+        x[i, j] add= x[i, 0]
+      }
+      map i in n:300 parallel {
+        x[i, 0] add= x[i, 1]
+      }
+    })")));
+}
+
+TEST(KernelsTest, LargeLocalsAreInTheArenaOfTheirThread) {
+  const Sdfg sdfg = Parse(R"(
+    inout x: int32[7, 3]
+    local huge: int32[4000000]
+    local small: int32[3]
+    map i in 0:7 parallel local(huge, small) {
+      map j in 0:3 {
+        huge[1999999*j] = x[i, j]
+        small[j] = x[i, j]
+      }
+      map j in 0:3 {
+        x[i, j] = huge[1999999*(2 - j)] - small[j]
+      }
+    })");
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("{pl_execute, 16000000, true}"));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("int32_t small[3]"));
 }
 
 TEST(KernelsTest, EmptyGraphsAndTensors) {
@@ -168,12 +198,6 @@ TEST(GenerateTest, RefusesWhatItCannotPrint) {
     temporary t: float32[]
     t[] = 1.0)")),
               FailsWith("temporary t has no place in the arena"));
-  EXPECT_THAT(Print(Parse(R"(
-    local t: float32[1000000]
-    map i in 0:2 local(t) {
-      t[0] = 1.0
-    })")),
-              FailsWith("take 4000000 bytes of stack"));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <variant>
 
 #include "absl/strings/str_replace.h"
@@ -42,6 +43,53 @@ TEST(StreamTest, StoresAlignedAndUnalignedVectors) {
   EXPECT_TRUE(MatchesInterpreter(sdfg));
   EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_stream_f32x8(&y["));
   EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_end_streams();"));
+}
+
+TEST(MaskTest, BranchesInVectorsOfEveryTypeAndWidth) {
+  constexpr std::string_view kGraph = R"(
+    input c: int32[8, LANES]
+    input x: TYPE[8, LANES]
+    input across: TYPE[LANES, 8]
+    inout y: TYPE[8, LANES]
+    inout z: TYPE[LANES, 8]
+    inout total: TYPE[8]
+    local own: TYPE[]
+    map i in 0:8, j in 0:LANES vector local(own) {
+      own[] = x[i, j]
+      if 0:int32 < c[i, j] {
+        own[] = x[i, LANES - 1 - j] + own[]
+        if c[i, j] < 5:int32 {
+          y[i, j] add= x[i, j] * across[j, i]
+        } else {
+          z[j, i] = x[i, 0]
+        }
+      } else {
+        if c[i, 0] < 0:int32 {
+          total[i] max= x[i, j]
+        }
+      }
+      y[i, j] add= own[]
+    })";
+  for (const char* type : {"int8", "int16", "int64", "float32", "float64"}) {
+    for (const char* lanes : {"2", "4", "8", "16"}) {
+      const Sdfg sdfg = Parse(
+          absl::StrReplaceAll(kGraph, {{"TYPE", type}, {"LANES", lanes}}));
+      EXPECT_TRUE(MatchesInterpreter(sdfg, 0, {.strict = true}))
+          << type << lanes;
+    }
+  }
+}
+
+TEST(MaskTest, ARemainderOfAnySizeIsOneMaskedVector) {
+  const Sdfg sdfg = Parse(R"(
+    symbol n in [1, 99] typical 37
+    input x: float32[n]
+    output y: float32[n]
+    map i in 0:(n + 7) // 8, j in 0:8 vector {
+      y[8*i + j | 8*i + j < n] = -x[8*i + j | 8*i + j < n]
+    })");
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_store_f32x8((uint64_t)y"));
 }
 
 TEST(ScalarTest, KeepsTheOrderOfOperations) {

@@ -18,7 +18,6 @@ HOST_HAS_IT = {f"avx512{x}" for x in ("f", "bw", "cd", "dq", "vl")} <= set(
 def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("POLYLOOM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(CC.parents[1] / "lib"))
 
 
 @pytest.mark.parametrize("name", cases.CASES)

@@ -183,6 +183,7 @@ def _nests() -> Case:
     for _ in range(4):
         sides = c[:-2, 1:-1] + c[2:, 1:-1] + c[1:-1, :-2] + c[1:-1, 2:]
         u[1:, 1:-1] = c[1:-1, 1:-1] = sides / 4
+    c = torch.where(a > 0.5, c / a, c)
     after = {"c": c, "u": u}
     names = [x["name"] for x in json.loads(path.read_text())["containers"]]
     return Case(

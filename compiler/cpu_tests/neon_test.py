@@ -1,4 +1,4 @@
-"""Libraries for AArch64, run by QEMU with GNU's OpenMP runtime."""
+"""Libraries for AArch64, run by QEMU."""
 
 from pathlib import Path
 
@@ -23,11 +23,9 @@ def _folder(tmp_path, monkeypatch):
 
 def emulated(cpu):
     """Returns the command that calls the library on an emulated `cpu`."""
-    (gomp,) = PREFIX.glob(f"lib/gcc/{TRIPLE}/*/libgomp.so.1")
     return [
         PREFIX / "bin/qemu-execve-aarch64",
         *("-cpu", cpu, "-L", PREFIX / TRIPLE / "sysroot"),
-        *("-E", f"LD_LIBRARY_PATH={gomp.parent}"),
         testing.build_caller(GCC),
     ]
 

@@ -1,5 +1,5 @@
-// A triangular product, whose threads take uneven chunks, and a stencil in
-// time.
+// A triangular product, whose threads take uneven chunks, a stencil in time,
+// and a loop that needs masks.
 
 enum { N = 150 };
 
@@ -14,4 +14,7 @@ void Nests(const double a[N][N], double c[N][N], double u[N - 1][N]) {
     for (int i = 1; i < N - 1; i++)
       for (int j = 1; j < N - 1; j++) c[i][j] = u[i][j];
   }
+  for (int i = 0; i < N; i++)
+    for (int j = 0; j < N; j++)
+      if (a[i][j] > 0.5) c[i][j] /= a[i][j];
 }

@@ -1,6 +1,7 @@
-"""Generated code under ASan and UBSan, and under TSan with OpenMP's Archer."""
+"""Generated code under ASan and UBSan, and under TSan."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -15,9 +16,6 @@ LIBRARIES = Path(os.environ["CC"]).parents[1] / "lib"
 @pytest.fixture(autouse=True)
 def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # conda-forge keeps Archer from loading by itself, under this name.
-    monkeypatch.setenv("OMP_TOOL_LIBRARIES", f"{LIBRARIES}/libarcher.so.bak")
-    monkeypatch.setenv("TSAN_OPTIONS", "ignore_noninstrumented_modules=1")
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # Those of the caller.
 
 
@@ -30,7 +28,7 @@ def call(case, sanitizers, edit=str):
     source = Path("model.c")
     source.write_text(edit(source.read_text()))
     caller = runfiles.path("compiler/cpu_tests/call_library.c")
-    clang = [os.environ["CC"], "-O1", "-march=native", "-fopenmp"]
+    clang = [os.environ["CC"], "-O1", "-march=native"]
     clang += [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
     clang += [f"-Wl,-rpath,{LIBRARIES}"]
     library = ["-shared", "-fPIC", "-lm", "-o", testing.LIBRARY]
@@ -46,9 +44,9 @@ def test_generated_code_is_clean(name, sanitizers):
     testing.assert_results(call(case, sanitizers), case.expected)
 
 
-def test_a_missing_barrier_is_found():
-    def without_barriers(source):
-        return source.replace("#pragma omp barrier", "")
+def test_missing_synchronization_is_found():
+    def unordered(source):
+        return re.sub("__ATOMIC_[A-Z_]+", "__ATOMIC_RELAXED", source)
 
-    called = call(cases.make("transformer"), "thread", without_barriers)
+    called = call(cases.make("transformer"), "thread", unordered)
     assert b"data race" in called.stderr

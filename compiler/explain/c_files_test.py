@@ -182,7 +182,7 @@ def test_agrees_with_the_code_that_compile_writes(flags, tmp_path):
     threaded = {
         int(line)
         for comments, body in kernels
-        if "#pragma omp for" in body
+        if "pl_begin" in body
         for line in re.findall(r"\.c:(\d+)", comments)
     }
     claimed = {

@@ -78,7 +78,7 @@ void BlameStrictness(const Site& relaxed, Site& strict) {
     findings.insert(
         findings.begin() + position,
         {aspect, false,
-         Say("--fp strict prevents it; without that: ",
+         Say("strict floating point prevents it; with --fp relaxed: ",
              std::ranges::find(relaxed.findings, aspect, &Finding::aspect)
                  ->text)});
   }

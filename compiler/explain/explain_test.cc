@@ -199,7 +199,8 @@ TEST(ExplainTest, BlamesStrictnessOnlyWhereItIsTheCause) {
   strict.float_mode = FloatMode::kStrict;
   const std::string report = Report(kSums, strict);
   EXPECT_THAT(Under(report, "floats "),
-              Contains("not vectorized --fp strict prevents it; without that: "
+              Contains("not vectorized strict floating point prevents it; with "
+                       "--fp relaxed: "
                        "8 lanes"));
   EXPECT_THAT(Under(report, "integers "), Contains("vectorized 8 lanes"));
   EXPECT_THAT(Report(kSums), Not(HasSubstr("strict")));

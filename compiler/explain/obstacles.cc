@@ -155,7 +155,8 @@ class Inquiry {
         subjects_.settings.float_mode == FloatMode::kStrict &&
         tasklet_.output.reduction && IsFloat(tasklet_.value.dtype()) &&
         !Uses(tasklet_.output, inner.dimension);
-    if (is_ordered_sum) Because("--fp strict keeps the order of a reduction");
+    if (is_ordered_sum)
+      Because("strict floating point keeps the order of a reduction");
     if (inner.IsOrdered() && loops_ != nullptr) {
       const std::optional<size_t> depth =
           SourceLoopOf(subjects_, subject_, placement_, inner);

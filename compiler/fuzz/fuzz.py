@@ -93,7 +93,6 @@ def difference(nest: Nest, fast: Path, plain: Path) -> str | None:
     For the interpreter, `fast` is a folder of graphs.
     """
     signal.alarm(_SECONDS_A_NEST)
-    os.environ["OMP_WAIT_POLICY"] = "passive"
     values = nest.values
     random = np.random.default_rng(nest.seed)
     for sizes in nest.sizes:
@@ -232,7 +231,8 @@ class Fuzzer:
         else:
             emit = source, "--emit", "source", "-o", rewritten
             errors = _call(seconds, self.polyloom, "compile", *flags, *emit)
-            native = "-O1", "-march=native", "-fopenmp"
+            # OpenMP's runtime is there to set the number of threads.
+            native = "-O1", "-march=native", "-Wl,--no-as-needed", "-fopenmp"
             _call(seconds, *shared, *native, rewritten, "-o", fast)
         _call(seconds, *shared, "-O0", source, "-o", plain)
         if not flags:

@@ -1,6 +1,5 @@
 # From C source to a loaded library, without a compiler on the machine.
 
-load("@polyloom_environments//:prefixes.bzl", "TORCH_PREFIX")
 load("//tools:embed.bzl", "embed_text")
 
 USERS = [
@@ -16,12 +15,9 @@ cc_library(
     hdrs = ["build_library.h"],
     implementation_deps = [
         ":glibc_stubs",
-        ":gomp_stub_c",
-        ":kmpc_shim_c",
         ":llvm_tools",
         "//sdfg/support:status",
         "@abseil-cpp//absl/algorithm:container",
-        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
     ],
@@ -77,6 +73,7 @@ cc_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        # The libraries of release 0a5ec5b need it.
         "@libgomp",
     ],
 )
@@ -188,8 +185,6 @@ cc_library(
         constant = constant,
     )
     for file, constant in {
-        "gomp_stub.c": "kGompStubC",
-        "kmpc_shim.c": "kKmpcShimC",
         "stdbool.h": "kStdboolH",
         "stddef.h": "kStddefH",
         "stdint.h": "kStdintH",
@@ -221,27 +216,6 @@ cc_test(
         "@abseil-cpp//absl/algorithm:container",
         "@googletest//:gtest_main",
     ],
-)
-
-cc_test(
-    name = "kmpc_shim_test",
-    size = "small",
-    srcs = ["kmpc_shim_test.cc"],
-    deps = [
-        ":build_library",
-        ":shared_library",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest_main",
-    ],
-)
-
-# The same on LLVM's runtime, as in a process that has conda-forge's PyTorch.
-sh_test(
-    name = "kmpc_shim_on_llvm_runtime_test",
-    size = "small",
-    srcs = [":kmpc_shim_test"],
-    data = ["@polyloom_environments//:torch_packages.txt"],
-    env = {"LD_PRELOAD": TORCH_PREFIX + "/lib/libgomp.so.1"},
 )
 
 cc_binary(

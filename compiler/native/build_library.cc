@@ -13,14 +13,11 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/base/no_destructor.h"
 #include "absl/log/check.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/native/glibc_stubs.h"
-#include "compiler/native/gomp_stub_c.h"
 #include "compiler/native/host_cpu.h"
-#include "compiler/native/kmpc_shim_c.h"
 #include "compiler/native/llvm_tools.h"
 #include "sdfg/support/status.h"
 
@@ -66,7 +63,7 @@ absl::StatusOr<Flags> CompilerFlags(const NativeOptions& options) {
                    ", not 0 to 3");
   }
   ASSIGN_OR_RETURN(Flags flags, CpuFlags(options));
-  flags.insert(flags.end(), {"-std=gnu17", "-fopenmp", "-ffp-contract=on",
+  flags.insert(flags.end(), {"-std=gnu17", "-ffp-contract=on",
                              absl::StrCat("-O", options.optimization_level),
                              "-vectorize-loops", "-vectorize-slp"});
   return flags;
@@ -98,35 +95,11 @@ struct Toolchain {
 
   InstructionSet set;
   LlvmTools tools;
-  std::string shim_object;
-  std::string gomp_library;
 };
 
-absl::StatusOr<Toolchain> MakeToolchain(InstructionSet set) {
-  Toolchain toolchain = {.set = set};
-  ASSIGN_OR_RETURN(toolchain.tools, LoadLlvmTools());
-  ASSIGN_OR_RETURN(toolchain.shim_object,
-                   toolchain.Compile(kKmpcShimC, {"-O2", "-ffunction-sections",
-                                                  "-fvisibility=hidden"}));
-  ASSIGN_OR_RETURN(toolchain.gomp_library,
-                   toolchain.Build({"libgomp.so.1", std::string(kGompStubC)}));
-  return toolchain;
-}
-
-template <InstructionSet kSet>
-const absl::StatusOr<Toolchain>& SharedToolchain() {
-  static const absl::NoDestructor kToolchain(MakeToolchain(kSet));
-  return *kToolchain;
-}
-
 absl::StatusOr<std::string> Link(const Toolchain& toolchain,
-                                 absl::Span<const std::string> objects,
-                                 bool links_openmp) {
+                                 absl::Span<const std::string> objects) {
   std::vector<std::string_view> inputs(objects.begin(), objects.end());
-  if (links_openmp) {
-    inputs.insert(inputs.end(),
-                  {toolchain.shim_object, toolchain.gomp_library});
-  }
   Flags flags = {"--no-undefined", "--gc-sections", "--eh-frame-hdr",
                  // The host's names must not displace the library's own.
                  "-Bsymbolic"};
@@ -137,9 +110,7 @@ absl::StatusOr<std::string> Link(const Toolchain& toolchain,
   } else {
     // As the compilers of Linux distributions do.
     flags.emplace_back("--fix-cortex-a53-843419");
-    std::vector<std::string_view> callers(objects.begin(), objects.end());
-    callers.push_back(toolchain.shim_object);
-    for (const LibraryStub& stub : GlibcStubs(callers)) {
+    for (const LibraryStub& stub : GlibcStubs(inputs)) {
       ASSIGN_OR_RETURN(glibc.emplace_back(), toolchain.Build(stub));
     }
     inputs.insert(inputs.end(), glibc.begin(), glibc.end());
@@ -181,14 +152,11 @@ absl::StatusOr<std::string> BuildSharedLibrary(std::string_view c_source,
 absl::StatusOr<std::string> BuildFromUnits(absl::Span<const std::string> units,
                                            const NativeOptions& options) {
   ASSIGN_OR_RETURN(const Flags flags, CompilerFlags(options));
-  const absl::StatusOr<Toolchain>& toolchain =
-      InstructionSetOf(options.cpu) == InstructionSet::kX86
-          ? SharedToolchain<InstructionSet::kX86>()
-          : SharedToolchain<InstructionSet::kAarch64>();
-  RETURN_IF_ERROR(toolchain.status());
+  Toolchain toolchain = {.set = InstructionSetOf(options.cpu)};
+  ASSIGN_OR_RETURN(toolchain.tools, LoadLlvmTools());
   ASSIGN_OR_RETURN(const std::vector<std::string> objects,
-                   CompileAll(*toolchain, units, flags));
-  return Link(*toolchain, objects, options.links_openmp);
+                   CompileAll(toolchain, units, flags));
+  return Link(toolchain, objects);
 }
 
 }  // namespace polyloom

@@ -21,9 +21,6 @@ struct NativeOptions {
 
   // From 0 to 3, as in -O2.
   int optimization_level = 2;
-
-  // Without this, the source must not use OpenMP.
-  bool links_openmp = true;
 };
 
 // Builds C17 with GNU extensions into the bytes of a shared library, in this
@@ -31,15 +28,14 @@ struct NativeOptions {
 // give equal bytes. Thread-safe.
 //
 // The source may include <stdbool.h>, <stddef.h> and <stdint.h>, and declares
-// the functions that it calls in libc, libm and runtime/gomp_stub.c. Any other
-// undefined symbol is an error, those of libgcc and of the OpenMP constructs
-// that runtime/kmpc_shim.c lacks included.
+// the functions that it calls in libc and libm. Any other undefined symbol that
+// is not weak is an error, those of libgcc included.
 //
 // Floating point is IEEE, except that math functions need not set errno and a
 // multiply-add within one expression is contracted, unless the source says
 // `#pragma STDC FP_CONTRACT OFF`.
 //
-// The library needs libc.so.6, libm.so.6 and, for OpenMP, libgomp.so.1.
+// The library needs nothing but glibc.
 absl::StatusOr<std::string> BuildSharedLibrary(
     std::string_view c_source, const NativeOptions& options = {});
 

@@ -28,10 +28,9 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::UnorderedElementsAre;
 
-constexpr std::string_view kParallelExp = R"c(
+constexpr std::string_view kExp = R"c(
   float expf(float);
   void f(float* x, int n) {
-  #pragma omp parallel for num_threads(2)
     for (int i = 0; i < n; ++i) x[i] = expf(x[i]);
   })c";
 
@@ -107,9 +106,9 @@ TEST(BuildLibraryTest, ServesThreeHeadersAndNoOthers) {
 }
 
 TEST(BuildLibraryTest, NeedsOnlyTheSystemsLibraries) {
-  ASSERT_OK_AND_ASSIGN(const auto library, BuildSharedLibrary(kParallelExp));
+  ASSERT_OK_AND_ASSIGN(const auto library, BuildSharedLibrary(kExp));
   EXPECT_THAT(DynamicStrings(library, DT_NEEDED),
-              UnorderedElementsAre("libc.so.6", "libm.so.6", "libgomp.so.1"));
+              UnorderedElementsAre("libc.so.6", "libm.so.6"));
   EXPECT_TRUE(DynamicStrings(library, DT_RUNPATH).empty());
   EXPECT_TRUE(DynamicStrings(library, DT_RPATH).empty());
   for (const char* folder : {"/proc/", "/lib/", "/lib64/", "/tmp/"}) {
@@ -119,10 +118,10 @@ TEST(BuildLibraryTest, NeedsOnlyTheSystemsLibraries) {
 
 TEST(BuildLibraryTest, LinksForAarch64WithoutItsLibraries) {
   const NativeOptions options = {.cpu = "neoverse-n1"};
-  ASSERT_OK_AND_ASSIGN(const auto library,
-                       BuildSharedLibrary(kParallelExp, options));
-  EXPECT_THAT(DynamicStrings(library, DT_NEEDED),
-              UnorderedElementsAre("libc.so.6", "libm.so.6", "libgomp.so.1"));
+  ASSERT_OK_AND_ASSIGN(const auto library, BuildSharedLibrary(kExp, options));
+  EXPECT_THAT(
+      DynamicStrings(library, DT_NEEDED),
+      UnorderedElementsAre("libc.so.6", "libm.so.6", "libpthread.so.0"));
   EXPECT_THAT(SharedLibrary::FromBytes(library),
               FailsWith("is for AArch64, and cannot run on this x86-64"));
   // That sum is a function of libgcc.
@@ -131,23 +130,17 @@ TEST(BuildLibraryTest, LinksForAarch64WithoutItsLibraries) {
               FailsWith("undefined symbol: __addtf3"));
 }
 
-TEST(BuildLibraryTest, HidesTheShim) {
-  ASSERT_OK_AND_ASSIGN(const auto bytes, BuildSharedLibrary(kParallelExp));
-  ASSERT_OK_AND_ASSIGN(const auto library, SharedLibrary::FromBytes(bytes));
-  EXPECT_THAT(library.Find("__kmpc_fork_call"), FailsWith("does not define"));
-}
-
 TEST(BuildLibraryTest, GivesTheSameBytesOnEveryThread) {
   std::vector<absl::StatusOr<std::string>> results(4);
   {
     std::vector<std::jthread> threads;
     threads.reserve(results.size());
     for (auto& result : results) {
-      threads.emplace_back([&] { result = BuildSharedLibrary(kParallelExp); });
+      threads.emplace_back([&] { result = BuildSharedLibrary(kExp); });
     }
   }
   ASSERT_OK(results[0]);
-  EXPECT_THAT(results, Each(BuildSharedLibrary(kParallelExp)));
+  EXPECT_THAT(results, Each(BuildSharedLibrary(kExp)));
 }
 
 TEST(BuildLibraryTest, KeepsIeeeSemantics) {
@@ -206,12 +199,7 @@ TEST(BuildLibraryTest, ReportsDiagnosticsAndCarriesOn) {
               FailsWith("source.c:2:10: error: use of undeclared identifier"));
   EXPECT_THAT(BuildSharedLibrary("int g(void); int f(void) { return g(); }"),
               FailsWith("undefined symbol: g"));
-  EXPECT_OK(BuildSharedLibrary(kParallelExp));
-}
-
-TEST(BuildLibraryTest, RefusesOpenMpThatTheShimLacks) {
-  EXPECT_THAT(BuildSharedLibrary("void f(void) {\n#pragma omp taskwait\n}"),
-              FailsWith("undefined symbol: __kmpc_omp_taskwait"));
+  EXPECT_OK(BuildSharedLibrary(kExp));
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ std::vector<LibraryStub> GlibcStubs(
   }
   // libc first, since a search of libm goes on there.
   const LibraryStub libc = TakeExports("libc.so.6", names);
-  return {TakeExports("libm.so.6", names), libc};
+  // Before glibc 2.34, threads were in a library of their own.
+  return {TakeExports("libm.so.6", names), libc, {"libpthread.so.0"}};
 }
 
 }  // namespace polyloom

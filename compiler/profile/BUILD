@@ -18,6 +18,7 @@ cc_library(
     ],
     implementation_deps = [
         ":limits_c",
+        "//codegen/openmp",
         "//compiler:program",
         "//compiler/native:build_library",
         "//compiler/native:shared_library",

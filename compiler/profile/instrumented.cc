@@ -1,7 +1,6 @@
 #include "compiler/profile/instrumented.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -22,8 +21,7 @@ constexpr int kMostThreads = 1024;
 constexpr size_t kMostVisitsPerThread = 100'000;
 constexpr size_t kNoKernel = std::numeric_limits<size_t>::max();
 
-// Observes one call. Each thread keeps its times in a lane of its own. The
-// first thread enters every kernel, and so counts the calls.
+// Observes one call. Each thread keeps its times in a lane of its own.
 class Recorder {
  public:
   Recorder(const std::vector<openmp::Probe>& probes, const Clock& clock,
@@ -35,20 +33,24 @@ class Recorder {
     start_ = clock();
   }
 
-  static void Observe(void* context, int32_t thread, int32_t kernel,
-                      const int64_t* symbols) {
+  static void Observe(void* context, openmp::Event event, int32_t thread,
+                      int32_t kernel, const int64_t* symbols) {
     Recorder& recorder = *static_cast<Recorder*>(context);
-    if (thread >= kMostThreads) return;
-    if (symbols == nullptr) return recorder.Leave(thread, kernel);
-    recorder.Enter(thread, kernel, symbols);
+    switch (event) {
+      case openmp::Event::kStart:
+        return recorder.Start(kernel, symbols);
+      case openmp::Event::kEnter:
+        return recorder.Enter(thread);
+      case openmp::Event::kLeave:
+        return recorder.Leave(thread, kernel);
+    }
   }
 
   Recording Finish() && {
     recording_.total_seconds = Now();
-    Begin(kNoKernel, recording_.total_seconds, lanes_[0]);
+    MoveOn(kNoKernel, recording_.total_seconds);
     for (Lane& lane : lanes_) {
-      for (size_t i = 0; i < lane.seconds.size(); ++i) {
-        recording_.seconds[i] += lane.seconds[i];
+      for (size_t i = 0; i < lane.busy_seconds.size(); ++i) {
         recording_.busy_seconds[i] += lane.busy_seconds[i];
       }
       Append(recording_.visits, std::move(lane.visits));
@@ -59,41 +61,46 @@ class Recorder {
  private:
   struct alignas(64) Lane {
     double entered = 0;
-    std::vector<double> seconds;
+    int64_t last_start = 0;  // Of its last visit.
     std::vector<double> busy_seconds;
     std::vector<Visit> visits;
   };
 
   double Now() const { return clock_() - start_; }
 
-  // A kernel's time runs from the first thread that enters it, up to the first
-  // that enters another.
-  void Begin(size_t kernel, double now, Lane& lane) {
-    lane.seconds.resize(probes_.size());
-    lane.busy_seconds.resize(probes_.size());
-    const size_t last = current_.exchange(kernel);
-    if (last == kernel) return;
-    const double begun = begun_.exchange(now);
-    if (last != kNoKernel) lane.seconds[last] += now - begun;
+  // A kernel's time runs up to the start of the next.
+  void MoveOn(size_t kernel, double now) {
+    if (current_ != kNoKernel) recording_.seconds[current_] += now - started_;
+    current_ = kernel;
+    started_ = now;
+    ++starts_;
   }
 
-  void Enter(int thread, size_t kernel, const int64_t* symbols) {
-    Lane& lane = lanes_[thread];
-    lane.entered = Now();
-    Begin(kernel, lane.entered, lane);
-    if (thread == 0 && detail_ == Detail::kVisits) {
+  void Start(size_t kernel, const int64_t* symbols) {
+    MoveOn(kernel, Now());
+    if (detail_ == Detail::kVisits) {
       recording_.calls[kernel].emplace_back(
           symbols, symbols + probes_[kernel].symbols.size());
     }
   }
 
+  void Enter(int thread) {
+    Lane& lane = lanes_[thread];
+    lane.busy_seconds.resize(probes_.size());
+    lane.entered = Now();
+  }
+
+  // The parts of a kernel that a thread runs in a row make one visit.
   void Leave(int thread, size_t kernel) {
     const double now = Now();
     Lane& lane = lanes_[thread];
     lane.busy_seconds[kernel] += now - lane.entered;
-    if (detail_ == Detail::kVisits &&
-        lane.visits.size() < kMostVisitsPerThread) {
+    if (detail_ != Detail::kVisits) return;
+    if (lane.last_start == starts_) {
+      lane.visits.back().end = now;
+    } else if (lane.visits.size() < kMostVisitsPerThread) {
       lane.visits.push_back({kernel, thread, lane.entered, now});
+      lane.last_start = starts_;
     }
   }
 
@@ -103,8 +110,10 @@ class Recorder {
   double start_;
   std::vector<Lane> lanes_;
   Recording recording_;
-  std::atomic<size_t> current_ = kNoKernel;
-  std::atomic<double> begun_ = 0;
+  // They change only while no worker is at work.
+  size_t current_ = kNoKernel;
+  double started_ = 0;
+  int64_t starts_ = 0;
 };
 
 }  // namespace

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "codegen/openmp/team.h"
 #include "compiler/cpu_target.h"
 #include "compiler/native/build_library.h"
 #include "compiler/native/shared_library.h"
@@ -18,6 +20,11 @@
 
 namespace polyloom {
 namespace {
+
+constexpr std::string_view kOpening = R"(#include <stdbool.h>
+#include <stdint.h>
+#define PL_ANY_CPU
+#define VECTOR_BYTES )";
 
 // For each thread: within any L1 cache.
 constexpr int64_t kFewestBytes = int64_t{16} << 10;
@@ -55,8 +62,8 @@ absl::StatusOr<SharedLibrary> BuildLimits(const CompileOptions& options) {
   ASSIGN_OR_RETURN(const Target target, TargetOfCpu(options.cpu));
   ASSIGN_OR_RETURN(
       const std::string binary,
-      BuildSharedLibrary(absl::StrCat("#define VECTOR_BYTES ",
-                                      target.vector_bytes, "\n", kLimitsC),
+      BuildSharedLibrary(absl::StrCat(kOpening, target.vector_bytes, "\n",
+                                      openmp::TeamRuntime(), kLimitsC),
                          {.cpu = options.cpu}));
   return SharedLibrary::FromBytes(binary);
 }

@@ -7,6 +7,8 @@ cc_library(
         "delinearize.h",
         "domain.cc",
         "domain.h",
+        "errors.cc",
+        "errors.h",
         "find_regions.cc",
         "index_reader.cc",
         "index_reader.h",
@@ -27,6 +29,7 @@ cc_library(
         "region.h",
     ],
     implementation_deps = [
+        "//sdfg:masked",
         "//sdfg/support:status",
         "//sdfg/symbolic",
         "//sdfg/validate",

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "frontends/c/errors.h"
 #include "frontends/c/syntax/walk.h"
+#include "sdfg/masked.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::c_frontend {
@@ -35,11 +37,23 @@ Scalar Join(ScalarOp op, const Scalar& a, const Scalar& b) {
   return Scalar::Apply(op, {a, b});
 }
 
-// fmin and fmax give the operand that is not NaN.
-Scalar ExtremeNumber(ScalarOp op, const Scalar& a, const Scalar& b) {
-  const Scalar beats =
-      op == kMin ? Scalar::Apply(kLt, {b, a}) : Scalar::Apply(kLt, {a, b});
+// fmin and fmax give the operand that is not NaN. If `is_quiet`, a NaN is not
+// compared by order, which would raise an exception.
+Scalar ExtremeNumber(ScalarOp op, const Scalar& a, const Scalar& b,
+                     bool is_quiet) {
+  const Scalar are_numbers =
+      Join(kAnd, Scalar::Apply(kEq, {a, a}), Scalar::Apply(kEq, {b, b}));
+  const auto compared = [&](const Scalar& value) {
+    return is_quiet ? Select(are_numbers, value, LiteralLike(value, 0)) : value;
+  };
+  const Scalar beats = Scalar::Apply(
+      kLt, {compared(op == kMin ? b : a), compared(op == kMin ? a : b)});
   return Select(Join(kOr, beats, Scalar::Apply(kNe, {a, a})), b, a);
+}
+
+bool IsFloatProduct(const Scalar& value) {
+  return value.op() == kNeg ? IsFloatProduct(value.operands()[0])
+                            : value.op() == kMul && IsFloat(value.dtype());
 }
 
 bool IsEmpty(const Stmt& stmt) {
@@ -187,9 +201,22 @@ class Lowering {
   // Evaluates `expr` and drops its value.
   absl::Status Effect(const Expr& expr) {
     if (expr.kind == Kind::kAssign) return Assign(expr);
-    if (expr.kind != Kind::kSequence) return Value(expr).status();
-    for (const Expr& part : expr.operands) RETURN_IF_ERROR(Effect(part));
+    if (expr.kind == Kind::kSequence) {
+      for (const Expr& part : expr.operands) RETURN_IF_ERROR(Effect(part));
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(const Scalar value, Value(expr));
+    if (function_.rules.sets_errno && MaySetErrno(value)) {
+      return Unsupported(kCallForErrno);
+    }
     return absl::OkStatus();
+  }
+
+  // Keeps a product from being contracted with a sum in another expression,
+  // wherever passes move it.
+  Scalar Rounded(const Scalar& value) const {
+    if (!function_.rules.is_strict || !IsFloatProduct(value)) return value;
+    return Scalar::Apply(kCast, {value}, value.dtype());
   }
 
   absl::Status Assign(const Expr& assignment) {
@@ -200,7 +227,7 @@ class Lowering {
     const auto store = [&]() -> absl::Status {
       ASSIGN_OR_RETURN(const Scalar result, Value(value));
       ASSIGN_OR_RETURN(const Memlet element, Element(target));
-      Store(element, result);
+      Store(element, element.subscripts.empty() ? Rounded(result) : result);
       return absl::OkStatus();
     };
     if (!target.subscripts.empty()) return store();
@@ -291,9 +318,13 @@ class Lowering {
       ASSIGN_OR_RETURN(Scalar value, Value(operand));
       values.push_back(std::move(value));
     }
-    if (expr.op == kCast) return Convert(values[0], *expr.dtype);
+    if (expr.op == kCast) {
+      return values[0].dtype() == expr.dtype ? Rounded(values[0])
+                                             : Convert(values[0], *expr.dtype);
+    }
     if (expr.op == kMin || expr.op == kMax) {
-      return ExtremeNumber(expr.op, values[0], values[1]);
+      return ExtremeNumber(expr.op, values[0], values[1],
+                           function_.rules.is_strict);
     }
     return Scalar::TryApply(expr.op, std::move(values));
   }
@@ -331,7 +362,7 @@ class Lowering {
     return Cast(value, DType::kBool);
   }
 
-  // A select if both sides may be evaluated, and a branch otherwise.
+  // A select of masked sides if both may be read, and a branch otherwise.
   using Side = absl::FunctionRef<absl::StatusOr<Scalar>()>;
   absl::StatusOr<Scalar> Choose(const Scalar& condition, Side yes, Side no) {
     std::vector<Scalar> values;
@@ -346,10 +377,15 @@ class Lowering {
                        }));
       is_safe = is_safe && body.empty() && MaySpeculate(values.back());
     }
-    if (is_safe) return Select(condition, values[0], values[1]);
+    if (is_safe) {
+      return Select(condition, Masked(condition, values[0]),
+                    Masked(Not(condition), values[1]));
+    }
     const DType dtype = values[0].dtype();
     draft_.variables.push_back(nullptr);
     const Memlet result = {draft_.sdfg.Add({"choice", dtype})};
+    // It shows that no value passes from one iteration to the next.
+    Store(result, LiteralLike(values[0], 0));
     branch.then_body.push_back({Tasklet{result, values[0]}, location_});
     branch.else_body.push_back({Tasklet{result, values[1]}, location_});
     Add(std::move(branch));

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "frontends/c/domain.h"
+#include "frontends/c/errors.h"
 #include "frontends/c/lower.h"
 #include "frontends/c/parameters.h"
 #include "frontends/c/scalar_stores.h"
@@ -85,9 +86,13 @@ class RegionBuilder {
     for (const Variable* variable : draft.variables) {
       is_scratch.push_back(!variable || IsScratch(*variable, run_, function_));
     }
+    const int64_t calls = CountErrnoCalls(draft.sdfg);
     TidyScalarStores(draft.sdfg, [&](ContainerId id) -> bool {
       return is_scratch[static_cast<size_t>(id)];
     });
+    if (function_.rules.sets_errno && CountErrnoCalls(draft.sdfg) < calls) {
+      return At(region_.location.ToString(), Unsupported(kCallForErrno));
+    }
     const std::vector<std::string> as_written = Accesses(draft.sdfg);
     ASSIGN_OR_RETURN(const std::vector<SymInt> origins,
                      ShapeArrays(draft, parameters_));
@@ -113,6 +118,10 @@ class RegionBuilder {
     for (const Variable* variable : observed_) {
       region_.arguments.push_back("(const void*)&" + variable->text);
       region_.contract.observed_bytes.push_back(variable->bytes);
+    }
+    if (function_.rules.sets_errno && function_.rules.is_strict) {
+      ASSIGN_OR_RETURN(region_.contract.may_mix_errors,
+                       At(region_.location.ToString(), MayMixErrors(sdfg)));
     }
     sdfg.RemoveUnusedContainers();
     DeclareSymbols(FreeSymbols(all));

@@ -43,8 +43,7 @@ std::optional<PlannedLoop> SharedLoop(absl::Span<const Nest> nests,
   const auto is_like_first = [&](const auto& entry) {
     const auto& [first, value] = *values.begin();
     const Nest& nest = nests[entry.first];
-    return entry.second == value && nest.guard == nests[first].guard &&
-           nest.condition.has_value() == nests[first].condition.has_value();
+    return entry.second == value && nest.guard == nests[first].guard;
   };
   if (values.size() != of_a.size() + of_b.size() ||
       values.size() > kMaxFusedNests ||

@@ -101,7 +101,7 @@ double NestCycles(const SearchContext& context, const SearchState& state,
                 : kIntegerRecurrenceFactor * scalar;
   } else if (inner.is_skewed) {
     point = kDiagonalFactor * scalar;
-  } else if (!nest.condition) {
+  } else {
     const int64_t lanes =
         std::min(Extent(state, nest, inner.dimension),
                  context.options.target.Lanes(nest.tasklet.value.dtype()));

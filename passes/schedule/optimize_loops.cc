@@ -71,17 +71,14 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
   if (nests.size() > kMaxNests) {
     return Unsupported("the loop has more than ", kMaxNests, " statements");
   }
-  const auto recognize_reductions = [&] {
-    for (Nest& nest : nests) RecognizeReduction(nest, options.float_mode);
-  };
-  recognize_reductions();
+  RecognizeReductions(sdfg, nests, options.float_mode);
   const std::vector<ContainerId> scratch =
       Privatize(sdfg, nests, [&](ContainerId id) {
         return sdfg[id].role != Role::kTemporary ||
                usage.Readers(id).lower_bound(end) != usage.Readers(id).end() ||
                usage.Writers(id).lower_bound(end) != usage.Writers(id).end();
       });
-  recognize_reductions();
+  RecognizeReductions(sdfg, nests, options.float_mode);
   if (options.float_mode == FloatMode::kRelaxed)
     SplitSumsOfProducts(sdfg, nests);
   return rewrite({nests, scratch, run.front().location});

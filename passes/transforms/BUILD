@@ -33,6 +33,7 @@ cc_library(
         "//passes:target",
         "//passes/polyhedral",
         "//sdfg",
+        "//sdfg:masked",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:btree",
         "@abseil-cpp//absl/functional:function_ref",

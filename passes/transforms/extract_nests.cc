@@ -168,18 +168,20 @@ class Extractor {
   }
 
   // Stores `condition`, which the branch's body might change. It is false, and
-  // is not evaluated, where the context's own condition fails.
+  // is not evaluated, where the context's own condition fails. An int32 is as
+  // wide as a lane of a mask.
   Scalar Remember(const Scalar& condition, const SourceLocation& location,
                   const Context& context) {
     const Memlet flag{sdfg_.Add(
-        {.name = "taken", .dtype = DType::kBool, .location = location})};
+        {.name = "taken", .dtype = DType::kInt32, .location = location})};
+    const Scalar value = Cast(condition, DType::kInt32);
     if (context.condition) {
       Context always = context;
       always.condition.reset();
-      Add({flag, LiteralLike(condition, 0)}, location, always);
+      Add({flag, LiteralLike(value, 0)}, location, always);
     }
-    Add({flag, condition}, location, context);
-    return Scalar::Read(flag, DType::kBool);
+    Add({flag, value}, location, context);
+    return Cast(Scalar::Read(flag, DType::kInt32), DType::kBool);
   }
 
   Sdfg& sdfg_;

@@ -12,6 +12,7 @@
 #include "absl/container/btree_set.h"
 #include "passes/bounds.h"
 #include "passes/polyhedral/dataflow.h"
+#include "sdfg/masked.h"
 
 namespace polyloom {
 namespace {
@@ -34,6 +35,15 @@ bool IsCheap(const Scalar& value) {
          std::ranges::all_of(nodes, [](const Scalar& node) {
            return node.op() <= ScalarOp::kMul;
          });
+}
+
+// Whether `reader` may do without a value that `writer` computes.
+bool MaySkip(const Nest& reader, const Nest& writer) {
+  const auto is_choice = [](const Scalar& node) {
+    return node.op() == ScalarOp::kSelect || node.dtype() == DType::kBool;
+  };
+  return reader.condition || reader.guard != writer.guard ||
+         std::ranges::any_of(PostOrder(reader.tasklet.value), is_choice);
 }
 
 class Privatizer {
@@ -105,6 +115,7 @@ class Privatizer {
     if (web.private_loops < writer.dimensions.size() || writer.condition ||
         writer.IsReduction() || !writer.tasklet.output.predicate.always() ||
         PostOrder(writer.tasklet.value).size() > kMaxSubstitutedNodes ||
+        (web.readers.empty() && MaySetErrno(writer.tasklet.value)) ||
         !std::ranges::all_of(web.readers, [&](size_t reader) {
           return CanRecompute(position, reader);
         })) {
@@ -120,6 +131,10 @@ class Privatizer {
   bool CanRecompute(size_t writer, size_t reader) const {
     const Nest& definition = nests_[writer];
     const size_t depth = definition.dimensions.size();
+    if (MaySetErrno(definition.tasklet.value) &&
+        MaySkip(nests_[reader], definition)) {
+      return false;
+    }
     // A read with a predicate may give zero instead.
     const Memlet& scalar = definition.tasklet.output;
     for (const Memlet& read : nests_[reader].Reads()) {

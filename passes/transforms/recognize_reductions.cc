@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "sdfg/masked.h"
+
 namespace polyloom {
 namespace {
 
@@ -13,10 +15,18 @@ struct Update {
   Scalar term;
 };
 
-// A conditional store whose condition has read all that it touches can as well
-// be an unconditional one.
+// Whether another nest stores the element wherever `nest` might.
+bool IsStoredAnyway(const Nest& nest, const std::vector<Nest>& nests) {
+  return std::ranges::any_of(nests, [&](const Nest& other) {
+    return !other.condition && other.tasklet.output == nest.tasklet.output &&
+           CommonLoops(other, nest) == other.dimensions.size() &&
+           (other.guard.always() || other.guard == nest.guard);
+  });
+}
+
+// Makes a conditional store an unconditional one, if its condition has read all
+// that it touches.
 void ConvertCondition(Nest& nest) {
-  if (!nest.condition) return;
   const std::vector<Memlet> read = ReadsOf(*nest.condition);
   std::vector<Memlet> touched = ReadsOf(nest.tasklet.value);
   touched.push_back(nest.tasklet.output);
@@ -24,7 +34,7 @@ void ConvertCondition(Nest& nest) {
     if (std::ranges::count(read, memlet) == 0) return;
   }
   Scalar& value = nest.tasklet.value;
-  value = Select(*nest.condition, value,
+  value = Select(*nest.condition, Masked(*nest.condition, value),
                  Scalar::Read(nest.tasklet.output, value.dtype()));
   nest.condition.reset();
 }
@@ -55,15 +65,16 @@ Scalar WithIntegerExtremes(const Scalar& value) {
   });
 }
 
-// A product takes the sign in its first factor, and so stays a product.
-Scalar Negated(const Scalar& value) {
-  if (value.op() != ScalarOp::kMul)
+// A product takes the sign in its first factor, and so stays a product. That is
+// not exact when rounding goes up or down.
+Scalar Negated(const Scalar& value, bool is_exact) {
+  if (value.op() != ScalarOp::kMul || is_exact)
     return Scalar::Apply(ScalarOp::kNeg, {value});
-  return Negated(value.operands()[0]) * value.operands()[1];
+  return Negated(value.operands()[0], false) * value.operands()[1];
 }
 
 std::optional<Update> MatchUpdate(const Scalar& value, const Scalar& old,
-                                  bool may_regroup) {
+                                  bool may_regroup, bool is_exact) {
   if (const std::optional<Combiner> extreme = SelectedExtreme(value)) {
     // It keeps the old value on a tie and on NaN, which the identity does too.
     const Scalar& term = value.operands()[1];
@@ -83,14 +94,14 @@ std::optional<Update> MatchUpdate(const Scalar& value, const Scalar& old,
       continue;
     }
     const Scalar& left = value.operands()[0];
-    const Scalar right =
-        subtracts ? Negated(value.operands()[1]) : value.operands()[1];
+    const Scalar right = subtracts ? Negated(value.operands()[1], is_exact)
+                                   : value.operands()[1];
     if (left == old) return Update{combiner, right};
     // Of two equal floats, min and max give the first.
     const bool commutes = combiner <= Combiner::kMul || !IsFloat(old.dtype());
     if (right == old && commutes) return Update{combiner, left};
     std::optional<Update> inner =
-        may_regroup ? MatchUpdate(left, old, true) : std::nullopt;
+        may_regroup ? MatchUpdate(left, old, true, false) : std::nullopt;
     if (inner && inner->combiner == combiner) {
       return Update{combiner, Scalar::Apply(OpOf(combiner, old.dtype()),
                                             {inner->term, right})};
@@ -99,23 +110,44 @@ std::optional<Update> MatchUpdate(const Scalar& value, const Scalar& old,
   return std::nullopt;
 }
 
-}  // namespace
-
 void RecognizeReduction(Nest& nest, FloatMode float_mode) {
   Memlet& output = nest.tasklet.output;
-  if (output.reduction || !output.predicate.always()) return;
-  ConvertCondition(nest);
   Scalar& value = nest.tasklet.value;
   value = WithIntegerExtremes(value);
+  const bool is_exact =
+      IsFloat(value.dtype()) && float_mode == FloatMode::kStrict;
   const bool may_regroup =
-      !IsFloat(value.dtype()) ||
-      (float_mode == FloatMode::kRelaxed && !nest.dimensions.empty() &&
-       !Uses(output, nest.dimensions.back()));
-  std::optional<Update> update =
-      MatchUpdate(value, Scalar::Read(output, value.dtype()), may_regroup);
+      !IsFloat(value.dtype()) || (!is_exact && !nest.dimensions.empty() &&
+                                  !Uses(output, nest.dimensions.back()));
+  std::optional<Update> update = MatchUpdate(
+      value, Scalar::Read(output, value.dtype()), may_regroup, is_exact);
   if (!update || std::ranges::count(ReadsOf(update->term), output) > 0) return;
   output.reduction = update->combiner;
   value = std::move(update->term);
+}
+
+}  // namespace
+
+void RecognizeReductions(const Sdfg& sdfg, std::vector<Nest>& nests,
+                         FloatMode float_mode) {
+  for (Nest& nest : nests) {
+    const Memlet& output = nest.tasklet.output;
+    if (!output.reduction && output.predicate.always() && nest.condition &&
+        (MayStoreAgain(sdfg[output.container]) ||
+         IsStoredAnyway(nest, nests))) {
+      ConvertCondition(nest);
+    }
+  }
+  for (Nest& nest : nests) {
+    const Memlet& output = nest.tasklet.output;
+    if (!output.reduction && output.predicate.always()) {
+      RecognizeReduction(nest, float_mode);
+    }
+  }
+}
+
+bool MayStoreAgain(const Container& container) {
+  return container.role != Role::kInOut || container.rank() == 0;
 }
 
 }  // namespace polyloom

@@ -10,6 +10,8 @@
 #include "passes/access_pattern.h"
 #include "passes/append.h"
 #include "passes/nest.h"
+#include "passes/transforms/recognize_reductions.h"
+#include "sdfg/masked.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -20,11 +22,32 @@ constexpr int64_t kPartialVectors = 4;
 constexpr int64_t kJammed = 4;
 constexpr size_t kMaxJammedTasklets = 2;
 
-Body Substitute(Body tasklets, const Bindings& bindings) {
-  for (Node& node : tasklets) {
-    node.content = Substitute(*node.As<Tasklet>(), bindings);
+Body Substitute(Body body, const Bindings& bindings) {
+  for (Node& node : body) {
+    EditEachNode(node, [&](Node& inner) {
+      if (auto* branch = inner.As<Branch>()) {
+        branch->condition = Substitute(branch->condition, bindings);
+      } else {
+        inner.content = Substitute(*inner.As<Tasklet>(), bindings);
+      }
+    });
   }
-  return tasklets;
+  return body;
+}
+
+// Adds each tasklet of `body` as a nest over `inner`, under the condition of
+// the innermost branch around it.
+void AddNests(const Body& body, const Dimension& inner,
+              const std::optional<Scalar>& condition,
+              std::vector<Nest>& nests) {
+  for (const Node& node : body) {
+    if (const auto* branch = node.As<Branch>()) {
+      AddNests(branch->then_body, inner, branch->condition, nests);
+      AddNests(branch->else_body, inner, branch->condition, nests);
+    } else {
+      nests.push_back({{inner}, *node.As<Tasklet>(), {}, {}, condition});
+    }
+  }
 }
 
 // Rewrites the innermost dimensions of one map.
@@ -36,15 +59,13 @@ class MapVectorizer {
         node_(node),
         map_(*node.As<Map>()),
         inner_(map_.dimensions.back()),
+        target_(target),
         float_mode_(float_mode),
         lanes_(target.Lanes(DType::kFloat32)) {
-    for (const Node& tasklet : map_.body) {
-      for (const Scalar& part : PostOrder(tasklet.As<Tasklet>()->value)) {
-        if (part.op() == ScalarOp::kIndex &&
-            !Uses(part.index(), inner_.iterator.name))
-          continue;
-        lanes_ = std::min(lanes_, target.Lanes(part.dtype()));
-      }
+    AddNests(map_.body, inner_, std::nullopt, nests_);
+    for (const Nest& nest : nests_) {
+      FitLanes(nest.tasklet.value);
+      if (nest.condition) FitLanes(*nest.condition);
     }
   }
 
@@ -65,8 +86,16 @@ class MapVectorizer {
   }
 
  private:
-  bool IsAlongReduction(const Node& tasklet) const {
-    const Memlet& output = tasklet.As<Tasklet>()->output;
+  void FitLanes(const Scalar& value) {
+    for (const Scalar& part : PostOrder(value)) {
+      if (part.op() == ScalarOp::kIndex &&
+          !Uses(part.index(), inner_.iterator.name))
+        continue;
+      lanes_ = std::min(lanes_, target_.Lanes(part.dtype()));
+    }
+  }
+
+  bool IsAlongReduction(const Memlet& output) const {
     return output.reduction && !Uses(output, inner_) && !IsLocal(output);
   }
   bool IsLocal(const Memlet& memlet) const {
@@ -77,12 +106,16 @@ class MapVectorizer {
     if (inner_.extent().Bounds().max < lanes_) return false;
     double scalar = 0;
     double vector = 0;
-    for (const Node& node : map_.body) {
-      const Nest nest{{inner_}, *node.As<Tasklet>()};
+    for (const Nest& nest : nests_) {
+      const Memlet& output = nest.tasklet.output;
       if (float_mode_ == FloatMode::kStrict && nest.IsReduction() &&
           IsFloat(nest.tasklet.value.dtype()) &&
-          (map_.body.size() > 1 ||
-           Stride(sdfg_, nest.tasklet.output, inner_).value_or(0) == 0)) {
+          Stride(sdfg_, output, inner_).value_or(0) == 0 && !IsLocal(output)) {
+        return false;
+      }
+      // The partial results are merged even if no lane has had a term.
+      if (nest.condition && IsAlongReduction(output) &&
+          !MayStoreAgain(sdfg_[output.container])) {
         return false;
       }
       scalar += CyclesPerPoint(sdfg_, nest, inner_, 1);
@@ -94,7 +127,7 @@ class MapVectorizer {
   // Whether the next outer dimension loads or updates a vector again.
   bool PaysToJam() const {
     if (map_.dimensions.size() < 2 || !map_.locals.empty() ||
-        map_.body.size() > kMaxJammedTasklets ||
+        nests_.size() > kMaxJammedTasklets ||
         float_mode_ == FloatMode::kStrict) {
       return false;
     }
@@ -134,8 +167,17 @@ class MapVectorizer {
   }
 
   Body Vectorized(const Body& tasklets) {
-    const int64_t reductions = std::ranges::count_if(
-        tasklets, [&](const Node& node) { return IsAlongReduction(node); });
+    Body updates = tasklets;
+    std::vector<Node*> sums;
+    for (Node& node : updates) {
+      EditEachNode(node, [&](Node& inner) {
+        const auto* tasklet = inner.As<Tasklet>();
+        if (tasklet != nullptr && IsAlongReduction(tasklet->output)) {
+          sums.push_back(&inner);
+        }
+      });
+    }
+    const int64_t reductions = std::ssize(sums);
     const int64_t vectors =
         reductions == 0 ? 1
                         : std::max<int64_t>(1, kPartialVectors / reductions);
@@ -143,10 +185,9 @@ class MapVectorizer {
     const Dimension part = Fresh("vec", vectors, Schedule::kUnrolled);
 
     Map block;
-    Body updates = tasklets;
     Body merges;
-    for (Node& node : updates) {
-      if (!IsAlongReduction(node)) continue;
+    for (Node* sum : sums) {
+      Node& node = *sum;
       Memlet& output = node.As<Tasklet>()->output;
       const DType dtype = sdfg_[output.container].dtype;
       block.locals.push_back(
@@ -226,17 +267,17 @@ class MapVectorizer {
   const Node& node_;
   const Map& map_;
   const Dimension& inner_;
+  const Target& target_;
   FloatMode float_mode_;
   int64_t lanes_;
+  std::vector<Nest> nests_;
 };
 
 bool IsInnermostSequential(const Node& node) {
   const Map* map = node.As<Map>();
   return map != nullptr && !map->dimensions.empty() &&
          map->dimensions.back().schedule == Schedule::kSequential &&
-         std::ranges::all_of(map->body, [](const Node& inner) {
-           return inner.As<Tasklet>() != nullptr;
-         });
+         RunsInLanes(map->body);
 }
 
 }  // namespace

@@ -8,8 +8,9 @@ namespace polyloom {
 
 // Runs each innermost sequential map of `body` in vectors, with a scalar loop
 // for the rest, if its accesses make that pay. A reduction along it gets
-// partial results in registers. Where iterations of the next outer dimension
-// share a vector, several of them are unrolled and jammed first.
+// partial results in registers, and a branch becomes a mask. Where iterations
+// of the next outer dimension share a vector, several of them are unrolled and
+// jammed first.
 //
 // The bounds may be anything. That maps are independent is all it relies on.
 void VectorizeMaps(Sdfg& sdfg, Body& body, const Target& target,

@@ -81,6 +81,7 @@ std::vector<Sizes> OutputShapes(const Program& program, const Buffers& inputs) {
 std::vector<std::pair<size_t, Sizes>> Run(Program& program,
                                           const Buffers& inputs,
                                           const Buffers& outputs, int threads,
+                                          bool borrows,
                                           std::optional<uintptr_t> stream) {
   const Tensors given = Borrow(inputs, program.inputs());
   Tensors results = Borrow(outputs, program.outputs());
@@ -91,6 +92,7 @@ std::vector<std::pair<size_t, Sizes>> Run(Program& program,
         measured.emplace_back(i, Sizes(results[i].rank)).second.data();
   }
   if (threads > 0) OrRaise(program.SetThreads(threads));
+  program.BorrowThreads(borrows);
   OrRaise(stream ? program.RunOnDevice(given, results, AtAddress<void>(*stream))
                  : program.Run(given, results));
   return measured;
@@ -181,6 +183,7 @@ void BindProgram(nb::module_& module) {
                    [](const Program& p) { return Describe(p.outputs()); })
       .def_prop_ro("metadata", &Program::metadata)
       .def_prop_ro("on_gpu", &Program::on_gpu)
+      .def_prop_ro("has_own_threads", &Program::has_own_threads)
       .def("initial_state",
            [](const Program& p, size_t input) {
              return OrRaise(p.InitialState(input));

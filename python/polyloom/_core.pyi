@@ -259,6 +259,8 @@ class Program:
     def metadata(self) -> str: ...
     @property
     def on_gpu(self) -> bool: ...
+    @property
+    def has_own_threads(self) -> bool: ...
     def initial_state(self, input: int, /) -> Array: ...
     def output_shapes(
         self, inputs: Sequence[_Buffer], /
@@ -268,6 +270,7 @@ class Program:
         inputs: Sequence[_Buffer],
         outputs: Sequence[_Buffer],
         threads: int,
+        borrows: bool,
         stream: int | None,
         /,
     ) -> list[tuple[int, list[int]]]:

@@ -131,9 +131,12 @@ class Executable:
         shapes = program.output_shapes(inputs)
         outputs = list(map(empty, shapes, self._output_types))
         buffers = list(map(family.buffer, outputs))
-        wanted = self.threads or _threads_of_torch()
-        threads = 1 if _openmp.is_forked else wanted
-        for i, shape in program.run(inputs, buffers, threads, stream):
+        of_torch = _threads_of_torch()
+        threads = self.threads or of_torch
+        borrows = threads == of_torch > 0 and not _openmp.is_forked
+        if _openmp.is_forked and not program.has_own_threads:
+            threads = 1
+        for i, shape in program.run(inputs, buffers, threads, borrows, stream):
             # The size depended on values, and the room was for the largest.
             elements = outputs[i].reshape(-1)[: math.prod(shape)]
             outputs[i] = empty(shape, self._output_types[i])

@@ -1,7 +1,8 @@
 """Loads the OpenMP runtime that PyTorch has, or will have once imported.
 
 The idle threads of a runtime spin, so two runtimes would take turns at slowing
-each other. Compiled libraries bind to the first one in the global scope.
+each other. Compiled libraries borrow the team of the first one in the global
+scope.
 """
 
 import contextlib
@@ -10,8 +11,17 @@ import importlib.util
 import os
 from pathlib import Path
 
+_PF_FORKNOEXEC = 0x40
+
+
+def _has_forked() -> bool:
+    """Whether this process has forked off since it started its program."""
+    after_name = Path("/proc/self/stat").read_bytes().rpartition(b")")[2]
+    return bool(int(after_name.split()[6]) & _PF_FORKNOEXEC)
+
+
 # After a fork, GNU's runtime would wait for threads that are not there.
-is_forked = False
+is_forked = _has_forked()
 
 
 def _note_fork() -> None:

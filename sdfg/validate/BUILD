@@ -8,7 +8,10 @@ cc_library(
         "validate.cc",
     ],
     hdrs = ["validate.h"],
-    implementation_deps = ["//sdfg/support:limits"],
+    implementation_deps = [
+        "//sdfg:masked",
+        "//sdfg/support:limits",
+    ],
     deps = [
         "//sdfg",
         "//sdfg/ops",

@@ -18,6 +18,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "sdfg/masked.h"
 #include "sdfg/ops/expand.h"
 #include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
@@ -117,10 +118,9 @@ absl::Status CheckSchedule(const Map& map, const Dimension& dimension) {
     return Invalid("the vector dimension ", name, " has the extent ",
                    dimension.extent(), ", not a power of two");
   }
-  if (!std::ranges::all_of(map.body, [](const Node& node) {
-        return node.As<Tasklet>() != nullptr;
-      })) {
-    return Invalid("the vector dimension ", name, " may hold only tasklets");
+  if (!RunsInLanes(map.body)) {
+    return Invalid("the vector dimension ", name,
+                   " may hold only tasklets and branches");
   }
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "clang/AST/Attr.h"
 #include "clang/AST/Decl.h"
 #include "clang/AST/Stmt.h"
 #include "clang/Lex/Lexer.h"
@@ -204,6 +205,8 @@ void Convert(const clang::ASTContext& context, File& file) {
       body.problem = "generated code needs x86-64";
     } else if (function->isInlined() && function->isExternallyVisible()) {
       body.problem = "the function is inline but not static";
+    } else if (function->hasAttr<clang::StrictFPAttr>()) {
+      body.problem = "a pragma gives access to the floating-point environment";
     }
     expressions.FinishFunction();
   }

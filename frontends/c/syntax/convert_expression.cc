@@ -80,6 +80,13 @@ Expr Offset(Expr address, ScalarOp sign, Expr count) {
   return {Kind::kOffset, {std::move(address), std::move(count)}};
 }
 
+// A number that passes into a call or out of it is rounded on the way.
+Expr Rounded(Expr value) {
+  const std::optional<DType> dtype = value.dtype;
+  if (!dtype || !IsFloat(*dtype) || value.kind != Kind::kApply) return value;
+  return {Kind::kApply, {std::move(value)}, dtype, kCast};
+}
+
 bool UsesNames(const clang::Stmt* source) {
   return source != nullptr &&
          (isa<clang::DeclRefExpr, clang::UnaryExprOrTypeTraitExpr,
@@ -329,7 +336,7 @@ std::optional<Expr> ExpressionConverter::Inline(
   }
   const auto outer = std::exchange(arguments_, {});
   for (unsigned i = 0; i < arguments.size(); ++i) {
-    arguments_[callee.getParamDecl(i)] = std::move(arguments[i]);
+    arguments_[callee.getParamDecl(i)] = Rounded(std::move(arguments[i]));
   }
   ++inlining_;
   Expr value = Convert(only->getRetValue());
@@ -349,7 +356,7 @@ std::optional<Expr> ExpressionConverter::Inline(
       AnyPart(value, is_foreign)) {
     return std::nullopt;
   }
-  return value;
+  return Rounded(std::move(value));
 }
 
 Expr ExpressionConverter::Update(const clang::Expr* target, ScalarOp op,

@@ -109,12 +109,19 @@ struct Stmt {
   bool owns_range = false;
 };
 
+// What the compiler's flags promise of floating point.
+struct FloatRules {
+  bool is_strict = true;  // The order and the rounding of operations stay.
+  bool sets_errno = true;
+};
+
 struct Function {
   std::string name;
   Stmt body;
   bool has_labels = false;
   // Their clauses use variables, and are not in the tree.
   bool has_thread_pragmas = false;
+  FloatRules rules;
 };
 
 struct Directive {

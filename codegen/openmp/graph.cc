@@ -1,0 +1,231 @@
+#include "codegen/openmp/graph.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "codegen/c/function.h"
+#include "codegen/c/index.h"
+#include "codegen/c/statement.h"
+#include "codegen/c/tasklet.h"
+#include "codegen/library/execute.h"
+#include "codegen/library/kernel_text.h"
+#include "codegen/openmp/kernel.h"
+#include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom::openmp {
+namespace {
+
+absl::Status CheckKernel(const Sdfg& sdfg, const Node& kernel) {
+  absl::Status status;
+  ForEachNode(kernel, [&](const Node& node) {
+    if (const auto* call = node.As<LibraryNode>()) {
+      status.Update(Invalid("the call of ", call->op, " is not expanded"));
+    }
+  });
+  RETURN_IF_ERROR(library::CheckPlaced(sdfg, kernel));
+  return status;
+}
+
+bool SharesWork(const Node& node) {
+  if (node.As<Map>() != nullptr) return !SharedDimensions(node).empty();
+  return std::ranges::any_of(BodiesOf(node), [](const Body* body) {
+    return std::ranges::any_of(*body, SharesWork);
+  });
+}
+
+// An array of the values of `symbols`.
+std::string ValuesOf(c::Function& function,
+                     const std::vector<Symbol>& symbols) {
+  std::string values;
+  for (const Symbol& symbol : symbols) {
+    absl::StrAppend(&values, function.NameOf(symbol), ", ");
+  }
+  return symbols.empty() ? "0"
+                         : absl::StrCat("(const int64_t[]){", values, "0}");
+}
+
+class GraphPrinter {
+ public:
+  GraphPrinter(const Sdfg& sdfg, const library::WeightsFile& weights,
+               c::Prelude& prelude, const GraphOptions& options)
+      : sdfg_(sdfg),
+        options_(options),
+        weights_(weights),
+        leader_(sdfg, prelude, {.strict = options.strict}),
+        out_(leader_.out()) {}
+
+  GraphText Print() && {
+    PrintBody(sdfg_.body);
+    const std::string& suffix = options_.suffix;
+    const bool shares_work = std::ranges::any_of(sdfg_.body, SharesWork);
+    absl::StrAppend(&text_.program, "static void pl_execute", suffix,
+                    "(pl_team* pl_threads, const void* pl_context) {\n"
+                    "  const pl_call* pl_this = pl_context;\n"
+                    "  (void)pl_threads;\n",
+                    library::Declarations(leader_, weights_), out_.text(),
+                    "}\n\nstatic const pl_program pl_graph", suffix,
+                    " = {pl_execute", suffix, ", ", local_bytes_, ", ",
+                    shares_work ? "true" : "false", "};\n");
+    return std::move(text_);
+  }
+
+ private:
+  void PrintBody(const Body& body) {
+    for (const Node& node : body) Print(node);
+  }
+
+  void Print(const Node& node) {
+    if (const auto* let = node.As<Let>()) {
+      c::PrintLet(leader_, *let);
+      const std::string report = library::ReportLet(leader_, *let);
+      if (!report.empty()) out_.Line(report);
+      return;
+    }
+    if (node.As<Map>() != nullptr || !SharesWork(node)) return PrintCall(node);
+    if (const auto* loop = node.As<Loop>()) {
+      c::OpenLoop(leader_, *loop);
+      PrintBody(loop->body);
+    } else if (const auto* repeat = node.As<While>()) {
+      out_.Open("while (true)");
+      const c::Code holds = c::PrintScalar(leader_, repeat->condition);
+      out_.Line("if (", c::Prefix("!", holds), ") break;");
+      PrintBody(repeat->body);
+    } else {
+      const Branch& branch = *node.As<Branch>();
+      out_.Open("if (", c::PrintScalar(leader_, branch.condition), ")");
+      PrintBody(branch.then_body);
+      if (!branch.else_body.empty()) out_.Else();
+      PrintBody(branch.else_body);
+    }
+    out_.Close();
+  }
+
+  // The name of the function for `node`, whose anonymous text is `text`.
+  std::string Define(const Node& node, const std::string& text) {
+    const auto [entry, is_new] = names_.try_emplace(
+        text, absl::StrCat("pl_kernel", options_.suffix, "_", names_.size()));
+    if (is_new) {
+      for (const std::string& comment : library::LocationComments(node)) {
+        absl::StrAppend(&text_.kernels, comment, "\n");
+      }
+      c::Function named(sdfg_, leader_.prelude(), {.strict = options_.strict});
+      absl::StrAppend(&text_.kernels, library::kCpuKernelStart, entry->second,
+                      PrintKernel(named, node).text);
+    }
+    return entry->second;
+  }
+
+  void PrintCall(const Node& node) {
+    c::Function anonymous(sdfg_, leader_.prelude(),
+                          {.strict = options_.strict, .anonymous = true});
+    const Kernel kernel = PrintKernel(anonymous, node);
+    local_bytes_ = std::max(local_bytes_, kernel.local_bytes);
+    const std::string name = Define(node, kernel.text);
+    // Those of the loops and lets around it. A task finds the others itself.
+    std::vector<Symbol> bound = anonymous.free_symbols();
+    std::erase_if(bound, [&](const Symbol& symbol) {
+      return std::ranges::count(sdfg_.symbols, symbol.name, &Symbol::name) > 0;
+    });
+    if (options_.probes != nullptr) {
+      // A kernel does not know how many iterations there are.
+      const SymInt count = SharedIterations(node);
+      std::vector<Symbol> symbols = anonymous.free_symbols();
+      for (const Symbol& symbol : SymbolsOf(count)) {
+        if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(symbol);
+      }
+      PrintProbe(out_, Event::kStart, "0", ValuesOf(leader_, symbols));
+      options_.probes->push_back(
+          {&node, name, absl::StrCat(count, kernel.text), symbols});
+    }
+    const std::string task = PrintTask(node, name, anonymous, kernel, bound);
+    const bool is_balanced =
+        std::ranges::count(SharedDimensions(node), Schedule::kBalanced,
+                           &Dimension::schedule) > 0;
+    out_.Line("pl_share(pl_threads, pl_this, ", task, ", ",
+              ValuesOf(leader_, bound), ", ",
+              c::PrintIndex(leader_, SharedIterations(node)), ", ",
+              is_balanced ? "true" : "false", ");");
+    ++tasks_;
+  }
+
+  // Returns its name. It finds the kernel's arguments, so that the leader keeps
+  // none of them on its stack.
+  std::string PrintTask(const Node& node, const std::string& function,
+                        const c::Function& anonymous, const Kernel& kernel,
+                        const std::vector<Symbol>& bound) {
+    c::Function task(sdfg_, leader_.prelude(), {});
+    for (int i = 0; const Symbol& symbol : bound) {
+      c::DeclareSymbol(task, symbol,
+                       {absl::StrCat("pl_given->values[", i++, "]")});
+    }
+    std::vector<c::Code> arguments;
+    for (const ContainerId id : anonymous.free_containers()) {
+      arguments.push_back({task.NameOf(id)});
+    }
+    for (const Symbol& symbol : anonymous.free_symbols()) {
+      arguments.push_back({task.NameOf(symbol)});
+    }
+    for (const ArenaLocal& local : kernel.locals) {
+      arguments.push_back(
+          {absl::StrCat("(void*)(pl_given->locals + ", local.offset, ")")});
+    }
+    if (!SharedDimensions(node).empty()) {
+      arguments.insert(arguments.end(),
+                       {{"pl_given->begin"}, {"pl_given->end"}});
+    }
+    PrintProbe(task.out(), Event::kEnter, "pl_given->thread", "0");
+    for (const std::string& comment : library::LocationComments(node)) {
+      task.out().Line(comment);
+    }
+    task.out().Line(c::Call(function, arguments), ";");
+    PrintProbe(task.out(), Event::kLeave, "pl_given->thread", "0");
+
+    std::string name = absl::StrCat("pl_task", options_.suffix, "_", tasks_);
+    absl::StrAppend(&text_.program, "static void ", name,
+                    "(const pl_part* pl_given) {\n"
+                    "  const pl_call* pl_this = pl_given->call;\n",
+                    library::Declarations(task, weights_), task.out().text(),
+                    "}\n\n");
+    return name;
+  }
+
+  void PrintProbe(c::Writer& out, Event event, std::string_view thread,
+                  std::string_view symbols) const {
+    if (options_.probes == nullptr) return;
+    out.Line("pl_probe(", event, ", ", thread, ", ", tasks_, ", ", symbols,
+             ");");
+  }
+
+  const Sdfg& sdfg_;
+  const GraphOptions& options_;
+  const library::WeightsFile& weights_;
+  c::Function leader_;
+  c::Writer& out_;
+  GraphText text_;
+  int64_t tasks_ = 0;
+  int64_t local_bytes_ = 0;
+  // The name of each kernel, by its anonymous text.
+  absl::flat_hash_map<std::string, std::string> names_;
+};
+
+}  // namespace
+
+absl::Status CheckPrintable(const Sdfg& sdfg) {
+  for (const Node& kernel : sdfg.body)
+    RETURN_IF_ERROR(CheckKernel(sdfg, kernel));
+  return absl::OkStatus();
+}
+
+GraphText PrintGraph(const Sdfg& sdfg, const library::WeightsFile& weights,
+                     c::Prelude& prelude, const GraphOptions& options) {
+  return GraphPrinter(sdfg, weights, prelude, options).Print();
+}
+
+}  // namespace polyloom::openmp

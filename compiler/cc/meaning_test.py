@@ -1,0 +1,170 @@
+"""C means under `polyloom cc` what it means to the real compiler."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from compiler.cc.testing import COMPILERS, POLYLOOM, cc, is_optimized, run
+from tools import runfiles
+
+GUARDS = runfiles.path("compiler/cc/testdata/guards.c")
+ROUNDING = GUARDS.with_name("rounding.c")
+GCC = COMPILERS["gcc"]
+FILL = "void Fill(int n, float* a) { for (int i = 0; i < n; i++) a[i] *= 3; }\n"
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("POLYLOOM_CC", GCC)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+
+
+@pytest.fixture(params=COMPILERS)
+def real(request, monkeypatch, _folder):
+    monkeypatch.setenv("POLYLOOM_CC", COMPILERS[request.param])
+    return COMPILERS[request.param]
+
+
+def output_of(*command):
+    run(*command, "-lm")
+    return run("./a.out").stdout
+
+
+def optimized_output(*arguments):
+    output = output_of(POLYLOOM, "cc", *arguments)
+    assert is_optimized("a.out")
+    return output
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "-march=native",
+        "-O2",
+        "-O2 -march=native",
+        "-O2 -march=native -std=c11",
+        "-O3 -march=native -ffp-contract=off",
+        "-O2 -march=native -ffp-contract=on",
+        "-O2 -ffast-math -fno-fast-math",
+    ],
+)
+def test_rounds_as_the_real_compiler(real, flags):
+    arguments = [*flags.split(), ROUNDING]
+    assert optimized_output(*arguments) == output_of(real, *arguments)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-O2 --fp relaxed",
+        "-O2 -fassociative-math -fno-signed-zeros -fno-trapping-math",
+        "-O2 -ffast-math",
+    ],
+)
+def test_reorders_on_request(real, flags):
+    cc(*flags.split(), "-S", "-o", "fast.s", ROUNDING)
+    assert re.search(r"mulpd.*[yz]mm", Path("fast.s").read_text())
+    # Fast math may take any product for 1, once it is not finite.
+    if "fast" not in flags:
+        assert "Product reorders" in optimized_output(*flags.split(), ROUNDING)
+
+
+@pytest.mark.parametrize(
+    "rule", ["#pragma STDC FP_CONTRACT OFF", '#pragma GCC optimize("O1")']
+)
+def test_a_source_may_take_the_liberties_back(real, rule):
+    Path("own.c").write_text(f"{rule}\n{ROUNDING.read_text()}")
+    output = optimized_output("-O2", "-march=native", "own.c")
+    assert "InExpression rounds" in output
+
+
+def test_other_subcommands_are_strict_unless_told():
+    strict = output_of(GCC, ROUNDING)
+    assert run(POLYLOOM, "run", ROUNDING).stdout == strict
+    relaxed = run(POLYLOOM, "run", "--fp", "relaxed", ROUNDING).stdout
+    assert "Product reorders" in relaxed
+
+
+def test_emitted_source_keeps_its_order_under_any_flags(real):
+    run(POLYLOOM, "compile", ROUNDING, "--emit", "source", "-o", "fast.c")
+    strict = output_of(GCC, ROUNDING)
+    assert output_of(real, "-O2", "-march=native", "fast.c") == strict
+    unsafe = ["-O2", "-funsafe-math-optimizations", "-ffp-contract=off"]
+    assert "Product keeps" in output_of(real, *unsafe, "fast.c")
+
+
+@pytest.mark.parametrize("cpu", ["native", "x86-64-v3", "x86-64"])
+def test_guards_hold(real, cpu):
+    # Without that flag, Clang itself may compute what a guard rules out.
+    flags = ["-O2", "-ftrapping-math", "--cpu", cpu]
+    assert optimized_output(*flags, GUARDS) == output_of(GCC, GUARDS)
+
+
+def test_guarded_loops_are_vectorized():
+    report = run(POLYLOOM, "explain", "--cpu", "x86-64-v3", GUARDS).stdout
+    findings = re.split(r"\n(?=\S)", report)
+    for statement in ["v[i] = 1;", "to[i] +=", "y[i] /=", "? 1 / x[i] : 0"]:
+        (finding,) = (x for x in findings if statement in x.split("\n")[0])
+        assert "\n  vectorized " in finding, finding
+
+
+@pytest.mark.parametrize(
+    ("flag", "widest"),
+    [
+        ("-mfma", "z"),
+        ("-mno-avx512f", "y"),
+        ("-mprefer-vector-width=256", "y"),
+        ("-mno-avx", "x"),
+    ],
+)
+def test_uses_no_forbidden_instruction(real, flag, widest):
+    Path("fill.c").write_text(FILL)
+    assembly = cc("-O2", "--cpu", "x86-64-v4", flag, "-S", "-o-", "fill.c")
+    assert "__cpu_model" in assembly.stdout
+    assert max(re.findall(r"%([xyz])mm", assembly.stdout)) == widest
+
+
+def test_a_profile_is_that_of_the_source():
+    Path("fill.c").write_text(
+        FILL + "float a[9999];\nint main(void) { Fill(9999, a); }"
+    )
+    assert (
+        "-fprofile-generate" in cc("-O2", "-fprofile-generate", "fill.c").stderr
+    )
+    assert not is_optimized("a.out")
+    run("./a.out")
+    run(GCC, "-O2", "-fprofile-use", "-Werror", "fill.c")
+    cc("-O2", "-fprofile-use", "-Werror", "fill.c")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#pragma STDC FENV_ACCESS ON\n" + FILL,
+        FILL.replace("{", "{\n#pragma STDC FENV_ACCESS ON\n{") + "}",
+    ],
+)
+def test_leaves_functions_that_access_the_environment(text):
+    Path("fill.c").write_text(text)
+    assert "floating-point environment" in cc("-O2", "-c", "fill.c").stderr
+    assert not is_optimized("fill.o")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Ofast",
+        "-O2 -ffinite-math-only",
+        "-O2 -mfpmath=387 -mno-sse",
+        "-O2 -fpack-struct",
+    ],
+)
+def test_a_models_source_refuses_flags_that_would_change_it(real, flags):
+    Path("fill.c").write_text(FILL.replace("< n", "< 999"))
+    run(POLYLOOM, "compile", "fill.c", "--emit=sdfg", "-o", "g.sdfg.json")
+    run(POLYLOOM, "compile", "g.sdfg.json", "--emit=source", "-o", "model.c")
+    errors = run(real, *flags.split(), "-c", "model.c", status=1).stderr
+    assert re.search("needs IEEE|cannot be compiled with|387", errors)
