@@ -30,8 +30,6 @@ namespace {
 
 using c_frontend::Region;
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
 struct Analysis {
   std::string text;
   std::vector<Region> regions;

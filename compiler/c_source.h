@@ -21,6 +21,8 @@ struct LeftLoop;
 struct Region;
 }  // namespace c_frontend
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 struct CSourceOptions {
   CompileOptions compile;
   // Flags that change what the file means, as Clang's driver takes them: -I,

@@ -73,9 +73,7 @@ def test_runs_generated_code_just_where_it_may(
     assert text.count("return is_done;") == 1
     fast.write_text(
         "#define COUNTS_LAUNCHES\nstatic int launches;\n"
-        + text.replace(
-            "return is_done;", "return launches += is_done, is_done;"
-        )
+        + text.replace("return is_done;", "return is_done && ++launches;")
     )
     expected = output_of(source, tmp_path, CLANG, "-w")
     assert output_of(fast, tmp_path, compiler, *flags, *WARNINGS) == expected

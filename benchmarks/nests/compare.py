@@ -16,7 +16,7 @@ from benchmarks.history import results
 from benchmarks.nests import suite
 
 _NATIVE = ("-O3", "-march=native")
-# Polyloom may reorder reductions, so each compiler is also tried with these.
+# Where Polyloom may reorder reductions, each peer is also tried with these.
 _REASSOCIATE = (
     "-fassociative-math",
     "-fno-signed-zeros",

@@ -51,6 +51,15 @@ bool ReordersFloatReduction(const Map& map) {
   return reorders;
 }
 
+bool TruncatesFloat(const Node& node) {
+  const auto* tasklet = node.As<Tasklet>();
+  return tasklet != nullptr &&
+         std::ranges::any_of(PostOrder(tasklet->value), [](const Scalar& part) {
+           return part.op() == ScalarOp::kCast && IsInteger(part.dtype()) &&
+                  IsFloat(part.operands()[0].dtype());
+         });
+}
+
 bool HasLet(const Body& body) {
   return std::ranges::any_of(
       body, [](const Node& node) { return node.As<Let>() != nullptr; });
@@ -148,10 +157,19 @@ void StatementPrinter::Visit(const Branch& branch) {
     if (condition.predicate().always()) return PrintScoped(branch.then_body);
     if (condition.predicate().never()) return PrintScoped(branch.else_body);
   }
+  const auto print_side = [&](const Body& side) {
+    // GCC takes that conversion for one that cannot trap, and would run it on
+    // both sides.
+    if (!function_.prelude().is_cuda() && condition.op() != ScalarOp::kHolds &&
+        std::ranges::any_of(side, TruncatesFloat)) {
+      out_.Line("__asm__ volatile(\"\");");
+    }
+    PrintBody(side);
+  };
   out_.Open("if (", PrintScalar(function_, condition), ")");
-  PrintBody(branch.then_body);
+  print_side(branch.then_body);
   if (!branch.else_body.empty()) out_.Else();
-  PrintBody(branch.else_body);
+  print_side(branch.else_body);
   out_.Close();
 }
 

@@ -92,10 +92,9 @@ absl::StatusOr<library::Source> Print(const Sdfg& sdfg,
                  {.strict = options.strict, .probes = options.probes});
   const std::string code = absl::StrCat(
       library::Section("Kernels"), graph.kernels, library::Section("Threads"),
-      TeamRuntime(), library::Section("CPU"), kCpuC, "\n",
-      options.strict ? kContractionC : "", kModelC,
-      options.probes == nullptr ? "" : kProbeC, library::Section("Tasks"),
-      graph.program);
+      TeamRuntime(), library::Section("CPU"), kCpuC, "\n", kContractionC, "\n",
+      kModelC, options.probes == nullptr ? "" : kProbeC,
+      library::Section("Tasks"), graph.program);
   ASSIGN_OR_RETURN(library::Source library,
                    library::Assemble(sdfg,
                                      {.name = options.name,

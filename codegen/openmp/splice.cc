@@ -113,9 +113,6 @@ absl::StatusOr<std::string> Splice::Add(
   c::Writer body(1);
   const std::string parameters =
       library::PrintChecks(sdfg, contract, options_.least_work, prelude_, body);
-  if (options_.strict && !options_.contracts) {
-    body.Line("if (pl_contracts()) return false;");
-  }
   const std::vector<std::string> stores = CopyScalars(sdfg, prelude_, body);
   body.Line("const pl_call call = {spans, symbols, 0};");
   body.Line("const int32_t threads = work < ", kWorkThatPaysForThreads,
@@ -147,6 +144,7 @@ std::string Splice::Text() const {
 
   const std::string code = absl::StrCat(
       kFlagsC, absl::Substitute(kBeforeTarget, test), TeamRuntime(),
+      options_.strict && !options_.contracts ? "#define PL_STRICT\n" : "",
       has("avx") ? "#define PL_AVX\n" : "",
       has("avx512bw") && has("avx512vl") ? "#define PL_AVX512\n" : "",
       absl::Substitute(kOpening, absl::StrJoin(features, ","),

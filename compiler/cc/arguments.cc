@@ -38,7 +38,8 @@ constexpr Options kOptions[] = {
     {Use::kForbidding,
      "-m16 -m32 -mx32 -mfpmath=387* -mfpmath=both -mfpmath=sse,* "
      "-mfpmath=sse+* -msoft-float -mgeneral-regs-only -mno-sse "
-     "-mno-sse2 -mabi=ms -mcmodel=kernel -fsplit-stack -fnon-call-exceptions "
+     "-mno-sse2 -mabi=ms -mcmodel=kernel -fpack-struct* -fsplit-stack "
+     "-fnon-call-exceptions "
      "-ffixed-* -nostdlib -nodefaultlibs -nolibc -frounding-math "
      "-fsignaling-nans -ftrapv "
      "-ffloat-store -fsingle-precision-constant -ffp-model=strict "
@@ -58,7 +59,7 @@ constexpr Options kOptions[] = {
      "-pthread -fopenmp -fopenmp-simd -fno-openmp "
      "-fsigned-char -funsigned-char -fno-signed-char -fno-unsigned-char "
      "-fwrapv -fno-wrapv -fno-strict-overflow -fno-strict-aliasing "
-     "-fshort-enums -fshort-wchar -fpack-struct* -fms-extensions "
+     "-fshort-enums -fshort-wchar -fms-extensions "
      "-fgnu89-inline -fno-builtin* -ffast-math -fno-fast-math -fno-math-errno"},
     {Use::kLinker,
      "-l: -L: -Wl,* -Xlinker_ -shared* -static* -pie -no-pie -rdynamic -s -r "

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "compiler/c_source.h"
 #include "compiler/cc/arguments.h"
 #include "compiler/cc/conventions.h"
@@ -30,6 +31,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kWrongUsage = 2;
+
+// In place of the copy's own name, which differs from run to run.
+constexpr std::string_view kNameOfCopy = "#line 1 \"polyloom-generated.c\"\n";
 
 // Stops a cross compiler, whose types need not be those that Clang assumed.
 constexpr std::string_view kCheckTarget = R"(
@@ -222,7 +226,9 @@ class Driver {
 
     ASSIGN_OR_RETURN(const fs::path place, NewEmptyFolder());
     const fs::path copy = place / fs::path(source).filename();
-    RETURN_IF_ERROR(WriteFiles({{copy, {rewritten.text, kCheckTarget}}}));
+    const std::string_view text =
+        absl::StripPrefix(rewritten.text, kByteOrderMark);
+    RETURN_IF_ERROR(WriteFiles({{copy, {kNameOfCopy, text, kCheckTarget}}}));
     const std::string home = fs::path(source).remove_filename();
     ASSIGN_OR_RETURN(
         const Captured generated,

@@ -47,13 +47,25 @@ def optimized_output(*arguments):
         "-O2 -march=native",
         "-O2 -march=native -std=c11",
         "-O3 -march=native -ffp-contract=off",
-        "-O2 -march=native -ffp-contract=on",
         "-O2 -ffast-math -fno-fast-math",
     ],
 )
 def test_rounds_as_the_real_compiler(real, flags):
     arguments = [*flags.split(), ROUNDING]
     assert optimized_output(*arguments) == output_of(real, *arguments)
+
+
+def test_contracts_within_an_expression_only_if_that_is_the_rule(real):
+    flags = ["-O2", "-march=native", "-ffp-contract=on"]
+    output = optimized_output(
+        "-O2", "-march=native", "-ffp-contract=on", ROUNDING
+    )
+    assert "AcrossStatements rounds\nAcrossCall rounds" in output
+
+
+def test_a_difference_of_equal_products_is_zero_when_rounding_up():
+    optimized_output("-O2", ROUNDING)
+    assert run("./a.out", "up").stdout == "Subtract rounds\n"
 
 
 @pytest.mark.parametrize(
@@ -92,11 +104,12 @@ def test_emitted_source_keeps_its_order_under_any_flags(real):
     run(POLYLOOM, "compile", ROUNDING, "--emit", "source", "-o", "fast.c")
     strict = output_of(GCC, ROUNDING)
     assert output_of(real, "-O2", "-march=native", "fast.c") == strict
+    assert output_of(real, "-O2", "-ffp-contract=fast", "fast.c") == strict
     unsafe = ["-O2", "-funsafe-math-optimizations", "-ffp-contract=off"]
     assert "Product keeps" in output_of(real, *unsafe, "fast.c")
 
 
-@pytest.mark.parametrize("cpu", ["native", "x86-64-v3", "x86-64"])
+@pytest.mark.parametrize("cpu", ["native", "x86-64-v3", "x86-64-v2"])
 def test_guards_hold(real, cpu):
     # Without that flag, Clang itself may compute what a guard rules out.
     flags = ["-O2", "-ftrapping-math", "--cpu", cpu]

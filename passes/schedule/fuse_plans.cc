@@ -30,20 +30,23 @@ DependenceGraph Under(const DependenceGraph& graph, const LoopValues& loop) {
 std::optional<PlannedLoop> SharedLoop(absl::Span<const Nest> nests,
                                       const DependenceGraph& graph,
                                       const LoopPlan& a, const LoopPlan& b) {
-  if (a.loops.size() != 1 || b.loops.size() != 1 ||
-      a.loops[0].schedule != b.loops[0].schedule) {
+  if (a.loops.size() != 1 || b.loops.size() != 1) return std::nullopt;
+  const Schedule first = a.loops[0].schedule;
+  const Schedule second = b.loops[0].schedule;
+  if (first != second && !(IsThreaded(first) && IsThreaded(second))) {
     return std::nullopt;
   }
   const LoopValues& of_a = a.loops[0].value_by_nest;
   const LoopValues& of_b = b.loops[0].value_by_nest;
   PlannedLoop shared = a.loops[0];
+  if (first != second) shared.schedule = Schedule::kBalanced;
   LoopValues& values = shared.value_by_nest;
   values.insert(of_b.begin(), of_b.end());
   // Under different guards, statements would test them at every step.
   const auto is_like_first = [&](const auto& entry) {
-    const auto& [first, value] = *values.begin();
+    const auto& [model, value] = *values.begin();
     const Nest& nest = nests[entry.first];
-    return entry.second == value && nest.guard == nests[first].guard;
+    return entry.second == value && nest.guard == nests[model].guard;
   };
   if (values.size() != of_a.size() + of_b.size() ||
       values.size() > kMaxFusedNests ||

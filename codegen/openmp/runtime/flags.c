@@ -14,8 +14,8 @@ __extension__ _Static_assert(
 
 typedef struct pl_padded {
   char first;
-  char second __attribute__((aligned(128)));
+  long second;
 } pl_padded;
 __extension__ _Static_assert(
-    sizeof(pl_padded) == 256,
+    sizeof(pl_padded) == 16,
     "generated code cannot be compiled with -fpack-struct");

@@ -13,7 +13,7 @@ static inline bool pl_launch(const pl_program* program, pl_call call,
                              int64_t arena_bytes, int32_t threads,
                              bool may_rerun) {
   const uint32_t mode = pl_mode();
-  if (mode != pl_without_traps(mode)) return false;
+  if (mode != pl_without_traps(mode) || pl_breaks_strictness()) return false;
   const bool is_small = arena_bytes <= 4096;
   const bool watches_errno = may_rerun || !is_small;
   const int error = watches_errno ? *pl_errno() : 0;

@@ -24,12 +24,9 @@ typedef pl_block pl_scratch;  // The arena.
 
 static polyloom_status pl_open(pl_state* state, pl_block* weights,
                                polyloom_error* error) {
-  (void)error;
-#ifdef PL_STRICT
-  if (pl_contracts()) {
+  if (pl_breaks_strictness()) {
     PL_REFUSE("strict code cannot be compiled with -ffp-contract=fast");
   }
-#endif
   *state = *weights;
   *weights = (pl_block){0};
   return POLYLOOM_OK;

@@ -45,14 +45,13 @@ static void Report(const char* name, void (*kernel)(int)) {
 }
 #define REPORT(kernel) Report(#kernel, kernel)
 
-int main(void) {
+int main(int count, char** words) {
+  if (count > 1) fesetround(FE_UPWARD);
   for (int i = 0; i < N; i++) h[i] = 1 + i / 7.0, a[i] = h[i] * h[i];
+  if (count > 1) return REPORT(Subtract), 0;
   REPORT(InExpression);
   REPORT(AcrossStatements);
   REPORT(AcrossCall);
   for (int i = 0; i < N; i++) b[i] = i % 2 ? 0.5 : 2;
   printf("Product %s\n", Product(N) == 1 ? "keeps" : "reorders");
-  fesetround(FE_UPWARD);
-  for (int i = 0; i < N; i++) a[i] = h[i] * h[i];
-  REPORT(Subtract);
 }
