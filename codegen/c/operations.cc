@@ -431,6 +431,15 @@ Typed Operations::Convert(const Typed& value, DType target) {
   const Type result = value.type.With(target);
   const std::string name = prelude_.TypeName(result);
   if (!result.is_vector()) return {CastTo(name, value.code), result};
+  // GCC goes lane by lane if an integer's size more than doubles or halves.
+  const int64_t from = ByteSize(value.type.dtype);
+  const int64_t to = ByteSize(target);
+  if (IsInteger(value.type.dtype) && (to > 2 * from || from > 2 * to) &&
+      (to > from || IsInteger(target))) {
+    const DType step = IntegerOfSize(to > from ? 2 * from : from / 2,
+                                     IsSigned(value.type.dtype));
+    return Convert(Convert(value, step), target);
+  }
   return {Call("__builtin_convertvector", {value.code, {name}}), result};
 }
 

@@ -5,6 +5,7 @@ RUNTIME = {
     "cudnn.c": "kCudnnC",
     "device.cuh": "kDeviceCuh",
     "driver.c": "kDriverC",
+    "flags.cuh": "kFlagsCuh",
     "gpu.c": "kGpuC",
     "model.c": "kModelC",
     "region.c": "kRegionC",

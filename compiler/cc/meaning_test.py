@@ -57,9 +57,7 @@ def test_rounds_as_the_real_compiler(real, flags):
 
 def test_contracts_within_an_expression_only_if_that_is_the_rule(real):
     flags = ["-O2", "-march=native", "-ffp-contract=on"]
-    output = optimized_output(
-        "-O2", "-march=native", "-ffp-contract=on", ROUNDING
-    )
+    output = optimized_output(*flags, ROUNDING)
     assert "AcrossStatements rounds\nAcrossCall rounds" in output
 
 

@@ -116,6 +116,17 @@ def test_flags_that_turn_the_libraries_off(model, flags):
     assert "cudnn" not in text
 
 
+def test_nvcc_refuses_fast_math(model):
+    source = model.compile("calls.cu", "--emit", "source")
+    refused = subprocess.run(
+        ["nvcc", "--use_fast_math", "-cubin", source],
+        cwd=model.folder,
+        env=toolkit.nvcc_environment(),
+        capture_output=True,
+    )
+    assert b"cannot_be_compiled_with_use_fast_math" in refused.stderr
+
+
 def test_nvcc_compiles_the_calls(model):
     source = model.compile("calls.cu", "--emit", "source")
     assert "pl_convolve(pl_this" in source.read_text()

@@ -73,6 +73,18 @@ std::optional<Outcomes> AffineOutcomes(const Scalar& condition,
   return result;
 }
 
+// Adds the tasklets with which the paths through `body` end. False if a path
+// ends otherwise.
+bool FindLastStores(Body& body, std::vector<Tasklet*>& stores) {
+  if (body.empty()) return false;
+  if (auto* branch = body.back().As<Branch>()) {
+    return FindLastStores(branch->then_body, stores) &&
+           FindLastStores(branch->else_body, stores);
+  }
+  stores.push_back(body.back().As<Tasklet>());
+  return stores.back() != nullptr;
+}
+
 // What surrounds a statement.
 struct Context {
   Dimensions dimensions;
@@ -149,6 +161,10 @@ class Extractor {
     }
     if (!outcomes || if_true.guards.size() > kMaxCases ||
         (!branch.else_body.empty() && if_false.guards.size() > kMaxCases)) {
+      if (const Body joined = JoinStores({branch, location}, context);
+          !joined.empty()) {
+        return Visit(joined, context);
+      }
       if_true = if_false = context;
       const bool is_one_tasklet = branch.else_body.empty() &&
                                   branch.then_body.size() == 1 &&
@@ -165,6 +181,33 @@ class Extractor {
     }
     RETURN_IF_ERROR(Visit(branch.then_body, if_true));
     return Visit(branch.else_body, if_false);
+  }
+
+  // If all paths through a branch end by storing this iteration's element of an
+  // array: the branch on a temporary, then one store. Vectors need no mask for
+  // that, and no side waits for the store of another.
+  Body JoinStores(Node branch, const Context& context) {
+    const SourceLocation location = branch.location;
+    Body body = {std::move(branch)};
+    std::vector<Tasklet*> stores;
+    if (context.dimensions.empty() || !FindLastStores(body, stores)) return {};
+    const Tasklet first = *stores.front();
+    const Memlet& element = first.output;
+    if (element.reduction ||
+        !Uses(Substitute(element, context.iterators),
+              context.dimensions.back()) ||
+        !std::ranges::all_of(stores, [&](const Tasklet* store) {
+          return store->output == element;
+        })) {
+      return {};
+    }
+    const Memlet value{AddTemporary(sdfg_, element.container, "value", {})};
+    for (Tasklet* store : stores) store->output = value;
+    body.insert(body.begin(),
+                {Tasklet{value, LiteralLike(first.value, 0)}, location});
+    body.push_back(
+        {Tasklet{element, Scalar::Read(value, first.value.dtype())}, location});
+    return body;
   }
 
   // Stores `condition`, which the branch's body might change. It is false, and

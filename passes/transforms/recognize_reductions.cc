@@ -76,6 +76,7 @@ Scalar Negated(const Scalar& value, bool is_exact) {
 std::optional<Update> MatchUpdate(const Scalar& value, const Scalar& old,
                                   bool may_regroup, bool is_exact) {
   if (const std::optional<Combiner> extreme = SelectedExtreme(value)) {
+    if (is_exact) return std::nullopt;  // In order, the select is faster.
     // It keeps the old value on a tie and on NaN, which the identity does too.
     const Scalar& term = value.operands()[1];
     if (value.operands()[0].op() != ScalarOp::kLt ||
