@@ -102,28 +102,43 @@ Scalar Log(const Scalar& x) {
                        Float(std::numeric_limits<double>::quiet_NaN())));
 }
 
-// An odd function that rounds to 1 from `end` on, as x p(x^2) / q(x^2). Both
-// fits are minimax, with a relative error of 2e-8.
-Scalar Saturating(const Scalar& x, double end, absl::Span<const double> p,
-                  absl::Span<const double> q) {
-  const Scalar square = x * x;
-  const Scalar is_beyond = Less(Float(end * end), square);
-  const Scalar inner = x * (Polynomial(square, p) / Polynomial(square, q));
-  return Clamp(Select(is_beyond, x, inner), -1, 1);
-}
-
+// erf |x| is u / (u + 1), where u + 1 is (1 + |x| p(|x|) / 8)^8. Near 1 only
+// that division's rounding shows, so GELU's 1 + erf x keeps what digits it can.
 Scalar Erf(const Scalar& x) {
-  return Saturating(
-      x, 3.92,
-      {2.0500854e-06, 0.00028488354, 0.0037656443, 0.052748807, 0.19040707,
-       1.1283791},
-      {3.8091737e-05, 0.0011625425, 0.014969271, 0.11410937, 0.5020766, 1.0});
+  // Beyond this the result rounds to 1.
+  const Scalar size = Scalar::Apply(
+      ScalarOp::kMin, {Scalar::Apply(ScalarOp::kAbs, {x}), Float(4)});
+  // A minimax fit, with a relative error of 3.5e-8 in the result. Its even and
+  // odd powers are two chains, which run side by side.
+  const Scalar square = size * size;
+  Scalar u = size * (Polynomial(square, {4.5639175e-05, 0.00046446698,
+                                         0.010904399, 0.1963622, 1.1283792}) +
+                     size * Polynomial(square, {-9.3033384e-05, 0.0017694548,
+                                                0.026870882, 0.7161935}));
+  // Three squarings, without the 1 beside which a small u would round away.
+  for (const double scale : {16, 8, 4}) {
+    u = u * (u * Float(1 / scale) + Float(1));
+  }
+
+  const Scalar sign = Scalar::Apply(
+      ScalarOp::kAnd,
+      {Bitcast(x, DType::kInt32), Int(std::numeric_limits<int32_t>::min())});
+  return Bitcast(
+      Scalar::Apply(ScalarOp::kOr,
+                    {Bitcast(u / (u + Float(1)), DType::kInt32), sign}),
+      DType::kFloat32);
 }
 
+// x p(x^2) / q(x^2), a minimax fit with a relative error of 2e-8.
 Scalar Tanh(const Scalar& x) {
-  return Saturating(
-      x, 9.02, {1.3319095e-08, 2.05835e-05, 0.0034940357, 0.13379718, 1.0},
-      {7.7620297e-07, 0.00032830948, 0.025871078, 0.46713033, 1.0});
+  constexpr double kEnd = 9.02;  // From here on the result rounds to 1.
+  const Scalar square = x * x;
+  const Scalar p = Polynomial(
+      square, {1.3319095e-08, 2.05835e-05, 0.0034940357, 0.13379718, 1.0});
+  const Scalar q = Polynomial(
+      square, {7.7620297e-07, 0.00032830948, 0.025871078, 0.46713033, 1.0});
+  const Scalar is_beyond = Less(Float(kEnd * kEnd), square);
+  return Clamp(Select(is_beyond, x, x * (p / q)), -1, 1);
 }
 
 Scalar Expanded(const Scalar& node) {

@@ -129,6 +129,17 @@ void ExpectWithin(int64_t units, std::string_view function,
 TEST(ExpandMath, Exp) { ExpectWithin(2, "exp", std::exp); }
 TEST(ExpandMath, Log) { ExpectWithin(2, "log", std::log); }
 TEST(ExpandMath, Erf) { ExpectWithin(8, "erf", std::erf); }
+
+TEST(ExpandMath, ErfKeepsTheTailOfGelu) {
+  std::vector<float> x;
+  for (int i = 0; i < 2000; ++i)
+    x.push_back(-2.5F - static_cast<float>(i) / 1600);
+  const std::vector<float> y = Expanded("erf", x);
+  for (size_t i = 0; i < x.size(); ++i) {
+    ASSERT_NEAR(y[i], std::erf(double{x[i]}), 0x1p-24) << x[i];
+  }
+}
+
 TEST(ExpandMath, Tanh) { ExpectWithin(8, "tanh", std::tanh); }
 
 TEST(Scalarize, NeedsEachReadBehindItsWrite) {
