@@ -61,6 +61,7 @@ cc_library(
         "pattern_site.h",
         "recognize_attention.cc",
         "recognize_gelu.cc",
+        "recognize_log_softmax.cc",
         "recognize_norms.cc",
         "recognize_operators.cc",
         "recognize_products.cc",

@@ -77,9 +77,9 @@ Site::Site(Sdfg& sdfg, const Usage& usage, ConstantValues& constants,
   const View output = WholeView(sdfg, nest->tasklet.output.container);
   const std::optional<Scalar> value =
       StoredAt(sdfg, node(), output.memlet.subscripts);
-  if (value && IsFloat(value->dtype()) && !IsHalf(value->dtype())) {
-    filled_ = {output, *value};
-  }
+  if (!value || !IsFloat(value->dtype())) return;
+  filled_in_any_float_ = {output, *value};
+  if (!IsHalf(value->dtype())) filled_ = filled_in_any_float_;
 }
 
 Scalar Site::Read(const View& view, const Indices& indices) const {

@@ -54,6 +54,10 @@ class Site {
     Scalar value;
   };
   const std::optional<Filled>& filled() const { return filled_; }
+  // The same, for halves too.
+  const std::optional<Filled>& filled_in_any_float() const {
+    return filled_in_any_float_;
+  }
 
   // The element of `view` at `indices`.
   Scalar Read(const View& view, const Indices& indices) const;
@@ -101,6 +105,7 @@ class Site {
   ConstantValues& constants_;
   size_t position_;
   std::optional<Filled> filled_;
+  std::optional<Filled> filled_in_any_float_;
 };
 
 // Whether `value` depends on `iterator`, which is a symbol, or the 0 that

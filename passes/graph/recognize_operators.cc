@@ -18,8 +18,8 @@ void RecognizeOperators(Sdfg& sdfg) {
   BodyEdits edits(sdfg);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
     Site site(sdfg, usage, constants, position);
-    for (const auto rule :
-         {RecognizeGelu, RecognizeNorm, AbsorbParameter, RecognizeAttention}) {
+    for (const auto rule : {RecognizeGelu, RecognizeNorm, AbsorbParameter,
+                            RecognizeLogSoftmax, RecognizeAttention}) {
       std::optional<Body> nodes = rule(site);
       if (!nodes) continue;
       // The last node takes the place at once, for later rules to build on.

@@ -5,12 +5,14 @@
 
 namespace polyloom {
 
-// Finds layer norm, RMS norm, attention and GELU where the top level of a graph
-// spells them as small operators, and puts the library node, or for GELU the
-// one formula, in their place. It runs before library nodes are expanded.
+// Finds layer norm, RMS norm, log-softmax, attention and GELU where the top
+// level of a graph spells them as small operators, and puts the library node,
+// or for GELU the one formula, in their place. It runs before library nodes are
+// expanded.
 //
-// Rounding may change. A cast is never looked through, and nothing matches that
-// would be computed twice because something else reads a part of it.
+// Rounding may change. No cast is looked through, but for those by which a
+// log-softmax computes on halves. Nothing matches that would be computed twice
+// because something else reads a part of it.
 void RecognizeOperators(Sdfg& sdfg);
 
 }  // namespace polyloom

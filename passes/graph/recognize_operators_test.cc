@@ -1,4 +1,4 @@
-// Norms, biases and GELU.
+// Norms, biases, log-softmax and GELU.
 
 #include <cstdint>
 #include <numbers>
@@ -180,6 +180,47 @@ TEST_F(LinearTest, LooksBackAlongAChainOfAnyLength) {
   const size_t nodes = sdfg_.body.size();
   RecognizeOperators(sdfg_);
   EXPECT_EQ(sdfg_.body.size(), nodes);
+}
+
+class LogSoftmaxTest : public RecognizeTest {
+ protected:
+  Tensor Shifted(const Tensor& x, int axis) {
+    return Op(x - Over("max", x, {axis}));
+  }
+  Tensor LessLogOfSum(const Tensor& x, const Tensor& terms, int axis) {
+    return Op(x - Apply(kLog, Over("sum", terms, {axis})));
+  }
+};
+
+TEST_F(LogSoftmaxTest, TakesAnyAxis) {
+  for (const int axis : {0, 2}) {
+    const Tensor x = Shifted(Op(-Input({3, 1, 3})), axis);
+    EXPECT_THAT(Recognized({LessLogOfSum(x, Apply(kExp, x), axis)}),
+                AllOf(Has(absl::StrCat("{axis = ", axis)),
+                      Has("log_softmax(t)"), Lacks("exp")));
+  }
+}
+
+TEST_F(LogSoftmaxTest, LeavesOtherFormulas) {
+  Tensor x = Shifted(Input({3, 3}), 0);
+  EXPECT_THAT(Recognized({LessLogOfSum(x, Apply(kExp, x), 1)}), Has("exp"));
+
+  x = Shifted(Input({3, 3}), 1);
+  const Tensor other = Apply(kExp, Shifted(Input({3, 3}), 1));
+  EXPECT_THAT(Recognized({LessLogOfSum(x, other, 1)}), Has("exp"));
+
+  x = Op(Input({3, 3}) - Over("max", Input({3, 3})));
+  EXPECT_THAT(Recognized({LessLogOfSum(x, Apply(kExp, x), 1)}), Has("exp"));
+
+  x = Shifted(Input({3, 3}), 1);
+  const Tensor rounded = Op(Cast(Op(Cast(x, DType::kFloat16)), x.dtype()));
+  EXPECT_THAT(Recognized({LessLogOfSum(x, Apply(kExp, rounded), 1)}),
+              Has("exp"));
+
+  x = Shifted(Input({3, 3}), 1);
+  const Tensor shared = Apply(kExp, x);
+  EXPECT_THAT(Recognized({LessLogOfSum(x, shared, 1), shared}),
+              Lacks("log_softmax"));
 }
 
 class GeluTest : public RecognizeTest {

@@ -22,6 +22,10 @@ std::optional<Body> RecognizeNorm(Site& site);
 // linear layer.
 std::optional<Body> AbsorbParameter(Site& site);
 
+// s - log(sum(exp(s))), where s is x - max(x). As it is spelled, it rounds the
+// logarithm of a probability near 1 to zero, in halves most of all.
+std::optional<Body> RecognizeLogSoftmax(Site& site);
+
 // The product of values and a softmax of scaled and masked products.
 std::optional<Body> RecognizeAttention(Site& site);
 

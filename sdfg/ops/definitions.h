@@ -140,7 +140,9 @@ Results RmsNorm(const Operands& inputs, const Attributes& attributes);
 // "safe_softmax"(x; int axis) gives zeros for a row that holds only -inf.
 Tensor SafeSoftmax(const Operands& inputs, const Attributes& attributes);
 
-// "softmax"(x; int axis), "log_softmax"(x; int axis)
+// "softmax"(x; int axis), "log_softmax"(x; int axis, int precise = 0)
+// A precise one takes a second sum to keep the digits of a result near zero, as
+// ONNX demands. PyTorch's rounds them away.
 Tensor Softmax(const Operands& inputs, const Attributes& attributes);
 Tensor LogSoftmax(const Operands& inputs, const Attributes& attributes);
 

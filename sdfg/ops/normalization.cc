@@ -56,6 +56,12 @@ Tensor Replace(const Tensor& x, double value, double replacement) {
   return Where(Equal(x, value), replacement, x);
 }
 
+// For finite x >= 0. Unlike kLog1p, it runs in vectors.
+Tensor LogOfOnePlus(const Tensor& x) {
+  const Tensor rounded = x + 1.0;
+  return Log(rounded) + (x - (rounded - 1.0)) / rounded;
+}
+
 }  // namespace
 
 Tensor BatchNorm(const Operands& inputs, const Attributes& attributes) {
@@ -154,7 +160,16 @@ Tensor LogSoftmax(const Operands& inputs, const Attributes& attributes) {
   const Tensor& x = *inputs[0];
   ASSIGN_OR_RETURN(const int axis, ReadAxis(x, attributes));
   const Tensor shifted = x - Reduce(Combiner::kMax, x, {axis});
-  return shifted - x.builder().Materialize(Log(Sum(Exp(shifted), {axis})));
+  ASSIGN_OR_RETURN(const auto precise, attributes.GetOr<int64_t>("precise", 0));
+  if (precise == 0) {
+    return shifted - x.builder().Materialize(Log(Sum(Exp(shifted), {axis})));
+  }
+  // The largest term is 1, beside which the others may round away. So it is
+  // left out of the sum, and only those that tie with it are counted.
+  const Tensor is_largest = Equal(shifted, 0);
+  const Tensor others = Sum(Where(is_largest, 0, Exp(shifted)), {axis});
+  const Tensor ties = Sum(Cast(is_largest, x.dtype()), {axis}) - 1.0;
+  return shifted - x.builder().Materialize(LogOfOnePlus(others + ties));
 }
 
 }  // namespace polyloom::ops

@@ -138,6 +138,8 @@ TEST(Softmax, DoesNotOverflow) {
       Gives("softmax", {x}, {{"axis", 0}}, {Floats({2, 2}, {0.5, 0, 0.5, 1})}));
   EXPECT_TRUE(Gives("log_softmax", {x}, {{"axis", 0}},
                     {Floats({2, 2}, {half, -kInf, half, 0})}));
+  EXPECT_TRUE(Gives("log_softmax", {x}, {{"axis", 0}, {"precise", 1}},
+                    {Floats({2, 2}, {half, -kInf, half, 0})}));
 }
 
 TEST(Reductions, GiveKnownValues) {

@@ -67,7 +67,7 @@ std::vector<Operator> AllOperators() {
       {"batch_norm", ops::BatchNorm, 3, 5, {"epsilon", "axis"}},
       {"layer_norm", ops::LayerNorm, 1, 3, {"epsilon", "axis"}},
       {"softmax", ops::Softmax, 1, 1, {"axis"}},
-      {"log_softmax", ops::LogSoftmax, 1, 1, {"axis"}},
+      {"log_softmax", ops::LogSoftmax, 1, 1, {"axis", "precise"}},
       {"sum", ops::ReduceSum, 1, 1, {"axes", "keep_axes"}},
       {"mean", ops::ReduceMean, 1, 1, {"axes", "keep_axes"}},
       {"prod", ops::ReduceProd, 1, 1, {"axes", "keep_axes"}},
