@@ -65,6 +65,18 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "division",
+    srcs = ["division.cc"],
+    hdrs = ["division.h"],
+    deps = [
+        ":ops",
+        "//sdfg/builder",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
 cc_test(
     name = "ops_test",
     size = "small",

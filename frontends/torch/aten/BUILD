@@ -49,6 +49,7 @@ cc_library(
         "//sdfg",
         "//sdfg/builder",
         "//sdfg/ops",
+        "//sdfg/ops:division",
         "//sdfg/support:limits",
         "//sdfg/support:status",
         "//sdfg/validate:measured_sizes",

@@ -11,6 +11,7 @@
 #include "frontends/torch/aten/lowering.h"
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/ops/division.h"
 #include "sdfg/ops/formulas.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
@@ -70,35 +71,22 @@ Tensor Multiply(const Arguments& a) {
   return Times(x, y);
 }
 
-// Makes dividing an integer by zero an error.
-absl::Status CheckDivisor(const Tensor& x, const Tensor& y) {
-  RETURN_IF_ERROR(y.status());
-  const Scalar& divisor = y.element();
-  const SymInt count = Product(x.shape());
-  if (IsFloat(y.dtype()) || count == 0 ||
-      (divisor.op() == kLiteral && divisor.literal().AsInt() != 0)) {
-    return absl::OkStatus();
-  }
-  return y.builder().Require(~Equal(y, 0) | Equal(SizeLike(y, count), 0),
-                             "an integer is divided by zero");
-}
-
 Tensor TruncatedRemainder(const Arguments& a) {
   const auto [x, y] = Promoted(a);
-  RETURN_IF_ERROR(CheckDivisor(x, y));
+  RETURN_IF_ERROR(ops::CheckDivisor(x, y));
   return Elementwise(kRem, {x, y});
 }
 
 Tensor Remainder(const Arguments& a) {
-  const Tensor rest = TruncatedRemainder(a);
-  const Tensor y = Promoted(a).second;
-  return Where(~Equal(rest, 0) & ((rest < 0) ^ (y < 0)), rest + y, rest);
+  const auto [x, y] = Promoted(a);
+  RETURN_IF_ERROR(ops::CheckDivisor(x, y));
+  return ops::FlooredRemainder(x, y);
 }
 
 Tensor WholeQuotient(const Arguments& a, const std::string& mode) {
   const DType dtype = ResultType(a, {"self", "other"});
   const auto [x, y] = Factors(a, dtype);
-  RETURN_IF_ERROR(CheckDivisor(x, y));
+  RETURN_IF_ERROR(ops::CheckDivisor(x, y));
   if (mode == "floor") return FloorDivide(x, y);
   if (mode != "trunc")
     return Invalid("the rounding mode ", mode, " is unknown");
