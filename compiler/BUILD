@@ -28,6 +28,7 @@ cc_library(
         "@abseil-cpp//absl/strings",
     ],
     deps = [
+        "//frontends/onnx:options",
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
     ],

@@ -15,7 +15,8 @@ namespace polyloom {
 absl::StatusOr<Sdfg> Import(const std::string& path,
                             const ImportOptions& options) {
   if (absl::EndsWithIgnoreCase(path, ".onnx")) {
-    return ImportOnnx(path, {.dimensions = options.dimensions});
+    return ImportOnnx(path, {.dimensions = options.dimensions,
+                             .last_change = options.last_change});
   }
   if (!options.dimensions.empty()) {
     return Invalid(path, ": only an .onnx file has dimensions to bound");

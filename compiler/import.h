@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "frontends/onnx/options.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -12,6 +13,8 @@ namespace polyloom {
 struct ImportOptions {
   // The sizes that an ONNX model's dynamic dimensions may have, by name.
   std::map<std::string, Interval> dimensions;
+  // What is known of ONNX's newer opsets.
+  LastChange last_change;
 };
 
 // Reads a valid graph with the frontend that the extension of `path` calls for.

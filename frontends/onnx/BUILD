@@ -20,7 +20,7 @@ cc_library(
 cc_library(
     name = "options",
     hdrs = ["options.h"],
-    visibility = [":__subpackages__"],
+    visibility = ["//:__subpackages__"],
     deps = [
         "//sdfg",
         "//sdfg/symbolic",
@@ -65,6 +65,8 @@ python_test(
     name = "import_test",
     size = "medium",
     srcs = [
+        "arithmetic_test.py",
+        "attention_test.py",
         "control_flow_test.py",
         "dimensions_test.py",
         "files_test.py",

@@ -1,6 +1,7 @@
 """polyloom.onnx.Backend, and a sample of the conformance suite."""
 
 import random
+import re
 import subprocess
 import sys
 import unittest
@@ -20,6 +21,32 @@ def test_a_sample_of_the_suite():
     verdicts = {case.name: conformance.judge(case) for case in sample}
     assert not {k: v for k, v in verdicts.items() if v[0] == "wrong"}
     assert list(verdicts.values()).count(("passed", "")) >= 78
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "attention_4d_causal_fp16_expanded",
+        "averagepool_3d_dilations_large.*_1_ceil_mode_is_True",
+        "bitshift_(left|right)_int8_(negative_shift|shift_ge_width)",
+        "causal_conv_with_state_dilated_d2_l[07]_k3",
+        "geglu|swiglu_alpha|logcumsumexp_special_values",
+        "(expm1|log1p)_small_inputs_float32",
+        "gemm_(high_rank_transpose|linear_vector_bias)",
+        "hammingwindow_(alpha_beta|v17_periodic_0)",
+        "logsoftmax_small.*_axis_1(_expanded_ver18)?",
+        "logsoftmax_(tied_maxima|large_finite_gap)",
+        "mvn_epsilon|spacetodepth_crd_mode_example",
+        "scatter(nd|_elements)_mean",
+    ],
+)
+def test_new_meanings_and_narrow_tolerances(pattern):
+    verdicts = {
+        conformance.judge(case)
+        for case in conformance.cases()
+        if re.fullmatch(pattern, case.name.removeprefix("test_"))
+    }
+    assert verdicts == {("passed", "")}
 
 
 def test_onnx_s_own_runner():

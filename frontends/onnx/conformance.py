@@ -6,16 +6,16 @@ wrong. The exit status is 1 if any is wrong.
 
 import argparse
 import collections
-import dataclasses
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import onnx
 from onnx import numpy_helper
 from onnx.backend.test import loader, runner
+from onnx.backend.test.case.test_case import TestCase
 
 import polyloom
 import polyloom.onnx
@@ -23,44 +23,10 @@ import polyloom.onnx
 Verdict = Literal["passed", "refused", "wrong"]
 
 
-@dataclasses.dataclass(frozen=True)
-class Case:
-    name: str
-    folder: Path
-    rtol: float
-    atol: float
-
-    def model(self) -> onnx.ModelProto:
-        return onnx.load(self.folder / "model.onnx")
-
-    def values(self, kind: Literal["input", "output"]) -> list[Any]:
-        """None for what is no tensor."""
-        declared = getattr(self.model().graph, kind)
-        return [
-            numpy_helper.to_array(
-                onnx.load_tensor(self.folder / f"test_data_set_0/{kind}_{i}.pb")
-            )
-            if value.type.HasField("tensor_type")
-            else None
-            for i, value in enumerate(declared)
-        ]
-
-    def assert_is_met_by(self, outputs: Sequence[Any]) -> None:
-        """With the suite's own comparison and tolerances."""
-        expected = self.values("output")
-        assert [x.dtype for x in outputs] == [x.dtype for x in expected]
-        runner.Runner.assert_similar_outputs(
-            _comparable(expected), _comparable(outputs), self.rtol, self.atol
-        )
-
-    def is_named_in(self, message: str) -> bool:
-        return any(f"{op} '" in message for op in _ops(self.model().graph))
-
-
-def _comparable(arrays: Sequence[Any]) -> list[Any]:
-    """NumPy 1 cannot compare bfloat16 within a tolerance."""
+def _arrays(values: Sequence[Any]) -> list[Any]:
     return [
-        x.astype("float32") if x.dtype.name == "bfloat16" else x for x in arrays
+        numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x
+        for x in values
     ]
 
 
@@ -71,26 +37,29 @@ def _ops(graph: onnx.GraphProto) -> Iterator[str]:
             yield from _ops(attribute.g)
 
 
-def cases() -> list[Case]:
-    found = [
-        Case(x.name, Path(x.model_dir or ""), x.rtol, x.atol)
-        for x in loader.load_model_tests(kind="node")
-    ]
+def cases() -> list[TestCase]:
+    with np.errstate(all="ignore"):  # They are built here, overflows and all.
+        found = loader.load_model_tests(kind="node")
     return sorted(found, key=lambda case: case.name)
 
 
-def judge(case: Case, **options: Any) -> tuple[Verdict, str]:
-    prepared = polyloom.onnx.Backend.prepare(case.model(), **options)
+def judge(case: TestCase, **options: Any) -> tuple[Verdict, str]:
+    """Compares as the suite does, with its own tolerances."""
+    assert case.model
+    assert case.data_sets
+    ((inputs, expected),) = case.data_sets
+    prepared = polyloom.onnx.Backend.prepare(case.model, **options)
     try:
-        outputs = prepared.run(case.values("input"))
+        runner.Runner.assert_similar_outputs(
+            _arrays(expected),
+            prepared.run(_arrays(inputs)),
+            case.rtol,
+            case.atol,
+        )
     except polyloom.UnsupportedError as error:
-        is_clear = case.is_named_in(str(error))
+        is_clear = any(f"{op} '" in str(error) for op in _ops(case.model.graph))
         return "refused" if is_clear else "wrong", str(error)
-    except polyloom.Error as error:
-        return "wrong", str(error)
-    try:
-        case.assert_is_met_by(outputs)
-    except AssertionError as error:
+    except (polyloom.Error, AssertionError) as error:
         return "wrong", str(error)
     return "passed", ""
 

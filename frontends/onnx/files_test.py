@@ -129,7 +129,7 @@ def test_damage_never_crashes(path):
         for byte in b"\x00", b"\x7f":
             path.write_bytes(whole[:position] + byte + whole[position + 1 :])
             try:
-                polyloom._core.Sdfg.read(str(path), [])
+                polyloom.sdfg.Graph.read(path)
             except polyloom.Error:
                 refused += 1
     assert refused > len(whole)

@@ -41,15 +41,14 @@ std::vector<const Graph*> GraphNode::Subgraphs() const {
 
 absl::StatusOr<DType> ElementType(int64_t number) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"undefined",      "float32",    "uint8",
-       "int8",           "uint16",     "int16",
-       "int32",          "int64",      "string",
-       "bool",           "float16",    "float64",
-       "uint32",         "uint64",     "complex64",
-       "complex128",     "bfloat16",   "float8e4m3fn",
-       "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-       "uint4",          "int4",       "float4e2m1",
-       "float8e8m0",     "uint2",      "int2"});
+      {"undefined",      "float32",      "uint8",          "int8",
+       "uint16",         "int16",        "int32",          "int64",
+       "string",         "bool",         "float16",        "float64",
+       "uint32",         "uint64",       "complex64",      "complex128",
+       "bfloat16",       "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
+       "float8e5m2fnuz", "uint4",        "int4",           "float4e2m1",
+       "float8e8m0",     "uint2",        "int2",           "float6e2m3",
+       "float6e3m2"});
   if (number == 0) return Invalid("the type is undefined");
   if (number < 0 || number >= std::ssize(kNames)) {
     return Unsupported("the type with the number ", number, " is unknown");

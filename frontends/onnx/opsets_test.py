@@ -4,6 +4,11 @@ The suite has only each operator's newest version, and passes as inputs what
 models hold as constants.
 """
 
+import sys
+import types
+
+import numpy as np
+import onnx
 import pytest
 
 import polyloom
@@ -97,6 +102,23 @@ CASES = {
           f = AveragePool<kernel_shape = [3, 3], pads = [0, 1, 2, 1]>(x)
         }""",
     ),
+    "an_average_counts_padding_but_nothing_beyond": (
+        19,
+        """(float[1,1,6] x) => (y) {
+          y = AveragePool<kernel_shape = [3], strides = [2], pads = [1, 1],
+              ceil_mode = 1, count_include_pad = 1>(x)
+        }""",
+    ),
+    "constant_conditions": (
+        16,
+        """(float[3] x, float[2,1] y) => (a, b, c)
+        <bool[2,1,1] all = {1, 1}, bool[3] no = {0, 0, 0},
+         bool[3] some = {0, 1, 0}> {
+          a = Where(all, x, y)
+          b = Where(no, x, y)
+          c = Where(some, x, y)
+        }""",
+    ),
     "constant_indices": (
         11,
         """(float[5,4] x) => (a, b, c, d, e, f)
@@ -164,6 +186,7 @@ def test_matches_onnx_runtime(name, path):
     "opset, node, cause",
     [
         (10, "Clip<min = 0.0>(x)", "Clip before opset 11"),
+        (27, "Log1p(x)", "Log1p before opset 29"),
         (13, "Gelu(x)", "Gelu before opset 20"),
         (99, "Relu(x)", "opset 99 is newer"),
         (18, "Relu<slope = 2.0>(x)", "attribute 'slope' is not supported"),
@@ -173,6 +196,44 @@ def test_matches_onnx_runtime(name, path):
 def test_a_meaning_is_never_guessed(opset, node, cause, path):
     testing.save(path, f"(float[2,3] x) => (y) {{ y = {node} }}", opset)
     with pytest.raises(polyloom.Error, match=cause):
+        polyloom.compile(path)
+
+
+@pytest.fixture
+def newer(monkeypatch):
+    """The next opset, in an onnx package where only Neg has changed in it."""
+    opset = onnx.defs.onnx_opset_version() + 1
+    known = onnx.defs.get_schema
+    changed = types.SimpleNamespace(since_version=opset)
+    monkeypatch.setattr(onnx.defs, "onnx_opset_version", lambda: opset)
+    monkeypatch.setattr(
+        onnx.defs,
+        "get_schema",
+        lambda op, version: changed if op == "Neg" else known(op, version),
+    )
+    return opset
+
+
+def test_a_newer_opset_is_taken_for_unchanged_operators(newer, path):
+    testing.save(path, "(float[2] x) => (y) { y = Relu(x) }", newer)
+    x = np.float32([-1, 2])
+    assert polyloom.compile(path)(x).tolist() == [0, 2]
+    outputs = polyloom.onnx.Backend.run_model(onnx.load(path), x)
+    assert outputs.y.tolist() == [0, 2]
+
+
+def test_a_newer_opset_is_refused_for_a_changed_operator(newer, path):
+    testing.save(path, "(float[2] x) => (y) { t = Relu(x) y = Neg(t) }", newer)
+    cause = f"Neg as changed in opset {newer}, in Neg 'y'$"
+    with pytest.raises(polyloom.UnsupportedError, match=cause):
+        polyloom.compile(path)
+
+
+def test_a_newer_opset_is_refused_without_its_schemas(newer, path, monkeypatch):
+    testing.save(path, "(float[2] x) => (y) { y = Relu(x) }", newer)
+    assert f"opset {newer} is newer" in testing.refusal(path)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(polyloom.UnsupportedError, match="is newer"):
         polyloom.compile(path)
 
 

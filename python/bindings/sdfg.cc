@@ -12,6 +12,7 @@
 
 #include "compiler/import.h"
 #include "frontends/onnx/import_onnx.h"
+#include "nanobind/stl/function.h"
 #include "python/bindings/support.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/io/dot.h"
@@ -85,8 +86,9 @@ void BindArray(nb::module_& module) {
 // A name, and the least and the most that it may stand for.
 using Bound = std::tuple<std::string, int64_t, int64_t>;
 
-Sdfg Read(const std::string& path, const std::vector<Bound>& dimensions) {
-  ImportOptions options;
+Sdfg Read(const std::string& path, const std::vector<Bound>& dimensions,
+          const LastChange& last_change) {
+  ImportOptions options = {.last_change = last_change};
   for (const auto& [name, least, most] : dimensions) {
     options.dimensions[name] = {least, most};
   }
@@ -94,10 +96,12 @@ Sdfg Read(const std::string& path, const std::vector<Bound>& dimensions) {
 }
 
 Sdfg FromOnnx(const nb::bytes& model,
-              const std::vector<std::pair<std::string, Array>>& examples) {
+              const std::vector<std::pair<std::string, Array>>& examples,
+              const LastChange& last_change) {
   return OrRaise(
       ImportOnnxBytes({model.c_str(), model.size()},
-                      {.examples = {examples.begin(), examples.end()}}));
+                      {.examples = {examples.begin(), examples.end()},
+                       .last_change = last_change}));
 }
 
 nb::list DescribeInputs(const Sdfg& sdfg) {

@@ -47,10 +47,18 @@ class Array:
 
 class Sdfg:
     @staticmethod
-    def read(path: str, dims: Sequence[tuple[str, int, int]], /) -> Sdfg: ...
+    def read(
+        path: str,
+        dims: Sequence[tuple[str, int, int]],
+        last_change: Callable[[str, int], int | None],
+        /,
+    ) -> Sdfg: ...
     @staticmethod
     def from_onnx(
-        model: bytes, examples: Sequence[tuple[str, Array]], /
+        model: bytes,
+        examples: Sequence[tuple[str, Array]],
+        last_change: Callable[[str, int], int | None],
+        /,
     ) -> Sdfg: ...
     @staticmethod
     def from_json(text: str, /) -> Sdfg: ...

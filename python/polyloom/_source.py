@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from polyloom import _core, _structure
+from polyloom import _core, _opsets, _structure
 from polyloom._signature import Signature
 
 # A size, or the least and the most, for each named dimension.
@@ -37,7 +37,7 @@ def of_file(path: str | os.PathLike[str], dims: Dims | None = None) -> Source:
     ]
     if name.lower().endswith(".pt2") and not bounds:
         return _of_pt2(name)
-    sdfg = _core.Sdfg.read(name, bounds)
+    sdfg = _core.Sdfg.read(name, bounds, _opsets.last_change)
     if name.lower().endswith(".onnx"):
         names = [label for _, label, _ in sdfg.inputs()]
         return Source(sdfg, Signature.flat(names, sdfg.output_count))

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
-from polyloom import _arrays, _core
+from polyloom import _arrays, _core, _opsets
 from polyloom._executable import Executable
 from polyloom._options import Options
 
@@ -23,7 +23,7 @@ def _import(model: bytes, feed: _Feed) -> _core.Sdfg:
         for name, value in feed.items()
         if isinstance(value, np.ndarray) and value.dtype.name in _core.DTYPES
     ]
-    return _core.Sdfg.from_onnx(model, examples)
+    return _core.Sdfg.from_onnx(model, examples, _opsets.last_change)
 
 
 class _Variant:

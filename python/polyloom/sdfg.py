@@ -14,7 +14,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, Self
 
-from polyloom import _arrays, _core
+from polyloom import _arrays, _core, _opsets
 from polyloom._core import SymInt
 from polyloom._options import Options
 
@@ -44,7 +44,7 @@ class Graph:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """Imports a .pt2, .onnx or .sdfg.json file."""
-        return cls(_core.Sdfg.read(os.fspath(path), []))
+        return cls(_core.Sdfg.read(os.fspath(path), [], _opsets.last_change))
 
     @classmethod
     def from_json(cls, text: str) -> Self:

@@ -95,6 +95,9 @@ Tensor Arguments::Read(const Value& value) const {
 }
 
 Tensor Arguments::Widened(const Value& value) const {
+  if (lowering_.widens_halves && value.unrounded) {
+    return builder_.Read(*value.unrounded);
+  }
   const Tensor x = Read(value);
   return lowering_.widens_halves ? Cast(x, polyloom::Widened(x.dtype())) : x;
 }

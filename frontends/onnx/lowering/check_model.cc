@@ -34,7 +34,8 @@ absl::Status CheckDepth(int depth) {
 
 class Checker {
  public:
-  explicit Checker(const Model& model) : model_(model) {}
+  Checker(const Model& model, const LastChange& last_change)
+      : model_(model), last_change_(last_change) {}
 
   absl::StatusOr<int64_t> Run() {
     ASSIGN_OR_RETURN(const Extent all, Visit(model_.graph, model_.opset, 0));
@@ -83,11 +84,28 @@ class Checker {
     } else if (!opset) {
       return Invalid(node.Label(), ": no opset of its domain is imported");
     } else if (*opset > kNewestOpset) {
-      return Unsupported("opset ", *opset, " is newer than ", kNewestOpset,
-                         ", the last that this version of Polyloom knows");
+      return CheckIsUnchanged(node, op, *opset);
     } else if (*opset < found->second.since) {
       refused_[absl::StrCat(op, " before opset ", found->second.since)]
           .push_back(&node);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckIsUnchanged(const GraphNode& node, const std::string& op,
+                                int64_t opset) {
+    const std::optional<int64_t> changed =
+        last_change_ ? last_change_(op, opset) : std::nullopt;
+    if (!changed) {
+      return Unsupported(
+          "opset ", opset, " is newer than ", kNewestOpset,
+          ", the last that this version of Polyloom knows; in Python, an onnx ",
+          "package that knows it can tell whether the model's operators have ",
+          "changed");
+    }
+    if (*changed > kNewestOpset) {
+      refused_[absl::StrCat(op, " as changed in opset ", *changed)].push_back(
+          &node);
     }
     return absl::OkStatus();
   }
@@ -115,6 +133,7 @@ class Checker {
   }
 
   const Model& model_;
+  const LastChange& last_change_;
   std::map<std::string, std::vector<const GraphNode*>> refused_;
   // Without an extent while its body is visited.
   std::map<std::string, std::optional<Extent>> visited_;
@@ -122,8 +141,9 @@ class Checker {
 
 }  // namespace
 
-absl::StatusOr<int64_t> CheckModel(const Model& model) {
-  return Checker(model).Run();
+absl::StatusOr<int64_t> CheckModel(const Model& model,
+                                   const LastChange& last_change) {
+  return Checker(model, last_change).Run();
 }
 
 }  // namespace polyloom::onnx

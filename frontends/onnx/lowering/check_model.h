@@ -5,13 +5,15 @@
 
 #include "absl/status/statusor.h"
 #include "frontends/onnx/model.h"
+#include "frontends/onnx/options.h"
 
 namespace polyloom::onnx {
 
 // Counts the nodes that a model can reach, a function's once for each call.
 // Fails if they are too many or lie too deep, or with a list of all operators
 // that are not supported.
-absl::StatusOr<int64_t> CheckModel(const Model& model);
+absl::StatusOr<int64_t> CheckModel(const Model& model,
+                                   const LastChange& last_change);
 
 }  // namespace polyloom::onnx
 

@@ -75,6 +75,22 @@ Results Apply(const Lowering& lowering, Arguments& a) {
   return results;
 }
 
+// Value::unrounded for a `result`, which may just pass an input on.
+std::optional<View> Unrounded(const Lowering& lowering, const Arguments& a,
+                              const Tensor& result) {
+  if (!IsHalf(result.dtype())) return std::nullopt;
+  if (lowering.keeps_unrounded && result.element().op() == ScalarOp::kCast) {
+    return Tensor(a.builder(), result.shape(), result.element().operands()[0])
+        .AsView();
+  }
+  for (const Value& input : a.inputs()) {
+    if (input.unrounded && result.AsView() == *input.As<View>()) {
+      return input.unrounded;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 ByName<const NodeAttribute*> AttributesOf(const GraphNode& node,
@@ -177,6 +193,8 @@ Values Evaluator::RunOperator(const GraphNode& node, std::vector<Value> inputs,
     }
     for (size_t i = values.size(); i < results.size(); ++i) {
       ASSIGN_OR_RETURN(values.emplace_back(), Store(results[i]));
+      if (values.back().IsKnown()) continue;
+      values.back().unrounded = Unrounded(lowering, a, results[i]);
     }
   }
   for (Value& value : values) {

@@ -25,6 +25,24 @@ Tensor Mish(Arguments& a) {
   return a.x() * Elementwise(ScalarOp::kTanh, {Softplus(a.x())});
 }
 
+Tensor Gelu(Arguments& a) {
+  return ops::Gelu(a.x(), a.Text("approximate", "none"));
+}
+
+Tensor Swish(Arguments& a) {
+  return a.x() * ops::Sigmoid(a.x() * a.Real("alpha", 1));
+}
+
+template <Tensor (*kGate)(Arguments&)>
+Tensor Gated(Arguments& a) {
+  const std::vector<Tensor> both = a.Aligned({kGate(a), a["B"]});
+  RETURN_IF_ERROR(both[0].status());
+  RETURN_IF_ERROR(both[1].status());
+  RETURN_IF_ERROR(ops::RequireType("second input", both[1], both[0].dtype(),
+                                   both[0].shape()));
+  return both[0] * both[1];
+}
+
 Tensor Ramp(const Tensor& x, double slope, double offset) {
   return Minimum(Relu(x * slope + offset), ScalarLike(x, 1));
 }
@@ -71,7 +89,7 @@ Tensor Softmax(const Tensor& x, int axis) {
 }
 
 Tensor LogSoftmax(const Tensor& x, int axis) {
-  return CallOne("log_softmax", {x}, {{"axis", axis}});
+  return CallOne("log_softmax", {x}, {{"axis", axis}, {"precise", 1}});
 }
 
 // Before opset 13, a row spans the axis and all later ones.
@@ -120,15 +138,11 @@ std::vector<Lowering> ActivationLowerings() {
        +[](Arguments& a) { return ops::Elu(a.x(), a.Real("alpha", 1), 1, 1); }},
       {"Celu", 12, "X", Celu},
       {"Selu", 6, "X", Selu},
-      {"Gelu", 20, "X",
-       +[](Arguments& a) {
-         return ops::Gelu(a.x(), a.Text("approximate", "none"));
-       }},
+      {"Gelu", 20, "X", Gelu},
+      {"GeGLU", 29, "A B", Gated<Gelu>},
       {"Sigmoid", 6, "X", +[](Arguments& a) { return ops::Sigmoid(a.x()); }},
-      {"Swish", 24, "X",
-       +[](Arguments& a) {
-         return a.x() * ops::Sigmoid(a.x() * a.Real("alpha", 1));
-       }},
+      {"Swish", 24, "X", Swish},
+      {"SwiGLU", 28, "A B", Gated<Swish>},
       {"HardSigmoid", 6, "X", HardSigmoid},
       {"HardSwish", 14, "X",
        +[](Arguments& a) { return a.x() * Ramp(a.x(), 1.0 / 6, 0.5); }},
@@ -138,7 +152,11 @@ std::vector<Lowering> ActivationLowerings() {
       {"Mish", 18, "X", Mish},
       {"Shrink", 9, "input", Shrink},
 
-      {"Softmax", 1, "input", AlongRows<Softmax>},
+      {.op = "Softmax",
+       .since = 1,
+       .inputs = "input",
+       .lower = AlongRows<Softmax>,
+       .keeps_unrounded = true},
       {"LogSoftmax", 1, "input", AlongRows<LogSoftmax>},
       {"Hardmax", 1, "input", AlongRows<Hardmax>},
       {"Dropout", 7, "data ratio? training_mode!?", Dropout, "Training mode"},

@@ -43,35 +43,64 @@ Tensor Repeated(const Tensor& shared, const SymInt& heads) {
   return ops::MergeAxes(Expand(Unsqueeze(shared, 2), shape), 1);
 }
 
-// What is added to the scores, which have the shape of `none`. The keys from
-// `past` on are hidden from earlier queries, if that is given.
-Tensor Bias(const Arguments& a, const Tensor& none,
-            const std::optional<SymInt>& past) {
+// How many keys a query sees on each side of its own position, if not all.
+struct Window {
+  std::optional<int64_t> before;
+  std::optional<int64_t> after;
+};
+
+absl::StatusOr<Window> ReadWindow(Arguments& a) {
+  const int64_t left = a.Int("left_window_size", -1);
+  const int64_t right = a.Int("right_window_size", -1);
+  if (left < -1 || right < -1) return Invalid("a window's size is below -1");
+  Window window;
+  if (left >= 0) window.before = left;
+  if (right >= 0) window.after = right;
+  if (a.Flag("is_causal")) window.after = 0;
+  return window;
+}
+
+// The input "attn_mask" as numbers to add to scores like `none`.
+Tensor AdditiveMask(const Arguments& a, const Tensor& none) {
+  const Tensor mask = a["attn_mask"];
+  Tensor bias = mask.dtype() == DType::kBool
+                    ? Where(mask, ScalarLike(none, 0), -kInfinity)
+                    : Cast(mask, none.dtype());
+  // It hides the keys that it does not reach.
+  if (a.opset() >= 24 && bias.rank() > 0) {
+    Shape after(bias.rank(), 0);
+    after.back() = none.shape().back() - bias.shape().back();
+    RETURN_IF_ERROR(a.Require(LessEqual(0, after.back()),
+                              "the mask is longer than the keys"));
+    bias = Pad(bias, Shape(bias.rank(), 0), after,
+               Literal::Float(bias.dtype(), -kInfinity));
+  }
+  return a.Aligned({none, bias}).back();
+}
+
+// What is added to the scores, which have the shape of `none`. The queries come
+// after `past` keys, or are the last of those in a cache that are no padding.
+Tensor Bias(const Arguments& a, const Tensor& none, const Window& window,
+            const SymInt& past) {
   const Shape last = {none.shape()[2], none.shape()[3]};
-  const Tensor zero = ScalarLike(none, 0);
-  Tensor bias = zero;
-  if (a.Given("attn_mask")) {
-    const Tensor mask = a["attn_mask"];
-    bias = mask.dtype() == DType::kBool ? Where(mask, zero, -kInfinity)
-                                        : Cast(mask, none.dtype());
-    if (a.opset() >= 24 && bias.rank() > 0 &&
-        Less(bias.shape().back(), last[1]).always()) {
-      Shape after(bias.rank(), 0);
-      after.back() = last[1] - bias.shape().back();
-      bias = Pad(bias, Shape(bias.rank(), 0), after,
-                 Literal::Float(bias.dtype(), -kInfinity));
-    }
-    bias = a.Aligned({none, bias}).back();
-  }
+  Tensor bias =
+      a.Given("attn_mask") ? AdditiveMask(a, none) : ScalarLike(none, 0);
   const Tensor key = Iota(a.builder(), last, 1);
-  if (past) {
-    const Tensor query = Iota(a.builder(), last, 0) + SizeLike(none, *past);
-    bias = Where(key <= query, bias, -kInfinity);
-  }
+  Tensor first_query = SizeLike(none, past);
   if (a.Given("nonpad_kv_seqlen")) {
     const Tensor lengths = ops::AlongAxis(
         a.Conform(a["nonpad_kv_seqlen"], 0, none.shape()[0]), 0, 4);
     bias = Where(key < lengths, bias, -kInfinity);
+    if (!a.Given("past_key")) first_query = lengths - SizeLike(none, last[0]);
+  }
+  const Tensor query = Iota(a.builder(), last, 0) + first_query;
+  if (window.before) {
+    bias =
+        Where(query - key <= SizeLike(none, *window.before), bias, -kInfinity);
+  }
+  if (window.after) {
+    bias =
+        Where(key - query <= SizeLike(none, *window.after), bias, -kInfinity);
   }
   return bias;
 }
@@ -95,14 +124,18 @@ Results Attention(Arguments& a) {
 
   const double cap = a.Real("softcap", 0);
   const int64_t shown = a.Int("qk_matmul_output_mode", 0);
-  const bool is_causal = a.Flag("is_causal");
+  ASSIGN_OR_RETURN(Window window, ReadWindow(a));
   const bool is_whole = cap == 0 && !a.Wants(3);
-  const bool node_is_causal = is_causal && is_whole && keys == fresh;
-  const bool has_bias = a.Given("attn_mask") || a.Given("nonpad_kv_seqlen") ||
-                        is_causal != node_is_causal;
-  const Tensor bias = Bias(
-      a, Expand(ScalarLike(query, 0), {size[0], size[1], size[2], keys}),
-      is_causal == node_is_causal ? std::nullopt : std::optional(keys - fresh));
+  const bool has_padding = a.Given("nonpad_kv_seqlen");
+  // The node's own triangle starts at the first key.
+  const bool node_is_causal =
+      is_whole && window.after == 0 && keys == fresh && !has_padding;
+  if (node_is_causal) window.after.reset();
+  const bool has_bias =
+      a.Given("attn_mask") || has_padding || window.before || window.after;
+  const Tensor bias =
+      Bias(a, Expand(ScalarLike(query, 0), {size[0], size[1], size[2], keys}),
+           window, keys - fresh);
   if (is_whole) {
     Attributes attributes = {{"causal", node_is_causal ? 1 : 0}};
     if (a.Has("scale")) attributes.Set("scale", a.Real("scale"));

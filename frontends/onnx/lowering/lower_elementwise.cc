@@ -1,5 +1,6 @@
 // Arithmetic, comparisons, logic and casts.
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <limits>
@@ -12,6 +13,7 @@
 #include "frontends/onnx/lowering/registry.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/views.h"
+#include "sdfg/ops/division.h"
 #include "sdfg/ops/formulas.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
@@ -60,13 +62,40 @@ Tensor IsInfinite(Arguments& a) {
          Equal(x, a.Flag("detect_negative", true) ? -kInfinity : never);
 }
 
+// A divisor that is known when compiling mostly needs no check in the call.
+absl::Status CheckDivisor(const Arguments& a, const Tensor& x,
+                          const Tensor& y) {
+  if (IsFloat(y.dtype())) return absl::OkStatus();
+  const auto may_be_zero = [](const SymInt& divisor) {
+    return divisor.Bounds().Contains(0);
+  };
+  if (a.value("B").IsKnown()) {
+    const absl::StatusOr<Shape> divisors = a.KnownSizes("B");
+    if (divisors.ok() && std::ranges::none_of(*divisors, may_be_zero)) {
+      return absl::OkStatus();
+    }
+  }
+  return ops::CheckDivisor(x, y);
+}
+
+Tensor Quotient(Arguments& a) {
+  const std::vector<Tensor> both = a.Aligned(a.All());
+  RETURN_IF_ERROR(CheckDivisor(a, both[0], both[1]));
+  return both[0] / both[1];
+}
+
 Tensor Modulo(Arguments& a) {
   const std::vector<Tensor> both = a.Aligned(a.All());
   const Tensor& divisor = both[1];
-  Tensor rest = Elementwise(kRem, both);
-  if (a.Flag("fmod")) return rest;
-  return Where(~Equal(rest, 0) & ((rest < 0) ^ (divisor < 0)), rest + divisor,
-               rest);
+  RETURN_IF_ERROR(CheckDivisor(a, both[0], divisor));
+  if (a.Flag("fmod")) return Elementwise(kRem, both);
+  const Tensor rest = ops::FlooredRemainder(both[0], divisor);
+  return IsFloat(rest.dtype()) ? Elementwise(kCopysign, {rest, divisor}) : rest;
+}
+
+Tensor Reciprocal(Arguments& a) {
+  RETURN_IF_ERROR(ops::RequireFloat(a.x()));
+  return 1.0 / a.x();
 }
 
 Tensor Power(Arguments& a) {
@@ -103,10 +132,28 @@ Tensor Shift(Arguments& a) {
   if (direction != "LEFT" && direction != "RIGHT") {
     return Invalid(Quoted(direction), " is no direction");
   }
-  if (IsSigned(both[0].dtype())) return Invalid("it takes unsigned integers");
-  const auto width = static_cast<double>(8 * ByteSize(both[0].dtype()));
-  return Where(both[1] < width,
-               Elementwise(direction == "LEFT" ? kShl : kShr, both), 0);
+  const Tensor& x = both[0];
+  const Tensor& count = both[1];
+  const auto width = static_cast<double>(8 * ByteSize(x.dtype()));
+  // Any other count leaves only what is shifted in.
+  const Tensor fits = (count >= 0) & (count < width);
+  if (direction == "LEFT") return Where(fits, Elementwise(kShl, both), 0);
+  return Where(fits, Elementwise(kShr, both), -Cast(x < 0, x.dtype()));
+}
+
+// A constant condition that is the same everywhere makes it a view.
+Tensor Selected(Arguments& a) {
+  const std::vector<Tensor> operands = a.Aligned(a.All());
+  Tensor result = Elementwise(kSelect, operands);
+  const auto* condition = a.value("condition").As<Value::Constant>();
+  if (!result.ok() || condition == nullptr) return result;
+  const auto holds = condition->array.elements<bool>();
+  if (std::ranges::count(holds, false) == 0) {
+    return Expand(operands[1], result.shape());
+  }
+  return std::ranges::count(holds, true) == 0
+             ? Expand(operands[2], result.shape())
+             : result;
 }
 
 Tensor Clip(Arguments& a) {
@@ -151,13 +198,15 @@ std::vector<Lowering> ElementwiseLowerings() {
       {"Abs", 6, "X", Plain<kAbs>},
       {"Neg", 6, "X", Plain<kNeg>},
       {"Sign", 9, "input", Sign},
-      {"Reciprocal", 6, "X", +[](Arguments& a) { return 1.0 / a.x(); }},
+      {"Reciprocal", 6, "X", Reciprocal},
       {"Floor", 6, "X", Plain<kFloor>},
       {"Ceil", 6, "X", Plain<kCeil>},
       {"Round", 11, "X", Plain<kRound>},
       {"Sqrt", 6, "X", Plain<kSqrt>},
       {"Exp", 6, "input", Plain<kExp>},
+      {"Expm1", 29, "input", Plain<kExpm1>},
       {"Log", 6, "input", Plain<kLog>},
+      {"Log1p", 29, "input", Plain<kLog1p>},
       {"Erf", 9, "input", Plain<kErf>},
       {"Sin", 7, "input", Plain<kSin>},
       {"Cos", 7, "input", Plain<kCos>},
@@ -175,7 +224,7 @@ std::vector<Lowering> ElementwiseLowerings() {
       {"Add", 7, "A B", Plain<kAdd>},
       {"Sub", 7, "A B", Plain<kSub>},
       {"Mul", 7, "A B", Plain<kMul>},
-      {"Div", 7, "A B", Plain<kDiv>},
+      {"Div", 7, "A B", Quotient},
       {"Mod", 10, "A B", Modulo},
       {"Pow", 7, "X Y", Power},
       {"Sum", 6, "data_0*", Chain<kAdd>},
@@ -191,7 +240,7 @@ std::vector<Lowering> ElementwiseLowerings() {
       {"GreaterOrEqual", 12, "A B", Swapped<kLe>},
       {"IsNaN", 9, "X", +[](Arguments& a) { return IsNan(a.x()); }},
       {"IsInf", 10, "X", IsInfinite},
-      {"Where", 9, "condition X Y", Plain<kSelect>},
+      {"Where", 9, "condition X Y", Selected},
 
       {"Not", 1, "X", Plain<kNot>},
       {"And", 7, "A B", Plain<kAnd>},

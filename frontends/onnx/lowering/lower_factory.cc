@@ -149,6 +149,11 @@ Tensor CosineWindow(Arguments& a, double c0, double c1, double c2) {
   return Cast(cos(angle * 2.0) * c2 - cos(angle) * c1 + c0, dtype);
 }
 
+Tensor HammingWindow(Arguments& a) {
+  if (a.opset() < 29) return CosineWindow(a, 25.0 / 46, 21.0 / 46, 0);
+  return CosineWindow(a, a.Real("alpha", 0.54F), a.Real("beta", 0.46F), 0);
+}
+
 }  // namespace
 
 std::vector<Lowering> FactoryLowerings() {
@@ -163,8 +168,7 @@ std::vector<Lowering> FactoryLowerings() {
       {"OneHot", 11, "indices depth! values", OneHot},
       {"HannWindow", 17, "size!",
        +[](Arguments& a) { return CosineWindow(a, 0.5, 0.5, 0); }},
-      {"HammingWindow", 17, "size!",
-       +[](Arguments& a) { return CosineWindow(a, 25.0 / 46, 21.0 / 46, 0); }},
+      {"HammingWindow", 17, "size!", HammingWindow},
       {"BlackmanWindow", 17, "size!",
        +[](Arguments& a) { return CosineWindow(a, 0.42, 0.5, 0.08); }},
   };

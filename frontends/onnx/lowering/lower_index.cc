@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "frontends/onnx/lowering/arguments.h"
 #include "frontends/onnx/lowering/layers.h"
 #include "frontends/onnx/lowering/registry.h"
@@ -14,6 +16,7 @@
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/checked_index.h"
+#include "sdfg/ops/division.h"
 #include "sdfg/ops/formulas.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
@@ -104,12 +107,59 @@ Tensor GatherElements(Arguments& a) {
                  {{"axis", axis}});
 }
 
-Attributes Merging(Arguments& a, int axis) {
-  Attributes attributes = {{"axis", axis}};
+// The mean of each element of `x` and its updates, where `add` scatters updates
+// by adding. The mean of integers is rounded down.
+Tensor ScatteredMean(
+    const Tensor& x, const Tensor& updates,
+    absl::FunctionRef<Tensor(const Tensor&, const Tensor&)> add) {
+  RETURN_IF_ERROR(x.status());
+  RETURN_IF_ERROR(updates.status());
+  if (x.dtype() == DType::kBool) return Invalid("bools have no mean");
+  const auto total = [&](const auto& part) {
+    return add(part(x), part(updates));
+  };
+  const Tensor count = total([](const Tensor& terms) {
+    return Expand(SizeLike(terms, 1), terms.shape());
+  });
+  if (IsFloat(x.dtype())) {
+    const Tensor sum =
+        total([](const Tensor& terms) { return Cast(terms, DType::kFloat64); });
+    return Cast(sum / Cast(count, DType::kFloat64), x.dtype());
+  }
+  // Long division of two digits, since the whole sum may overflow.
+  const DType wide = IsSigned(x.dtype()) ? DType::kInt64 : DType::kUint64;
+  const Tensor high = total([&](const Tensor& terms) {
+    const Tensor whole = Cast(terms, wide);
+    return Elementwise(ScalarOp::kShr, {whole, ScalarLike(whole, 32)});
+  });
+  const Tensor low = total([&](const Tensor& terms) {
+    return Cast(Cast(terms, DType::kUint32), wide);
+  });
+  const Tensor divisor = Cast(count, wide);
+  const Tensor carry = ops::FlooredRemainder(high, divisor);
+  return Cast(
+      (high - carry) / divisor * 0x1p32 + (carry * 0x1p32 + low) / divisor,
+      x.dtype());
+}
+
+// The library node `op`, which merges as the attribute "reduction" says.
+Tensor Scattered(Arguments& a, std::string_view op, const Tensor& x,
+                 const Tensor& updates, const Operands& positions, int axis) {
+  const auto scatter = [&](const Tensor& target, const Tensor& values,
+                           const std::string& combiner) {
+    Operands operands = {target, values};
+    operands.insert(operands.end(), positions.begin(), positions.end());
+    Attributes attributes = {{"axis", axis}};
+    if (combiner != "none") attributes.Set("combiner", combiner);
+    return CallOne(op, operands, attributes);
+  };
   const std::string reduction =
-      a.Choice("reduction", {"none", "add", "mul", "min", "max"});
-  if (reduction != "none") attributes.Set("combiner", reduction);
-  return attributes;
+      a.Choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  if (reduction != "mean") return scatter(x, updates, reduction);
+  return ScatteredMean(x, updates,
+                       [&](const Tensor& target, const Tensor& values) {
+                         return scatter(target, values, "add");
+                       });
 }
 
 Tensor Updates(const Arguments& a, const Shape& shape) {
@@ -124,10 +174,9 @@ Tensor Updates(const Arguments& a, const Shape& shape) {
 
 Tensor ScatterElements(Arguments& a) {
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(a.Int("axis", 0), a.x().rank()));
-  return CallOne(
-      "scatter_elements",
-      {a.x(), Updates(a, a["indices"].shape()), ElementPositions(a, axis)},
-      Merging(a, axis));
+  const Tensor updates = Updates(a, a["indices"].shape());
+  return Scattered(a, "scatter_elements", a.x(), updates,
+                   {ElementPositions(a, axis)}, axis);
 }
 
 // A tensor of positions for each of the first axes of the data, from the last
@@ -161,15 +210,28 @@ Tensor GatherPoints(Arguments& a) {
   return CallOne("gather", operands, {{"axis", 0}});
 }
 
+// Each point has no coordinates, and so stands for all of the data.
+Tensor ScatterWholes(Arguments& a, const Shape& points) {
+  const Tensor x = a.x();
+  Shape shape = points;
+  shape.insert(shape.end(), x.shape().begin(), x.shape().end());
+  const Tensor first = Expand(SizeLike(x, 0), points);
+  return Squeeze(
+      Scattered(a, "scatter", Unsqueeze(x, 0), Updates(a, shape), {first}, 0),
+      {0});
+}
+
 Tensor ScatterPoints(Arguments& a) {
   const Tensor x = a.x();
-  ASSIGN_OR_RETURN(Operands operands, Coordinates(a, 0));
   Shape shape = a["indices"].shape();
+  if (!shape.empty() && shape.back() == 0) {
+    return ScatterWholes(a, {shape.begin(), shape.end() - 1});
+  }
+  ASSIGN_OR_RETURN(const Operands positions, Coordinates(a, 0));
   shape.pop_back();
-  shape.insert(shape.end(), x.shape().begin() + std::ssize(operands),
+  shape.insert(shape.end(), x.shape().begin() + std::ssize(positions),
                x.shape().end());
-  operands.insert(operands.begin(), {x, Updates(a, shape)});
-  return CallOne("scatter", operands, Merging(a, 0));
+  return Scattered(a, "scatter", x, Updates(a, shape), positions, 0);
 }
 
 // A vector for each batch, shaped to broadcast against `like`.

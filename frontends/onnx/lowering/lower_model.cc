@@ -97,7 +97,7 @@ absl::StatusOr<Sdfg> Lower(const Model& model, int64_t nodes,
 absl::StatusOr<Sdfg> LowerModel(const Model& model,
                                 const OnnxOptions& options) {
   if (model.graph.outputs.empty()) return Invalid("the model has no outputs");
-  ASSIGN_OR_RETURN(const int64_t nodes, CheckModel(model));
+  ASSIGN_OR_RETURN(const int64_t nodes, CheckModel(model, options.last_change));
   ASSIGN_OR_RETURN(Assumptions assumptions,
                    Assumptions::For(model.graph, options));
   while (true) {

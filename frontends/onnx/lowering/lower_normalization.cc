@@ -140,11 +140,12 @@ Tensor UnitNorm(Arguments& a) {
 
 Tensor Standardize(Arguments& a) {
   const Tensor x = Wide(a.x());
-  const Attributes over = {{"axes", a.List("axes", Ints{0, 2, 3})},
+  const Axes axes = a.List("axes", Ints{0, 2, 3});
+  const Attributes over = {{"axes", axes.empty() ? AxesFrom(x, 0) : axes},
                            {"keep_axes", 1}};
   const Tensor centered = x - CallOne("mean", {x}, over);
-  return Cast(centered / (Sqrt(CallOne("var", {x}, over)) + 1e-9),
-              a.x().dtype());
+  const Tensor deviation = Sqrt(CallOne("var", {x}, over));
+  return Cast(centered / (deviation + a.Real("epsilon", 1e-9F)), a.x().dtype());
 }
 
 }  // namespace

@@ -24,14 +24,15 @@ Tensor Scaled(const Tensor& x, double factor) {
 }
 
 Tensor Gemm(Arguments& a) {
-  if (a["A"].rank() != 2 || a["B"].rank() != 2) {
+  const int rank = a["A"].rank();
+  if ((a.opset() < 29 ? rank != 2 : rank < 1) || a["B"].rank() != 2) {
     return Invalid("cannot multiply a ", ops::Describe(a["A"]), " by a ",
                    ops::Describe(a["B"]));
   }
   const Tensor weight = a.Flag("transB") ? a["B"] : Transpose(a["B"], 0, 1);
-  const Tensor x =
-      a.Conform(a.Flag("transA") ? Transpose(a["A"], 0, 1) : a["A"], 1,
-                weight.shape()[1]);
+  const bool is_transposed = a.Flag("transA") && rank > 1;
+  const Tensor x = a.Conform(is_transposed ? Transpose(a["A"], -2, -1) : a["A"],
+                             -1, weight.shape()[1]);
   const double alpha = a.Real("alpha", 1);
   const double beta = a.Real("beta", 1);
   const std::optional<Tensor> bias = beta == 0 ? std::nullopt : a.Optional("C");

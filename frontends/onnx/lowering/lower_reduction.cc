@@ -135,6 +135,12 @@ Tensor Cumulative(Arguments& a) {
   return is_reversed ? Flip(x, axis) : x;
 }
 
+Tensor RunningLogSumExp(Arguments& a) {
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(a.Int("axis", 0), a.x().rank()));
+  return CallOne("scan", {a.x()},
+                 {{"axis", axis}, {"combiner", std::string("logaddexp")}});
+}
+
 // `scores` is [n, classes, ...], and `labels` lacks the classes.
 Tensor LabelLoss(Arguments& a, const Tensor& scores, Tensor labels,
                  const std::optional<Tensor>& weights) {
@@ -178,7 +184,8 @@ Tensor LikelihoodLoss(Arguments& a) {
 }
 
 Results CrossEntropy(Arguments& a) {
-  const Tensor logs = CallOne("log_softmax", {a.x()}, {{"axis", 1}});
+  const Tensor logs =
+      CallOne("log_softmax", {a.x()}, {{"axis", 1}, {"precise", 1}});
   return std::vector{LabelLoss(a, logs, a["labels"], a.Optional("weights")),
                      logs};
 }
@@ -206,6 +213,7 @@ std::vector<Lowering> ReductionLowerings() {
       {"TopK", 10, "X K!", TopK},
       {"CumSum", 11, "x axis!", Cumulative<Combiner::kAdd>},
       {"CumProd", 26, "x axis!", Cumulative<Combiner::kMul>},
+      {"LogCumSumExp", 29, "X", RunningLogSumExp},
 
       {"NegativeLogLikelihoodLoss", 12, "input target weight?", LikelihoodLoss},
       {"SoftmaxCrossEntropyLoss", 12, "scores labels weights?", CrossEntropy},

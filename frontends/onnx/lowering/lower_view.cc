@@ -285,9 +285,10 @@ Tensor SpaceToDepth(Arguments& a) {
   const SymInt columns = FloorDiv(in[3], block);
   const Tensor x =
       a.Conform(a.Conform(a.x(), 2, rows * block), 3, columns * block);
-  const Tensor blocks =
-      Permute(Reshape(x, {in[0], in[1], rows, block, columns, block}),
-              {0, 3, 5, 1, 2, 4});
+  const Tensor blocks = Permute(
+      Reshape(x, {in[0], in[1], rows, block, columns, block}),
+      a.Choice("mode", {"DCR", "CRD"}) == "DCR" ? Axes{0, 3, 5, 1, 2, 4}
+                                                : Axes{0, 1, 3, 5, 2, 4});
   return Reshape(blocks, {in[0], in[1] * block * block, rows, columns});
 }
 

@@ -134,15 +134,24 @@ Results CausalConvolution(Arguments& a) {
     return Invalid("cannot convolve a ", ops::Describe(x), " with a ",
                    ops::Describe(weight));
   }
-  const SymInt kept = weight.shape()[2] - 1;
+  const int64_t dilation = a.Int("dilation", 1);
+  const SymInt kept = (weight.shape()[2] - 1) * dilation;
+  if (dilation < 1 || !kept.valid()) {
+    return Invalid("the dilation cannot be ", dilation);
+  }
   const Tensor past = a.Optional("past_state")
                           .value_or(Expand(ScalarLike(x, 0),
                                            {x.shape()[0], x.shape()[1], kept}));
   RETURN_IF_ERROR(past.status());
   RETURN_IF_ERROR(a.RequireEqual(past.shape().back(), kept));
   const Tensor all = Join(a, {past, x}, 2);
-  Tensor y = CallOne("convolution", {all, weight, a.Optional("bias")},
-                     {{"groups", weight.shape()[0].constant_term()}});
+  const Attributes attributes = {{"groups", weight.shape()[0].constant_term()},
+                                 {"dilation", Ints{dilation}}};
+  // No window fits in the state alone.
+  Tensor y = x.shape()[2] == 0
+                 ? x
+                 : CallOne("convolution", {all, weight, a.Optional("bias")},
+                           attributes);
   if (a.Choice("activation", {"none", "silu", "swish"}) != "none") {
     y = y * ops::Sigmoid(y);
   }
@@ -191,9 +200,19 @@ Results MaxPool(Arguments& a) {
 
 Tensor AveragePool(Arguments& a) {
   ASSIGN_OR_RETURN(Attributes window, PoolWindow(a));
-  return CallOne(
-      "avg_pool", {a.x()},
-      window.Set("count_include_pad", a.Int("count_include_pad", 0)));
+  const bool counts_padding = a.Flag("count_include_pad");
+  // With ceil_mode, the last window may reach beyond the padding. The suite
+  // counts that part for dilated windows. PyTorch, which has only the others,
+  // does not, and its exports must keep their meaning.
+  const auto is_dilated = [](int64_t step) { return step > 1; };
+  if (counts_padding &&
+      std::ranges::any_of(a.List("dilations", Ints()), is_dilated)) {
+    const Ints taps = a.List("kernel_shape");
+    const SymInt count = Product(Shape(taps.begin(), taps.end()));
+    window.Set("divisor", count.AsConstant().value_or(0));
+  }
+  return CallOne("avg_pool", {a.x()},
+                 window.Set("count_include_pad", counts_padding ? 1 : 0));
 }
 
 Tensor Power(const Tensor& x, double exponent) {

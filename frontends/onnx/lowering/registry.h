@@ -14,7 +14,7 @@
 namespace polyloom::onnx {
 
 // The last version of ONNX's own operators whose meanings are known.
-inline constexpr int64_t kNewestOpset = 27;
+inline constexpr int64_t kNewestOpset = 29;
 
 class Arguments;
 
@@ -35,6 +35,9 @@ struct Lowering {
   std::string_view limits;
   // Whether it is given float32 in place of halves.
   bool widens_halves = false;
+  // Whether such operators get its result before that is rounded to halves. It
+  // suits results that cannot overflow.
+  bool keeps_unrounded = false;
 };
 
 const std::map<std::string_view, Lowering>& Registry();

@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_FRONTENDS_ONNX_LOWERING_VALUE_H_
 #define POLYLOOM_FRONTENDS_ONNX_LOWERING_VALUE_H_
 
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -42,6 +43,9 @@ struct Value {
       content;
   // The inputs of the model on whose elements it depends.
   std::set<std::string_view> sources;
+  // For a view of halves, the float32 that they were rounded from, if it is
+  // kept.
+  std::optional<View> unrounded;
 };
 
 using Values = absl::StatusOr<std::vector<Value>>;
