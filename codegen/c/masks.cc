@@ -31,7 +31,7 @@ std::string Definition(std::string_view head,
   absl::StrAppend(&body, variants.empty() ? "\n" : "\n#else\n", otherwise,
                   variants.empty() ? "" : "\n#endif");
   return absl::StrCat(
-      "static inline ", head, " {",
+      "__attribute__((unused)) static inline ", head, " {",
       absl::StrReplaceAll(body, {{"\n#", "\n#"}, {"\n", "\n  "}}), "\n}\n\n");
 }
 
@@ -127,7 +127,7 @@ std::string MaskedLoad(Prelude& prelude, Type vector) {
                      MaskType(prelude, vector.lanes), " mask)"),
         Moves(vector,
               result + "__builtin_ia32_load$0_mask((void*)from, (raw){0}, $1);",
-              result + "__builtin_ia32_maskload$0((void*)from, $1);"),
+              result + "__builtin_ia32_maskload$0((const raw*)from, $1);"),
         absl::Substitute("if (!$0(~mask)) return *(const $1*)from;\n"
                          "$1 value = {0};\n"
                          "for (int i = 0; i < $2; ++i) {\n"
@@ -158,6 +158,13 @@ std::string MaskedStore(Prelude& prelude, Type vector) {
                          "}",
                          AnyLane(prelude, vector.lanes), type, vector.lanes,
                          prelude.TypeName({vector.dtype})));
+  });
+}
+
+std::string KeepScalar(Prelude& prelude) {
+  return prelude.Define("pl_keep_scalar", [] {
+    return Definition("void pl_keep_scalar(void)", {},
+                      "#ifndef __clang__\n__asm__ volatile(\"\");\n#endif");
   });
 }
 

@@ -22,6 +22,9 @@ std::string MaskedLoad(Prelude& prelude, Type vector);
 // void (uint64_t address, mask, vector)
 std::string MaskedStore(Prelude& prelude, Type vector);
 
+// void (void), which keeps GCC from vectorizing the loop around it.
+std::string KeepScalar(Prelude& prelude);
+
 }  // namespace polyloom::c
 
 #endif  // POLYLOOM_CODEGEN_C_MASKS_H_

@@ -13,6 +13,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "codegen/c/index.h"
+#include "codegen/c/masks.h"
 #include "codegen/c/tasklet.h"
 #include "sdfg/traverse.h"
 
@@ -51,13 +52,18 @@ bool ReordersFloatReduction(const Map& map) {
   return reorders;
 }
 
-bool TruncatesFloat(const Node& node) {
-  const auto* tasklet = node.As<Tasklet>();
-  return tasklet != nullptr &&
-         std::ranges::any_of(PostOrder(tasklet->value), [](const Scalar& part) {
-           return part.op() == ScalarOp::kCast && IsInteger(part.dtype()) &&
-                  IsFloat(part.operands()[0].dtype());
-         });
+// GCC's vectorizer takes a square root and a conversion to an integer for
+// operations that cannot trap, and runs them where their guard is false.
+bool MayLoseItsGuard(const Scalar& value, bool is_in_branch) {
+  const std::vector<Scalar> parts = PostOrder(value);
+  const auto is_at_risk = [](const Scalar& part) {
+    return part.op() == ScalarOp::kSqrt ||
+           (part.op() == ScalarOp::kCast && IsInteger(part.dtype()) &&
+            IsFloat(part.operands()[0].dtype()));
+  };
+  return std::ranges::any_of(parts, is_at_risk) &&
+         (is_in_branch ||
+          std::ranges::count(parts, ScalarOp::kSelect, &Scalar::op) > 0);
 }
 
 bool HasLet(const Body& body) {
@@ -133,6 +139,10 @@ void StatementPrinter::PrintScoped(const Body& body) {
 }
 
 void StatementPrinter::Visit(const Tasklet& tasklet) {
+  if (Prelude& prelude = function_.prelude();
+      !prelude.is_cuda() && MayLoseItsGuard(tasklet.value, is_guarded_)) {
+    out_.Line(KeepScalar(prelude), "();");
+  }
   PrintTasklet(function_, Substitute(tasklet, bindings_));
 }
 
@@ -157,19 +167,13 @@ void StatementPrinter::Visit(const Branch& branch) {
     if (condition.predicate().always()) return PrintScoped(branch.then_body);
     if (condition.predicate().never()) return PrintScoped(branch.else_body);
   }
-  const auto print_side = [&](const Body& side) {
-    // GCC takes that conversion for one that cannot trap, and would run it on
-    // both sides.
-    if (!function_.prelude().is_cuda() && condition.op() != ScalarOp::kHolds &&
-        std::ranges::any_of(side, TruncatesFloat)) {
-      out_.Line("__asm__ volatile(\"\");");
-    }
-    PrintBody(side);
-  };
+  const bool was_guarded = is_guarded_;
+  is_guarded_ |= condition.op() != ScalarOp::kHolds;
   out_.Open("if (", PrintScalar(function_, condition), ")");
-  print_side(branch.then_body);
+  PrintBody(branch.then_body);
   if (!branch.else_body.empty()) out_.Else();
-  print_side(branch.else_body);
+  PrintBody(branch.else_body);
+  is_guarded_ = was_guarded;
   out_.Close();
 }
 

@@ -63,6 +63,7 @@ class StatementPrinter {
   Function& function_;
   Writer& out_;
   Bindings bindings_;
+  bool is_guarded_ = false;  // Whether a branch on data is around.
 };
 
 // Declares `symbol` in the current block, with a value that is in its range.

@@ -59,9 +59,13 @@ class GraphPrinter {
         options_(options),
         weights_(weights),
         leader_(sdfg, prelude, {.strict = options.strict}),
-        out_(leader_.out()) {}
+        out_(leader_.out()),
+        may_fail_(std::ranges::count(sdfg.containers(), Role::kFault,
+                                     &Container::role) > 0) {}
 
   GraphText Print() && {
+    if (may_fail_)
+      out_.Line("__attribute__((unused)) bool pl_has_failed = false;");
     PrintBody(sdfg_.body);
     const std::string& suffix = options_.suffix;
     const bool shares_work = std::ranges::any_of(sdfg_.body, SharesWork);
@@ -148,10 +152,20 @@ class GraphPrinter {
     const bool is_balanced =
         std::ranges::count(SharedDimensions(node), Schedule::kBalanced,
                            &Dimension::schedule) > 0;
-    out_.Line("pl_share(pl_threads, pl_this, ", task, ", ",
+    const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
+    // What follows a failed check must not reach the caller's inputs and state.
+    const bool changes_input = std::ranges::any_of(
+        written,
+        [&](ContainerId id) { return sdfg_[id].role == Role::kInOut; });
+    out_.Line(changes_input && may_fail_ ? "if (!pl_has_failed) " : "",
+              "pl_share(pl_threads, pl_this, ", task, ", ",
               ValuesOf(leader_, bound), ", ",
               c::PrintIndex(leader_, SharedIterations(node)), ", ",
               is_balanced ? "true" : "false", ");");
+    for (const ContainerId id : written) {
+      if (sdfg_[id].role != Role::kFault) continue;
+      out_.Line("pl_has_failed |= *", leader_.NameOf(id), ";");
+    }
     ++tasks_;
   }
 
@@ -208,6 +222,7 @@ class GraphPrinter {
   const library::WeightsFile& weights_;
   c::Function leader_;
   c::Writer& out_;
+  const bool may_fail_;
   GraphText text_;
   int64_t tasks_ = 0;
   int64_t local_bytes_ = 0;

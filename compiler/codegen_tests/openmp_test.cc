@@ -1,3 +1,5 @@
+#include <array>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -141,6 +143,21 @@ TEST(KernelsTest, LargeLocalsAreInTheArenaOfTheirThread) {
   EXPECT_TRUE(MatchesInterpreter(sdfg));
   EXPECT_THAT(SourceOf(sdfg), HasSubstr("{pl_execute, 16000000, true}"));
   EXPECT_THAT(SourceOf(sdfg), HasSubstr("int32_t small[3]"));
+}
+
+TEST(KernelsTest, NoInputChangesAfterAFailedCheck) {
+  const TestLibrary library(Parse(R"(
+    inout x: int32[2]
+    fault large: bool[] offset(0)
+    x[0] = 7:int32
+    large[] max= 5:int32 < x[0]
+    x[1] = 7:int32)"));
+  std::array<int32_t, 2> x = {1, 1};
+  const int64_t shape = 2;
+  const polyloom_tensor input = {x.data(), POLYLOOM_INT32, 1, &shape};
+  EXPECT_EQ(library->run(library.model(), &input, nullptr, nullptr),
+            POLYLOOM_FAULT);
+  EXPECT_THAT(x, testing::ElementsAre(7, 1));
 }
 
 TEST(KernelsTest, EmptyGraphsAndTensors) {

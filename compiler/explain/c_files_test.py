@@ -15,9 +15,9 @@ LINE = {
     for number, text in enumerate(NESTS.read_text().splitlines(), 1)
     if (match := re.search(r"\S +// (\w+)$", text))
 }
-CPU = ("--cpu", "x86-64-v3")
-STRICT = (*CPU, "--fp", "strict")
-GPU = ("--target", "cuda", "--gpu", "sm_80")
+STRICT = ("--cpu", "x86-64-v3")
+CPU = (*STRICT, "--fp", "relaxed")
+GPU = ("--target", "cuda", "--gpu", "sm_80", "--fp", "relaxed")
 
 
 def polyloom(*arguments, status=0):
@@ -134,7 +134,8 @@ def test_says_what_is_fused_and_what_cannot_be():
 
 
 def test_other_reasons_against_vectors():
-    assert said("conditional", "not vectorized") == [
+    assert said("conditional", "vectorized") == ["4 lanes along i"]
+    assert said("rare", "not vectorized") == [
         "it runs under a condition on data"
     ]
     assert "through x in jumps" in said("interleaved", "not vectorized")[0]
@@ -144,12 +145,12 @@ def test_other_reasons_against_vectors():
 def test_blames_strictness_for_what_only_it_prevents():
     assert said("sum", "vectorized") == ["4 lanes along i"]
     assert said("sum", "not vectorized", STRICT)[0] == (
-        "--fp strict prevents it; without that: 4 lanes along i"
+        "strict floating point prevents it; with --fp relaxed: 4 lanes along i"
     )
     assert said("sum", "not parallel", STRICT) == [
         "iterations of i accumulate into the same s"
     ]
-    assert "--fp strict" in said("product", "not tiled", STRICT)[0]
+    assert "--fp relaxed" in said("product", "not tiled", STRICT)[0]
     assert report(STRICT)[LINE["prefix"]] == report(CPU)[LINE["prefix"]]
 
 
@@ -182,7 +183,7 @@ def test_agrees_with_the_code_that_compile_writes(flags, tmp_path):
     threaded = {
         int(line)
         for comments, body in kernels
-        if "pl_begin" in body
+        if "polyloom_begin" in body
         for line in re.findall(r"\.c:(\d+)", comments)
     }
     claimed = {

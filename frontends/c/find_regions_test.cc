@@ -136,6 +136,7 @@ TEST(GraphTest, SelectsOnlyBetweenReadsThatAreSureToHappen) {
       })"),
               HasSubstr(R"(
   a[i] = select(a[i] < b[i], a[i], b[i])
+  choice[] = 0.0
   if holds(i - 1 >= 0) {
     choice[] = b[i - 1]
   } else {

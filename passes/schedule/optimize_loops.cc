@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "passes/append.h"
 #include "passes/nest.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/schedule/matrix_product.h"
@@ -71,17 +72,18 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
   if (nests.size() > kMaxNests) {
     return Unsupported("the loop has more than ", kMaxNests, " statements");
   }
-  RecognizeReductions(sdfg, nests, options.float_mode);
+  std::vector<ContainerId> guarded =
+      RecognizeReductions(sdfg, nests, options.float_mode);
   const std::vector<ContainerId> scratch =
       Privatize(sdfg, nests, [&](ContainerId id) {
         return sdfg[id].role != Role::kTemporary ||
                usage.Readers(id).lower_bound(end) != usage.Readers(id).end() ||
                usage.Writers(id).lower_bound(end) != usage.Writers(id).end();
       });
-  RecognizeReductions(sdfg, nests, options.float_mode);
+  Append(guarded, RecognizeReductions(sdfg, nests, options.float_mode));
   if (options.float_mode == FloatMode::kRelaxed)
     SplitSumsOfProducts(sdfg, nests);
-  return rewrite({nests, scratch, run.front().location});
+  return rewrite({nests, scratch, run.front().location, guarded});
 }
 
 absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
@@ -100,6 +102,7 @@ absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
   RETURN_IF_ERROR(body.status());
   Scalarize(sdfg, run.scratch, *body);
   VectorizeMaps(sdfg, *body, options.target, options.float_mode);
+  StoreOnlyChanges(run.guarded, *body);
   return body;
 }
 

@@ -22,6 +22,8 @@ struct LoopRun {
   std::vector<Nest> nests;
   std::vector<ContainerId> scratch;  // What ApplyPlan() may shrink again.
   SourceLocation location;
+  // For StoreOnlyChanges(). A GPU copies back only what has changed.
+  std::vector<ContainerId> guarded;
 };
 using RunRewriter = absl::FunctionRef<absl::StatusOr<Body>(const LoopRun&)>;
 

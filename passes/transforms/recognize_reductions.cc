@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sdfg/masked.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
@@ -14,6 +15,11 @@ struct Update {
   Combiner combiner;
   Scalar term;
 };
+
+bool IsExtreme(const Tasklet& tasklet) {
+  return tasklet.output.reduction == Combiner::kMin ||
+         tasklet.output.reduction == Combiner::kMax;
+}
 
 // Whether another nest stores the element wherever `nest` might.
 bool IsStoredAnyway(const Nest& nest, const std::vector<Nest>& nests) {
@@ -129,21 +135,53 @@ void RecognizeReduction(Nest& nest, FloatMode float_mode) {
 
 }  // namespace
 
-void RecognizeReductions(const Sdfg& sdfg, std::vector<Nest>& nests,
-                         FloatMode float_mode) {
+std::vector<ContainerId> RecognizeReductions(const Sdfg& sdfg,
+                                             std::vector<Nest>& nests,
+                                             FloatMode float_mode) {
+  const std::vector<Nest> given = nests;
+  std::vector<ContainerId> guarded;
   for (Nest& nest : nests) {
-    const Memlet& output = nest.tasklet.output;
-    if (!output.reduction && output.predicate.always() && nest.condition &&
-        (MayStoreAgain(sdfg[output.container]) ||
-         IsStoredAnyway(nest, nests))) {
-      ConvertCondition(nest);
+    const Memlet output = nest.tasklet.output;
+    if (output.reduction || !output.predicate.always()) continue;
+    if (nest.condition) {
+      Nest converted = nest;
+      ConvertCondition(converted);
+      RecognizeReduction(converted, float_mode);
+      if (converted.condition || MayStoreAgain(sdfg[output.container]) ||
+          IsStoredAnyway(nest, given)) {
+        nest = std::move(converted);
+        continue;
+      }
+      if (IsExtreme(converted.tasklet)) {
+        guarded.push_back(output.container);
+        nest = std::move(converted);
+        continue;
+      }
     }
+    RecognizeReduction(nest, float_mode);
   }
-  for (Nest& nest : nests) {
-    const Memlet& output = nest.tasklet.output;
-    if (!output.reduction && output.predicate.always()) {
-      RecognizeReduction(nest, float_mode);
+  return guarded;
+}
+
+void StoreOnlyChanges(absl::Span<const ContainerId> containers, Body& body) {
+  for (Node& node : body) {
+    for (Body* inner : BodiesOf(node)) StoreOnlyChanges(containers, *inner);
+    const auto* tasklet = node.As<Tasklet>();
+    if (tasklet == nullptr || !IsExtreme(*tasklet) ||
+        std::ranges::count(containers, tasklet->output.container) == 0) {
+      continue;
     }
+    const Scalar& term = tasklet->value;
+    Memlet element = tasklet->output;
+    const bool is_min = std::exchange(element.reduction, {}) == Combiner::kMin;
+    const Scalar old = Scalar::Read(element, term.dtype());
+    Scalar changes = Scalar::Apply(ScalarOp::kLt,
+                                   {is_min ? term : old, is_min ? old : term});
+    if (IsFloat(term.dtype())) {
+      changes = Scalar::Apply(
+          ScalarOp::kOr, {changes, Scalar::Apply(ScalarOp::kNe, {term, term})});
+    }
+    node = {Branch{std::move(changes), {node}}, node.location};
   }
 }
 

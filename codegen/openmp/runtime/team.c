@@ -184,11 +184,9 @@ static void pl_serve(pl_team* team, int32_t thread, int64_t seconds) {
 }
 
 // Runs `count` iterations of a kernel. Without a team, the caller does it all.
-__attribute__((noinline)) static void pl_share(pl_team* team, const void* call,
-                                               pl_task* task,
-                                               const int64_t* values,
-                                               int64_t count,
-                                               bool is_balanced) {
+__attribute__((noinline, unused)) static void pl_share(
+    pl_team* team, const void* call, pl_task* task, const int64_t* values,
+    int64_t count, bool is_balanced) {
   if (count <= 0) return;
   pl_part part = {call, values, team ? team->locals : 0, 0, 0, count};
   if (!team || team->threads == 1 || count == 1) {

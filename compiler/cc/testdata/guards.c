@@ -14,6 +14,7 @@ static double x[N], y[N], z[N];
 static int counts[N];
 static const float gains[1024] = {0.25f, 0.5f, 1};
 static const float peak = 2;
+static const int shortest[200][200] = {{0}};
 
 #define KERNEL __attribute__((noinline)) void
 
@@ -25,6 +26,13 @@ KERNEL Clamp(int n, float* v) {
 KERNEL RaisePeak(int n, const float* v, float* most) {
   for (int i = 0; i < n; i++)
     if (*most < v[i]) *most = v[i];
+}
+
+KERNEL Relax(int n, int d[n][n]) {
+  for (int k = 0; k < n; k++)
+    for (int i = 0; i < n; i++)
+      for (int j = 0; j < n; j++)
+        if (d[i][k] + d[k][j] < d[i][j]) d[i][j] = d[i][k] + d[k][j];
 }
 
 KERNEL AddWhere(int n, const int* wanted, const short* from, float* to) {
@@ -103,6 +111,7 @@ static void* Fenced(int bytes) {
 int main(void) {
   Clamp(1024, (float*)gains);
   RaisePeak(1024, gains, (float*)&peak);
+  Relax(200, (int (*)[200])shortest);
   short* from = Fenced(37 * sizeof *from);
   float* to = Fenced(37 * sizeof *to);
   for (int i = 0; i < 37; i++) counts[i] = from[i] = i % 3;

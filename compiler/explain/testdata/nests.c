@@ -97,6 +97,11 @@ void Conditional(int n, const double* x, double* y) {
     if (x[i] > 0) y[i] = 1;  // conditional
 }
 
+void Rare(int n, const double* x, double* y) {
+  for (int i = 0; i < n; i++)
+    if (x[i] > 0) y[i] = sin(x[i]);  // rare
+}
+
 void Sines(int n, double* x) {
   for (int i = 0; i < n; i++) x[i] = sin(x[i]);  // sines
 }
