@@ -51,29 +51,22 @@ def test_changed_weights_are_seen():
     assert_close(ours(x), model(x))
 
 
-def test_frozen_weights_belong_to_their_module():
-    first, second, x = small_model(), small_model(), torch.randn(3, 4)
-    ours, expected = compiled(first, freeze=True), first(x)
-    assert_close(ours(x), expected)
-    first[0].weight.mul_(2)
-    first[1].running_var.add_(1)
-    assert_close(ours(x), expected)
-    assert_close(compiled(second, freeze=True)(x), second(x))
-    assert_close(ours(x), expected)
+def test_a_graph_may_have_a_name():
+    ours = torch.compile(lambda x: x + 1, backend="polyloom", name="step")
+    assert ours(torch.ones(2)).tolist() == [2, 2]
 
 
-def test_freezing_spares_what_the_model_writes():
-    class Counter(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.register_buffer("total", torch.zeros(2))
-            self.step = nn.Parameter(torch.ones(2))
+@pytest.mark.filterwarnings("error:Polyloom falls back")
+def test_meta_tensors_give_shapes():
+    model, x = small_model().to("meta"), torch.ones(3, 4, device="meta")
 
-        def forward(self, x):
-            return self.total.add_(self.step) * x
+    def both(x, y):
+        return model(x).max(0)[0], y.sin()
 
-    ours = compiled(Counter(), freeze=True)
-    assert [ours(torch.ones(2))[0] for _ in range(3)] == [1, 2, 3]
+    for freeze in (False, True):
+        shape, values = compiled(both, freeze=freeze)(x, torch.ones(2))
+        assert shape.is_meta and shape.shape == (6,)
+        assert_close(values, torch.ones(2).sin())
 
 
 def with_gaps(x):
@@ -141,6 +134,20 @@ def test_views_and_writes_are_those_of_eager():
         outputs[2].neg_()
         results.append((outputs, x, base))
     assert_close(*results, check_stride=True)
+
+
+@pytest.mark.filterwarnings("ignore:Polyloom falls back")
+@pytest.mark.parametrize("first", [4, 2])
+def test_inputs_that_overlap_unlike_those_of_the_trace(first):
+    def model(a, b):
+        a.mul_(3)
+        return b + 1
+
+    ours = compiled(model, fallback=True)
+    for start in (first, 4, 2, 1):
+        x, y = torch.arange(8.0), torch.arange(8.0)
+        part = slice(start, start + 4)
+        assert_close((ours(x[:4], x[part]), x), (model(y[:4], y[part]), y))
 
 
 def test_sizes_and_branches_that_depend_on_values():

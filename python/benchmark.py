@@ -1,6 +1,6 @@
 """Times what the package adds around compiled code.
 
-tools/bazel run //python:benchmark -- calls threads cache
+tools/bazel run //python:benchmark -- calls freeze threads cache
 """
 
 import argparse
@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 import polyloom
+from polyloom import _weights
 
 
 def _microseconds(function: Callable[[], Any], calls: int) -> float:
@@ -43,6 +44,16 @@ def calls() -> None:
     }
     for name, case in cases.items():
         print(f"{name}: {_microseconds(case, 2000):.1f} us")
+
+
+def freeze() -> None:
+    """The check that frozen weights have not changed, for ResNet-50's."""
+    import torchvision
+
+    weights = list(torchvision.models.resnet50().state_dict().values())
+    watch = _weights.Watch(range(len(weights)), weights)
+    check = _microseconds(lambda: watch.changed(weights), 1000)
+    print(f"checking {len(weights)} weights: {check:.0f} us")
 
 
 def threads() -> None:
@@ -76,7 +87,7 @@ def cache() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (calls, threads, cache)}
+    parts = {part.__name__: part for part in (calls, freeze, threads, cache)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     with tempfile.TemporaryDirectory() as folder, torch.no_grad():

@@ -59,5 +59,6 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro.
   polyloom::python::BindSdfg(module);
   polyloom::python::BindBuilder(module);
   polyloom::python::BindTorchGraph(module);
+  polyloom::python::BindSnapshot(module);
   polyloom::python::BindProgram(module);
 }

@@ -70,6 +70,7 @@ inline SourceLocation ToSourceLocation(Location location) {
 void BindSdfg(nb::module_& module);
 void BindBuilder(nb::module_& module);
 void BindTorchGraph(nb::module_& module);
+void BindSnapshot(nb::module_& module);
 void BindProgram(nb::module_& module);
 
 }  // namespace polyloom::python

@@ -120,6 +120,8 @@ class _Torch(Family):
     def to_device(self, array: Any, device: Any) -> Any:
         if array.layout != self.torch.strided:
             raise _core.UnsupportedError("sparse tensors are not supported")
+        if array.is_meta:
+            raise _core.UnsupportedError("a meta tensor has no elements")
         array = array.to(device).resolve_neg().contiguous()
         # Kernels on a GPU load 16 aligned bytes at a time.
         if device.type == "cuda" and array.data_ptr() % 16 != 0:
@@ -186,6 +188,14 @@ def to_core(array: Any) -> _core.Array:
     if address == 0 and math.prod(shape) > 0:
         raise _core.UnsupportedError(f"a {type(array)} has no plain elements")
     return _core.Array.copy_of((address, dtype, shape))
+
+
+def extent(tensor: Any) -> int:
+    """The number of bytes that a tensor spans, gaps included."""
+    if tensor.is_contiguous():  # Also if it is empty.
+        return int(tensor.nbytes)
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    return int(tensor.itemsize * (1 + sum((n - 1) * x for n, x in steps)))
 
 
 def overlap(a: Any, b: Any) -> bool:

@@ -5,17 +5,19 @@ import dataclasses
 import functools
 import operator
 import warnings
-import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch._aot_autograd import descriptors
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
+from torch.utils import _pytree as pytree
 
-from polyloom import _arrays, _core, _decompose, _fx
+from polyloom import _aliasing, _arrays, _core, _decompose, _fx, _weights
 from polyloom._executable import Executable
+from polyloom._freeze import FrozenGraph
 from polyloom._options import FallbackWarning, Options
 from polyloom._partition import Segment, partition
 
@@ -28,23 +30,26 @@ def backend(
     *,
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,  # Inductor's presets mean nothing here.
+    name: str | None = None,  # PyTorch itself labels its logs with it.
 ) -> Function:
     settings = dict(options or {})
     known = ["fallback", "freeze", *vars(Options())]
     if unknown := settings.keys() - known:
         raise ValueError(f"{sorted(unknown)} are not among the options {known}")
     fallback = settings.pop("fallback", True)
-    frozen = _weight_positions(module) if settings.pop("freeze", False) else []
+    freeze = settings.pop("freeze", False)
     if any(getattr(value, "is_cuda", False) for value in example_inputs):
         settings.setdefault("target", "cuda")
-    compiler = _Compiler(Options(**settings), fallback, frozen)
+    compiler = _Compiler(
+        Options(**settings), fallback, freeze, _weight_positions(module)
+    )
     with _nearest_resize_kept_whole():
         compiled: Function = aot_autograd(
             fw_compiler=compiler.forward,
             bw_compiler=compiler.backward,
             inference_compiler=compiler.inference,
         )(module, example_inputs)
-    return compiled
+    return compiler.guard_overlaps(compiled, module, example_inputs)
 
 
 def _weight_positions(module: fx.GraphModule) -> list[int]:
@@ -92,10 +97,49 @@ def _nearest_resize_kept_whole() -> Iterator[None]:
             op._dispatch_cache.clear()
 
 
-def _boxed(function: Function) -> Function:
+def _input_facts(module: fx.GraphModule) -> Iterator[tuple[int | None, bool]]:
+    """For each input of AOTAutograd's graph: Dynamo's, and if it is written."""
+    facts = torch._guards.TracingContext.get().fw_metadata
+    assert facts is not None
+    kinds = [
+        x.meta.get("desc") for x in module.graph.find_nodes(op="placeholder")
+    ]
+    merged = descriptors.ViewBaseAOTInput, descriptors.SyntheticBaseAOTInput
+    is_renumbered = any(isinstance(kind, merged) for kind in kinds)
+    written = {i for i, x in enumerate(facts.input_info) if x.mutates_data}
+    for i, kind in enumerate(kinds, start=-len(facts.tokens)):
+        if isinstance(kind, descriptors.PlainAOTInput):
+            yield kind.idx, (i if is_renumbered else kind.idx) in written
+        else:  # Inputs are merged only if one of them is written.
+            yield None, isinstance(kind, merged)
+
+
+def _operator_calls(module: fx.GraphModule) -> set[fx.Node]:
+    return {x for x in _fx.calls_of(module) if x.target is not operator.getitem}
+
+
+def _meta_calls(module: fx.GraphModule) -> set[fx.Node]:
+    """Their tensors have no elements, so there is nothing to compile."""
+    return {
+        node
+        for node in _operator_calls(module)
+        if any(map(_is_meta, [node, *node.all_input_nodes]))
+    }
+
+
+def _is_meta(node: fx.Node) -> bool:
+    values = pytree.tree_leaves(_fx.traced(node))
+    return any(
+        isinstance(x, torch.Tensor) and x.device.type == "meta" for x in values
+    )
+
+
+def _boxed(function: Function, written_weights: Sequence[int] = ()) -> Function:
     """AOTAutograd's convention, in which the callee owns its arguments."""
 
     def call(arguments: list[Any]) -> Any:
+        for position in written_weights:
+            _weights.note_write(arguments[position])
         return function(*arguments)
 
     call._boxed_call = True  # type: ignore[attr-defined]
@@ -108,10 +152,15 @@ class _Compiler:
 
     options: Options
     fallback: bool
-    frozen: Collection[int]
+    freeze: bool
+    # Positions among the inputs of Dynamo's graph.
+    weights: Collection[int]
+    # None stands for inputs that AOTAutograd has merged since they overlap.
+    written: set[int | None] = dataclasses.field(default_factory=set)
 
     def forward(self, module: fx.GraphModule, _: Any) -> Function:
-        return _boxed(self._build(module, self._prepare(module, True), {}))
+        function = self._build(module, self._prepare(module, True), {})
+        return self._noting_writes(module, function)
 
     def backward(self, module: fx.GraphModule, _: Any) -> Function:
         # Dynamo has made its guards by now.
@@ -120,50 +169,86 @@ class _Compiler:
     def inference(self, module: fx.GraphModule, _: Any) -> Function:
         eager = self._prepare(module, True)
         inputs = module.graph.find_nodes(op="placeholder")
-        facts = torch._guards.TracingContext.get().fw_metadata
-        positions = [
-            position
-            for position, node in enumerate(inputs)
-            if getattr(node.meta.get("desc"), "idx", None) in self.frozen
-            and not (facts and facts.input_info[position].mutates_data)
-            and not has_free_symbols(_fx.traced(node))
-        ]
-        if not positions:
-            return _boxed(self._build(module, eager, {}))
 
-        # Dynamo reuses a graph for every module of the same class.
-        functions: dict[tuple[int, ...], Function] = {}
+        def build(tensors: Mapping[int, torch.Tensor]) -> Function:
+            known = {inputs[i]: (inputs[i].name, x) for i, x in tensors.items()}
+            return self._build(module, eager, known)
+
+        constant = [
+            i
+            for i, (source, is_written) in enumerate(_input_facts(module))
+            if self.freeze
+            and not is_written
+            and self._is_weight(inputs[i], source)
+            and not has_free_symbols(_fx.traced(inputs[i]))
+        ]
+        function = FrozenGraph(constant, build) if constant else build({})
+        return self._noting_writes(module, function)
+
+    def guard_overlaps(
+        self, compiled: Function, eager: Function, examples: Sequence[Any]
+    ) -> Function:
+        """Runs `eager` where the inputs overlap unlike the examples."""
+        written = self.written
+        positions = [
+            i
+            for i in _aliasing.plain_tensors(examples)
+            if i in written or i not in self.weights
+        ]
+        if None in written:
+            holds = _aliasing.share_as(examples)
+        elif written and len(positions) > 1:
+            holds = _aliasing.are_apart(positions, written)
+        else:
+            return compiled
 
         def call(*arguments: Any) -> Any:
-            tensors = [arguments[position] for position in positions]
-            key = tuple(map(id, tensors))
-            if key not in functions:
-                weights = {
-                    inputs[position]: (inputs[position].name, tensor)
-                    for position, tensor in zip(positions, tensors, strict=True)
-                }
-                functions[key] = self._build(module, eager, weights)
-                for tensor in tensors:
-                    weakref.finalize(tensor, functions.pop, key, None)
-            return functions[key](*arguments)
+            if holds(arguments):
+                return compiled(*arguments)
+            self._fall_back(
+                "the graph writes to inputs that overlap otherwise than they "
+                "did when it was traced"
+            )
+            return eager(*arguments)
 
-        return _boxed(call)
+        return call
+
+    def _is_weight(self, node: fx.Node, source: int | None) -> bool:
+        """Only one with elements to fold counts."""
+        return (
+            source in self.weights
+            and getattr(_fx.traced(node), "layout", None) == torch.strided
+            and not _is_meta(node)
+        )
+
+    def _noting_writes(
+        self, module: fx.GraphModule, function: Function
+    ) -> Function:
+        inputs = module.graph.find_nodes(op="placeholder")
+        weights = []
+        for i, (source, is_written) in enumerate(_input_facts(module)):
+            if is_written:
+                self.written.add(source)
+                if self._is_weight(inputs[i], source):
+                    weights.append(i)
+        return _boxed(function, weights)
 
     def _prepare(
         self, module: fx.GraphModule, may_guard: bool
     ) -> Collection[fx.Node]:
         """Returns the calls that have to run in eager."""
+        if _meta_calls(module) == _operator_calls(module):
+            return _operator_calls(module)
         try:
             refused = _decompose.decompose(module, may_guard)
         except _core.Error as error:
             self._fall_back(f"this graph cannot be compiled: {error}")
-            return {
-                node
-                for node in _fx.calls_of(module)
-                if node.target is not operator.getitem
-            }
+            return _operator_calls(module)
+        shapes_only = _meta_calls(module)
         places: dict[str, str] = {}
         for node, reason in refused.items():
+            if node in shapes_only:
+                continue
             file, line, _ = _fx.location(node)
             name = _fx.operator_name(node)
             places.setdefault(
@@ -173,7 +258,7 @@ class _Compiler:
         if places:
             listing = "".join(f"\n  {x}{place}" for x, place in places.items())
             self._fall_back(f"these operators cannot be compiled:{listing}")
-        return refused
+        return shapes_only.union(refused)
 
     def _fall_back(self, problem: str) -> None:
         if not self.fallback:

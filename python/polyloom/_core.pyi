@@ -152,6 +152,7 @@ class Call:
         blocks: Sequence[Block] = (),
         returns_list: bool = False,
         location: _Location = ...,
+        origin: str = "",
     ) -> None: ...
 
 class Block:
@@ -176,6 +177,7 @@ class Symbols:
     def parse(self, size: str, /) -> SymInt: ...
 
 class Graph:
+    omits_idle_contiguous: bool
     def add_input(self, name: str, /) -> None: ...
     def add_weight(
         self,
@@ -203,11 +205,22 @@ class Graph:
     def add_update(self, target: str, source: str, /) -> None: ...
     def translate_script(self) -> Graph: ...
     def find_unsupported(self) -> dict[int, str]: ...
-    def lower(self) -> tuple[Sdfg, bool]:
-        """Also whether the strides of the inputs may decide the results."""
+    def lower(self) -> tuple[Sdfg, list[int]]:
+        """Also the inputs whose strides may decide the results."""
 
-def read_pt2(path: str, /) -> tuple[Sdfg, bool]:
+def read_pt2(path: str, /) -> tuple[Sdfg, list[int]]:
     """Returns what Graph.lower() does."""
+
+# bindings/snapshot.cc
+
+class Snapshot:
+    """A copy of some memory, which the caller keeps alive."""
+
+    def __init__(self, spans: Sequence[tuple[int, int]], /) -> None:
+        """Takes the address and the number of bytes of each part."""
+
+    def changed(self) -> list[int]:
+        """The positions of the parts that differ from their copies."""
 
 # bindings/program.cc
 
