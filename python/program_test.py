@@ -226,6 +226,21 @@ def test_libraries_pass_between_command_and_module(tmp_path):
     assert loaded(torch.ones(3)).tolist() == [4, 4, 4]
 
 
+def test_a_library_of_the_command_writes_only_row_major_inputs(tmp_path):
+    class Model(nn.Module):
+        def forward(self, x):
+            return x.contiguous().relu_()
+
+    x = -torch.ones(3, 3)
+    torch.export.save(torch.export.export(Model(), (x,)), tmp_path / "a.pt2")
+    command = [runfiles.path("compiler/compiler"), "compile", "a.pt2"]
+    subprocess.run([*command, "-o", "a.so"], cwd=tmp_path, check=True)
+    loaded = polyloom.load(tmp_path / "a.so")
+    with pytest.raises(polyloom.Error, match="strides of its example"):
+        loaded(x.t())
+    assert loaded(x).eq(0).all() and x.eq(0).all()
+
+
 def test_buffers_are_state(tmp_path):
     model, x = Counter(), torch.ones(3)
     program = polyloom.compile(model, x)

@@ -86,17 +86,12 @@ class ThroughAReshape(torch.nn.Module):
         return x + 1
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_strides_are_checked_for_files_and_scripts(tmp_path):
+def test_strides_are_checked_for_files(tmp_path):
     model, path = ThroughAReshape(), tmp_path / "model.pt2"
     exported = torch.export.export(model, (torch.ones(3, 3),))
     torch.export.save(exported, path)
     exported.example_inputs = None
-    for program in (
-        polyloom.compile(path),
-        polyloom.compile(exported),
-        polyloom.compile(torch.jit.script(model), torch.ones(3, 3)),
-    ):
+    for program in (polyloom.compile(path), polyloom.compile(exported)):
         assert program(torch.ones(3, 3)).eq(1).all()
         with pytest.raises(polyloom.Error, match="strides of its example"):
             program(torch.ones(3, 3).t())
@@ -113,13 +108,11 @@ class TwoViews(torch.nn.Module):
         return self.flat * 2
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_changed_buffer_with_a_second_view_is_refused(tmp_path):
     x, path = torch.ones(2), tmp_path / "model.pt2"
     torch.export.save(torch.export.export(TwoViews(), (x,)), path)
-    for model in (path, torch.jit.script(TwoViews())):
-        with pytest.raises(polyloom.Error, match="shares memory with another"):
-            polyloom.compile(model, x)
+    with pytest.raises(polyloom.Error, match="shares memory with another"):
+        polyloom.compile(path)
 
 
 def test_a_file_cannot_have_a_module_imported(tmp_path):

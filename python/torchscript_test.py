@@ -2,6 +2,8 @@
 
 import copy
 import enum
+import math
+import operator
 
 import pytest
 import torch
@@ -192,3 +194,106 @@ def growing(x: Tensor):
 def test_what_could_be_wrong_is_refused(function, cause):
     with pytest.raises(polyloom.Error, match=cause):
         polyloom.compile(torch.jit.script(function), (torch.ones(2, 3),))
+
+
+def test_strides_that_decide_aliasing_are_checked():
+    @torch.jit.script
+    def f(x: Tensor, y: Tensor):
+        return x.contiguous().zero_() + y
+
+    x = torch.ones(3, 3)
+    program = polyloom.compile(f, (x, x.clone()))
+    assert program(x.clone(), x.t()).eq(1).all()
+    with pytest.raises(polyloom.Error, match="strides of its example"):
+        program(x.t(), x.clone())
+
+
+class TwoViews(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("rows", torch.zeros(2, 2))
+        self.register_buffer("flat", self.rows.view(-1))
+
+    def forward(self, x):
+        self.rows.add_(x)
+        return self.flat * 2
+
+
+def test_a_changed_buffer_with_a_second_view_is_refused():
+    with pytest.raises(polyloom.Error, match="shares memory with another"):
+        polyloom.compile(torch.jit.script(TwoViews()), torch.ones(2))
+
+
+def by_a_branch(x):
+    rows, _ = x.shape
+    return x * 2 if rows + 1 > 3 else x * 3
+
+
+def by_a_loop(x):
+    return sum(x[i] for i in range(x.size(0)))
+
+
+def is_tall(x):
+    return x.shape[0] > 2
+
+
+class ByLength(nn.Module):
+    def forward(self, x):
+        return x / len(x)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        by_a_branch,
+        by_a_loop,
+        nn.Sequential(nn.ReLU(), ByLength()),
+        lambda x: x * 2 if is_tall(x) else x * 3,
+        lambda x: x / math.sqrt(x.numel()),
+        lambda x: x + torch.tensor(x.shape[0]),
+        lambda x: x / operator.length_hint(x),
+        eval("lambda x: x / len(x)"),
+    ],
+)
+def test_a_trace_that_has_fixed_a_size_takes_no_other(model):
+    x, taller = torch.randn(2, 3), torch.randn(5, 3)
+    traced = torch.jit.trace(model, x)
+    cause = r"holds only for the sizes.*(_test\.py|<string>):\d+"
+    with pytest.raises(polyloom.UnsupportedError, match=cause):
+        polyloom.compile(traced, x, dynamic_shapes=({0: Dim("rows")},))
+    with pytest.raises(polyloom.UnsupportedError, match=cause):
+        polyloom.compile(traced, taller)
+    program = check(traced, (x,), dynamic_shapes=({0: Dim.AUTO},))
+    with pytest.raises(polyloom.Error, match=r"must be float32\[2, 3\]"):
+        program(taller)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_trace_follows_sizes_into_operators():
+    def model(x):
+        rows, columns = x.shape
+        assert columns == 4
+        if len(x.shape) != 2 or rows > 100:
+            raise ValueError(f"cannot take {rows} rows")
+        if x.dim() == 2:
+            flat = x.reshape((rows * 2, -1))
+        else:
+            flat = x.reshape(len(x), -1)
+        return flat[: rows - 1] / columns + torch.ones(size=x.shape[:1]).sum()
+
+    x = torch.randn(5, 4)
+    program = polyloom.compile(
+        torch.jit.trace(model, torch.randn(3, 4)),
+        torch.randn(4, 4),
+        dynamic_shapes=({0: Dim("rows", min=2)},),
+    )
+    torch.testing.assert_close(program(x), model(x))
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_saved_trace_has_forgotten_its_sizes(tmp_path):
+    x, path = torch.randn(2, 3), str(tmp_path / "traced.pt")
+    torch.jit.trace(ByLength(), x).save(path)
+    with pytest.warns(UserWarning, match="holds only for the sizes"):
+        check(torch.jit.load(path), (x,))

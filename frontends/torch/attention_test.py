@@ -60,6 +60,18 @@ def test_attention_of_any_length(path):
         testing.assert_matches(path, model, inputs)
 
 
+def test_keys_and_values_whose_lengths_tracing_does_not_relate(path):
+    def inputs(*lengths):
+        return randoms(*((2, 3, length, 8) for length in lengths))
+
+    sizes = ({2: Dim.AUTO},) * 3
+    testing.export(attention, inputs(4, 5, 5), path, dynamic_shapes=sizes)
+    testing.assert_matches(path, attention, inputs(33, 63, 63))
+    for values in (6, 8):
+        with pytest.raises(testing.RefusedError, match="do not match"):
+            testing.run(path, inputs(4, 7, values))
+
+
 def test_the_fast_path_of_transformers(check):
     def model(x, y, qkv, w, b, padding, causal):
         projections = (qkv, b.flatten()[:24], w[0], b[3])

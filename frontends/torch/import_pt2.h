@@ -1,7 +1,9 @@
 #ifndef POLYLOOM_FRONTENDS_TORCH_IMPORT_PT2_H_
 #define POLYLOOM_FRONTENDS_TORCH_IMPORT_PT2_H_
 
+#include <cstddef>
 #include <filesystem>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "sdfg/sdfg.h"
@@ -11,10 +13,10 @@ namespace polyloom {
 // Reads a program that `torch.export.save` wrote; see docs/pytorch.md. Nothing
 // is unpickled. An error begins with the file's name.
 //
-// `observes_strides` is set to whether eager may give other results on inputs
-// that are not row-major.
+// `row_major_inputs` is set to the positions of the inputs for which eager may
+// give other results if they are not row-major.
 absl::StatusOr<Sdfg> ImportPt2(const std::filesystem::path& path,
-                               bool* observes_strides = nullptr);
+                               std::vector<size_t>* row_major_inputs = nullptr);
 
 }  // namespace polyloom
 

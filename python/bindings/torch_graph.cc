@@ -1,10 +1,12 @@
 // frontends/torch/aten/graph.h, for the readers of FX and TorchScript.
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -92,13 +94,14 @@ void BindCalls(nb::module_& module) {
           "__init__",
           [](AtenCall* self, std::string op, const nb::dict& arguments,
              Names results, nb::handle positional, std::vector<Block> blocks,
-             bool returns_list, Location location) {
+             bool returns_list, Location location, std::string origin) {
             AtenCall call{.op = std::move(op),
                           .positional = ToArguments(positional),
                           .blocks = std::move(blocks),
                           .results = std::move(results),
                           .returns_list = returns_list,
-                          .location = ToSourceLocation(std::move(location))};
+                          .location = ToSourceLocation(std::move(location)),
+                          .origin = std::move(origin)};
             for (const auto [name, value] : arguments) {
               call.arguments[nb::cast<std::string>(name)] = ToArgument(value);
             }
@@ -106,7 +109,8 @@ void BindCalls(nb::module_& module) {
           },
           nb::arg("op"), nb::arg("arguments"), nb::arg("results"),
           nb::arg("positional") = nb::tuple(), nb::arg("blocks") = nb::tuple(),
-          nb::arg("returns_list") = false, nb::arg("location") = Location());
+          nb::arg("returns_list") = false, nb::arg("location") = Location(),
+          nb::arg("origin") = "");
   module.def("parse_location", [](std::string_view stack_trace,
                                   std::string_view modules,
                                   const std::string& name) {
@@ -159,17 +163,20 @@ void AddMeta(Graph& graph, const std::string& name, std::string_view dtype,
                         std::move(offset), std::move(device)});
 }
 
-// These also return whether the program observes the strides of its inputs.
-std::pair<Sdfg, bool> Lower(const Graph& graph) {
-  std::string observer;
-  Sdfg sdfg = OrRaise(torch::LowerGraph(graph, observer));
-  return {std::move(sdfg), !observer.empty()};
+// With the positions of the inputs whose strides the program observes.
+using Lowered = std::pair<Sdfg, std::vector<size_t>>;
+
+Lowered Lower(const Graph& graph) {
+  torch::StrideObservers observers;
+  Sdfg sdfg = OrRaise(torch::LowerGraph(graph, observers));
+  const auto inputs = std::views::keys(observers);
+  return {std::move(sdfg), std::vector(inputs.begin(), inputs.end())};
 }
 
-std::pair<Sdfg, bool> ReadPt2(const std::string& path) {
-  bool observes_strides = false;
-  Sdfg sdfg = OrRaise(ImportPt2(path, &observes_strides));
-  return {std::move(sdfg), observes_strides};
+Lowered ReadPt2(const std::string& path) {
+  std::vector<size_t> inputs;
+  Sdfg sdfg = OrRaise(ImportPt2(path, &inputs));
+  return {std::move(sdfg), std::move(inputs)};
 }
 
 }  // namespace
@@ -180,6 +187,7 @@ void BindTorchGraph(nb::module_& module) {
   BindSymbols(module);
   nb::class_<Graph>(module, "Graph")
       .def(nb::init())
+      .def_rw("omits_idle_contiguous", &Graph::omits_idle_contiguous)
       .def("add_input",
            [](Graph& g, std::string name) {
              g.inputs.push_back(std::move(name));

@@ -21,6 +21,7 @@ class Executable:
         self.inputs = self._program.inputs
         self._output_types = [output.dtype for output in self._program.outputs]
         self.output_count = len(self._output_types)
+        self.output_names = [output.name for output in self._program.outputs]
         self._written = [i for i, x in enumerate(self.inputs) if x.written]
         self.metadata = self._program.metadata
         # Each GPU needs its own copy of the weights.

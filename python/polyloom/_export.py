@@ -3,7 +3,7 @@
 import functools
 import itertools
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,19 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
-from polyloom import _arrays, _core, _decompose, _fx, _structure
+from polyloom import (
+    _arrays,
+    _core,
+    _decompose,
+    _fx,
+    _other_strides,
+    _small_sizes,
+    _structure,
+)
 from polyloom._signature import SharedMemory, Signature, strides_of
 from polyloom._sizes import example
 from polyloom._source import Source
+from polyloom._tracer import Request
 
 _WEIGHT_KINDS = InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR
 
@@ -39,11 +48,20 @@ def trace(
         return value
 
     args, kwargs = pytree.tree_map(distinct, (args, kwargs))
-    return read(
-        torch.export.export(
-            _as_module(model), args, kwargs, dynamic_shapes=dynamic_shapes
-        )
+    request = Request(_as_module(model), args, kwargs, dynamic_shapes)
+    program, notes = request.trace()
+
+    def read_own(program: ExportedProgram) -> Source:
+        return read(program, is_foreign=False)
+
+    source = read_own(program)
+    if _small_sizes.narrow_ranges(request, program, notes, source):
+        source = read_own(program)
+    observed = _other_strides.observed_inputs(
+        request, program, notes, lambda x: read_own(x).signature.strides
     )
+    source.signature.strides |= _example_strides(program, observed)
+    return source
 
 
 def _as_module(model: Callable[..., Any]) -> torch.nn.Module:
@@ -70,14 +88,15 @@ def _as_module(model: Callable[..., Any]) -> torch.nn.Module:
     return module
 
 
-def read(program: ExportedProgram) -> Source:
+def read(program: ExportedProgram, is_foreign: bool = True) -> Source:
+    """`is_foreign` if it is not known what tracing has left out."""
     module = program.graph_module
     try:
-        source = _lower(program, module, [])
+        source = _lower(program, module, is_foreign)
     except _core.UnsupportedError:
         module = _decompose.copy_of(module)
         _decompose.decompose(module, may_guard=False)
-        source = _lower(program, module, [])
+        source = _lower(program, module, is_foreign)
 
     # Inputs that share memory matter only if one of them is written.
     examples = _examples(program)
@@ -90,7 +109,8 @@ def read(program: ExportedProgram) -> Source:
     if groups:
         strides = source.signature.strides  # Merging adds calls of as_strided.
         shared = [_shared_memory(group, examples) for group in groups]
-        source = _lower(program, _decompose.copy_of(module), shared, examples)
+        module = _decompose.copy_of(module)
+        source = _lower(program, module, is_foreign, shared, examples)
         source.signature.strides = strides
     return source
 
@@ -145,7 +165,8 @@ def _weights(program: ExportedProgram, module: fx.GraphModule) -> _fx.Weights:
 def _lower(
     program: ExportedProgram,
     module: fx.GraphModule,
-    shared: list[SharedMemory],
+    is_foreign: bool,
+    shared: Sequence[SharedMemory] = (),
     examples: Sequence[Any] = (),
 ) -> Source:
     weights = _weights(program, module)
@@ -186,13 +207,19 @@ def _lower(
     signature = Signature(
         _structure.of_spec(program.call_spec.in_spec, iter(input_leaves)),
         _structure.of_spec(program.call_spec.out_spec, iter(output_leaves)),
-        shared,
+        list(shared),
     )
-    sdfg, observes_strides = transcript.graph.lower()
-    if observes_strides:
-        traced = [_fx.traced(x) for x in arguments if _varies(x)]
-        signature.strides = list(map(_traced_strides, traced))
+    transcript.graph.omits_idle_contiguous = is_foreign
+    sdfg, observed = transcript.graph.lower()
+    signature.strides = _example_strides(program, observed)
     return Source(sdfg, signature, dict(weights.values()))
+
+
+def _example_strides(
+    program: ExportedProgram, inputs: Iterable[int]
+) -> dict[int, Any]:
+    nodes = list(filter(_varies, _user_inputs(program, program.graph_module)))
+    return {i: _traced_strides(_fx.traced(nodes[i])) for i in inputs}
 
 
 def _traced_strides(value: Any) -> list[int] | None:
@@ -241,7 +268,9 @@ def _shared_memory(group: list[int], examples: Sequence[Any]) -> SharedMemory:
 
 
 def _merge(
-    inputs: list[fx.Node], shared: list[SharedMemory], examples: Sequence[Any]
+    inputs: list[fx.Node],
+    shared: Sequence[SharedMemory],
+    examples: Sequence[Any],
 ) -> list[fx.Node]:
     """Turns inputs that overlap into views of one. Returns the new inputs."""
     merged: dict[int, fx.Node] = dict(enumerate(inputs))

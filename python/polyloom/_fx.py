@@ -49,6 +49,16 @@ def location(node: fx.Node) -> tuple[str, int, str]:
     )
 
 
+def _origin(node: fx.Node) -> str:
+    """The operator that run_decompositions() has made a node from, if any."""
+    name, history = "", node.meta.get("from_node")
+    while history:
+        if history[-1].target.startswith("aten."):
+            name = history[-1].target
+        history = history[-1].from_node
+    return name.removeprefix("aten.").removesuffix(".default")
+
+
 def memory_order(tensor: Any) -> list[int] | None:
     """The axes from outermost to innermost, unless that is their own order."""
     if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided:
@@ -322,6 +332,7 @@ class Transcript:
             self._argument(positional),
             blocks,
             location=location(node),
+            origin=_origin(node),
         )
 
     def _block(self, module: fx.GraphModule) -> _core.Block:

@@ -218,4 +218,10 @@ def load(path: str | os.PathLike[str]) -> Program:
     else:
         names = [x.name for x in executable.inputs if not x.is_state]
         signature = Signature.flat(names, executable.output_count)
+        if "output0" in executable.output_names:  # The model is PyTorch's.
+            signature.strides = {
+                i: None
+                for i, x in enumerate(executable.inputs)
+                if x.written and not x.is_state
+            }
     return Program(lambda: executable, signature)

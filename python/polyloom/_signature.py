@@ -64,8 +64,8 @@ class Signature:
     inputs: _structure.Tree
     outputs: _structure.Tree
     shared: list[SharedMemory] = dataclasses.field(default_factory=list)
-    # For each input, its strides_of(), if the program holds only for those.
-    strides: list[Any] = dataclasses.field(default_factory=list)
+    # For some inputs, by position, the only strides_of() that it takes.
+    strides: dict[int, Any] = dataclasses.field(default_factory=dict)
     # If there are any, each positional argument may be given by its name.
     names: list[str] = dataclasses.field(default_factory=list)
 
@@ -100,19 +100,22 @@ class Signature:
         is_plain = not (kwargs or self.shared or self.strides)
         if len(args) == self._flat_count and is_plain:
             return args
-        if self.names:
+        leaves: list[Any] = []
+        if self.names and len(args) == self._flat_count and not kwargs:
+            leaves += args
+        elif self.names:
             rest = self.names[len(args) :]
             if not rest or set(rest) != set(kwargs):
                 raise TypeError(f"the model takes the inputs {self.names}")
-            return [*args, *(kwargs[name] for name in rest)]
-        leaves: list[Any] = []
-        self._args.flatten(args, "args", leaves)
-        self._kwargs.flatten(kwargs, "kwargs", leaves)
-        for i, strides in enumerate(self.strides):
+            leaves += [*args, *(kwargs[name] for name in rest)]
+        else:
+            self._args.flatten(args, "args", leaves)
+            self._kwargs.flatten(kwargs, "kwargs", leaves)
+        for i, strides in self.strides.items():
             if strides_of(leaves[i]) != strides:
                 raise _core.Error(
                     f"input {i} must have the strides of its example, since "
-                    "they decide which tensors of the model share memory"
+                    "they may decide which tensors of the model share memory"
                 )
         covered = set()
         for memory in self.shared:
@@ -121,12 +124,14 @@ class Signature:
         return [leaf for i, leaf in enumerate(leaves) if i not in covered]
 
     def to_json(self) -> str:
+        positions = range(max(self.strides, default=-1) + 1)
         document = {
             "version": _VERSION,
             "inputs": _structure.to_json(self.inputs),
             "outputs": _structure.to_json(self.outputs),
             "shared": [vars(memory) for memory in self.shared],
-            "strides": self.strides,
+            "strides": [self.strides.get(i) for i in positions],
+            "any_strides": [i for i in positions if i not in self.strides],
             "names": self.names,
         }
         return json.dumps(document, default=repr)
@@ -143,6 +148,10 @@ class Signature:
             _structure.from_json(document["inputs"]),
             _structure.from_json(document["outputs"]),
             [SharedMemory(**memory) for memory in document["shared"]],
-            document["strides"],
+            {
+                i: strides
+                for i, strides in enumerate(document["strides"])
+                if i not in document.get("any_strides", ())
+            },
             document["names"],
         )

@@ -18,6 +18,11 @@ def example(size: Any) -> int:
     return _GUESSED_SIZE if size.node.hint is None else int(size.node.hint)
 
 
+def expression_of(size: Any) -> Any:
+    """In SymPy's terms; a plain number stays as it is."""
+    return size.node.expr if hasattr(size, "node") else size
+
+
 def _bound(limit: Any) -> int | None:
     return int(limit) if limit.is_Integer and abs(limit) < 2**63 else None
 

@@ -45,17 +45,16 @@ def of_file(path: str | os.PathLike[str], dims: Dims | None = None) -> Source:
 
 
 def _of_pt2(path: str) -> Source:
-    sdfg, observes_strides = _core.read_pt2(path)
+    sdfg, observed = _core.read_pt2(path)
     try:
         signature = _stored_signature(_stored_module(path))
     except Exception as error:  # The core has not read these parts.
         raise _core.Error(
             f"{path}: the program's signature is malformed: {error!r}"
         ) from error
-    if observes_strides:  # Then the examples were contiguous.
-        signature.strides = [
-            None for *_, is_state in sdfg.inputs() if not is_state
-        ]
+    signature.strides = dict.fromkeys(
+        observed
+    )  # Their examples were row-major.
     return Source(sdfg, signature)
 
 

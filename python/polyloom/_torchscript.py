@@ -6,6 +6,7 @@ import enum
 import functools
 import math
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ import torch
 from torch.jit._fuser import optimized_execution
 from torch.utils import _pytree as pytree
 
-from polyloom import _arrays, _core, _structure
+from polyloom import _arrays, _core, _structure, _traced_sizes
 from polyloom._signature import Signature, strides_of
 from polyloom._source import Source
 
@@ -35,12 +36,19 @@ def read(
     is_module = isinstance(script, torch.jit.ScriptModule)
     function = script.forward if is_module else script
     graph = function.inlined_graph
-    transcript = _Transcript()
+    doubt = _traced_sizes.find_doubt(_source_ranges(graph))
+    transcript = _Transcript(doubt)
     parameters = list(
         zip(function.schema.arguments, graph.inputs(), strict=True)
     )
     if is_module:
         transcript.objects[parameters.pop(0)[1]] = script._c, ""
+
+    names = [parameter.name for parameter, _ in parameters]
+    given = dict(zip(names, args, strict=False)) | kwargs
+    if doubt:
+        for parameter, value in parameters:
+            _check_traced_shape(value.type(), given.get(parameter.name), doubt)
 
     # Only a run tells the lengths of lists. It also checks the arguments.
     with torch.no_grad(), optimized_execution(False):
@@ -48,8 +56,6 @@ def read(
         copies = pytree.tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
         results, out_spec = pytree.tree_flatten(twin(*copies[0], **copies[1]))
 
-    names = [parameter.name for parameter, _ in parameters]
-    given = dict(zip(names, args, strict=False)) | kwargs
     if not isinstance(dynamic_shapes, Mapping):
         dynamic_shapes = dict(zip(names, dynamic_shapes or (), strict=False))
     given = transcript.add_inputs(given, dynamic_shapes)
@@ -71,11 +77,44 @@ def read(
         _structure.of_spec(out_spec, leaves),
     )
     transcript.add_weights()
-    sdfg, observes_strides = transcript.graph.translate_script().lower()
-    if observes_strides:
-        examples = filter(torch.is_tensor, pytree.tree_leaves((args, kwargs)))
-        signature.strides = list(map(strides_of, examples))
+    sdfg, observed = transcript.graph.translate_script().lower()
+    examples = list(filter(torch.is_tensor, pytree.tree_leaves((args, kwargs))))
+    signature.strides = {i: strides_of(examples[i]) for i in observed}
     return Source(sdfg, signature, transcript.weights)
+
+
+def _source_ranges(block: Any) -> Iterator[str]:
+    for node in block.nodes():
+        yield node.sourceRange()
+        for inner in node.blocks():
+            yield from _source_ranges(inner)
+
+
+def _holds_only_as_traced(doubt: _traced_sizes.Doubt) -> str:
+    return (
+        f"the trace holds only for the sizes that it was made with, since "
+        f"{doubt}; compile the module itself, or a script of it"
+    )
+
+
+def _check_traced_shape(
+    traced: Any, example: Any, doubt: _traced_sizes.Doubt
+) -> None:
+    if isinstance(traced, torch.TupleType):
+        for pair in zip(traced.elements(), example or (), strict=False):
+            _check_traced_shape(*pair, doubt)
+        return
+    if not any(map(torch.is_tensor, pytree.tree_leaves(example))):
+        return
+    shape = traced.sizes() if isinstance(traced, torch.TensorType) else None
+    if shape is None:  # Saving and freezing forget it.
+        if doubt.has_source:
+            warnings.warn(_holds_only_as_traced(doubt), stacklevel=1)
+    elif shape != list(example.shape):
+        raise _core.UnsupportedError(
+            f"an example has the shape {list(example.shape)}, not {shape}, and "
+            + _holds_only_as_traced(doubt)
+        )
 
 
 def _name(value: torch.Value) -> str:
@@ -106,8 +145,9 @@ def _is_default(value: torch.Value, parameter: Any) -> bool:
 
 
 class _Transcript:
-    def __init__(self) -> None:
+    def __init__(self, doubt: _traced_sizes.Doubt | None) -> None:
         self.graph = _core.Graph()
+        self._doubt = doubt
         self.weights: dict[str, torch.Tensor] = {}
         # Modules, with the prefixes of their weights' labels.
         self.objects: dict[torch.Value, tuple[Any, str]] = {}
@@ -148,9 +188,16 @@ class _Transcript:
         ranges: list[Any] = []
         for axis, example in enumerate(tensor.shape):
             dim = dims.get(axis, dims.get(axis - tensor.dim()))
-            if dim in (None, example, torch.export.Dim.STATIC):
+            if dim in (None, example, torch.export.Dim.STATIC) or (
+                self._doubt and dim == torch.export.Dim.AUTO
+            ):
                 sizes.append(str(example))
                 continue
+            if self._doubt:
+                raise _core.UnsupportedError(
+                    f"{name} has a dynamic size, but "
+                    + _holds_only_as_traced(self._doubt)
+                )
             if not tensor.is_contiguous():
                 raise _core.UnsupportedError(
                     f"{name} has a dynamic size, so its example must be "

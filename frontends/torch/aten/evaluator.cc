@@ -312,7 +312,9 @@ absl::StatusOr<Argument> Evaluator::LoadWeight(const std::string& name) {
   }
   const Tensor whole = builder().Read(containers_[weight]);
   if (meta) RETURN_IF_ERROR(At(place, CheckType(whole, *meta)));
-  return {{state_.weights[weight] = heap().Allocate(whole, meta)}};
+  const Handle handle = heap().Allocate(whole, meta);
+  heap().strides().Derive(handle.name, {});
+  return {{state_.weights[weight] = handle}};
 }
 
 Tensor Evaluator::Read(const Argument& value) {

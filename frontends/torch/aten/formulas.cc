@@ -1,6 +1,7 @@
 #include "frontends/torch/aten/formulas.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -51,6 +52,24 @@ absl::Status Require(Builder& builder, const Predicate& condition,
   if (condition.never()) return Invalid(message);
   return builder.Require({builder, {}, Scalar::Holds(condition)},
                          std::move(message));
+}
+
+Tensor WithShape(const Tensor& x, const Shape& shape) {
+  RETURN_IF_ERROR(x.status());
+  if (shape == x.shape()) return x;
+  Builder& builder = x.builder();
+  const Tensor stored = x.AsView() ? x : builder.Materialize(x);
+  RETURN_IF_ERROR(stored.status());
+  const Indices axes = AxesOf(shape);
+  Memlet memlet = Substitute(stored.element().memlet(), BindAxes(axes));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const SymInt& size = x.shape()[axis];
+    if (shape[axis] == size) continue;
+    RETURN_IF_ERROR(Require(builder, InRange(shape[axis], size, size + 1),
+                            "the sizes of its operands do not match"));
+    memlet.predicate = memlet.predicate && Less(axes[axis], size);
+  }
+  return builder.Read(View{memlet, shape});
 }
 
 Tensor AtLeast1d(const Tensor& x) {

@@ -37,6 +37,10 @@ Tensor FloorDivide(const Tensor& x, const Tensor& y);
 absl::Status Require(Builder& builder, const Predicate& condition,
                      std::string message);
 
+// A view of `x` with other formulas for its sizes. A call fails unless they
+// have the same values.
+Tensor WithShape(const Tensor& x, const Shape& shape);
+
 // PyTorch lets a tensor of rank 0 have one axis.
 Tensor AtLeast1d(const Tensor& x);
 Tensor Flat(const Tensor& x);

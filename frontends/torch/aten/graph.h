@@ -78,6 +78,8 @@ struct AtenCall {
   std::vector<std::string> results;
   bool returns_list = false;
   SourceLocation location;
+  // In a decomposed program, the operator that this call was a part of.
+  std::string origin;
 };
 
 // Its calls may also use the names around it.
@@ -111,6 +113,9 @@ struct Graph {
   std::vector<std::string> inputs;
   // Whether some of the inputs that were traced lay in one storage.
   bool examples_share_memory = false;
+  // Whether tracing has left out each `contiguous` that had nothing to do, as
+  // torch.export does.
+  bool omits_idle_contiguous = false;
   // Tied weights are one object.
   std::map<std::string, std::shared_ptr<const Weight>> weights;
   std::vector<SizeGuard> guards;

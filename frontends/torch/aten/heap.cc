@@ -1,5 +1,6 @@
 #include "frontends/torch/aten/heap.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -24,6 +25,7 @@ Tensor Heap::Read(Builder& builder, const Handle& tensor) {
   Storage& storage = StorageOf(tensor);
   if (storage.is_stale) return MaybeChanged();
   ++storage.reads;
+  strides_.Read(tensor.name);
   View view = tensors_.at(tensor.name).view;
   view.memlet.container = storage.current;
   return builder.Read(view);
@@ -43,12 +45,17 @@ Handle Heap::Allocate(const Tensor& whole, std::optional<TensorMeta> meta) {
                        .current = container,
                        .group = storages_.size(),
                        .is_row_major = meta && IsContiguous(*meta)});
-  return Add(storages_.size() - 1, whole, std::move(meta));
+  Handle handle = Add(storages_.size() - 1, whole, std::move(meta));
+  strides_.AddBase(handle.name,
+                   whole.builder().sdfg()[container].role != Role::kTemporary);
+  return handle;
 }
 
 Handle Heap::Alias(const Handle& base, const Tensor& view,
                    std::optional<TensorMeta> meta) {
-  return Add(tensors_.at(base.name).storage, view, std::move(meta));
+  Handle handle = Add(tensors_.at(base.name).storage, view, std::move(meta));
+  strides_.AddView(handle.name, base.name);
+  return handle;
 }
 
 Handle Heap::Add(size_t storage, const Tensor& view,
@@ -71,6 +78,7 @@ absl::Status Heap::Rebind(const Sdfg& sdfg, const Handle& tensor,
     return Unsupported("the shape of an input or a weight cannot change");
   }
   tensors_.at(tensor.name) = tensors_.at(view.name);
+  strides_.AddView(tensor.name, view.name);
   return absl::OkStatus();
 }
 
@@ -80,18 +88,20 @@ void Heap::MayShare(const Handle& a, const Handle& b) {
   for (Storage& storage : storages_) {
     if (storage.group == merged) storage.group = kept;
   }
+  strides_.MayShare(a.name, b.name);
 }
 
-void Heap::SharesForSomeStrides(const Handle& a, const Handle& b) {
-  StorageOf(a).shares_for_some_strides = true;
-  StorageOf(b).shares_for_some_strides = true;
+bool Heap::HasContiguousView(ContainerId argument) const {
+  return std::ranges::any_of(tensors_, [&](const auto& named) {
+    const Entry& entry = named.second;
+    return storages_[entry.storage].first == argument &&
+           (IsContiguous(entry.meta) || IsChannelsLast(entry.meta));
+  });
 }
 
 absl::Status Heap::InvalidateGroup(const Sdfg& sdfg, const Storage& written) {
   for (Storage& other : storages_) {
-    if (other.group != written.group) continue;
-    if (other.shares_for_some_strides) ObserveStrides();
-    if (&other == &written) continue;
+    if (other.group != written.group || &other == &written) continue;
     if (sdfg[other.first].role != Role::kTemporary) return MaybeChanged();
     other.is_stale = true;
   }
@@ -109,6 +119,7 @@ absl::Status Heap::Write(Builder& builder, const Handle& tensor,
   Storage& storage = StorageOf(tensor);
   RETURN_IF_ERROR(InvalidateGroup(builder.sdfg(), storage));
   ++storage.writes;
+  strides_.Write(tensor.name);
   const Tensor old = builder.Read(storage.current);
   if (target.AsView() == old.AsView() && value.shape() == old.shape()) {
     storage.current = value.AsView().value().memlet.container;
@@ -141,6 +152,7 @@ absl::Status Heap::Restore(Builder& builder, const Heap& earlier) {
 }
 
 absl::Status Heap::CheckRepeatable(const Sdfg& sdfg, const Heap& earlier) {
+  strides_.RepeatReads(earlier.strides_);
   const std::vector<Storage>& before = earlier.storages_;
   for (size_t i = 0; i < before.size(); ++i) {
     if (storages_[i].writes == before[i].writes) continue;

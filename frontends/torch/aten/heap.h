@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "frontends/torch/aten/graph.h"
+#include "frontends/torch/aten/stride_dependence.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/builder/tensor.h"
 
@@ -44,13 +45,10 @@ class Heap {
   // reading the other is refused.
   void MayShare(const Handle& a, const Handle& b);
 
-  // Notes that strides decided whether the two are one storage. A later write
-  // to either observes them.
-  void SharesForSomeStrides(const Handle& a, const Handle& b);
-  void ObserveStrides() { observes_strides_ = true; }
-  // Whether inputs with other strides than the examples' may give other results
-  // in eager.
-  bool observes_strides() const { return observes_strides_; }
+  // It is told of all that happens here.
+  StrideDependence& strides() { return strides_; }
+  // Whether `contiguous` would leave some view of this input or weight alone.
+  bool HasContiguousView(ContainerId argument) const;
 
   // Replaces the elements of a tensor. `value` has its type, and is a whole
   // container that nothing else refers to.
@@ -75,7 +73,6 @@ class Heap {
     size_t group = 0;  // Equal for those that may be one.
     bool is_row_major = false;
     bool is_stale = false;
-    bool shares_for_some_strides = false;
     int64_t reads = 0;
     int64_t writes = 0;
   };
@@ -93,7 +90,7 @@ class Heap {
 
   std::vector<Storage> storages_;
   std::map<std::string, Entry> tensors_;
-  bool observes_strides_ = false;
+  StrideDependence strides_;
 };
 
 }  // namespace polyloom::torch

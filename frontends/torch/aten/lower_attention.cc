@@ -38,11 +38,34 @@ std::optional<Tensor> Mask(const Arguments& a) {
   return mask;
 }
 
-// The sizes of the heads tell whether they are grouped.
+// Tracing does not always relate the number of values to that of the keys.
+Tensor ValuePerKey(const Arguments& a) {
+  const Tensor key = a.tensor("key");
+  Tensor value = a.tensor("value");
+  if (key.rank() < 2 || value.rank() < 2) return value;
+  Shape shape = value.shape();
+  shape.end()[-2] = key.shape().end()[-2];
+  return WithShape(value, shape);
+}
+
+// The sizes of the heads tell whether they are grouped, so the number of the
+// query's must be plain to see as a multiple of the key's.
+Tensor GroupedQuery(const Arguments& a) {
+  Tensor query = a.tensor("query");
+  const Tensor key = a.tensor("key");
+  if (!a.flag("enable_gqa") || query.rank() < 3 || key.rank() < 3) return query;
+  Shape shape = query.shape();
+  SymInt& heads = shape.end()[-3];
+  const SymInt& groups = key.shape().end()[-3];
+  if (groups.Bounds().min < 1 || Mod(heads, groups) == 0) return query;
+  heads = groups * FloorDiv(heads, groups);
+  return WithShape(query, shape);
+}
+
 Results Attention(const Arguments& a) {
   ASSIGN_OR_RETURN(const Attributes attributes, AttentionOptions(a));
   return Call("attention",
-              {a.tensor("query"), a.tensor("key"), a.tensor("value"), Mask(a)},
+              {GroupedQuery(a), a.tensor("key"), ValuePerKey(a), Mask(a)},
               attributes);
 }
 
@@ -50,7 +73,7 @@ Results AttentionBackward(const Arguments& a) {
   ASSIGN_OR_RETURN(const Attributes attributes, AttentionOptions(a));
   return Call("attention_gradient",
               {a.tensor("grad_out"), a.tensor("out"), a.tensor("logsumexp"),
-               a.tensor("query"), a.tensor("key"), a.tensor("value"), Mask(a)},
+               a.tensor("query"), a.tensor("key"), ValuePerKey(a), Mask(a)},
               attributes);
 }
 

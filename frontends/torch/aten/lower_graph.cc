@@ -47,8 +47,9 @@ class GraphLowering {
 
   // Goes on behind a refused call, and returns the reason for each.
   std::map<size_t, std::string> RunCalls() {
-    for (const std::string& name : graph_.inputs) {
-      const absl::Status status = DeclareInput(name);
+    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+      const std::string& name = graph_.inputs[i];
+      const absl::Status status = DeclareInput(name, i);
       if (status.ok()) continue;
       Note({}, At(absl::StrCat("input ", name), status));
       evaluator_.Skip({.results = {name}});
@@ -64,10 +65,7 @@ class GraphLowering {
         status = AtCall(call, CheckBounded(containers));
       }
       RequireGuards(guards);
-      if (stride_observer_.empty() && evaluator_.heap().observes_strides()) {
-        stride_observer_ =
-            absl::StrCat(call.op, " at ", call.location.ToString());
-      }
+      NoteSuspect(call);
       if (status.ok()) continue;
       evaluator_.Skip(call);
       refused[i] = status.message();
@@ -92,7 +90,21 @@ class GraphLowering {
     return CheckSharedExamples();
   }
 
-  const std::string& stride_observer() const { return stride_observer_; }
+  StrideObservers Observers() {
+    Heap& heap = evaluator_.heap();
+    const std::vector<ContainerId> inputs = sdfg_.Inputs();
+    StrideObservers observers;
+    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+      // The write may have been meant for the result of a `contiguous`.
+      const bool is_write_in_doubt = graph_.omits_idle_contiguous &&
+                                     sdfg_[inputs[i]].role == Role::kInOut &&
+                                     heap.HasContiguousView(inputs[i]);
+      if (is_write_in_doubt || heap.strides().DependsOn(i)) {
+        observers[i] = suspects_.contains(i) ? suspects_[i] : "a write to it";
+      }
+    }
+    return observers;
+  }
 
   // Those that were changed, but taken for constants.
   std::vector<const Weight*> ChangedWeights() {
@@ -116,6 +128,15 @@ class GraphLowering {
     if (!status.ok() &&
         noted_.emplace(location.file, location.line, cause).second) {
       problems_.emplace_back(status.message());
+    }
+  }
+
+  void NoteSuspect(const AtenCall& call) {
+    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+      if (evaluator_.heap().strides().MayDependOn(i) &&
+          !suspects_.contains(i)) {
+        suspects_[i] = absl::StrCat(call.op, " at ", call.location.ToString());
+      }
     }
   }
 
@@ -152,12 +173,14 @@ class GraphLowering {
     });
   }
 
-  absl::Status DeclareInput(const std::string& name) {
+  absl::Status DeclareInput(const std::string& name, size_t position) {
     ASSIGN_OR_RETURN(const auto meta, evaluator_.Recorded(name));
     if (!meta) return Invalid("its type is unknown");
     const Tensor input = builder_.Input(name, meta->dtype, meta->shape);
     RETURN_IF_ERROR(input.status());
-    evaluator_.Define(name, {evaluator_.heap().Allocate(input, meta)});
+    const Handle handle = evaluator_.heap().Allocate(input, meta);
+    evaluator_.heap().strides().MarkInput(handle.name, position);
+    evaluator_.Define(name, {handle});
     return absl::OkStatus();
   }
 
@@ -216,7 +239,7 @@ class GraphLowering {
   Sdfg& sdfg_;
   Evaluator evaluator_;
   Builder& builder_;
-  std::string stride_observer_;
+  StrideObservers suspects_;
   std::vector<std::string> problems_;
   std::set<std::tuple<std::string, int64_t, std::string>> noted_;
 };
@@ -224,7 +247,7 @@ class GraphLowering {
 }  // namespace
 
 absl::StatusOr<Sdfg> LowerGraph(const Graph& graph,
-                                std::string& stride_observer) {
+                                StrideObservers& observers) {
   // A lowering may rely on the elements of a constant, so it starts over once
   // a weight turns out to be state.
   for (WeightCache weights;;) {
@@ -233,7 +256,7 @@ absl::StatusOr<Sdfg> LowerGraph(const Graph& graph,
     RETURN_IF_ERROR(lowering.Lower());
     const std::vector<const Weight*> changed = lowering.ChangedWeights();
     if (changed.empty()) {
-      stride_observer = lowering.stride_observer();
+      observers = lowering.Observers();
       sdfg.RemoveUnusedContainers();
       return sdfg;
     }

@@ -11,14 +11,16 @@
 
 namespace polyloom::torch {
 
+// For each input whose strides may change what eager does, by its position, the
+// name and the place of a call that makes it so.
+using StrideObservers = std::map<size_t, std::string>;
+
 // Turns each call into a view, a library node or a map. The error lists every
 // call that is not supported, with its place in the user's source.
 //
-// The result does what eager does on inputs with the examples' strides. If
-// other strides may make a difference, `stride_observer` is set to the place
-// and the name of the first call that shows it.
-absl::StatusOr<Sdfg> LowerGraph(const Graph& graph,
-                                std::string& stride_observer);
+// The result does what eager does if the inputs that are among `observers` have
+// the strides of their examples.
+absl::StatusOr<Sdfg> LowerGraph(const Graph& graph, StrideObservers& observers);
 
 // Why LowerGraph() would refuse calls, by their positions in `graph.calls`.
 std::map<size_t, std::string> FindUnsupported(const Graph& graph);

@@ -16,7 +16,7 @@
 #include "frontends/torch/aten/arguments.h"
 #include "frontends/torch/aten/builtins.h"
 #include "frontends/torch/aten/evaluator.h"
-#include "frontends/torch/aten/numbers.h"
+#include "frontends/torch/aten/formulas.h"
 #include "frontends/torch/aten/promotion.h"
 #include "frontends/torch/aten/registry.h"
 #include "frontends/torch/aten/strides.h"
@@ -86,6 +86,10 @@ class OperatorCall {
   }
 
   Values Finish() {
+    if (const Overload* origin = Origin();
+        origin && origin->in_place && base_) {
+      heap_.strides().WriteUntracked(base_->name);
+    }
     List values;
     for (size_t i = 0; i < results_.size(); ++i) {
       if (viewed_ != nullptr) base_ = viewed_->at(i).As<Handle>();
@@ -192,13 +196,37 @@ class OperatorCall {
     return operands.size() == 1 ? operands[0].As<Handle>() : nullptr;
   }
 
+  // Null unless decomposing another operator has made this call.
+  const Overload* Origin() const {
+    const auto found = Registry().find(call_.origin);
+    if (found == Registry().end() || call_.origin == call_.op) return nullptr;
+    return &found->second;
+  }
+
+  // Whether strides decide between a view and a copy.
+  bool MayCopy(const Overload& overload, std::string_view op) const {
+    const Aliasing aliasing = overload.lowering.aliasing;
+    return aliasing == Aliasing::kIfStridesAllow ||
+           (aliasing == Aliasing::kIfUnchanged &&
+            (op == "contiguous" || IsGiven("memory_format")) &&
+            !(arguments_->has("copy") && arguments_->flag("copy")));
+  }
+
   void NoteUseOfStrides(const Handle& result) {
+    StrideDependence& strides = heap_.strides();
+    std::vector<std::string> sources;
+    if (call_.op != "contiguous") {
+      for (const auto& [name, operand] : arguments_->operands()) {
+        sources.push_back(name);
+      }
+    }
+    strides.Derive(result.name, sources);
     if (base_ == nullptr) return;
-    const Aliasing aliasing = overload_.lowering.aliasing;
-    if (aliasing == Aliasing::kIfStridesAllow ||
-        (aliasing == Aliasing::kIfUnchanged &&
-         (call_.op == "contiguous" || IsGiven("memory_format")))) {
-      heap_.SharesForSomeStrides(result, *base_);
+    const Overload* origin = Origin();
+    if ((MayCopy(overload_, call_.op) ||
+         (origin != nullptr && MayCopy(*origin, call_.origin))) &&
+        heap_.MetaOf(result).dtype == heap_.MetaOf(*base_).dtype) {
+      strides.MayCopy(result.name, base_->name);
     }
     if (!call_.op.starts_with("as_strided")) return;
     // PyTorch's own global pool restates the strides of its axes of size 1.
@@ -207,7 +235,7 @@ class OperatorCall {
         call_.op == "as_strided" && !shape.empty() && shape.back() == 1 &&
         shape == heap_.MetaOf(*base_).shape && IsKnownContiguous(result) &&
         IsKnownContiguous(*base_);
-    if (!restates) heap_.ObserveStrides();
+    if (!restates) strides.Observe(base_->name);
   }
 
   // PyTorch lays a result out like the operands, unless it is told otherwise.
@@ -264,19 +292,9 @@ absl::StatusOr<Argument> WithRecordedSizes(Evaluator& evaluator,
     shape.push_back(evaluator.Translate(size).value_or(ours[shape.size()]));
   }
   if (shape == ours) return x;
-  const Indices axes = AxesOf(shape);
-  Memlet memlet = Substitute(tensor.element().memlet(), BindAxes(axes));
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == ours[axis]) continue;
-    ASSIGN_OR_RETURN(const Argument equal,
-                     ApplyToNumbers("eq", {{shape[axis]}, {ours[axis]}}));
-    RETURN_IF_ERROR(evaluator.builder().Require(
-        evaluator.Read(equal), "the sizes of its operands do not match"));
-    memlet.predicate = memlet.predicate && Less(axes[axis], ours[axis]);
-  }
-  return {{evaluator.heap().Alias(*x.As<Handle>(),
-                                  evaluator.builder().Read(View{memlet, shape}),
-                                  recorded)}};
+  const Tensor view = WithShape(tensor, shape);
+  RETURN_IF_ERROR(view.status());
+  return {{evaluator.heap().Alias(*x.As<Handle>(), view, recorded)}};
 }
 
 absl::StatusOr<Argument> ResolveAsRecorded(Evaluator& evaluator,

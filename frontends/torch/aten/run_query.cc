@@ -88,7 +88,7 @@ absl::StatusOr<TensorMeta> LayoutOf(const Query& q) {
   if (tensor == nullptr || !q.evaluator.heap().KnowsStrides(*tensor)) {
     return unknown;
   }
-  q.evaluator.heap().ObserveStrides();
+  q.evaluator.heap().strides().Observe(tensor->name);
   TensorMeta meta = q.evaluator.heap().MetaOf(*tensor);
   const auto translate = [&](SymInt& size) {
     const std::optional<SymInt> ours = q.evaluator.Translate(size);
@@ -228,8 +228,12 @@ Values ConstrainRange(const Query& q) {
   return List();
 }
 
-// Strides and devices mean nothing to the compiled program.
+// Devices mean nothing to the compiled program. Strides hold if the inputs have
+// those of the examples.
 Values AssertMetadata(const Query& q) {
+  if (const auto* tensor = q.subject.As<Handle>(); tensor && q.has("stride")) {
+    q.evaluator.heap().strides().Observe(tensor->name);
+  }
   if (q.has("dtype") && !AreSame(q["dtype"], {q.x.dtype()})) {
     return Invalid("a ", Name(q.x.dtype()), " is asserted to be another type");
   }

@@ -69,6 +69,13 @@ bool IsContiguous(const TensorMeta& meta) {
   return EachStride(meta, RowMajorOrder(meta), std::equal_to());
 }
 
+bool IsChannelsLast(const TensorMeta& meta) {
+  Axes order = RowMajorOrder(meta);
+  if (order.size() != 4 && order.size() != 5) return false;
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return EachStride(meta, order, std::equal_to());
+}
+
 bool IsDense(const TensorMeta& meta) {
   return EachStride(meta, MemoryOrder(meta), std::equal_to());
 }

@@ -20,6 +20,8 @@ Axes MemoryOrder(const TensorMeta& meta);
 
 // Row-major without gaps.
 bool IsContiguous(const TensorMeta& meta);
+// Contiguous with axis 1 innermost, as PyTorch lays out images and volumes.
+bool IsChannelsLast(const TensorMeta& meta);
 // Contiguous in some order of the axes.
 bool IsDense(const TensorMeta& meta);
 // False only if no two indices name one element.

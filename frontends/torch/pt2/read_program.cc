@@ -173,6 +173,16 @@ Symbols::Size ReadExample(const Json& json) {
           hint.is_null() ? 2 : Integer(hint.at("as_int"))};
 }
 
+// A node's history is nested JSON, whose last operator is the oldest.
+std::string OriginIn(std::string_view history) {
+  constexpr std::string_view kKey = R"("target": "aten.)";
+  const size_t start = history.rfind(kKey);
+  if (start == std::string_view::npos) return "";
+  history.remove_prefix(start + kKey.size());
+  return std::string(
+      absl::StripSuffix(history.substr(0, history.find('"')), ".default"));
+}
+
 // A weight, and the elements of its entry between which it lies.
 struct StoredWeight {
   std::shared_ptr<Weight> weight;
@@ -217,6 +227,7 @@ class Reader {
       RETURN_IF_ERROR(ReadInput(Union(spec)));
     }
     graph_.examples_share_memory = ExamplesShareMemory();
+    graph_.omits_idle_contiguous = true;
     RETURN_IF_ERROR(ReadGuards());
     for (AtenCall& call : ReadCalls(json_graph_, kOutermost)) {
       graph_.calls.push_back(std::move(call));
@@ -432,6 +443,7 @@ class Reader {
     call.location = ParseLocation(metadata.value("stack_trace", ""),
                                   metadata.value("nn_module_stack", ""),
                                   name.is_string() ? Text(name) : call.op);
+    call.origin = OriginIn(metadata.value("from_node", ""));
     return call;
   }
 
