@@ -141,7 +141,48 @@ python_test(
 python_test(
     name = "backend_test",
     size = "large",
-    srcs = ["backend_test.py"],
+    srcs = [
+        "backend_test.py",
+        "freeze_test.py",
+    ],
+    deps = [":python"],
+)
+
+# Those libraries that PyTorch's wheel links and its environment leaves out.
+CUDA_LIBRARIES = [
+    "libcublas.so.13",
+    "libcublasLt.so.13",
+    "libcudnn.so.9",
+    "libcufft.so.12",
+    "libcusparse.so.12",
+    "libcusparseLt.so.0",
+    "libnccl.so.2",
+    "libnvrtc.so.13",
+    "libnvshmem_host.so.3",
+]
+
+genrule(
+    name = "cuda_stand_ins",
+    testonly = True,
+    srcs = ["@polyloom_newest_torch_environment//:prefix.txt"],
+    outs = ["cuda_stand_ins/" + library for library in CUDA_LIBRARIES],
+    cmd = "$(location make_cuda_stand_ins) '%s' \"$$(<$<)\" $(OUTS)" % BUILD_PREFIX,
+    tools = ["make_cuda_stand_ins"],
+)
+
+python_test(
+    name = "newest_torch_test",
+    size = "large",
+    srcs = [
+        "backend_test.py",
+        "freeze_test.py",
+        "other_inputs_test.py",
+        "semantics_test.py",
+        "training_test.py",
+    ],
+    data = [":cuda_stand_ins"],
+    env = {"LD_LIBRARY_PATH": "python/cuda_stand_ins"},
+    environment = "@polyloom_newest_torch_environment//:prefix.txt",
     deps = [":python"],
 )
 
@@ -172,7 +213,10 @@ python_test(
 python_test(
     name = "semantics_test",
     size = "medium",
-    srcs = ["semantics_test.py"],
+    srcs = [
+        "other_inputs_test.py",
+        "semantics_test.py",
+    ],
     deps = [":python"],
 )
 

@@ -32,7 +32,7 @@ _LAUNCHER = """\
 root=$RUNFILES_DIR/{workspace}
 export PYTHONPATH=$root:$root/python CC='{cc}' RUNFILES_DIR
 {prelude}
-exec '{python}' -B -P -s -m {arguments} "$@"
+exec "{prefix}/bin/python" -B -P -s -m {arguments} "$@"
 """
 
 _ATTRIBUTES = {
@@ -50,18 +50,19 @@ _ATTRIBUTES = {
 
 def _runfiles(ctx):
     files = ctx.files.srcs + ctx.files.data + ctx.files._packages
+    files += getattr(ctx.files, "environment", [])
     return ctx.runfiles(files).merge_all([
         target[DefaultInfo].default_runfiles
         for target in ctx.attr.deps + ctx.attr.data
     ])
 
-def _launcher(ctx, arguments, prelude = ""):
+def _launcher(ctx, arguments, prelude = "", prefix = TORCH_PREFIX):
     script = ctx.actions.declare_file(ctx.label.name)
     ctx.actions.write(script, is_executable = True, content = _LAUNCHER.format(
         arguments = " ".join(arguments),
         cc = BUILD_PREFIX + "/bin/clang",
+        prefix = prefix,
         prelude = prelude,
-        python = TORCH_PREFIX + "/bin/python",
         workspace = ctx.label.workspace_name or ctx.workspace_name,
     ))
     return DefaultInfo(executable = script, runfiles = _runfiles(ctx))
@@ -92,8 +93,10 @@ python_binary = rule(
 )
 
 def _python_test_impl(ctx):
+    other = ctx.file.environment
     launcher = _launcher(
         ctx,
+        prefix = '$(<"$root/%s")' % other.short_path if other else TORCH_PREFIX,
         arguments = [
             "pytest",
             "-p no:cacheprovider",
@@ -104,12 +107,17 @@ def _python_test_impl(ctx):
         ] + [source.short_path for source in ctx.files.srcs],
     )
     inherited = _NETWORK_VARIABLES if ctx.attr.network else []
-    return [launcher, RunEnvironmentInfo(inherited_environment = inherited)]
+    return [launcher, RunEnvironmentInfo(ctx.attr.env, inherited)]
 
 python_test = rule(
     doc = "Runs pytest on `srcs`. --test_filter takes a `-k` expression.",
     implementation = _python_test_impl,
     attrs = _ATTRIBUTES | {
+        "env": attr.string_dict(doc = "Environment variables."),
+        "environment": attr.label(
+            doc = "The prefix.txt of another environment to run in.",
+            allow_single_file = True,
+        ),
         "network": attr.bool(doc = "Whether the test downloads a model."),
     },
     test = True,
