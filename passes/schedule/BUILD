@@ -18,6 +18,8 @@ cc_library(
         "fusion_group.cc",
         "layer_chain.cc",
         "layer_chain.h",
+        "limit_scratch.cc",
+        "limit_scratch.h",
         "loop_choices.cc",
         "loop_cost.cc",
         "loops.cc",

@@ -7,6 +7,7 @@
 
 #include "passes/nest.h"
 #include "passes/polyhedral/apply_plan.h"
+#include "passes/schedule/limit_scratch.h"
 #include "passes/schedule/matrix_product.h"
 #include "passes/schedule/search_plan.h"
 #include "passes/transforms/extract_nests.h"
@@ -75,7 +76,7 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
     for (Nest& nest : nests) RecognizeReduction(nest, options.float_mode);
   };
   recognize_reductions();
-  const std::vector<ContainerId> scratch =
+  const std::vector<Expansion> expansions =
       Privatize(sdfg, nests, [&](ContainerId id) {
         return sdfg[id].role != Role::kTemporary ||
                usage.Readers(id).lower_bound(end) != usage.Readers(id).end() ||
@@ -84,7 +85,9 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
   recognize_reductions();
   if (options.float_mode == FloatMode::kRelaxed)
     SplitSumsOfProducts(sdfg, nests);
-  return rewrite({nests, scratch, run.front().location});
+  return RewriteInLimitedScratch(sdfg, std::move(nests), expansions,
+                                 ContainersOf(MapNode({}, run)),
+                                 run.front().location, rewrite);
 }
 
 absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
@@ -141,6 +144,7 @@ void RewriteLoopRuns(Sdfg& sdfg, const ScheduleOptions& options,
     edits.Replace(begin, *std::move(body));
   }
   std::move(edits).Apply();
+  sdfg.RemoveUnusedContainers();  // Those of plans that were given up.
 }
 
 }  // namespace polyloom

@@ -246,6 +246,62 @@ TEST(OptimizeLoops, LaysAWorkArrayOutLikeTheColumnsThatItServes) {
                     Not(HasSubstr("temporary scale_own"))));
 }
 
+constexpr char kNearest[] = R"(
+    inout a: int64[n]
+    inout b: int64[n]
+    inout nearest: int64[n]
+    inout last: int64[]
+    temporary best: int64[]
+    temporary at: int64[]
+    loop i in 0:n {
+      best[] = 1000000
+      at[] = -1
+      loop j in 0:n {
+        last[] = 0
+        loop k in 0:2 { last[] = last[] + xor(a[i], b[j] + index(k)) }
+        if last[] < best[] { best[] = last[]  at[] = index(j) }
+      }
+      nearest[i] = at[]
+    })";
+
+// The bytes of all temporaries that planning for small sizes leaves at n.
+int64_t ScratchBytes(std::string_view loops, int64_t n) {
+  Sdfg sdfg = Parse(absl::StrCat(R"(
+      symbol n in [1, inf] typical 200
+      symbol t in [1, inf] typical 100
+      )",
+                                 loops));
+  OptimizeLoops(sdfg, {});
+  SymInt bytes;
+  for (const Container& container : sdfg.containers()) {
+    if (container.role == Role::kTemporary) {
+      bytes = bytes + container.ByteCount();
+    }
+  }
+  return Typical(Substitute(bytes, {{"n", n}, {"t", 30'000}}));
+}
+
+TEST(OptimizeLoops, KeepsAllPairsOnlyForAStripOfRows) {
+  EXPECT_LT(ScratchBytes(kNearest, 100'000), 32 << 20);
+  // Two strips.
+  EXPECT_THAT(Optimized(kNearest, 200, 1500), HasSubstr("loop strip"));
+}
+
+TEST(OptimizeLoops, TakesNoMemoryForTheStepsOfALoopWithoutData) {
+  constexpr char kSeries[] = R"(
+    inout a: int64[n]
+    temporary term: int64[]
+    loop i in 0:n { a[i] = a[i] + 1 }
+    loop i in 1:n { loop step in 0:2*t*t {
+      term[] = 0
+      loop k in 0:40 { term[] = term[] + xor(index(step), index(i + k)) }
+      a[i] = a[i] * a[i - 1] + term[]
+    } }
+    loop i in 0:n { a[i] = a[i] * 3 })";
+  EXPECT_LT(ScratchBytes(kSeries, 1000), 32 << 20);
+  EXPECT_THAT(Optimized(kSeries, 200, 19), HasSubstr("loop outer"));
+}
+
 // isl merges the three residues into one step, and adds a dimension for them.
 TEST(OptimizeLoops, KeepsARecurrenceInsideInterleavedResidues) {
   EXPECT_THAT(Optimized(R"(

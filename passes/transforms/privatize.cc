@@ -95,7 +95,7 @@ class Privatizer {
     for (const ContainerId own : free_to_transpose_) FollowNeighbours(own);
   }
 
-  const std::vector<ContainerId>& added() const { return added_; }
+  const std::vector<Expansion>& added() const { return added_; }
 
  private:
   bool Substitute(ContainerId id, const Web& web) {
@@ -199,7 +199,7 @@ class Privatizer {
     if (prefix.empty() && sdfg_[id].rank() != 0) return;
 
     const ContainerId own = AddTemporary(sdfg_, id, "own", std::move(shape));
-    added_.push_back(own);
+    added_.push_back({own, prefix.size(), web.private_loops});
     if (const std::optional<Memlet> destination = Destination(id, web);
         !destination || free_to_transpose_.contains(destination->container)) {
       free_to_transpose_.insert(own);
@@ -239,7 +239,8 @@ class Privatizer {
         const auto along =
             std::ranges::count_if(memlets, [&](const Memlet& other) {
               return other.subscripts.size() > 1 &&
-                     std::ranges::count(added_, other.container) == 0 &&
+                     std::ranges::count(added_, other.container,
+                                        &Expansion::container) == 0 &&
                      Uses(other.subscripts.back(), loop.iterator.name);
             });
         for (size_t axis = 0; axis < votes.size(); ++axis) {
@@ -266,7 +267,7 @@ class Privatizer {
   Sdfg& sdfg_;
   std::vector<Nest>& nests_;
   double budget_ = kAlwaysAffordable;
-  std::vector<ContainerId> added_;
+  std::vector<Expansion> added_;
   absl::btree_set<ContainerId> free_to_transpose_;
   // Changes to the list of nests wait until a container's webs are done.
   absl::btree_map<size_t, std::vector<Nest>> last_values_;
@@ -274,7 +275,7 @@ class Privatizer {
 
 }  // namespace
 
-std::vector<ContainerId> Privatize(
+std::vector<Expansion> Privatize(
     Sdfg& sdfg, std::vector<Nest>& nests,
     absl::FunctionRef<bool(ContainerId)> is_live_after) {
   Privatizer privatizer(sdfg, nests);

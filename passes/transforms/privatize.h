@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_TRANSFORMS_PRIVATIZE_H_
 #define POLYLOOM_PASSES_TRANSFORMS_PRIVATIZE_H_
 
+#include <cstddef>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -8,6 +9,15 @@
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
+
+// A new temporary that stands for some uses of a scalar or a work array.
+struct Expansion {
+  ContainerId container;
+  // Its first axes, which the old container does not have.
+  size_t new_axes;
+  // No value in it passes between iterations of this many outermost loops.
+  size_t private_loops;
+};
 
 // Removes the dependences that come only from reusing a scalar or a work array.
 //
@@ -17,8 +27,8 @@ namespace polyloom {
 // scalar that only names a cheap expression is replaced by that. Where
 // `is_live_after`, new nests store the last values in the old container.
 //
-// Returns the new temporaries.
-std::vector<ContainerId> Privatize(
+// Only typical sizes limit the new temporaries here.
+std::vector<Expansion> Privatize(
     Sdfg& sdfg, std::vector<Nest>& nests,
     absl::FunctionRef<bool(ContainerId)> is_live_after);
 
