@@ -73,10 +73,20 @@ Scalar OpenAll(const Site& site, const Scalar& value, int depth = 0) {
   });
 }
 
+// Of two triangles, one that replaces scores leaves nothing of one that adds.
+void MakeCausal(Attributes& attributes, bool adds) {
+  if (!adds) {
+    attributes.Remove("causal_adds");
+  } else if (attributes.GetOr<int64_t>("causal", 0).value() == 0) {
+    attributes.Set("causal_adds", int64_t{1});
+  }
+  attributes.Set("causal", int64_t{1});
+}
+
 class MaskFolder {
  public:
-  MaskFolder(Sdfg& sdfg, FloatMode mode)
-      : sdfg_(sdfg), mode_(mode), usage_(sdfg), values_(sdfg, usage_) {}
+  explicit MaskFolder(Sdfg& sdfg)
+      : sdfg_(sdfg), usage_(sdfg), values_(sdfg, usage_) {}
 
   // No container gets a reader here that it has not had through the mask, so
   // `usage_` stays good enough.
@@ -108,9 +118,8 @@ class MaskFolder {
     const Shape scores = {call.inputs[kQuery].value().shape.end()[-2],
                           call.inputs[kKey].value().shape.end()[-2]};
     const bool may_be_causal =
-        mode_ == FloatMode::kRelaxed &&
-        (input == kMask ||
-         call.attributes.GetOr("fill", kHidden).value() == kHidden);
+        input == kMask ||
+        call.attributes.GetOr("fill", kHidden).value() == kHidden;
 
     std::vector<Scalar> parts;
     AddParts(site, site.Read(mask, AxesOf(mask.shape)), 0, parts);
@@ -120,7 +129,7 @@ class MaskFolder {
       const Pattern pattern = Classify(element, shape);
       const bool is_causal = pattern == Pattern::kTriangle && may_be_causal &&
                              Shape(shape.end() - 2, shape.end()) == scores;
-      if (is_causal) call.attributes.Set("causal", int64_t{1});
+      if (is_causal) MakeCausal(call.attributes, /*adds=*/input == kMask);
       return is_causal || pattern == Pattern::kShowsAll;
     });
     if (parts.empty()) {
@@ -158,7 +167,6 @@ class MaskFolder {
   }
 
   Sdfg& sdfg_;
-  const FloatMode mode_;
   const Usage usage_;
   ConstantValues values_;
   std::vector<Known> known_;
@@ -167,8 +175,8 @@ class MaskFolder {
 
 }  // namespace
 
-void FoldMasks(Sdfg& sdfg, FloatMode mode) {
-  MaskFolder folder(sdfg, mode);
+void FoldMasks(Sdfg& sdfg) {
+  MaskFolder folder(sdfg);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
     const auto* call = sdfg.body[position].As<LibraryNode>();
     if (call != nullptr && call->op == "attention") folder.Fold(position);

@@ -1,7 +1,6 @@
 #ifndef POLYLOOM_PASSES_GRAPH_FOLD_MASKS_H_
 #define POLYLOOM_PASSES_GRAPH_FOLD_MASKS_H_
 
-#include "passes/target.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -10,10 +9,9 @@ namespace polyloom {
 // it is computed. A mask, or a part that is joined to one by `and` or `+`,
 //
 // - is dropped if it changes no score;
-// - becomes the attribute "causal" if it is that triangle, unless `mode` is
-//   strict: a NaN in a hidden key may no longer reach the result;
+// - becomes the attribute "causal" if it is that triangle;
 // - and else, if it is the whole mask, becomes a constant.
-void FoldMasks(Sdfg& sdfg, FloatMode mode);
+void FoldMasks(Sdfg& sdfg);
 
 }  // namespace polyloom
 

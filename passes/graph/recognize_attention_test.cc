@@ -238,17 +238,12 @@ TEST_F(MaskTest, SoIsOneThatPredicatesCutFromOnes) {
       AllOf(Has("attention(x, x_1, x_2, _, _)"), Has("causal = 1")));
 }
 
-TEST_F(MaskTest, AnAddedTriangleIsCausalUnlessStrict) {
-  tries_special_values_ = false;
+TEST_F(MaskTest, AnAddedTriangleIsCausalAndStillSpreadsNan) {
   const auto is_causal = AllOf(Has("attention(x, x, x, _)"), Has("causal = 1"));
   EXPECT_THAT(WithMask(Triangle()), is_causal);
   EXPECT_THAT(WithMask(Additive(Triangle())), is_causal);
   EXPECT_THAT(WithMask(Op(Triangle() & Padding())),
               AllOf(Has("causal = 1"), Has("attention(x_1, x_1, x_1, x)")));
-
-  mode_ = FloatMode::kStrict;
-  tries_special_values_ = true;
-  EXPECT_THAT(WithMask(Triangle()), Lacks("causal"));
 }
 
 TEST_F(MaskTest, OtherTrianglesAreNotCausal) {

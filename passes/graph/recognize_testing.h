@@ -46,7 +46,7 @@ class RecognizeTest : public testing::Test {
     const Sdfg before = std::exchange(sdfg_, {});
     Sdfg after = before;
     RecognizeOperators(after);
-    FoldMasks(after, mode_);
+    FoldMasks(after);
     const std::vector<Array> inputs = RandomInputs(before, /*seed=*/1);
     ExpectSameResults(before, after, inputs);
     for (size_t i = 0; i < inputs.size() && tries_special_values_; ++i) {
@@ -64,7 +64,6 @@ class RecognizeTest : public testing::Test {
 
   Sdfg sdfg_;
   Builder builder_{sdfg_};
-  FloatMode mode_ = FloatMode::kRelaxed;
   bool tries_special_values_ = true;
 
  private:

@@ -45,7 +45,20 @@ constexpr int64_t kKeyGranule = 12;
 // Reading all keys and values once more takes as long as this many queries.
 constexpr int64_t kQueriesPerPass = 4;
 
-enum Operand : uint8_t { kQuery, kKey, kValue, kMask, kVisible, kKeyRanges };
+// The most scores of a head that may be stored because they are typically few.
+constexpr int64_t kMostStoredScores = int64_t{1} << 18;
+
+enum Operand : uint8_t {
+  kQuery,
+  kKey,
+  kValue,
+  kMask,
+  kVisible,
+  kKeyRanges,
+  // Where keys may be skipped: the sum of squares of each matrix of the query,
+  // and behind it those of the key and the value.
+  kSquares,
+};
 
 Shape BatchOf(const View& view) {
   return {view.shape.begin(), view.shape.end() - 2};
@@ -57,6 +70,7 @@ int64_t BlockQueries(const Sdfg& sdfg, const Node& node,
   const int64_t step = 2 * options.target.Lanes(DType::kFloat32);
   const int64_t queries = Typical(LengthOf(node.As<LibraryNode>()->outputs[0]));
   std::vector<int64_t> sizes = {2 * step, 3 * step, step};
+  if (queries <= step / 2) sizes.push_back(step / 2);
   std::ranges::stable_sort(sizes, {}, [&](int64_t size) {
     return CeilQuotient(queries, size) * (size + kQueriesPerPass);
   });
@@ -182,18 +196,39 @@ class AttentionTiler {
     return outer_.back();
   }
 
+  // Whether all scores and values of the task's head are finite. Only then does
+  // a hidden key add nothing to a result.
+  Scalar IsModerate(Builder& builder) {
+    const auto squares = [&](Operand operand) {
+      return Element(builder, *call_.inputs[kSquares + operand], {0, 0});
+    };
+    const Scalar all = squares(kQuery) + squares(kKey) + squares(kValue);
+    return Scalar::Apply(ScalarOp::kLt, {all, LiteralLike(all, -kHidden)});
+  }
+
   absl::Status AddKeyLoop(Body& task) {
     const size_t outer_count = outer_.size();
     const SymInt length = LengthOf(*call_.inputs[kKey]);
     SymInt begin = 0;
     SymInt end = length;
-    if (const std::optional<View>& ranges = call_.inputs[kKeyRanges]) {
-      const Tensor table = Builder(sdfg_, task).Read(*ranges);
-      const SymInt block = tasks_.back().iterator;
-      begin = AddLet(task, "first_key", 0, length, table({block, 0}));
-      end = AddLet(task, "end_key", 0, length, table({block, 1}));
+    if (call_.inputs[kSquares]) {
+      Builder builder(sdfg_, task);
+      const Scalar may_skip = IsModerate(builder);
+      Scalar end_seen = Scalar::Index(end);
+      if (const std::optional<View>& ranges = call_.inputs[kKeyRanges]) {
+        const Tensor table = builder.Read(*ranges);
+        const SymInt block = tasks_.back().iterator;
+        end_seen = table({block, 1});
+        begin = AddLet(task, "first_key", 0, length,
+                       Select(may_skip, table({block, 0}), Scalar::Index(0)));
+      }
+      if (form_.is_causal) {
+        end_seen = Scalar::Apply(
+            ScalarOp::kMin, {end_seen, Scalar::Index(first_query_ + size_)});
+      }
+      end = AddLet(task, "end_key", 0, length,
+                   Select(may_skip, end_seen, Scalar::Index(length)));
     }
-    if (form_.is_causal) end = Min(end, first_query_ + size_);
 
     const Dimension keys =
         FreshDimension(sdfg_, "keys", CeilDiv(end - begin, kBlockKeys));
@@ -245,7 +280,7 @@ class AttentionTiler {
       if (call_.inputs[kMask]) score = score + bias(*call_.inputs[kMask]);
       if (!form_.is_causal) return score;
       return Select(Scalar::Holds(LessEqual(first + i[0], query)), score,
-                    LiteralLike(score, kHidden));
+                    form_.OfLaterKey(score));
     });
     const Tensor stored = builder.Materialize(scores);
     RETURN_IF_ERROR(stored.status());
@@ -336,6 +371,25 @@ void PutHeadsSideBySide(Container& result) {
   std::swap(result.layout.order.end()[-3], result.layout.order.end()[-2]);
 }
 
+absl::Status AddSquares(Builder& builder, LibraryNode& call) {
+  for (const Operand operand : {kQuery, kKey, kValue}) {
+    const Tensor x = builder.Read(*call.inputs[operand]);
+    const Tensor squares = Reduce(Combiner::kAdd, x * x, TrailingAxes(2));
+    RETURN_IF_ERROR(squares.status());
+    call.inputs[kSquares + operand] = squares.AsView();
+  }
+  return absl::OkStatus();
+}
+
+// Tiles of few queries are slower than whole matrices of scores.
+bool PaysToTile(const SymInt& queries, const SymInt& keys,
+                const Target& target) {
+  const int64_t enough = 2 * target.Lanes(DType::kFloat32);
+  return (Typical(queries) >= enough && Typical(keys) > 1) ||
+         (queries.Bounds().max >= enough && keys.Bounds().max > 1 &&
+          (queries.Bounds() * keys.Bounds()).max > kMostStoredScores);
+}
+
 // Layers that read one mask share its blocked form.
 class MaskCache {
  public:
@@ -378,8 +432,7 @@ bool IsTileableAttention(const Sdfg& sdfg, const Node& node,
          is_small(query.shape.back()) && is_small(y.shape.back()) &&
          BatchOf(query) == BatchOf(y) && LengthOf(query) == LengthOf(y) &&
          LengthOf(*call->inputs[kKey]) == LengthOf(*call->inputs[kValue]) &&
-         Typical(LengthOf(*call->inputs[kKey])) > 1 &&
-         Typical(LengthOf(y)) >= 2 * target.Lanes(DType::kFloat32) &&
+         PaysToTile(LengthOf(y), LengthOf(*call->inputs[kKey]), target) &&
          std::ranges::none_of(call->outputs, [&](const View& output) {
            return std::ranges::count(read, output.memlet.container) > 0;
          });
@@ -404,7 +457,7 @@ absl::Status TileAttention(Sdfg& sdfg, const ScheduleOptions& options) {
     }
     PutHeadsSideBySide(sdfg[call.outputs[0].memlet.container]);
     Body body;
-    call.inputs.resize(kKeyRanges + 1);
+    call.inputs.resize(kSquares + kValue + 1);
     ASSIGN_OR_RETURN(const auto form,
                      ops::ReadAttentionOptions(call.attributes));
     Builder builder(sdfg, body);
@@ -421,6 +474,10 @@ absl::Status TileAttention(Sdfg& sdfg, const ScheduleOptions& options) {
       if (blocked.key_ranges && (operand == kMask || form.fill == kHidden)) {
         call.inputs[kKeyRanges] = blocked.key_ranges;
       }
+    }
+    if (call.inputs[kKeyRanges] ||
+        (form.is_causal && LengthOf(*call.inputs[kKey]).Bounds().max > size)) {
+      RETURN_IF_ERROR(AddSquares(builder, call));
     }
     ASSIGN_OR_RETURN(Body kernel, memo.Schedule(sdfg, node, [&] {
       return AttentionTiler(sdfg, node, size, options).Run();

@@ -14,7 +14,7 @@ bool IsTileableAttention(const Sdfg& sdfg, const Node& node,
 // Expands each such call at the top level into one kernel that never stores the
 // scores. A task takes a block of queries through the blocks of keys, with an
 // online softmax. It skips the keys that a causal or constant mask hides from
-// all of its queries.
+// all of its queries, unless a NaN or an infinity might come of them.
 absl::Status TileAttention(Sdfg& sdfg, const ScheduleOptions& options);
 
 }  // namespace polyloom

@@ -82,8 +82,9 @@ Tensor Scores(const Operands& inputs, const AttentionOptions& options) {
   RETURN_IF_ERROR(scores.status());
   if (!options.is_causal) return scores;
   return query.builder().Compute(scores.shape(), [&](const Indices& i) {
-    return Select(Scalar::Holds(LessEqual(i.end()[-1], i.end()[-2])), scores(i),
-                  LiteralLike(scores.element(), kHidden));
+    const Scalar score = scores(i);
+    return Select(Scalar::Holds(LessEqual(i.end()[-1], i.end()[-2])), score,
+                  options.OfLaterKey(score));
   });
 }
 
@@ -102,6 +103,11 @@ SoftmaxParts PartsOf(const Tensor& scores, AttentionOptions::Softmax kind) {
 
 }  // namespace
 
+Scalar AttentionOptions::OfLaterKey(const Scalar& score) const {
+  const Scalar hidden = LiteralLike(score, kHidden);
+  return causal_adds ? score + hidden : hidden;
+}
+
 absl::StatusOr<AttentionOptions> ReadAttentionOptions(
     const Attributes& attributes) {
   AttentionOptions options;
@@ -110,6 +116,9 @@ absl::StatusOr<AttentionOptions> ReadAttentionOptions(
   }
   ASSIGN_OR_RETURN(const auto causal, attributes.GetOr<int64_t>("causal", 0));
   options.is_causal = causal != 0;
+  ASSIGN_OR_RETURN(const auto adds,
+                   attributes.GetOr<int64_t>("causal_adds", 0));
+  options.causal_adds = adds != 0;
   ASSIGN_OR_RETURN(options.fill, attributes.GetOr<double>("fill", kHidden));
   ASSIGN_OR_RETURN(const auto softmax,
                    attributes.GetOr<std::string>("softmax", "safe"));

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "sdfg/attributes.h"
+#include "sdfg/scalar.h"
 
 namespace polyloom::ops {
 
@@ -25,8 +26,14 @@ struct AttentionOptions {
 
   std::optional<double> scale;  // By default 1 / sqrt(features).
   bool is_causal = false;
+  // Whether -inf is added to the scores of later keys, as by a mask, and does
+  // not replace them. A score of NaN or +inf then gives NaN.
+  bool causal_adds = false;
   double fill = kHidden;
   Softmax softmax = Softmax::kSafe;
+
+  // What `score` becomes if the key comes after the query.
+  Scalar OfLaterKey(const Scalar& score) const;
 };
 
 absl::StatusOr<AttentionOptions> ReadAttentionOptions(

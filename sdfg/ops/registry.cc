@@ -26,7 +26,7 @@ std::vector<Operator> AllOperators() {
       {"linear", ops::Linear, 2, 3, {}},
       {"einsum", ops::Einsum, 1, 32, {"equation"}},
       {"attention", ops::Attention, 3, 5,
-       {"scale", "causal", "fill", "softmax"}},
+       {"scale", "causal", "causal_adds", "fill", "softmax"}},
       {"attention_gradient", ops::AttentionGradient, 6, 7, {"scale", "causal"}},
       {"recurrence", ops::Recurrence, 4, 8, {"cell", "reverse"}},
       {"convolution", ops::Convolution, 2, 3,
