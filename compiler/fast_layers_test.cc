@@ -129,8 +129,8 @@ TEST_F(LayersTest, WinogradKeepsNanAndInfinityInTheirPlaces) {
 TEST_F(LayersTest, WinogradIsChosenByCost) {
   const std::string text =
       Check(Convolve(Relu(Convolve(Input({1, 3, 16, 16}), 64, 3)), 64, 3));
-  EXPECT_THAT(text, HasSubstr("_points: float32[36, 17, 80]"));
-  EXPECT_THAT(text, Not(HasSubstr("_points: float32[36, 17, 16]")));
+  EXPECT_THAT(text, HasSubstr("_points: float32[38, 17, 80]"));
+  EXPECT_THAT(text, Not(HasSubstr("_points: float32[38, 17, 16]")));
 }
 
 TEST_F(LayersTest, WinogradIsOffWhenStrict) {
@@ -179,6 +179,27 @@ TEST_F(LayersTest, AttentionGivesItsLogSumAndSkipsWhatAConstantMaskHides) {
   ASSERT_OK(results);
   ASSERT_OK(builder_.Output("log_sum", results->back()));
   EXPECT_THAT(Check(results->front()), HasSubstr("let first_key"));
+}
+
+TEST_F(LayersTest, AttentionSkipsNoHiddenKeyThatGivesNan) {
+  constexpr int64_t kLength = 130;
+  const Tensor x = Input({2, kLength, 4});
+  const Tensor other = Input(x.shape());
+  const Tensor triangle = builder_.Materialize(builder_.Compute(
+      {kLength, kLength},
+      [](const Indices& i) { return Scalar::Holds(LessEqual(i[1], i[0])); }));
+  const Tensor as_key = CallOne("attention", {other, x, other, triangle});
+  const Tensor as_value =
+      CallOne("attention", {other, other, x}, {{"causal", int64_t{1}}});
+  EXPECT_THAT(
+      Check(Concatenate({as_key, as_value}, 0), {{kLength * 4 - 1, kNan}}),
+      HasSubstr("let end_key"));
+}
+
+TEST_F(LayersTest, AttentionThatIsTypicallyShortButMayBeLongStoresNoScores) {
+  const SymInt length = Symbol{.name = "n", .range = {1, 9999}, .typical = 3};
+  const Tensor x = Input({2, length, 8});
+  EXPECT_THAT(Check(CallOne("attention", {x, x, x})), Not(HasSubstr("n, n]")));
 }
 
 TEST_F(LayersTest, AttentionsOfOneShapeKeepTheirOwnConstantValues) {

@@ -47,6 +47,8 @@ cc_library(
         "window_product.cc",
         "window_product.h",
         "winograd.cc",
+        "winograd_bounds.cc",
+        "winograd_bounds.h",
         "winograd_matrices.cc",
         "winograd_matrices.h",
     ],

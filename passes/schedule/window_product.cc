@@ -1,7 +1,6 @@
 #include "passes/schedule/window_product.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -10,6 +9,7 @@
 
 #include "passes/access_pattern.h"
 #include "passes/schedule/tile_sizes.h"
+#include "passes/schedule/winograd_bounds.h"
 #include "passes/schedule/winograd_matrices.h"
 
 namespace polyloom {
@@ -41,12 +41,6 @@ std::optional<std::pair<Dimension, Dimension>> SlidingAxis(const Nest& nest,
     }
   }
   return std::nullopt;
-}
-
-bool IsFiniteConstant(const Sdfg& sdfg, ContainerId id) {
-  return sdfg[id].role == Role::kConstant &&
-         std::ranges::all_of(sdfg.ArrayOf(id).elements<float>(),
-                             [](float value) { return std::isfinite(value); });
 }
 
 }  // namespace
@@ -95,7 +89,7 @@ std::optional<WindowProduct> MatchWindowProduct(const Sdfg& sdfg,
   const std::optional<std::vector<int64_t>> sizes =
       StaticShape({product.filter.end, product.channel.end, product.group.end});
   if (!sizes || sizes->front() > kMaxFilters ||
-      !IsFiniteConstant(sdfg, product.weights.container)) {
+      sdfg[product.weights.container].role != Role::kConstant) {
     return std::nullopt;
   }
   return product;
@@ -104,7 +98,8 @@ std::optional<WindowProduct> MatchWindowProduct(const Sdfg& sdfg,
 double WindowProductCycles(const Sdfg& sdfg, const WindowProduct& product,
                            int64_t size, const Target& target) {
   const int64_t points =
-      (size + kWinogradTaps - 1) * (size + kWinogradTaps - 1);
+      (size + kWinogradTaps - 1) * (size + kWinogradTaps - 1) +
+      (size == 1 ? 0 : kWinogradBounds);
   const ReductionShape shape{.batches = points * Typical(product.group.end),
                              .rows = Typical(product.Tiles(size)),
                              .columns = Typical(product.filter.end),

@@ -11,8 +11,8 @@
 
 namespace polyloom {
 
-// A contraction in float32 that slides constant, finite weights of 3x3 taps
-// over images of a fixed size, one element at a time.
+// A contraction in float32 that slides constant weights of 3x3 taps over
+// images of a fixed size, one element at a time.
 struct WindowProduct {
   Memlet pixels;
   Memlet weights;

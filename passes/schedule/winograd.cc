@@ -17,6 +17,7 @@
 #include "passes/schedule/loops.h"
 #include "passes/schedule/reduction_ends.h"
 #include "passes/schedule/window_product.h"
+#include "passes/schedule/winograd_bounds.h"
 #include "passes/schedule/winograd_matrices.h"
 #include "passes/transforms/staging.h"
 #include "passes/transforms/vectorize.h"
@@ -29,6 +30,8 @@ namespace {
 // Winograd costs memory and digits, so it has to win clearly.
 constexpr double kRequiredGain = 1.25;
 constexpr int64_t kFloatsPerLine = 16;
+// Of a tile. Their direct sums fit the registers, and hide their latency.
+constexpr int64_t kDirectRows = 2;
 
 using Matrix = WinogradMatrices::Matrix;
 
@@ -77,8 +80,9 @@ class WinogradBuilder {
         options_(options) {}
 
   // `finish` is the nest that takes the results of the update.
-  Body Run(const Nest& finish) && {
+  Body Run(Array bounds_of_weights, const Nest& finish) && {
     const Memlet weights = TransformWeights();
+    AddBounds(weights, std::move(bounds_of_weights));
     const Memlet inputs = AddSpread("points", channel_);
     TransformInputs(inputs);
 
@@ -129,12 +133,22 @@ class WinogradBuilder {
     return Substitute(memlet, {{point_.iterator.name, down * span_ + across}});
   }
 
+  // The bounds follow the points, as further rows of the same products.
+  Memlet AtBound(const Memlet& memlet, const SymInt& bound) const {
+    return Substitute(memlet, {{point_.iterator.name, span_ * span_ + bound}});
+  }
+
   // The first position of the current tile.
   SymInt Corner(int axis) const {
     const int64_t across = product_.TilesAlong(1, size_);
     return size_ * (axis == 1 ? Mod(tile_.iterator, across)
                               : Mod(FloorDiv(tile_.iterator, across),
                                     product_.TilesAlong(0, size_)));
+  }
+
+  // How many positions there are from there on.
+  SymInt Room(int axis) const {
+    return product_.position[axis].end - Corner(axis);
   }
 
   // The convolution's iterators at a place in the current tile.
@@ -178,6 +192,16 @@ class WinogradBuilder {
     return whole;
   }
 
+  void AddBounds(const Memlet& weights, Array bounds) {
+    const Dimension bound = Fresh("bound", kWinogradBounds);
+    const Memlet known{
+        sdfg_.AddConstant(sdfg_[result()].name + "_bounds", std::move(bounds),
+                          update_.location),
+        {bound.iterator, group_.iterator, filter_.iterator, channel_.iterator}};
+    AppendNest({bound, group_, filter_, channel_},
+               {AtBound(weights, bound.iterator), Read(known)});
+  }
+
   // The map over `lanes` that stores matrix * from * matrix' through `to`.
   Node Transform(const Matrix& matrix, const Dimension& lanes,
                  absl::FunctionRef<Memlet(int64_t, int64_t)> from,
@@ -217,75 +241,119 @@ class WinogradBuilder {
       const Indices place = {down, across};
       Memlet read = Substitute(product_.pixels, At(place));
       for (const int axis : {0, 1}) {
-        read.predicate = read.predicate &&
-                         Less(Corner(axis) + place[axis],
-                              product_.position[axis].end + kWinogradTaps - 1);
+        read.predicate =
+            read.predicate && Less(place[axis], Room(axis) + kWinogradTaps - 1);
       }
       return read;
     };
-    AppendKernel({Transform(matrices_.input, channel_, pixel,
-                            [&](int64_t i, int64_t j) {
-                              return AtPoint(inputs, i, j);
-                            })},
-                 {});
+    Node transform =
+        Transform(matrices_.input, channel_, pixel,
+                  [&](int64_t i, int64_t j) { return AtPoint(inputs, i, j); });
+    const auto bounds = BoundsOfInputs(
+        size_, [&](int64_t i, int64_t j) { return Read(pixel(i, j)); },
+        [&](int axis, int64_t place) { return Less(place, Room(axis)); });
+    Body& body = transform.As<Map>()->body;
+    for (int64_t i = 0; i < kWinogradBounds; ++i) {
+      body.insert(body.begin(), Store(AtBound(inputs, i), bounds[i]));
+    }
+    AppendKernel({std::move(transform)}, {});
   }
 
   void TransformProducts(const Memlet& products, Nest finish) {
-    const ContainerId tile =
-        AddLocal(sdfg_, result(), "results", {size_, size_, filter_.end});
+    const ContainerId tile = AddLocal(sdfg_, result(), "results",
+                                      {size_, size_, vector_.end * lanes_});
     const auto in_tile = [&](const SymInt& i, const SymInt& j) {
       return Memlet{tile, {i, j, filter_.iterator}};
     };
-    Body body = {Transform(
-        matrices_.output, filter_,
-        [&](int64_t i, int64_t j) { return AtPoint(products, i, j); },
-        in_tile)};
+    Body body = {
+        Transform(
+            matrices_.output, filter_,
+            [&](int64_t i, int64_t j) { return AtPoint(products, i, j); },
+            in_tile),
+        Mend(tile, products)};
 
-    // Every point of a tile goes into one of its corners.
-    const int64_t last = size_ - 1;
-    Memlet check{AddLocal(sdfg_, result(), "check", {})};
-    const Scalar checked = Read(check);
-    body.push_back(Store(check, Float(0)));
-    check.reduction = Combiner::kAdd;
-    body.push_back(MapNode(
-        {filter_}, {Store(check, Read(in_tile(0, 0)) + Read(in_tile(0, last)) +
-                                     Read(in_tile(last, 0)) +
-                                     Read(in_tile(last, last)))}));
-
-    const Dimensions places = {
-        Fresh("down", Min(size_, product_.position[0].end - Corner(0))),
-        Fresh("across", Min(size_, product_.position[1].end - Corner(1)))};
+    const Dimensions places = {Fresh("down", Min(size_, Room(0))),
+                               Fresh("across", Min(size_, Room(1)))};
     const Indices place = {places[0].iterator, places[1].iterator};
-    const Memlet value = in_tile(place[0], place[1]);
-    const Scalar is_not_finite =
-        Scalar::Apply(ScalarOp::kNe, {checked * Float(0), Float(0)});
-    body.push_back(
-        {Branch{is_not_finite, {MapNode(places, Directly(value, place))}},
-         update_.location});
-
     Memlet replaced = update_.tasklet.output;
     replaced.reduction.reset();
     finish.tasklet = Substitute(finish.tasklet, At(place));
-    ReplaceRead(finish, Substitute(replaced, At(place)), Read(value));
+    ReplaceRead(finish, Substitute(replaced, At(place)),
+                Read(in_tile(place[0], place[1])));
     body.push_back(MapNode(
         places, {MapNode({filter_}, {{finish.tasklet, finish.location}})}));
-    AppendKernel(std::move(body), {tile, check.container});
+    AppendKernel(std::move(body), {tile});
   }
 
-  // Computes `value` for all filters as the update does.
-  Body Directly(Memlet value, const Indices& place) {
+  // Computes again each vector of filters in which some result is in doubt.
+  Node Mend(ContainerId tile, const Memlet& products) {
+    const auto corner = [&](int64_t down, int64_t across) {
+      return Read(
+          {tile, {down * (size_ - 1), across * (size_ - 1), filter_.iterator}});
+    };
+    // Every point goes into a corner, so this is NaN unless all are finite.
+    const Scalar excess =
+        Read(AtBound(products, 0)) - Read(AtBound(products, 1)) +
+        (corner(0, 0) + corner(0, 1) + corner(1, 0) + corner(1, 1)) * Float(0);
+    const Scalar fails = Select(
+        Scalar::Apply(ScalarOp::kLe, {excess, Float(0)}), Float(0), Float(1));
+
+    const SymInt first = vector_.iterator * lanes_;
+    const Dimension place = Fresh("place", Min(lanes_, filter_.end - first));
+    Memlet failures{AddLocal(sdfg_, result(), "failures", {})};
+    const Scalar has_failed =
+        Scalar::Apply(ScalarOp::kNe, {Read(failures), Float(0)});
+    Body body = {Store(failures, Float(0))};
+    failures.reduction = Combiner::kAdd;
+    body.push_back(MapNode(
+        {place},
+        {Store(failures, Substitute(fails, {{filter_.iterator.name,
+                                             first + place.iterator}}))}));
+    body.push_back({Branch{has_failed, {Directly(tile)}}, update_.location});
+    return MapNode({vector_}, std::move(body), {failures.container});
+  }
+
+  // Computes one vector of filters of the tile as the update does.
+  Node Directly(ContainerId tile) {
     const Dimensions terms = {Fresh("tap_down", kWinogradTaps),
                               Fresh("tap_across", kWinogradTaps), channel_};
-    const Bindings at = At(place, {terms[0].iterator, terms[1].iterator});
-    const Dimensions of_weights = {group_, terms[0], terms[1], channel_,
-                                   filter_};
-    const Memlet weights = Stage("direct_weights", of_weights);
-    AppendNest(of_weights, {weights, Read(Substitute(product_.weights, at))});
+    const Indices tap = {terms[0].iterator, terms[1].iterator};
+    Dimension lane = Fresh("lane", lanes_);
+    const SymInt filter = vector_.iterator * lanes_ + lane.iterator;
 
-    const Node clear = MapNode({filter_}, {Store(value, Float(0))});
-    value.reduction = Combiner::kAdd;
-    const Scalar term = Read(Substitute(product_.pixels, at)) * Read(weights);
-    return {clear, MapNode(terms, {MapNode({filter_}, {Store(value, term)})})};
+    Memlet plain = Substitute(product_.weights, At({0, 0}, tap));
+    plain.predicate = Less(filter, filter_.end);
+    const Dimensions of_weights = {group_,   vector_,  terms[0],
+                                   terms[1], channel_, lane};
+    const Memlet weights = Stage("direct_weights", of_weights);
+    AppendNest(
+        of_weights,
+        {weights, Read(Substitute(plain, {{filter_.iterator.name, filter}}))});
+
+    const Dimension rows = Fresh("rows", size_ / kDirectRows);
+    lane.schedule = Schedule::kVector;
+    const Dimensions held = {
+        FreshDimension(sdfg_, "row", kDirectRows, Schedule::kUnrolled),
+        FreshDimension(sdfg_, "column", size_, Schedule::kUnrolled), lane};
+    const Indices place = {rows.iterator * kDirectRows + held[0].iterator,
+                           held[1].iterator};
+    // Places beyond the image repeat the last one.
+    const Memlet pixel = Substitute(
+        product_.pixels,
+        At({Min(place[0], Room(0) - 1), Min(place[1], Room(1) - 1)}, tap));
+
+    const Memlet sum{AddLocal(sdfg_, result(), "direct", ExtentsOf(held)),
+                     {held[0].iterator, held[1].iterator, lane.iterator}};
+    Memlet update = sum;
+    update.reduction = Combiner::kAdd;
+    return MapNode(
+        {rows},
+        {MapNode(held, {Store(sum, Float(0))}),
+         MapNode(terms,
+                 {MapNode(held, {Store(update, Read(pixel) * Read(weights))})}),
+         MapNode(held,
+                 {Store({tile, {place[0], place[1], filter}}, Read(sum))})},
+        {sum.container});
   }
 
   Sdfg& sdfg_;
@@ -296,11 +364,13 @@ class WinogradBuilder {
   const WinogradMatrices matrices_;
   const ScheduleOptions& options_;
 
-  const Dimension point_ = Fresh("point", span_* span_);
+  const Dimension point_ = Fresh("point", span_* span_ + kWinogradBounds);
   const Dimension group_ = Fresh("group", product_.group.end);
   const Dimension tile_ = Fresh("tile", product_.Tiles(size_));
   const Dimension filter_ = Fresh("filter", product_.filter.end);
   const Dimension channel_ = Fresh("channel", product_.channel.end);
+  const int64_t lanes_ = options_.target.Lanes(DType::kFloat32);
+  const Dimension vector_ = Fresh("filters", CeilDiv(filter_.end, lanes_));
   Body body_;
 };
 
@@ -332,11 +402,13 @@ void ApplyWinograd(Sdfg& sdfg, const ScheduleOptions& options) {
     const std::optional<WholeReduction> whole =
         FindWholeReduction(sdfg, usage, edits, position);
     if (!whole || whole->nests.start.tasklet.value != Float(0)) continue;
+    std::optional<Array> bounds = BoundsOfWeights(sdfg, *product);
+    if (!bounds) continue;
     const int64_t size = ChooseTile(sdfg, *update, *product, options);
     if (size == 1) continue;
     whole->Replace(edits,
                    WinogradBuilder(sdfg, *update, *product, size, options)
-                       .Run(whole->nests.finish));
+                       .Run(*std::move(bounds), whole->nests.finish));
   }
   std::move(edits).Apply();
 }

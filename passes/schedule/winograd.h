@@ -11,8 +11,9 @@ namespace polyloom {
 // in the convolution's epilogue. FoldConstants removes the nests that transform
 // the weights.
 //
-// The transforms would spread NaN and infinity over a whole tile, so a tile
-// whose results are not all finite is computed again, directly.
+// The transforms spread the rounding error of each input over its whole tile.
+// So results that fail the test of winograd_bounds.h, or are not finite, are
+// computed again, directly.
 void ApplyWinograd(Sdfg& sdfg, const ScheduleOptions& options);
 
 }  // namespace polyloom
