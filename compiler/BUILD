@@ -256,6 +256,21 @@ cc_test(
 )
 
 cc_test(
+    name = "accuracy_test",
+    size = "medium",
+    srcs = ["accuracy_test.cc"],
+    deps = [
+        ":pipeline",
+        "//passes:testing",
+        "//sdfg/builder",
+        "//sdfg/ops",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "fast_layers_test",
     size = "medium",
     srcs = ["fast_layers_test.cc"],

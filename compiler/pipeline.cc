@@ -33,6 +33,7 @@
 #include "passes/schedule/tile_attention.h"
 #include "passes/schedule/tile_reductions.h"
 #include "passes/schedule/winograd.h"
+#include "passes/transforms/block_sums.h"
 #include "passes/transforms/expand_math.h"
 #include "passes/transforms/reindex.h"
 #include "sdfg/ops/expand.h"
@@ -42,7 +43,12 @@
 namespace polyloom {
 namespace {
 
-enum class When : uint8_t { kAlways, kOptimizing, kMayChangeRounding };
+enum class When : uint8_t {
+  kAlways,
+  kOptimizing,
+  kRelaxed,
+  kMayChangeRounding,  // Both optimizing and relaxed.
+};
 
 // Whether a stage also runs on the bodies of loops and branches, for a CPU.
 enum class Where : uint8_t { kTopLevel, kInBodiesToo };
@@ -68,9 +74,10 @@ struct Stage {
 };
 
 bool IsDue(When when, const PipelineOptions& options) {
-  return when == When::kAlways ||
-         (options.optimize && (when == When::kOptimizing ||
-                               options.float_mode == FloatMode::kRelaxed));
+  const bool is_relaxed = options.float_mode == FloatMode::kRelaxed;
+  return (options.optimize || when == When::kAlways ||
+          when == When::kRelaxed) &&
+         (is_relaxed || when == When::kAlways || when == When::kOptimizing);
 }
 
 // Leaves the calls that a vendor's library or a later stage takes. Both sum in
@@ -142,6 +149,7 @@ std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
       {kOptimizing, "balancing kernels", BalanceKernels},
       // Loops keep their calls of libm, and with them its last bit.
       {kMayChangeRounding, "expanding math functions", ExpandMath},
+      {kRelaxed, "blocking long sums", BlockLongSums},
       {kOptimizing, "optimizing loops",
        [&](Sdfg& sdfg) { OptimizeLoops(sdfg, options); }},
       {kOptimizing, "merging serial kernels", MergeSerialKernels},
@@ -178,6 +186,7 @@ std::vector<Stage> GpuStages(const gpu::Options& options) {
        with_options(gpu::SplitLongReductions)},
       {kOptimizing, "fusing kernels", with_options(gpu::FuseKernels)},
       {kAlways, "mapping to threads", with_options(gpu::MapToThreads)},
+      {kRelaxed, "blocking long sums", BlockLongSums},
       {kAlways, "placing barriers", gpu::PlaceBarriers},
   };
 }

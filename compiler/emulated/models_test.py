@@ -57,6 +57,39 @@ def test_full_sized_tiles_stay_in_registers(name, tmp_path):
             assert kernel.spilled_bytes == kernel.stack_bytes == 0, kernel
 
 
+def build(folder):
+    flags = ["-Xcompiler", "-fPIC", "-Werror", "all-warnings"]
+    env = toolkit.nvcc_environment()
+    for command in (
+        ["nvcc", *flags, "-c", "model.cu"],
+        ["nvcc", "-shared", "model.o", "-o", "model.so"],
+    ):
+        subprocess.run(command, cwd=folder, env=env, check=True)
+
+
+def test_a_product_that_is_typically_short_is_exact_when_long(tmp_path):
+    def products(a, b):
+        return (a @ b).relu(), a[0] @ b
+
+    k = torch.export.Dim("k")
+    path = frontend.export(
+        products,
+        [torch.ones(16, 8), torch.ones(8, 16)],
+        tmp_path / "model.pt2",
+        dynamic_shapes=({1: k}, {0: k}),
+    )
+    flags = ("--target", "cuda", "--emit", "source")
+    frontend.polyloom("compile", path, *flags, "-o", tmp_path / "model.cu")
+    emulator.load()
+    build(tmp_path)
+    with contextlib.closing(Library(tmp_path / "model.so")) as library:
+        for terms in (9, 40_000):
+            a = torch.full((16, terms), 0.316)
+            exact = products(a.double(), a.T.double())
+            actual = [y.double() for y in library.run([a, a.T])]
+            torch.testing.assert_close(actual, exact, rtol=5e-5, atol=0)
+
+
 class Product:
     """A matrix product, built by nvcc from a source that a test may spoil."""
 
@@ -64,21 +97,12 @@ class Product:
         self.folder = folder
         self.inputs = [torch.randn(70, 90), torch.randn(90, 80)]
         self.text = emit(folder, torch.mm, self.inputs).read_text()
-        self.build(folder)
+        build(folder)
 
     def copy(self, folder, text):
         shutil.copytree(self.folder, folder)
         (folder / "model.cu").write_text(text)
         return folder
-
-    def build(self, folder):
-        flags = ["-Xcompiler", "-fPIC", "-Werror", "all-warnings"]
-        env = toolkit.nvcc_environment()
-        for command in (
-            ["nvcc", *flags, "-c", "model.cu"],
-            ["nvcc", "-shared", "model.o", "-o", "model.so"],
-        ):
-            subprocess.run(command, cwd=folder, env=env, check=True)
 
     def is_right(self, folder):
         with contextlib.closing(Library(folder / "model.so")) as library:
@@ -112,5 +136,5 @@ def test_catches_a_missing_copy(product, tmp_path, direction):
     assert copy in product.text
     text = product.text.replace(copy, f"if (bytes < 0) {copy}")
     folder = product.copy(tmp_path / "spoiled", text)
-    product.build(folder)
+    build(folder)
     assert not product.is_right(folder)

@@ -73,12 +73,12 @@ Memlet ResultOf(const Sdfg& sdfg, const Nest& nest) {
 }
 
 PartialResults SplitTerms(Sdfg& sdfg, Nest& nest, const Dimensions& terms,
-                          int64_t parts, int64_t step, PartsLie layout) {
+                          const SymInt& parts, int64_t step, PartsLie layout) {
   const Memlet result = ResultOf(sdfg, nest);
   const SymInt count = CountOf(terms);
   const SymInt length = CeilDiv(count, parts * step) * step;
   const Dimension part = NewDimension(
-      "part", length.AsConstant() ? CeilDiv(count, length) : SymInt(parts));
+      "part", length.AsConstant() ? CeilDiv(count, length) : parts);
   const Dimension term = NewDimension("term", length);
   const SymInt index = part.iterator * length + term.iterator;
 

@@ -37,7 +37,7 @@ enum class PartsLie : uint8_t { kSideBySide, kApart };
 // the points of `terms`, which are its reduced dimensions. The length of a run
 // is a multiple of `step`.
 PartialResults SplitTerms(Sdfg& sdfg, Nest& nest, const Dimensions& terms,
-                          int64_t parts, int64_t step, PartsLie layout);
+                          const SymInt& parts, int64_t step, PartsLie layout);
 
 }  // namespace polyloom::gpu
 

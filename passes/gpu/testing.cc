@@ -18,6 +18,7 @@
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/inline_producers.h"
 #include "passes/testing.h"
+#include "passes/transforms/block_sums.h"
 #include "sdfg/ops/expand.h"
 #include "sdfg/traverse.h"
 
@@ -111,6 +112,7 @@ Mapping Mapped(std::string_view text, const Trial& trial) {
   ClearMapping(sdfg);
   if (trial.optimize) Optimize(sdfg, options);
   MapToThreads(sdfg, options);
+  if (trial.float_mode == FloatMode::kRelaxed) BlockLongSums(sdfg);
   PlaceBarriers(sdfg);
 
   mapping.text = ToText(sdfg);

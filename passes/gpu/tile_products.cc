@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -17,9 +18,15 @@
 #include "passes/schedule/reduction_ends.h"
 #include "passes/transforms/staging.h"
 #include "passes/usage.h"
+#include "sdfg/validate/measured_sizes.h"
 
 namespace polyloom::gpu {
 namespace {
+
+// A thread has no registers for a second level of sums. So a product with more
+// terms than the first is divided into parts of the second, for its accuracy.
+constexpr int64_t kLongestWholeSum = 8192;
+constexpr int64_t kLongestPart = 4096;
 
 // What is known to come before and after a reduction.
 struct Ends {
@@ -54,19 +61,34 @@ Body PackConstants(Sdfg& sdfg, BlockProduct& product) {
   return copies;
 }
 
+bool MaySplit(const Sdfg& sdfg, const Nest& nest, const Options& options) {
+  return MayReorder(nest, options.float_mode) &&
+         nest.tasklet.output.predicate.always() &&
+         CanSizeTemporary(sdfg, nest.Kept());
+}
+
+// The most terms that a result may have in a call, if it matters for their sum.
+SymInt RoundedTerms(const Sdfg& sdfg, const BlockProduct& product,
+                    const Options& options) {
+  const Tasklet& update = product.nest.tasklet;
+  const SymInt count = MeasuredSizes(sdfg).Most(CountOf(product.depths));
+  const bool matters = update.output.reduction == Combiner::kAdd &&
+                       IsFloat(update.value.dtype()) &&
+                       MaySplit(sdfg, product.nest, options) &&
+                       CanSizeTemporary(sdfg, {MakeDimension("term", count)});
+  return matters ? count : 0;
+}
+
 ProductTile ChooseTile(const Sdfg& sdfg, const BlockProduct& product,
                        const Options& options) {
   const Nest& nest = product.nest;
-  const bool may_split = MayReorder(nest, options.float_mode) &&
-                         nest.tasklet.output.predicate.always() &&
-                         CanSizeTemporary(sdfg, nest.Kept());
   return ChooseProductTile(
       {TypicalCount(product.batches), TypicalCount(product.rows),
        TypicalCount(product.columns), TypicalCount(product.depths),
        std::max({ByteSize(nest.tasklet.value.dtype()),
                  ByteSize(product.factors.of_row.dtype()),
                  ByteSize(product.factors.of_column.dtype())})},
-      options.target, may_split);
+      options.target, MaySplit(sdfg, nest, options));
 }
 
 Tasklet StoreOf(const Sdfg& sdfg, const Nest& reduction) {
@@ -77,10 +99,10 @@ Tasklet StoreOf(const Sdfg& sdfg, const Nest& reduction) {
 
 // The kernel for the parts, and nests for what remains.
 Body InParts(Sdfg& sdfg, BlockProduct product, const ProductTile& tile,
-             const Ends& ends) {
+             const SymInt& parts, const Ends& ends) {
   Nest& nest = product.nest;
   const Memlet result = StoreOf(sdfg, nest).output;
-  const auto [clear, merge] = SplitTerms(sdfg, nest, product.depths, tile.parts,
+  const auto [clear, merge] = SplitTerms(sdfg, nest, product.depths, parts,
                                          tile.depth, PartsLie::kApart);
   // SplitTerms() has put the part and its terms last.
   product.batches.push_back(nest.dimensions.end()[-2]);
@@ -102,11 +124,20 @@ Body InParts(Sdfg& sdfg, BlockProduct product, const ProductTile& tile,
 Body Tiled(Sdfg& sdfg, const BlockProduct& product, const Ends& ends,
            const Options& options) {
   const ProductTile tile = ChooseTile(sdfg, product, options);
-  if (tile.parts > 1) return InParts(sdfg, product, tile, ends);
+  const SymInt terms = RoundedTerms(sdfg, product, options);
+  const SymInt parts = Max(tile.parts, CeilDiv(terms, kLongestPart));
+  const Predicate is_long = Less(kLongestWholeSum, terms);
+  if (tile.parts > 1 || is_long.always()) {
+    return InParts(sdfg, product, tile, parts, ends);
+  }
   const Tasklet store = StoreOf(sdfg, product.nest);
-  return {ProductKernel(sdfg, product, tile,
-                        ends.first_value.value_or(store.value),
-                        ends.epilogue ? ends.epilogue->tasklet : store)};
+  Body whole = {ProductKernel(sdfg, product, tile,
+                              ends.first_value.value_or(store.value),
+                              ends.epilogue ? ends.epilogue->tasklet : store)};
+  if (is_long.never()) return whole;
+  return {{Branch{Scalar::Holds(is_long),
+                  InParts(sdfg, product, tile, parts, ends), std::move(whole)},
+           product.nest.location}};
 }
 
 // Backwards, so that a nest that reads two products goes to the later one.

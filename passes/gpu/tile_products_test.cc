@@ -94,6 +94,15 @@ TEST(TileProductsTest, DividesTermsUnlessStrict) {
       1);
 }
 
+TEST(TileProductsTest, DividesTheTermsOfALongProductAtRunTime) {
+  const std::string graph =
+      absl::StrCat("symbol k in [0, inf] typical 8\n",
+                   Matmul("float32", "[16, k]", "[k, 16]", "[16, 16]"));
+  EXPECT_THAT(Mapped(graph).text,
+              AllOf(HasSubstr(kStaged), HasSubstr("if holds(k - 8193 >= 0)"),
+                    HasSubstr("_part: float32[16, 16, ")));
+}
+
 TEST(TileProductsTest, TakesOtherSemiringsAndScaledTerms) {
   for (const char* update :
        {"min= a[i, k] + a[k, j]", "add= s[] * (a[i, k] * a[j, k])",

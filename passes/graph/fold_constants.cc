@@ -21,6 +21,14 @@ namespace {
 constexpr int64_t kMaxGrowth = 8;
 constexpr int64_t kMaxSteps = 16;
 constexpr int64_t kAllowance = 4096;
+// The interpreter adds terms one by one, so a longer sum would drift.
+constexpr int64_t kLongestFloat32Sum = 4096;
+
+bool Drifts(const Nest& nest) {
+  return nest.tasklet.output.reduction == Combiner::kAdd &&
+         nest.tasklet.value.dtype() == DType::kFloat32 &&
+         TypicalCount(nest.Reduced()) > kLongestFloat32Sum;
+}
 
 bool IsFoldable(const Sdfg& sdfg, const Usage& usage, ContainerId id) {
   const Usage::Positions& writers = usage.Writers(id);
@@ -34,7 +42,7 @@ bool IsFoldable(const Sdfg& sdfg, const Usage& usage, ContainerId id) {
   for (const size_t position : writers) {
     const Node& node = sdfg.body[position];
     const std::optional<Nest> nest = AsNest(node);
-    if (!nest || !FreeSymbols(node).empty()) return false;
+    if (!nest || !FreeSymbols(node).empty() || Drifts(*nest)) return false;
     for (const ContainerId input : ContainersOf(node, Access::kRead)) {
       if (sdfg[input].role != Role::kConstant) return false;
       given += sdfg.ArrayOf(input).size();

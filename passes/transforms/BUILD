@@ -6,6 +6,7 @@ package(default_visibility = [
 cc_library(
     name = "transforms",
     srcs = [
+        "block_sums.cc",
         "expand_math.cc",
         "extract_nests.cc",
         "prefetch.cc",
@@ -17,6 +18,7 @@ cc_library(
         "vectorize.cc",
     ],
     hdrs = [
+        "block_sums.h",
         "expand_math.h",
         "extract_nests.h",
         "prefetch.h",
