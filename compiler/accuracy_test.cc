@@ -147,6 +147,20 @@ TEST(LongSum, ResultsThatOverlapAreCountedOnce) {
       testing::ElementsAre(2000, 4000, 6000, 6000, 4000, 2000));
 }
 
+TEST(LongSum, TermsBehindTheLastBlockCount) {
+  const Sdfg sdfg = Parse(R"(
+    input a: float32[2, 2001]
+    output y: float32[]
+    y[] = 0.0
+    map i in 0:2 {
+      map k in 0:2000 { y[] add= a[i, k] }
+      y[] add= a[i, 2000]
+    })");
+  EXPECT_THAT(
+      FirstOutput(Optimized(sdfg, {.optimize = false}), Filled(sdfg, {}, 1)),
+      testing::ElementsAre(4002));
+}
+
 class WindowTest : public testing::TestWithParam<const char*> {
  protected:
   static constexpr int64_t kChannels = 16;

@@ -313,27 +313,22 @@ class SumBlocker {
     const auto clear = [&](const Memlet& result) {
       return std::vector<Tasklet>{{TotalOf(result), Zero(total_)}};
     };
-    const auto finish = [&](const Memlet& result) {
-      return std::vector<Tasklet>{
-          {result, Cast(Read(TotalOf(result)), sum.dtype)}};
-    };
     Body body = OverResults(map, clear);
     Append(body, InBlocks(map));
-    Append(body, OverResults(map, finish));
+    Append(body, OverResults(map, [&](const Memlet& result) {
+             return Move(TotalOf(result), result);
+           }));
     Map whole{.body = std::move(body)};
     if (is_local) whole.locals = {total_};
     return {std::move(whole), map.location};
   }
 
-  // Moves the sums of `node` to their totals.
-  Body Flush(const Node& node) const {
-    return OverResults(node, [&](const Memlet& result) {
-      Memlet total = TotalOf(result);
-      total.reduction = Combiner::kAdd;
-      return std::vector<Tasklet>{
-          {total, Cast(Read(result), sdfg_[total_].dtype)},
-          {result, Zero(sum_)}};
-    });
+  // Doing this twice changes nothing.
+  std::vector<Tasklet> Move(const Memlet& from, Memlet to) const {
+    const Scalar value = Scalar::Read(from, sdfg_[from.container].dtype);
+    to.reduction = Combiner::kAdd;
+    return {{to, Cast(value, sdfg_[to.container].dtype)},
+            {from, Zero(from.container)}};
   }
 
   // Of the loops over terms, the innermost that has more than a block of them
@@ -371,7 +366,10 @@ class SumBlocker {
                      : Node{Loop{first.iterator, first.begin, first.end, 1,
                                  std::move(inside)},
                             node.location}};
-    Append(body, If(is_due, Flush(node)));
+    const auto to_total = [&](const Memlet& result) {
+      return Move(result, TotalOf(result));
+    };
+    Append(body, If(is_due, OverResults(node, to_total)));
     return {{Loop{block.iterator, 0, block.end, 1, std::move(body)},
              node.location}};
   }
@@ -392,9 +390,6 @@ class SumBlocker {
   Memlet TotalOf(Memlet result) const {
     result.container = total_;
     return result;
-  }
-  Scalar Read(const Memlet& memlet) const {
-    return Scalar::Read(memlet, sdfg_[memlet.container].dtype);
   }
   Scalar Zero(ContainerId id) const {
     return Scalar::Of(Neutral(Combiner::kAdd, sdfg_[id].dtype));
