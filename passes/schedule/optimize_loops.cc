@@ -8,6 +8,7 @@
 #include "passes/append.h"
 #include "passes/nest.h"
 #include "passes/polyhedral/apply_plan.h"
+#include "passes/schedule/limit_scratch.h"
 #include "passes/schedule/matrix_product.h"
 #include "passes/schedule/search_plan.h"
 #include "passes/transforms/extract_nests.h"
@@ -74,7 +75,7 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
   }
   std::vector<ContainerId> guarded =
       RecognizeReductions(sdfg, nests, options.float_mode);
-  const std::vector<ContainerId> scratch =
+  const std::vector<Expansion> expansions =
       Privatize(sdfg, nests, [&](ContainerId id) {
         return sdfg[id].role != Role::kTemporary ||
                usage.Readers(id).lower_bound(end) != usage.Readers(id).end() ||
@@ -83,7 +84,12 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
   Append(guarded, RecognizeReductions(sdfg, nests, options.float_mode));
   if (options.float_mode == FloatMode::kRelaxed)
     SplitSumsOfProducts(sdfg, nests);
-  return rewrite({nests, scratch, run.front().location, guarded});
+  return RewriteInLimitedScratch(sdfg, std::move(nests), expansions,
+                                 ContainersOf(MapNode({}, run)),
+                                 run.front().location, [&](LoopRun part) {
+                                   part.guarded = guarded;
+                                   return rewrite(part);
+                                 });
 }
 
 absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
@@ -141,6 +147,7 @@ void RewriteLoopRuns(Sdfg& sdfg, const ScheduleOptions& options,
     edits.Replace(begin, *std::move(body));
   }
   std::move(edits).Apply();
+  sdfg.RemoveUnusedContainers();  // Those of plans that were given up.
 }
 
 }  // namespace polyloom
