@@ -1,8 +1,11 @@
-// Conversions of halves as integer arithmetic, which every compiler vectorizes
-// and which needs neither a library nor a feature of the processor.
+// Conversions of halves as arithmetic, which every compiler vectorizes and
+// which needs neither a library nor a feature of the processor. No result rests
+// on a subnormal or a rounded float32, so they hold in every floating-point
+// mode.
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
@@ -14,14 +17,15 @@ namespace {
 using enum ScalarOp;
 
 constexpr uint32_t kSign = 0x80000000;
-constexpr uint32_t kInfinity = 0x7f800000;
 // The bits that float32 has behind those of a float16.
 constexpr uint32_t kSpareBits = 13;
+// All of those but two, which are enough to round by.
+constexpr uint32_t kLowBits = (1 << (kSpareBits - 2)) - 1;
 // The difference of the two exponents' biases, in its place in a float32.
 constexpr uint32_t kRebias = (127 - 15) << 23;
-// As float32: the least normal float16, and the power of two above the largest.
-constexpr uint32_t kLeastNormal = kRebias + (1 << 23);
-constexpr uint32_t kOverflow = kRebias + (31 << 23);
+// The least normal float16, and the power of two above the largest.
+constexpr double kLeastNormal = 0x1p-14;
+constexpr double kOverflow = 0x1p16;
 
 Typed Bits(uint32_t value) {
   return PrintLiteral(Literal::Int(DType::kUint32, value));
@@ -31,10 +35,29 @@ Typed Single(double value) {
   return PrintLiteral(Literal::Float(DType::kFloat32, value));
 }
 
+// The constants in a helper's body.
+class Locals {
+ public:
+  explicit Locals(Prelude& prelude) : prelude_(prelude) {}
+
+  Typed Add(std::string_view name, const Typed& value) {
+    absl::StrAppend(&text_, "const ", prelude_.TypeName(value.type), " ", name,
+                    " = ", value.code, ";\n");
+    return {{std::string(name)}, value.type};
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  Prelude& prelude_;
+  std::string text_;
+};
+
 // The body of a conversion that returns `portable`. A GPU from sm_80 on has an
 // instruction for it.
-std::string Conversion(Prelude& prelude, DType from, const Typed& portable) {
-  std::string body = absl::StrCat("return ", portable.code, ";");
+std::string Conversion(Prelude& prelude, DType from, const Locals& locals,
+                       const Typed& portable) {
+  std::string body = absl::StrCat(locals.text(), "return ", portable.code, ";");
   // Widening a bfloat16 is a shift already.
   if (!prelude.is_cuda() || from == DType::kBfloat16) return body;
   const DType to = portable.type.dtype;
@@ -53,21 +76,29 @@ std::string Conversion(Prelude& prelude, DType from, const Typed& portable) {
 Typed Operations::WidenHalf(const Typed& value) {
   const Type result = value.type.With(DType::kFloat32);
   return CallHelper("f32_from", result, {value}, [&](Parameters p) {
-    const Typed bits = Convert(p[0], DType::kUint32);
+    Locals locals(prelude_);
+    const Typed bits = locals.Add("bits", Convert(p[0], DType::kUint32));
     Typed wide = Apply(kShl, {bits, Bits(16)});
     if (value.type.dtype == DType::kFloat16) {
+      // With the highest exponents, infinity and NaN are in their place. The
+      // mask covers the sign.
+      const Typed raised = Bitcast(
+          Apply(kOr, {Apply(kShl, {bits, Bits(kSpareBits)}), Bits(0x70000000)}),
+          DType::kFloat32);
+      const Typed normal =
+          locals.Add("normal", Apply(kMul, {raised, Single(0x1p-112)}));
+      // Takes the leading 1 away. It is the smaller only if there is none.
+      const Typed subnormal = locals.Add(
+          "subnormal", Apply(kSub, {Apply(kMul, {raised, Single(0x1p-111)}),
+                                    Single(kLeastNormal)}));
       const Typed size =
-          Apply(kShl, {Apply(kAnd, {bits, Bits(0x7fff)}), Bits(kSpareBits)});
-      // Multiplying, unlike adding to the exponent, is right for subnormals
-      // too.
-      const Typed finite = Bitcast(
-          Apply(kMul, {Bitcast(size, DType::kFloat32), Single(0x1p112)}),
-          DType::kUint32);
+          Bitcast(Select(Apply(kLt, {subnormal, normal}), subnormal, normal),
+                  DType::kUint32);
+      // Rounding down makes a difference of zero negative.
       wide = Apply(kOr, {Apply(kAnd, {wide, Bits(kSign)}),
-                         Select(Apply(kLt, {size, Bits(kOverflow - kRebias)}),
-                                finite, Apply(kOr, {size, Bits(kInfinity)}))});
+                         Apply(kAnd, {size, Bits(~kSign)})});
     }
-    return Conversion(prelude_, value.type.dtype,
+    return Conversion(prelude_, value.type.dtype, locals,
                       Bitcast(wide, DType::kFloat32));
   });
 }
@@ -84,29 +115,36 @@ Typed Operations::RoundToHalf(const Typed& value, DType target) {
               Apply(kAdd, {is_odd, Bits((1U << (count - 1)) - 1)});
           return Apply(kShr, {Apply(kAdd, {bits, half}), Bits(count)});
         };
-        const Typed bits = Bitcast(p[0], DType::kUint32);
+        Locals locals(prelude_);
+        const Typed bits = locals.Add("bits", Bitcast(p[0], DType::kUint32));
         const Typed is_nan = Apply(kNe, {p[0], p[0]});
         Typed half = Select(is_nan, Bits(0x7fc0), round(bits, 16));
         if (target == DType::kFloat16) {
-          const Typed size = Apply(kAnd, {bits, Bits(~kSign)});
-          // Beside 0.5, a float32 has the spacing of subnormal float16s.
-          const Typed subnormal =
-              Apply(kAnd, {Bitcast(Apply(kAdd, {Bitcast(size, DType::kFloat32),
-                                                Single(0.5)}),
-                                   DType::kUint32),
-                           Bits(0x7ff)});
-          const Typed normal = round(
-              Apply(kSub,
-                    {Apply(kMin, {size, Bits(kOverflow)}), Bits(kRebias)}),
-              kSpareBits);
+          // The lowest bits only break ties, so one bit can stand for them.
+          const Typed sticky = Apply(
+              kAdd, {Apply(kAnd, {bits, Bits(kLowBits)}), Bits(kLowBits)});
+          const Typed size = locals.Add(
+              "size", Bitcast(Apply(kAnd, {Apply(kOr, {bits, sticky}),
+                                           Bits(~(kSign | kLowBits))}),
+                              DType::kFloat32));
+          // Gives a subnormal float16 a leading 1, and is the larger only for
+          // those. It is exact unless they round to zero anyway.
+          const Typed mean =
+              locals.Add("mean", Apply(kAdd, {Apply(kMul, {size, Single(0.5)}),
+                                              Single(kLeastNormal / 2)}));
+          const Typed bounded =
+              Apply(kMin, {Select(Apply(kLt, {size, mean}), mean, size),
+                           Single(kOverflow)});
+          const Typed rebiased = locals.Add(
+              "rebiased",
+              Apply(kSub, {Bitcast(bounded, DType::kUint32), Bits(kRebias)}));
           const Typed sign =
               Apply(kShr, {Apply(kAnd, {bits, Bits(kSign)}), Bits(16)});
-          half = Select(
-              is_nan, Bits(0x7e00),
-              Apply(kOr, {sign, Select(Apply(kLt, {size, Bits(kLeastNormal)}),
-                                       subnormal, normal)}));
+          half = Select(is_nan, Bits(0x7e00),
+                        Apply(kOr, {sign, round(rebiased, kSpareBits)}));
         }
-        return Conversion(prelude_, DType::kFloat32, Convert(half, target));
+        return Conversion(prelude_, DType::kFloat32, locals,
+                          Convert(half, target));
       });
 }
 
