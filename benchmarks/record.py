@@ -87,12 +87,21 @@ def _add(file: results.Json, suite: str, options: argparse.Namespace) -> bool:
     return status == 0 and not errors
 
 
+def _claim(path: Path) -> bool:
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
 def _new_path(history: Path, context: results.Json) -> Path:
+    """Makes the file, so that a run of the same second takes another."""
     date = datetime.datetime.fromisoformat(context["date"])
     stem = f"{date:%Y%m%d-%H%M%S}-{context.get('commit', '')[:7]}".rstrip("-")
     stems = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
     paths = (history / f"{stem}.json" for stem in stems)
-    return next(path for path in paths if not path.exists())
+    return next(filter(_claim, paths))
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -106,12 +115,13 @@ def main(words: Sequence[str] | None = None) -> int:
             f"cannot make the folder {error.filename}: {error.strerror}"
         )
     file = results.new_file()
-    path = _new_path(options.history, file["context"])
+    path = None
     failed = []
     for suite in dict.fromkeys(options.suites):
         if not _add(file, suite, options):
             failed.append(suite)
         if file["benchmarks"]:  # An interruption keeps the finished suites.
+            path = path or _new_path(options.history, file["context"])
             results.write(file, path)
     print(f"\nWrote {path}" if file["benchmarks"] else "\nNothing was measured")
     if failed:

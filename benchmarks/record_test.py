@@ -1,5 +1,7 @@
+import os
+
 from benchmarks import compare, dashboard, record
-from benchmarks.history import reading
+from benchmarks.history import reading, results
 
 KERNEL = "kernels/Softmax/4096/1024/real_time/threads:2"
 QUICK = "--benchmark_filter=Softmax --benchmark_min_time=1x"
@@ -33,3 +35,14 @@ def test_a_failing_suite_keeps_what_the_others_measured(tmp_path, capsys):
     assert "failures in nests\n" in capsys.readouterr().err
     (path,) = tmp_path.iterdir()
     assert list(reading.read(path).measurements) == [KERNEL]
+
+
+def test_a_file_is_synced_before_its_rename(tmp_path, monkeypatch):
+    def sync(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, path.exists()))
+
+    path, synced = tmp_path / "run.json", []
+    monkeypatch.setattr(os, "fsync", sync)
+    results.write(results.new_file(), path)
+    file, folder = path.stat().st_ino, tmp_path.stat().st_ino
+    assert synced == [(file, False), (folder, True)]

@@ -91,8 +91,21 @@ def failed(name: str, message: str) -> list[Json]:
     return [_row(name, 0, 0, 1) | error]
 
 
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def write(file: Json, path: Path) -> None:
-    """An interruption leaves the file as it was."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(file, indent=1) + "\n")
-    partial.replace(path)
+    """After an interruption or a crash, the file is the old or the new one."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_text(json.dumps(file, indent=1) + "\n")
+        _sync(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    _sync(path.parent)
