@@ -109,12 +109,12 @@ cc_library(
     ],
     implementation_deps = [
         ":files",
+        ":mapped_file",
         "//compiler/cuda",
         "//sdfg/interpreter:random_inputs",
         "//sdfg/support:status",
         "//sdfg/symbolic",
         "//sdfg/validate:symbol_sources",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/strings",
     ],
@@ -133,12 +133,9 @@ cc_library(
     name = "mapped_file",
     srcs = ["mapped_file.cc"],
     hdrs = ["mapped_file.h"],
-    implementation_deps = [
-        ":files",
-        "//sdfg/support:status",
-        "@abseil-cpp//absl/strings",
-    ],
+    implementation_deps = ["//sdfg/support:status"],
     deps = [
+        ":files",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],
@@ -150,8 +147,8 @@ cc_library(
     hdrs = ["library_files.h"],
     implementation_deps = [
         ":files",
+        "//codegen/library:side_files",
         "//sdfg/support:status",
-        "@abseil-cpp//absl/strings",
     ],
     deps = [
         ":compile",
@@ -201,16 +198,29 @@ cc_test(
 
 cc_library(
     name = "files",
-    srcs = ["files.cc"],
-    hdrs = ["files.h"],
+    srcs = [
+        "file_lock.cc",
+        "files.cc",
+    ],
+    hdrs = [
+        "descriptor.h",
+        "file_lock.h",
+        "files.h",
+    ],
     deps = [
+        ":interruption",
         "//sdfg/support:status",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
+)
+
+cc_library(
+    name = "interruption",
+    srcs = ["interruption.cc"],
+    hdrs = ["interruption.h"],
 )
 
 cc_library(
@@ -225,6 +235,7 @@ cc_library(
         "//passes/schedule",
         "//passes/transforms",
         "//sdfg/ops",
+        "//sdfg/support:cancellation",
         "//sdfg/support:status",
         "//sdfg/validate",
         "@abseil-cpp//absl/strings",

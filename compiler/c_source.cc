@@ -117,7 +117,6 @@ RewrittenSource AddCalls(Analysis& analysis, const CSourceOptions& options,
 
 void PutOnTop(std::string_view code, const std::string& path,
               RewrittenSource& source) {
-  if (source.regions == 0) return;
   // The path need not be UTF-8, and may hold a trigraph.
   const std::string name =
       absl::StrReplaceAll(absl::CEscape(path), {{"?", "\\?"}});
@@ -142,7 +141,7 @@ absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
         return splice.Add(std::move(optimized), region.contract,
                           region.arguments);
       });
-  PutOnTop(splice.Text(), path, source);
+  if (source.regions > 0) PutOnTop(splice.Text(), path, source);
   return source;
 }
 

@@ -17,9 +17,12 @@ struct LibraryFiles {
   static absl::StatusOr<LibraryFiles> Of(CompiledLibrary compiled);
 
   absl::StatusOr<Program> Load() const;
-  // Writes the binary to `path`, and the header and weights beside it. An
-  // error leaves existing files as they were.
+  // Writes the binary to `path`, and the header and weights beside it, as
+  // WriteFiles() does. These two replace only what Polyloom has written.
   absl::Status Save(const std::filesystem::path& path) const;
+  // Fails if Save() would refuse `path`, which is better heard before a
+  // compile.
+  static absl::Status CheckPlace(const std::filesystem::path& path);
 
   std::string binary;
   std::string source;

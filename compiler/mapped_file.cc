@@ -3,60 +3,63 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
-#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "compiler/files.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
 
 absl::StatusOr<MappedFile::Pointer> MappedFile::Open(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return absl::ErrnoToStatus(errno, path);
-  const std::shared_ptr<MappedFile> file(new MappedFile(descriptor));
-  RETURN_IF_ERROR(At(path, file->Map()));
-  return file;
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.is_open()) return absl::ErrnoToStatus(errno, path);
+  return At(path, Map(std::move(file)));
 }
 
 absl::StatusOr<MappedFile::Pointer> MappedFile::Of(
     absl::Span<const std::string_view> pieces) {
-  const int descriptor = memfd_create("polyloom", MFD_CLOEXEC);
-  if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot create a file");
-  const std::shared_ptr<MappedFile> file(new MappedFile(descriptor));
-  RETURN_IF_ERROR(WriteTo(descriptor, pieces));
-  RETURN_IF_ERROR(file->Map());
-  return file;
+  ASSIGN_OR_RETURN(Descriptor file, FileInMemory(pieces));
+  return Map(std::move(file));
 }
 
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
-  close(descriptor_);
 }
 
-std::string MappedFile::path() const {
-  return absl::StrCat("/proc/self/fd/", descriptor_);
+absl::StatusOr<Descriptor> MappedFile::TakeFile() const {
+  if (is_taken_.test_and_set()) return FileInMemory({bytes_});
+  return std::move(file_);
 }
 
-absl::Status MappedFile::Map() {
+absl::StatusOr<MappedFile::Pointer> MappedFile::Map(Descriptor file) {
   struct stat status = {};
-  if (fstat(descriptor_, &status) != 0) {
+  if (fstat(file.number(), &status) != 0) {
     return absl::ErrnoToStatus(errno, "cannot read the file");
   }
-  if (status.st_size == 0) return absl::OkStatus();
-  const void* start = mmap(nullptr, status.st_size, PROT_READ,
-                           MAP_SHARED | MAP_POPULATE, descriptor_, 0);
+  const auto size = static_cast<size_t>(status.st_size);
+  const void* start = size == 0
+                          ? nullptr
+                          : mmap(nullptr, size, PROT_READ,
+                                 MAP_SHARED | MAP_POPULATE, file.number(), 0);
   if (start == MAP_FAILED) {
     return absl::ErrnoToStatus(errno, "cannot map the file");
   }
-  bytes_ = {static_cast<const char*>(start),
-            static_cast<size_t>(status.st_size)};
-  return absl::OkStatus();
+  return Pointer(
+      new MappedFile(std::move(file), {static_cast<const char*>(start), size}));
+}
+
+absl::StatusOr<Descriptor> FileInMemory(
+    absl::Span<const std::string_view> pieces) {
+  Descriptor file(memfd_create("polyloom", MFD_CLOEXEC));
+  if (!file.is_open()) {
+    return absl::ErrnoToStatus(errno, "cannot create a file");
+  }
+  RETURN_IF_ERROR(WriteTo(file.number(), pieces));
+  return file;
 }
 
 }  // namespace polyloom

@@ -1,16 +1,19 @@
 #ifndef POLYLOOM_COMPILER_MAPPED_FILE_H_
 #define POLYLOOM_COMPILER_MAPPED_FILE_H_
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "compiler/descriptor.h"
 
 namespace polyloom {
 
-// An open file and its bytes, which outlast its removal or replacement.
+// A file's bytes, which outlast its removal or replacement. Thread-safe.
 class MappedFile {
  public:
   using Pointer = std::shared_ptr<const MappedFile>;
@@ -24,17 +27,25 @@ class MappedFile {
   ~MappedFile();
 
   std::string_view bytes() const { return bytes_; }
-  // Valid in this process while the object lives.
-  std::string path() const;
+
+  // An open file with these bytes. The first call hands over the one that was
+  // mapped, so that the object holds none from then on. Later ones copy.
+  absl::StatusOr<Descriptor> TakeFile() const;
 
  private:
-  explicit MappedFile(int descriptor) : descriptor_(descriptor) {}
+  MappedFile(Descriptor file, std::string_view bytes)
+      : file_(std::move(file)), bytes_(bytes) {}
 
-  absl::Status Map();
+  static absl::StatusOr<Pointer> Map(Descriptor file);
 
-  int descriptor_;
+  mutable std::atomic_flag is_taken_;
+  mutable Descriptor file_;
   std::string_view bytes_;
 };
+
+// An open file in memory that holds `pieces`, one after the other.
+absl::StatusOr<Descriptor> FileInMemory(
+    absl::Span<const std::string_view> pieces);
 
 }  // namespace polyloom
 

@@ -36,6 +36,7 @@
 #include "passes/transforms/expand_math.h"
 #include "passes/transforms/reindex.h"
 #include "sdfg/ops/expand.h"
+#include "sdfg/support/cancellation.h"
 #include "sdfg/support/status.h"
 #include "sdfg/validate/validate.h"
 
@@ -213,6 +214,7 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
       if (!IsDue(stage.when, options)) continue;
       if (options.progress) options.progress(stage.name);
       RETURN_IF_ERROR(At(stage.name, stage.run(sdfg)));
+      ThrowIfCancelled();
       if (options.observe) options.observe(stage.name, sdfg);
     }
   }

@@ -1,9 +1,5 @@
 #include "compiler/program.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -12,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
-#include "absl/strings/str_cat.h"
 #include "compiler/cuda/gpu.h"
+#include "compiler/file_lock.h"
 #include "compiler/files.h"
+#include "compiler/mapped_file.h"
 #include "sdfg/interpreter/random_inputs.h"
 #include "sdfg/support/status.h"
 
@@ -118,12 +114,10 @@ absl::StatusOr<Program> Program::Compile(Sdfg sdfg,
 }
 
 absl::StatusOr<Program> Program::Load(const CompiledLibrary& compiled) {
-  const int weights = memfd_create("weights", MFD_CLOEXEC);
-  if (weights < 0) return absl::ErrnoToStatus(errno, "cannot hold the weights");
-  const absl::Cleanup closer = [&] { close(weights); };
-  RETURN_IF_ERROR(At("cannot hold the weights",
-                     WriteTo(weights, compiled.generated.weights.Pieces())));
-  return Load(compiled.binary, absl::StrCat("/proc/self/fd/", weights));
+  ASSIGN_OR_RETURN(const Descriptor weights,
+                   At("cannot hold the weights",
+                      FileInMemory(compiled.generated.weights.Pieces())));
+  return Load(compiled.binary, weights.path());
 }
 
 absl::StatusOr<Program> Program::Load(std::string_view binary,
@@ -134,6 +128,14 @@ absl::StatusOr<Program> Program::Load(std::string_view binary,
 }
 
 absl::StatusOr<Program> Program::Open(const std::string& path) {
+  absl::StatusOr<Program> program = TryOpen(path);
+  if (program.ok()) return program;
+  // A compile may have been replacing the files.
+  const absl::StatusOr<FileLock> lock = FileLock::Take(path);
+  return TryOpen(path);
+}
+
+absl::StatusOr<Program> Program::TryOpen(const std::string& path) {
   // By its path, the loader would give an earlier version that is still open.
   ASSIGN_OR_RETURN(const std::string binary, ReadFile(path));
   ASSIGN_OR_RETURN(SharedLibrary library,

@@ -19,7 +19,8 @@
 
 namespace polyloom {
 
-// A compiled library and its weights, loaded into this process. Thread-safe.
+// A compiled library and its weights, loaded into this process. Thread-safe,
+// and keeps no file open.
 // A check in the model that fails gives the code kOutOfRange, and a GPU that
 // does, kUnavailable.
 //
@@ -83,6 +84,7 @@ class Program {
         description_(description),
         model_(std::move(model)) {}
 
+  static absl::StatusOr<Program> TryOpen(const std::string& path);
   static absl::StatusOr<Program> Create(SharedLibrary library,
                                         const polyloom_description* description,
                                         const std::string& weights_path);

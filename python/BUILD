@@ -26,6 +26,8 @@ CORE = [
     "//sdfg/io:json",
     "//sdfg/io:text",
     "//sdfg/ops",
+    "//sdfg/support:cancellation",
+    "//sdfg/support:float_environment",
     "//sdfg/support:status",
     "//sdfg/validate",
 ]
@@ -128,6 +130,7 @@ python_test(
     name = "program_test",
     size = "medium",
     srcs = [
+        "host_test.py",
         "program_test.py",
         "sdfg_test.py",
     ],

@@ -26,6 +26,7 @@ cc_library(
         "traverse.h",
         "value.h",
     ],
+    implementation_deps = ["//sdfg/support:cancellation"],
     deps = [
         "//sdfg/support:names",
         "//sdfg/support:status",

@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/log/check.h"
+#include "sdfg/support/cancellation.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -255,6 +256,7 @@ Scalar LiteralLike(const Scalar& like, double value) {
 }
 
 std::vector<Scalar> PostOrder(const Scalar& root) {
+  ThrowIfCancelled();  // No reader, pass or printer stays away for long.
   std::vector<Scalar> order;
   absl::flat_hash_set<const void*> seen;
   // Each entry is a node, and how many of its operands are done.

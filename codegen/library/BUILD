@@ -43,6 +43,8 @@ cc_library(
     implementation_deps = [
         ":abi_h",
         ":checksum_h",
+        ":digest",
+        ":side_files",
         "//sdfg/support:status",
         "//sdfg/validate:measured_sizes",
         "//sdfg/validate:symbol_sources",
@@ -59,6 +61,21 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
     ],
+)
+
+cc_library(
+    name = "digest",
+    srcs = ["digest.cc"],
+    hdrs = ["digest.h"],
+    implementation_deps = [
+        "@abseil-cpp//absl/strings",
+        "@llvm-project//llvm:TargetParser",
+    ],
+)
+
+cc_library(
+    name = "side_files",
+    hdrs = ["side_files.h"],
 )
 
 cc_library(

@@ -15,6 +15,7 @@
 #include "codegen/library/checksum_h.h"
 #include "codegen/library/entry_points_c.h"
 #include "codegen/library/header.h"
+#include "codegen/library/side_files.h"
 #include "codegen/library/signature.h"
 #include "codegen/library/sizes_c.h"
 #include "codegen/library/system_c.h"
@@ -70,8 +71,7 @@ absl::StatusOr<Source> Assemble(const Sdfg& sdfg, const Settings& settings,
                                 WeightsFile weights, c::Prelude& prelude,
                                 std::string_view code) {
   const std::string prefix = PrefixOf(settings.name);
-  // "model.safetensors" is often the name of the user's own checkpoint.
-  const std::string weights_file = settings.name + ".weights.safetensors";
+  const std::string weights_file = WeightsFileName(settings.name);
   ASSIGN_OR_RETURN(const std::string signature, PrintSignature(sdfg, prelude));
   c::Writer constants;
   constants.Line("#define PL_THREADS ", settings.threads);

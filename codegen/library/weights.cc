@@ -1,7 +1,6 @@
 #include "codegen/library/weights.h"
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,7 +9,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "codegen/c/prelude.h"
+#include "codegen/library/digest.h"
 #include "codegen/library/runtime/checksum.h"
+#include "codegen/library/side_files.h"
 #include "nlohmann/json.hpp"
 #include "sdfg/traverse.h"
 
@@ -22,11 +23,6 @@ using Json = nlohmann::ordered_json;
 constexpr int64_t kAlignment = 64;
 // The header follows its length, a little-endian uint64.
 constexpr int64_t kLengthBytes = 8;
-
-std::string Digest(std::string_view bytes) {
-  return absl::StrCat(
-      absl::Hex(std::hash<std::string_view>()(bytes), absl::kZeroPad16));
-}
 
 std::string FormatName(DType dtype) {
   if (dtype == DType::kBfloat16) return "BF16";
@@ -64,7 +60,7 @@ WeightsFile::WeightsFile(const Sdfg& sdfg) {
     for (const ContainerId id : ContainersOf(node)) store(id);
   }
   const std::string digest = Digest(header.dump() + digests);
-  header["__metadata__"] = {{"polyloom_digest", digest}};
+  header["__metadata__"] = {{kWeightsMark, digest}};
 
   std::string text = header.dump();
   const int64_t length =

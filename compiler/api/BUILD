@@ -36,6 +36,7 @@ cc_library(
         "//sdfg/io:json",
         "//sdfg/io:text",
         "//sdfg/ops",
+        "//sdfg/support:float_environment",
         "//sdfg/support:status",
         "//sdfg/validate",
         "@abseil-cpp//absl/base:no_destructor",

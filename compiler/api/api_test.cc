@@ -1,5 +1,6 @@
 #include "polyloom/api.h"
 
+#include <cfenv>
 #include <cmath>
 #include <cstdint>
 #include <fstream>
@@ -62,6 +63,19 @@ TEST(ArrayTest, KeepsTypeShapeAndValues) {
   EXPECT_THROW(array.Elements<uint16_t>(), Error);
   EXPECT_THROW(Array::Of<float>({3}, {1, 2}), Error);
   EXPECT_THROW(Array::Of<float>({-1}, {}), Error);
+}
+
+TEST(ApiTest, OnlyARunFollowsTheCallersRounding) {
+  std::fesetround(FE_DOWNWARD);
+  Sdfg sdfg;
+  const Tensor one = sdfg.Constant("one", Array::Of<float>({1}, {1}));
+  sdfg.Output("folded", one / 3);
+  sdfg.Output("computed", one / sdfg.Input("x", POLYLOOM_FLOAT32, {1}));
+  const auto results = Compile(sdfg).Run({Array::Of<float>({1}, {3})});
+  EXPECT_EQ(std::fegetround(), FE_DOWNWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_THAT(results[0].Elements<float>(), ElementsAre(0x1.555556p-2F));
+  EXPECT_THAT(results[1].Elements<float>(), ElementsAre(0x1.555554p-2F));
 }
 
 TEST(ApiTest, BuildsCompilesAndRunsWithAnySize) {

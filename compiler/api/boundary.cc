@@ -26,6 +26,7 @@
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/registry.h"
 #include "sdfg/ops/replace.h"
+#include "sdfg/support/float_environment.h"
 #include "sdfg/support/status.h"
 #include "sdfg/validate/validate.h"
 
@@ -33,7 +34,7 @@ namespace polyloom::boundary {
 namespace {
 
 // Replies with the error of `work`, or with what it throws.
-void Serve(Reply reply, absl::FunctionRef<absl::Status()> work) {
+void ServeInCallersMode(Reply reply, absl::FunctionRef<absl::Status()> work) {
   absl::Status status;
   try {
     status = work();
@@ -41,6 +42,12 @@ void Serve(Reply reply, absl::FunctionRef<absl::Status()> work) {
     status = absl::InternalError(error.what());
   }
   if (!status.ok()) reply.error(reply.context, SpanOf(status.message()));
+}
+
+// The same in the default floating-point mode, which only a model's run leaves.
+void Serve(Reply reply, absl::FunctionRef<absl::Status()> work) {
+  const DefaultFloatEnvironment environment;
+  ServeInCallersMode(reply, work);
 }
 
 template <typename T, typename... Arguments>
@@ -305,7 +312,7 @@ void polyloom_api_compile(Reply reply, Object* graph, CompileOptions options) {
 }
 
 void polyloom_api_run(Reply reply, Object* program, Span<Object*> inputs) {
-  Serve(reply, [&]() -> absl::Status {
+  ServeInCallersMode(reply, [&]() -> absl::Status {
     const auto& model = std::get<Program>(program->value);
     // These share the caller's elements until they are written.
     std::vector<Array> arrays;

@@ -14,6 +14,7 @@ cc_library(
     ],
     implementation_deps = [
         ":tools_digest",
+        "//codegen/library:digest",
         "//compiler:files",
         "//compiler/cuda:vendor",
         "//compiler/native:host_cpu",
@@ -22,7 +23,6 @@ cc_library(
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
-        "@llvm-project//llvm:TargetParser",
         "@nlohmann_json//:json",
     ],
     visibility = [
@@ -60,7 +60,9 @@ cc_test(
     srcs = ["cache_test.cc"],
     deps = [
         ":cache",
+        "//codegen/library:digest",
         "//sdfg/builder",
+        "//sdfg/support:cancellation",
         "//sdfg/support:testing",
         "@googletest//:gtest_main",
     ],

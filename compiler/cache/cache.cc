@@ -20,6 +20,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "codegen/library/digest.h"
 #include "compiler/cache/key.h"
 #include "compiler/files.h"
 #include "compiler/mapped_file.h"
@@ -141,12 +142,13 @@ absl::Status Store(const Cache& cache, const fs::path& path,
           cache.most_bytes)) {
     return Invalid("the library is larger than the whole cache");
   }
-  std::vector<OutputFile> files = {{path, {checksum, contents}}};
+  absl::Status status;
   if (FindWeights(weights_path) == nullptr) {
-    files.push_back({weights_path, {weights->bytes()}});
+    status = WriteScratchFile({weights_path, {weights->bytes()}});
   }
-  const absl::Status status = WriteFiles(files);
-  for (const OutputFile& file : files) MarkUsed(file.path);
+  if (status.ok()) status = WriteScratchFile({path, {checksum, contents}});
+  MarkUsed(path);
+  MarkUsed(weights_path);
   Trim(cache);
   return status;
 }

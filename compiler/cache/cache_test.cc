@@ -5,16 +5,19 @@
 #include <filesystem>
 #include <fstream>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
 
+#include "codegen/library/digest.h"
 #include "compiler/cache/key.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/builder.h"
+#include "sdfg/support/cancellation.h"
 #include "sdfg/support/testing.h"
 
 namespace polyloom {
@@ -155,6 +158,36 @@ TEST_F(CacheTest, ALibraryOutlastsItsFiles) {
   EXPECT_OK(library.Load());
 }
 
+TEST_F(CacheTest, ALibraryLoadsMoreThanOnceAndThenHoldsNoFile) {
+  const auto open_files = [] {
+    return std::ranges::distance(fs::directory_iterator("/proc/self/fd"));
+  };
+  const auto before = open_files();
+  const LibraryFiles library = CompileCached(Scale(3), {}, cache_).value();
+  EXPECT_OK(library.Load());
+  EXPECT_OK(library.Load());
+  EXPECT_EQ(open_files(), before);
+}
+
+TEST_F(CacheTest, ACancelledCompileEndsInItsStageAndStoresNothing) {
+  for (int last = 1;; ++last) {
+    std::stop_source stop;
+    const CancellationScope scope(stop.get_token());
+    int stage = 0;
+    const auto count = [&](std::string_view) {
+      if (++stage == last) stop.request_stop();
+    };
+    try {
+      ASSERT_OK(CompileCached(Scale(3), {.progress = count}, cache_));
+      EXPECT_EQ(stage, last - 1);
+      return;
+    } catch (const Cancelled&) {
+      EXPECT_EQ(stage, last);
+      EXPECT_TRUE(fs::is_empty(cache_.folder));
+    }
+  }
+}
+
 TEST_F(CacheTest, IgnoresAFolderThatOthersCanReach) {
   ASSERT_TRUE(Compiles(3));
   fs::permissions(cache_.folder, fs::perms::others_write,
@@ -186,6 +219,10 @@ TEST_F(CacheTest, UsersRaceWithEachOtherAndWithTrimming) {
       }
     });
   }
+}
+
+TEST(DigestTest, IsXxh3) {
+  EXPECT_EQ(Digest(""), "99aa06d3014798d86001c324468d497f");
 }
 
 TEST(CacheEnvironmentTest, NamesTheFolderAndTheBound) {

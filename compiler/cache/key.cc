@@ -13,13 +13,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
+#include "codegen/library/digest.h"
 #include "compiler/cache/tools_digest.h"
 #include "compiler/cpu_target.h"
 #include "compiler/cuda/gpu.h"
 #include "compiler/cuda/vendor.h"
 #include "compiler/native/host_cpu.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/xxhash.h"
 #include "sdfg/io/json.h"
 #include "sdfg/support/status.h"
 
@@ -60,13 +59,6 @@ absl::StatusOr<std::string> CpuIdentity(std::string_view cpu) {
 }
 
 }  // namespace
-
-std::string Digest(std::string_view bytes) {
-  const llvm::XXH128_hash_t hash =
-      llvm::xxh3_128bits(llvm::arrayRefFromStringRef(llvm::StringRef(bytes)));
-  return absl::StrCat(absl::Hex(hash.high64, absl::kZeroPad16),
-                      absl::Hex(hash.low64, absl::kZeroPad16));
-}
 
 absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
                                      const CompileOptions& options) {

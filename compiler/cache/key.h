@@ -2,16 +2,12 @@
 #define POLYLOOM_COMPILER_CACHE_KEY_H_
 
 #include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "compiler/compile.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
-
-// A fast 128-bit hash, in hexadecimal. It is no defence against forgery.
-std::string Digest(std::string_view bytes);
 
 // The digest of all that a compiled library depends on: the graph with its
 // weights, the options, the processors that they name, and this compiler's own

@@ -9,6 +9,7 @@ cc_library(
     srcs = [
         "arguments.cc",
         "arguments.h",
+        "child_processes.cc",
         "driver.cc",
         "process.cc",
         "real_compiler.cc",
@@ -16,6 +17,7 @@ cc_library(
         "whole_program.cc",
     ],
     hdrs = [
+        "child_processes.h",
         "driver.h",
         "process.h",
         "whole_program.h",
@@ -35,6 +37,7 @@ cc_library(
     ],
     deps = [
         "//compiler:compile",
+        "//compiler:interruption",
         "@abseil-cpp//absl/status:statusor",
     ],
 )
@@ -47,6 +50,14 @@ python_test(
         "//compiler",
         "@polyloom_c_environment//:prefix.txt",
     ],
+    deps = ["//tools:runfiles"],
+)
+
+python_test(
+    name = "interruption_test",
+    size = "medium",
+    srcs = ["interruption_test.py"],
+    data = ["//compiler"],
     deps = ["//tools:runfiles"],
 )
 

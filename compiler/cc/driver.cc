@@ -235,7 +235,7 @@ class Driver {
 
     ASSIGN_OR_RETURN(const fs::path place, NewEmptyFolder());
     const fs::path copy = place / fs::path(source).filename();
-    RETURN_IF_ERROR(WriteFiles({{copy, {rewritten.text, kCheckTarget}}}));
+    RETURN_IF_ERROR(WriteScratchFile({copy, {rewritten.text, kCheckTarget}}));
     const std::string home = fs::path(source).remove_filename();
     ASSIGN_OR_RETURN(
         const Captured generated,

@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
+#include <optional>
 #include <system_error>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
@@ -17,21 +20,42 @@
 namespace polyloom {
 namespace {
 
-absl::StatusOr<int> Spawn(Words command,
-                          const posix_spawn_file_actions_t* actions) {
+absl::StatusOr<pid_t> Start(Words command,
+                            const posix_spawn_file_actions_t* actions,
+                            const sigset_t& blocked) {
   std::vector<char*> argv;
   for (std::string& word : command) argv.push_back(word.data());
   argv.push_back(nullptr);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
   pid_t child = 0;
-  if (const int error = posix_spawnp(&child, argv[0], actions, nullptr,
-                                     argv.data(), environ)) {
-    return absl::ErrnoToStatus(error, "cannot run " + command[0]);
-  }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
+  const int error =
+      posix_spawnp(&child, argv[0], actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  if (error != 0) return absl::ErrnoToStatus(error, "cannot run " + command[0]);
+  return child;
+}
+
+absl::StatusOr<int> Spawn(const Words& command,
+                          const posix_spawn_file_actions_t* actions,
+                          Patience patience = Patience::kOneSecond) {
+  std::optional<DeferredInterruptions> deferred(std::in_place);
+  ASSIGN_OR_RETURN(const pid_t child,
+                   Start(command, actions, deferred->outer_mask()));
+  const OnInterruption ender([&](const siginfo_t& interruption) {
+    EndWithDescendants(child, interruption, patience);
+  });
+  deferred.reset();
+  // The child keeps its number for as long as `ender` may use it.
+  siginfo_t end = {};
+  while (waitid(P_PID, child, &end, WEXITED | WNOWAIT) != 0) {
     if (errno != EINTR) return absl::ErrnoToStatus(errno, command[0]);
   }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  deferred.emplace();
+  waitpid(child, nullptr, 0);
+  return end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
 }
 
 }  // namespace
@@ -41,8 +65,8 @@ Words operator+(Words left, const Words& right) {
   return left;
 }
 
-absl::StatusOr<int> RunProcess(const Words& command) {
-  return Spawn(command, nullptr);
+absl::StatusOr<int> RunProcess(const Words& command, Patience patience) {
+  return Spawn(command, nullptr, patience);
 }
 
 absl::StatusOr<Captured> CaptureProcess(const Words& command) {
@@ -69,15 +93,11 @@ absl::StatusOr<Captured> CaptureProcess(const Words& command) {
 
 TemporaryFolder::TemporaryFolder() {
   std::string name = std::filesystem::temp_directory_path() / "polyloom-XXXXXX";
+  const DeferredInterruptions deferred;
   if (mkdtemp(name.data()) == nullptr) {
     throw std::system_error(errno, std::generic_category(), name);
   }
-  path_ = name;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  folder_.emplace(name);
 }
 
 }  // namespace polyloom

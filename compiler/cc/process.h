@@ -4,10 +4,13 @@
 // Running other programs.
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/cc/child_processes.h"
+#include "compiler/interruption.h"
 
 namespace polyloom {
 
@@ -17,8 +20,9 @@ Words operator+(Words left, const Words& right);
 
 // Runs a command with this program's streams, and returns its exit status: as
 // in a shell, 128 plus the signal if one ends it. The error is for a command
-// that cannot start.
-absl::StatusOr<int> RunProcess(const Words& command);
+// that cannot start. An interruption of this program ends the command too.
+absl::StatusOr<int> RunProcess(const Words& command,
+                               Patience patience = Patience::kOneSecond);
 
 struct Captured {
   int status;
@@ -29,18 +33,16 @@ struct Captured {
 // The same with no input, and keeping what the command prints.
 absl::StatusOr<Captured> CaptureProcess(const Words& command);
 
-// A new folder that is removed with this object. Throws if none can be made.
+// A new folder that is removed with this object, or by an interruption. Throws
+// if none can be made.
 class TemporaryFolder {
  public:
   TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return folder_->path(); }
 
  private:
-  std::filesystem::path path_;
+  std::optional<TemporaryPath> folder_;
 };
 
 }  // namespace polyloom

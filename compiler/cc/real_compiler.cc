@@ -30,7 +30,7 @@ absl::StatusOr<int> RealCompiler::Run(const Words& arguments) const {
   if (text.size() <= kLongestCommand) return RunProcess(command_ + arguments);
   const TemporaryFolder folder;
   const std::string file = folder.path() / "arguments";
-  RETURN_IF_ERROR(WriteFiles({{file, {text}}}));
+  RETURN_IF_ERROR(WriteScratchFile({file, {text}}));
   return RunProcess(command_ + Words{"@" + file});
 }
 
@@ -49,7 +49,7 @@ Words RealCompiler::FindOpenMpRuntime(const CcArguments& arguments) const {
       "int main(void) { return omp_get_max_threads(); }\n";
   const TemporaryFolder folder;
   const std::string source = folder.path() / "probe.c";
-  if (!WriteFiles({{source, {kProgram}}}).ok()) return {};
+  if (!WriteScratchFile({source, {kProgram}}).ok()) return {};
   Words flags = arguments.With({Use::kOther, Use::kForbidding});
   for (const CcArgument& argument : arguments.all) {
     if (argument.name == "-L" || argument.name == "-static" ||

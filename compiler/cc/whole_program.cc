@@ -101,7 +101,7 @@ absl::StatusOr<bool> HasMain(const std::string& source, const Words& flags) {
 absl::StatusOr<int> RunWholeProgram(const WholeProgram& program) {
   const TemporaryFolder folder;
   ASSIGN_OR_RETURN(const Words command, Build(program, true, folder));
-  return RunProcess(command);
+  return RunProcess(command, Patience::kUnlimited);
 }
 
 absl::StatusOr<std::string> CheckWholeProgram(const WholeProgram& program,

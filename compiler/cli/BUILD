@@ -10,6 +10,7 @@ cc_library(
     deps = [
         ":commands",
         ":version",
+        "//compiler:interruption",
         "//compiler/cc",
         "//compiler/cuda",
         "//compiler/native:host_cpu",
@@ -77,6 +78,7 @@ cc_library(
     ],
     implementation_deps = [
         ":npy",
+        "//codegen/library:side_files",
         "//compiler:c_source",
         "//compiler:check",
         "//compiler:files",
@@ -165,4 +167,17 @@ python_test(
         "//codegen/cuda/emulator:testing",
         "//tools:runfiles",
     ],
+)
+
+python_test(
+    name = "outputs_test",
+    size = "medium",
+    srcs = ["outputs_test.py"],
+    data = [
+        "//compiler",
+        "//compiler/formats:recipes.json",
+        "//compiler/formats:sample.sdfg.json",
+        "//compiler/formats:sample.weights.safetensors",
+    ],
+    deps = ["//tools:runfiles"],
 )

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "codegen/library/side_files.h"
 #include "compiler/c_source.h"
 #include "compiler/cache/cache.h"
 #include "compiler/check.h"
@@ -28,6 +29,7 @@
 #include "compiler/import.h"
 #include "compiler/library_files.h"
 #include "compiler/program.h"
+#include "compiler/tune/use_recipes.h"
 #include "compiler/usable_inputs.h"
 #include "nlohmann/json.hpp"
 #include "sdfg/interpreter/random_inputs.h"
@@ -57,12 +59,13 @@ absl::StatusOr<std::string> Show(Sdfg sdfg, const Request& request,
 absl::Status WriteCudaAndC(const Request& request,
                            const RewrittenSource& source) {
   const fs::path host = fs::path(request.output).replace_extension(".host.c");
-  RETURN_IF_ERROR(CheckIsNotModel(request, host));
+  RETURN_IF_ERROR(CheckIsNoInput(request, host));
   if (std::error_code ignored; fs::is_other(request.output, ignored)) {
     return Invalid(request.output,
                    ": not a regular file, so the C file has no place");
   }
-  return WriteFiles({{request.output, {source.cuda}}, {host, {source.text}}});
+  return WriteFiles({{request.output, {source.cuda}},
+                     {host, {source.text}, library::kSourceMark}});
 }
 
 absl::Status CompileC(const Request& request) {
@@ -192,11 +195,18 @@ bool Request::IsLibrary() const {
 
 bool Request::IsC() const { return absl::EndsWithIgnoreCase(model, ".c"); }
 
-absl::Status CheckIsNotModel(const Request& request,
-                             const std::string& output) {
-  std::error_code ignored;
-  if (!fs::equivalent(request.model, output, ignored)) return absl::OkStatus();
-  return Invalid(output, ": the output would replace the input");
+absl::Status CheckIsNoInput(const Request& request, const std::string& output) {
+  std::vector<std::string> inputs = {request.model,
+                                     RecipesPath(request.recipes)};
+  for (const std::string& input : request.inputs) {  // [NAME=]FILE
+    inputs.insert(inputs.end(), {input, input.substr(input.find('=') + 1)});
+  }
+  for (const std::string& input : inputs) {
+    if (std::error_code ignored; fs::equivalent(input, output, ignored)) {
+      return Invalid(output, ": the output would replace the input");
+    }
+  }
+  return absl::OkStatus();
 }
 
 CompileOptions Reporting(const Request& request, Progress& progress) {
@@ -216,8 +226,15 @@ absl::StatusOr<std::vector<Array>> CallInputs(const Request& request,
 }
 
 absl::Status CompileCommand(const Request& request) {
-  RETURN_IF_ERROR(CheckIsNotModel(request, request.output));
+  RETURN_IF_ERROR(CheckIsNoInput(request, request.output));
+  // Such a name is a slip, and the C file may include it.
+  if (request.output.ends_with(".h")) {
+    RETURN_IF_ERROR(CheckReplaceable(request.output, library::kSourceMark));
+  }
   if (request.IsC()) return CompileC(request);
+  if (request.emit == "library" || request.emit == "source") {
+    RETURN_IF_ERROR(LibraryFiles::CheckPlace(request.output));
+  }
   Progress progress;
   CompileOptions options = Reporting(request, progress);
   options.name = fs::path(request.output).stem();
@@ -244,7 +261,7 @@ absl::Status CompileCommand(const Request& request) {
 
 absl::Status RunCommand(const Request& request) {
   if (request.IsC()) return RunCCommand(request);
-  RETURN_IF_ERROR(CheckIsNotModel(request, request.output));
+  RETURN_IF_ERROR(CheckIsNoInput(request, request.output));
   ASSIGN_OR_RETURN(const Program program, LoadProgram(request));
   ASSIGN_OR_RETURN(const Call call,
                    CallOnce(request, program, /*may_draw=*/false));

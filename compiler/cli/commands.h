@@ -55,8 +55,8 @@ absl::Status ProfileCommand(const Request& request);
 absl::Status TuneCommand(const Request& request);
 absl::Status ExplainCommand(const Request& request);
 
-// Fails if writing to `output` would replace the model.
-absl::Status CheckIsNotModel(const Request& request, const std::string& output);
+// Fails if writing to `output` would replace a file that the request reads.
+absl::Status CheckIsNoInput(const Request& request, const std::string& output);
 
 // The request's options, reporting to `progress`, which starts on the import.
 CompileOptions Reporting(const Request& request, Progress& progress);

@@ -87,7 +87,7 @@ absl::Status WritePage(const Request& request, const CompileOptions& options,
 }  // namespace
 
 absl::Status ExplainCommand(const Request& request) {
-  RETURN_IF_ERROR(CheckIsNotModel(request, request.output));
+  RETURN_IF_ERROR(CheckIsNoInput(request, request.output));
   std::string text;
   {
     Progress progress;

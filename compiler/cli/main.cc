@@ -23,6 +23,7 @@
 #include "compiler/cli/commands.h"
 #include "compiler/cli/version.h"
 #include "compiler/cuda/gpu.h"
+#include "compiler/interruption.h"
 #include "compiler/native/host_cpu.h"
 #include "compiler/tune/use_recipes.h"
 #include "sdfg/support/status.h"
@@ -322,6 +323,7 @@ int Report(absl::Status status) {
 }
 
 int Main(int argc, char** argv) {
+  HandleInterruptions();
   // `bazel run` starts a program in its runfiles.
   if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");
       folder != nullptr && chdir(folder) != 0) {

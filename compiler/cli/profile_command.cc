@@ -42,8 +42,8 @@ std::string ShellWord(const std::string& text) {
 }
 
 // Writes STEM.sdfg.json and STEM.N.npy, and says how `command` takes them.
-absl::Status Write(const Cutout& cutout, const std::string& stem,
-                   std::string_view command) {
+absl::Status Write(const Request& request, const Cutout& cutout,
+                   const std::string& stem, std::string_view command) {
   std::vector<std::pair<std::string, std::string>> contents = {
       {stem + ".sdfg.json", ToJson(cutout.sdfg)}};
   std::string usage = absl::StrCat(command, " ", ShellWord(contents[0].first));
@@ -54,7 +54,10 @@ absl::Status Write(const Cutout& cutout, const std::string& stem,
   }
   std::vector<OutputFile> files;
   files.reserve(contents.size());
-  for (const auto& [path, bytes] : contents) files.push_back({path, {bytes}});
+  for (const auto& [path, bytes] : contents) {
+    RETURN_IF_ERROR(CheckIsNoInput(request, path));
+    files.push_back({path, {bytes}});
+  }
   RETURN_IF_ERROR(WriteFiles(files));
   absl::FPrintF(stderr, "Cut out: polyloom %s\n", usage);
   return absl::OkStatus();
@@ -69,7 +72,7 @@ absl::Status Cut(const Request& request, const Sdfg& source,
                               : request.cut_folder;
   // The model may be an earlier cut.
   for (const char* name : {"source.sdfg.json", "kernel.sdfg.json"}) {
-    RETURN_IF_ERROR(CheckIsNotModel(request, folder / name));
+    RETURN_IF_ERROR(CheckIsNoInput(request, folder / name));
   }
   std::error_code error;
   fs::create_directories(folder, error);
@@ -79,19 +82,19 @@ absl::Status Cut(const Request& request, const Sdfg& source,
   if (const auto range = RangeOf(source, kernel.sources)) {
     ASSIGN_OR_RETURN(const Cutout cutout,
                      CutOut(source, *range, inputs, options));
-    RETURN_IF_ERROR(Write(cutout, folder / "source", "tune"));
+    RETURN_IF_ERROR(Write(request, cutout, folder / "source", "tune"));
   }
   options.optimize = false;
   ASSIGN_OR_RETURN(const Cutout cutout,
                    CutOut(optimized, {kernel.position, kernel.position + 1},
                           inputs, options));
-  return Write(cutout, folder / "kernel", "bench -O0");
+  return Write(request, cutout, folder / "kernel", "bench -O0");
 }
 
 }  // namespace
 
 absl::Status ProfileCommand(const Request& request) {
-  RETURN_IF_ERROR(CheckIsNotModel(request, request.trace));
+  RETURN_IF_ERROR(CheckIsNoInput(request, request.trace));
   Progress progress;
   const CompileOptions options = Reporting(request, progress);
   ASSIGN_OR_RETURN(std::vector<Workload> workloads, WorkloadsOf(request));

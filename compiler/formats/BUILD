@@ -6,6 +6,7 @@ exports_files(
     [
         "recipes.json",
         "sample.sdfg.json",
+        "sample.weights.safetensors",
     ],
     visibility = [
         "//compiler/cli:__pkg__",

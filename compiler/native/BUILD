@@ -19,6 +19,7 @@ cc_library(
         ":gomp_stub_c",
         ":kmpc_shim_c",
         ":llvm_tools",
+        "//sdfg/support:cancellation",
         "//sdfg/support:status",
         "@abseil-cpp//absl/algorithm:container",
         "@abseil-cpp//absl/base:no_destructor",

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -22,6 +23,7 @@
 #include "compiler/native/host_cpu.h"
 #include "compiler/native/kmpc_shim_c.h"
 #include "compiler/native/llvm_tools.h"
+#include "sdfg/support/cancellation.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -85,9 +87,9 @@ std::string SystemLibrary(const char* name) {
 
 // What all builds for one instruction set share.
 struct Toolchain {
-  absl::StatusOr<std::string> Compile(std::string_view source,
-                                      Flags flags) const {
-    return tools.compile(source, WithTriple(set, std::move(flags)));
+  absl::StatusOr<std::string> Compile(std::string_view source, Flags flags,
+                                      const std::stop_token& stop = {}) const {
+    return tools.compile(source, WithTriple(set, std::move(flags)), stop);
   }
 
   absl::StatusOr<std::string> Build(const LibraryStub& stub) const {
@@ -153,9 +155,10 @@ absl::StatusOr<std::vector<std::string>> CompileAll(
     const Flags& flags) {
   std::vector<absl::StatusOr<std::string>> results(units.size());
   std::atomic<size_t> next = 0;
+  const std::stop_token stop = CancellationToken();
   const auto work = [&] {
     for (size_t i = next++; i < units.size(); i = next++) {
-      results[i] = toolchain.Compile(units[i], flags);
+      results[i] = toolchain.Compile(units[i], flags, stop);
     }
   };
   const size_t threads =
@@ -164,6 +167,7 @@ absl::StatusOr<std::vector<std::string>> CompileAll(
   while (helpers.size() + 1 < threads) helpers.emplace_back(work);
   work();
   helpers.clear();
+  ThrowIfCancelled();
   std::vector<std::string> objects;
   for (absl::StatusOr<std::string>& result : results) {
     ASSIGN_OR_RETURN(objects.emplace_back(), std::move(result));

@@ -1,6 +1,7 @@
 #include "compiler/native/compile_object.h"
 
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,6 +22,8 @@
 #include "compiler/native/stdint_h.h"
 #include "llvm/ADT/IntrusiveRefCntPtr.h"
 #include "llvm/ADT/SmallString.h"
+#include "llvm/IR/LLVMContext.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/VirtualFileSystem.h"
@@ -83,10 +86,27 @@ std::vector<const char*> Arguments(absl::Span<const std::string> flags) {
   return arguments;
 }
 
+// LLVM cannot be stopped, but it can skip each pass that only optimizes.
+class SkipOnceStopped : public llvm::OptPassGate {
+ public:
+  explicit SkipOnceStopped(std::stop_token stop) : stop_(std::move(stop)) {}
+
+  bool isEnabled() const override { return stop_.stop_possible(); }
+  bool shouldRunPass(llvm::StringRef /*pass*/,
+                     llvm::StringRef /*unit*/) const override {
+    return !stop_.stop_requested();
+  }
+
+ private:
+  std::stop_token stop_;
+};
+
 }  // namespace
 
 absl::StatusOr<std::string> CompileObject(std::string_view c_source,
-                                          absl::Span<const std::string> flags) {
+                                          absl::Span<const std::string> flags,
+                                          const std::stop_token& stop) {
+  if (stop.stop_requested()) return absl::CancelledError();
   static absl::once_flag once;
   absl::call_once(once, InitializeBackends);
 
@@ -105,16 +125,20 @@ absl::StatusOr<std::string> CompileObject(std::string_view c_source,
     return Invalid("Clang refuses its flags:\n", messages);
   }
 
+  SkipOnceStopped gate(stop);
+  llvm::LLVMContext context;
+  context.setOptPassGate(gate);
   llvm::SmallString<0> object;
   clang::CompilerInstance compiler(std::move(invocation));
   compiler.setVirtualFileSystem(Files(c_source));
   compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
   compiler.setVerboseOutputStream(message_stream);
   compiler.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
-  clang::EmitObjAction action;
+  clang::EmitObjAction action(&context);
   if (!compiler.ExecuteAction(action)) {
     return Invalid("the C source does not compile:\n", messages);
   }
+  if (stop.stop_requested()) return absl::CancelledError();
   return std::string(object);
 }
 

@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_COMPILER_NATIVE_COMPILE_OBJECT_H_
 #define POLYLOOM_COMPILER_NATIVE_COMPILE_OBJECT_H_
 
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -11,7 +12,8 @@ namespace polyloom {
 
 // LlvmTools::compile, without the lock.
 absl::StatusOr<std::string> CompileObject(std::string_view c_source,
-                                          absl::Span<const std::string> flags);
+                                          absl::Span<const std::string> flags,
+                                          const std::stop_token& stop);
 
 }  // namespace polyloom
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <shared_mutex>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -18,9 +19,10 @@ namespace {
 constinit std::shared_mutex llvm_mutex;
 
 absl::StatusOr<std::string> Compile(std::string_view c_source,
-                                    absl::Span<const std::string> flags) {
+                                    absl::Span<const std::string> flags,
+                                    const std::stop_token& stop) {
   const std::shared_lock lock(llvm_mutex);
-  return CompileObject(c_source, flags);
+  return CompileObject(c_source, flags, stop);
 }
 
 absl::StatusOr<std::string> Link(absl::Span<const std::string_view> inputs,

@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_COMPILER_NATIVE_LLVM_TOOLS_H_
 #define POLYLOOM_COMPILER_NATIVE_LLVM_TOOLS_H_
 
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -17,8 +18,10 @@ namespace polyloom {
 struct LlvmTools {
   // Compiles C to the bytes of a position-independent object, reading no file.
   // `flags` are those of `clang -cc1`, with a -triple of x86-64 or AArch64.
+  // It fails soon after `stop` asks it to.
   absl::StatusOr<std::string> (*compile)(std::string_view c_source,
-                                         absl::Span<const std::string> flags);
+                                         absl::Span<const std::string> flags,
+                                         const std::stop_token& stop);
 
   // Links `inputs`, the bytes of objects and shared libraries, to the bytes of
   // a shared library. `flags` are those of `ld.lld`.

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
@@ -63,6 +64,25 @@ absl::StatusOr<void*> Load(const std::string& path) {
   return handle;
 }
 
+// The loader takes a path that it knows for the library that it has, though
+// the descriptor in it is another file's by now. So each library gets a
+// spelling of its own, with the bits of a serial number as "./" and ".//".
+std::string UnusedSpelling(std::string_view path) {
+  static std::atomic<uint64_t> serial = 0;
+  const size_t name = path.rfind('/') + 1;
+  while (true) {
+    std::string spelling(path.substr(0, name));
+    for (uint64_t bits = ++serial; bits != 0; bits /= 2) {
+      spelling += bits % 2 == 0 ? "./" : ".//";
+    }
+    spelling += path.substr(name);
+    // Another copy of Polyloom in the process counts too.
+    void* known = dlopen(spelling.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (known == nullptr) return spelling;
+    dlclose(known);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<SharedLibrary> SharedLibrary::Open(const std::string& path) {
@@ -70,13 +90,13 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Open(const std::string& path) {
   ASSIGN_OR_RETURN(
       void* handle,
       At(path, Load(absl::StrContains(path, '/') ? path : "./" + path)));
-  return SharedLibrary(Handle(handle, Closer{}));
+  return SharedLibrary(Handle(handle));
 }
 
 absl::StatusOr<SharedLibrary> SharedLibrary::FromBytes(std::string_view bytes) {
-  ASSIGN_OR_RETURN(MemoryFile file, MemoryFile::Create(bytes));
-  ASSIGN_OR_RETURN(void* handle, Load(file.path()));
-  return SharedLibrary(Handle(handle, Closer{std::move(file)}));
+  ASSIGN_OR_RETURN(const MemoryFile file, MemoryFile::Create(bytes));
+  ASSIGN_OR_RETURN(void* handle, Load(UnusedSpelling(file.path())));
+  return SharedLibrary(Handle(handle));
 }
 
 absl::StatusOr<void*> SharedLibrary::Address(const std::string& symbol) const {

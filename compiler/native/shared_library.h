@@ -2,13 +2,11 @@
 #define POLYLOOM_COMPILER_NATIVE_SHARED_LIBRARY_H_
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "compiler/native/memory_file.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -21,7 +19,8 @@ class SharedLibrary {
   // open, opening its path again gives that library, even if the file changed.
   static absl::StatusOr<SharedLibrary> Open(const std::string& path);
 
-  // Loads the library whose file would hold `bytes`.
+  // Loads the library whose file would hold `bytes`, anew at each call. It
+  // keeps no file open.
   static absl::StatusOr<SharedLibrary> FromBytes(std::string_view bytes);
 
   // The address of a function or variable of type T, valid while the library
@@ -35,10 +34,6 @@ class SharedLibrary {
  private:
   struct Closer {
     void operator()(void* handle) const;
-
-    // The loader knows a library by its path, so that of a library in memory
-    // must stay taken until it is closed.
-    std::optional<MemoryFile> file;
   };
   using Handle = std::unique_ptr<void, Closer>;
 

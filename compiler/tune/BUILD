@@ -9,7 +9,6 @@ cc_library(
     implementation_deps = [
         "//compiler:files",
         "//sdfg/support:status",
-        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/strings",
         "@nlohmann_json//:json",
     ],

@@ -1,11 +1,6 @@
 #include "compiler/tune/recipes.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -17,10 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "compiler/file_lock.h"
 #include "compiler/files.h"
 #include "nlohmann/json.hpp"
 #include "sdfg/support/status.h"
@@ -100,24 +95,6 @@ absl::StatusOr<Recipes> FromDocument(const Json& document) {
   return recipes;
 }
 
-// The file is replaced, so a lock on it would soon be on an old one.
-absl::StatusOr<int> LockFolderOf(const std::string& path) {
-  std::error_code ignored;  // Opening it reports the same.
-  const fs::path folder =
-      fs::weakly_canonical(fs::absolute(path, ignored), ignored).parent_path();
-  fs::create_directories(folder, ignored);
-  const int descriptor =
-      open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return absl::ErrnoToStatus(errno, path);
-  while (flock(descriptor, LOCK_EX) != 0) {
-    if (errno == EINTR) continue;
-    const absl::Status status = absl::ErrnoToStatus(errno, path);
-    close(descriptor);
-    return status;
-  }
-  return descriptor;
-}
-
 }  // namespace
 
 RecipeKey KeyOf(std::string_view cpu, const Decision& decision) {
@@ -175,8 +152,10 @@ absl::StatusOr<Recipes> ReadRecipes(const std::string& path) {
 
 absl::Status UpdateRecipes(const std::string& path,
                            absl::FunctionRef<void(Recipes&)> edit) {
-  ASSIGN_OR_RETURN(const int lock, LockFolderOf(path));
-  const absl::Cleanup unlocker = [&] { close(lock); };
+  const fs::path file = FollowLinks(path);
+  std::error_code ignored;  // Taking the lock reports the same.
+  fs::create_directories(file.parent_path(), ignored);
+  ASSIGN_OR_RETURN(const FileLock lock, FileLock::Take(file));
   absl::StatusOr<Recipes> recipes = ReadRecipes(path);
   if (absl::IsNotFound(recipes.status())) recipes = Recipes();
   RETURN_IF_ERROR(recipes.status());

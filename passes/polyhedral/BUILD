@@ -34,6 +34,7 @@ cc_library(
         "loop_plan.h",
         "projection.h",
     ],
+    implementation_deps = ["//sdfg/support:cancellation"],
     visibility = [
         "//compiler/explain:__pkg__",
         "//passes:__subpackages__",

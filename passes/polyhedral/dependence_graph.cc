@@ -35,6 +35,7 @@ struct DependenceGraph::Shared {
     try {
       return question();
     } catch (const isl::exception&) {
+      ThrowIfCancelled();
       return safe;
     }
   }

@@ -32,7 +32,9 @@ isl::pw_aff Variable(const isl::space& space, int64_t position) {
 
 }  // namespace
 
-IslContext::IslContext() : context_(isl_ctx_alloc(), isl_ctx_free) {
+IslContext::IslContext()
+    : context_(isl_ctx_alloc(), isl_ctx_free),
+      aborter_(CancellationToken(), [this] { isl_ctx_abort(context_.get()); }) {
   isl_options_set_on_error(context_.get(), ISL_ON_ERROR_CONTINUE);
   RenewQuota();
   // Larger skews and shifts make no useful tiles, and are slow to rule out.
@@ -44,6 +46,7 @@ IslContext::IslContext() : context_(isl_ctx_alloc(), isl_ctx_free) {
 }
 
 void IslContext::RenewQuota(uint64_t operations) {
+  ThrowIfCancelled();
   isl_ctx_set_max_operations(context_.get(), operations);
   isl_ctx_reset_operations(context_.get());
 }

@@ -2,9 +2,11 @@
 #define POLYLOOM_PASSES_POLYHEDRAL_ISL_CONTEXT_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -12,12 +14,14 @@
 #include "absl/status/status.h"
 #include "isl/cpp.h"
 #include "passes/nest.h"
+#include "sdfg/support/cancellation.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
 
 // An isl context with an operation quota, and the translation between symbolic
 // integers and isl's functions. It outlives all isl objects made from it.
+// Once the thread's work is cancelled, each operation fails.
 class IslContext {
  public:
   // A few seconds at worst.
@@ -73,6 +77,7 @@ class IslContext {
                                       const Dimensions& dimensions);
 
   std::unique_ptr<isl_ctx, void (*)(isl_ctx*)> context_;
+  std::stop_callback<std::function<void()>> aborter_;
   std::map<std::string, SymInt> parameters_;
 };
 
@@ -87,6 +92,7 @@ std::invoke_result_t<Work> CatchIsl(Work work) {
   } catch (const isl::exception_quota&) {
     return absl::ResourceExhaustedError("isl used up its quota of operations");
   } catch (const isl::exception& error) {
+    ThrowIfCancelled();
     return absl::InternalError(absl::StrCat("isl failed: ", error.what()));
   }
 }

@@ -118,11 +118,13 @@ void BindTensor(nb::module_& module) {
       .def("check", [](const Tensor& x) { OrRaise(x.status()); })
       .def_prop_ro("dtype", [](const Tensor& x) { return Name(x.dtype()); })
       .def("shape", [](const Tensor& x) { return x.shape(); })
-      .def_static("elementwise",
-                  [](std::string_view op, const std::vector<Tensor>& operands) {
-                    return Elementwise(
-                        Known(ScalarOpNamed(op), "operation", op), operands);
-                  })
+      .def_static(
+          "elementwise",
+          [](std::string_view op, const std::vector<Tensor>& operands) {
+            return Elementwise(Known(ScalarOpNamed(op), "operation", op),
+                               operands);
+          },
+          InDefaultFloatMode())
       .def_static("concatenate", Concatenate)
       .def_static(
           "call",
@@ -130,26 +132,33 @@ void BindTensor(nb::module_& module) {
              const nb::dict& attributes) {
             return OrRaise(
                 Call(op, std::move(inputs), ToAttributes(attributes)));
-          })
-      .def("cast", [](const Tensor& x,
-                      std::string_view to) { return Cast(x, ToDType(to)); })
+          },
+          InDefaultFloatMode())
+      .def(
+          "cast",
+          [](const Tensor& x, std::string_view to) {
+            return Cast(x, ToDType(to));
+          },
+          InDefaultFloatMode())
       .def("reduce",
            [](const Tensor& x, std::string_view combiner, const Axes& axes) {
              return Reduce(ToCombiner(combiner), x, axes);
            })
       .def("sum", Sum)
-      .def("mean", Mean)
+      .def("mean", Mean, InDefaultFloatMode())
       .def("slice", Slice, nb::arg(), nb::arg().none(), nb::arg().none(),
            nb::arg())
       .def("permute", Permute)
       .def("reshape", Reshape)
       .def("squeeze", Squeeze)
       .def("expand", Expand)
-      .def("pad",
-           [](const Tensor& x, const Shape& before, const Shape& after,
-              const Number& fill) {
-             return Pad(x, before, after, ToLiteral(fill, x.dtype()));
-           })
+      .def(
+          "pad",
+          [](const Tensor& x, const Shape& before, const Shape& after,
+             const Number& fill) {
+            return Pad(x, before, after, ToLiteral(fill, x.dtype()));
+          },
+          InDefaultFloatMode())
       .def("gather", Gather)
       .def("scatter",
            [](const Tensor& target, const Subscripts& subscripts,
@@ -212,12 +221,14 @@ void BindBuilder(nb::module_& module) {
                 OrRaise(d.sdfg.TryInsertConstant(ToValue(value))));
           },
           nb::arg().none())
-      .def("fill",
-           [](Draft& d, Shape shape, const Number& value,
-              std::string_view dtype) {
-             return d.builder.Fill(std::move(shape),
-                                   ToLiteral(value, ToDType(dtype)));
-           })
+      .def(
+          "fill",
+          [](Draft& d, Shape shape, const Number& value,
+             std::string_view dtype) {
+            return d.builder.Fill(std::move(shape),
+                                  ToLiteral(value, ToDType(dtype)));
+          },
+          InDefaultFloatMode())
       .def("index",
            [](Draft& d, SymInt value) {
              return Tensor(d.builder, {}, Scalar::Index(std::move(value)));

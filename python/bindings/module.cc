@@ -2,6 +2,7 @@
 #include <optional>
 #include <string_view>
 
+#include "python/bindings/interruptible.h"
 #include "python/bindings/support.h"
 #include "sdfg/support/status.h"
 
@@ -55,6 +56,7 @@ nb::str ToStr(std::string_view text) {
 NB_MODULE(_core, module) {  // NOLINT: nanobind's macro.
   // PyTorch keeps compiled functions until after this module is gone.
   nanobind::set_leak_warnings(false);
+  polyloom::python::RegisterInterruptionHooks();
   polyloom::python::BindErrors(module);
   polyloom::python::BindSdfg(module);
   polyloom::python::BindBuilder(module);

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,7 @@
 #include "compiler/library_files.h"
 #include "compiler/native/host_cpu.h"
 #include "compiler/tune/use_recipes.h"
+#include "python/bindings/interruptible.h"
 #include "python/bindings/support.h"
 #include "sdfg/support/status.h"
 
@@ -127,36 +129,47 @@ nb::list WithRecipes(CompileOptions& options, std::string_view named) {
   return warnings;
 }
 
+struct Library {
+  std::shared_ptr<const LibraryFiles> files;
+  TargetKind target;
+};
+
+Library CompileLibrary(Sdfg sdfg, const CompileOptions& options) {
+  return Interruptibly([sdfg = std::move(sdfg), options]() mutable {
+    return Library{std::make_shared<const LibraryFiles>(
+                       OrRaise(CompileCached(std::move(sdfg), options))),
+                   options.target};
+  });
+}
+
+Program Load(const Library& library) {
+  const auto load = [files = library.files] { return OrRaise(files->Load()); };
+  if (library.target != TargetKind::kCuda) return Interruptibly(load);
+  // The model goes to the device that is current in this thread.
+  const nb::gil_scoped_release release;
+  return load();
+}
+
 void BindCompiler(nb::module_& module) {
   nb::class_<CompileOptions>(module, "Options")
       .def("__init__", MakeOptions)
       .def("use_recipes", WithRecipes);
-  nb::class_<LibraryFiles>(module, "Library")
-      .def_prop_ro(
-          "source",
-          [](const LibraryFiles& files) { return ToStr(files.source); })
-      .def(
-          "load",
-          [](const LibraryFiles& files) { return OrRaise(files.Load()); },
-          WithoutGil())
+  nb::class_<Library>(module, "Library")
+      .def_prop_ro("source",
+                   [](const Library& x) { return ToStr(x.files->source); })
+      .def("load", Load)
       .def(
           "save",
-          [](const LibraryFiles& files, const std::string& path) {
-            OrRaise(files.Save(path));
+          [](const Library& library, const std::string& path) {
+            OrRaise(library.files->Save(path));
           },
           WithoutGil());
-  module.def(
-      "optimize",
-      [](const Sdfg& sdfg, const CompileOptions& options) {
-        return OrRaise(Optimize(sdfg, options));
-      },
-      WithoutGil());
-  module.def(
-      "compile",
-      [](const Sdfg& sdfg, const CompileOptions& options) {
-        return OrRaise(CompileCached(sdfg, options));
-      },
-      WithoutGil());
+  module.def("optimize", [](Sdfg sdfg, const CompileOptions& options) {
+    return Interruptibly([sdfg = std::move(sdfg), options]() mutable {
+      return OrRaise(Optimize(std::move(sdfg), options));
+    });
+  });
+  module.def("compile", CompileLibrary);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 
 #include "compiler/import.h"
 #include "frontends/onnx/import_onnx.h"
+#include "python/bindings/interruptible.h"
 #include "python/bindings/support.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/io/dot.h"
@@ -90,14 +91,16 @@ Sdfg Read(const std::string& path, const std::vector<Bound>& dimensions) {
   for (const auto& [name, least, most] : dimensions) {
     options.dimensions[name] = {least, most};
   }
-  return OrRaise(Import(path, options));
+  return OrRaise(Interruptibly([=] { return Import(path, options); }));
 }
 
 Sdfg FromOnnx(const nb::bytes& model,
               const std::vector<std::pair<std::string, Array>>& examples) {
-  return OrRaise(
-      ImportOnnxBytes({model.c_str(), model.size()},
-                      {.examples = {examples.begin(), examples.end()}}));
+  return OrRaise(Interruptibly(
+      [bytes = std::string(model.c_str(), model.size()), examples] {
+        return ImportOnnxBytes(
+            bytes, {.examples = {examples.begin(), examples.end()}});
+      }));
 }
 
 nb::list DescribeInputs(const Sdfg& sdfg) {
@@ -114,8 +117,11 @@ nb::list DescribeInputs(const Sdfg& sdfg) {
 // The outputs, and the inputs as they are afterwards.
 std::pair<std::vector<Array>, std::vector<Array>> InterpretOn(
     const Sdfg& sdfg, std::vector<Array> inputs) {
-  std::vector<Array> outputs = OrRaise(Interpret(sdfg, absl::MakeSpan(inputs)));
-  return {std::move(outputs), std::move(inputs)};
+  return Interruptibly([sdfg, inputs = std::move(inputs)]() mutable {
+    std::vector<Array> outputs =
+        OrRaise(Interpret(sdfg, absl::MakeSpan(inputs)));
+    return std::pair(std::move(outputs), std::move(inputs));
+  });
 }
 
 }  // namespace
@@ -124,21 +130,29 @@ void BindSdfg(nb::module_& module) {
   BindSize(module);
   BindArray(module);
   nb::class_<Sdfg>(module, "Sdfg")
-      .def_static("read", Read, WithoutGil())
+      .def_static("read", Read)
       .def_static("from_onnx", FromOnnx)
-      .def_static("from_json",
-                  [](std::string_view text) {
-                    Sdfg sdfg = OrRaise(FromJson(text));
-                    OrRaise(Validate(sdfg));
-                    return sdfg;
-                  })
+      .def_static(
+          "from_json",
+          [](std::string_view text) {
+            Sdfg sdfg = OrRaise(FromJson(text));
+            OrRaise(Validate(sdfg));
+            return sdfg;
+          },
+          InDefaultFloatMode())
       .def("inputs", DescribeInputs)
       .def_prop_ro("output_count",
                    [](const Sdfg& sdfg) { return sdfg.Outputs().size(); })
       .def("interpret", InterpretOn)
-      .def("to_text", [](const Sdfg& sdfg) { return ToStr(ToText(sdfg)); })
-      .def("to_dot", [](const Sdfg& sdfg) { return ToStr(ToDot(sdfg)); })
-      .def("to_json", [](const Sdfg& sdfg) { return ToJson(sdfg); });
+      .def(
+          "to_text", [](const Sdfg& sdfg) { return ToStr(ToText(sdfg)); },
+          InDefaultFloatMode())
+      .def(
+          "to_dot", [](const Sdfg& sdfg) { return ToStr(ToDot(sdfg)); },
+          InDefaultFloatMode())
+      .def(
+          "to_json", [](const Sdfg& sdfg) { return ToJson(sdfg); },
+          InDefaultFloatMode());
 }
 
 }  // namespace polyloom::python

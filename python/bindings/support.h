@@ -22,12 +22,15 @@
 #include "nanobind/stl/vector.h"
 #include "sdfg/dtype.h"
 #include "sdfg/node.h"
+#include "sdfg/support/float_environment.h"
 
 namespace polyloom::python {
 
 namespace nb = nanobind;
 
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+// For what makes or reads literals.
+using InDefaultFloatMode = nb::call_guard<DefaultFloatEnvironment>;
 
 // Becomes a `polyloom.Error` at the edge of the module.
 struct Failure : std::exception {

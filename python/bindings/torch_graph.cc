@@ -18,6 +18,7 @@
 #include "frontends/torch/script/translate_script.h"
 #include "nanobind/stl/function.h"
 #include "nanobind/stl/map.h"
+#include "python/bindings/interruptible.h"
 #include "python/bindings/support.h"
 #include "sdfg/support/status.h"
 
@@ -146,8 +147,13 @@ void BindSymbols(nb::module_& module) {
 
 void AddWeight(Graph& graph, const Names& names, std::string label,
                std::function<Array()> load, bool overlaps_another) {
+  const auto call_back = [load = std::move(load)] {
+    Array array;
+    CallBack([&] { array = load(); });
+    return array;
+  };
   const auto weight = std::make_shared<const Weight>(
-      std::move(label), std::move(load), overlaps_another);
+      std::move(label), call_back, overlaps_another);
   for (const std::string& name : names) graph.weights[name] = weight;
 }
 
@@ -161,15 +167,23 @@ void AddMeta(Graph& graph, const std::string& name, std::string_view dtype,
 
 // These also return whether the program observes the strides of its inputs.
 std::pair<Sdfg, bool> Lower(const Graph& graph) {
-  std::string observer;
-  Sdfg sdfg = OrRaise(torch::LowerGraph(graph, observer));
-  return {std::move(sdfg), !observer.empty()};
+  return Interruptibly([graph] {
+    std::string observer;
+    Sdfg sdfg = OrRaise(torch::LowerGraph(graph, observer));
+    return std::pair(std::move(sdfg), !observer.empty());
+  });
 }
 
 std::pair<Sdfg, bool> ReadPt2(const std::string& path) {
-  bool observes_strides = false;
-  Sdfg sdfg = OrRaise(ImportPt2(path, &observes_strides));
-  return {std::move(sdfg), observes_strides};
+  return Interruptibly([path] {
+    bool observes_strides = false;
+    Sdfg sdfg = OrRaise(ImportPt2(path, &observes_strides));
+    return std::pair(std::move(sdfg), observes_strides);
+  });
+}
+
+auto FindUnsupported(const Graph& graph) {
+  return Interruptibly([graph] { return torch::FindUnsupported(graph); });
 }
 
 }  // namespace
@@ -211,9 +225,9 @@ void BindTorchGraph(nb::module_& module) {
              g.updates[target] = source;
            })
       .def("translate_script", torch::TranslateScript)
-      .def("find_unsupported", torch::FindUnsupported, WithoutGil())
-      .def("lower", Lower, WithoutGil());
-  module.def("read_pt2", ReadPt2, WithoutGil());
+      .def("find_unsupported", python::FindUnsupported)
+      .def("lower", Lower);
+  module.def("read_pt2", ReadPt2);
 }
 
 }  // namespace polyloom::python

@@ -22,6 +22,7 @@ class _Recipe:
     graph: _core.Sdfg
     options: Options
     metadata: str
+    file: Path | None  # That the graph was read from.
 
     def build(self, name: str = "model") -> _core.Library:
         options = self.options.to_core(name, self.metadata)
@@ -98,9 +99,11 @@ class Program:
 
         Its state starts as it was when the program was compiled.
         """
+        recipe = self._compiled("graph to save")
+        if recipe.file == Path(path).resolve():
+            raise _core.Error(f"{path}: the output would replace the input")
         # The library's functions are named after its file.
-        library = self._compiled("graph to save").build(Path(path).stem)
-        library.save(os.fspath(path))
+        recipe.build(Path(path).stem).save(os.fspath(path))
 
     def __repr__(self) -> str:
         if isinstance(self._loaded, str):
@@ -154,7 +157,10 @@ def compile(
     """
     options = Options(target, optimize, fp, cpu, gpu, recipes)
     source = _read(model, example_inputs, example_kwargs, dynamic_shapes, dims)
-    recipe = _Recipe(source.sdfg, options, source.signature.to_json())
+    file = (
+        Path(model).resolve() if isinstance(model, str | os.PathLike) else None
+    )
+    recipe = _Recipe(source.sdfg, options, source.signature.to_json(), file)
     library = recipe.build()
     state = [source.weights.get(label) for _, label, _ in source.sdfg.inputs()]
     return Program(

@@ -12,6 +12,7 @@ cc_library(
         "tape.h",
     ],
     hdrs = ["interpreter.h"],
+    implementation_deps = ["//sdfg/support:cancellation"],
     deps = [
         ":bind_symbols",
         "//sdfg",

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/log/check.h"
+#include "sdfg/support/cancellation.h"
 #include "sdfg/symbolic/interval.h"
 
 namespace polyloom {
@@ -325,6 +326,11 @@ const Handler Handlers::kFill = Thread([](State state) {
 
 const Handler Handlers::kRequire = Thread([](State state) {
   return state.Operand<bool>(0) ? state.Next() : nullptr;
+});
+
+const Handler Handlers::kThrowIfCancelled = Thread([](State state) {
+  ThrowIfCancelled();
+  return state.Next();
 });
 
 const Handler Handlers::kJump =

@@ -59,6 +59,7 @@ struct Handlers {
   static const Handler kFill;  // (address, byte, count).
 
   static const Handler kRequire;  // Fails unless a bool holds.
+  static const Handler kThrowIfCancelled;
   static const Handler kJump;
   static const Handler kJumpUnless;  // (bool).
   // (step, end). Advances the result, and jumps if it has not reached the end.

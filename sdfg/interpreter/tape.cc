@@ -68,6 +68,11 @@ void Tape::Append(const Block& block) {
 
 void Tape::For(Register begin, Register end, int64_t step,
                absl::FunctionRef<void(Register)> body) {
+  // Deeper loops start too often to pay for it.
+  constexpr size_t kMostEnclosing = 3;
+  if (open_blocks_.size() <= kMostEnclosing) {
+    Append({{Handlers::kThrowIfCancelled}});
+  }
   const Register runs =
       Pure(Handlers::Of(ScalarOp::kLt, DType::kInt64),
            step > 0 ? Operands{begin, end} : Operands{end, begin});
@@ -83,6 +88,7 @@ void Tape::For(Register begin, Register end, int64_t step,
 void Tape::While(absl::FunctionRef<Register()> condition,
                  absl::FunctionRef<void()> body) {
   const Block loop = Nested([&] {
+    Append({{Handlers::kThrowIfCancelled}});
     const Register goes_on = condition();
     const Block inside = Nested(body);
     Append({{Handlers::kJumpUnless, 0, {goes_on}, Length(inside) + 2}});

@@ -34,3 +34,14 @@ cc_library(
     hdrs = ["names.h"],
     deps = ["@abseil-cpp//absl/types:span"],
 )
+
+cc_library(
+    name = "cancellation",
+    srcs = ["cancellation.cc"],
+    hdrs = ["cancellation.h"],
+)
+
+cc_library(
+    name = "float_environment",
+    hdrs = ["float_environment.h"],
+)

@@ -55,7 +55,10 @@ python_test(
             "-Wl,-soname," + name,
         ],
         linkshared = True,
-        deps = [":headers"],
+        deps = [
+            ":headers",
+            "//codegen/library:digest",
+        ],
     )
     for name, sources in STAND_INS.items()
 ]

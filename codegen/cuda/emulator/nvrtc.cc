@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstring>
 #include <fstream>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +14,7 @@
 #include "absl/strings/strip.h"
 #include "codegen/cuda/emulator/api.h"
 #include "codegen/cuda/emulator/module.h"
+#include "codegen/library/digest.h"
 
 struct _nvrtcProgram {  // NOLINT(readability-identifier-naming)
   std::string source;
@@ -29,9 +29,7 @@ namespace {
 // For the real toolkit to compile later.
 void Keep(const std::string& source) {
   if (const std::optional<std::string> folder = Setting("SOURCES")) {
-    std::ofstream(absl::StrCat(
-        *folder, "/", absl::Hex(std::hash<std::string>()(source)), ".cu"))
-        << source;
+    std::ofstream(absl::StrCat(*folder, "/", Digest(source), ".cu")) << source;
   }
 }
 

@@ -28,8 +28,8 @@
 namespace polyloom {
 namespace {
 
-MappedFile::Pointer FileOf(std::string_view bytes) {
-  return MappedFile::Of({bytes}).value();
+Descriptor FileOf(std::string_view bytes) {
+  return FileInMemory({bytes}).value();
 }
 
 void ReadGraph(std::string_view bytes) {
@@ -63,7 +63,7 @@ void ReadPt2(std::string_view bytes) {
   if (zip_source_stat(buffer, &stat) == 0 && zip_source_open(buffer) == 0) {
     std::string zip(stat.size, '\0');
     zip_source_read(buffer, zip.data(), zip.size());
-    ImportPt2(FileOf(zip)->path()).IgnoreError();
+    ImportPt2(FileOf(zip).path()).IgnoreError();
   }
   zip_source_free(buffer);
 }
@@ -96,7 +96,7 @@ void ReadWeights(std::string_view bytes) {
   static std::string& accepted = *new std::string;
   polyloom_model* model = nullptr;
   polyloom_error error;
-  if (kSample->create(FileOf(bytes)->path().c_str(), &model, &error) ==
+  if (kSample->create(FileOf(bytes).path().c_str(), &model, &error) ==
       POLYLOOM_OK) {
     CHECK(accepted.empty() || accepted == bytes);
     accepted = bytes;
