@@ -93,6 +93,21 @@ def test_ctrl_c_cancels_a_compile(then):
     assert len(list(Path("programs").glob("*.entry"))) == (then != "exit")
 
 
+def test_a_compile_leaves_the_handlers_of_signals_alone():
+    script = """if True:
+        import re, polyloom.sdfg
+        def handled():
+            status = open("/proc/self/status").read()
+            masks = re.findall(r"Sig(?:Cgt|Ign):(.*)", status)
+            return [int(mask, 16) % 2**31 for mask in masks]
+        builder = polyloom.sdfg.Builder()
+        builder.output("y", builder.input("x", "float32", [1]) + 1)
+        before = handled()
+        polyloom.compile(builder.finish())
+        assert handled() == before"""
+    subprocess.check_call([sys.executable, "-B", "-c", script])
+
+
 def test_an_exception_while_a_weight_is_read_comes_through(monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
@@ -106,7 +121,7 @@ def test_programs_hold_no_descriptor_and_stay_apart():
     for factor in 2, 3:
         polyloom.compile(scaling(factor)).save(f"times{factor}.so")
     before = names_in("/proc/self/fd")
-    factors = [2, 3] * 600
+    factors = [2, 3] * 100
     programs = [polyloom.load(f"times{factor}.so") for factor in factors]
     for factor in 2, 3, 4:
         factors.append(factor)

@@ -19,6 +19,7 @@ cc_library(
         ":gomp_stub_c",
         ":kmpc_shim_c",
         ":llvm_tools",
+        "//compiler:interruption",
         "//sdfg/support:cancellation",
         "//sdfg/support:status",
         "@abseil-cpp//absl/algorithm:container",
@@ -159,6 +160,7 @@ cc_library(
     implementation_deps = [
         ":memory_file",
         "//sdfg/support:status",
+        "@abseil-cpp//absl/base",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",

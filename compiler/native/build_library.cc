@@ -18,6 +18,7 @@
 #include "absl/log/check.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/interruption.h"
 #include "compiler/native/glibc_stubs.h"
 #include "compiler/native/gomp_stub_c.h"
 #include "compiler/native/host_cpu.h"
@@ -92,10 +93,16 @@ struct Toolchain {
     return tools.compile(source, WithTriple(set, std::move(flags)), stop);
   }
 
+  absl::StatusOr<std::string> Link(absl::Span<const std::string_view> inputs,
+                                   const Flags& flags) const {
+    const DeferredInterruptions deferred;  // lld has temporary files.
+    return tools.link(inputs, flags);
+  }
+
   absl::StatusOr<std::string> Build(const LibraryStub& stub) const {
     ASSIGN_OR_RETURN(const std::string object,
                      Compile(stub.c_source, {"-fno-builtin"}));
-    return tools.link({object}, {"--soname=" + stub.soname});
+    return Link({object}, {"--soname=" + stub.soname});
   }
 
   InstructionSet set;
@@ -146,7 +153,7 @@ absl::StatusOr<std::string> Link(const Toolchain& toolchain,
     }
     inputs.insert(inputs.end(), glibc.begin(), glibc.end());
   }
-  return toolchain.tools.link(inputs, flags);
+  return toolchain.Link(inputs, flags);
 }
 
 // On as many threads as there are cores.

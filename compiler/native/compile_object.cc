@@ -93,12 +93,19 @@ class SkipOnceStopped : public llvm::OptPassGate {
 
   bool isEnabled() const override { return stop_.stop_possible(); }
   bool shouldRunPass(llvm::StringRef /*pass*/,
-                     llvm::StringRef /*unit*/) const override {
-    return !stop_.stop_requested();
+                     llvm::StringRef function) const override {
+    // Some machine passes rely on later ones, so a function gets all or none.
+    if (function != function_) {
+      function_ = function;
+      skips_ = stop_.stop_requested();
+    }
+    return !skips_;
   }
 
  private:
   std::stop_token stop_;
+  mutable std::string function_;
+  mutable bool skips_ = false;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <array>
+#include <csignal>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/call_once.h"
 #include "absl/log/check.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -20,6 +23,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/raw_ostream.h"
 #include "sdfg/support/status.h"
 
@@ -43,11 +47,32 @@ absl::Status CheckRoom(const char* output,
       "no space left for ", output, "; free some, or set $TMPDIR"));
 }
 
+// For its first temporary file, LLVM takes over most signals of the process,
+// for good. This makes it do so now, and gives them back.
+void KeepSignalsFromLlvm() {
+  std::array<struct sigaction, SIGSYS + 1> actions = {};
+  for (int signal = 1; signal <= SIGSYS; ++signal) {
+    sigaction(signal, nullptr, &actions[signal]);
+  }
+  llvm::sys::RemoveFileOnSignal("");
+  llvm::sys::DontRemoveFileOnSignal("");
+  for (int signal = 1; signal <= SIGSYS; ++signal) {
+    struct sigaction now = {};
+    sigaction(signal, nullptr, &now);
+    if (now.sa_handler != actions[signal].sa_handler) {
+      sigaction(signal, &actions[signal], nullptr);
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> LinkLibrary(
     absl::Span<const std::string_view> inputs,
     absl::Span<const std::string> flags) {
+  static absl::once_flag once;
+  absl::call_once(once, KeepSignalsFromLlvm);
+
   std::vector<MemoryFile> files;
   std::vector<std::string> words;
   for (const std::string_view input : inputs) {

@@ -7,10 +7,12 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <ios>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -67,15 +69,18 @@ absl::StatusOr<void*> Load(const std::string& path) {
 // The loader takes a path that it knows for the library that it has, though
 // the descriptor in it is another file's by now. So each library gets a
 // spelling of its own, with the bits of a serial number as "./" and ".//".
-std::string UnusedSpelling(std::string_view path) {
+std::string UnusedSpelling(const std::filesystem::path& path) {
   static std::atomic<uint64_t> serial = 0;
-  const size_t name = path.rfind('/') + 1;
+  // A debugger would take /proc/self for its own, and hang on a pipe there.
+  std::error_code ignored;  // Loading reports the same.
+  const std::filesystem::path folder =
+      std::filesystem::canonical(path.parent_path(), ignored);
   while (true) {
-    std::string spelling(path.substr(0, name));
+    std::string spelling = folder / "";
     for (uint64_t bits = ++serial; bits != 0; bits /= 2) {
       spelling += bits % 2 == 0 ? "./" : ".//";
     }
-    spelling += path.substr(name);
+    spelling += path.filename();
     // Another copy of Polyloom in the process counts too.
     void* known = dlopen(spelling.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (known == nullptr) return spelling;
