@@ -163,7 +163,8 @@ def test_a_compile_ignores_the_floating_point_mode(bits, monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_halves_are_converted_as_by_pytorch_in_every_mode(dtype):
+@pytest.mark.parametrize("cpu", ["native", "x86-64"])
+def test_halves_are_converted_as_by_pytorch_in_every_mode(dtype, cpu):
     def convert(half, single):
         return half.float(), single.to(dtype)
 
@@ -174,7 +175,7 @@ def test_halves_are_converted_as_by_pytorch_in_every_mode(dtype):
     single = torch.cat([tie - 1, tie, tie + 1]).view(torch.float32)
     single = single[~single.isnan()]
     expected = convert(half, single)
-    program = polyloom.compile(convert, (half, single))
+    program = polyloom.compile(convert, (half, single), cpu=cpu)
     program.threads = 1
     for bits in MODES:
         with float_mode(bits):

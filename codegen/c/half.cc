@@ -1,9 +1,9 @@
-// Conversions of halves as arithmetic, which every compiler vectorizes and
-// which needs neither a library nor a feature of the processor. No result rests
-// on a subnormal or a rounded float32, so they hold in every floating-point
-// mode.
+// Conversions of halves: by an instruction, or else as arithmetic that every
+// compiler vectorizes. No result rests on a subnormal or a rounded float32, so
+// they hold in every floating-point mode.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +26,8 @@ constexpr uint32_t kRebias = (127 - 15) << 23;
 // The least normal float16, and the power of two above the largest.
 constexpr double kLeastNormal = 0x1p-14;
 constexpr double kOverflow = 0x1p16;
+// What the bits of a float16's NaN would mean as a number.
+constexpr double kNan = 0x1.8p16;
 
 Typed Bits(uint32_t value) {
   return PrintLiteral(Literal::Int(DType::kUint32, value));
@@ -53,22 +55,68 @@ class Locals {
   std::string text_;
 };
 
-// The body of a conversion that returns `portable`. A GPU from sm_80 on has an
+// A conversion that the processor does itself, if the preprocessor's
+// `condition` holds.
+struct Instruction {
+  std::string condition;
+  std::string body;
+};
+
+// Widening a bfloat16 is a shift already.
+std::optional<Instruction> GpuInstruction(Prelude& prelude, DType from,
+                                          DType to) {
+  if (from == DType::kBfloat16) return std::nullopt;
+  return Instruction{
+      "__CUDA_ARCH__ >= 800",
+      absl::Substitute(
+          "$0 b;\nasm(\"cvt.$1 %0, %1;\" : \"=$2\"(b) : \"$3\"(a));\nreturn b;",
+          prelude.TypeName({to}),
+          IsHalf(from)            ? "f32.f16"
+          : to == DType::kFloat16 ? "rn.f16.f32"
+                                  : "rn.bf16.f32",
+          IsHalf(to) ? "h" : "f", IsHalf(from) ? "h" : "f")};
+}
+
+// These flush no float16. Only x86 can be told how to round.
+std::optional<Instruction> CpuInstruction(Prelude& prelude, DType from,
+                                          Type to) {
+  const std::string result = prelude.TypeName(to);
+  if (from == DType::kFloat16) {
+    // gcc would take a vector apart.
+    return Instruction{
+        "defined(__clang__) && __clang_major__ >= 15 && "
+        "(defined(__F16C__) || defined(__aarch64__))",
+        to.is_vector()
+            ? absl::Substitute("typedef _Float16 halves __attribute__(("
+                               "vector_size(sizeof a)));\nreturn "
+                               "__builtin_convertvector((halves)a, $0);",
+                               result)
+            : "return __builtin_bit_cast(_Float16, a);"};
+  }
+  if (to.dtype != DType::kFloat16) return std::nullopt;
+  const std::string call =
+      absl::StrCat("return (", result, ")__builtin_ia32_vcvtps2ph");
+  if (to.lanes == 8) {
+    return Instruction{"defined(__F16C__)", call + "256(a, 0);"};
+  }
+  if (to.lanes != 16) return std::nullopt;
+  return Instruction{
+      "defined(__AVX512F__)",
+      absl::StrCat(call, "512_mask(a, 0, (",
+                   prelude.TypeName(to.With(DType::kInt16)), "){0}, 0xffff);")};
+}
+
+// The body of a conversion that returns `portable`, unless there is an
 // instruction for it.
 std::string Conversion(Prelude& prelude, DType from, const Locals& locals,
                        const Typed& portable) {
   std::string body = absl::StrCat(locals.text(), "return ", portable.code, ";");
-  // Widening a bfloat16 is a shift already.
-  if (!prelude.is_cuda() || from == DType::kBfloat16) return body;
-  const DType to = portable.type.dtype;
-  return absl::Substitute(
-      "#if __CUDA_ARCH__ >= 800\n$0 b;\nasm(\"cvt.$1 %0, %1;\" : \"=$2\"(b) : "
-      "\"$3\"(a));\nreturn b;\n#else\n$4\n#endif",
-      prelude.TypeName({to}),
-      IsHalf(from)            ? "f32.f16"
-      : to == DType::kFloat16 ? "rn.f16.f32"
-                              : "rn.bf16.f32",
-      IsHalf(to) ? "h" : "f", IsHalf(from) ? "h" : "f", body);
+  const std::optional<Instruction> instruction =
+      prelude.is_cuda() ? GpuInstruction(prelude, from, portable.type.dtype)
+                        : CpuInstruction(prelude, from, portable.type);
+  if (!instruction) return body;
+  return absl::Substitute("#if $0\n$1\n#else\n$2\n#endif",
+                          instruction->condition, instruction->body, body);
 }
 
 }  // namespace
@@ -117,9 +165,11 @@ Typed Operations::RoundToHalf(const Typed& value, DType target) {
         };
         Locals locals(prelude_);
         const Typed bits = locals.Add("bits", Bitcast(p[0], DType::kUint32));
-        const Typed is_nan = Apply(kNe, {p[0], p[0]});
-        Typed half = Select(is_nan, Bits(0x7fc0), round(bits, 16));
-        if (target == DType::kFloat16) {
+        Typed half;
+        if (target == DType::kBfloat16) {
+          half =
+              Select(Apply(kNe, {p[0], p[0]}), Bits(0x7fc0), round(bits, 16));
+        } else {
           // The lowest bits only break ties, so one bit can stand for them.
           const Typed sticky = Apply(
               kAdd, {Apply(kAnd, {bits, Bits(kLowBits)}), Bits(kLowBits)});
@@ -132,16 +182,18 @@ Typed Operations::RoundToHalf(const Typed& value, DType target) {
           const Typed mean =
               locals.Add("mean", Apply(kAdd, {Apply(kMul, {size, Single(0.5)}),
                                               Single(kLeastNormal / 2)}));
-          const Typed bounded =
+          const Typed bounded = locals.Add(
+              "bounded",
               Apply(kMin, {Select(Apply(kLt, {size, mean}), mean, size),
-                           Single(kOverflow)});
+                           Single(kOverflow)}));
+          const Typed number = Select(Apply(kLt, {bounded, Single(kNan)}),
+                                      bounded, Single(kNan));
           const Typed rebiased = locals.Add(
               "rebiased",
-              Apply(kSub, {Bitcast(bounded, DType::kUint32), Bits(kRebias)}));
+              Apply(kSub, {Bitcast(number, DType::kUint32), Bits(kRebias)}));
           const Typed sign =
               Apply(kShr, {Apply(kAnd, {bits, Bits(kSign)}), Bits(16)});
-          half = Select(is_nan, Bits(0x7e00),
-                        Apply(kOr, {sign, round(rebiased, kSpareBits)}));
+          half = Apply(kOr, {sign, round(rebiased, kSpareBits)});
         }
         return Conversion(prelude_, DType::kFloat32, locals,
                           Convert(half, target));

@@ -51,8 +51,10 @@ std::string Prelude::Helper(std::string_view stem, Type result,
   for (char letter = 'a'; const Type type : parameters) {
     declarations.push_back(TypeName(type) + " " + letter++);
   }
+  // An #if may leave out all calls of it.
   const std::string definition = absl::StrCat(
-      is_cuda() ? "static __device__ __forceinline__ " : "static inline ",
+      is_cuda() ? "static __device__ __forceinline__ "
+                : "__attribute__((unused)) static inline ",
       TypeName(result), " ", name, "(", absl::StrJoin(declarations, ", "),
       ") {",
       absl::StrReplaceAll("\n" + body(), {{"\n#", "\n#"}, {"\n", "\n  "}}),
