@@ -9,6 +9,7 @@ cc_library(
     srcs = [
         "arguments.cc",
         "arguments.h",
+        "child_processes.cc",
         "conventions.cc",
         "conventions.h",
         "driver.cc",
@@ -18,6 +19,7 @@ cc_library(
         "whole_program.cc",
     ],
     hdrs = [
+        "child_processes.h",
         "driver.h",
         "process.h",
         "whole_program.h",
@@ -38,6 +40,7 @@ cc_library(
     ],
     deps = [
         "//compiler:compile",
+        "//compiler:interruption",
         "@abseil-cpp//absl/status:statusor",
     ],
 )
@@ -70,6 +73,14 @@ python_library(
         "threads",
     ]
 ]
+
+python_test(
+    name = "interruption_test",
+    size = "medium",
+    srcs = ["interruption_test.py"],
+    data = ["//compiler"],
+    deps = ["//tools:runfiles"],
+)
 
 cc_library(
     name = "compare_output",

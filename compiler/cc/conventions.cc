@@ -44,7 +44,7 @@ absl::StatusOr<FloatConventions> FindFloatConventions(
   const TemporaryFolder folder;
   const std::string source = folder.path() / "probe.c";
   const std::string output = folder.path() / "probe.s";
-  RETURN_IF_ERROR(WriteFiles({{source, {kProbe}}}));
+  RETURN_IF_ERROR(WriteScratchFile({source, {kProbe}}));
   RETURN_IF_ERROR(compiler
                       .Capture(flags + Words{"-w", "-g0", "-fno-lto", "-S",
                                              source, "-o", output})

@@ -228,7 +228,8 @@ class Driver {
     const fs::path copy = place / fs::path(source).filename();
     const std::string_view text =
         absl::StripPrefix(rewritten.text, kByteOrderMark);
-    RETURN_IF_ERROR(WriteFiles({{copy, {kNameOfCopy, text, kCheckTarget}}}));
+    RETURN_IF_ERROR(
+        WriteScratchFile({copy, {kNameOfCopy, text, kCheckTarget}}));
     const std::string home = fs::path(source).remove_filename();
     ASSIGN_OR_RETURN(
         const Captured generated,

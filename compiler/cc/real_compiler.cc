@@ -30,7 +30,7 @@ absl::StatusOr<int> RealCompiler::Run(const Words& arguments) const {
   if (text.size() <= kLongestCommand) return RunProcess(command_ + arguments);
   const TemporaryFolder folder;
   const std::string file = folder.path() / "arguments";
-  RETURN_IF_ERROR(WriteFiles({{file, {text}}}));
+  RETURN_IF_ERROR(WriteScratchFile({file, {text}}));
   return RunProcess(command_ + Words{"@" + file});
 }
 

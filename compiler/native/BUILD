@@ -16,6 +16,8 @@ cc_library(
     implementation_deps = [
         ":glibc_stubs",
         ":llvm_tools",
+        "//compiler:interruption",
+        "//sdfg/support:cancellation",
         "//sdfg/support:status",
         "@abseil-cpp//absl/algorithm:container",
         "@abseil-cpp//absl/log:check",
@@ -155,6 +157,7 @@ cc_library(
     implementation_deps = [
         ":memory_file",
         "//sdfg/support:status",
+        "@abseil-cpp//absl/base",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -16,9 +17,11 @@
 #include "absl/log/check.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/interruption.h"
 #include "compiler/native/glibc_stubs.h"
 #include "compiler/native/host_cpu.h"
 #include "compiler/native/llvm_tools.h"
+#include "sdfg/support/cancellation.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -82,15 +85,21 @@ std::string SystemLibrary(const char* name) {
 
 // What all builds for one instruction set share.
 struct Toolchain {
-  absl::StatusOr<std::string> Compile(std::string_view source,
-                                      Flags flags) const {
-    return tools.compile(source, WithTriple(set, std::move(flags)));
+  absl::StatusOr<std::string> Compile(std::string_view source, Flags flags,
+                                      const std::stop_token& stop = {}) const {
+    return tools.compile(source, WithTriple(set, std::move(flags)), stop);
+  }
+
+  absl::StatusOr<std::string> Link(absl::Span<const std::string_view> inputs,
+                                   const Flags& flags) const {
+    const DeferredInterruptions deferred;  // lld has temporary files.
+    return tools.link(inputs, flags);
   }
 
   absl::StatusOr<std::string> Build(const LibraryStub& stub) const {
     ASSIGN_OR_RETURN(const std::string object,
                      Compile(stub.c_source, {"-fno-builtin"}));
-    return tools.link({object}, {"--soname=" + stub.soname});
+    return Link({object}, {"--soname=" + stub.soname});
   }
 
   InstructionSet set;
@@ -115,7 +124,7 @@ absl::StatusOr<std::string> Link(const Toolchain& toolchain,
     }
     inputs.insert(inputs.end(), glibc.begin(), glibc.end());
   }
-  return toolchain.tools.link(inputs, flags);
+  return toolchain.Link(inputs, flags);
 }
 
 // On as many threads as there are cores.
@@ -124,9 +133,10 @@ absl::StatusOr<std::vector<std::string>> CompileAll(
     const Flags& flags) {
   std::vector<absl::StatusOr<std::string>> results(units.size());
   std::atomic<size_t> next = 0;
+  const std::stop_token stop = CancellationToken();
   const auto work = [&] {
     for (size_t i = next++; i < units.size(); i = next++) {
-      results[i] = toolchain.Compile(units[i], flags);
+      results[i] = toolchain.Compile(units[i], flags, stop);
     }
   };
   const size_t threads =
@@ -135,6 +145,7 @@ absl::StatusOr<std::vector<std::string>> CompileAll(
   while (helpers.size() + 1 < threads) helpers.emplace_back(work);
   work();
   helpers.clear();
+  ThrowIfCancelled();
   std::vector<std::string> objects;
   for (absl::StatusOr<std::string>& result : results) {
     ASSIGN_OR_RETURN(objects.emplace_back(), std::move(result));

@@ -3,13 +3,16 @@
 #include <dlfcn.h>
 #include <elf.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <ios>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -63,6 +66,28 @@ absl::StatusOr<void*> Load(const std::string& path) {
   return handle;
 }
 
+// The loader takes a path that it knows for the library that it has, though
+// the descriptor in it is another file's by now. So each library gets a
+// spelling of its own, with the bits of a serial number as "./" and ".//".
+std::string UnusedSpelling(const std::filesystem::path& path) {
+  static std::atomic<uint64_t> serial = 0;
+  // A debugger would take /proc/self for its own, and hang on a pipe there.
+  std::error_code ignored;  // Loading reports the same.
+  const std::filesystem::path folder =
+      std::filesystem::canonical(path.parent_path(), ignored);
+  while (true) {
+    std::string spelling = folder / "";
+    for (uint64_t bits = ++serial; bits != 0; bits /= 2) {
+      spelling += bits % 2 == 0 ? "./" : ".//";
+    }
+    spelling += path.filename();
+    // Another copy of Polyloom in the process counts too.
+    void* known = dlopen(spelling.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (known == nullptr) return spelling;
+    dlclose(known);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<SharedLibrary> SharedLibrary::Open(const std::string& path) {
@@ -70,13 +95,13 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Open(const std::string& path) {
   ASSIGN_OR_RETURN(
       void* handle,
       At(path, Load(absl::StrContains(path, '/') ? path : "./" + path)));
-  return SharedLibrary(Handle(handle, Closer{}));
+  return SharedLibrary(Handle(handle));
 }
 
 absl::StatusOr<SharedLibrary> SharedLibrary::FromBytes(std::string_view bytes) {
-  ASSIGN_OR_RETURN(MemoryFile file, MemoryFile::Create(bytes));
-  ASSIGN_OR_RETURN(void* handle, Load(file.path()));
-  return SharedLibrary(Handle(handle, Closer{std::move(file)}));
+  ASSIGN_OR_RETURN(const MemoryFile file, MemoryFile::Create(bytes));
+  ASSIGN_OR_RETURN(void* handle, Load(UnusedSpelling(file.path())));
+  return SharedLibrary(Handle(handle));
 }
 
 absl::StatusOr<void*> SharedLibrary::Address(const std::string& symbol) const {

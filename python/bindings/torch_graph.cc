@@ -20,6 +20,7 @@
 #include "frontends/torch/script/translate_script.h"
 #include "nanobind/stl/function.h"
 #include "nanobind/stl/map.h"
+#include "python/bindings/interruptible.h"
 #include "python/bindings/support.h"
 #include "sdfg/support/status.h"
 
@@ -150,8 +151,13 @@ void BindSymbols(nb::module_& module) {
 
 void AddWeight(Graph& graph, const Names& names, std::string label,
                std::function<Array()> load, bool overlaps_another) {
+  const auto call_back = [load = std::move(load)] {
+    Array array;
+    CallBack([&] { array = load(); });
+    return array;
+  };
   const auto weight = std::make_shared<const Weight>(
-      std::move(label), std::move(load), overlaps_another);
+      std::move(label), call_back, overlaps_another);
   for (const std::string& name : names) graph.weights[name] = weight;
 }
 
@@ -167,16 +173,24 @@ void AddMeta(Graph& graph, const std::string& name, std::string_view dtype,
 using Lowered = std::pair<Sdfg, std::vector<size_t>>;
 
 Lowered Lower(const Graph& graph) {
-  torch::StrideObservers observers;
-  Sdfg sdfg = OrRaise(torch::LowerGraph(graph, observers));
-  const auto inputs = std::views::keys(observers);
-  return {std::move(sdfg), std::vector(inputs.begin(), inputs.end())};
+  return Interruptibly([graph]() -> Lowered {
+    torch::StrideObservers observers;
+    Sdfg sdfg = OrRaise(torch::LowerGraph(graph, observers));
+    const auto inputs = std::views::keys(observers);
+    return {std::move(sdfg), std::vector(inputs.begin(), inputs.end())};
+  });
 }
 
 Lowered ReadPt2(const std::string& path) {
-  std::vector<size_t> inputs;
-  Sdfg sdfg = OrRaise(ImportPt2(path, &inputs));
-  return {std::move(sdfg), std::move(inputs)};
+  return Interruptibly([path]() -> Lowered {
+    std::vector<size_t> inputs;
+    Sdfg sdfg = OrRaise(ImportPt2(path, &inputs));
+    return {std::move(sdfg), std::move(inputs)};
+  });
+}
+
+auto FindUnsupported(const Graph& graph) {
+  return Interruptibly([graph] { return torch::FindUnsupported(graph); });
 }
 
 }  // namespace
@@ -219,9 +233,9 @@ void BindTorchGraph(nb::module_& module) {
              g.updates[target] = source;
            })
       .def("translate_script", torch::TranslateScript)
-      .def("find_unsupported", torch::FindUnsupported, WithoutGil())
-      .def("lower", Lower, WithoutGil());
-  module.def("read_pt2", ReadPt2, WithoutGil());
+      .def("find_unsupported", python::FindUnsupported)
+      .def("lower", Lower);
+  module.def("read_pt2", ReadPt2);
 }
 
 }  // namespace polyloom::python
