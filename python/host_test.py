@@ -149,9 +149,9 @@ def test_a_compile_ignores_the_floating_point_mode(bits, monkeypatch):
 
     def build():
         builder = sdfg.Builder()
-        folded = builder.constant("w", weights) / 3
+        folded = builder.materialize(builder.constant("w", weights) / 3)
         builder.output("single", folded)
-        builder.output("half", folded.cast("float16"))
+        builder.output("half", builder.materialize(folded.cast("float16")))
         builder.output("y", builder.input("x", "float32", [5]) * 0.1 + 1e-40)
         graph = builder.finish()
         # The source holds a digest of the weights.

@@ -68,9 +68,9 @@ TEST(ArrayTest, KeepsTypeShapeAndValues) {
 TEST(ApiTest, OnlyARunFollowsTheCallersRounding) {
   std::fesetround(FE_DOWNWARD);
   Sdfg sdfg;
-  const Tensor one = sdfg.Constant("one", Array::Of<float>({1}, {1}));
-  sdfg.Output("folded", one / 3);
-  sdfg.Output("computed", one / sdfg.Input("x", POLYLOOM_FLOAT32, {1}));
+  const Tensor x = sdfg.Input("x", POLYLOOM_FLOAT32, {1});
+  sdfg.Output("literal", ScalarLike(x, 0x1.5555555555555p-2));
+  sdfg.Output("computed", 1 / x);
   const auto results = Compile(sdfg).Run({Array::Of<float>({1}, {3})});
   EXPECT_EQ(std::fegetround(), FE_DOWNWARD);
   std::fesetround(FE_TONEAREST);
