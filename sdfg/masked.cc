@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
@@ -101,6 +102,19 @@ bool RunsInLanes(const Body& body) {
                              : RunsInLanes(branch->then_body) &&
                                    RunsInLanes(branch->else_body);
   });
+}
+
+Body SubstituteInLanes(Body body, const Bindings& bindings) {
+  for (Node& node : body) {
+    EditEachNode(node, [&](Node& inner) {
+      if (auto* branch = inner.As<Branch>()) {
+        branch->condition = Substitute(branch->condition, bindings);
+      } else {
+        inner.content = Substitute(*inner.As<Tasklet>(), bindings);
+      }
+    });
+  }
+  return body;
 }
 
 bool MayReportDomainError(const Scalar& node) {

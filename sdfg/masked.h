@@ -12,6 +12,9 @@ namespace polyloom {
 // Whether `body` holds only tasklets and branches, as that of a vector must.
 bool RunsInLanes(const Body& body);
 
+// For such a body.
+Body SubstituteInLanes(Body body, const Bindings& bindings);
+
 // Whether the operation of `node` is a function of C's math library that may
 // set errno.
 bool MayReportDomainError(const Scalar& node);

@@ -117,6 +117,16 @@ std::string AnyLane(Prelude& prelude, int64_t lanes) {
   });
 }
 
+std::string MayRunLightCode(Prelude& prelude, int64_t lanes) {
+  const std::string name = absl::StrCat("pl_may_run_", lanes);
+  return prelude.Define(name, [&] {
+    return Definition(
+        absl::StrCat("bool ", name, "(", MaskType(prelude, lanes), " mask)"),
+        {{"defined(PL_AVX512)", "(void)mask;\nreturn true;"}},
+        absl::StrCat("return ", AnyLane(prelude, lanes), "(mask);"));
+  });
+}
+
 std::string MaskedLoad(Prelude& prelude, Type vector) {
   const std::string name = "pl_load_" + vector.Suffix();
   return prelude.Define(name, [&] {

@@ -16,6 +16,10 @@ namespace polyloom::c {
 // bool (mask)
 std::string AnyLane(Prelude& prelude, int64_t lanes);
 
+// bool (mask): the same, but always true with AVX-512, where a few operations
+// under an empty mask cost less than a branch that is hard to predict.
+std::string MayRunLightCode(Prelude& prelude, int64_t lanes);
+
 // vector (uint64_t address, mask), with zeros in the other lanes.
 std::string MaskedLoad(Prelude& prelude, Type vector);
 

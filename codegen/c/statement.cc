@@ -15,6 +15,7 @@
 #include "codegen/c/index.h"
 #include "codegen/c/masks.h"
 #include "codegen/c/tasklet.h"
+#include "sdfg/masked.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::c {
@@ -88,7 +89,7 @@ void StatementPrinter::DeclareLocal(ContainerId id, int64_t copies) {
 void StatementPrinter::PrintContents(const Map& map, const Lanes& lanes) {
   for (const ContainerId id : map.locals) DeclareLocal(id, lanes.count);
   if (lanes.count == 1) return PrintBody(map.body);
-  PrintInLanes(map.body, lanes);
+  PrintInLanes(SubstituteInLanes(map.body, bindings_), lanes);
 }
 
 void StatementPrinter::DeclareIterators(absl::Span<const Dimension> box,
@@ -108,20 +109,18 @@ void StatementPrinter::PrintInLanes(const Body& body, const Lanes& lanes) {
     if (const auto* branch = node.As<Branch>()) {
       PrintInLanes(*branch, lanes);
     } else {
-      PrintTasklet(function_, Substitute(*node.As<Tasklet>(), bindings_),
-                   lanes);
+      PrintTasklet(function_, *node.As<Tasklet>(), lanes);
     }
   }
 }
 
-// Each side runs under its mask, and is skipped if no lane takes it.
+// Each side runs under its mask.
 void StatementPrinter::PrintInLanes(const Branch& branch, const Lanes& lanes) {
-  const Scalar condition = Substitute(branch.condition, bindings_);
-  const Typed holds = DeclareCondition(function_, condition, lanes);
+  const Typed holds = DeclareCondition(function_, branch.condition, lanes);
   for (const bool truth : {true, false}) {
     const Body& side = truth ? branch.then_body : branch.else_body;
     if (side.empty()) continue;
-    const Lanes active = OpenLanes(function_, lanes, condition, holds, truth);
+    const Lanes active = OpenLanes(function_, lanes, branch, holds, truth);
     PrintInLanes(side, active);
     out_.Close();
   }

@@ -91,6 +91,23 @@ class TaskletPrinter {
     return values.at(masked.identity());
   }
 
+  // Whether `body` is cheap, and safe, even with a mask that is empty.
+  bool IsLight(const Body& body) const {
+    const auto is_light = [&](const Scalar& part) {
+      if (part.op() != kRead) return part.op() < kDiv || part.op() >= kNot;
+      const Memlet& read = part.memlet();
+      return read.subscripts.empty() ||
+             std::ranges::count(lanes_.loaded, read) > 0 ||
+             Stride(Locate(read).offset) == 1;
+    };
+    return std::ranges::all_of(body, [&](const Node& node) {
+      const auto* tasklet = node.As<Tasklet>();
+      return tasklet != nullptr &&
+             Stride(Locate(tasklet->output).offset) == 1 &&
+             std::ranges::all_of(PostOrder(tasklet->value), is_light);
+    });
+  }
+
   Typed Declare(const Typed& value) {
     const std::string name = function_.NewTemporary();
     function_.out().Line("const ", function_.prelude().TypeName(value.type),
@@ -381,7 +398,7 @@ Typed DeclareCondition(Function& function, const Scalar& condition,
   return printer.Declare(printer.Evaluate(condition));
 }
 
-Lanes OpenLanes(Function& function, Lanes lanes, const Scalar& condition,
+Lanes OpenLanes(Function& function, Lanes lanes, const Branch& branch,
                 const Typed& holds, bool truth) {
   Operations operations(function.prelude());
   Typed taken = truth ? holds : operations.Apply(kNot, {holds});
@@ -392,13 +409,18 @@ Lanes OpenLanes(Function& function, Lanes lanes, const Scalar& condition,
   if (lanes.mask) {
     taken = operations.Apply(kAnd, {*lanes.mask, taken});
   } else {
-    for (const Scalar& part : PostOrder(condition)) {
+    for (const Scalar& part : PostOrder(branch.condition)) {
       if (part.op() == kRead) lanes.loaded.push_back(part.memlet());
     }
   }
-  const Typed mask = TaskletPrinter(function, lanes).Declare(taken);
-  function.out().Open(
-      "if (", Call(AnyLane(function.prelude(), lanes.count), {mask.code}), ")");
+  TaskletPrinter printer(function, lanes);
+  const Typed mask = printer.Declare(taken);
+  Prelude& prelude = function.prelude();
+  const std::string test =
+      printer.IsLight(truth ? branch.then_body : branch.else_body)
+          ? MayRunLightCode(prelude, lanes.count)
+          : AnyLane(prelude, lanes.count);
+  function.out().Open("if (", Call(test, {mask.code}), ")");
   lanes.mask = mask;
   return lanes;
 }

@@ -18,7 +18,8 @@ struct Lanes {
   int64_t count = 1;
   // Each lane has its own of these. Their elements are interleaved.
   std::vector<ContainerId> locals;
-  // Under a branch, the lanes that run. There is at least one.
+  // Under a branch, the lanes that run. There is at least one, unless all
+  // that they do is light.
   std::optional<Typed> mask;
   // What the conditions around have read in all lanes, and needs no mask.
   std::vector<Memlet> loaded;
@@ -39,9 +40,9 @@ void PrintTasklet(Function& function, const Tasklet& tasklet,
 Typed DeclareCondition(Function& function, const Scalar& condition,
                        const Lanes& lanes);
 
-// Opens a block that runs if that value, `holds`, is `truth` in any of `lanes`.
-// Returns the lanes in which it is.
-Lanes OpenLanes(Function& function, Lanes lanes, const Scalar& condition,
+// Opens a block for one side of `branch`, which runs if that value, `holds`, is
+// `truth` in any of `lanes`. Returns the lanes in which it is.
+Lanes OpenLanes(Function& function, Lanes lanes, const Branch& branch,
                 const Typed& holds, bool truth);
 
 // Prints the second half of a tasklet: the store of a scalar.

@@ -133,6 +133,43 @@ void RecognizeReduction(Nest& nest, FloatMode float_mode) {
   value = std::move(update->term);
 }
 
+// `lanes` is the vector dimension around `body`, if there is one.
+void GuardExtremes(absl::Span<const ContainerId> containers, Body& body,
+                   const Dimension* lanes) {
+  for (Node& node : body) {
+    const Map* map = node.As<Map>();
+    const bool is_vector = map != nullptr && !map->dimensions.empty() &&
+                           map->dimensions.back().schedule == Schedule::kVector;
+    for (Body* inner : BodiesOf(node)) {
+      GuardExtremes(containers, *inner,
+                    is_vector ? &map->dimensions.back() : lanes);
+    }
+    auto* tasklet = node.As<Tasklet>();
+    if (tasklet == nullptr || !IsExtreme(*tasklet) ||
+        std::ranges::count(containers, tasklet->output.container) == 0) {
+      continue;
+    }
+    const Scalar& term = tasklet->value;
+    Memlet element = tasklet->output;
+    const bool is_min = std::exchange(element.reduction, {}) == Combiner::kMin;
+    const Scalar old = Scalar::Read(element, term.dtype());
+    Scalar changes = Scalar::Apply(ScalarOp::kLt,
+                                   {is_min ? term : old, is_min ? old : term});
+    if (IsFloat(term.dtype())) {
+      changes = Scalar::Apply(
+          ScalarOp::kOr, {changes, Scalar::Apply(ScalarOp::kNe, {term, term})});
+    }
+    // A lane with an element of its own has nothing left to merge.
+    if (lanes != nullptr &&
+        std::ranges::any_of(element.subscripts, [&](const SymInt& subscript) {
+          return Coefficient(subscript, lanes->iterator.name).value_or(0) != 0;
+        })) {
+      tasklet->output = element;
+    }
+    node = {Branch{std::move(changes), {node}}, node.location};
+  }
+}
+
 }  // namespace
 
 std::vector<ContainerId> RecognizeReductions(const Sdfg& sdfg,
@@ -164,25 +201,7 @@ std::vector<ContainerId> RecognizeReductions(const Sdfg& sdfg,
 }
 
 void StoreOnlyChanges(absl::Span<const ContainerId> containers, Body& body) {
-  for (Node& node : body) {
-    for (Body* inner : BodiesOf(node)) StoreOnlyChanges(containers, *inner);
-    const auto* tasklet = node.As<Tasklet>();
-    if (tasklet == nullptr || !IsExtreme(*tasklet) ||
-        std::ranges::count(containers, tasklet->output.container) == 0) {
-      continue;
-    }
-    const Scalar& term = tasklet->value;
-    Memlet element = tasklet->output;
-    const bool is_min = std::exchange(element.reduction, {}) == Combiner::kMin;
-    const Scalar old = Scalar::Read(element, term.dtype());
-    Scalar changes = Scalar::Apply(ScalarOp::kLt,
-                                   {is_min ? term : old, is_min ? old : term});
-    if (IsFloat(term.dtype())) {
-      changes = Scalar::Apply(
-          ScalarOp::kOr, {changes, Scalar::Apply(ScalarOp::kNe, {term, term})});
-    }
-    node = {Branch{std::move(changes), {node}}, node.location};
-  }
+  GuardExtremes(containers, body, nullptr);
 }
 
 bool MayStoreAgain(const Container& container) {

@@ -22,19 +22,6 @@ constexpr int64_t kPartialVectors = 4;
 constexpr int64_t kJammed = 4;
 constexpr size_t kMaxJammedTasklets = 2;
 
-Body Substitute(Body body, const Bindings& bindings) {
-  for (Node& node : body) {
-    EditEachNode(node, [&](Node& inner) {
-      if (auto* branch = inner.As<Branch>()) {
-        branch->condition = Substitute(branch->condition, bindings);
-      } else {
-        inner.content = Substitute(*inner.As<Tasklet>(), bindings);
-      }
-    });
-  }
-  return body;
-}
-
 // Adds each tasklet of `body` as a nest over `inner`, under the condition of
 // the innermost branch around it.
 void AddNests(const Body& body, const Dimension& inner,
@@ -145,8 +132,8 @@ class MapVectorizer {
   Body Jammed(const Dimension& outer) {
     Body copies;
     for (int64_t i = 0; i < kJammed; ++i) {
-      Append(copies, Substitute(map_.body,
-                                {{outer.iterator.name, outer.iterator + i}}));
+      Append(copies, SubstituteInLanes(map_.body, {{outer.iterator.name,
+                                                    outer.iterator + i}}));
     }
     Dimension rest = outer;
     Body body = TakeSteps(rest, kJammed, Vectorized(copies));
@@ -211,9 +198,10 @@ class MapVectorizer {
           inner_.iterator + vector.iterator * lanes_ + lane.iterator;
       Node step = MapNode(
           {vector},
-          {MapNode({lane}, Substitute(updates, {{inner_.iterator.name, index},
-                                                {part.iterator.name,
-                                                 vector.iterator}}))});
+          {MapNode({lane},
+                   SubstituteInLanes(
+                       updates, {{inner_.iterator.name, index},
+                                 {part.iterator.name, vector.iterator}}))});
       GiveOwnLocals(step, lane);
       Append(block.body, TakeSteps(rest, count * lanes_, {std::move(step)}));
     }
