@@ -82,6 +82,7 @@ cc_library(
     ],
     deps = [
         ":compile",
+        "//frontends/c/syntax",
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
     ],
@@ -157,6 +158,7 @@ cc_library(
         ":program",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
 )

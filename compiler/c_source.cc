@@ -28,6 +28,7 @@
 namespace polyloom {
 namespace {
 
+using c_frontend::FloatRules;
 using c_frontend::Region;
 
 struct Analysis {
@@ -35,8 +36,14 @@ struct Analysis {
   std::vector<Region> regions;
 };
 
-bool IsStrict(const CSourceOptions& options) {
-  return options.compile.float_mode == FloatMode::kStrict;
+FloatRules RulesOf(const CSourceOptions& options) {
+  using enum FloatRules::Contraction;
+  const bool is_strict = options.compile.float_mode == FloatMode::kStrict;
+  return {.is_strict = is_strict,
+          .contraction =
+              options.contraction.value_or(is_strict ? kNever : kAnywhere),
+          .sets_errno = options.sets_errno &&
+                        options.compile.target != TargetKind::kCuda};
 }
 
 absl::StatusOr<Analysis> Analyze(const std::string& path,
@@ -45,10 +52,7 @@ absl::StatusOr<Analysis> Analyze(const std::string& path,
   ASSIGN_OR_RETURN(const std::unique_ptr<c_frontend::File> file,
                    c_frontend::Parse(path, options.flags));
   for (c_frontend::Function& function : file->functions) {
-    function.rules = {
-        .is_strict = IsStrict(options),
-        .sets_errno =
-            options.sets_errno && options.compile.target != TargetKind::kCuda};
+    function.rules = RulesOf(options);
   }
   auto [regions, remarks, left] =
       c_frontend::FindRegions(*file, options.least_work);
@@ -141,11 +145,12 @@ absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
   if (!options.compile.cpu_features.empty()) {
     features = options.compile.cpu_features;
   }
+  const FloatRules rules = RulesOf(options);
   openmp::Splice splice(
       {.scope = {UnusedPrefix(analysis.text), DefinedMacros(options.flags)},
        .cpu_features = std::move(features),
-       .strict = IsStrict(options),
-       .contracts = options.contracts.value_or(!IsStrict(options)),
+       .strict = rules.is_strict,
+       .contracts = rules.contraction != FloatRules::Contraction::kNever,
        .threads = options.compile.threads,
        .least_work = options.least_work});
   RewrittenSource source =

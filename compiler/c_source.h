@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/compile.h"
+#include "frontends/c/syntax/syntax.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -28,9 +29,9 @@ struct CSourceOptions {
   // Flags that change what the file means, as Clang's driver takes them: -I,
   // -D, -U, -include, -isystem, -std=, -funsigned-char, -fwrapv.
   std::vector<std::string> flags;
-  // Whether a multiply-add may round only once. By default it may if `compile`
-  // is not strict.
-  std::optional<bool> contracts;
+  // Where a multiply-add may round only once. By default that is anywhere if
+  // `compile` is relaxed, and else nowhere.
+  std::optional<c_frontend::FloatRules::Contraction> contraction;
   // Whether math functions have to set errno. On a GPU none does.
   bool sets_errno = true;
   // For CUDA: puts the generated code into a .cu file, instead of compiling the

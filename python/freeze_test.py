@@ -51,6 +51,16 @@ def test_each_module_is_compiled_again_when_its_weights_change(builds):
     assert builds == [6, 6, 6]
 
 
+def test_a_fused_step_that_changes_a_few_rows():
+    model, x = nn.Embedding(5000, 64), torch.tensor([17, 1234])
+    compiled = frozen(model)
+    before = compiled(x)
+    with torch.enable_grad():
+        model(x).sum().backward()
+    torch.optim.SGD(model.parameters(), lr=1, fused=True).step()
+    assert_close(compiled(x), before - 1)
+
+
 class Decoder(nn.Module):
     def __init__(self, write):
         super().__init__()

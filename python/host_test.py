@@ -13,7 +13,7 @@ import torch
 import polyloom
 from polyloom import sdfg
 
-INTERRUPTED = """
+CHAINS = """
 import os, signal, sys, threading, time
 import numpy as np
 import polyloom, polyloom.sdfg
@@ -34,6 +34,29 @@ def interrupt_the_work(threads):
 def works():
     return polyloom.compile(chain(1))(np.ones((33, 40), "float32"))[0, 0] == 40
 
+"""
+FORKS_MEANWHILE = (
+    CHAINS
+    + """
+def compile_forever():
+    while True:
+        works()
+
+os.environ["POLYLOOM_CACHE_MEGABYTES"] = "0"
+threading.stack_size(64 << 10)
+threading.Thread(target=compile_forever, daemon=True).start()
+for delay in range(8):
+    time.sleep(0.03 * delay)
+    if os.fork() == 0:
+        signal.alarm(60)
+        os._exit(not works())
+    assert os.wait()[1] == 0
+os._exit(0)
+"""
+)
+INTERRUPTED = (
+    CHAINS
+    + """
 signal.signal(signal.SIGINT, signal.default_int_handler)
 graph = chain(200)
 threads = len(os.listdir("/proc/self/task"))
@@ -50,6 +73,7 @@ elif sys.argv[1] == "fork":
         sys.exit(not works())
     assert os.wait()[1] == 0
 """
+)
 
 # The bits of MXCSR that round down, up and to zero, and that flush subnormals.
 MODES = [0x2000, 0x4000, 0x6000, 0x8040]
@@ -182,3 +206,7 @@ def test_halves_are_converted_as_by_pytorch_in_every_mode(dtype, cpu):
             actual = program(half, single)
         for a, b in zip(actual, expected, strict=True):
             assert torch.equal(a.view(torch.uint8), b.view(torch.uint8))
+
+
+def test_a_fork_while_a_thread_with_a_small_stack_compiles():
+    subprocess.run([sys.executable, "-c", FORKS_MEANWHILE], check=True)

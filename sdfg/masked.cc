@@ -33,7 +33,7 @@ bool MayRaiseException(const Scalar& node) {
 // A value of an operand for which the operation is exact.
 double HarmlessOperand(const Scalar& node, size_t position) {
   if (IsOneOf(node, {kDiv, kRem})) return position == 0 ? 0 : 1;
-  return IsOneOf(node, {kLog, kLog2, kLog10, kAcos, kAcosh}) ? 1 : 0;
+  return IsOneOf(node, {kLog, kLog2, kLog10, kAcos, kAcosh, kPow}) ? 1 : 0;
 }
 
 // Whether arithmetic on it and a harmless operand is exact too.
@@ -56,7 +56,8 @@ class Masker {
     if (std::ranges::count(computed_, node) > 0) return node;
 
     std::vector<Scalar> operands;
-    bool may_keep_literal = IsOneOf(node, {kAdd, kSub, kMul, kDiv, kLt, kLe});
+    bool may_keep_literal =
+        IsOneOf(node, {kAdd, kSub, kMul, kDiv, kPow, kLt, kLe});
     for (const Scalar& operand : node.operands()) {
       const double harmless = HarmlessOperand(node, operands.size());
       if ((harmless == 0 && IsZero(operand)) ||

@@ -23,7 +23,10 @@ _REASSOCIATE = (
     "-fno-trapping-math",
     "-fno-math-errno",
 )
-_VARIANTS = {"relaxed": [_NATIVE, _NATIVE + _REASSOCIATE], "strict": [_NATIVE]}
+_VARIANTS: dict[str, list[tuple[str, ...]]] = {
+    "relaxed": [_NATIVE, _NATIVE + _REASSOCIATE],
+    "strict": [_NATIVE],
+}
 _POLLY_CLANG = "clang-22"
 _POLLY = (
     "-mllvm=-polly",

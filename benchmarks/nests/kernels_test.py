@@ -25,7 +25,9 @@ def test_optimized_kernel_gives_the_same_results(workshop, kernel):
         return results(code)
 
     source = suite.KERNELS[kernel]
-    expected = results(workshop.compile("plain", source, "-O1"))
+    expected = results(
+        workshop.compile("plain", source, "-O1", "-ffp-contract=off")
+    )
     suite.check(optimized("--fp", "relaxed"), expected)
     for actual, exact in zip(optimized(), expected, strict=True):
         np.testing.assert_array_equal(actual, exact)

@@ -216,6 +216,16 @@ Typed Operations::Bitcast(const Typed& value, DType target) {
       });
 }
 
+// A call is enough for Clang, and strict CUDA contracts nothing.
+Typed Operations::Rounded(const Typed& value) {
+  if (prelude_.is_cuda() || !IsFloat(value.type.dtype)) return value;
+  return CallHelper("rounded", value.type, {value}, [&](Parameters) {
+    return std::string(
+        "#if defined(__x86_64__) && !defined(__clang__)\n"
+        "__asm__(\"\" : \"+v\"(a));\n#endif\nreturn a;");
+  });
+}
+
 Typed Operations::Broadcast(const Typed& value, int64_t lanes) {
   if (value.type.lanes == lanes) return value;
   const Type type = {value.type.dtype, lanes};

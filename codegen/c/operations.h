@@ -40,6 +40,9 @@ class Operations {
   Typed Cast(const Typed& value, DType target);
   Typed Bitcast(const Typed& value, DType target);
 
+  // `value`, which no compiler may contract with an operation on it.
+  Typed Rounded(const Typed& value);
+
   // `value` itself if it has that many lanes already.
   Typed Broadcast(const Typed& value, int64_t lanes);
   // The vector of the given scalars.

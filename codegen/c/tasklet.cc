@@ -127,13 +127,31 @@ class TaskletPrinter {
       case kRead:
         return Read(Locate(node.memlet()), MaskOfRead(node.memlet()));
       case kCast:
-        if (operands[0].type.dtype == node.dtype()) return Declare(operands[0]);
+        if (operands[0].type.dtype == node.dtype())
+          return operations_.Rounded(operands[0]);
         return operations_.Cast(operands[0], node.dtype());
       case kBitcast:
         return operations_.Bitcast(operands[0], node.dtype());
+      case kPow:
+        return Power(operands[0], operands[1]);
       default:
         return operations_.Apply(node.op(), std::move(operands));
     }
+  }
+
+  // Each call has to show a literal operand, since compilers then compute in
+  // another way, as pow(x, 2) by a product.
+  Typed Power(const Typed& base, const Typed& exponent) {
+    if (base.is_number == exponent.is_number ||
+        (!base.type.is_vector() && !exponent.type.is_vector())) {
+      return operations_.Apply(kPow, {base, exponent});
+    }
+    const Typed a = base.is_number ? base : Declare(base);
+    const Typed b = exponent.is_number ? exponent : Declare(exponent);
+    return Gather([&](int64_t lane) {
+      return operations_.Apply(
+          kPow, {operations_.Lane(a, lane), operations_.Lane(b, lane)});
+    });
   }
 
   Typed Index(const SymInt& index) {

@@ -29,7 +29,6 @@ constexpr std::string_view kIgnoredWarnings[] = {
     "everything",
     "aggregate-return",
     "aggressive-loop-optimizations",
-    "alloca",
     "array-bounds",
     "bad-function-cast",
     "c++-compat",

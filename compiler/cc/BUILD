@@ -32,6 +32,7 @@ cc_library(
         "//compiler/cuda",
         "//compiler/native:host_cpu",
         "//compiler/tune:recipes",
+        "//frontends/c/syntax",
         "//sdfg/support:status",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",

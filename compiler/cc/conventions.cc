@@ -18,10 +18,14 @@
 namespace polyloom {
 namespace {
 
-// Only the sum in float may use a subtraction.
+// Each function is told apart by the instructions that it may have.
 constexpr std::string_view kProbe = R"(
 double polyloom_a(double a, double b, double c) { return a * b + c; }
 float polyloom_b(float a, float b) { return (a + b) - a; }
+double polyloom_c(double a, double b, double c) {
+  double product = a * b;
+  return product - c;
+}
 #ifdef __NO_MATH_ERRNO__
 int polyloom_without_errno = 1;
 #endif
@@ -39,7 +43,7 @@ std::string_view TooWide(const Words& flags) {
 
 }  // namespace
 
-absl::StatusOr<FloatConventions> FindFloatConventions(
+absl::StatusOr<c_frontend::FloatRules> FindFloatRules(
     const RealCompiler& compiler, const Words& flags) {
   const TemporaryFolder folder;
   const std::string source = folder.path() / "probe.c";
@@ -53,10 +57,13 @@ absl::StatusOr<FloatConventions> FindFloatConventions(
   const auto has = [&](std::string_view text) {
     return absl::StrContains(assembly, text);
   };
+  using enum c_frontend::FloatRules::Contraction;
   const bool contracts = has("\tvfmadd");
-  return FloatConventions{
-      .reorders = (contracts || has("mulsd\t")) && !has("subss\t"),
-      .contracts = contracts,
+  return c_frontend::FloatRules{
+      .is_strict = has("subss\t") || !(contracts || has("mulsd\t")),
+      .contraction = has("\tvfmsub") ? kAnywhere
+                     : contracts     ? kInExpressions
+                                     : kNever,
       .sets_errno = !has("polyloom_without_errno")};
 }
 

@@ -11,16 +11,11 @@
 #include "absl/status/statusor.h"
 #include "compiler/cc/process.h"
 #include "compiler/cc/real_compiler.h"
+#include "frontends/c/syntax/syntax.h"
 
 namespace polyloom {
 
-struct FloatConventions {
-  bool reorders = false;
-  bool contracts = false;
-  bool sets_errno = true;
-};
-
-absl::StatusOr<FloatConventions> FindFloatConventions(
+absl::StatusOr<c_frontend::FloatRules> FindFloatRules(
     const RealCompiler& compiler, const Words& flags);
 
 // The features that generated code may use: those of `cpu` and those that

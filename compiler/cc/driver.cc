@@ -29,6 +29,8 @@ namespace polyloom {
 namespace {
 
 namespace fs = std::filesystem;
+using c_frontend::FloatRules;
+using Contraction = FloatRules::Contraction;
 
 constexpr int kWrongUsage = 2;
 
@@ -247,26 +249,27 @@ class Driver {
   // --fp says otherwise.
   absl::StatusOr<CSourceOptions> OptionsFor(
       const RealCompiler::Expansion& expansion, const Words& flags) {
-    if (!conventions_) {
+    if (!rules_) {
       ASSIGN_OR_RETURN(options_.cpu_features,
                        FindCpuFeatures(compiler_, flags, options_.cpu));
-      ASSIGN_OR_RETURN(conventions_, FindFloatConventions(compiler_, flags));
+      ASSIGN_OR_RETURN(rules_, FindFloatRules(compiler_, flags));
     }
-    FloatConventions allowed =
-        expansion.has_own_float_rules ? FloatConventions() : *conventions_;
+    FloatRules rules = expansion.has_own_float_rules ? FloatRules() : *rules_;
     if (const CcArgument* fp = arguments_.Last({"--fp"})) {
       const CcArgument* contract = arguments_.Last({"-ffp-contract="});
-      allowed.reorders = fp->value == "relaxed";
-      allowed.contracts =
-          allowed.reorders && (contract == nullptr || contract->value != "off");
+      rules.is_strict = fp->value == "strict";
+      rules.contraction =
+          rules.is_strict || (contract != nullptr && contract->value == "off")
+              ? Contraction::kNever
+              : Contraction::kAnywhere;
     }
     CSourceOptions options = {.compile = options_,
                               .flags = arguments_.With({Use::kMeaning}),
-                              .contracts = allowed.contracts,
-                              .sets_errno = allowed.sets_errno,
+                              .contraction = rules.contraction,
+                              .sets_errno = rules.sets_errno,
                               .remark = [&](std::string_view m) { Remark(m); }};
     options.compile.float_mode =
-        allowed.reorders ? FloatMode::kRelaxed : FloatMode::kStrict;
+        rules.is_strict ? FloatMode::kStrict : FloatMode::kRelaxed;
     return options;
   }
 
@@ -290,8 +293,8 @@ class Driver {
     const fs::path home = fs::path(source).parent_path();
     Words added = {"-iquote", home.empty() ? "." : home.native(), "-O2"};
     // That level must not change how the rest of the source rounds.
-    if (arguments_.Last({"-O"}) == nullptr && conventions_ &&
-        !conventions_->contracts) {
+    if (arguments_.Last({"-O"}) == nullptr && rules_ &&
+        rules_->contraction == Contraction::kNever) {
       added.emplace_back("-ffp-contract=off");
     }
     const Words as_clang = {"-D__clang__",
@@ -310,7 +313,7 @@ class Driver {
   CompileOptions options_;
   const RealCompiler compiler_;
   const TemporaryFolder folder_;
-  std::optional<FloatConventions> conventions_;
+  std::optional<FloatRules> rules_;
   std::string remarks_;
   absl::Status failure_;
   int optimized_ = 0;

@@ -12,6 +12,20 @@ GUARDS = runfiles.path("compiler/cc/testdata/guards.c")
 ROUNDING = GUARDS.with_name("rounding.c")
 GCC = COMPILERS["gcc"]
 FILL = "void Fill(int n, float* a) { for (int i = 0; i < n; i++) a[i] *= 3; }\n"
+POWER = """
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+float x[4096], y[4096];
+int main(void) {
+  for (int i = 0; i < 4096; i++)
+    x[i] = (i + 1) * 1.37e-22f * (i % 9 ? 1 : 1e38f);
+  fflush(stdout);
+  for (int i = 0; i < 4096; i++) y[i] = powf(x[i], 2) + x[i] / 3;
+  printf("%d", errno);
+  for (int i = 0; i < 4096; i++) printf(" %a", y[i]);
+}
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -112,6 +126,13 @@ def test_guards_hold(real, cpu):
     # Without that flag, Clang itself may compute what a guard rules out.
     flags = ["-O2", "-ftrapping-math", "--cpu", cpu]
     assert optimized_output(*flags, GUARDS) == output_of(GCC, GUARDS)
+
+
+def test_a_power_is_the_real_compilers(real):
+    Path("power.c").write_text(POWER)
+    assert optimized_output("-O2", "power.c") == output_of(
+        real, "-O2", "power.c"
+    )
 
 
 def test_guarded_loops_are_vectorized():

@@ -59,7 +59,16 @@ def host(request, tmp_path_factory):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["Fork", "Unload", "Signal", "Modes", "SmallStacks", "FewThreads", "Idle"],
+    [
+        "Fork",
+        "Unload",
+        "Signal",
+        "Jump",
+        "Modes",
+        "SmallStacks",
+        "FewThreads",
+        "Idle",
+    ],
 )
 def test_is_as_if_serial(host, scenario):
     result = host(scenario)

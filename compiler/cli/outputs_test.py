@@ -206,3 +206,16 @@ def test_compiles_and_loads_at_once_see_whole_libraries(versions):
         ]
         assert {process.wait() for process in running} == {0}
         assert contents() in files
+
+
+def test_a_source_leaves_the_weights_of_a_library_alone():
+    def source(*flags):
+        return polyloom("compile", GRAPH, *flags, "--emit=source", "-omodel.c")
+
+    assert polyloom("compile", GRAPH, "-o", "model.so").returncode == 0
+    before = contents()
+    assert "would replace those of model.so" in source("-O0").stderr
+    assert contents() == before
+    # A library that was built from the source is out of date once that changes.
+    assert source().returncode == 0
+    assert source("-O0").returncode == 0

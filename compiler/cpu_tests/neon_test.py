@@ -30,6 +30,12 @@ def emulated(cpu):
     ]
 
 
+def spills(loop):
+    """x29 points into the stack, unless the loop moves it through an array."""
+    frame = "sp" if loop.count(r"^add\s+x29, x29") else "sp|x29"
+    return loop.count(rf"\bq\d+, \[({frame})")
+
+
 def compiled(name, cpu):
     case = cases.make(name)
     polyloom("compile", case.path, "--cpu", cpu, "-o", LIBRARY)
@@ -48,7 +54,7 @@ def test_results_on_one_and_on_several_threads(name):
         fma = r"fmla\s+v\d+\.4s"
         tiles = [x for x in testing.innermost_loops() if x.count(fma) > 16]
         assert tiles
-        assert [x for x in tiles if x.count(r"\bq\d+, \[(sp|x29)")] == []
+        assert [x for x in tiles if spills(x)] == []
 
 
 def test_the_oldest_cpu_takes_only_a_library_for_any():

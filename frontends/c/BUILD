@@ -3,6 +3,8 @@
 cc_library(
     name = "c",
     srcs = [
+        "contraction.cc",
+        "contraction.h",
         "delinearize.cc",
         "delinearize.h",
         "domain.cc",

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "frontends/c/contraction.h"
 #include "frontends/c/errors.h"
 #include "frontends/c/syntax/walk.h"
 #include "sdfg/masked.h"
@@ -49,11 +50,6 @@ Scalar ExtremeNumber(ScalarOp op, const Scalar& a, const Scalar& b,
   const Scalar beats = Scalar::Apply(
       kLt, {compared(op == kMin ? b : a), compared(op == kMin ? a : b)});
   return Select(Join(kOr, beats, Scalar::Apply(kNe, {a, a})), b, a);
-}
-
-bool IsFloatProduct(const Scalar& value) {
-  return value.op() == kNeg ? IsFloatProduct(value.operands()[0])
-                            : value.op() == kMul && IsFloat(value.dtype());
 }
 
 bool IsEmpty(const Stmt& stmt) {
@@ -212,11 +208,13 @@ class Lowering {
     return absl::OkStatus();
   }
 
-  // Keeps a product from being contracted with a sum in another expression,
-  // wherever passes move it.
-  Scalar Rounded(const Scalar& value) const {
-    if (!function_.rules.is_strict || !IsFloatProduct(value)) return value;
-    return Scalar::Apply(kCast, {value}, value.dtype());
+  // A value that leaves its expression, for a variable or across a call.
+  Scalar Passed(const Scalar& value) const {
+    return function_.rules.is_strict &&
+                   function_.rules.contraction ==
+                       FloatRules::Contraction::kInExpressions
+               ? Rounded(value)
+               : value;
   }
 
   absl::Status Assign(const Expr& assignment) {
@@ -227,7 +225,7 @@ class Lowering {
     const auto store = [&]() -> absl::Status {
       ASSIGN_OR_RETURN(const Scalar result, Value(value));
       ASSIGN_OR_RETURN(const Memlet element, Element(target));
-      Store(element, element.subscripts.empty() ? Rounded(result) : result);
+      Store(element, element.subscripts.empty() ? Passed(result) : result);
       return absl::OkStatus();
     };
     if (!target.subscripts.empty()) return store();
@@ -319,7 +317,7 @@ class Lowering {
       values.push_back(std::move(value));
     }
     if (expr.op == kCast) {
-      return values[0].dtype() == expr.dtype ? Rounded(values[0])
+      return values[0].dtype() == expr.dtype ? Passed(values[0])
                                              : Convert(values[0], *expr.dtype);
     }
     if (expr.op == kMin || expr.op == kMax) {

@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "frontends/c/contraction.h"
 #include "frontends/c/domain.h"
 #include "frontends/c/errors.h"
 #include "frontends/c/lower.h"
@@ -85,6 +86,10 @@ class RegionBuilder {
     std::vector<bool> is_scratch;
     for (const Variable* variable : draft.variables) {
       is_scratch.push_back(!variable || IsScratch(*variable, run_, function_));
+    }
+    if (function_.rules.is_strict &&
+        function_.rules.contraction == FloatRules::Contraction::kAnywhere) {
+      RoundProductsWithOtherUses(draft.sdfg);
     }
     const int64_t calls = CountErrnoCalls(draft.sdfg);
     TidyScalarStores(draft.sdfg, [&](ContainerId id) -> bool {

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -14,6 +13,7 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -130,14 +130,52 @@ void JoinCancelledJobs() {
   for (const auto& job : std::exchange(CancelledJobs(), {})) job->Join();
 }
 
+// A fork would also copy the locks of work that is in progress, so the two take
+// turns. The GIL guards the counts.
+class Turn {
+ public:
+  // A callback of work in progress may ask for more.
+  Turn() {
+    if (own_ == 0) WaitUntil([] { return forks_ == 0; });
+    ++own_;
+    ++all_;
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    --own_;
+    --all_;
+  }
+
+  static void BeforeFork() {
+    ++forks_;
+    WaitUntil([] { return all_ == own_; });
+    JoinCancelledJobs();
+  }
+  static void AfterForkInParent() { --forks_; }
+  static void AfterForkInChild() { forks_ = 0; }
+
+ private:
+  static void WaitUntil(bool (*holds)()) {
+    while (!holds()) {
+      const nb::gil_scoped_release release;
+      std::this_thread::sleep_for(kSignalInterval);
+    }
+  }
+
+  static inline int forks_ = 0;
+  static inline int all_ = 0;
+  static inline thread_local int own_ = 0;
+};
+
 }  // namespace
 
 void RunInterruptibly(std::function<void()> work) {
+  const Turn turn;
   std::erase_if(CancelledJobs(),
                 [](const auto& job) { return job->TryJoin(); });
   auto job = std::make_unique<Job>(std::move(work));
-  // No other thread hears of signals.
-  if (gettid() != getpid() || !job->Start()) {
+  if (!job->Start()) {
     const nb::gil_scoped_release release;
     return job->RunHere();
   }
@@ -161,9 +199,12 @@ void CallBack(const std::function<void()>& callback) {
 }
 
 void RegisterInterruptionHooks() {
-  const nb::object join = nb::cpp_function(JoinCancelledJobs);
-  nb::module_::import_("atexit").attr("register")(join);
-  nb::module_::import_("os").attr("register_at_fork")(nb::arg("before") = join);
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function(JoinCancelledJobs));
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function(Turn::BeforeFork),
+      nb::arg("after_in_parent") = nb::cpp_function(Turn::AfterForkInParent),
+      nb::arg("after_in_child") = nb::cpp_function(Turn::AfterForkInChild));
 }
 
 }  // namespace polyloom::python

@@ -14,9 +14,9 @@
 namespace polyloom::python {
 
 // Runs `work` without the GIL, and in the default floating-point environment.
-// The main thread leaves it to another, and runs Python's signal handlers
-// meanwhile. If one raises, so does this function, and the work is cancelled.
-// It may go on for a moment, so it has to own all that it uses.
+// The caller leaves it to a thread with a large stack, and runs Python's signal
+// handlers meanwhile. If one raises, so does this function, and the work is
+// cancelled. It may go on for a moment, so it has to own all that it uses.
 void RunInterruptibly(std::function<void()> work);
 
 // The same for work with a result.
@@ -33,7 +33,8 @@ std::invoke_result_t<Work> Interruptibly(Work work) {
 // PyTorch has its modes, its stream and its threads.
 void CallBack(const std::function<void()>& callback);
 
-// Makes an exit or a fork wait until cancelled work has stopped.
+// Makes an exit wait until cancelled work has stopped, and a fork until all
+// has.
 void RegisterInterruptionHooks();
 
 }  // namespace polyloom::python

@@ -2,7 +2,8 @@
 
 PyTorch counts the writes to a tensor, but not those through `.data` or NumPy,
 of batch norm to its statistics, or to an inference tensor. A sample of the
-elements shows such a write unless it changes only a few of them.
+elements shows such a write unless it changes only a few of them. Those of fused
+optimizers, which often do, are counted here.
 """
 
 import functools
@@ -12,6 +13,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from polyloom import _arrays, _core
 
@@ -25,6 +27,8 @@ _address = torch.Tensor.data_ptr
 _version = operator.attrgetter("_version")
 _written: weakref.WeakSet[Any] = weakref.WeakSet()
 _written_count = 0  # Unlike the length of the set, it never shrinks.
+_last_step: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_steps = 0
 
 
 def note_write(tensor: torch.Tensor) -> None:
@@ -34,6 +38,19 @@ def note_write(tensor: torch.Tensor) -> None:
     if storage not in _written:
         _written.add(storage)
         _written_count += 1
+
+
+def _note_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:
+    global _steps
+    for group in optimizer.param_groups:
+        if group.get("fused"):
+            _steps += 1
+            for weight in group["params"]:
+                if weight.grad is not None:
+                    _last_step[weight.untyped_storage()] = _steps
+
+
+register_optimizer_step_post_hook(_note_step)
 
 
 def _is_written(tensor: torch.Tensor) -> bool:
@@ -74,6 +91,7 @@ class Watch:
         on_free: Callable[[], None] = lambda: None,
     ) -> None:
         self._written_count = _written_count
+        self._steps = _steps
         self.positions = [i for i in positions if not _is_written(arguments[i])]
         tensors = [arguments[i] for i in self.positions]
         self._addresses = list(map(_address, tensors))
@@ -109,11 +127,16 @@ class Watch:
         versions = list(map(_version, map(at, self._counted)))
         changed = _differing(self._counted, versions, self._versions)
         changed.update(self._owners[run] for run in self._snapshot.changed())
-        if self._written_count != (count := _written_count):
-            changed.update(i for i in self.positions if _is_written(at(i)))
+        counts = _written_count, _steps
+        if (self._written_count, self._steps) != counts:
+            changed.update(i for i in self.positions if self._is_noted(at(i)))
             if not changed:
-                self._written_count = count
+                self._written_count, self._steps = counts
         return changed
+
+    def _is_noted(self, tensor: torch.Tensor) -> bool:
+        last_step = _last_step.get(tensor.untyped_storage(), 0)
+        return _is_written(tensor) or last_step > self._steps
 
 
 def _differing(

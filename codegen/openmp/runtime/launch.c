@@ -17,8 +17,9 @@ static inline bool pl_launch(const pl_program* program, pl_call call,
   const bool is_small = arena_bytes <= 4096;
   const bool watches_errno = may_rerun || !is_small;
   const int error = watches_errno ? *pl_errno() : 0;
-  void* memory = is_small ? __builtin_alloca(4096 + 64)
-                          : __builtin_malloc((uint64_t)arena_bytes + 64);
+  char small[4096 + 64];
+  void* memory =
+      is_small ? small : __builtin_malloc((uint64_t)arena_bytes + 64);
   call.arena = pl_at(memory, (int64_t)(-(uint64_t)memory % 64));
   // Compilers take it that malloc leaves errno alone. And the caller may know
   // the same memory by other types, such as long long.
@@ -35,7 +36,7 @@ static inline bool pl_launch(const pl_program* program, pl_call call,
     }
   }
   if (watches_errno && *pl_errno() == 0) *pl_errno() = error;
-  if (!is_small) __builtin_free(memory);
+  if (memory != small) __builtin_free(memory);
   return is_done;
 }
 

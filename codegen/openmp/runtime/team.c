@@ -232,20 +232,32 @@ PL_ANY_CPU static void pl_forget_workers_of_parent(pl_team* team) {
   for (int32_t i = 1; i < team->hired; ++i) team->workers[i].state = PL_ABSENT;
 }
 
+// Starts a worker, which inherits the blocked signals. They also keep handlers
+// from finding it half made.
+static bool pl_start(pl_team* team, int32_t thread) {
+  const int error = *pl_errno();
+  const pl_signals mask = pl_block_signals();
+  pl_worker* worker = &team->workers[thread];
+  if (worker->state == PL_ENDED) pl_await_thread(worker->handle);
+  if (team->hired <= thread) team->hired = thread + 1;
+  worker->team = team;
+  worker->state = PL_AWAKE;
+  const bool has_started =
+      pl_create_thread(&worker->handle, 0, pl_run_worker, worker) == 0;
+  if (!has_started) worker->state = PL_ABSENT;
+  *pl_errno() = error;
+  pl_restore_signals(&mask);
+  return has_started;
+}
+
 // Starts the workers that are missing. The call does without those that the
 // system refuses.
 static void pl_hire(pl_team* team) {
   pl_forget_workers_of_parent(team);
   for (int32_t i = 1; i < team->threads; ++i) {
-    pl_worker* worker = &team->workers[i];
-    const int32_t state = __atomic_load_n(&worker->state, __ATOMIC_ACQUIRE);
-    if (state == PL_AWAKE || state == PL_ASLEEP) continue;
-    if (state == PL_ENDED) pl_await_thread(worker->handle);
-    if (team->hired <= i) team->hired = i + 1;
-    worker->team = team;
-    worker->state = PL_AWAKE;
-    if (!pl_start_thread(&worker->handle, pl_run_worker, worker)) {
-      worker->state = PL_ABSENT;
+    const int32_t state =
+        __atomic_load_n(&team->workers[i].state, __ATOMIC_ACQUIRE);
+    if ((state == PL_ABSENT || state == PL_ENDED) && !pl_start(team, i)) {
       team->threads = i;
     }
   }
@@ -342,6 +354,22 @@ static bool pl_reserve_locals(pl_team* team) {
   return false;
 }
 
+// A signal handler is jumping out of the call. Before the program goes on, the
+// workers have to be done with its arrays, and with the caller's stack.
+static void pl_abandon(void* data) {
+  pl_team* team = data;
+  __atomic_store_n(&team->workers[0].left, 0, __ATOMIC_SEQ_CST);
+  pl_disband(team);
+}
+
+static void pl_run_with_own_workers(pl_team* team) {
+  pl_cleanup cleanup;
+  if (pl_push_cleanup) pl_push_cleanup(&cleanup, pl_abandon, team);
+  if (team->threads > 1) pl_hire(team);
+  team->execute(team, team->call);
+  if (pl_push_cleanup) pl_pop_cleanup(&cleanup, 0);
+}
+
 // Runs `program` on up to `threads` threads, or with 0 on as many as OpenMP
 // would. `borrows` asks for those of the caller's OpenMP team. The caller gets
 // the errno and the floating-point exceptions of all. If there is no memory,
@@ -371,8 +399,7 @@ static bool pl_lead(const pl_program* program, const void* call,
   if (borrows && team->is_borrowed && team->threads > 1) {
     pl_omp_parallel(pl_run_borrowed, team, (unsigned)team->threads, 0);
   } else if (has_memory) {
-    if (team->threads > 1) pl_hire(team);
-    program->execute(team, call);
+    pl_run_with_own_workers(team);
   }
   if (team->exceptions) pl_set_mode(pl_mode() | team->exceptions);
   if (team->error) *pl_errno() = team->error;

@@ -31,6 +31,15 @@ PL_WEAK("GOMP_parallel")
 void pl_omp_parallel(void (*body)(void*), void* data, unsigned threads,
                      unsigned flags);
 
+// glibc runs such a routine when longjmp or a cancellation leaves its frame.
+typedef struct pl_cleanup {
+  void* words[4];
+} pl_cleanup;
+PL_WEAK("_pthread_cleanup_push")
+void pl_push_cleanup(pl_cleanup* cleanup, void (*routine)(void*), void* data);
+PL_WEAK("_pthread_cleanup_pop")
+void pl_pop_cleanup(pl_cleanup* cleanup, int runs);
+
 #ifdef __aarch64__
 enum {
   PL_SYS_FUTEX = 98,
@@ -144,18 +153,19 @@ PL_ANY_CPU static void pl_end_sleep(int32_t* word) {
   pl_system(PL_SYS_FUTEX, (int64_t)word, kWake, 1, 0);
 }
 
-// Starts a thread that takes no signal other than for its own bad accesses.
-static bool pl_start_thread(uint64_t* handle, void* (*start)(void*),
-                            void* argument) {
-  enum { kBlock = 0, kSet = 2, kBus = 1 << 6, kSegv = 1 << 10 };
+// Blocks all but those that a thread raises by its own bad accesses. Returns
+// the mask from before.
+static pl_signals pl_block_signals(void) {
+  enum { kBlock = 0, kBus = 1 << 6, kSegv = 1 << 10 };
   const pl_signals blocked = {{~(uint64_t)(kBus | kSegv)}};
-  pl_signals own;
-  const int error = *pl_errno();
-  pl_mask_signals(kBlock, &blocked, &own);
-  const bool has_started = pl_create_thread(handle, 0, start, argument) == 0;
-  pl_mask_signals(kSet, &own, 0);
-  *pl_errno() = error;
-  return has_started;
+  pl_signals before;
+  pl_mask_signals(kBlock, &blocked, &before);
+  return before;
+}
+
+static void pl_restore_signals(const pl_signals* mask) {
+  enum { kSet = 2 };
+  pl_mask_signals(kSet, mask, 0);
 }
 
 PL_ANY_CPU static void pl_await_thread(uint64_t handle) {

@@ -8,10 +8,12 @@
 #include <errno.h>
 #include <fenv.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <xmmintrin.h>
@@ -121,6 +123,26 @@ static void Modes(void) {
   }
 }
 
+static sigjmp_buf timeout;
+
+static void JumpOut(int signal) { siglongjmp(timeout, signal); }
+
+static void Jump(void) {
+  Check();
+  signal(SIGPROF, JumpOut);
+  for (volatile int round = 1; round <= 20; round++) {
+    if (!sigsetjmp(timeout, 1)) {
+      setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {0, 500 * round}},
+                NULL);
+      while (1) work(arrays->a, arrays->c, arrays->x);
+    }
+    memset(arrays->c, 0, sizeof arrays->c);
+    usleep(5000);
+    for (int i = 0; i < N * N; i++) assert(arrays->c[i / N][i % N] == 0);
+  }
+  Check();
+}
+
 static void SmallStacks(void) {
   pthread_attr_t small;
   pthread_attr_init(&small);
@@ -163,6 +185,7 @@ int main(int count, char** words) {
   TRY(Unload);
   TRY(Signal);
   TRY(Modes);
+  TRY(Jump);
   TRY(SmallStacks);
   TRY(FewThreads);
   TRY(NoMemory);

@@ -25,6 +25,13 @@ KERNEL void AcrossCall(int n) {
   for (int i = 0; i < n; i++) b[i] = Square(h[i]) - a[i];
 }
 
+KERNEL void WithOtherUse(int n) {
+  for (int i = 0; i < n; i++) {
+    double square = h[i] * h[i];
+    b[i] = square > 0 ? square - a[i] : square;
+  }
+}
+
 KERNEL void Subtract(int n) {
   for (int i = 0; i < n; i++) b[i] -= h[i] * h[i];
 }
@@ -52,6 +59,7 @@ int main(int count, char** words) {
   REPORT(InExpression);
   REPORT(AcrossStatements);
   REPORT(AcrossCall);
+  REPORT(WithOtherUse);
   for (int i = 0; i < N; i++) b[i] = i % 2 ? 0.5 : 2;
   printf("Product %s\n", Product(N) == 1 ? "keeps" : "reorders");
 }

@@ -61,7 +61,8 @@ std::optional<ScalarOp> LibraryOp(std::string_view name, DType result) {
   if (name == "fmin") return kMin;
   if (name == "fmax") return kMax;
   if (name == "round") return kRoundAway;
-  if (name == "rint" || name == "nearbyint") return kRound;
+  // Not nearbyint, which must not raise the exception that rint does.
+  if (name == "rint") return kRound;
   const std::optional<ScalarOp> op = ScalarOpNamed(name);
   return op >= kSqrt && op <= kPow ? op : std::nullopt;
 }

@@ -111,7 +111,11 @@ struct Stmt {
 
 // What the compiler's flags promise of floating point.
 struct FloatRules {
-  bool is_strict = true;  // The order and the rounding of operations stay.
+  // Where a multiply-add may round only once.
+  enum class Contraction : uint8_t { kNever, kInExpressions, kAnywhere };
+
+  bool is_strict = true;  // The order of operations stays.
+  Contraction contraction = Contraction::kNever;
   bool sets_errno = true;
 };
 
