@@ -40,7 +40,7 @@ class Operations {
   Typed Cast(const Typed& value, DType target);
   Typed Bitcast(const Typed& value, DType target);
 
-  // `value`, which no compiler may contract with an operation on it.
+  // `value`, which no compiler may contract or fold with an operation on it.
   Typed Rounded(const Typed& value);
 
   // `value` itself if it has that many lanes already.

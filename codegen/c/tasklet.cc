@@ -133,6 +133,11 @@ class TaskletPrinter {
       case kBitcast:
         return operations_.Bitcast(operands[0], node.dtype());
       case kPow:
+        // GCC's vectorizer would take that power for a root, which it is not at
+        // -0 and at -infinity.
+        if (node.operands()[1] == LiteralLike(node, 0.5)) {
+          operands[1] = operations_.Rounded(operands[1]);
+        }
         return Power(operands[0], operands[1]);
       default:
         return operations_.Apply(node.op(), std::move(operands));

@@ -17,12 +17,15 @@ POWER = """
 #include <math.h>
 #include <stdio.h>
 float x[4096], y[4096];
+double z[4096], w[4096] = {-0.0};
 int main(void) {
   for (int i = 0; i < 4096; i++)
     x[i] = (i + 1) * 1.37e-22f * (i % 9 ? 1 : 1e38f);
   fflush(stdout);
   for (int i = 0; i < 4096; i++) y[i] = powf(x[i], 2) + x[i] / 3;
   printf("%d", errno);
+  for (int i = 0; i < 4096; i++) z[i] = pow(w[i], 0.5);
+  printf(" %g", z[0]);
   for (int i = 0; i < 4096; i++) printf(" %a", y[i]);
 }
 """

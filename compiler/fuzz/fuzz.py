@@ -220,16 +220,18 @@ class Fuzzer:
         source.write_text("\n".join(nest.source() for nest in nests))
         seconds = _SECONDS_A_NEST + 5 * len(nests)
         shared = self.cc, "-w", "-shared", "-fPIC"
+        # The nests of a file are all marked, or none is.
+        fp = "--fp", "relaxed" if nests[0].marked else "strict"
         if self.target == "interpreter":
             fast, errors = folder, ""
         elif self.target == "cuda":
             env = emulator.environment() | {"POLYLOOM_CC": self.cc}
-            command = "cc", "--target", "cuda", "-O1", "-shared", "-fPIC"
+            command = "cc", "--target", "cuda", *fp, "-O1", "-shared", "-fPIC"
             errors = _call(
                 seconds, self.polyloom, *command, source, "-o", fast, env=env
             )
         else:
-            emit = source, "--emit", "source", "-o", rewritten
+            emit = source, *fp, "--emit", "source", "-o", rewritten
             errors = _call(seconds, self.polyloom, "compile", *flags, *emit)
             # OpenMP's runtime is there to set the number of threads.
             native = "-O1", "-march=native", "-Wl,--no-as-needed", "-fopenmp"
