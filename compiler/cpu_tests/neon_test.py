@@ -31,8 +31,8 @@ def emulated(cpu):
 
 
 def spills(loop):
-    """x29 points into the stack, unless the loop moves it through an array."""
-    frame = "sp" if loop.count(r"^add\s+x29, x29") else "sp|x29"
+    """x29 points into the stack, unless the loop computes an address in it."""
+    frame = "sp" if loop.count(r"^add\s+x29,") else "sp|x29"
     return loop.count(rf"\bq\d+, \[({frame})")
 
 

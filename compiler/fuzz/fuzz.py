@@ -231,7 +231,7 @@ class Fuzzer:
                 seconds, self.polyloom, *command, source, "-o", fast, env=env
             )
         else:
-            emit = source, *fp, "--emit", "source", "-o", rewritten
+            emit = *fp, source, "--emit", "source", "-o", rewritten
             errors = _call(seconds, self.polyloom, "compile", *flags, *emit)
             # OpenMP's runtime is there to set the number of threads.
             native = "-O1", "-march=native", "-Wl,--no-as-needed", "-fopenmp"
