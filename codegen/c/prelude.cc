@@ -75,13 +75,13 @@ std::string Prelude::Define(std::string name,
 
 std::string Prelude::StreamingStore(Type vector) {
   const std::string type = TypeName(vector);
-  std::string name = "pl_stream_" + vector.Suffix();
-  if (!defined_.insert(name).second) return name;
+  const std::string name = "pl_stream_" + vector.Suffix();
   const int64_t bytes = vector.lanes * ByteSize(vector.dtype);
   // No instruction asks for more, however many of them a vector takes.
   const int64_t alignment = std::min<int64_t>(bytes, 64);
-  absl::SubstituteAndAppend(&text_,
-                            R"(static inline void $0(void* to, $1 value) {
+  return Define(name, [&] {
+    return absl::Substitute(
+        R"(static inline void $0(void* to, $1 value) {
 #ifdef __clang__
   typedef $2 aligned __attribute__((vector_size($3), aligned($4), may_alias));
   if ((uintptr_t)to % $4 == 0) {
@@ -93,15 +93,14 @@ std::string Prelude::StreamingStore(Type vector) {
 }
 
 )",
-                            name, type, TypeName({vector.dtype}), bytes,
-                            alignment);
-  return name;
+        name, type, TypeName({vector.dtype}), bytes, alignment);
+  });
 }
 
 std::string Prelude::StreamingFence() {
-  std::string name = "pl_end_streams";
-  if (!defined_.insert(name).second) return name;
-  absl::SubstituteAndAppend(&text_, R"(static inline void $0(void) {
+  const std::string name = "pl_end_streams";
+  return Define(name, [&] {
+    return absl::Substitute(R"(static inline void $0(void) {
 #ifdef __x86_64__
   __builtin_ia32_sfence();
 #endif
@@ -109,7 +108,7 @@ std::string Prelude::StreamingFence() {
 
 )",
                             name);
-  return name;
+  });
 }
 
 }  // namespace polyloom::c

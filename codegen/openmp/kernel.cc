@@ -85,8 +85,7 @@ class KernelPrinter : public c::StatementPrinter {
     if (std::ranges::count(kernel_.locals, id, &ArenaLocal::id) > 0) return;
     const int64_t bytes =
         function().sdfg()[id].ByteCount().constant_term() * copies;
-    const int64_t padded =
-        (bytes + kLocalAlignment - 1) / kLocalAlignment * kLocalAlignment;
+    const int64_t padded = RoundUp(bytes, kLocalAlignment);
     if (bytes <= kLargestLocalOnStack &&
         stack_bytes_ + padded <= kMostBytesOnStack) {
       stack_bytes_ += padded;

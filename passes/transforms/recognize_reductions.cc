@@ -180,22 +180,18 @@ std::vector<ContainerId> RecognizeReductions(const Sdfg& sdfg,
   for (Nest& nest : nests) {
     const Memlet output = nest.tasklet.output;
     if (output.reduction || !output.predicate.always()) continue;
-    if (nest.condition) {
-      Nest converted = nest;
-      ConvertCondition(converted);
-      RecognizeReduction(converted, float_mode);
-      if (converted.condition || MayStoreAgain(sdfg[output.container]) ||
-          IsStoredAnyway(nest, given)) {
-        nest = std::move(converted);
-        continue;
-      }
-      if (IsExtreme(converted.tasklet)) {
-        guarded.push_back(output.container);
-        nest = std::move(converted);
-        continue;
-      }
+    Nest converted = nest;
+    if (nest.condition) ConvertCondition(converted);
+    RecognizeReduction(converted, float_mode);
+    const bool invents_store = nest.condition && !converted.condition &&
+                               !MayStoreAgain(sdfg[output.container]) &&
+                               !IsStoredAnyway(nest, given);
+    if (invents_store && !IsExtreme(converted.tasklet)) {
+      RecognizeReduction(nest, float_mode);
+      continue;
     }
-    RecognizeReduction(nest, float_mode);
+    if (invents_store) guarded.push_back(output.container);
+    nest = std::move(converted);
   }
   return guarded;
 }
