@@ -14,7 +14,7 @@
 #include "compiler/cuda/gpu.h"
 #include "compiler/native/host_cpu.h"
 #include "passes/choices.h"
-#include "passes/target.h"
+#include "passes/float_mode.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "passes/target.h"
+#include "targets/cpu.h"
 
 namespace polyloom {
 

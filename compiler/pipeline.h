@@ -7,10 +7,11 @@
 
 #include "absl/status/statusor.h"
 #include "passes/choices.h"
-#include "passes/gpu/gpu_target.h"
+#include "passes/float_mode.h"
 #include "passes/gpu/vendor_calls.h"
-#include "passes/target.h"
 #include "sdfg/sdfg.h"
+#include "targets/cpu.h"
+#include "targets/gpu.h"
 
 namespace polyloom {
 

@@ -2,6 +2,7 @@ package(default_visibility = [
     "//benchmarks:__subpackages__",
     "//compiler:__subpackages__",
     "//passes:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 cc_library(
@@ -21,68 +22,6 @@ cc_library(
 )
 
 cc_library(
-    name = "kernel_form",
-    srcs = ["kernel_form.cc"],
-    hdrs = ["kernel_form.h"],
-    deps = [
-        ":analysis",
-        ":append",
-        ":choices",
-        "//sdfg",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "kernel_memo",
-    srcs = ["kernel_memo.cc"],
-    hdrs = ["kernel_memo.h"],
-    deps = [
-        ":analysis",
-        ":append",
-        "//sdfg",
-        "//sdfg/support:status",
-        "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
-    name = "target",
-    hdrs = ["target.h"],
-    deps = ["//sdfg"],
-)
-
-cc_library(
-    name = "analysis",
-    srcs = [
-        "access_pattern.cc",
-        "bounds.cc",
-        "nest.cc",
-        "usage.cc",
-    ],
-    hdrs = [
-        "access_pattern.h",
-        "bounds.h",
-        "nest.h",
-        "usage.h",
-    ],
-    deps = [
-        ":target",
-        "//sdfg",
-        "//sdfg/builder",
-        "@abseil-cpp//absl/base:no_destructor",
-        "@abseil-cpp//absl/container:btree",
-        "@abseil-cpp//absl/container:node_hash_map",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-)
-
-cc_library(
     name = "testing",
     testonly = True,
     hdrs = ["testing.h"],
@@ -94,4 +33,21 @@ cc_library(
         "//sdfg/support:testing",
         "@abseil-cpp//absl/log:check",
     ],
+)
+
+cc_library(
+    name = "options",
+    hdrs = ["options.h"],
+    deps = [
+        ":choices",
+        ":float_mode",
+        "//sdfg",
+        "//targets:cpu",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+cc_library(
+    name = "float_mode",
+    hdrs = ["float_mode.h"],
 )

@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::explain {

@@ -12,9 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "compiler/explain/achievements.h"
-#include "passes/access_pattern.h"
-#include "passes/nest.h"
-#include "passes/schedule/loops.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/nest.h"
+#include "passes/polyhedral/plan_parts.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::explain {

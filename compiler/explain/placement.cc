@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 
 namespace polyloom::explain {
 namespace {

@@ -16,9 +16,9 @@
 #include "compiler/explain/explanation.h"
 #include "frontends/c/region.h"
 #include "passes/graph/remove_dead_nodes.h"
+#include "passes/loops/optimize_loops.h"
 #include "passes/polyhedral/conflicts.h"
 #include "passes/polyhedral/dependence_graph.h"
-#include "passes/schedule/optimize_loops.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::explain {

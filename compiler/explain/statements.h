@@ -11,7 +11,7 @@
 
 #include "compiler/explain/placement.h"
 #include "compiler/explain/trace.h"
-#include "passes/target.h"
+#include "passes/float_mode.h"
 
 namespace polyloom::explain {
 

@@ -12,7 +12,8 @@
 #include "compiler/explain/placement.h"
 #include "compiler/explain/statements.h"
 #include "compiler/explain/trace.h"
-#include "passes/target.h"
+#include "passes/float_mode.h"
+#include "targets/cpu.h"
 
 namespace polyloom::explain {
 

@@ -36,7 +36,6 @@ cc_library(
     deps = [
         ":recipe_file",
         "//compiler:compile",
-        "//passes:choices",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -1,13 +1,8 @@
 package(default_visibility = [
     "//compiler:__subpackages__",
     "//passes:__subpackages__",
+    "//tests:__subpackages__",
 ])
-
-cc_library(
-    name = "gpu_target",
-    srcs = ["gpu_target.cc"],
-    hdrs = ["gpu_target.h"],
-)
 
 cc_library(
     name = "gpu",
@@ -49,16 +44,21 @@ cc_library(
         "tile_products.h",
     ],
     deps = [
-        ":gpu_target",
-        "//passes:analysis",
         "//passes:append",
-        "//passes:target",
+        "//passes:float_mode",
+        "//passes:options",
+        "//passes/analysis",
+        "//passes/contraction",
+        "//passes/fusion",
+        "//passes/loops",
         "//passes/polyhedral",
-        "//passes/schedule",
         "//passes/transforms",
         "//sdfg",
         "//sdfg/support:status",
+        "//sdfg/symbolic",
         "//sdfg/validate:measured_sizes",
+        "//targets:cpu",
+        "//targets:gpu",
         "@abseil-cpp//absl/container:btree",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:flat_hash_set",
@@ -76,6 +76,7 @@ cc_library(
     deps = [
         ":gpu",
         "//passes:testing",
+        "//passes/contraction",
         "//passes/graph",
         "//passes/transforms",
         "//sdfg",

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "passes/access_pattern.h"
-#include "passes/bounds.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/bounds.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/options.h"
 

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/terms.h"
 #include "passes/polyhedral/footprint.h"
-#include "passes/schedule/loops.h"
+#include "passes/polyhedral/plan_parts.h"
 
 namespace polyloom::gpu {
 namespace {

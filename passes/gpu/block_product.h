@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "passes/nest.h"
-#include "passes/schedule/matrix_product.h"
-#include "passes/target.h"
+#include "passes/analysis/nest.h"
+#include "passes/contraction/matrix_product.h"
+#include "passes/float_mode.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::gpu {

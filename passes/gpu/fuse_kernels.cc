@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/fusion/fusion_group.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/group.h"
 #include "passes/gpu/host_level.h"
@@ -16,8 +17,7 @@
 #include "passes/gpu/team_kernel.h"
 #include "passes/gpu/terms.h"
 #include "passes/gpu/thread_kernel.h"
-#include "passes/schedule/fusion_group.h"
-#include "passes/schedule/loops.h"
+#include "passes/polyhedral/plan_parts.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
 #include "passes/gpu/options.h"
 #include "passes/gpu/terms.h"
 

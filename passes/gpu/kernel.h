@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "passes/gpu/gpu_target.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 #include "sdfg/sdfg.h"
+#include "targets/gpu.h"
 
 namespace polyloom::gpu {
 

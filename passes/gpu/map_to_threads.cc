@@ -10,8 +10,8 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "passes/analysis/bounds.h"
 #include "passes/append.h"
-#include "passes/bounds.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/host_level.h"
 #include "passes/gpu/kernel.h"

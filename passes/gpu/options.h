@@ -1,9 +1,10 @@
 #ifndef POLYLOOM_PASSES_GPU_OPTIONS_H_
 #define POLYLOOM_PASSES_GPU_OPTIONS_H_
 
-#include "passes/gpu/gpu_target.h"
-#include "passes/schedule/options.h"
-#include "passes/target.h"
+#include "passes/float_mode.h"
+#include "passes/options.h"
+#include "targets/cpu.h"
+#include "targets/gpu.h"
 
 namespace polyloom::gpu {
 

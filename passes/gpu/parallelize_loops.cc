@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
 #include "passes/gpu/kernel.h"
+#include "passes/loops/fuse_plans.h"
+#include "passes/loops/loop_choices.h"
+#include "passes/loops/loop_cost.h"
+#include "passes/loops/optimize_loops.h"
 #include "passes/polyhedral/apply_plan.h"
-#include "passes/schedule/fuse_plans.h"
-#include "passes/schedule/loop_choices.h"
-#include "passes/schedule/loop_cost.h"
-#include "passes/schedule/optimize_loops.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 

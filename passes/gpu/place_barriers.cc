@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "passes/analysis/nest.h"
 #include "passes/gpu/kernel.h"
-#include "passes/nest.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/bounds.h"
 #include "passes/append.h"
-#include "passes/bounds.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"
 #include "sdfg/traverse.h"

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "passes/gpu/gpu_target.h"
+#include "targets/gpu.h"
 
 namespace polyloom::gpu {
 

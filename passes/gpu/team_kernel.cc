@@ -10,12 +10,12 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
 #include "passes/append.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"
-#include "passes/schedule/loops.h"
+#include "passes/polyhedral/plan_parts.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {

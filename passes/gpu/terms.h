@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 #include "passes/transforms/staging.h"
 #include "sdfg/sdfg.h"
 

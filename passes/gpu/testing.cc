@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "passes/contraction/choose_layouts.h"
 #include "passes/gpu/box_maps.h"
 #include "passes/gpu/fuse_kernels.h"
 #include "passes/gpu/kernel.h"
@@ -14,7 +15,6 @@
 #include "passes/gpu/parallelize_loops.h"
 #include "passes/gpu/place_barriers.h"
 #include "passes/gpu/tile_products.h"
-#include "passes/graph/choose_layouts.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/inline_producers.h"
 #include "passes/testing.h"

@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
 #include "passes/append.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"
-#include "passes/schedule/loops.h"
+#include "passes/polyhedral/plan_parts.h"
 
 namespace polyloom::gpu {
 namespace {

@@ -6,18 +6,18 @@
 #include <optional>
 #include <utility>
 
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/usage.h"
 #include "passes/append.h"
+#include "passes/contraction/reduction_ends.h"
 #include "passes/gpu/block_product.h"
 #include "passes/gpu/host_level.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/product_kernel.h"
 #include "passes/gpu/product_tile.h"
 #include "passes/gpu/terms.h"
-#include "passes/schedule/loops.h"
-#include "passes/schedule/reduction_ends.h"
+#include "passes/polyhedral/plan_parts.h"
 #include "passes/transforms/staging.h"
-#include "passes/usage.h"
 #include "sdfg/validate/measured_sizes.h"
 
 namespace polyloom::gpu {

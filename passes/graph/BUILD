@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//compiler:__subpackages__",
     "//passes:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 cc_library(
@@ -13,7 +14,6 @@ cc_library(
 cc_library(
     name = "graph",
     srcs = [
-        "choose_layouts.cc",
         "elide_copies.cc",
         "fold_batch_norm.cc",
         "fold_constants.cc",
@@ -24,7 +24,6 @@ cc_library(
         "split_at_conditions.cc",
     ],
     hdrs = [
-        "choose_layouts.h",
         "elide_copies.h",
         "fold_batch_norm.h",
         "fold_constants.h",
@@ -36,8 +35,7 @@ cc_library(
     ],
     implementation_deps = [":small_subscripts"],
     deps = [
-        "//passes:analysis",
-        "//passes:target",
+        "//passes/analysis",
         "//sdfg",
         "//sdfg/builder",
         "//sdfg/interpreter",
@@ -47,7 +45,6 @@ cc_library(
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
     ],
 )
 
@@ -77,9 +74,8 @@ cc_library(
     implementation_deps = [":small_subscripts"],
     deps = [
         ":graph",
-        "//passes:analysis",
         "//passes:append",
-        "//passes:target",
+        "//passes/analysis",
         "//sdfg",
         "//sdfg/builder",
         "//sdfg/interpreter",
@@ -119,6 +115,7 @@ cc_test(
     deps = [
         ":graph",
         "//passes:testing",
+        "//passes/contraction",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],

@@ -9,8 +9,8 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
+#include "passes/analysis/nest.h"
 #include "passes/append.h"
-#include "passes/nest.h"
 #include "sdfg/builder/map_over.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/ops/expand.h"

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
-#include "passes/usage.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include "passes/nest.h"
-#include "passes/usage.h"
+#include "passes/analysis/nest.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "passes/usage.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/support/status.h"

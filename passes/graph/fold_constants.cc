@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "passes/nest.h"
-#include "passes/usage.h"
+#include "passes/analysis/nest.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"

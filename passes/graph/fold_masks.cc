@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "passes/analysis/usage.h"
 #include "passes/graph/constant_values.h"
 #include "passes/graph/pattern_site.h"
 #include "passes/graph/remove_dead_nodes.h"
-#include "passes/usage.h"
 #include "sdfg/ops/attention.h"
 #include "sdfg/ops/expand.h"
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "passes/graph/choose_layouts.h"
+#include "passes/contraction/choose_layouts.h"
 #include "passes/graph/fold_batch_norm.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/inline_producers.h"

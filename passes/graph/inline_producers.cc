@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "passes/access_pattern.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/nest.h"
+#include "passes/analysis/usage.h"
 #include "passes/graph/small_subscripts.h"
-#include "passes/nest.h"
-#include "passes/usage.h"
 
 namespace polyloom {
 namespace {

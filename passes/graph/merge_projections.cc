@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "passes/usage.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"

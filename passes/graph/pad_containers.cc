@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "passes/access_pattern.h"
-#include "passes/nest.h"
-#include "passes/usage.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/nest.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/builder/map_over.h"
 #include "sdfg/traverse.h"
 

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "passes/analysis/nest.h"
 #include "passes/graph/small_subscripts.h"
-#include "passes/nest.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/infer.h"
 #include "sdfg/traverse.h"

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "passes/analysis/usage.h"
 #include "passes/graph/constant_values.h"
-#include "passes/usage.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {

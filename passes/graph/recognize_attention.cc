@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "passes/analysis/nest.h"
 #include "passes/graph/pattern_site.h"
 #include "passes/graph/recognize_products.h"
 #include "passes/graph/recognize_rules.h"
 #include "passes/graph/recognize_scores.h"
-#include "passes/nest.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/ops/attention.h"
 

@@ -4,11 +4,11 @@
 #include <optional>
 #include <utility>
 
+#include "passes/analysis/usage.h"
 #include "passes/graph/constant_values.h"
 #include "passes/graph/pattern_site.h"
 #include "passes/graph/recognize_rules.h"
 #include "passes/graph/remove_dead_nodes.h"
-#include "passes/usage.h"
 
 namespace polyloom {
 

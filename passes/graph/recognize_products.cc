@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 
 namespace polyloom {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "passes/usage.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {

@@ -7,9 +7,9 @@
 #include <set>
 #include <utility>
 
+#include "passes/analysis/nest.h"
+#include "passes/analysis/usage.h"
 #include "passes/graph/inline_producers.h"
-#include "passes/nest.h"
-#include "passes/usage.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {

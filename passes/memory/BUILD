@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//compiler:__subpackages__",
     "//passes:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 cc_library(
@@ -23,7 +24,6 @@ cc_test(
     deps = [
         ":memory",
         "//passes:testing",
-        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 
 namespace polyloom {
 

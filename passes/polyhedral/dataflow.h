@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 
 namespace polyloom {
 

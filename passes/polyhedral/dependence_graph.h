@@ -9,9 +9,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
+#include "passes/float_mode.h"
 #include "passes/polyhedral/loop_plan.h"
-#include "passes/target.h"
 
 namespace polyloom {
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
+#include "passes/float_mode.h"
 #include "passes/polyhedral/isl_context.h"
-#include "passes/target.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {

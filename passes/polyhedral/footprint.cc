@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "isl/map.h"
-#include "passes/bounds.h"
+#include "passes/analysis/bounds.h"
 #include "passes/polyhedral/dependences.h"
 #include "passes/polyhedral/isl_context.h"
 

@@ -1,7 +1,7 @@
 #ifndef POLYLOOM_PASSES_POLYHEDRAL_FOOTPRINT_H_
 #define POLYLOOM_PASSES_POLYHEDRAL_FOOTPRINT_H_
 
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 
 namespace polyloom {
 

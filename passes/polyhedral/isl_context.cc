@@ -13,7 +13,7 @@
 #include "isl/schedule.h"
 #include "isl/set.h"
 #include "isl/val.h"
-#include "passes/bounds.h"
+#include "passes/analysis/bounds.h"
 
 namespace polyloom {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "absl/status/status.h"
 #include "isl/cpp.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 #include "sdfg/support/cancellation.h"
 #include "sdfg/support/status.h"
 

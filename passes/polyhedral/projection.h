@@ -2,7 +2,7 @@
 #define POLYLOOM_PASSES_POLYHEDRAL_PROJECTION_H_
 
 #include "absl/status/statusor.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 
 namespace polyloom {
 

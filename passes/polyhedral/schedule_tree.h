@@ -6,11 +6,11 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
+#include "passes/float_mode.h"
 #include "passes/polyhedral/isl_context.h"
 #include "passes/polyhedral/localize.h"
 #include "passes/polyhedral/loop_plan.h"
-#include "passes/target.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {

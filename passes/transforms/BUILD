@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//compiler:__subpackages__",
     "//passes:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 cc_library(
@@ -15,7 +16,6 @@ cc_library(
         "reindex.cc",
         "scalarize.cc",
         "staging.cc",
-        "vectorize.cc",
     ],
     hdrs = [
         "block_sums.h",
@@ -27,12 +27,11 @@ cc_library(
         "reindex.h",
         "scalarize.h",
         "staging.h",
-        "vectorize.h",
     ],
     deps = [
-        "//passes:analysis",
         "//passes:append",
-        "//passes:target",
+        "//passes:float_mode",
+        "//passes/analysis",
         "//passes/polyhedral",
         "//sdfg",
         "//sdfg:masked",
@@ -52,7 +51,6 @@ cc_test(
     deps = [
         ":transforms",
         "//passes:testing",
-        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "passes/analysis/bounds.h"
+#include "passes/analysis/nest.h"
 #include "passes/append.h"
-#include "passes/bounds.h"
-#include "passes/nest.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {

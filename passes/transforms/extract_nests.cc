@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "passes/bounds.h"
+#include "passes/analysis/bounds.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 

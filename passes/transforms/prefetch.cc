@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "passes/access_pattern.h"
-#include "passes/nest.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/nest.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {

@@ -10,7 +10,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
-#include "passes/bounds.h"
+#include "passes/analysis/bounds.h"
 #include "passes/polyhedral/dataflow.h"
 #include "sdfg/masked.h"
 

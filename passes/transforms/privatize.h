@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {

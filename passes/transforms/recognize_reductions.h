@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "passes/nest.h"
-#include "passes/target.h"
+#include "passes/analysis/nest.h"
+#include "passes/float_mode.h"
 
 namespace polyloom {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "passes/usage.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {

@@ -3,7 +3,7 @@
 
 // Changes of a nest's iterators that leave its points, and their order, alone.
 
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "passes/nest.h"
+#include "passes/analysis/nest.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {

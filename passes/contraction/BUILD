@@ -1,0 +1,45 @@
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//passes:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "contraction",
+    srcs = [
+        "block_shape.cc",
+        "block_shape.h",
+        "choose_layouts.cc",
+        "matrix_product.cc",
+        "packed_product.cc",
+        "reduction_ends.cc",
+        "register_tile.cc",
+        "register_tile.h",
+        "tile_reductions.cc",
+        "tile_sizes.cc",
+    ],
+    hdrs = [
+        "choose_layouts.h",
+        "matrix_product.h",
+        "packed_product.h",
+        "reduction_ends.h",
+        "tile_reductions.h",
+        "tile_sizes.h",
+    ],
+    deps = [
+        "//passes:append",
+        "//passes:options",
+        "//passes/analysis",
+        "//passes/analysis:kernel_form",
+        "//passes/analysis:kernel_memo",
+        "//passes/polyhedral",
+        "//passes/transforms",
+        "//sdfg",
+        "//sdfg/support:status",
+        "//sdfg/symbolic",
+        "//targets:cpu",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)

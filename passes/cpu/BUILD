@@ -1,0 +1,43 @@
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//passes:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "cpu",
+    srcs = [
+        "merge_serial_kernels.cc",
+        "parallelize_maps.cc",
+        "schedule_bodies.cc",
+    ],
+    hdrs = [
+        "merge_serial_kernels.h",
+        "parallelize_maps.h",
+        "schedule_bodies.h",
+    ],
+    deps = [
+        "//passes:options",
+        "//passes/analysis",
+        "//passes/fusion",
+        "//passes/polyhedral",
+        "//sdfg",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+cc_test(
+    name = "schedule_test",
+    size = "small",
+    srcs = ["schedule_test.cc"],
+    deps = [
+        ":cpu",
+        "//passes:testing",
+        "//passes/contraction",
+        "//passes/fusion",
+        "@googletest//:gtest_main",
+    ],
+)

@@ -1,0 +1,202 @@
+#include "passes/fusion/fusion_group.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/polyhedral/alignment.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+// isl's time grows with the square of this.
+constexpr size_t kMaxNests = 16;
+constexpr int64_t kEnoughParallelIterations = 32;
+
+using Candidate = FusionCandidate;
+using CommonLoop = FusionCandidate::CommonLoop;
+
+class Grouper {
+ public:
+  Grouper(const Body& body, FusionRule pays) : body_(body), pays_(pays) {}
+
+  std::vector<Candidate> Singles() const {
+    std::vector<Candidate> singles;
+    for (size_t position = 0; position < body_.size(); ++position) {
+      const std::optional<Nest> nest = AsNest(body_[position]);
+      if (!nest) continue;
+      singles.push_back({position, {*nest}, {}});
+      for (const Dimension& dimension : nest->Kept()) {
+        singles.back().loops.push_back({dimension});
+      }
+    }
+    return singles;
+  }
+
+  // Joins each candidate to the one before it, where `wanted` and possible.
+  template <typename Wanted>
+  std::vector<Candidate> JoinNeighbours(std::vector<Candidate> candidates,
+                                        Wanted wanted) const {
+    std::vector<Candidate> result;
+    for (Candidate& next : candidates) {
+      std::optional<Candidate> joined;
+      if (!result.empty() && wanted(result.back(), next)) {
+        joined = Join(result.back(), next);
+      }
+      if (joined) result.pop_back();
+      result.push_back(joined ? *std::move(joined) : std::move(next));
+    }
+    return result;
+  }
+
+ private:
+  std::optional<Candidate> Join(const Candidate& a, const Candidate& b) const {
+    if (a.position + a.nests.size() != b.position ||
+        a.nests.size() + b.nests.size() > kMaxNests) {
+      return std::nullopt;
+    }
+    Candidate joined{a.position, a.nests, CommonLoops(a, b)};
+    joined.nests.insert(joined.nests.end(), b.nests.begin(), b.nests.end());
+    if (!pays_(a, b, joined)) return std::nullopt;
+    return joined;
+  }
+
+  // None if the two are independent, or isl cannot tell.
+  static std::vector<CommonLoop> CommonLoops(const Candidate& a,
+                                             const Candidate& b) {
+    std::vector<CommonLoop> loops;
+    for (const CommonLoop& of_a : a.loops) {
+      for (const CommonLoop& of_b : b.loops) {
+        loops.push_back(of_a);
+        loops.back().insert(loops.back().end(), of_b.begin(), of_b.end());
+      }
+    }
+    bool is_dependent = false;
+    for (size_t i = 0; i < a.nests.size(); ++i) {
+      for (size_t j = 0; j < b.nests.size() && !loops.empty(); ++j) {
+        if (!MayConflict(a.nests[i], b.nests[j])) continue;
+        const auto aligned = AlignedDimensions(a.nests[i], b.nests[j]);
+        if (!aligned.ok()) return {};
+        if (!aligned->has_value()) continue;
+        is_dependent = true;
+        std::erase_if(loops, [&](const CommonLoop& loop) {
+          return std::ranges::count(
+                     **aligned, std::pair(loop[i], loop[a.nests.size() + j])) ==
+                 0;
+        });
+      }
+    }
+    return is_dependent ? WithoutOverlap(loops) : std::vector<CommonLoop>{};
+  }
+
+  static bool MayConflict(const Nest& a, const Nest& b) {
+    const auto touches_output = [](const Nest& user, const Nest& writer) {
+      const ContainerId id = writer.tasklet.output.container;
+      return user.tasklet.output.container == id ||
+             std::ranges::count(user.Reads(), id, &Memlet::container) > 0;
+    };
+    return touches_output(a, b) || touches_output(b, a);
+  }
+
+  // A diagonal aligns one dimension with two.
+  static std::vector<CommonLoop> WithoutOverlap(
+      const std::vector<CommonLoop>& loops) {
+    std::vector<CommonLoop> kept;
+    for (const CommonLoop& loop : loops) {
+      if (std::ranges::none_of(kept, [&](const CommonLoop& other) {
+            return other.front() == loop.front() || other.back() == loop.back();
+          })) {
+        kept.push_back(loop);
+      }
+    }
+    return kept;
+  }
+
+  const Body& body_;
+  FusionRule pays_;
+};
+
+// The nests that do most of the work keep their best loop for the lanes.
+void ReserveVectorLoops(const Sdfg& sdfg, const Target& target,
+                        Candidate& group) {
+  const auto points = [](const Nest& nest) {
+    return TypicalCount(nest.dimensions);
+  };
+  const int64_t most = points(std::ranges::max(group.nests, {}, points));
+  for (size_t i = 0; i < group.nests.size(); ++i) {
+    if (points(group.nests[i]) < most / 2) continue;
+    const std::optional<Dimension> lanes =
+        ChooseVectorDimension(sdfg, group.nests[i], target, /*can_pack=*/false);
+    std::erase_if(group.loops,
+                  [&](const CommonLoop& loop) { return loop[i] == lanes; });
+  }
+}
+
+// Gives the dimensions of each common loop one name.
+FusionGroup Unify(Candidate candidate) {
+  FusionGroup group{candidate.position, std::move(candidate.nests), {}};
+  if (group.nests.size() == 1) return group;
+  for (const CommonLoop& loop : candidate.loops) {
+    const Dimension& shared = group.shared.emplace_back(MakeDimension(
+        absl::StrCat("#", group.shared.size()), loop.front().end));
+    for (size_t i = 0; i < loop.size(); ++i) {
+      Nest& nest = group.nests[i];
+      nest.tasklet =
+          Substitute(nest.tasklet, {{loop[i].iterator.name, shared.iterator}});
+      std::ranges::replace(nest.dimensions, loop[i], shared);
+    }
+  }
+  return group;
+}
+
+}  // namespace
+
+Dimensions FusionCandidate::SharedBy(size_t nest) const {
+  Dimensions shared;
+  for (const CommonLoop& loop : loops) shared.push_back(loop[nest]);
+  return shared;
+}
+
+std::vector<FusionGroup> FindFusionGroups(const Sdfg& sdfg,
+                                          const Target& target) {
+  const auto iterations = [](const Candidate& candidate) {
+    return TypicalCount(candidate.SharedBy(0));
+  };
+  return FindFusionGroups(sdfg.body, [&](const Candidate& a, const Candidate& b,
+                                         Candidate& joined) {
+    ReserveVectorLoops(sdfg, target, joined);
+    const int64_t needed = std::min({kEnoughParallelIterations,
+                                     std::max(iterations(a), int64_t{1}),
+                                     std::max(iterations(b), int64_t{1})});
+    return !joined.loops.empty() && iterations(joined) >= needed;
+  });
+}
+
+std::vector<FusionGroup> FindFusionGroups(const Body& body, FusionRule pays) {
+  const Grouper grouper(body, pays);
+  // The fill that starts a reduction depends on nothing before it, so it joins
+  // its reduction first.
+  std::vector<Candidate> candidates = grouper.JoinNeighbours(
+      grouper.Singles(), [](const Candidate& a, const Candidate& b) {
+        return b.nests[0].IsReduction() &&
+               a.nests.back().tasklet.output.container ==
+                   b.nests[0].tasklet.output.container;
+      });
+  candidates = grouper.JoinNeighbours(
+      std::move(candidates),
+      [](const Candidate&, const Candidate&) { return true; });
+  std::vector<FusionGroup> groups;
+  groups.reserve(candidates.size());
+  for (Candidate& candidate : candidates) {
+    groups.push_back(Unify(std::move(candidate)));
+  }
+  return groups;
+}
+
+}  // namespace polyloom

@@ -1,0 +1,153 @@
+#include "passes/loops/optimize_loops.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "passes/analysis/nest.h"
+#include "passes/analysis/usage.h"
+#include "passes/append.h"
+#include "passes/contraction/matrix_product.h"
+#include "passes/loops/limit_scratch.h"
+#include "passes/loops/search_plan.h"
+#include "passes/loops/vectorize.h"
+#include "passes/polyhedral/apply_plan.h"
+#include "passes/transforms/extract_nests.h"
+#include "passes/transforms/privatize.h"
+#include "passes/transforms/recognize_reductions.h"
+#include "passes/transforms/scalarize.h"
+#include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+// The number of dependences grows with the square of these.
+constexpr size_t kMaxNests = 96;
+constexpr size_t kTaskletsPerRun = 48;
+
+size_t CountTasklets(const Node& node) {
+  size_t count = 0;
+  ForEachNode(node,
+              [&](const Node& inner) { count += inner.As<Tasklet>() ? 1 : 0; });
+  return count;
+}
+
+// Makes a sum of two matrix products into two sums of one.
+void SplitSumsOfProducts(const Sdfg& sdfg, std::vector<Nest>& nests) {
+  for (size_t i = 0; i < nests.size();) {
+    const Nest& nest = nests[i];
+    const Tasklet& sum = nest.tasklet;
+    const auto term = [&](size_t operand) {
+      Nest part = nest;
+      part.tasklet.value = sum.value.operands()[operand];
+      return part;
+    };
+    const auto is_product = [&](const Nest& part) {
+      const Dimensions& all = part.dimensions;
+      return all.size() >= 3 &&
+             MatchMatrixProduct(sdfg, part, {all.end() - 3, all.end()});
+    };
+    if (sum.output.reduction != Combiner::kAdd ||
+        sum.value.op() != ScalarOp::kAdd ||
+        std::ranges::count(nest.Reads(), sum.output.container,
+                           &Memlet::container) > 0 ||
+        !is_product(term(1))) {
+      ++i;
+      continue;
+    }
+    Nest second = term(1);
+    nests[i] = term(0);
+    nests.insert(nests.begin() + static_cast<ptrdiff_t>(i) + 1,
+                 std::move(second));
+  }
+}
+
+absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
+                                size_t end, const ScheduleOptions& options,
+                                RunRewriter rewrite) {
+  const Body run(sdfg.body.begin() + static_cast<ptrdiff_t>(begin),
+                 sdfg.body.begin() + static_cast<ptrdiff_t>(end));
+  ASSIGN_OR_RETURN(std::vector<Nest> nests, ExtractNests(sdfg, run));
+  if (nests.size() > kMaxNests) {
+    return Unsupported("the loop has more than ", kMaxNests, " statements");
+  }
+  std::vector<ContainerId> guarded =
+      RecognizeReductions(sdfg, nests, options.float_mode);
+  const std::vector<Expansion> expansions =
+      Privatize(sdfg, nests, [&](ContainerId id) {
+        return sdfg[id].role != Role::kTemporary ||
+               usage.Readers(id).lower_bound(end) != usage.Readers(id).end() ||
+               usage.Writers(id).lower_bound(end) != usage.Writers(id).end();
+      });
+  Append(guarded, RecognizeReductions(sdfg, nests, options.float_mode));
+  if (options.float_mode == FloatMode::kRelaxed)
+    SplitSumsOfProducts(sdfg, nests);
+  return RewriteInLimitedScratch(sdfg, std::move(nests), expansions,
+                                 ContainersOf(MapNode({}, run)),
+                                 run.front().location, [&](LoopRun part) {
+                                   part.guarded = guarded;
+                                   return rewrite(part);
+                                 });
+}
+
+absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
+                                 const ScheduleOptions& options) {
+  const auto attempt = [&](Tiling tiling) -> absl::StatusOr<Body> {
+    ASSIGN_OR_RETURN(const LoopPlan plan,
+                     SearchPlan(sdfg, run.nests, options, tiling));
+    return ApplyPlan(sdfg, run.nests, plan, run.scratch, options.float_mode);
+  };
+  absl::StatusOr<Body> body = attempt(Tiling::kAllowed);
+  if (!body.ok()) {
+    const absl::Status reason = body.status();
+    body = attempt(Tiling::kNone);
+    if (body.ok()) options.refused(run.location, At("not tiled", reason));
+  }
+  RETURN_IF_ERROR(body.status());
+  Scalarize(sdfg, run.scratch, *body);
+  VectorizeMaps(sdfg, *body, options.target, options.float_mode);
+  StoreOnlyChanges(run.guarded, *body);
+  return body;
+}
+
+}  // namespace
+
+void OptimizeLoops(Sdfg& sdfg, const ScheduleOptions& options) {
+  RewriteLoopRuns(sdfg, options, [&](const LoopRun& run) {
+    return OptimizeRun(sdfg, run, options);
+  });
+}
+
+void RewriteLoopRuns(Sdfg& sdfg, const ScheduleOptions& options,
+                     RunRewriter rewrite) {
+  const Usage usage(sdfg);
+  BodyEdits edits(sdfg);
+  for (size_t begin = 0, end = 0; begin < sdfg.body.size();
+       begin = std::max(end, begin + 1)) {
+    bool has_loop = false;
+    size_t tasklets = 0;
+    for (end = begin;
+         end < sdfg.body.size() && IsPlainControlFlow(sdfg.body[end]); ++end) {
+      tasklets += CountTasklets(sdfg.body[end]);
+      if (end > begin && tasklets > kTaskletsPerRun) break;
+      ForEachNode(sdfg.body[end], [&](const Node& node) {
+        has_loop = has_loop || node.As<Loop>();
+      });
+    }
+    if (!has_loop) continue;
+    absl::StatusOr<Body> body =
+        RewriteRun(sdfg, usage, begin, end, options, rewrite);
+    if (!body.ok()) {
+      options.refused(sdfg.body[begin].location, body.status());
+      continue;
+    }
+    for (size_t i = begin; i < end; ++i) edits.Erase(i);
+    edits.Replace(begin, *std::move(body));
+  }
+  std::move(edits).Apply();
+  sdfg.RemoveUnusedContainers();  // Those of plans that were given up.
+}
+
+}  // namespace polyloom

@@ -1,0 +1,294 @@
+#include "passes/loops/vectorize.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/nest.h"
+#include "passes/append.h"
+#include "passes/transforms/recognize_reductions.h"
+#include "sdfg/masked.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+// Enough independent vectors to hide the latency of an addition.
+constexpr int64_t kPartialVectors = 4;
+constexpr int64_t kJammed = 4;
+constexpr size_t kMaxJammedTasklets = 2;
+
+// Adds each tasklet of `body` as a nest over `inner`, under the condition of
+// the innermost branch around it.
+void AddNests(const Body& body, const Dimension& inner,
+              const std::optional<Scalar>& condition,
+              std::vector<Nest>& nests) {
+  for (const Node& node : body) {
+    if (const auto* branch = node.As<Branch>()) {
+      AddNests(branch->then_body, inner, branch->condition, nests);
+      AddNests(branch->else_body, inner, branch->condition, nests);
+    } else {
+      nests.push_back({{inner}, *node.As<Tasklet>(), {}, {}, condition});
+    }
+  }
+}
+
+// Rewrites the innermost dimensions of one map.
+class MapVectorizer {
+ public:
+  MapVectorizer(Sdfg& sdfg, const Node& node, const Target& target,
+                FloatMode float_mode)
+      : sdfg_(sdfg),
+        node_(node),
+        map_(*node.As<Map>()),
+        inner_(map_.dimensions.back()),
+        target_(target),
+        float_mode_(float_mode),
+        lanes_(target.Lanes(DType::kFloat32)) {
+    AddNests(map_.body, inner_, std::nullopt, nests_);
+    for (const Nest& nest : nests_) {
+      FitLanes(nest.tasklet.value);
+      if (nest.condition) FitLanes(*nest.condition);
+    }
+  }
+
+  // Nothing if the map is better off as it is.
+  std::optional<Body> Run() && {
+    if (!Pays()) return std::nullopt;
+    Dimensions outer = map_.dimensions;
+    outer.pop_back();
+    Body body;
+    if (PaysToJam()) {
+      body = Jammed(outer.back());
+      outer.pop_back();
+    } else {
+      body = Vectorized(map_.body);
+    }
+    if (outer.empty()) return body;
+    return Body{MapNode(std::move(outer), std::move(body))};
+  }
+
+ private:
+  void FitLanes(const Scalar& value) {
+    for (const Scalar& part : PostOrder(value)) {
+      if (part.op() == ScalarOp::kIndex &&
+          !Uses(part.index(), inner_.iterator.name))
+        continue;
+      lanes_ = std::min(lanes_, target_.Lanes(part.dtype()));
+    }
+  }
+
+  bool IsAlongReduction(const Memlet& output) const {
+    return output.reduction && !Uses(output, inner_) && !IsLocal(output);
+  }
+  bool IsLocal(const Memlet& memlet) const {
+    return std::ranges::count(map_.locals, memlet.container) > 0;
+  }
+
+  bool Pays() const {
+    if (inner_.extent().Bounds().max < lanes_) return false;
+    double scalar = 0;
+    double vector = 0;
+    for (const Nest& nest : nests_) {
+      const Memlet& output = nest.tasklet.output;
+      if (float_mode_ == FloatMode::kStrict && nest.IsReduction() &&
+          IsFloat(nest.tasklet.value.dtype()) &&
+          Stride(sdfg_, output, inner_).value_or(0) == 0 && !IsLocal(output)) {
+        return false;
+      }
+      // The partial results are merged even if no lane has had a term.
+      if (nest.condition && IsAlongReduction(output) &&
+          !MayStoreAgain(sdfg_[output.container])) {
+        return false;
+      }
+      scalar += CyclesPerPoint(sdfg_, nest, inner_, 1);
+      vector += CyclesPerPoint(sdfg_, nest, inner_, lanes_);
+    }
+    return vector < scalar;
+  }
+
+  // Whether the next outer dimension loads or updates a vector again.
+  bool PaysToJam() const {
+    if (map_.dimensions.size() < 2 || !map_.locals.empty() ||
+        nests_.size() > kMaxJammedTasklets ||
+        float_mode_ == FloatMode::kStrict) {
+      return false;
+    }
+    const Dimension& outer = map_.dimensions.end()[-2];
+    bool is_shared = false;
+    ForEachMemlet(node_, [&](const Memlet& memlet, Access) {
+      is_shared = is_shared || (Uses(memlet, inner_) && !Uses(memlet, outer));
+    });
+    return is_shared && outer.schedule == Schedule::kSequential &&
+           outer.extent().Bounds().max >= kJammed &&
+           !Uses(inner_.extent(), outer.iterator.name) &&
+           !Uses(inner_.begin, outer.iterator.name);
+  }
+
+  Body Jammed(const Dimension& outer) {
+    Body copies;
+    for (int64_t i = 0; i < kJammed; ++i) {
+      Append(copies, SubstituteInLanes(map_.body, {{outer.iterator.name,
+                                                    outer.iterator + i}}));
+    }
+    Dimension rest = outer;
+    Body body = TakeSteps(rest, kJammed, Vectorized(copies));
+    if (rest.begin != rest.end)
+      body.push_back(MapNode({rest}, Vectorized(map_.body)));
+    return body;
+  }
+
+  // Runs `body` at every `width`th value of `rest` that has that many behind
+  // it, and leaves in `rest` what is left over.
+  Body TakeSteps(Dimension& rest, int64_t width, Body body) const {
+    const Dimension whole = rest;
+    rest.begin = rest.end - Mod(Max(rest.extent(), 0), width);
+    if (whole.extent().Bounds().max < width) return {};
+    return {{Loop{whole.iterator, whole.begin, whole.end - width + 1, width,
+                  std::move(body)},
+             node_.location}};
+  }
+
+  Body Vectorized(const Body& tasklets) {
+    Body updates = tasklets;
+    std::vector<Node*> sums;
+    for (Node& node : updates) {
+      EditEachNode(node, [&](Node& inner) {
+        const auto* tasklet = inner.As<Tasklet>();
+        if (tasklet != nullptr && IsAlongReduction(tasklet->output)) {
+          sums.push_back(&inner);
+        }
+      });
+    }
+    const int64_t reductions = std::ssize(sums);
+    const int64_t vectors =
+        reductions == 0 ? 1
+                        : std::max<int64_t>(1, kPartialVectors / reductions);
+    const Dimension lane = Fresh("lane", lanes_, Schedule::kVector);
+    const Dimension part = Fresh("vec", vectors, Schedule::kUnrolled);
+
+    Map block;
+    Body merges;
+    for (Node* sum : sums) {
+      Node& node = *sum;
+      Memlet& output = node.As<Tasklet>()->output;
+      const DType dtype = sdfg_[output.container].dtype;
+      block.locals.push_back(
+          AddLocal(sdfg_, output.container, "lanes", {vectors, lanes_}));
+      Memlet partial{block.locals.back(), {part.iterator, lane.iterator}};
+      const Scalar neutral = Scalar::Of(Neutral(*output.reduction, dtype));
+      block.body.push_back(
+          MapNode({part, lane}, {{Tasklet{partial, neutral}, node.location}}));
+      merges.push_back(MapNode(
+          {lane},
+          {{Tasklet{output, Merged(partial, *output.reduction, vectors)},
+            node.location}}));
+      partial.reduction = output.reduction;
+      output = partial;
+    }
+
+    Dimension rest = inner_;
+    for (int64_t count = vectors; count > 0; count = count > 1 ? 1 : 0) {
+      const Dimension vector = Fresh("vec", count, Schedule::kUnrolled);
+      const SymInt index =
+          inner_.iterator + vector.iterator * lanes_ + lane.iterator;
+      Node step = MapNode(
+          {vector},
+          {MapNode({lane},
+                   SubstituteInLanes(
+                       updates, {{inner_.iterator.name, index},
+                                 {part.iterator.name, vector.iterator}}))});
+      GiveOwnLocals(step, lane);
+      Append(block.body, TakeSteps(rest, count * lanes_, {std::move(step)}));
+    }
+    Append(block.body, std::move(merges));
+    if (rest.begin != rest.end) {
+      block.body.push_back(MapNode({rest}, tasklets));
+      GiveOwnLocals(block.body.back(), {});
+    }
+    if (block.locals.empty()) return std::move(block.body);
+    Body body = {{std::move(block), node_.location}};
+    // An empty loop does not touch its result, which may not even exist.
+    const Predicate runs = Less(inner_.begin, inner_.end);
+    if (runs.always()) return body;
+    return {{Branch{Scalar::Holds(runs), std::move(body)}, node_.location}};
+  }
+
+  // All vectors of a partial result as one.
+  Scalar Merged(Memlet partial, Combiner combiner, int64_t vectors) const {
+    const DType dtype = sdfg_[partial.container].dtype;
+    std::optional<Scalar> total;
+    for (int64_t i = 0; i < vectors; ++i) {
+      partial.subscripts[0] = i;
+      const Scalar next = Scalar::Read(partial, dtype);
+      total =
+          total ? Scalar::Apply(OpOf(combiner, dtype), {*total, next}) : next;
+    }
+    return *total;
+  }
+
+  // Copies the map's locals for `node`, with one element for each lane, if any.
+  void GiveOwnLocals(Node& node, const std::optional<Dimension>& lane) {
+    for (const ContainerId local : map_.locals) {
+      Shape shape = sdfg_[local].shape;
+      if (lane) shape.push_back(lane->end);
+      const ContainerId own = AddLocal(sdfg_, local, "lanes", std::move(shape));
+      node.As<Map>()->locals.push_back(own);
+      EditEachMemlet(node, [&](Memlet& memlet, Access) {
+        if (memlet.container != local) return;
+        memlet.container = own;
+        if (lane) memlet.subscripts.emplace_back(lane->iterator);
+      });
+    }
+  }
+
+  Dimension Fresh(std::string name, const SymInt& extent,
+                  Schedule schedule = Schedule::kSequential) const {
+    return FreshDimension(sdfg_, std::move(name), extent, schedule);
+  }
+
+  Sdfg& sdfg_;
+  const Node& node_;
+  const Map& map_;
+  const Dimension& inner_;
+  const Target& target_;
+  FloatMode float_mode_;
+  int64_t lanes_;
+  std::vector<Nest> nests_;
+};
+
+bool IsInnermostSequential(const Node& node) {
+  const Map* map = node.As<Map>();
+  return map != nullptr && !map->dimensions.empty() &&
+         map->dimensions.back().schedule == Schedule::kSequential &&
+         RunsInLanes(map->body);
+}
+
+}  // namespace
+
+void VectorizeMaps(Sdfg& sdfg, Body& body, const Target& target,
+                   FloatMode float_mode) {
+  Body result;
+  for (Node& node : body) {
+    std::optional<Body> vectorized;
+    if (IsInnermostSequential(node)) {
+      vectorized = MapVectorizer(sdfg, node, target, float_mode).Run();
+    } else {
+      for (Body* inner : BodiesOf(node)) {
+        VectorizeMaps(sdfg, *inner, target, float_mode);
+      }
+    }
+    if (vectorized) {
+      Append(result, *std::move(vectorized));
+    } else {
+      result.push_back(std::move(node));
+    }
+  }
+  body = std::move(result);
+}
+
+}  // namespace polyloom

@@ -1,0 +1,82 @@
+#include "passes/polyhedral/plan_parts.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace polyloom {
+namespace {
+
+// In scalar operations; a few microseconds once they are vectorized.
+constexpr double kWorkThatPaysForThreads = 65536;
+
+}  // namespace
+
+std::vector<PlannedLoop> LoopsOver(absl::Span<const Dimension> dimensions,
+                                   std::string_view stem, Schedule schedule) {
+  std::vector<PlannedLoop> loops;
+  for (const Dimension& dimension : dimensions) {
+    loops.push_back(
+        {absl::StrCat(stem, loops.size()), dimension.iterator, schedule});
+  }
+  return loops;
+}
+
+LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
+                     int64_t lanes, int64_t unroll) {
+  std::vector<LoopPlan> parts;
+  SymInt done = 0;
+  const auto cover = [&](int64_t step, std::vector<PlannedLoop> loops) {
+    const SymInt end = FloorDiv(extent, step) * step;
+    if (end == done) return;
+    parts.push_back(LoopPlan::Run(nest)
+                        .In(std::move(loops))
+                        .Where(InRange(index, done, end)));
+    done = end;
+  };
+  const int64_t step = lanes * unroll;
+  const PlannedLoop lane{"lane", Mod(index, lanes), Schedule::kVector};
+  cover(step, {{"step", FloorDiv(index, step)},
+               {"vec", FloorDiv(Mod(index, step), lanes), Schedule::kUnrolled},
+               lane});
+  cover(lanes, {{"vec", FloorDiv(index, lanes), Schedule::kUnrolled}, lane});
+  for (int64_t width = lanes / 2; width > 1 && extent.AsConstant();
+       width /= 2) {
+    cover(width, {{"lane", index, Schedule::kVector}});
+  }
+  cover(1, {{"rest", index}});
+  return LoopPlan::Sequence(std::move(parts));
+}
+
+PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b) {
+  PlannedLoop front{"front"};
+  for (const auto& [nest, value] : a.value_by_nest) {
+    front.value_by_nest[nest] = value + b.ValueFor(nest);
+  }
+  return front;
+}
+
+Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests) {
+  double work = 0;
+  for (const Nest& nest : nests) {
+    work += static_cast<double>(TypicalCount(nest.dimensions)) *
+            static_cast<double>(PostOrder(nest.tasklet.value).size() + 1);
+  }
+  return ParallelIfWorthwhile(work);
+}
+
+Schedule ParallelIfWorthwhile(double scalar_operations) {
+  return scalar_operations >= kWorkThatPaysForThreads ? Schedule::kParallel
+                                                      : Schedule::kSequential;
+}
+
+bool MayReorder(const Nest& nest, FloatMode float_mode) {
+  return float_mode == FloatMode::kRelaxed || !nest.IsReduction() ||
+         !IsFloat(nest.tasklet.value.dtype());
+}
+
+}  // namespace polyloom

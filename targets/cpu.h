@@ -1,0 +1,23 @@
+#ifndef POLYLOOM_TARGETS_CPU_H_
+#define POLYLOOM_TARGETS_CPU_H_
+
+#include <cstdint>
+
+#include "sdfg/dtype.h"
+
+namespace polyloom {
+
+// All that the passes know of the machine. The defaults suit any AVX2 core.
+struct Target {
+  int64_t vector_bytes = 32;
+  int64_t vector_registers = 16;
+  // The data caches of one core.
+  int64_t l1_bytes = int64_t{32} << 10;
+  int64_t l2_bytes = int64_t{256} << 10;
+
+  int64_t Lanes(DType dtype) const { return vector_bytes / ByteSize(dtype); }
+};
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_TARGETS_CPU_H_
