@@ -133,7 +133,7 @@ python_test(
 python_binary(
     name = "dashboard",
     srcs = ["dashboard.py"],
-    visibility = ["//compiler/formats:__pkg__"],
+    visibility = ["//tests/formats:__pkg__"],
     deps = [
         ":common",
         "//benchmarks/site",

@@ -1,9 +1,8 @@
-load("//tools:python.bzl", "python_test")
-
 package(default_visibility = [
     "//benchmarks:__subpackages__",
     "//compiler:__subpackages__",
     "//python:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 cc_binary(
@@ -87,17 +86,6 @@ cc_library(
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
     ],
-)
-
-python_test(
-    name = "c_source_test",
-    size = "medium",
-    srcs = ["c_source_test.py"],
-    data = [
-        ":compiler",
-        "//frontends/c:programs",
-    ],
-    deps = ["//tools:runfiles"],
 )
 
 cc_library(
@@ -257,52 +245,5 @@ cc_library(
         "//targets:cpu",
         "//targets:gpu",
         "@abseil-cpp//absl/status:statusor",
-    ],
-)
-
-cc_test(
-    name = "pipeline_test",
-    size = "medium",
-    srcs = ["pipeline_test.cc"],
-    deps = [
-        ":pipeline",
-        "//sdfg/builder",
-        "//sdfg/interpreter",
-        "//sdfg/interpreter:testing",
-        "//sdfg/io:text",
-        "//sdfg/ops",
-        "//sdfg/support:testing",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_test(
-    name = "accuracy_test",
-    size = "medium",
-    srcs = ["accuracy_test.cc"],
-    deps = [
-        ":pipeline",
-        "//passes:testing",
-        "//sdfg/builder",
-        "//sdfg/ops",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest_main",
-    ],
-)
-
-cc_test(
-    name = "fast_layers_test",
-    size = "medium",
-    srcs = ["fast_layers_test.cc"],
-    deps = [
-        ":pipeline",
-        "//sdfg/builder",
-        "//sdfg/interpreter",
-        "//sdfg/interpreter:testing",
-        "//sdfg/io:text",
-        "//sdfg/ops",
-        "//sdfg/support:testing",
-        "@googletest//:gtest_main",
     ],
 )

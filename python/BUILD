@@ -195,7 +195,7 @@ python_test(
     srcs = ["cuda_test.py"],
     deps = [
         ":python",
-        "//codegen/cuda/emulator:testing",
+        "//tests/cuda/emulator:testing",
     ],
 )
 

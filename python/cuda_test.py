@@ -11,8 +11,8 @@ from torch import nn
 from torch.testing import assert_close
 
 import polyloom
-from codegen.cuda.emulator import testing
 from polyloom import _arrays
+from tests.cuda.emulator import testing
 
 DRIVER = testing.load()["libcuda"]
 

@@ -10,8 +10,8 @@ python_binary(
     deps = [
         ":runner",
         "//benchmarks/nests:suite",
-        "//compiler/emulated:cases",
         "//frontends/torch:testing",
+        "//tests/cuda:cases",
         "//tools:runfiles",
     ],
 )
@@ -27,7 +27,7 @@ python_library(
         "weights.py",
         "workloads.py",
     ],
-    visibility = ["//compiler/emulated:__pkg__"],
+    visibility = ["//tests/cuda:__pkg__"],
 )
 
 python_test(
@@ -36,6 +36,6 @@ python_test(
     srcs = ["folder_test.py"],
     deps = [
         ":gpu",
-        "//compiler/emulated:toolkit",
+        "//tests/cuda:toolkit",
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from benchmarks.gpu import weights, workloads, write_folder
-from compiler.emulated import toolkit
+from tests.cuda import toolkit
 
 PROGRAMS = "long_sums|nests/gemm|resnet18|stencils"
 # Runs what follows its four options, and notes the tool.

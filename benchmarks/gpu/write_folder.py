@@ -16,8 +16,8 @@ import torch
 
 from benchmarks.gpu import weights, workloads
 from benchmarks.nests import suite
-from compiler.emulated import cases
 from frontends.torch import testing
+from tests.cuda import cases
 from tools import runfiles
 
 _MOST_BYTES = 50_000_000

@@ -10,7 +10,7 @@ python_library(
     ],
     visibility = [
         "//benchmarks/gpu:__pkg__",
-        "//compiler/emulated:__pkg__",
+        "//tests/cuda:__pkg__",
     ],
     deps = ["//tools:runfiles"],
 )

@@ -14,7 +14,7 @@ RUNTIME = {
 
 exports_files(
     ["runtime/" + file for file in RUNTIME],
-    visibility = ["//compiler/emulated:__pkg__"],
+    visibility = ["//tests/cuda:__pkg__"],
 )
 
 cc_library(
@@ -54,8 +54,8 @@ cc_library(
     ] + [":" + file.replace(".", "_") for file in RUNTIME],
     visibility = [
         "//benchmarks:__subpackages__",
-        "//codegen/cuda:__subpackages__",
         "//compiler:__subpackages__",
+        "//tests:__subpackages__",
     ],
     deps = [
         "//codegen/c",

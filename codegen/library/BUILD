@@ -7,6 +7,7 @@ package(default_visibility = [
     "//codegen:__subpackages__",
     "//compiler:__subpackages__",
     "//python:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 RUNTIME = {

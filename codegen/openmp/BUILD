@@ -39,6 +39,7 @@ cc_library(
     visibility = [
         "//benchmarks:__subpackages__",
         "//compiler:__subpackages__",
+        "//tests:__subpackages__",
     ],
     deps = [
         "//codegen/c",

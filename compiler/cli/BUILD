@@ -47,7 +47,7 @@ cc_library(
         "@abseil-cpp//absl/strings",
         "@libzip",
     ],
-    visibility = ["//compiler/fuzz/readers:__pkg__"],
+    visibility = ["//tests/fuzz/readers:__pkg__"],
     deps = [
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
@@ -127,7 +127,7 @@ python_test(
     srcs = ["cuda_target_test.py"],
     data = ["//compiler"],
     deps = [
-        "//codegen/cuda/emulator:testing",
+        "//tests/cuda/emulator:testing",
         "//tools:runfiles",
     ],
 )
@@ -146,7 +146,7 @@ python_test(
     srcs = ["limits_test.py"],
     data = [
         "//compiler",
-        "//compiler/formats:sample.sdfg.json",
+        "//tests/formats:sample.sdfg.json",
     ],
     deps = [
         "//tools:capped",
@@ -160,11 +160,11 @@ python_test(
     srcs = ["faults_test.py"],
     data = [
         "//compiler",
-        "//compiler/formats:recipes.json",
-        "//compiler/formats:sample.sdfg.json",
+        "//tests/formats:recipes.json",
+        "//tests/formats:sample.sdfg.json",
     ],
     deps = [
-        "//codegen/cuda/emulator:testing",
+        "//tests/cuda/emulator:testing",
         "//tools:runfiles",
     ],
 )
@@ -175,9 +175,9 @@ python_test(
     srcs = ["outputs_test.py"],
     data = [
         "//compiler",
-        "//compiler/formats:recipes.json",
-        "//compiler/formats:sample.sdfg.json",
-        "//compiler/formats:sample.weights.safetensors",
+        "//tests/formats:recipes.json",
+        "//tests/formats:sample.sdfg.json",
+        "//tests/formats:sample.weights.safetensors",
     ],
     deps = ["//tools:runfiles"],
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from codegen.cuda.emulator import testing
+from tests.cuda.emulator import testing
 from tools import runfiles
 
 POLYLOOM = runfiles.path("compiler/compiler")

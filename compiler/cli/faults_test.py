@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 import torch
 
-from codegen.cuda.emulator import testing as emulator
+from tests.cuda.emulator import testing as emulator
 from tools import runfiles
 
 POLYLOOM = runfiles.path("compiler/compiler")
-GRAPH = runfiles.path("compiler/formats/sample.sdfg.json")
-RECIPES = runfiles.path("compiler/formats/recipes.json")
+GRAPH = runfiles.path("tests/formats/sample.sdfg.json")
+RECIPES = runfiles.path("tests/formats/recipes.json")
 X = np.arange(64, dtype="float32").reshape(1, 64)
 
 

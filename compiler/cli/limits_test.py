@@ -15,7 +15,7 @@ N = ["symbol", 0]
 def graph(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("POLYLOOM_CACHE", str(tmp_path / "cache"))
-    sample = runfiles.path("compiler/formats/sample.sdfg.json")
+    sample = runfiles.path("tests/formats/sample.sdfg.json")
     return json.loads(sample.read_text())
 
 

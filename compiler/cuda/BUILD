@@ -21,6 +21,7 @@ cc_library(
         "//benchmarks:__subpackages__",
         "//compiler:__subpackages__",
         "//python:__subpackages__",
+        "//tests:__subpackages__",
     ],
     deps = [
         "//codegen/cuda",

@@ -5,8 +5,8 @@ load("//tools:embed.bzl", "embed_text")
 USERS = [
     "//benchmarks:__subpackages__",
     "//compiler:__subpackages__",
-    "//passes:__subpackages__",
     "//python:__subpackages__",
+    "//tests:__subpackages__",
 ]
 
 cc_library(

@@ -1,6 +1,9 @@
 # `polyloom tune`, and the recipes that it stores.
 
-package(default_visibility = ["//compiler:__subpackages__"])
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//tests:__subpackages__",
+])
 
 cc_library(
     name = "recipe_file",

@@ -71,5 +71,8 @@ filegroup(
     name = "programs",
     testonly = True,
     srcs = glob(["testdata/*"]),
-    visibility = ["//compiler:__subpackages__"],
+    visibility = [
+        "//compiler:__subpackages__",
+        "//tests:__subpackages__",
+    ],
 )

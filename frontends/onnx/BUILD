@@ -92,7 +92,7 @@ python_test(
     srcs = ["models_test.py"],
     deps = [
         ":testing",
-        "//codegen/cuda/emulator:testing",
+        "//tests/cuda/emulator:testing",
     ],
 )
 

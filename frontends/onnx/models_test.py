@@ -8,8 +8,8 @@ import pytest
 import torch
 from torch import nn
 
-from codegen.cuda.emulator import testing as emulator
 from frontends.onnx import testing
+from tests.cuda.emulator import testing as emulator
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

@@ -138,5 +138,5 @@ python_library(
     name = "test_sources",
     testonly = True,
     srcs = glob(["*_test.py"]),
-    visibility = ["//compiler/emulated:__pkg__"],
+    visibility = ["//tests/cuda:__pkg__"],
 )

@@ -1,7 +1,7 @@
 package(default_visibility = [
-    "//compiler/fuzz/readers:__pkg__",
     "//frontends/torch:__subpackages__",
     "//python:__subpackages__",
+    "//tests/fuzz/readers:__pkg__",
 ])
 
 cc_library(

@@ -1,0 +1,99 @@
+# The CUDA target from end to end: on the emulator, and through NVIDIA's
+# compilers.
+
+load("//tools:python.bzl", "python_library", "python_test")
+
+package(default_testonly = True)
+
+cc_binary(
+    name = "against_interpreter",
+    srcs = ["against_interpreter.cc"],
+    deps = [
+        "//compiler:compile",
+        "//compiler:files",
+        "//compiler:import",
+        "//compiler:program",
+        "//sdfg/interpreter",
+        "//sdfg/interpreter:testing",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+python_library(
+    name = "cases",
+    srcs = ["cases.py"],
+    visibility = ["//benchmarks/gpu:__pkg__"],
+    deps = [
+        "//frontends/torch:test_sources",
+        "//frontends/torch:testing",
+        "//tools:runfiles",
+    ],
+)
+
+python_library(
+    name = "toolkit",
+    srcs = ["toolkit.py"],
+    data = ["@polyloom_cuda_environment//:prefix.txt"],
+    visibility = ["//benchmarks/gpu:__pkg__"],
+    deps = [
+        "//benchmarks/gpu:runner",
+        "//tests/cuda/emulator:testing",
+        "//tools:runfiles",
+    ],
+)
+
+python_library(
+    name = "testing",
+    srcs = ["testing.py"],
+    data = [":against_interpreter"],
+    deps = [
+        ":toolkit",
+        "//frontends/torch:testing",
+    ],
+)
+
+python_test(
+    name = "operators_test",
+    size = "large",
+    srcs = ["operators_test.py"],
+    deps = [
+        ":cases",
+        ":testing",
+    ],
+)
+
+python_test(
+    name = "models_test",
+    size = "medium",
+    srcs = ["models_test.py"],
+    deps = [":testing"],
+)
+
+python_test(
+    name = "nests_test",
+    size = "medium",
+    srcs = ["nests_test.py"],
+    data = ["//frontends/c:programs"],
+    deps = [
+        ":toolkit",
+        "//benchmarks/nests:suite",
+    ],
+)
+
+python_test(
+    name = "vendor_test",
+    size = "medium",
+    srcs = ["vendor_test.py"],
+    data = [
+        "same_call.inc",
+        "//codegen/cuda:runtime/cublaslt.c",
+        "//codegen/cuda:runtime/cudnn.c",
+    ],
+    deps = [
+        ":toolkit",
+        "//frontends/torch:testing",
+    ],
+)

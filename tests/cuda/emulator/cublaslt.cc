@@ -1,0 +1,284 @@
+// Stands in for libcublasLt: D = alpha * op(A) @ op(B) + beta * C, on strided
+// batches of column-major floats. Its header is not in the pinned toolkit.
+
+#include <cuda.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "tests/cuda/emulator/api.h"
+#include "tests/cuda/emulator/stream.h"
+#include "tests/cuda/emulator/vendor.h"
+
+namespace polyloom::emulator {
+namespace {
+
+enum Status : int {
+  kSuccess = 0,
+  kNotInitialized = 1,
+  kInvalidValue = 7,
+  kInternalError = 14,
+  kNotSupported = 15,
+};
+enum : int { kFloat = 0, kDouble = 1 };
+enum : int { kCompute32 = 68, kCompute64 = 70, kComputeTf32 = 77 };
+
+struct Layout {
+  int type;
+  int64_t rows, columns, leading;
+  int32_t batch = 1;
+  int64_t batch_stride = 0;
+
+  int64_t Extent() const {
+    return (batch - 1) * batch_stride + (columns - 1) * leading + rows;
+  }
+};
+
+struct Operation {
+  int compute_type;
+  int scale_type;
+  int32_t turn_a = 0;
+  int32_t turn_b = 0;
+};
+
+// Of A, B, C and D.
+using Alignments = std::array<uint32_t, 4>;
+
+struct Preference {
+  uint64_t scratch_bytes = 0;
+  Alignments alignments = {256, 256, 256, 256};
+};
+
+// The algorithm uses all that the preference offers.
+struct Heuristic {
+  union {
+    Preference algorithm;
+    uint64_t opaque[8];
+  };
+  size_t scratch_bytes;
+  Status status;
+  float waves;
+  int reserved[4];
+};
+
+template <typename T>
+Status Set(T& field, const void* value, size_t size) {
+  if (size != sizeof field) {
+    return Refuse(kInvalidValue, "an attribute has the wrong size");
+  }
+  std::memcpy(&field, value, size);
+  return kSuccess;
+}
+
+Status RefuseAttribute(int attribute) {
+  return Refuse(kNotSupported, "attribute ", attribute, " is not emulated");
+}
+
+struct Product {
+  Operation operation;
+  Layout a, b, c, d;
+
+  int64_t Terms() const { return operation.turn_a ? a.rows : a.columns; }
+
+  Status Check() const {
+    const int compute = operation.compute_type;
+    const int type = compute == kCompute64 ? kDouble : kFloat;
+    bool is_valid = (compute == kCompute32 || compute == kCompute64 ||
+                     compute == kComputeTf32) &&
+                    operation.scale_type == type &&
+                    (operation.turn_a ? a.columns : a.rows) == d.rows &&
+                    (operation.turn_b ? b.rows : b.columns) == d.columns &&
+                    (operation.turn_b ? b.columns : b.rows) == Terms() &&
+                    c.rows == d.rows && c.columns == d.columns;
+    for (const Layout& layout : {a, b, c, d}) {
+      is_valid &= layout.type == type && layout.batch == d.batch &&
+                  layout.leading >= layout.rows && layout.batch_stride >= 0 &&
+                  std::min(layout.rows, layout.columns) > 0;
+    }
+    return is_valid ? kSuccess
+                    : Refuse(kInvalidValue, "the matrices do not fit together");
+  }
+
+  // `data` has A, B, C and D.
+  template <typename T>
+  CUresult Run(T alpha, T beta, std::array<const void*, 4> data) const {
+    const T* left = Elements<T>(data[0], a.Extent());
+    const T* right = Elements<T>(data[1], b.Extent());
+    const T* addend = Elements<T>(data[2], c.Extent());
+    T* result = Elements<T>(data[3], d.Extent());
+    if (!left || !right || !addend || !result) {
+      return Refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "out of bounds in cuBLASLt");
+    }
+    const auto read = [&](const T* matrices, const Layout& layout, bool turn,
+                          int64_t batch, int64_t row, int64_t column) {
+      return Operand(matrices[batch * layout.batch_stride +
+                              (turn ? row * layout.leading + column
+                                    : column * layout.leading + row)],
+                     operation.compute_type == kComputeTf32);
+    };
+    std::vector<T> columns(Terms() * d.rows);
+    std::vector<T> sums;
+    for (int64_t batch = 0; batch < d.batch; ++batch) {
+      for (int64_t i = 0; i < std::ssize(columns); ++i) {
+        columns[i] =
+            read(left, a, operation.turn_a, batch, i % d.rows, i / d.rows);
+      }
+      for (int64_t j = 0; j < d.columns; ++j) {
+        sums.assign(d.rows, 0);
+        for (int64_t k = 0; k < Terms(); ++k) {
+          const T factor = read(right, b, operation.turn_b, batch, k, j);
+          const T* column = &columns[k * d.rows];
+          for (T& sum : sums) sum += *column++ * factor;
+        }
+        for (int64_t i = 0; i < d.rows; ++i) {
+          const T old = addend[batch * c.batch_stride + j * c.leading + i];
+          result[batch * d.batch_stride + j * d.leading + i] =
+              alpha * sums[i] + (beta == 0 ? 0 : beta * old);
+        }
+      }
+    }
+    return CUDA_SUCCESS;
+  }
+
+  template <typename T>
+  Work Bind(const void* alpha, const void* beta,
+            std::array<const void*, 4> data) const {
+    return [*this, data, alpha = *static_cast<const T*>(alpha),
+            beta = *static_cast<const T*>(beta)] {
+      return Run(alpha, beta, data);
+    };
+  }
+};
+
+}  // namespace
+
+#define BEGIN_CALL()         \
+  const Call call(__func__); \
+  if (call.must_fail()) return kInternalError
+
+extern "C" {
+
+const char* cublasLtGetStatusName(Status status) {
+  return status == kInternalError ? "CUBLAS_STATUS_INTERNAL_ERROR"
+                                  : "CUBLAS_STATUS_INVALID_VALUE";
+}
+
+Status cublasLtCreate(int** handle) {
+  BEGIN_CALL();
+  if (CheckContext() || Stream::RefuseInCapture(__func__)) {
+    return kNotInitialized;
+  }
+  *handle = new int;
+  return kSuccess;
+}
+
+Status cublasLtMatrixLayoutCreate(Layout** layout, int type, int64_t rows,
+                                  int64_t columns, int64_t leading) {
+  BEGIN_CALL();
+  *layout = new Layout{type, rows, columns, leading};
+  return kSuccess;
+}
+
+Status cublasLtMatmulDescCreate(Operation** operation, int compute_type,
+                                int scale_type) {
+  BEGIN_CALL();
+  *operation = new Operation{compute_type, scale_type};
+  return kSuccess;
+}
+
+Status cublasLtMatmulPreferenceCreate(Preference** preference) {
+  BEGIN_CALL();
+  *preference = new Preference;
+  return kSuccess;
+}
+
+Status cublasLtDestroy(int* handle) { return Destroy<Status>(handle); }
+Status cublasLtMatrixLayoutDestroy(Layout* layout) {
+  return Destroy<Status>(layout);
+}
+Status cublasLtMatmulDescDestroy(Operation* operation) {
+  return Destroy<Status>(operation);
+}
+Status cublasLtMatmulPreferenceDestroy(Preference* preference) {
+  return Destroy<Status>(preference);
+}
+
+Status cublasLtMatrixLayoutSetAttribute(Layout* layout, int attribute,
+                                        const void* value, size_t size) {
+  enum : int { kBatchCount = 5, kStridedBatchOffset = 6 };
+  BEGIN_CALL();
+  if (attribute == kBatchCount) return Set(layout->batch, value, size);
+  if (attribute != kStridedBatchOffset) return RefuseAttribute(attribute);
+  return Set(layout->batch_stride, value, size);
+}
+
+Status cublasLtMatmulDescSetAttribute(Operation* operation, int attribute,
+                                      const void* value, size_t size) {
+  enum : int { kTransA = 3, kTransB = 4 };
+  BEGIN_CALL();
+  if (attribute == kTransA) return Set(operation->turn_a, value, size);
+  if (attribute != kTransB) return RefuseAttribute(attribute);
+  return Set(operation->turn_b, value, size);
+}
+
+Status cublasLtMatmulPreferenceSetAttribute(Preference* preference,
+                                            int attribute, const void* value,
+                                            size_t size) {
+  enum : int { kMaxWorkspace = 1, kMinAlignmentA = 5, kMinAlignmentD = 8 };
+  BEGIN_CALL();
+  if (attribute == kMaxWorkspace) {
+    return Set(preference->scratch_bytes, value, size);
+  }
+  if (attribute < kMinAlignmentA || attribute > kMinAlignmentD) {
+    return RefuseAttribute(attribute);
+  }
+  return Set(preference->alignments[attribute - kMinAlignmentA], value, size);
+}
+
+Status cublasLtMatmulAlgoGetHeuristic(int* /*handle*/, Operation* operation,
+                                      Layout* a, Layout* b, Layout* c,
+                                      Layout* d, Preference* preference,
+                                      int /*wanted*/, Heuristic* results,
+                                      int* count) {
+  BEGIN_CALL();
+  RETURN_IF_FAILED((Product{*operation, *a, *b, *c, *d}.Check()));
+  *results = {.algorithm = *preference,
+              .scratch_bytes = preference->scratch_bytes};
+  *count = 1;
+  return kSuccess;
+}
+
+Status cublasLtMatmul(int* /*handle*/, Operation* operation, const void* alpha,
+                      const void* a_data, Layout* a, const void* b_data,
+                      Layout* b, const void* beta, const void* c_data,
+                      Layout* c, void* d_data, Layout* d,
+                      const Preference* algorithm, void* scratch,
+                      size_t scratch_bytes, CUstream stream) {
+  BEGIN_CALL();
+  if (CheckContext()) return kNotInitialized;
+  const Product product = {*operation, *a, *b, *c, *d};
+  RETURN_IF_FAILED(product.Check());
+  const std::array<const void*, 4> data = {a_data, b_data, c_data, d_data};
+  for (size_t i = 0; i < data.size(); ++i) {
+    if (reinterpret_cast<uintptr_t>(data[i]) % algorithm->alignments[i] != 0) {
+      return Refuse(kNotSupported, "a matrix is less aligned than was said");
+    }
+  }
+  if (scratch_bytes < algorithm->scratch_bytes ||
+      !IsScratch(scratch, scratch_bytes)) {
+    return Refuse(kInvalidValue, "the workspace is too small or misaligned");
+  }
+  return AddWork(stream, d->type == kFloat
+                             ? product.Bind<float>(alpha, beta, data)
+                             : product.Bind<double>(alpha, beta, data))
+             ? kInvalidValue
+             : kSuccess;
+}
+
+}  // extern "C"
+
+}  // namespace polyloom::emulator

@@ -1,0 +1,91 @@
+// Stands in for libcuda: allocations and copies. A copy reads and writes host
+// memory only when its stream gets to it.
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <cstring>
+#include <initializer_list>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "tests/cuda/emulator/api.h"
+#include "tests/cuda/emulator/driver.h"
+#include "tests/cuda/emulator/memory.h"
+#include "tests/cuda/emulator/stream.h"
+
+namespace polyloom::emulator {
+namespace {
+
+// Queues `transfer`, which accesses `size` bytes at each of `addresses`.
+template <typename Transfer>
+CUresult AddTransfer(const char* kind, CUstream stream,
+                     std::initializer_list<CUdeviceptr> addresses, size_t size,
+                     Transfer transfer) {
+  Trace(absl::StrCat(kind, " bytes: ", size));
+  if (size == 0) return CUDA_SUCCESS;
+  const auto check = [=, all = std::vector(addresses)] {
+    for (const CUdeviceptr address : all) {
+      if (Translate(address, size) != nullptr) continue;
+      return Refuse(CUDA_ERROR_INVALID_VALUE, "out of bounds: the ", size,
+                    " bytes ", kind, " are not in one allocation");
+    }
+    return CUDA_SUCCESS;
+  };
+  RETURN_IF_FAILED(check());
+  return AddWork(stream, [=] {
+    RETURN_IF_FAILED(check());  // A graph may outlive the memory.
+    transfer();
+    return CUDA_SUCCESS;
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+  BEGIN_CALL_IN_CONTEXT();
+  RETURN_IF_FAILED(Stream::RefuseInCapture(__func__));
+  return Allocate(size, address);
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  BEGIN_CALL_IN_CONTEXT();
+  RETURN_IF_FAILED(Stream::RefuseInCapture(__func__));
+  RETURN_IF_FAILED(Stream::FinishAll());
+  return address == 0 ? CUDA_SUCCESS : Free(address);
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size,
+                           CUstream stream) {
+  BEGIN_CALL_IN_CONTEXT();
+  return AddTransfer("uploaded", stream, {to}, size,
+                     [=] { std::memcpy(Translate(to), from, size); });
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size,
+                           CUstream stream) {
+  BEGIN_CALL_IN_CONTEXT();
+  return AddTransfer("downloaded", stream, {from}, size,
+                     [=] { std::memcpy(to, Translate(from), size); });
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size,
+                           CUstream stream) {
+  BEGIN_CALL_IN_CONTEXT();
+  return AddTransfer("copied", stream, {to, from}, size, [=] {
+    std::memmove(Translate(to), Translate(from), size);
+  });
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size,
+                         CUstream stream) {
+  BEGIN_CALL_IN_CONTEXT();
+  return AddTransfer("set", stream, {to}, size,
+                     [=] { std::memset(Translate(to), value, size); });
+}
+
+}  // extern "C"
+
+}  // namespace polyloom::emulator

@@ -1,0 +1,152 @@
+// Stands in for libcuda: streams, events and graphs.
+
+#include <cuda.h>
+
+#include <utility>
+#include <vector>
+
+#include "tests/cuda/emulator/api.h"
+#include "tests/cuda/emulator/driver.h"
+#include "tests/cuda/emulator/stream.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+struct CUevent_st {
+  polyloom::emulator::Work wait = [] { return CUDA_SUCCESS; };
+};
+
+struct CUgraph_st {
+  std::vector<polyloom::emulator::Work> work;
+};
+
+struct CUgraphExec_st {
+  std::vector<polyloom::emulator::Work> work;
+};
+// NOLINTEND(readability-identifier-naming)
+
+#define BEGIN_CALL_ON_STREAM(handle)     \
+  BEGIN_CALL_IN_CONTEXT();               \
+  Stream* stream = Stream::Find(handle); \
+  if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE
+
+namespace polyloom::emulator {
+namespace {
+
+CUresult RefuseEventInCapture(const Stream& stream) {
+  if (!stream.is_capturing()) return CUDA_SUCCESS;
+  return Refuse(CUDA_ERROR_NOT_SUPPORTED, "captured events are not emulated");
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
+  BEGIN_CALL_IN_CONTEXT();
+  *handle = Stream::Create(flags != CU_STREAM_NON_BLOCKING);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream handle) {
+  BEGIN_CALL_ON_STREAM(handle);
+  if (handle == nullptr) {
+    return Refuse(CUDA_ERROR_INVALID_HANDLE, "destroying the legacy stream");
+  }
+  const CUresult result = stream->Mark()();
+  stream->Destroy();
+  return result;
+}
+
+CUresult cuStreamSynchronize(CUstream handle) {
+  BEGIN_CALL_ON_STREAM(handle);
+  return stream->Finish();
+}
+
+CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned /*flags*/) {
+  BEGIN_CALL_ON_STREAM(handle);
+  RETURN_IF_FAILED(RefuseEventInCapture(*stream));
+  stream->Add(event->wait);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  BEGIN_CALL_IN_CONTEXT();
+  *event = new CUevent_st;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  BEGIN_CALL_IN_CONTEXT();
+  delete event;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream handle) {
+  BEGIN_CALL_ON_STREAM(handle);
+  RETURN_IF_FAILED(RefuseEventInCapture(*stream));
+  stream->Add([] { return CUDA_SUCCESS; });
+  event->wait = stream->Mark();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  BEGIN_CALL_IN_CONTEXT();
+  return event->wait();
+}
+
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
+  BEGIN_CALL_ON_STREAM(handle);
+  *status = stream->is_capturing() ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                   : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
+  BEGIN_CALL_ON_STREAM(handle);
+  return stream->BeginCapture(mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
+  const Call call(__func__);
+  Stream* stream = Stream::Find(handle);
+  if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+  *graph = nullptr;
+  // Even a call that fails ends the capture.
+  std::vector<Work> work;
+  RETURN_IF_FAILED(stream->EndCapture(&work));
+  if (call.must_fail()) return CUDA_ERROR_UNKNOWN;
+  *graph = new CUgraph_st{std::move(work)};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  BEGIN_CALL();
+  delete graph;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+                                     unsigned long long /*flags*/) {
+  BEGIN_CALL_IN_CONTEXT();
+  *executable = new CUgraphExec_st{graph->work};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  BEGIN_CALL();
+  delete executable;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
+  BEGIN_CALL_ON_STREAM(handle);
+  if (stream->is_capturing()) {
+    return Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                  "launching a graph during a capture");
+  }
+  for (const Work& work : executable->work) stream->Add(work);
+  return CUDA_SUCCESS;
+}
+
+}  // extern "C"
+
+}  // namespace polyloom::emulator

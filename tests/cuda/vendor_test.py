@@ -1,0 +1,214 @@
+"""Calls of cuBLASLt and cuDNN, on the emulator's stand-ins for them."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from frontends.torch import testing as frontend
+from tests.cuda import toolkit
+from tests.cuda.emulator import testing as emulator
+from tools import runfiles
+
+POLYLOOM = runfiles.path("compiler/compiler")
+RUNTIME = runfiles.path("codegen/cuda/runtime")
+AUTO = torch.export.Dim.AUTO
+
+
+def layers(x, w, bias, image, filters):
+    """Has just enough work for the libraries, at a batch of 8."""
+    return (
+        F.linear(x, w, bias).relu(),
+        x.mT[:, 1:] @ x,
+        F.conv2d(image, filters, bias[:128], padding=(1, 2), groups=2).relu(),
+    )
+
+
+def layer_inputs(batch):
+    shapes = [(batch, 131, 520), (510, 520), (510,)]
+    shapes += [(batch, 128, 22, 20), (128, 64, 3, 3)]
+    return [torch.randn(shape) for shape in shapes]
+
+
+class Model:
+    def __init__(self, folder, function, inputs, dynamic_shapes=None):
+        self.folder, self.function = folder, function
+        self.path = folder / "model.pt2"
+        frontend.export(function, inputs, self.path, False, dynamic_shapes)
+
+    def polyloom(self, *arguments, **settings):
+        """Returns the process, and the calls that it made."""
+        trace = self.folder / "trace"
+        trace.write_text("")
+        result = subprocess.run(
+            [POLYLOOM, *arguments],
+            cwd=self.folder,
+            env=emulator.environment(trace=trace, **settings),
+            capture_output=True,
+            text=True,
+        )
+        return result, trace.read_text().splitlines()
+
+    def compile(self, output, *flags):
+        result, _ = self.polyloom(
+            "compile", self.path, "--target", "cuda", "-o", output, *flags
+        )
+        assert result.returncode == 0, result.stderr
+        return self.folder / output
+
+    def errors(self, library, inputs):
+        """Returns each output's relative error, and the calls."""
+        arguments = ["--output", "output.npz"]
+        for index, tensor in enumerate(inputs):
+            np.save(self.folder / f"{index}.npy", tensor)
+            arguments += ["--input", f"{index}.npy"]
+        result, calls = self.polyloom("run", library, *arguments)
+        assert result.returncode == 0, result.stderr
+        actual = np.load(self.folder / "output.npz").values()
+        exact = self.function(*(x.double() for x in inputs))
+        return [
+            float((torch.from_numpy(a) - b).norm() / b.norm())
+            for a, b in zip(actual, exact, strict=True)
+        ], calls
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    torch.manual_seed(0)
+    batched = {0: AUTO}
+    return Model(
+        tmp_path_factory.mktemp("vendor"),
+        layers,
+        layer_inputs(8),
+        (batched, None, None, batched, None),
+    )
+
+
+@pytest.fixture(scope="module")
+def library(model):
+    return model.compile("default.so")
+
+
+def test_large_products_go_to_the_libraries_in_float32(model, library):
+    errors, calls = model.errors(library, layer_inputs(2))
+    assert max(errors) < 1e-6
+    assert calls.count("cublasLtMatmul") == 2
+    assert calls.count("cudnnConvolutionForward") == 1
+    assert calls[-1] == "allocations left: 0"
+
+
+def test_tf32_is_used_on_request(model):
+    library = model.compile("tf32.so", "--tf32")
+    errors, _ = model.errors(library, layer_inputs(2))
+    assert all(1e-5 < error < 2e-3 for error in errors)
+
+
+@pytest.mark.parametrize(
+    "flags", [["--vendor-libraries", "off"], ["--fp", "strict"], ["-O0"]]
+)
+def test_flags_that_turn_the_libraries_off(model, flags):
+    text = model.compile("off.cu", "--emit", "source", *flags).read_text()
+    assert "cublas" not in text
+    assert "cudnn" not in text
+
+
+def test_nvcc_refuses_fast_math(model):
+    source = model.compile("calls.cu", "--emit", "source")
+    refused = subprocess.run(
+        ["nvcc", "--use_fast_math", "-cubin", source],
+        cwd=model.folder,
+        env=toolkit.nvcc_environment(),
+        capture_output=True,
+    )
+    assert b"cannot_be_compiled_with_use_fast_math" in refused.stderr
+
+
+def test_nvcc_compiles_the_calls(model):
+    source = model.compile("calls.cu", "--emit", "source")
+    assert "pl_convolve(pl_this" in source.read_text()
+    command = ["nvcc", "-Werror", "all-warnings", "-c", source]
+    subprocess.run(
+        command, cwd=model.folder, env=toolkit.nvcc_environment(), check=True
+    )
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "cublasLtCreate",
+        "cublasLtMatrixLayoutCreate",
+        "cublasLtMatmulAlgoGetHeuristic",
+        "cublasLtMatmul",
+        "cudnnCreate",
+        "cudnnSetTensorNdDescriptor",
+        "cudnnConvolutionForward",
+    ],
+)
+def test_a_failing_call_is_reported(model, library, function):
+    result, calls = model.polyloom(
+        "run", library, *random_files(model), fail=function
+    )
+    assert result.returncode == 1
+    assert re.search(rf"{function}: CU\w+_INTERNAL_ERROR", result.stderr)
+    assert calls[-1] == "allocations left: 0"
+
+
+def random_files(model):
+    for index, tensor in enumerate(layer_inputs(2)):
+        np.save(model.folder / f"{index}.npy", tensor)
+        yield from ("--input", f"{index}.npy")
+
+
+def test_float64_and_other_windows(tmp_path):
+    def f(a, signal, taps, volume, cube):
+        return (
+            a @ a.t(),
+            F.conv1d(signal, taps, stride=2, padding=3, dilation=2),
+            F.conv3d(volume, cube, stride=(1, 2, 1), padding=(0, 1, 1)),
+        )
+
+    shapes = [(650, 640), (2, 64, 9000), (96, 64, 5)]
+    shapes += [(1, 32, 12, 40, 30), (80, 32, 2, 3, 3)]
+    inputs = [torch.randn(shape, dtype=torch.float64) for shape in shapes]
+    model = Model(tmp_path, f, inputs)
+    errors, calls = model.errors(model.compile("model.so"), inputs)
+    assert max(errors) < 1e-14
+    assert calls.count("cublasLtMatmul") == 1
+    assert calls.count("cudnnConvolutionForward") == 2
+
+
+def find_headers(name):
+    """Returns the folder of a header that the pinned toolkit lacks."""
+    for folder in [Path("/usr/local/cuda/include"), Path("/usr/include")]:
+        if (folder / name).exists():
+            return folder
+    pytest.skip(f"{name} is not installed")
+
+
+@pytest.mark.parametrize(
+    ("file", "header"),
+    [("cublaslt.c", "cublasLt.h"), ("cudnn.c", "cudnn.h")],
+)
+def test_declarations_agree_with_the_headers(file, header, tmp_path):
+    text = (RUNTIME / file).read_text()
+    declarations = text.partition("typedef struct pl_" + file[:-2])[0]
+    constants = re.findall(r"PL_(CU\w+) = (\d+)", text)
+    assert len(constants) >= 8
+    checks = [f"static_assert({name} == {value});" for name, value in constants]
+    checks += [f"PL_{file[:-2].upper()}(SAME_CALL)"]
+    if "pl_heuristic" in text:
+        checks += ["SAME_HEURISTIC"]
+    source = tmp_path / "check.cc"
+    source.write_text(
+        f"#include <{header}>\n"
+        + runfiles.path("tests/cuda/same_call.inc").read_text()
+        + declarations
+        + "\n".join(checks)
+    )
+    compiler = toolkit.PREFIX / "bin/x86_64-conda-linux-gnu-g++"
+    flags = ["-w", "-fsyntax-only", "-idirafter", find_headers(header)]
+    subprocess.run([compiler, *flags, source], check=True)
