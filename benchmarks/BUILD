@@ -91,6 +91,12 @@ python_binary(
 )
 
 python_binary(
+    name = "sweep",
+    srcs = ["sweep.py"],
+    deps = ["//benchmarks/sweeping"],
+)
+
+python_binary(
     name = "growth",
     srcs = ["growth.py"],
     data = ["//compiler"],
@@ -102,6 +108,7 @@ python_binary(
     srcs = ["record.py"],
     data = [":kernels"],
     deps = [
+        ":sweep",
         ":versus_peers",
         "//benchmarks/nests:compare",
     ],
@@ -155,6 +162,13 @@ python_test(
     size = "large",
     srcs = ["versus_peers_test.py"],
     deps = [":versus_peers"],
+)
+
+python_test(
+    name = "sweep_test",
+    size = "medium",
+    srcs = ["sweep_test.py"],
+    deps = [":sweep"],
 )
 
 python_test(

@@ -18,6 +18,7 @@ def _inputs(batch: int, length: int) -> tuple[torch.Tensor, torch.Tensor]:
     return tokens, torch.ones_like(tokens)
 
 
+@torch.no_grad()
 def _compare(
     model: torch.nn.Module,
     dynamic: polyloom.Program,
@@ -29,7 +30,7 @@ def _compare(
     static = polyloom.compile(model, inputs)
     with torch.inference_mode():
         error = measure.relative_error(dynamic(*inputs)[0], model(*inputs)[0])
-    times = measure.interleave(
+    times = timing.interleave(
         {
             "dynamic": lambda: dynamic(*inputs),
             "static": lambda: static(*inputs),

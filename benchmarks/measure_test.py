@@ -14,10 +14,9 @@ def test_speedup_ignores_drift_and_one_disturbed_round():
     assert timing.speedup([1, 2, 40, 8, 16], [2, 4, 8, 16, 32]) == 2
 
 
-def test_contenders_take_turns(monkeypatch):
-    monkeypatch.setattr(timing, "_BLOCK_SECONDS", 0)
+def test_contenders_take_turns():
     order = []
     calls = {name: lambda name=name: order.append(name) for name in "ab"}
-    times = measure.interleave(calls, rounds=2)
-    assert "".join(order) == "aabb" * 2
+    times = timing.interleave(calls, rounds=2, block=0, pause=0)
+    assert "".join(order) == "abab"
     assert [len(times[name]) for name in "ab"] == [2, 2]

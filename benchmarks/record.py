@@ -15,7 +15,7 @@ from benchmarks import arguments
 from benchmarks.history import reading, results
 from tools import runfiles
 
-_SUITES = ("kernels", "nests", "models")
+_SUITES = ("kernels", "nests", "models", "sweep")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,6 +58,7 @@ def _command(suite: str, options: argparse.Namespace, out: Path) -> list[str]:
             "--profile",
             "--peers=eager,inductor,onnxruntime,openvino,from-onnx",
         ],
+        "sweep": ["benchmarks.sweep"],
     }[suite]
     sizes = [f"--rounds={options.rounds}", f"--threads={options.threads}"]
     return [sys.executable, "-BPs", "-m", *module, *sizes, f"--json={out}"]

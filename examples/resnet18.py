@@ -60,7 +60,7 @@ def main() -> int:
     with torch.inference_mode():
         logits, expected = compiled(image), model(image)
         peers = measure.eager_variants(model, (image,))
-        times = measure.interleave(
+        times = timing.interleave(
             {"Polyloom": lambda: compiled(image), **peers}, 7
         )
 

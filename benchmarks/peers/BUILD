@@ -36,6 +36,7 @@ python_library(
 python_library(
     name = "worker",
     srcs = ["worker.py"],
+    visibility = ["//benchmarks/sweeping:__pkg__"],
 )
 
 python_test(

@@ -13,10 +13,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 _MODULE = "benchmarks.peers.worker"
 
@@ -37,16 +39,20 @@ class Worker:
         self._patience = patience
         self._process: subprocess.Popen[str] | None = None
         self._resources = contextlib.ExitStack()
+        # Held while the process starts or ends, and while it is paused.
+        self._gate = threading.Lock()
+        self._paused_seconds = 0.0
 
     def call(self, function: str, *arguments: object) -> Any:
         """Calls "package.module.function". Values travel as JSON."""
-        process = self._process or self._start()
+        with self._gate:
+            process = self._process or self._start()
+            os.killpg(process.pid, signal.SIGCONT)
         assert process.stdin and process.stdout
-        os.killpg(process.pid, signal.SIGCONT)
         request = json.dumps([function, arguments], default=os.fspath)
         with contextlib.suppress(BrokenPipeError):  # No answer tells of it.
             print(request, file=process.stdin, flush=True)
-        if not select.select([process.stdout], [], [], self._patience)[0]:
+        if not self._answers(process.stdout):
             self.close()
             raise Failure(f"no answer in {self._patience:g} s")
         if not (line := process.stdout.readline()):
@@ -62,13 +68,40 @@ class Worker:
             raise Failure(answer["failure"])
         return answer["result"]
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Suspends the call that another thread is making, if there is one."""
+        with self._gate:
+            start = time.monotonic()
+            self._signal(signal.SIGSTOP)
+            try:
+                yield
+            finally:
+                self._signal(signal.SIGCONT)
+                self._paused_seconds += time.monotonic() - start
+
     def close(self) -> None:
         """Ends the process, and any compiler that it has started."""
-        if self._process:
-            os.killpg(self._process.pid, signal.SIGKILL)
+        with self._gate:
+            self._signal(signal.SIGKILL)
             self._process = None
             with contextlib.suppress(BrokenPipeError):
                 self._resources.close()
+
+    def _signal(self, number: signal.Signals) -> None:
+        if self._process:
+            os.killpg(self._process.pid, number)
+
+    def _answers(self, pipe: IO[str]) -> bool:
+        """Waits for as long as patience lasts. Pauses do not use it up."""
+        seconds = self._patience
+        while seconds:
+            before = self._paused_seconds
+            if select.select([pipe], [], [], seconds)[0]:
+                return True
+            with self._gate:
+                seconds = self._paused_seconds - before
+        return False
 
     def _start(self) -> subprocess.Popen[str]:
         keep = self._resources.enter_context
