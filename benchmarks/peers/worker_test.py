@@ -1,3 +1,4 @@
+import concurrent.futures
 import contextlib
 import os
 import sys
@@ -49,3 +50,13 @@ def test_closing_ends_the_process(worker):
     process = worker.call("os.getpid")
     worker.close()
     assert not Path(f"/proc/{process}").exists()
+
+
+def test_a_pause_suspends_the_call_of_another_thread(worker, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    process = worker.call("os.getpid")
+    with concurrent.futures.ThreadPoolExecutor() as executor:
+        answer = executor.submit(worker.call, "os.system", f"cat {pipe}")
+        with pipe.open("w"), worker.paused():
+            assert os.WIFSTOPPED(os.waitpid(process, os.WUNTRACED)[1])
+        assert answer.result() == 0

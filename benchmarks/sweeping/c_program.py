@@ -13,6 +13,7 @@ FLAGS = {
     "native": ["-O3", "-march=native"],
     "fast-math": ["-O3", "-march=native", "-ffast-math"],
 }
+_FUNCTIONS = ("exp", "sqrt")
 _C_TYPES = {torch.float32: "float", torch.float64: "double", torch.int32: "int"}
 
 
@@ -21,7 +22,7 @@ class Loops:
     """The body of a function, which must keep its arrays' values bounded.
 
     It sees the sizes of its workload and the flat `arrays` by their names, and
-    the workload's type as `real`.
+    the workload's type as `real`. EXP and SQRT are the functions of that type.
     """
 
     body: str
@@ -32,10 +33,15 @@ class Loops:
     ) -> str:
         arrays = [f"{_C_TYPES[x.dtype]}* {k}" for k, x in self.arrays.items()]
         parameters = ", ".join([*(f"int {name}" for name in sizes), *arrays])
-        return (
-            f"#include <tgmath.h>\ntypedef {_C_TYPES[real]} real;\n"
-            f"{constants}\nvoid kernel({parameters}) {{{self.body}}}\n"
-        )
+        suffix = "f" if real == torch.float32 else ""
+        lines = [
+            "#include <math.h>",
+            *(f"#define {x.upper()} {x}{suffix}" for x in _FUNCTIONS),
+            f"typedef {_C_TYPES[real]} real;",
+            constants,
+            f"void kernel({parameters}) {{{self.body}}}",
+        ]
+        return "\n".join(lines)
 
 
 # Declares a function that takes sizes, and returns Loops.

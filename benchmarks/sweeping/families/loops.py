@@ -106,7 +106,7 @@ def c_softmax(m: int, n: int) -> Loops:
         for (int j = 1; j < n; j++)
           if (x[i * n + j] > most) most = x[i * n + j];
         for (int j = 0; j < n; j++) {
-          y[i * n + j] = exp(x[i * n + j] - most);
+          y[i * n + j] = EXP(x[i * n + j] - most);
           sum += y[i * n + j];
         }
         for (int j = 0; j < n; j++) y[i * n + j] /= sum;
@@ -150,7 +150,7 @@ def c_forces(n: int) -> Loops:
         for (int j = 0; j < n; j++) {
           real dx = x[j] - x[i], dy = y[j] - y[i];
           real square = dx * dx + dy * dy + 1;
-          sum += dx / (square * sqrt(square));
+          sum += dx / (square * SQRT(square));
         }
         force[i] = sum;
       }"""
