@@ -147,7 +147,6 @@ std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
       {kOptimizing, "packing weights", FoldConstants, kInBodiesToo},
       {kOptimizing, "fusing nests",
        [&](Sdfg& sdfg) { FuseNests(sdfg, options); }, kInBodiesToo},
-      {kOptimizing, "balancing kernels", BalanceKernels},
       // Loops keep their calls of libm, and with them its last bit.
       {kMayChangeRounding, "expanding math functions", ExpandMath},
       {kRelaxed, "blocking long sums", BlockLongSums},

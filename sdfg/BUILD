@@ -58,6 +58,13 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "work",
+    srcs = ["work.cc"],
+    hdrs = ["work.h"],
+    deps = [":sdfg"],
+)
+
 cc_test(
     name = "sdfg_test",
     size = "small",

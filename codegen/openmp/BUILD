@@ -31,7 +31,9 @@ cc_library(
         "units.h",
     ],
     implementation_deps = [
+        "//sdfg:work",
         "//sdfg/support:status",
+        "@abseil-cpp//absl/container:btree",
         "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",

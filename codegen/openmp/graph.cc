@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "codegen/c/function.h"
@@ -18,6 +19,7 @@
 #include "codegen/openmp/kernel.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
+#include "sdfg/work.h"
 
 namespace polyloom::openmp {
 namespace {
@@ -59,6 +61,7 @@ class GraphPrinter {
         options_(options),
         weights_(weights),
         leader_(sdfg, prelude, {.strict = options.strict}),
+        judge_(sdfg, prelude, {}),
         out_(leader_.out()),
         may_fail_(std::ranges::count(sdfg.containers(), Role::kFault,
                                      &Container::role) > 0) {}
@@ -68,15 +71,23 @@ class GraphPrinter {
       out_.Line("__attribute__((unused)) bool pl_has_failed = false;");
     PrintBody(sdfg_.body);
     const std::string& suffix = options_.suffix;
-    const bool shares_work = std::ranges::any_of(sdfg_.body, SharesWork);
     absl::StrAppend(&text_.program, "static void pl_execute", suffix,
                     "(pl_team* pl_threads, const void* pl_context) {\n"
                     "  const pl_call* pl_this = pl_context;\n"
                     "  (void)pl_threads;\n",
                     library::Declarations(leader_, weights_), out_.text(),
-                    "}\n\nstatic const pl_program pl_graph", suffix,
-                    " = {pl_execute", suffix, ", ", local_bytes_, ", ",
-                    shares_work ? "true" : "false", "};\n");
+                    "}\n\n");
+    absl::StrAppend(&text_.program, "static bool pl_wants_team", suffix,
+                    "(const void* pl_context) {\n"
+                    "  const pl_call* pl_this = pl_context;\n",
+                    library::Declarations(judge_, weights_), "  return ");
+    for (const std::string& work : shared_work_) {
+      absl::StrAppend(&text_.program, "pl_pays_to_share(", work, ") ||\n    ");
+    }
+    absl::StrAppend(&text_.program,
+                    "false;\n}\n\nstatic const pl_program pl_graph", suffix,
+                    " = {pl_execute", suffix, ", pl_wants_team", suffix, ", ",
+                    local_bytes_, "};\n");
     return std::move(text_);
   }
 
@@ -88,6 +99,7 @@ class GraphPrinter {
   void Print(const Node& node) {
     if (const auto* let = node.As<Let>()) {
       c::PrintLet(leader_, *let);
+      Assume(let->symbol, let->most);
       const std::string report = library::ReportLet(leader_, *let);
       if (!report.empty()) out_.Line(report);
       return;
@@ -95,6 +107,7 @@ class GraphPrinter {
     if (node.As<Map>() != nullptr || !SharesWork(node)) return PrintCall(node);
     if (const auto* loop = node.As<Loop>()) {
       c::OpenLoop(leader_, *loop);
+      Assume(loop->iterator, FloorDiv(loop->begin + loop->end, 2));
       PrintBody(loop->body);
     } else if (const auto* repeat = node.As<While>()) {
       out_.Open("while (true)");
@@ -109,6 +122,21 @@ class GraphPrinter {
       PrintBody(branch.else_body);
     }
     out_.Close();
+  }
+
+  void Assume(const Symbol& symbol, const SymInt& value) {
+    const SymInt of_sizes = Substitute(value, assumed_);
+    assumed_[symbol.name] = of_sizes;
+  }
+
+  // The work that the team may share, for the launch of `node`.
+  c::Code PrintWork(const Node& node) {
+    if (SharedDimensions(node).empty()) return {"0"};
+    const SymInt work = Work(sdfg_, node);
+    const SymInt ahead = Substitute(work, assumed_);
+    shared_work_.insert(ahead.valid() ? c::PrintIndex(judge_, ahead).text
+                                      : "PL_UNEVEN_WORK");
+    return c::PrintIndex(leader_, work);
   }
 
   // The name of the function for `node`, whose anonymous text is `text`.
@@ -161,7 +189,7 @@ class GraphPrinter {
               "pl_share(pl_threads, pl_this, ", task, ", ",
               ValuesOf(leader_, bound), ", ",
               c::PrintIndex(leader_, SharedIterations(node)), ", ",
-              is_balanced ? "true" : "false", ");");
+              PrintWork(node), ", ", is_balanced ? "true" : "false", ");");
     for (const ContainerId id : written) {
       if (sdfg_[id].role != Role::kFault) continue;
       out_.Line("pl_has_failed |= *", leader_.NameOf(id), ";");
@@ -221,6 +249,11 @@ class GraphPrinter {
   const GraphOptions& options_;
   const library::WeightsFile& weights_;
   c::Function leader_;
+  // Tells from a call's sizes whether any kernel will be shared. It takes the
+  // loops and lets around the kernels to have the `assumed_` values.
+  c::Function judge_;
+  Bindings assumed_;
+  absl::btree_set<std::string> shared_work_;
   c::Writer& out_;
   const bool may_fail_;
   GraphText text_;

@@ -79,15 +79,8 @@ def test_names_the_two_accesses_as_the_source_has_them(name):
 
 @pytest.mark.parametrize("name", ["interleaved", "smooth_aside", "counter"])
 def test_sees_no_dependence_where_there_is_none(name):
-    (reason,) = said(name, "not parallel")
-    assert reason.startswith("loop i is independent, but too little work")
+    assert said(name, "parallel")
     assert said(name, "parallel", GPU)
-
-
-def test_counts_only_the_work_that_would_share_the_threads():
-    # Each of 1,000 iterations has two loads, a product and a store.
-    (reason,) = said("smooth_aside", "not parallel")
-    assert reason.endswith("about 4,000 operations")
 
 
 def test_goes_from_the_outer_loop_inwards():

@@ -218,7 +218,8 @@ class Inquiry {
     for (const Placement& other : subjects_.placements) {
       if (other.Nest() == placement_.Nest()) work += other.work;
     }
-    if (ParallelIfWorthwhile(work) == Schedule::kSequential) {
+    if (ParallelIfWorthwhile(static_cast<int64_t>(std::min(work, 1e18))) ==
+        Schedule::kSequential) {
       // Without the counts, the reasons of several nests are one.
       Because("too little work for threads",
               subject_.steps.size() > 1

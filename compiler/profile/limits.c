@@ -24,12 +24,14 @@ typedef struct job {
 
 static void share_job(pl_team* team, const void* call) {
   const job* given = call;
-  pl_share(team, call, given->task, 0, given->threads, false);
+  pl_share(team, call, given->task, 0, given->threads, INT64_MAX, false);
 }
+
+static bool always(const void* call) { return call; }
 
 // Each thread gets one iteration of the task.
 static void run(job given) {
-  const pl_program program = {share_job, 0, true};
+  const pl_program program = {share_job, always, 0};
   pl_lead(&program, &given, given.threads, false);
 }
 

@@ -111,9 +111,8 @@ class AttentionTiler {
     RETURN_IF_ERROR(AddKeyLoop(task));
     RETURN_IF_ERROR(Add(task, [&](Builder& b) { return Finish(b); }));
 
-    const double work =
-        static_cast<double>(Typical(Product(call_.outputs[0].shape))) *
-        static_cast<double>(Typical(LengthOf(*call_.inputs[kKey])));
+    const SymInt work =
+        Product(call_.outputs[0].shape) * LengthOf(*call_.inputs[kKey]);
     for (Dimension& dimension : tasks_) {
       dimension.schedule = ParallelIfWorthwhile(8 * work);
     }

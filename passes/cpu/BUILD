@@ -22,6 +22,7 @@ cc_library(
         "//passes/fusion",
         "//passes/polyhedral",
         "//sdfg",
+        "//sdfg:work",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/functional:function_ref",

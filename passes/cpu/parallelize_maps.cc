@@ -1,18 +1,15 @@
 #include "passes/cpu/parallelize_maps.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <utility>
 
 #include "passes/analysis/nest.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "sdfg/traverse.h"
+#include "sdfg/work.h"
 
 namespace polyloom {
 namespace {
-
-// In scalar operations; some tens of microseconds.
-constexpr double kWorkThatPaysForBalance = 1 << 20;
 
 bool IsScheduled(const Node& node) {
   bool found = false;
@@ -25,27 +22,6 @@ bool IsScheduled(const Node& node) {
                   }));
   });
   return found;
-}
-
-// In scalar operations.
-double Work(const Node& node) {
-  if (const auto* tasklet = node.As<Tasklet>()) {
-    return static_cast<double>(PostOrder(tasklet->value).size() + 1);
-  }
-  double work = 0;
-  for (const Body* body : BodiesOf(node)) {
-    for (const Node& child : *body) work += Work(child);
-  }
-  if (const auto* loop = node.As<Loop>()) {
-    work *= static_cast<double>(
-        Typical(CeilDiv(loop->end - loop->begin, loop->step)));
-  } else if (const auto* map = node.As<Map>()) {
-    for (const Dimension& dimension : map->dimensions) {
-      work *= static_cast<double>(
-          std::max<int64_t>(1, Typical(dimension.extent())));
-    }
-  }
-  return work;
 }
 
 bool ReducesAcrossIterations(const Sdfg& sdfg, const Node& node) {
@@ -82,25 +58,10 @@ void ParallelizeMaps(Sdfg& sdfg) {
   for (Node& node : sdfg.body) {
     Map* map = node.As<Map>();
     if (map == nullptr || AsNest(node) || IsScheduled(node)) continue;
-    const Schedule threads = ParallelIfWorthwhile(Work(node));
+    const Schedule threads = ParallelIfWorthwhile(Work(sdfg, node));
     SinkBelowLets(*map);
     if (!ReducesAcrossIterations(sdfg, node)) {
       for (Dimension& dimension : map->dimensions) dimension.schedule = threads;
-    }
-  }
-}
-
-void BalanceKernels(Sdfg& sdfg) {
-  for (Node& node : sdfg.body) {
-    Map* map = node.As<Map>();
-    if (map == nullptr || !UsesThreads(node) ||
-        Work(node) < kWorkThatPaysForBalance) {
-      continue;
-    }
-    for (Dimension& dimension : map->dimensions) {
-      if (IsThreaded(dimension.schedule)) {
-        dimension.schedule = Schedule::kBalanced;
-      }
     }
   }
 }

@@ -127,7 +127,8 @@ class GroupPlanner {
     LoopPlan plan = LoopPlan::Run(Add(std::move(nest)));
     if (lanes) {
       plan = VectorLoops(*plan.nest, lanes->iterator, lanes->end, width, 1);
-      if (threads == Schedule::kParallel && Typical(lanes->end) > 2 * kChunk) {
+      if (threads == Schedule::kParallel &&
+          lanes->end.Bounds().max > 2 * kChunk) {
         outer.push_back({"chunk", FloorDiv(lanes->iterator, kChunk), threads});
       }
     }

@@ -73,6 +73,11 @@ double PointCount(const Nest& nest) {
   return count;
 }
 
+bool MayBeLarger(const Nest& nest) {
+  const SymInt points = Product(ExtentsOf(nest.dimensions));
+  return static_cast<double>(points.Bounds().max) > 16 * PointCount(nest);
+}
+
 int64_t Extent(const SearchState& state, const Nest& nest,
                const Dimension& dimension) {
   const int64_t span = TypicalSpan(dimension.iterator, nest.dimensions);

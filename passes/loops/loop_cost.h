@@ -14,6 +14,9 @@ namespace polyloom {
 // The points of the box around the nest's domain.
 double PointCount(const Nest& nest);
 
+// Whether it has many times as many at other sizes.
+bool MayBeLarger(const Nest& nest);
+
 // How many values `dimension` of `nest` takes in one run of `state`.
 int64_t Extent(const SearchState& state, const Nest& nest,
                const Dimension& dimension);

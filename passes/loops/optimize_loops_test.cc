@@ -343,11 +343,16 @@ TEST(OptimizeLoops, KeepsTheOrderOfAStrictSum) {
               Not(HasSubstr("vector")));
 }
 
-TEST(OptimizeLoops, WakesNoThreadForLittleWork) {
-  EXPECT_THAT(Optimized(absl::StrCat(kMatrices, R"(
-    loop i in 0:n step 1 { loop j in 0:n step 1 { a[j, i] = b[j, i] } })"),
-                        100, 11),
+TEST(OptimizeLoops, HasThreadsUnlessTheWorkIsLittleAtAllSizes) {
+  const auto copy = [](std::string_view end) {
+    return Optimized(absl::StrCat(kMatrices, "loop i in 0:", end,
+                                  " step 1 { loop j in 0:", end,
+                                  " step 1 { a[j, i] = b[j, i] } }"),
+                     100, 11);
+  };
+  EXPECT_THAT(copy("min(n, 100)"),
               AllOf(HasSubstr("vector"), Not(HasSubstr("parallel"))));
+  EXPECT_THAT(copy("n"), AllOf(HasSubstr("vector"), HasSubstr("parallel")));
 }
 
 }  // namespace

@@ -30,6 +30,9 @@ constexpr int64_t kMaxTests = 1500;
 // What a plan has to save to replace one that is closer to the source.
 constexpr double kWorthwhile = 0.95;
 
+// What chunks may cost at typical sizes, so that larger ones get threads.
+constexpr double kPriceOfChunks = 1.1;
+
 constexpr int64_t kWantedChunks = 8;
 constexpr int64_t kRowsPerChunk = 8;
 constexpr int64_t kColumnsPerLine = 16;
@@ -88,16 +91,22 @@ class Search {
     if ((best = PlanAsChosen(state, legal))) return best;
 
     bool has_independent_loop = false;
+    std::optional<RatedPlan> for_larger;
     for (const auto& [choice, carries] : legal) {
       if (carries != Carries::kNothing) continue;
       has_independent_loop = true;
-      if (state.may_use_threads) KeepBetter(best, PlanOnThreads(state, choice));
+      if (!state.may_use_threads) continue;
+      KeepBetter(best, PlanOnThreads(state, choice, for_larger));
     }
     if (best) return best;
 
     for (const auto& [choice, carries] : legal) {
       if (best && tests_ > kMaxTests) return best;
       KeepBetter(best, PlanLoop(state, choice, carries));
+    }
+    if (for_larger && best &&
+        for_larger->cycles <= kPriceOfChunks * best->cycles) {
+      return for_larger;
     }
     if (has_independent_loop || tests_ > kMaxTests) return best;
     KeepBetter(best, PlanAroundPivot(state));
@@ -114,6 +123,7 @@ class Search {
     if (!context_.options.chooser || !state.may_use_threads) return {};
     const size_t largest = LargestNest(context_, state);
     if (state.free[largest].size() < 2) return {};
+    std::optional<RatedPlan> unused;
     using Step = std::function<std::optional<RatedPlan>()>;
     std::vector<Candidate<Step>> steps = {
         {"by cost", [] { return std::nullopt; }}};
@@ -122,7 +132,7 @@ class Search {
           DepthOf(context_.nests[largest], choice.fixed.at(largest));
       if (carries == Carries::kNothing) {
         steps.push_back({absl::StrCat(depth, " on threads"),
-                         [&] { return PlanOnThreads(state, choice); }});
+                         [&] { return PlanOnThreads(state, choice, unused); }});
       }
       steps.push_back({absl::StrCat(depth, " in order"),
                        [&] { return PlanLoop(state, choice, carries); }});
@@ -154,9 +164,11 @@ class Search {
   }
 
   // Threads share chunks of the loop, which stays free to go anywhere within
-  // them.
+  // them. If that does not pay at typical sizes, but a single launch may be
+  // larger, the plan competes for `for_larger` instead.
   std::optional<RatedPlan> PlanOnThreads(const SearchState& state,
-                                         const Choice& choice) {
+                                         const Choice& choice,
+                                         std::optional<RatedPlan>& for_larger) {
     const size_t largest = LargestNest(context_, state);
     const Nest& nest = context_.nests[largest];
     const Dimension& dimension = choice.fixed.at(largest);
@@ -186,8 +198,10 @@ class Search {
     if (!rated) return std::nullopt;
     const std::optional<double> shared =
         CyclesOnThreads(context_, state, rated->cycles, state.runs, chunks);
-    if (!shared) return std::nullopt;
-    return RatedPlan{std::move(rated->plan).In({loop}), *shared};
+    rated->plan = std::move(rated->plan).In({loop});
+    if (shared) return RatedPlan{std::move(rated->plan), *shared};
+    if (state.runs == 1 && MayBeLarger(nest)) KeepBetter(for_larger, rated);
+    return std::nullopt;
   }
 
   // The most promising first.
@@ -196,9 +210,13 @@ class Search {
     const auto is_contiguous = [&](const Memlet& memlet) {
       return std::abs(Stride(context_.sdfg, memlet, dimension).value_or(2)) < 2;
     };
-    const int64_t share = CeilQuotient(extent, kWantedChunks);
+    // Only many columns are work for threads, whatever their typical number.
+    const int64_t share = nest.dimensions.size() == 1 && MayBeLarger(nest)
+                              ? kMostColumnsPerChunk
+                              : CeilQuotient(extent, kWantedChunks);
     std::vector<int64_t> sizes;
-    if (std::ranges::all_of(nest.Memlets(), is_contiguous)) {
+    if (nest.dimensions.size() == 1 ||
+        std::ranges::all_of(nest.Memlets(), is_contiguous)) {
       const int64_t size =
           std::min(kMostColumnsPerChunk, RoundUp(share, kColumnsPerLine));
       sizes = {size, 2 * size, RoundUp(size / 4, kColumnsPerLine), 4 * size};

@@ -11,8 +11,8 @@
 namespace polyloom {
 namespace {
 
-// In scalar operations; a few microseconds once they are vectorized.
-constexpr double kWorkThatPaysForThreads = 65536;
+// In scalar operations; about a microsecond once they are vectorized.
+constexpr int64_t kWorkThatPaysForThreads = 65536;
 
 }  // namespace
 
@@ -61,17 +61,19 @@ PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b) {
 }
 
 Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests) {
-  double work = 0;
+  SymInt work = 0;
   for (const Nest& nest : nests) {
-    work += static_cast<double>(TypicalCount(nest.dimensions)) *
-            static_cast<double>(PostOrder(nest.tasklet.value).size() + 1);
+    work = work + Product(ExtentsOf(nest.dimensions)) *
+                      (std::ssize(PostOrder(nest.tasklet.value)) + 1);
   }
   return ParallelIfWorthwhile(work);
 }
 
-Schedule ParallelIfWorthwhile(double scalar_operations) {
-  return scalar_operations >= kWorkThatPaysForThreads ? Schedule::kParallel
-                                                      : Schedule::kSequential;
+Schedule ParallelIfWorthwhile(const SymInt& scalar_operations) {
+  return scalar_operations.valid() &&
+                 scalar_operations.Bounds().max < kWorkThatPaysForThreads
+             ? Schedule::kSequential
+             : Schedule::kParallel;
 }
 
 bool MayReorder(const Nest& nest, FloatMode float_mode) {

@@ -27,9 +27,11 @@ LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
 // The loop over anti-diagonals of two loops that have a value for each nest.
 PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b);
 
-// kParallel if `nests` do enough work to pay for waking threads.
+// kParallel, unless the work is too little for threads at all sizes. Each
+// launch then takes as many threads as its own sizes keep busy, which may be
+// one.
 Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests);
-Schedule ParallelIfWorthwhile(double scalar_operations);
+Schedule ParallelIfWorthwhile(const SymInt& scalar_operations);
 
 // Whether the order of the nest's updates to one element may change.
 bool MayReorder(const Nest& nest, FloatMode float_mode);

@@ -76,7 +76,22 @@ TEST(KernelsTest, SequentialWorkStartsNoTeam) {
       }
     })");
   EXPECT_TRUE(MatchesInterpreter(sdfg));
-  EXPECT_THAT(SourceOf(sdfg), HasSubstr("{pl_execute, 0, false}"));
+  EXPECT_THAT(SourceOf(sdfg),
+              HasSubstr("  return false;\n}\n\nstatic const pl_program"));
+}
+
+TEST(KernelsTest, EachLaunchIsJudgedByItsOwnWork) {
+  const Sdfg sdfg = Parse(R"(
+    symbol n in [1, inf] typical 2
+    inout x: int32[n, 32]
+    loop t in 0:900 {
+      map i in 0:n parallel, j in 0:4, l in 0:8 vector {
+        x[i, 8*j + l] = -x[i, 8*j + l]
+      }
+    })");
+  EXPECT_TRUE(MatchesInterpreter(sdfg));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr(", n, 12 * n, false);"));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("return pl_pays_to_share(12 * n) ||"));
 }
 
 TEST(KernelsTest, TheTeamGoesThroughControlFlow) {
@@ -141,7 +156,7 @@ TEST(KernelsTest, LargeLocalsAreInTheArenaOfTheirThread) {
       }
     })");
   EXPECT_TRUE(MatchesInterpreter(sdfg));
-  EXPECT_THAT(SourceOf(sdfg), HasSubstr("{pl_execute, 16000000, true}"));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_wants_team, 16000000}"));
   EXPECT_THAT(SourceOf(sdfg), HasSubstr("int32_t small[3]"));
 }
 

@@ -34,7 +34,8 @@ absl::StatusOr<cuda::Generated> PrintCuda(const Sdfg& sdfg,
 std::string BuildC(const std::string& source) {
   const auto binary = BuildSharedLibrary(
       "#pragma clang diagnostic error \"-Wall\"\n"
-      "#pragma clang diagnostic error \"-Wextra\"\n" +
+      "#pragma clang diagnostic error \"-Wextra\"\n"
+      "#define PL_LEAST_SHARE 1\n" +
       source);
   CHECK_OK(binary);
   return *binary;

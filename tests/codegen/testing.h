@@ -39,7 +39,8 @@ int CountOf(std::string_view part, std::string_view text);
 
 polyloom_tensor TensorOf(Array& array);
 
-// A graph's library, with a model that runs on three threads.
+// A graph's library, with a model that runs even small kernels on three
+// threads.
 class TestLibrary {
  public:
   explicit TestLibrary(const Sdfg& sdfg, const TestOptions& options = {});

@@ -28,7 +28,7 @@ def call(case, sanitizers, edit=str):
     source = Path("model.c")
     source.write_text(edit(source.read_text()))
     caller = runfiles.path("tests/cpus/call_library.c")
-    clang = [os.environ["CC"], "-O1", "-march=native"]
+    clang = [os.environ["CC"], "-O1", "-march=native", "-DPL_LEAST_SHARE=1"]
     clang += [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
     clang += [f"-Wl,-rpath,{LIBRARIES}"]
     library = ["-shared", "-fPIC", "-lm", "-o", testing.LIBRARY]

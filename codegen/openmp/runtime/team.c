@@ -29,6 +29,14 @@ enum {
   PL_SHARES_IN_REACH = 8
 };
 
+// In instructions. A smaller share takes less time than to hand it out and to
+// wait for it. Tests define a smaller one, to put small kernels on threads.
+#ifndef PL_LEAST_SHARE
+#define PL_LEAST_SHARE 4096
+#endif
+// In a kernel this long, cores that differ in speed drift apart.
+#define PL_UNEVEN_WORK 65536
+
 enum { PL_ABSENT, PL_AWAKE, PL_ASLEEP, PL_ENDED };
 
 // Two cache lines, since CPUs fetch them in pairs.
@@ -74,8 +82,8 @@ typedef struct pl_team {
 // What a printed graph asks for.
 typedef struct pl_program {
   void (*execute)(pl_team* team, const void* call);
+  bool (*wants_team)(const void* call);
   int64_t local_bytes;
-  bool shares_work;
 } pl_program;
 
 // All generated files of a program or library have these in common. The number
@@ -183,17 +191,24 @@ static void pl_serve(pl_team* team, int32_t thread, int64_t seconds) {
   }
 }
 
-// Runs `count` iterations of a kernel. Without a team, the caller does it all.
+__attribute__((unused)) static inline bool pl_pays_to_share(int64_t work) {
+  return work >= 2 * PL_LEAST_SHARE;
+}
+
+// Runs `count` iterations of a kernel, which take about `work` instructions in
+// all, on as many threads as that keeps busy.
 __attribute__((noinline, unused)) static void pl_share(
     pl_team* team, const void* call, pl_task* task, const int64_t* values,
-    int64_t count, bool is_balanced) {
+    int64_t count, int64_t work, bool is_balanced) {
   if (count <= 0) return;
   pl_part part = {call, values, team ? team->locals : 0, 0, 0, count};
-  if (!team || team->threads == 1 || count == 1) {
+  if (!team || team->threads == 1 || count == 1 || !pl_pays_to_share(work)) {
     task(&part);
     return;
   }
-  const int32_t shares = count < team->threads ? (int32_t)count : team->threads;
+  int32_t shares = count < team->threads ? (int32_t)count : team->threads;
+  if (work / PL_LEAST_SHARE < shares) shares = (int32_t)(work / PL_LEAST_SHARE);
+  is_balanced = is_balanced || work >= PL_UNEVEN_WORK;
   team->task = task;
   team->values = values;
   team->count = count;
@@ -376,7 +391,8 @@ static void pl_run_with_own_workers(pl_team* team) {
 // nothing runs, and the result is false.
 static bool pl_lead(const pl_program* program, const void* call,
                     int32_t threads, bool borrows) {
-  if (!program->shares_work || (pl_omp_in_parallel && pl_omp_in_parallel())) {
+  if (!program->wants_team(call) ||
+      (pl_omp_in_parallel && pl_omp_in_parallel())) {
     threads = 1;
   }
   if (threads == 0 && pl_omp_max_threads) threads = pl_omp_max_threads();
