@@ -62,7 +62,11 @@ cc_library(
     name = "work",
     srcs = ["work.cc"],
     hdrs = ["work.h"],
-    deps = [":sdfg"],
+    deps = [
+        ":call_contract",
+        ":sdfg",
+        "@abseil-cpp//absl/strings",
+    ],
 )
 
 cc_test(

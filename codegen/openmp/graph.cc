@@ -10,6 +10,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "codegen/c/function.h"
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
@@ -132,11 +133,35 @@ class GraphPrinter {
   // The work that the team may share, for the launch of `node`.
   c::Code PrintWork(const Node& node) {
     if (SharedDimensions(node).empty()) return {"0"};
-    const SymInt work = Work(sdfg_, node);
-    const SymInt ahead = Substitute(work, assumed_);
-    shared_work_.insert(ahead.valid() ? c::PrintIndex(judge_, ahead).text
-                                      : "PL_UNEVEN_WORK");
-    return c::PrintIndex(leader_, work);
+    const auto [parts, total] = EstimateWork(sdfg_, node);
+    if (total.AsConstant()) {
+      shared_work_.insert(total.ToString());
+      return {total.ToString()};
+    }
+    c::Function estimate(sdfg_, leader_.prelude(), {.anonymous = true});
+    for (const auto& [symbol, value] : parts) {
+      c::DeclareSymbol(estimate, symbol, c::PrintIndex(estimate, value));
+    }
+    estimate.out().Line("return ", c::PrintIndex(estimate, total), ";");
+    std::vector<std::string> parameters;
+    std::vector<c::Code> actual;
+    std::vector<c::Code> assumed;
+    for (const Symbol& symbol : estimate.free_symbols()) {
+      parameters.push_back("int64_t " + estimate.NameOf(symbol));
+      actual.push_back(c::PrintIndex(leader_, symbol));
+      assumed.push_back(c::PrintIndex(judge_, Substitute(symbol, assumed_)));
+    }
+    const std::string text =
+        absl::StrCat("(", absl::StrJoin(parameters, ", "), ") {\n",
+                     estimate.out().text(), "}\n\n");
+    const auto [entry, is_new] = estimates_.try_emplace(
+        text,
+        absl::StrCat("pl_estimate", options_.suffix, "_", estimates_.size()));
+    if (is_new) {
+      absl::StrAppend(&text_.program, "static int64_t ", entry->second, text);
+    }
+    shared_work_.insert(c::Call(entry->second, assumed).text);
+    return c::Call(entry->second, actual);
   }
 
   // The name of the function for `node`, whose anonymous text is `text`.
@@ -261,6 +286,8 @@ class GraphPrinter {
   int64_t local_bytes_ = 0;
   // The name of each kernel, by its anonymous text.
   absl::flat_hash_map<std::string, std::string> names_;
+  // The same for the functions that estimate a kernel's work.
+  absl::flat_hash_map<std::string, std::string> estimates_;
 };
 
 }  // namespace

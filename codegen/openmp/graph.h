@@ -34,7 +34,7 @@ struct GraphText {
 
 // Each top-level node is a kernel, and kernels that differ only in names are
 // printed once. The team shares the leading parallel dimensions of a kernel's
-// map, if the launch has the Work() for it; any other kernel runs on the
+// map, if the launch has the work for it; any other kernel runs on the
 // caller's thread. A loop or branch around shared kernels is not a kernel
 // itself: the caller goes through it.
 GraphText PrintGraph(const Sdfg& sdfg, const library::WeightsFile& weights,

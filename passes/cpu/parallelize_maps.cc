@@ -58,7 +58,8 @@ void ParallelizeMaps(Sdfg& sdfg) {
   for (Node& node : sdfg.body) {
     Map* map = node.As<Map>();
     if (map == nullptr || AsNest(node) || IsScheduled(node)) continue;
-    const Schedule threads = ParallelIfWorthwhile(Work(sdfg, node));
+    const Schedule threads =
+        ParallelIfWorthwhile(EstimateWork(sdfg, node).total);
     SinkBelowLets(*map);
     if (!ReducesAcrossIterations(sdfg, node)) {
       for (Dimension& dimension : map->dimensions) dimension.schedule = threads;

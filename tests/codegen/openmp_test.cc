@@ -90,8 +90,10 @@ TEST(KernelsTest, EachLaunchIsJudgedByItsOwnWork) {
       }
     })");
   EXPECT_TRUE(MatchesInterpreter(sdfg));
-  EXPECT_THAT(SourceOf(sdfg), HasSubstr(", n, 12 * n, false);"));
-  EXPECT_THAT(SourceOf(sdfg), HasSubstr("return pl_pays_to_share(12 * n) ||"));
+  const std::string source = SourceOf(sdfg);
+  EXPECT_THAT(source, testing::ContainsRegex(R"(return 12 \* \w+;)"));
+  EXPECT_THAT(source, HasSubstr(", n, pl_estimate_0(n), false);"));
+  EXPECT_THAT(source, HasSubstr("return pl_pays_to_share(pl_estimate_0(n))"));
 }
 
 TEST(KernelsTest, TheTeamGoesThroughControlFlow) {
