@@ -23,6 +23,8 @@
 #include "compiler/native/host_cpu.h"
 #include "frontends/c/find_regions.h"
 #include "frontends/c/syntax/parse.h"
+#include "passes/gpu/coverage.h"
+#include "passes/gpu/lower_to_threads.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -171,8 +173,9 @@ absl::StatusOr<RewrittenSource> RewriteForGpu(const std::string& path,
       printing, {UnusedPrefix(analysis.text), DefinedMacros(options.flags)});
   RewrittenSource source =
       AddCalls(analysis, options, [&](const Region& region, Sdfg optimized) {
-        return splice.Add(region.sdfg, std::move(optimized), region.contract,
-                          region.arguments);
+        gpu::LowerToThreads(optimized);
+        return splice.Add(std::move(optimized), gpu::FindCoverage(region.sdfg),
+                          region.contract, region.arguments);
       });
   if (options.separate_cuda) {
     source.cuda = splice.Standalone();

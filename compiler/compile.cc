@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "codegen/cuda/generate.h"
+#include "codegen/library/faults.h"
 #include "codegen/openmp/generate.h"
 #include "codegen/openmp/units.h"
 #include "compiler/cpu_target.h"
@@ -13,6 +14,7 @@
 #include "compiler/cuda/vendor.h"
 #include "compiler/native/build_library.h"
 #include "compiler/pipeline.h"
+#include "passes/gpu/lower_to_threads.h"
 #include "sdfg/support/status.h"
 #include "sdfg/validate/validate.h"
 
@@ -33,8 +35,10 @@ absl::StatusOr<library::Source> CompileToC(Sdfg sdfg,
 absl::StatusOr<cuda::Generated> CompileToCuda(Sdfg sdfg,
                                               const CompileOptions& options) {
   ASSIGN_OR_RETURN(const cuda::Options printing, CudaOptionsOf(options));
-  ASSIGN_OR_RETURN(const Sdfg optimized, Optimize(std::move(sdfg), options));
+  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(std::move(sdfg), options));
   options.progress("printing CUDA");
+  library::EndLoopsAtFaults(optimized, library::Device::kGpu);
+  gpu::LowerToThreads(optimized);
   return cuda::Generate(optimized, printing);
 }
 

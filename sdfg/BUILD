@@ -49,6 +49,12 @@ cc_library(
 )
 
 cc_library(
+    name = "coverage",
+    hdrs = ["coverage.h"],
+    deps = ["//sdfg/symbolic"],
+)
+
+cc_library(
     name = "masked",
     srcs = ["masked.cc"],
     hdrs = ["masked.h"],

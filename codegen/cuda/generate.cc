@@ -10,7 +10,6 @@
 #include "codegen/cuda/host.h"
 #include "codegen/cuda/model_c.h"
 #include "codegen/cuda/module.h"
-#include "codegen/library/faults.h"
 #include "codegen/library/signature.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -47,9 +46,7 @@ std::string Generated::WithImage(const Image& image) const {
   return PrintImage(image, "pl_") + host;
 }
 
-absl::StatusOr<Generated> Generate(const Sdfg& mapped, const Options& options) {
-  Sdfg sdfg = mapped;
-  library::EndLoopsAtFaults(sdfg, library::Device::kGpu);
+absl::StatusOr<Generated> Generate(const Sdfg& sdfg, const Options& options) {
   library::WeightsFile weights(sdfg);
   c::Prelude prelude;
   Module module(options, library::PrefixOf(options.name) + "_");

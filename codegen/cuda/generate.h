@@ -23,10 +23,10 @@ struct Generated {
   std::string WithImage(const Image& image) const;
 };
 
-// Prints a valid graph that has been mapped to a GPU, as docs/ir.md describes.
+// Prints a graph that has been mapped to a GPU and lowered to its threads.
 // Fails if a temporary has no place in the arena, or a kernel is beyond the
 // GPU's limits.
-absl::StatusOr<Generated> Generate(const Sdfg& mapped,
+absl::StatusOr<Generated> Generate(const Sdfg& sdfg,
                                    const Options& options = {});
 
 }  // namespace polyloom::cuda

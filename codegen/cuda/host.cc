@@ -11,7 +11,7 @@
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
 #include "codegen/c/tasklet.h"
-#include "codegen/cuda/lower.h"
+#include "codegen/cuda/kernel.h"
 #include "codegen/cuda/vendor_call.h"
 #include "codegen/library/execute.h"
 #include "sdfg/support/status.h"
@@ -146,10 +146,9 @@ class HostPrinter {
 
 }  // namespace
 
-absl::StatusOr<HostFunction> PrintHost(Sdfg sdfg, std::string_view name,
+absl::StatusOr<HostFunction> PrintHost(const Sdfg& sdfg, std::string_view name,
                                        const library::WeightsFile& weights,
                                        c::Prelude& prelude, Module& module) {
-  Lower(sdfg);
   return HostPrinter(sdfg, prelude, module).Print(name, weights);
 }
 

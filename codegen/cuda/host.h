@@ -19,11 +19,11 @@ struct HostFunction {
 };
 
 // Prints the C function `name`, which takes a `pl_call*` and launches the work
-// of a valid graph, and adds its kernels to `module`.
+// of a lowered graph, and adds its kernels to `module`.
 //
 // The host runs the lets outside maps, and the loops and branches that have a
 // kernel or a library node inside. Any other node becomes a kernel.
-absl::StatusOr<HostFunction> PrintHost(Sdfg sdfg, std::string_view name,
+absl::StatusOr<HostFunction> PrintHost(const Sdfg& sdfg, std::string_view name,
                                        const library::WeightsFile& weights,
                                        c::Prelude& prelude, Module& module);
 

@@ -14,7 +14,6 @@
 #include "absl/strings/str_join.h"
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
-#include "codegen/cuda/lower.h"
 #include "codegen/cuda/warp.h"
 #include "sdfg/traverse.h"
 
@@ -22,6 +21,12 @@ namespace polyloom::cuda {
 namespace {
 
 constexpr int64_t kAlignment = 16;
+
+bool StartsWith(const Node& node, Schedule schedule) {
+  const Map* map = node.As<Map>();
+  return map != nullptr && !map->dimensions.empty() &&
+         map->dimensions.front().schedule == schedule;
+}
 
 int64_t BytesOf(const Container& local) {
   return RoundUp(local.ByteCount().AsConstant().value_or(0), kAlignment);
@@ -160,6 +165,18 @@ class KernelPrinter : public c::StatementPrinter {
 };
 
 }  // namespace
+
+bool IsKernel(const Node& node) { return StartsWith(node, Schedule::kGrid); }
+
+bool IsThreadMap(const Node& node) {
+  return StartsWith(node, Schedule::kWarp) ||
+         StartsWith(node, Schedule::kThread);
+}
+
+bool IsPrivate(const Container& container) {
+  return container.role == Role::kLocal &&
+         container.layout.storage != Storage::kShared;
+}
 
 KernelShape ShapeOf(const Sdfg& sdfg, const Node& node) {
   KernelShape shape;

@@ -9,6 +9,13 @@
 
 namespace polyloom::cuda {
 
+// Whether `node` is a map over a grid.
+bool IsKernel(const Node& node);
+// Whether `node` is a map over the threads of a block.
+bool IsThreadMap(const Node& node);
+// Whether no other thread sees `container`.
+bool IsPrivate(const Container& container);
+
 // What a launch needs, and what the hardware limits.
 struct KernelShape {
   SymInt blocks = 1;

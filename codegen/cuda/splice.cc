@@ -9,7 +9,6 @@
 #include "absl/strings/str_join.h"
 #include "codegen/c/code.h"
 #include "codegen/c/escape.h"
-#include "codegen/cuda/coverage.h"
 #include "codegen/cuda/host.h"
 #include "codegen/cuda/region_c.h"
 #include "codegen/library/signature.h"
@@ -36,15 +35,15 @@ std::string PrintAny(const std::vector<Predicate>& predicates, const Sdfg& sdfg,
   return alternatives.empty() ? "false" : absl::StrJoin(alternatives, " || ");
 }
 
-void PrintCoverages(const Sdfg& source, const Sdfg& bound, c::Prelude& prelude,
-                    c::Writer& out) {
-  const std::vector<ContainerId> inputs = source.Inputs();
+void PrintCoverages(absl::Span<const Coverage> coverages, const Sdfg& bound,
+                    c::Prelude& prelude, c::Writer& out) {
+  const std::vector<ContainerId> inputs = bound.Inputs();
   out.Line("const pl_coverage coverages[] = {");
-  for (size_t i = 0; const Coverage& coverage : FindCoverage(source)) {
+  for (size_t i = 0; const Coverage& coverage : coverages) {
     out.Line("    {", PrintAny(coverage.is_accessed, bound, prelude), ",");
     out.Line("     ", PrintAny(coverage.is_written, bound, prelude), ",");
     out.Line("     ", PrintAny(coverage.is_written_first, bound, prelude), ", ",
-             ByteSize(source[inputs[i++]].dtype), "},");
+             ByteSize(bound[inputs[i++]].dtype), "},");
   }
   out.Line("    {false, false, false, 0}};");
 }
@@ -58,18 +57,18 @@ Splice::Splice(const Options& options, library::FileScope scope)
       module_(options, public_prefix_) {}
 
 absl::StatusOr<std::string> Splice::Add(
-    const Sdfg& source, Sdfg mapped, const CallContract& contract,
-    absl::Span<const std::string> arguments) {
-  RETURN_IF_ERROR(library::BindToContract(mapped, contract));
+    Sdfg lowered, absl::Span<const Coverage> coverages,
+    const CallContract& contract, absl::Span<const std::string> arguments) {
+  RETURN_IF_ERROR(library::BindToContract(lowered, contract));
   const std::string execute = absl::StrCat("pl_execute_", routines_.size());
   ASSIGN_OR_RETURN(HostFunction host,
-                   PrintHost(mapped, execute, library::WeightsFile(mapped),
+                   PrintHost(lowered, execute, library::WeightsFile(lowered),
                              prelude_, module_));
   c::Writer body(1);
   const std::string parameters =
-      library::PrintChecks(mapped, contract, /*least_work=*/1, prelude_, body);
-  PrintCoverages(source, mapped, prelude_, body);
-  body.Line("return ok && pl_offload(", execute, ", ", mapped.Inputs().size(),
+      library::PrintChecks(lowered, contract, /*least_work=*/1, prelude_, body);
+  PrintCoverages(coverages, lowered, prelude_, body);
+  body.Line("return ok && pl_offload(", execute, ", ", lowered.Inputs().size(),
             ", spans, coverages, symbols, arena);");
   const std::string name =
       absl::StrCat(public_prefix_, "run_", routines_.size());

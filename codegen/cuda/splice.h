@@ -12,6 +12,7 @@
 #include "codegen/cuda/options.h"
 #include "codegen/library/routine.h"
 #include "sdfg/call_contract.h"
+#include "sdfg/coverage.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::cuda {
@@ -22,10 +23,11 @@ class Splice {
  public:
   Splice(const Options& options, library::FileScope scope);
 
-  // Adds `mapped`, which computes what `source` does. Returns a C expression
-  // that, with `arguments` as those of the contract, either runs it and is
-  // true, or does nothing and is false.
-  absl::StatusOr<std::string> Add(const Sdfg& source, Sdfg mapped,
+  // Adds a lowered graph, with a coverage for each of its inputs. Returns a C
+  // expression that, with `arguments` as those of the contract, either runs it
+  // and is true, or does nothing and is false.
+  absl::StatusOr<std::string> Add(Sdfg lowered,
+                                  absl::Span<const Coverage> coverages,
                                   const CallContract& contract,
                                   absl::Span<const std::string> arguments);
 

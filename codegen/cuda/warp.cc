@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "codegen/c/index.h"
 #include "codegen/c/tasklet.h"
-#include "codegen/cuda/lower.h"
+#include "codegen/cuda/kernel.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::cuda {

@@ -19,6 +19,7 @@ cc_library(
         "//compiler/cuda",
         "//compiler/native:build_library",
         "//compiler/native:shared_library",
+        "//passes/gpu",
         "//sdfg",
         "//sdfg/interpreter",
         "//sdfg/interpreter:testing",

@@ -12,9 +12,11 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_split.h"
 #include "codegen/cuda/generate.h"
+#include "codegen/library/faults.h"
 #include "codegen/openmp/generate.h"
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/native/build_library.h"
+#include "passes/gpu/lower_to_threads.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/interpreter/testing.h"
 #include "sdfg/io/text_parser.h"
@@ -24,8 +26,10 @@
 namespace polyloom {
 namespace {
 
-absl::StatusOr<cuda::Generated> PrintCuda(const Sdfg& sdfg,
+absl::StatusOr<cuda::Generated> PrintCuda(Sdfg sdfg,
                                           const TestOptions& options) {
+  library::EndLoopsAtFaults(sdfg, library::Device::kGpu);
+  gpu::LowerToThreads(sdfg);
   return cuda::Generate(sdfg, {.name = options.name,
                                .strict = options.strict,
                                .most_blocks = options.most_blocks});

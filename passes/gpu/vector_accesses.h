@@ -1,9 +1,9 @@
-#ifndef POLYLOOM_CODEGEN_CUDA_VECTOR_ACCESSES_H_
-#define POLYLOOM_CODEGEN_CUDA_VECTOR_ACCESSES_H_
+#ifndef POLYLOOM_PASSES_GPU_VECTOR_ACCESSES_H_
+#define POLYLOOM_PASSES_GPU_VECTOR_ACCESSES_H_
 
 #include "sdfg/sdfg.h"
 
-namespace polyloom::cuda {
+namespace polyloom::gpu {
 
 // A GPU's thread computes on scalars, but loads and stores up to 16 bytes at
 // once. So each map with just a vector dimension becomes: wide loads into new
@@ -14,6 +14,6 @@ namespace polyloom::cuda {
 // what it did.
 void StageVectorAccesses(Sdfg& sdfg);
 
-}  // namespace polyloom::cuda
+}  // namespace polyloom::gpu
 
-#endif  // POLYLOOM_CODEGEN_CUDA_VECTOR_ACCESSES_H_
+#endif  // POLYLOOM_PASSES_GPU_VECTOR_ACCESSES_H_

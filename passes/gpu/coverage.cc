@@ -1,4 +1,4 @@
-#include "codegen/cuda/coverage.h"
+#include "passes/gpu/coverage.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 #include "sdfg/traverse.h"
 
-namespace polyloom::cuda {
+namespace polyloom::gpu {
 namespace {
 
 class CoverageFinder {
@@ -140,4 +140,4 @@ std::vector<Coverage> FindCoverage(const Sdfg& sdfg) {
   return coverages;
 }
 
-}  // namespace polyloom::cuda
+}  // namespace polyloom::gpu

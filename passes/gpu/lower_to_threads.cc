@@ -1,14 +1,15 @@
-#include "codegen/cuda/lower.h"
+#include "passes/gpu/lower_to_threads.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
-#include "codegen/cuda/vector_accesses.h"
+#include "passes/gpu/kernel.h"
+#include "passes/gpu/vector_accesses.h"
 #include "sdfg/traverse.h"
 
-namespace polyloom::cuda {
+namespace polyloom::gpu {
 namespace {
 
 enum class Level : uint8_t { kGrid, kThreads, kVector, kSerial };
@@ -25,12 +26,6 @@ Level LevelOf(const Dimension& dimension) {
     default:
       return Level::kSerial;
   }
-}
-
-bool StartsAt(const Node& node, Level level) {
-  const Map* map = node.As<Map>();
-  return map != nullptr && !map->dimensions.empty() &&
-         LevelOf(map->dimensions.front()) == level;
 }
 
 // Moves the dimensions behind the first level into a map of their own.
@@ -105,16 +100,7 @@ void StoreFaults(const Sdfg& sdfg, Node& node) {
 
 }  // namespace
 
-bool IsKernel(const Node& node) { return StartsAt(node, Level::kGrid); }
-
-bool IsThreadMap(const Node& node) { return StartsAt(node, Level::kThreads); }
-
-bool IsPrivate(const Container& container) {
-  return container.role == Role::kLocal &&
-         container.layout.storage != Storage::kShared;
-}
-
-void Lower(Sdfg& sdfg) {
+void LowerToThreads(Sdfg& sdfg) {
   SerializeOutsideKernels(sdfg, sdfg.body);
   SlicePerThreadLocals(sdfg);
   for (Node& node : sdfg.body) EditEachNode(node, SplitOffInnerLevels);
@@ -124,4 +110,4 @@ void Lower(Sdfg& sdfg) {
   }
 }
 
-}  // namespace polyloom::cuda
+}  // namespace polyloom::gpu

@@ -1,4 +1,4 @@
-#include "codegen/cuda/vector_accesses.h"
+#include "passes/gpu/vector_accesses.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 #include "sdfg/traverse.h"
 
-namespace polyloom::cuda {
+namespace polyloom::gpu {
 namespace {
 
 // The most that one instruction moves, and the alignment of all containers.
@@ -201,4 +201,4 @@ void StageIn(Sdfg& sdfg, Body& body) {
 
 void StageVectorAccesses(Sdfg& sdfg) { StageIn(sdfg, sdfg.body); }
 
-}  // namespace polyloom::cuda
+}  // namespace polyloom::gpu
