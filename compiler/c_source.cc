@@ -58,7 +58,9 @@ absl::StatusOr<Analysis> Analyze(const std::string& path,
   }
   auto [regions, remarks, left] =
       c_frontend::FindRegions(*file, options.least_work);
-  for (const std::string& remark : remarks) options.remark(remark);
+  for (const std::string& remark : remarks) {
+    options.compile.remark({.text = Say(remark)});
+  }
   if (options.left) std::ranges::for_each(left, options.left);
   return Analysis{std::move(file->text), std::move(regions)};
 }
@@ -94,9 +96,7 @@ using AddRoutine =
 absl::StatusOr<std::string> AddRegion(Region& region,
                                       const CSourceOptions& options,
                                       AddRoutine add) {
-  CompileOptions compile = options.compile;
-  compile.remark = options.remark;
-  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(region.sdfg, compile));
+  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(region.sdfg, options.compile));
   ASSIGN_OR_RETURN(std::string call, add(region, std::move(optimized)));
   region.premises.push_back(std::move(call));
   return absl::StrJoin(region.premises, " && ");
@@ -111,7 +111,8 @@ RewrittenSource AddCalls(Analysis& analysis, const CSourceOptions& options,
   for (Region& region : analysis.regions) {
     const absl::StatusOr<std::string> ran = AddRegion(region, options, add);
     if (!ran.ok()) {
-      options.remark(At(region.location.ToString(), ran.status()).message());
+      options.compile.remark(
+          {.location = region.location, .text = Say(ran.status().message())});
       if (options.left) {
         options.left({region.location, std::string(ran.status().message())});
       }

@@ -40,8 +40,6 @@ struct CSourceOptions {
   // A region that runs fewer assignments than this runs as it was written.
   // On a GPU, only if that is known before it runs.
   int64_t least_work = 256;
-  // Told of each loop that stays as it is: "file:line: reason".
-  std::function<void(std::string_view)> remark = [](std::string_view) {};
   // If set, told of each region once it has its generated version, and of each
   // loop that gets none.
   std::function<void(const c_frontend::Region&)> taken;

@@ -86,7 +86,7 @@ absl::StatusOr<std::string> FindCause(
     const Sdfg& sdfg, CompileOptions options,
     absl::FunctionRef<bool(const Sdfg&)> passes) {
   std::vector<std::pair<std::string, Sdfg>> stages;
-  options.remark = [](std::string_view) {};
+  options.remark = [](const Remark&) {};
   options.observe = [&](std::string_view stage, const Sdfg& graph) {
     if (!stage.empty()) stages.emplace_back(stage, graph);
   };

@@ -106,15 +106,17 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
                ? IsInstalled(library)
                : options.vendor_libraries == VendorLibraries::kOn;
   };
-  return RunPipeline(std::move(sdfg), {.optimize = options.optimize,
-                                       .float_mode = options.float_mode,
-                                       .target = target,
-                                       .gpu = gpu,
-                                       .vendor = {.may_use = may_use},
-                                       .chooser = options.chooser,
-                                       .progress = options.progress,
-                                       .remark = options.remark,
-                                       .observe = options.observe});
+  return RunPipeline(std::move(sdfg),
+                     {.optimize = options.optimize,
+                      .float_mode = options.float_mode,
+                      .target = target,
+                      .gpu = gpu,
+                      .vendor = {.may_use = may_use},
+                      .chooser = options.chooser,
+                      .progress = options.progress,
+                      .remark = options.remark,
+                      .wants_all_remarks = options.wants_all_remarks,
+                      .observe = options.observe});
 }
 
 absl::StatusOr<library::Source> CompileToSource(Sdfg sdfg,

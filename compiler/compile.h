@@ -15,6 +15,7 @@
 #include "compiler/native/host_cpu.h"
 #include "passes/choices.h"
 #include "passes/float_mode.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -53,8 +54,9 @@ struct CompileOptions {
   std::function<void(std::string_view stage)> progress = [](std::string_view) {
   };
   // Told of each part of the program that stays slow, and why.
-  std::function<void(std::string_view message)> remark = [](std::string_view) {
-  };
+  RemarkHandler remark = [](const Remark&) {};
+  // Whether it is also told of all that the passes do and miss.
+  bool wants_all_remarks = false;
   // Shown the graph as it comes in, with no stage, and after each one, if set.
   std::function<void(std::string_view stage, const Sdfg&)> observe;
 };

@@ -5,7 +5,6 @@
 #include <type_traits>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "passes/algorithms/tile_attention.h"
 #include "passes/algorithms/winograd.h"
 #include "passes/contraction/choose_layouts.h"
@@ -202,16 +201,11 @@ std::vector<Stage> FinalStages() {
 }  // namespace
 
 absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
-  const ScheduleOptions schedule{
-      options.target, options.float_mode,
-      [&](const SourceLocation& location, const absl::Status& reason) {
-        if (!options.remark) return;
-        options.remark(absl::StrCat(
-            location.ToString(), ": not fully optimized: ", reason.message()));
-      },
-      options.chooser};
+  const Remarks remarks(options.remark, options.wants_all_remarks);
+  const ScheduleOptions schedule{options.target, options.float_mode, remarks,
+                                 options.chooser};
   const gpu::Options mapping{options.gpu.value_or(GpuTarget()),
-                             options.float_mode, schedule.refused};
+                             options.float_mode, remarks};
   if (options.observe) options.observe("", sdfg);
   for (const std::vector<Stage>& stages :
        {GraphStages(options),
@@ -222,6 +216,7 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
       if (options.progress) options.progress(stage.name);
       RETURN_IF_ERROR(At(stage.name, stage.run(sdfg)));
       ThrowIfCancelled();
+      remarks.Flush();
       if (options.observe) options.observe(stage.name, sdfg);
     }
   }

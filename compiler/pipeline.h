@@ -9,6 +9,7 @@
 #include "passes/choices.h"
 #include "passes/float_mode.h"
 #include "passes/gpu/vendor_calls.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 #include "targets/cpu.h"
 #include "targets/gpu.h"
@@ -30,7 +31,9 @@ struct PipelineOptions {
   // Told of each stage as it starts, if set.
   std::function<void(std::string_view stage)> progress;
   // Told of each part of the program that stays slow, and why, if set.
-  std::function<void(std::string_view message)> remark;
+  RemarkHandler remark;
+  // Whether it is also told of all that the passes do and miss.
+  bool wants_all_remarks = false;
   // Shown the graph as it comes in, with no stage, and after each one, if set.
   std::function<void(std::string_view stage, const Sdfg&)> observe;
 };

@@ -26,6 +26,7 @@ cc_library(
     testonly = True,
     hdrs = ["testing.h"],
     deps = [
+        ":remarks",
         "//sdfg/interpreter",
         "//sdfg/interpreter:testing",
         "//sdfg/io:text",
@@ -41,9 +42,20 @@ cc_library(
     deps = [
         ":choices",
         ":float_mode",
-        "//sdfg",
+        ":remarks",
         "//targets:cpu",
+    ],
+)
+
+cc_library(
+    name = "remarks",
+    srcs = ["remarks.cc"],
+    hdrs = ["remarks.h"],
+    deps = [
+        "//sdfg",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
     ],
 )
 

@@ -1,12 +1,9 @@
 #ifndef POLYLOOM_PASSES_OPTIONS_H_
 #define POLYLOOM_PASSES_OPTIONS_H_
 
-#include <functional>
-
-#include "absl/status/status.h"
 #include "passes/choices.h"
 #include "passes/float_mode.h"
-#include "sdfg/node.h"
+#include "passes/remarks.h"
 #include "targets/cpu.h"
 
 namespace polyloom {
@@ -14,9 +11,7 @@ namespace polyloom {
 struct ScheduleOptions {
   Target target;
   FloatMode float_mode = FloatMode::kRelaxed;
-  // Told why the nest at a location did not get the schedule meant for it.
-  std::function<void(const SourceLocation&, const absl::Status&)> refused =
-      [](const SourceLocation&, const absl::Status&) {};
+  Remarks remarks;
   Chooser chooser;
 };
 

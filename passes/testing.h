@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/log/check.h"
+#include "passes/remarks.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/interpreter/testing.h"
 #include "sdfg/io/text.h"
@@ -19,6 +20,19 @@ inline Sdfg Parse(std::string_view text) {
   absl::StatusOr<Sdfg> sdfg = ParseText(text);
   CHECK_OK(sdfg);
   return *std::move(sdfg);
+}
+
+// A sink that fails the test if a pass gives up.
+inline Remarks NoRefusals() {
+  return Remarks(
+      [](const Remark& remark) { ADD_FAILURE() << remark.ToString(); });
+}
+
+// A sink that appends each refusal to `lines`, or else each remark.
+inline Remarks Into(std::vector<std::string>& lines, bool wants_all = false) {
+  return Remarks(
+      [&](const Remark& remark) { lines.push_back(remark.ToString()); },
+      wants_all);
 }
 
 // The outputs on seeded inputs, followed by the inputs as they are left.
@@ -38,10 +52,17 @@ template <typename Pass>
 std::string After(Pass pass, std::string_view text, double tolerance = 0) {
   Sdfg sdfg = Parse(text);
   const std::vector<Array> expected = Results(sdfg);
-  if constexpr (std::is_void_v<decltype(pass(sdfg))>) {
-    pass(sdfg);
+  const auto run = [&] {
+    if constexpr (std::is_invocable_v<Pass, Sdfg&>) {
+      return pass(sdfg);
+    } else {
+      return pass(sdfg, Remarks());
+    }
+  };
+  if constexpr (std::is_void_v<decltype(run())>) {
+    run();
   } else {
-    EXPECT_OK(pass(sdfg));
+    EXPECT_OK(run());
   }
   EXPECT_TRUE(AllClose(Results(sdfg), expected, tolerance)) << ToText(sdfg);
   return ToText(sdfg);

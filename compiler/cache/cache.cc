@@ -28,6 +28,11 @@
 #include "sdfg/support/status.h"
 
 namespace polyloom {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceLocation, file, line, label)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Phrase, text, places, is_access)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Remark, topic, outcome, location, text, runs)
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -37,7 +42,7 @@ constexpr uint32_t kDefaultMegabytes = 4096;
 
 struct Entry {
   LibraryFiles library;
-  std::vector<std::string> remarks;
+  std::vector<Remark> remarks;
 };
 
 std::string_view Variable(const char* name) {
@@ -94,7 +99,7 @@ std::optional<Entry> Find(const fs::path& path) {
   fields =
       Json::from_msgpack(contents)
           .get<std::tuple<std::string, std::string, std::string, std::string,
-                          std::string, std::vector<std::string>>>();
+                          std::string, std::vector<Remark>>>();
   weights = FindWeights(path.parent_path() / weights_name);
   if (weights == nullptr) return std::nullopt;
   return entry;
@@ -156,8 +161,8 @@ absl::Status Store(const Cache& cache, const fs::path& path,
 absl::StatusOr<Entry> Build(Sdfg sdfg, const CompileOptions& options) {
   Entry entry;
   CompileOptions recording = options;
-  recording.remark = [&](std::string_view message) {
-    options.remark(entry.remarks.emplace_back(message));
+  recording.remark = [&](const Remark& remark) {
+    options.remark(entry.remarks.emplace_back(remark));
   };
   ASSIGN_OR_RETURN(CompiledLibrary compiled,
                    Compile(std::move(sdfg), recording));
@@ -167,7 +172,7 @@ absl::StatusOr<Entry> Build(Sdfg sdfg, const CompileOptions& options) {
 
 bool Succeeded(const absl::Status& status, const CompileOptions& options) {
   if (!status.ok()) {
-    options.remark(absl::StrCat("not cached: ", status.message()));
+    options.remark({.text = Say("not cached: ", status.message())});
   }
   return status.ok();
 }
@@ -201,7 +206,7 @@ absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
     ASSIGN_OR_RETURN(const std::string key, CacheKey(sdfg, options));
     path = cache.folder / (key + ".entry");
     if (std::optional<Entry> found = Find(path)) {
-      for (const std::string& remark : found->remarks) options.remark(remark);
+      for (const Remark& remark : found->remarks) options.remark(remark);
       return std::move(found->library);
     }
   }

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "codegen/library/digest.h"
@@ -50,7 +51,10 @@ class CacheTest : public testing::Test {
     bool compiled = false;
     const CompileOptions options = {
         .progress = [&](std::string_view) { compiled = true; },
-        .remark = [&](std::string_view text) { remarks_.emplace_back(text); }};
+        .remark =
+            [&](const Remark& remark) {
+              remarks_.push_back(remark.ToString());
+            }};
     const Program program =
         CompileCached(Scale(last), options, cache_).value().Load().value();
     std::vector inputs = {Array::Of({kCount}, std::vector<float>(kCount, 2))};
@@ -96,12 +100,25 @@ TEST_F(CacheTest, EachOptionHasItsOwnKey) {
       {.cpu = "x86-64-v2"},
       {.threads = 3},
       {.name = "other"},
-      {.metadata = "other"}};
+      {.metadata = "other"},
+      {.wants_all_remarks = true}};
   std::set keys = {CacheKey(Scale(3, /*adds=*/true), {}).value()};
   for (const CompileOptions& options : variants) {
     keys.insert(CacheKey(Scale(3), options).value());
   }
   EXPECT_THAT(keys, SizeIs(variants.size() + 1));
+}
+
+TEST_F(CacheTest, RepeatsTheRemarksOfTheCompile) {
+  std::vector<Remark> heard;
+  const CompileOptions options = {
+      .remark = [&](const Remark& remark) { heard.push_back(remark); },
+      .wants_all_remarks = true};
+  ASSERT_OK(CompileCached(Scale(3), options, cache_));
+  const std::vector<Remark> first = std::exchange(heard, {});
+  ASSERT_OK(CompileCached(Scale(3), options, cache_));
+  EXPECT_FALSE(first.empty());
+  EXPECT_TRUE(heard == first);
 }
 
 TEST_F(CacheTest, EntriesShareEqualWeights) {

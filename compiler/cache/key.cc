@@ -66,7 +66,8 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   // Taken apart, so that a new option cannot be forgotten here.
   const auto& [target, optimize, float_mode, cpu, cpu_features, gpu,
                vendor_libraries, tf32, threads, name, metadata, chooser,
-               chooser_identity, progress, remark, observe] = options;
+               chooser_identity, progress, remark, wants_all_remarks, observe] =
+      options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
   absl::StrAppend(&processors, " ", absl::StrJoin(cpu_features, " "));
   if (target == TargetKind::kCuda) {
@@ -81,10 +82,10 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   }
   const std::string graph =
       ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });
-  return Digest(absl::StrCat(*kCompiler, Digest(graph), Digest(processors),
-                             Digest(name), Digest(metadata),
-                             Digest(chooser_identity), " ", target, " ",
-                             optimize, " ", float_mode, " ", threads));
+  return Digest(absl::StrCat(
+      *kCompiler, Digest(graph), Digest(processors), Digest(name),
+      Digest(metadata), Digest(chooser_identity), " ", target, " ", optimize,
+      " ", float_mode, " ", threads, " ", wants_all_remarks));
 }
 
 }  // namespace polyloom

@@ -147,7 +147,7 @@ class Driver {
     return level == nullptr || level->value.find_first_of("0gsz") != 0;
   }
 
-  void Remark(std::string_view message) {
+  void Tell(std::string_view message) {
     absl::StrAppend(&remarks_, "polyloom: ", message, "\n");
   }
 
@@ -196,8 +196,8 @@ class Driver {
     const absl::StatusOr<bool> done = Optimize(source);
     if (absl::IsUnavailable(done.status())) failure_.Update(done.status());
     if (!done.ok()) {
-      Remark(absl::StrCat(source, " is compiled as it is: ",
-                          FirstError(done.status().message())));
+      Tell(absl::StrCat(source, " is compiled as it is: ",
+                        FirstError(done.status().message())));
     }
     return done.value_or(false);
   }
@@ -266,8 +266,10 @@ class Driver {
     CSourceOptions options = {.compile = options_,
                               .flags = arguments_.With({Use::kMeaning}),
                               .contraction = rules.contraction,
-                              .sets_errno = rules.sets_errno,
-                              .remark = [&](std::string_view m) { Remark(m); }};
+                              .sets_errno = rules.sets_errno};
+    options.compile.remark = [&](const Remark& remark) {
+      Tell(remark.ToString());
+    };
     options.compile.float_mode =
         rules.is_strict ? FloatMode::kStrict : FloatMode::kRelaxed;
     return options;

@@ -92,11 +92,9 @@ bool IsTooLarge(const Sdfg& region) {
 }
 
 CSourceOptions CSourceOptionsOf(const Request& request) {
-  return {.compile = request.options,
-          .flags = request.c_flags,
-          .remark = [](std::string_view text) {
-            absl::FPrintF(stderr, "%s\n", text);
-          }};
+  CSourceOptions options{.compile = request.options, .flags = request.c_flags};
+  options.compile.remark = PrintRemark;
+  return options;
 }
 
 absl::Status RunCCommand(const Request& request) {

@@ -209,13 +209,15 @@ absl::Status CheckIsNoInput(const Request& request, const std::string& output) {
   return absl::OkStatus();
 }
 
+void PrintRemark(const Remark& remark) {
+  absl::FPrintF(stderr, "%s\n", remark.ToString());
+}
+
 CompileOptions Reporting(const Request& request, Progress& progress) {
   progress.Start("reading " + request.model);
   CompileOptions options = request.options;
   options.progress = [&](std::string_view stage) { progress.Start(stage); };
-  options.remark = [](std::string_view text) {
-    absl::FPrintF(stderr, "%s\n", text);
-  };
+  options.remark = PrintRemark;
   return options;
 }
 

@@ -58,6 +58,9 @@ absl::Status ExplainCommand(const Request& request);
 // Fails if writing to `output` would replace a file that the request reads.
 absl::Status CheckIsNoInput(const Request& request, const std::string& output);
 
+// On standard error.
+void PrintRemark(const Remark& remark);
+
 // The request's options, reporting to `progress`, which starts on the import.
 CompileOptions Reporting(const Request& request, Progress& progress);
 

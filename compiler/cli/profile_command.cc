@@ -78,7 +78,7 @@ absl::Status Cut(const Request& request, const Sdfg& source,
   fs::create_directories(folder, error);
   if (error) return Invalid(folder.native(), ": ", error.message());
 
-  options.remark = [](std::string_view) {};  // They have been heard.
+  options.remark = [](const Remark&) {};  // They have been heard.
   if (const auto range = RangeOf(source, kernel.sources)) {
     ASSIGN_OR_RETURN(const Cutout cutout,
                      CutOut(source, *range, inputs, options));

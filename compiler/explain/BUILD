@@ -54,6 +54,7 @@ cc_library(
     deps = [
         "//compiler:c_source",
         "//compiler:compile",
+        "//passes:remarks",
         "//sdfg",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

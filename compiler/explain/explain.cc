@@ -30,7 +30,9 @@ CompileOptions Watched(CompileOptions options, Tracer& tracer) {
   options.observe = [&](std::string_view stage, const Sdfg& sdfg) {
     tracer.Observe(stage, sdfg);
   };
-  options.remark = [&](std::string_view remark) { tracer.Hear(remark); };
+  options.remark = [&](const Remark& remark) {
+    tracer.Hear(remark.ToString());
+  };
   return options;
 }
 
@@ -184,7 +186,6 @@ absl::StatusOr<Explanation> ExplainCSource(const std::string& path,
     // The stages of a region take no time worth telling of.
     watched.compile.progress = [](std::string_view) {};
     watched.separate_cuda = given.target == TargetKind::kCuda;
-    watched.remark = watched.compile.remark;
     watched.taken = [&](const c_frontend::Region& region) {
       explanation.traces.emplace_back(tracer.Finish()).spellings =
           region.spellings;

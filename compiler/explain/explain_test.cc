@@ -245,7 +245,9 @@ constexpr std::string_view kNotAffine = R"(
 std::vector<std::string> Remarks(std::string_view graph,
                                  CompileOptions options) {
   std::vector<std::string> remarks;
-  options.remark = [&](std::string_view text) { remarks.emplace_back(text); };
+  options.remark = [&](const Remark& remark) {
+    remarks.push_back(remark.ToString());
+  };
   EXPECT_OK(Optimize(Parse(graph), options));
   return remarks;
 }

@@ -29,22 +29,6 @@ Phrase List(absl::Span<const SiteId> sites) {
   return Say(phrase, " and ", sites.size() - named, " more");
 }
 
-std::string About(double count) {
-  if (std::abs(count - std::round(count)) < 1e-6 && count < 1000) {
-    return absl::StrCat(std::lround(count));
-  }
-  // Two digits are all that an estimate has.
-  const double unit =
-      std::pow(10, std::max(0.0, std::floor(std::log10(count)) - 1));
-  const double rounded = std::round(count / unit) * unit;
-  if (rounded >= 1e15) return absl::StrFormat("about %.1e", rounded);
-  if (rounded >= 1e9) return absl::StrCat("about ", rounded / 1e9, " billion");
-  if (rounded >= 1e6) return absl::StrCat("about ", rounded / 1e6, " million");
-  const int64_t whole = std::lround(rounded);
-  if (whole < 1000) return absl::StrCat("about ", whole);
-  return absl::StrFormat("about %d,%03d", whole / 1000, whole % 1000);
-}
-
 std::string_view Name(Aspect aspect) {
   constexpr std::array<std::string_view, 5> kNames = {
       "fused", "tiled", "vectorized", "parallel", "note"};

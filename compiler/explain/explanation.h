@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "compiler/explain/trace.h"
+#include "passes/remarks.h"
 #include "sdfg/node.h"
 
 namespace polyloom::explain {
@@ -48,9 +49,6 @@ Phrase Say(const Pieces&... pieces) {
 
 // As in "a, b and c". A long list ends with the number of the others.
 Phrase List(absl::Span<const SiteId> sites);
-
-// An estimate, as in "7", "about 7,700" or "about 12 million".
-std::string About(double count);
 
 enum class Aspect : uint8_t { kFused, kTiled, kVectorized, kParallel, kNote };
 

@@ -91,15 +91,16 @@ class Analyzer {
         statements_[i].run = Origin(tag).node->location.ToString();
       }
     };
-    RewriteLoopRuns(sdfg_,
-                    {.float_mode = float_mode_,
-                     .refused = [&](const SourceLocation& tag,
-                                    const absl::Status&) { start_run(tag); }},
+    const Remarks refusals(
+        [&](const Remark& remark) { start_run(remark.location); });
+    RewriteLoopRuns(sdfg_, {.float_mode = float_mode_, .remarks = refusals},
                     [&](const LoopRun& run) {
+                      refusals.Flush();
                       start_run(run.location);
                       Analyze(run.nests);
                       return Body();
                     });
+    refusals.Flush();
     for (size_t i = 0; i < statements_.size(); ++i) {
       if (is_unknown_.contains(i)) statements_[i].loops.reset();
     }

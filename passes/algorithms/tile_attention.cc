@@ -441,7 +441,7 @@ absl::Status TileAttention(Sdfg& sdfg, const ScheduleOptions& options) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
   MaskCache masks;
-  KernelMemo memo;
+  KernelMemo memo(options.remarks);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
     if (!IsTileableAttention(sdfg, sdfg.body[position], options.target)) {
       continue;

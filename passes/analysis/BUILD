@@ -51,6 +51,7 @@ cc_library(
     deps = [
         ":analysis",
         "//passes:append",
+        "//passes:remarks",
         "//sdfg",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",

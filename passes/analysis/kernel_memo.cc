@@ -79,6 +79,20 @@ bool HasOwnConstants(const Sdfg& sdfg, const Body& kernel, const Form& form) {
   });
 }
 
+void Relocate(SourceLocation& location, const Form& from, const Form& to) {
+  const auto found = std::ranges::find(from.locations, location);
+  if (found == from.locations.end()) return;
+  location = to.locations[found - from.locations.begin()];
+}
+
+Remark Copy(Remark remark, const Form& from, const Form& to) {
+  Relocate(remark.location, from, to);
+  for (Phrase& phrase : remark.text) {
+    for (SourceLocation& place : phrase.places) Relocate(place, from, to);
+  }
+  return remark;
+}
+
 Body Copy(Sdfg& sdfg, Body kernel, const Form& from, const Form& to) {
   absl::flat_hash_map<ContainerId, ContainerId> copies;
   for (size_t i = 0; i < from.ids.size(); ++i) copies[from.ids[i]] = to.ids[i];
@@ -93,9 +107,7 @@ Body Copy(Sdfg& sdfg, Body kernel, const Form& from, const Form& to) {
     EditEachNode(root, [&](Node& node) {
       if (Map* map = node.As<Map>())
         std::ranges::for_each(map->locals, redirect);
-      const auto found = std::ranges::find(from.locations, node.location);
-      if (found != from.locations.end())
-        node.location = to.locations[found - from.locations.begin()];
+      Relocate(node.location, from, to);
     });
   }
   return kernel;
@@ -106,9 +118,10 @@ Body Copy(Sdfg& sdfg, Body kernel, const Form& from, const Form& to) {
 struct KernelMemo::Entry {
   Form form;
   absl::StatusOr<Body> kernel;
+  std::vector<Remark> remarks;
 };
 
-KernelMemo::KernelMemo() = default;
+KernelMemo::KernelMemo(Remarks remarks) : remarks_(std::move(remarks)) {}
 KernelMemo::~KernelMemo() = default;
 
 absl::StatusOr<Body> KernelMemo::Schedule(Sdfg& sdfg,
@@ -129,14 +142,19 @@ absl::StatusOr<Body> KernelMemo::Recall(Sdfg& sdfg, Body nodes,
                                         absl::Span<const ContainerId> scratch,
                                         Scheduler schedule) {
   Form form(sdfg, std::move(nodes), scratch);
-  for (const auto& [earlier, kernel] : entries_) {
+  for (const auto& [earlier, kernel, said] : entries_) {
     if (!form.Matches(earlier)) continue;
     RETURN_IF_ERROR(kernel.status());
+    for (const Remark& remark : said) remarks_.Add(Copy(remark, earlier, form));
     return Copy(sdfg, *kernel, earlier, form);
   }
+  const size_t mark = remarks_.Mark();
   absl::StatusOr<Body> kernel = schedule();
+  std::vector<Remark> said = remarks_.TakeSince(mark);
+  if (!kernel.ok()) said.clear();
+  for (const Remark& remark : said) remarks_.Add(remark);
   if (!kernel.ok() || !HasOwnConstants(sdfg, *kernel, form)) {
-    entries_.push_back({std::move(form), kernel});
+    entries_.push_back({std::move(form), kernel, std::move(said)});
   }
   return kernel;
 }

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "passes/analysis/nest.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -17,7 +18,8 @@ class KernelMemo {
  public:
   using Scheduler = absl::FunctionRef<absl::StatusOr<Body>()>;
 
-  KernelMemo();
+  // A copy gets the remarks of its original, at its own locations.
+  explicit KernelMemo(Remarks remarks);
   ~KernelMemo();
 
   // Returns the kernel that `schedule` makes of `nests`, or a copy of the one
@@ -38,6 +40,7 @@ class KernelMemo {
                               absl::Span<const ContainerId> scratch,
                               Scheduler schedule);
 
+  Remarks remarks_;
   std::vector<Entry> entries_;
 };
 

@@ -51,7 +51,8 @@ class ReductionTiler {
         memo_.Schedule(sdfg_, {start, update, finish}, {}, [&] {
           return TileInRegisters(sdfg_, whole->nests, *column, options_);
         });
-    if (!kernel.ok()) return options_.refused(update.location, kernel.status());
+    if (!kernel.ok())
+      return options_.remarks.Refused(update.location, kernel.status());
     whole->Replace(edits_, *std::move(kernel));
   }
 
@@ -59,7 +60,7 @@ class ReductionTiler {
   const ScheduleOptions& options_;
   const Usage usage_;
   BodyEdits edits_;
-  KernelMemo memo_;
+  KernelMemo memo_{options_.remarks};
 };
 
 }  // namespace

@@ -86,9 +86,9 @@ absl::Status ScheduleBodies(Sdfg& sdfg, const ScheduleOptions& options,
       ASSIGN_OR_RETURN(*body,
                        RewriteAsProgram(sdfg, taken, outer, scratch, schedule));
       if (HasVaryingTemporary(sdfg, first_new, outer, taken)) {
-        options.refused(node.location,
-                        Unsupported("its schedule needs memory of a size "
-                                    "that is known only inside it"));
+        options.remarks.Refused(
+            node.location, Unsupported("its schedule needs memory of a size "
+                                       "that is known only inside it"));
         *body = std::move(taken);
       }
     }

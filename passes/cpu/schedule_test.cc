@@ -1,5 +1,6 @@
 #include <cmath>
 #include <string>
+#include <vector>
 
 #include "passes/contraction/tile_reductions.h"
 #include "passes/contraction/tile_sizes.h"
@@ -16,11 +17,7 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-ScheduleOptions NoRefusals() {
-  return {.refused = [](const SourceLocation&, const absl::Status& reason) {
-    ADD_FAILURE() << reason;
-  }};
-}
+ScheduleOptions NoRefusals() { return {.remarks = NoRefusals()}; }
 void Tile(Sdfg& sdfg) { TileReductions(sdfg, NoRefusals()); }
 void Fuse(Sdfg& sdfg) { FuseNests(sdfg, NoRefusals()); }
 
@@ -188,11 +185,8 @@ TEST(ParallelizeMaps, LeavesAHistogramToOneThread) {
 }
 
 TEST(ScheduleBodies, LeavesAStepThatWouldPackAGrowingOperand) {
-  std::string remark;
-  const ScheduleOptions options{
-      .refused = [&](const SourceLocation&, const absl::Status& reason) {
-        remark = reason.message();
-      }};
+  std::vector<std::string> refusals;
+  const ScheduleOptions options{.remarks = Into(refusals)};
   const auto schedule = [&](Sdfg& sdfg) {
     return ScheduleBodies(sdfg, options, [](Sdfg& body) {
       Tile(body);
@@ -209,7 +203,8 @@ TEST(ScheduleBodies, LeavesAStepThatWouldPackAGrowingOperand) {
       map i in 0:16, j in 0:16, k in 0:n { t[i, j] add= a[i, k] * b[j, k] }
       map i in 0:16, j in 0:16 { y[i, j] = y[i, j] + t[i, j] }
     })");
-  EXPECT_THAT(remark, HasSubstr("known only inside it"));
+  options.remarks.Flush();
+  EXPECT_THAT(refusals, ::testing::Contains(HasSubstr("known only inside it")));
 }
 
 TEST(MergeSerialKernels, LeavesOneNode) {

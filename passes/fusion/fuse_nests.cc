@@ -55,8 +55,9 @@ class GroupPlanner {
     SortByStride(sdfg_, group.nests.back().tasklet.output, shared);
     const LoopPlan plan = LoopPlan::Sequence(std::move(members))
                               .In(LoopsOver(shared, "row", threads));
-    ASSIGN_OR_RETURN(Body kernel, ApplyPlan(sdfg_, nests_, plan, scratch_,
-                                            options_.float_mode));
+    ASSIGN_OR_RETURN(Body kernel,
+                     ApplyPlan(sdfg_, nests_, plan, scratch_,
+                               options_.float_mode, options_.remarks));
     PrefetchInput(kernel, shared);
     return kernel;
   }
@@ -215,14 +216,14 @@ void StreamLargeOutputs(Sdfg& sdfg, const Usage& usage,
 void FuseNests(Sdfg& sdfg, const ScheduleOptions& options) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
-  KernelMemo memo;
+  KernelMemo memo(options.remarks);
   for (const FusionGroup& group : FindFusionGroups(sdfg, options.target)) {
     const std::vector<ContainerId> scratch = ScratchOf(sdfg, usage, group);
     absl::StatusOr<Body> kernel = memo.Schedule(
         sdfg, group.nests, scratch,
         [&] { return GroupPlanner(sdfg, options, scratch).Run(group); });
     if (!kernel.ok()) {
-      options.refused(group.nests.front().location, kernel.status());
+      options.remarks.Refused(group.nests.front().location, kernel.status());
       continue;
     }
     for (size_t i = 0; i < group.nests.size(); ++i) {

@@ -120,6 +120,7 @@ absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
     FuseNests(part, options);
     return absl::OkStatus();
   };
+  const size_t mark = options.remarks.Mark();
   ASSIGN_OR_RETURN(Body body, RewriteAsProgram(sdfg, std::move(nests), outer,
                                                scratch, schedule));
   std::vector<ContainerId> locals;
@@ -132,6 +133,11 @@ absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
     for (SymInt& size : container.shape) size = size.Bounds().max;
   }
   for (Node& node : body) EditEachNode(node, TakeOffThreads);
+  // Threads are the caller's business, and so is how often all this runs.
+  for (Remark& remark : options.remarks.TakeSince(mark)) {
+    remark.runs = 0;
+    if (remark.topic != Topic::kParallel) options.remarks.Add(remark);
+  }
   return MapNode({}, std::move(body), std::move(locals));
 }
 

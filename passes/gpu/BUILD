@@ -52,7 +52,7 @@ cc_library(
     deps = [
         "//passes:append",
         "//passes:float_mode",
-        "//passes:options",
+        "//passes:remarks",
         "//passes/analysis",
         "//passes/contraction",
         "//passes/fusion",

@@ -164,9 +164,10 @@ class Mapper {
       Hottest hottest;
       hottest.Search({node}, 1);
       if (hottest.runs < kPointsWorthARemark) continue;
-      options_.refused(node.location,
-                       Unsupported("it runs in one thread of the GPU, since "
-                                   "its iterations may depend on each other"));
+      options_.remarks.Refused(
+          node.location,
+          Unsupported("it runs in one thread of the GPU, since "
+                      "its iterations may depend on each other"));
     }
     const SourceLocation location = body.front().location;
     return {InThreads({}, std::move(body), location)};

@@ -2,7 +2,7 @@
 #define POLYLOOM_PASSES_GPU_OPTIONS_H_
 
 #include "passes/float_mode.h"
-#include "passes/options.h"
+#include "passes/remarks.h"
 #include "targets/cpu.h"
 #include "targets/gpu.h"
 
@@ -15,7 +15,7 @@ inline constexpr Target kWarpAsVector{.vector_bytes = 4 * kWarpSize};
 struct Options {
   GpuTarget target;
   FloatMode float_mode = FloatMode::kRelaxed;
-  decltype(ScheduleOptions::refused) refused = ScheduleOptions().refused;
+  Remarks remarks;
 };
 
 }  // namespace polyloom::gpu

@@ -319,7 +319,7 @@ absl::StatusOr<Body> Parallelize(Sdfg& sdfg, const LoopRun& run,
 
 void ParallelizeLoops(Sdfg& sdfg, const Options& options) {
   RewriteLoopRuns(
-      sdfg, {.float_mode = options.float_mode, .refused = options.refused},
+      sdfg, {.float_mode = options.float_mode, .remarks = options.remarks},
       [&](const LoopRun& run) {
         absl::StatusOr<Body> body =
             Parallelize(sdfg, run, options, Skewing::kAllowed);

@@ -103,10 +103,7 @@ void Optimize(Sdfg& sdfg, const Options& options) {
 Mapping Mapped(std::string_view text, const Trial& trial) {
   const Sdfg original = Parse(text);
   Mapping mapping;
-  const Options options{trial.target, trial.float_mode,
-                        [&](const SourceLocation&, const absl::Status& why) {
-                          mapping.remarks.emplace_back(why.message());
-                        }};
+  const Options options{trial.target, trial.float_mode, Into(mapping.remarks)};
   Sdfg sdfg = original;
   EXPECT_OK(ExpandLibraryNodes(sdfg));
   ClearMapping(sdfg);
@@ -114,6 +111,7 @@ Mapping Mapped(std::string_view text, const Trial& trial) {
   MapToThreads(sdfg, options);
   if (trial.float_mode == FloatMode::kRelaxed) BlockLongSums(sdfg);
   PlaceBarriers(sdfg);
+  options.remarks.Flush();
 
   mapping.text = ToText(sdfg);
   SCOPED_TRACE(mapping.text);

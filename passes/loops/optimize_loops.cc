@@ -103,7 +103,8 @@ absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
   if (!body.ok()) {
     const absl::Status reason = body.status();
     body = attempt(Tiling::kNone);
-    if (body.ok()) options.refused(run.location, At("not tiled", reason));
+    if (body.ok())
+      options.remarks.Refused(run.location, At("not tiled", reason));
   }
   RETURN_IF_ERROR(body.status());
   Scalarize(sdfg, run.scratch, *body);
@@ -140,7 +141,7 @@ void RewriteLoopRuns(Sdfg& sdfg, const ScheduleOptions& options,
     absl::StatusOr<Body> body =
         RewriteRun(sdfg, usage, begin, end, options, rewrite);
     if (!body.ok()) {
-      options.refused(sdfg.body[begin].location, body.status());
+      options.remarks.Refused(sdfg.body[begin].location, body.status());
       continue;
     }
     for (size_t i = begin; i < end; ++i) edits.Erase(i);

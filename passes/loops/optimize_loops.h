@@ -14,7 +14,7 @@ namespace polyloom {
 // Reorders, tiles, parallelizes and vectorizes each run of top-level loops,
 // branches and tasklets. Unlike maps, these promise no independence: all that
 // is done to them rests on isl's dependences. A run that isl cannot handle
-// within its quota stays as it is, and `options.refused` is told why.
+// within its quota stays as it is, and a remark says why.
 void OptimizeLoops(Sdfg& sdfg, const ScheduleOptions& options);
 
 // One such run as nests, with reductions recognized and scalars privatized.

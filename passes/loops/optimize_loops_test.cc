@@ -25,11 +25,7 @@ std::string Optimized(std::string_view loops, int planned, int run,
       )",
                          loops));
   Sdfg sdfg = original;
-  OptimizeLoops(sdfg,
-                {.float_mode = mode,
-                 .refused = [](const SourceLocation&, const absl::Status& why) {
-                   ADD_FAILURE() << why;
-                 }});
+  OptimizeLoops(sdfg, {.float_mode = mode, .remarks = NoRefusals()});
   const auto results = [&](const Sdfg& graph) {
     std::vector<Array> arrays;
     for (const ContainerId id : graph.Inputs()) {
@@ -324,12 +320,11 @@ TEST(OptimizeLoops, LeavesWhatItCannotPlanAndSaysWhy) {
     inout a: float32[100]
     loop i in 0:10 @("square.c", 7, "") { loop j in 0:i*i { a[j] = a[j] + 1.0 } })");
   Sdfg sdfg = original;
-  std::string remark;
-  OptimizeLoops(sdfg, {.refused = [&](const SourceLocation& where,
-                                      const absl::Status& why) {
-                  remark = absl::StrCat(where.ToString(), ": ", why.message());
-                }});
-  EXPECT_EQ(remark, "square.c:7: the bounds of loop j are not affine");
+  std::vector<std::string> refusals;
+  OptimizeLoops(sdfg, {.remarks = Into(refusals)});
+  EXPECT_THAT(refusals,
+              ::testing::ElementsAre("square.c:7: not fully optimized: the "
+                                     "bounds of loop j are not affine"));
   EXPECT_EQ(sdfg, original);
 }
 

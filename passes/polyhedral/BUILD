@@ -21,6 +21,8 @@ cc_library(
         "localize.cc",
         "localize.h",
         "plan_parts.cc",
+        "plan_remarks.cc",
+        "plan_remarks.h",
         "projection.cc",
         "schedule_tree.cc",
         "schedule_tree.h",
@@ -43,6 +45,7 @@ cc_library(
     ],
     deps = [
         "//passes:float_mode",
+        "//passes:remarks",
         "//passes/analysis",
         "//sdfg",
         "//sdfg/support:status",

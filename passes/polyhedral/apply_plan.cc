@@ -9,11 +9,11 @@ namespace polyloom {
 absl::StatusOr<Body> ApplyPlan(Sdfg& sdfg, absl::Span<const Nest> nests,
                                const LoopPlan& plan,
                                absl::Span<const ContainerId> scratch,
-                               FloatMode float_mode) {
+                               FloatMode float_mode, const Remarks& remarks) {
   return WithIsl([&](IslContext& isl) -> absl::StatusOr<Body> {
     ASSIGN_OR_RETURN(const ScheduleTree tree,
                      CheckPlan(isl, sdfg, nests, plan, scratch, float_mode));
-    return GenerateLoops(isl, sdfg, nests, tree);
+    return GenerateLoops(isl, sdfg, nests, tree, remarks);
   });
 }
 

@@ -17,10 +17,13 @@ namespace polyloom {
 // `scratch` are temporaries that nothing outside `nests` uses. Each moves as
 // far into the loops as its dependences allow, and becomes a local without the
 // dimensions that are fixed there. These locals are all that it adds to `sdfg`.
+//
+// It tells `remarks` which nests got threads, vectors and loops in common.
 absl::StatusOr<Body> ApplyPlan(Sdfg& sdfg, absl::Span<const Nest> nests,
                                const LoopPlan& plan,
                                absl::Span<const ContainerId> scratch,
-                               FloatMode float_mode);
+                               FloatMode float_mode,
+                               const Remarks& remarks = {});
 
 }  // namespace polyloom
 

@@ -18,6 +18,7 @@
 #include "isl/ast_build.h"
 #include "passes/polyhedral/isl_schedule.h"
 #include "passes/polyhedral/localize.h"
+#include "passes/polyhedral/plan_remarks.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -129,6 +130,8 @@ class AstReader {
     return body;
   }
 
+  const GeneratedLoops& generated() const { return generated_; }
+
  private:
   // The first statement inside `node`, which tells its place in the plan.
   const Piece& FirstPiece(const isl::ast_node& node) const {
@@ -194,6 +197,7 @@ class AstReader {
     open_.push_back(
         {dimension.iterator.name, IsThreaded(planned.schedule),
          is_inserted || (is_planned && piece.loop_is_ordered[depth])});
+    generated_.Open(dimension, planned);
     ASSIGN_OR_RETURN(Body body, Read(loop.body()));
     // A target shares a map among threads only if no other map surrounds it.
     const bool is_ordered =
@@ -202,13 +206,14 @@ class AstReader {
     open_.pop_back();
 
     const SourceLocation& location = nests_[piece.nest].location;
+    if (!is_ordered && IsFitFor(planned.schedule, dimension, body)) {
+      dimension.schedule = planned.schedule;
+    }
+    generated_.Close(dimension.schedule);
     if (is_ordered) {
       return Body{{Loop{dimension.iterator, dimension.begin, dimension.end, 1,
                         std::move(body)},
                    location}};
-    }
-    if (IsFitFor(planned.schedule, dimension, body)) {
-      dimension.schedule = planned.schedule;
     }
     return Body{{Enclose(dimension, std::move(body)), location}};
   }
@@ -226,6 +231,7 @@ class AstReader {
   absl::StatusOr<Body> ReadCall(const isl::ast_expr_op& call) {
     const Piece& piece = PieceOf(call);
     const Nest& nest = nests_[piece.nest];
+    generated_.Run(piece);
     Bindings point;
     if (piece.kernel) {
       for (int i = 0; i < std::ssize(piece.loops); ++i) {
@@ -338,20 +344,25 @@ class AstReader {
     bool is_ordered;
   };
   std::vector<OpenLoop> open_;
+  GeneratedLoops generated_;
 };
 
 }  // namespace
 
 absl::StatusOr<Body> GenerateLoops(IslContext& isl, Sdfg& sdfg,
                                    absl::Span<const Nest> nests,
-                                   const ScheduleTree& tree) {
+                                   const ScheduleTree& tree,
+                                   const Remarks& remarks) {
   if (tree.pieces.empty()) return Body{};
   const auto [schedule, marked] = ToIslSchedule(isl, tree);
   const isl::ast_node ast =
       WithNamedIterators(
           isl, isl::ast_build::from_context(isl.ParameterRanges()), tree)
           .node_from(schedule);
-  return AstReader(isl, sdfg, nests, tree.pieces, marked).Read(ast);
+  AstReader reader(isl, sdfg, nests, tree.pieces, marked);
+  ASSIGN_OR_RETURN(Body body, reader.Read(ast));
+  if (remarks.wants_all()) reader.generated().Report(nests, remarks);
+  return body;
 }
 
 }  // namespace polyloom

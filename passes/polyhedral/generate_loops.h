@@ -14,7 +14,8 @@ namespace polyloom {
 // runs sequentially. Adds the locals for the tree's scopes to `sdfg`.
 absl::StatusOr<Body> GenerateLoops(IslContext& isl, Sdfg& sdfg,
                                    absl::Span<const Nest> nests,
-                                   const ScheduleTree& tree);
+                                   const ScheduleTree& tree,
+                                   const Remarks& remarks);
 
 }  // namespace polyloom
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "passes/remarks.h"
 #include "sdfg/node.h"
 
 namespace polyloom {
@@ -25,6 +26,8 @@ struct PlannedLoop {
   Schedule schedule = Schedule::kSequential;
   // For the nests whose value is another.
   LoopValues value_by_nest;
+  // What this loop does for each nest inside it. They need no location.
+  std::vector<Remark> remarks;
 
   const SymInt& ValueFor(size_t nest) const {
     const auto found = value_by_nest.find(nest);

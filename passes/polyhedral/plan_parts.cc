@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -74,6 +75,11 @@ Schedule ParallelIfWorthwhile(const SymInt& scalar_operations) {
                  scalar_operations.Bounds().max < kWorkThatPaysForThreads
              ? Schedule::kSequential
              : Schedule::kParallel;
+}
+
+std::string SourceName(const Dimension& dimension) {
+  const std::string& name = dimension.iterator.name;
+  return name.substr(0, name.find('\''));
 }
 
 bool MayReorder(const Nest& nest, FloatMode float_mode) {

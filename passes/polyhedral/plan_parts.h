@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,9 @@ PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b);
 // one.
 Schedule ParallelIfWorthwhile(absl::Span<const Nest> nests);
 Schedule ParallelIfWorthwhile(const SymInt& scalar_operations);
+
+// What the source calls the loop that ExtractNests() has made `dimension` of.
+std::string SourceName(const Dimension& dimension);
 
 // Whether the order of the nest's updates to one element may change.
 bool MayReorder(const Nest& nest, FloatMode float_mode);

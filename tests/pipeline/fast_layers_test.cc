@@ -74,7 +74,9 @@ class LayersTest : public testing::Test {
       const Tensor& y,
       const std::vector<std::pair<int64_t, float>>& planted = {}) {
     EXPECT_OK(builder_.Output("y", y));
-    options_.remark = [](std::string_view remark) { ADD_FAILURE() << remark; };
+    options_.remark = [](const Remark& remark) {
+      ADD_FAILURE() << remark.ToString();
+    };
     const absl::StatusOr<Sdfg> optimized = RunPipeline(sdfg_, options_);
     EXPECT_OK(optimized) << ToText(sdfg_);
     if (!optimized.ok()) return "";

@@ -110,7 +110,9 @@ class PipelineTest : public testing::TestWithParam<int> {
                                        {FloatMode::kStrict, false},
                                        {either, true}}) {
       PipelineOptions options{.float_mode = mode};
-      options.remark = [](std::string_view text) { ADD_FAILURE() << text; };
+      options.remark = [](const Remark& remark) {
+        ADD_FAILURE() << remark.ToString();
+      };
       if (is_gpu) options.gpu = Flip() ? GpuTarget() : GpuTarget{90, 1, 256};
       if (Flip()) options.target = {64, 32, 1 << 10, 4 << 10};
       ASSERT_OK_AND_ASSIGN(const Sdfg optimized, RunPipeline(sdfg_, options));
