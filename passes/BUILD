@@ -5,6 +5,30 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+# Who may use a whole stage.
+package_group(
+    name = "pipelines",
+    packages = [
+        "//compiler/...",
+        "//tests/...",
+    ],
+)
+
+# Who may know a target. The other passes are the same for all.
+package_group(
+    name = "schedules",
+    includes = [":pipelines"],
+    packages = [
+        "//passes",
+        "//passes/algorithms",
+        "//passes/contraction",
+        "//passes/cpu",
+        "//passes/fusion",
+        "//passes/gpu",
+        "//passes/loops",
+    ],
+)
+
 cc_library(
     name = "append",
     hdrs = ["append.h"],
@@ -39,6 +63,7 @@ cc_library(
 cc_library(
     name = "options",
     hdrs = ["options.h"],
+    visibility = [":schedules"],
     deps = [
         ":choices",
         ":float_mode",

@@ -23,7 +23,7 @@ inline Sdfg Parse(std::string_view text) {
 }
 
 // A sink that fails the test if a pass gives up.
-inline Remarks NoRefusals() {
+inline Remarks FailOnRefusal() {
   return Remarks(
       [](const Remark& remark) { ADD_FAILURE() << remark.ToString(); });
 }

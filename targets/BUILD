@@ -1,8 +1,7 @@
 package(default_visibility = [
     "//benchmarks:__subpackages__",
-    "//compiler:__subpackages__",
-    "//passes:__subpackages__",
-    "//tests:__subpackages__",
+    "//passes:schedules",
+    "//passes/analysis:__pkg__",
 ])
 
 cc_library(

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "passes/contraction/choose_layouts.h"
 #include "passes/contraction/tile_reductions.h"
 #include "passes/contraction/tile_sizes.h"
 #include "passes/cpu/merge_serial_kernels.h"
@@ -17,7 +18,7 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-ScheduleOptions NoRefusals() { return {.remarks = NoRefusals()}; }
+ScheduleOptions NoRefusals() { return {.remarks = FailOnRefusal()}; }
 void Tile(Sdfg& sdfg) { TileReductions(sdfg, NoRefusals()); }
 void Fuse(Sdfg& sdfg) { FuseNests(sdfg, NoRefusals()); }
 
@@ -209,6 +210,21 @@ TEST(ScheduleBodies, LeavesAStepThatWouldPackAGrowingOperand) {
 
 TEST(MergeSerialKernels, LeavesOneNode) {
   EXPECT_EQ(Parse(After(MergeSerialKernels, kSmall)).body.size(), 1);
+}
+
+TEST(ChooseLayouts, SpreadsChannelsLastFromAContraction) {
+  EXPECT_THAT(After([](Sdfg& sdfg) { ChooseLayouts(sdfg, {}); }, R"(
+    input x: float32[3, 20]
+    constant w: float32[16, 3] = random(1)
+    temporary t: float32[16, 20]
+    temporary u: float32[16, 20]
+    output y: float32[16, 20]
+    map k in 0:16, p in 0:20 { t[k, p] = 0.0 }
+    map k in 0:16, p in 0:20, c in 0:3 { t[k, p] add= x[c, p] * w[k, c] }
+    map k in 0:16, p in 0:20 { u[k, p] = -t[k, p] }
+    map k in 0:16, p in 0:20 { y[k, p] = u[k, p] })"),
+              AllOf(HasSubstr("t: float32[16, 20] order(1, 0)"),
+                    HasSubstr("u: float32[16, 20] order(1, 0)")));
 }
 
 }  // namespace

@@ -1,8 +1,4 @@
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//passes:__subpackages__",
-    "//tests:__subpackages__",
-])
+package(default_visibility = ["//passes:pipelines"])
 
 cc_library(
     name = "gpu",

@@ -115,7 +115,6 @@ cc_test(
     deps = [
         ":graph",
         "//passes:testing",
-        "//passes/contraction",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],

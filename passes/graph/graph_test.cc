@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "passes/contraction/choose_layouts.h"
 #include "passes/graph/fold_batch_norm.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/inline_producers.h"
@@ -178,21 +177,6 @@ TEST(PadContainers, LeavesADiagonal) {
     map i in 0:6, k in 0:3 {
       y[i] add= x[i + k - 2, i + k - 2 | i + k >= 2] * w[k]
     })");
-}
-
-TEST(ChooseLayouts, SpreadsChannelsLastFromAContraction) {
-  EXPECT_THAT(After([](Sdfg& sdfg) { ChooseLayouts(sdfg, {}); }, R"(
-    input x: float32[3, 20]
-    constant w: float32[16, 3] = random(1)
-    temporary t: float32[16, 20]
-    temporary u: float32[16, 20]
-    output y: float32[16, 20]
-    map k in 0:16, p in 0:20 { t[k, p] = 0.0 }
-    map k in 0:16, p in 0:20, c in 0:3 { t[k, p] add= x[c, p] * w[k, c] }
-    map k in 0:16, p in 0:20 { u[k, p] = -t[k, p] }
-    map k in 0:16, p in 0:20 { y[k, p] = u[k, p] })"),
-              AllOf(HasSubstr("t: float32[16, 20] order(1, 0)"),
-                    HasSubstr("u: float32[16, 20] order(1, 0)")));
 }
 
 }  // namespace

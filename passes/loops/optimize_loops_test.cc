@@ -25,7 +25,7 @@ std::string Optimized(std::string_view loops, int planned, int run,
       )",
                          loops));
   Sdfg sdfg = original;
-  OptimizeLoops(sdfg, {.float_mode = mode, .remarks = NoRefusals()});
+  OptimizeLoops(sdfg, {.float_mode = mode, .remarks = FailOnRefusal()});
   const auto results = [&](const Sdfg& graph) {
     std::vector<Array> arrays;
     for (const ContainerId id : graph.Inputs()) {
