@@ -14,6 +14,8 @@ cc_library(
         "prelude.cc",
         "statement.cc",
         "tasklet.cc",
+        "transpose.cc",
+        "transpose.h",
     ],
     hdrs = [
         "code.h",

@@ -204,6 +204,7 @@ void StatementPrinter::Visit(const Map& map, size_t level) {
   if (level == map.dimensions.size()) return PrintIteration(map, {});
   const auto& [iterator, begin, end, schedule] = map.dimensions[level];
   if (schedule == Schedule::kUnrolled) {
+    if (level + 2 == map.dimensions.size() && PrintSquare(map)) return;
     for (int64_t i = 0, count = ConstantOf(end - begin); i < count; ++i) {
       Bind(iterator, begin, i, [&] { Visit(map, level + 1); });
     }
@@ -218,6 +219,21 @@ void StatementPrinter::Visit(const Map& map, size_t level) {
     Visit(map, level + 1);
     out_.Close();
   }
+}
+
+// For the last two dimensions of `map`, if they are a square to be transposed.
+bool StatementPrinter::PrintSquare(const Map& map) {
+  const Dimension& down = map.dimensions.end()[-2];
+  const Dimension& across = map.dimensions.back();
+  if (across.schedule != Schedule::kVector || down.begin != 0 ||
+      across.begin != 0 || down.end != across.end || !map.locals.empty() ||
+      map.body.size() != 1 || map.body[0].As<Tasklet>() == nullptr) {
+    return false;
+  }
+  const int64_t count = ConstantOf(across.end);
+  return PrintTransposed(function_,
+                         Substitute(*map.body[0].As<Tasklet>(), bindings_),
+                         {down.iterator, count}, {across.iterator, count});
 }
 
 void StatementPrinter::PrintIteration(const Map& map, const Lanes& lanes) {

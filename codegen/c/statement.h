@@ -54,6 +54,7 @@ class StatementPrinter {
   void Visit(const Map& map, size_t level = 0);
   static void Visit(const Barrier& /*barrier*/) {}
   static void Visit(const LibraryNode& call);
+  bool PrintSquare(const Map& map);
   void PrintIteration(const Map& map, const Lanes& lanes);
   void Bind(const Symbol& iterator, const SymInt& begin, const SymInt& step,
             absl::FunctionRef<void()> print);

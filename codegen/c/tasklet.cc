@@ -14,6 +14,7 @@
 #include "codegen/c/index.h"
 #include "codegen/c/masks.h"
 #include "codegen/c/operations.h"
+#include "codegen/c/transpose.h"
 #include "sdfg/masked.h"
 
 namespace polyloom::c {
@@ -24,6 +25,7 @@ using enum ScalarOp;
 // A longer operand gets a name. That keeps lines readable, and deep expressions
 // within compilers' limits on nesting.
 constexpr size_t kLongestOperand = 60;
+constexpr int64_t kMostLanesOneByOne = 3;
 
 // A memlet, with its predicate split by whether it depends on the lane.
 struct Place {
@@ -108,6 +110,17 @@ class TaskletPrinter {
     });
   }
 
+  // Whether each read of `value` is one vector in memory, or one element.
+  bool IsContiguous(const Scalar& value) const {
+    return std::ranges::all_of(PostOrder(value), [&](const Scalar& part) {
+      return part.op() != kRead || IsContiguous(part.memlet());
+    });
+  }
+  bool IsContiguous(const Memlet& memlet) const {
+    const std::optional<int64_t> stride = Stride(Locate(memlet).offset);
+    return stride == 0 || stride == 1;
+  }
+
   Typed Declare(const Typed& value) {
     const std::string name = function_.NewTemporary();
     function_.out().Line("const ", function_.prelude().TypeName(value.type),
@@ -173,12 +186,27 @@ class TaskletPrinter {
     return first == 0 ? steps : operations_.Apply(kAdd, {Index(first), steps});
   }
 
+  // In lanes of 32 bits where that is exact, as a mask has them.
+  Typed IsNotNegative(const SymInt& index) {
+    const int64_t stride = Stride(index).value_or(0);
+    if (stride != 1 && stride != -1) {
+      return operations_.Apply(kLe, {Index(0), Index(index)});
+    }
+    const SymInt first =
+        Max(Min(AtLane(index, 0), lanes_.count), -lanes_.count);
+    const Typed steps = Gather([&](int64_t lane) {
+      return PrintLiteral(Literal::Int(DType::kInt32, -stride * lane));
+    });
+    return operations_.Apply(
+        kLe, {steps, operations_.Cast(Index(first), DType::kInt32)});
+  }
+
   Typed Holds(const Predicate& predicate) {
     const auto [uniform, varying] = Split(predicate);
     Typed holds = {PrintPredicate(function_, uniform), {DType::kBool}};
     bool is_first = uniform.always();
     for (const SymInt& condition : varying.conditions()) {
-      const Typed mask = operations_.Apply(kLe, {Index(0), Index(condition)});
+      const Typed mask = IsNotNegative(condition);
       holds = std::exchange(is_first, false)
                   ? mask
                   : operations_.Apply(kAnd, {holds, mask});
@@ -191,12 +219,13 @@ class TaskletPrinter {
   }
 
   // Whether the lanes of `place` are one vector in memory, to be moved with a
-  // mask. A predicate that is known for each lane is better off without.
+  // mask. A few lanes that are known are better off without.
   bool TakesMask(const Place& place, const Mask& mask) const {
     if (Stride(place.offset) != 1) return false;
-    for (int64_t lane = 0; !mask && lane < lanes_.count; ++lane) {
+    for (int64_t lane = 0, taken = 0; !mask && lane < lanes_.count; ++lane) {
       const Predicate known = AtLane(place, lane).uniform;
-      if (!known.always() && !known.never()) return true;
+      if (known.never()) continue;
+      if (!known.always() || ++taken > kMostLanesOneByOne) return true;
     }
     return mask.has_value();
   }
@@ -413,6 +442,36 @@ class TaskletPrinter {
 void PrintTasklet(Function& function, const Tasklet& tasklet,
                   const Lanes& lanes) {
   TaskletPrinter(function, lanes).Print(tasklet);
+}
+
+bool PrintTransposed(Function& function, const Tasklet& tasklet,
+                     const Lanes& down, const Lanes& across) {
+  TaskletPrinter reader(function, down);
+  TaskletPrinter writer(function, across);
+  const Type vector = {tasklet.value.dtype(), across.count};
+  if (vector.dtype == DType::kBool || tasklet.output.reduction ||
+      writer.IsContiguous(tasklet.value) ||
+      !reader.IsContiguous(tasklet.value) ||
+      !writer.IsContiguous(tasklet.output)) {
+    return false;
+  }
+  Prelude& prelude = function.prelude();
+  Writer& out = function.out();
+  const std::string square = function.NewTemporary();
+  const auto row = [&](int64_t i) { return absl::StrCat(square, "[", i, "]"); };
+  out.Line(prelude.TypeName(vector), " ", row(vector.lanes), ";");
+  for (int64_t i = 0; i < vector.lanes; ++i) {
+    const Typed column =
+        reader.Evaluate(Substitute(tasklet.value, {{across.lane.name, i}}));
+    out.Line(row(i), " = ",
+             Operations(prelude).Broadcast(column, vector.lanes).code, ";");
+  }
+  out.Line(Transpose(prelude, vector), "(", square, ");");
+  for (int64_t i = 0; i < vector.lanes; ++i) {
+    writer.Print(Substitute(tasklet.output, {{down.lane.name, i}}),
+                 {{row(i)}, vector});
+  }
+  return true;
 }
 
 Typed DeclareCondition(Function& function, const Scalar& condition,

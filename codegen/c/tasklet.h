@@ -36,6 +36,12 @@ struct Lanes {
 void PrintTasklet(Function& function, const Tasklet& tasklet,
                   const Lanes& lanes = {});
 
+// Prints `tasklet` for a square of points, if its reads are contiguous `down`
+// the square and its output `across`: the values are transposed in registers.
+// Otherwise it prints nothing, and returns false.
+bool PrintTransposed(Function& function, const Tasklet& tasklet,
+                     const Lanes& down, const Lanes& across);
+
 // Declares the value of a branch's condition in all `lanes`.
 Typed DeclareCondition(Function& function, const Scalar& condition,
                        const Lanes& lanes);

@@ -26,6 +26,8 @@ cc_library(
         "projection.cc",
         "schedule_tree.cc",
         "schedule_tree.h",
+        "specialize.cc",
+        "specialize.h",
     ],
     hdrs = [
         "alignment.h",
@@ -48,6 +50,7 @@ cc_library(
         "//passes:remarks",
         "//passes/analysis",
         "//sdfg",
+        "//sdfg:masked",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/functional:function_ref",

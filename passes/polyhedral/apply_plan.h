@@ -17,6 +17,8 @@ namespace polyloom {
 // `scratch` are temporaries that nothing outside `nests` uses. Each moves as
 // far into the loops as its dependences allow, and becomes a local without the
 // dimensions that are fixed there. These locals are all that it adds to `sdfg`.
+// One that has the role of a local already becomes one whatever its size, or
+// else the plan fails.
 //
 // It tells `remarks` which nests got threads, vectors and loops in common.
 absl::StatusOr<Body> ApplyPlan(Sdfg& sdfg, absl::Span<const Nest> nests,

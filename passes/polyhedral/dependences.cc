@@ -63,8 +63,11 @@ std::vector<isl::set> Domains(IslContext& isl, absl::Span<const Nest> nests) {
 isl::map AccessRelation(IslContext& isl, const Nest& nest,
                         const isl::set& points, const Memlet& memlet,
                         bool* exact) {
-  const isl::set active =
-      isl.Restrict(points, memlet.predicate, nest.dimensions, exact);
+  Predicate mask = memlet.predicate;
+  if (nest.condition && nest.condition->op() == ScalarOp::kHolds) {
+    mask = mask && nest.condition->predicate();
+  }
+  const isl::set active = isl.Restrict(points, mask, nest.dimensions, exact);
   isl::map elements = isl::manage(isl_map_from_domain(active.copy()));
   for (const SymInt& subscript : memlet.subscripts) {
     const std::optional<isl::pw_aff> function =

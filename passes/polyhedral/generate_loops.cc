@@ -19,6 +19,8 @@
 #include "passes/polyhedral/isl_schedule.h"
 #include "passes/polyhedral/localize.h"
 #include "passes/polyhedral/plan_remarks.h"
+#include "passes/polyhedral/specialize.h"
+#include "sdfg/masked.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -51,14 +53,28 @@ isl::ast_build WithNamedIterators(const IslContext& isl, isl::ast_build build,
       isl_ast_build_set_iterators(build.release(), names.release()));
 }
 
+constexpr int64_t kMostLanes = 64;
+
+bool IsVectorLength(int64_t extent) {
+  return extent > 1 && std::has_single_bit(static_cast<uint64_t>(extent));
+}
+
 bool IsFitFor(Schedule schedule, const Dimension& dimension, const Body& body) {
   const int64_t extent = dimension.extent().AsConstant().value_or(0);
   if (schedule == Schedule::kUnrolled) return extent > 0;
   return schedule != Schedule::kVector ||
-         (extent > 1 && std::has_single_bit(static_cast<uint64_t>(extent)) &&
-          std::ranges::all_of(body, [](const Node& node) {
-            return node.As<Tasklet>() != nullptr;
-          }));
+         (IsVectorLength(extent) && RunsInLanes(body));
+}
+
+// The lanes of the masked vector that a loop of `extent` points needs, if any.
+std::optional<int64_t> MaskedLanes(const SymInt& value, const SymInt& extent) {
+  const Interval values = value.Bounds();
+  const std::optional<int64_t> known = extent.AsConstant();
+  if (IsVectorLength(known.value_or(0)) ||
+      !Interval{0, kMostLanes - 1}.Contains(values)) {
+    return std::nullopt;
+  }
+  return std::bit_ceil(static_cast<uint64_t>(known.value_or(values.max + 1)));
 }
 
 // Joins a map with the one that is its whole body, if their points form a box.
@@ -123,6 +139,10 @@ class AstReader {
     if (scope == nullptr) return Unsupported("isl split the scope of a local");
     ASSIGN_OR_RETURN(body, Read(mark.node()));
     const std::vector<Scope> too_large = Localize(sdfg_, scope->scopes, body);
+    for (const Scope& left : too_large) {
+      if (sdfg_[left.container].role != Role::kLocal) continue;
+      return Unsupported(sdfg_[left.container].name, " cannot be local");
+    }
     if (std::ranges::none_of(open_, &OpenLoop::is_threaded) &&
         Shrink(sdfg_, too_large, body)) {
       for (OpenLoop& loop : open_) loop.is_ordered = true;
@@ -188,9 +208,14 @@ class AstReader {
                                   planned.schedule == Schedule::kVector ||
                                   planned.schedule == Schedule::kUnrolled;
     const std::string name = UnusedName(planned.name);
+    const SymInt extent = CeilDiv(end - begin, step);
+    const std::optional<int64_t> lanes =
+        planned.schedule == Schedule::kVector
+            ? MaskedLanes(planned.ValueFor(piece.nest), extent)
+            : std::nullopt;
     Dimension dimension =
         counts_from_zero
-            ? MakeDimension(name, CeilDiv(end - begin, step))
+            ? MakeDimension(name, lanes ? *lanes : extent)
             : Dimension{MakeIterator(name, begin, end), begin, end};
     iterators_[id.name()] = counts_from_zero ? begin + dimension.iterator * step
                                              : dimension.iterator;
@@ -206,6 +231,11 @@ class AstReader {
     open_.pop_back();
 
     const SourceLocation& location = nests_[piece.nest].location;
+    if (lanes) {
+      body = {{Branch{Scalar::Holds(Less(dimension.iterator, extent)),
+                      std::move(body)},
+               location}};
+    }
     if (!is_ordered && IsFitFor(planned.schedule, dimension, body)) {
       dimension.schedule = planned.schedule;
     }
@@ -230,7 +260,6 @@ class AstReader {
 
   absl::StatusOr<Body> ReadCall(const isl::ast_expr_op& call) {
     const Piece& piece = PieceOf(call);
-    const Nest& nest = nests_[piece.nest];
     generated_.Run(piece);
     Bindings point;
     if (piece.kernel) {
@@ -244,6 +273,7 @@ class AstReader {
       }
       return piece.kernel(point);
     }
+    const Nest nest = Specialize(isl_, nests_[piece.nest], piece.points);
     for (int i = 0; i < std::ssize(nest.dimensions); ++i) {
       ASSIGN_OR_RETURN(point[nest.dimensions[i].iterator.name],
                        ReadInteger(call.arg(i + 1)));

@@ -12,8 +12,8 @@
 namespace polyloom {
 namespace {
 
-// For all the locals of one scope.
-constexpr int64_t kStackBytes = int64_t{128} << 10;
+// For all the locals of one scope, beside those that were meant to be local.
+constexpr int64_t kLocalBytes = int64_t{128} << 10;
 
 // The entries of `all` for the dimensions that vary, in memory order.
 std::vector<SymInt> Varying(const Sdfg& sdfg, const Scope& scope,
@@ -40,7 +40,10 @@ void Redirect(const Sdfg& sdfg, const Scope& scope, ContainerId smaller,
 
 std::vector<Scope> Localize(Sdfg& sdfg, absl::Span<const Scope> scopes,
                             Body& body) {
-  int64_t room = std::ranges::any_of(body, UsesThreads) ? -1 : kStackBytes;
+  if (std::ranges::any_of(body, UsesThreads)) {
+    return {scopes.begin(), scopes.end()};
+  }
+  int64_t room = kLocalBytes;
   std::vector<ContainerId> locals;
   std::vector<Scope> left;
   for (const Scope& scope : scopes) {
@@ -48,11 +51,12 @@ std::vector<Scope> Localize(Sdfg& sdfg, absl::Span<const Scope> scopes,
     for (SymInt& size : shape) size = size.Bounds().max;
     const std::optional<int64_t> bytes =
         (Product(shape) * ByteSize(sdfg[scope.container].dtype)).AsConstant();
-    if (!bytes || *bytes > room) {
+    const bool is_meant = sdfg[scope.container].role == Role::kLocal;
+    if (!bytes || (*bytes > room && !is_meant)) {
       left.push_back(scope);
       continue;
     }
-    room -= *bytes;
+    if (!is_meant) room -= *bytes;
     locals.push_back(
         AddLocal(sdfg, scope.container, "local", std::move(shape)));
     Redirect(sdfg, scope, locals.back(), body);

@@ -16,8 +16,8 @@ struct Scope {
 };
 
 // Gives `body` a local of its own, with only the dimensions that vary, in place
-// of each container of `scopes`. Returns those that are too large for a
-// thread's stack, or that threads would have to share.
+// of each container of `scopes`. Returns those that are too large for each
+// thread to have one, or that threads would have to share.
 std::vector<Scope> Localize(Sdfg& sdfg, absl::Span<const Scope> scopes,
                             Body& body);
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "passes/remarks.h"
 #include "sdfg/node.h"
 
@@ -20,6 +21,9 @@ using LoopValues = std::map<size_t, SymInt>;
 // One loop of a plan. It visits the values of a quasi-affine function of the
 // nests' iterators in increasing order: i // 8 steps through tiles, and i % 8
 // through one tile. Nests that have an iterator of one name share its loops.
+//
+// A vector loop over i % 16 that has fewer than 16 points, or may have, becomes
+// a masked vector.
 struct PlannedLoop {
   std::string name;  // For the generated iterator.
   SymInt value;
@@ -36,9 +40,10 @@ struct PlannedLoop {
 };
 
 // Writes the code for the points of a leaf that the loops around it select, in
-// any order. It is given the iterators that these loops fix, and each loop's
-// value under KernelVariable() of its name.
-using Kernel = std::function<Body(const Bindings&)>;
+// any order that keeps each strict reduction's own. It is given the iterators
+// that these loops fix, and each loop's value under KernelVariable() of its
+// name.
+using Kernel = std::function<absl::StatusOr<Body>(const Bindings&)>;
 
 inline std::string KernelVariable(const std::string& loop) {
   return "@" + loop;
@@ -57,6 +62,8 @@ struct LoopPlan {
   std::optional<size_t> nest;
   // If set, it stands in for the loops that would remain here.
   Kernel kernel;
+  // Whether `kernel` only prefetches, and another leaf runs the nest's points.
+  bool is_hint = false;
 
   static LoopPlan Run(size_t nest) { return {.nest = nest}; }
   static LoopPlan Sequence(std::vector<LoopPlan> children) {

@@ -75,14 +75,16 @@ TEST(ApplyPlan, OrdersALoopThatCarriesADependence) {
                           HasSubstr("local t_local: float32[10, 8]")));
 }
 
-TEST(ApplyPlan, TilesWithAPartialTile) {
+TEST(ApplyPlan, MasksTheVectorOfAPartialTile) {
   ASSERT_OK_AND_ASSIGN(
       const std::string text,
-      Apply(kRowSums, LoopPlan::Run(0).In({{"tile", FloorDiv(kI, 4)},
-                                           {"j", kJ},
-                                           {"i", kI, Schedule::kVector}})));
-  EXPECT_THAT(text, AllOf(HasSubstr("tile in 0:3"), HasSubstr("min("),
-                          testing::Not(HasSubstr("vector"))));
+      Apply(kRowSums,
+            LoopPlan::Run(0).In({{"tile", FloorDiv(kI, 4)},
+                                 {"j", kJ},
+                                 {"i", Mod(kI, 4), Schedule::kVector}})));
+  EXPECT_THAT(text,
+              AllOf(HasSubstr("tile in 0:3"), HasSubstr("i in 0:4 vector"),
+                    HasSubstr("if holds(")));
 }
 
 TEST(ApplyPlan, RefusesWhatBreaksADependence) {
@@ -150,6 +152,20 @@ TEST(AlignToProducer, InvertsAReshapeAndRefusesABroadcast) {
               HasSubstr("y[i0 // 4, i0 - 4*(i0 // 4)] = t[i0]"));
   EXPECT_THAT(AlignToProducer(nests[0], nests[2], nests[2].Reads()[0]),
               FailsWith("each element once"));
+}
+
+TEST(ApplyPlan, DropsAClampWhereItHasNoEffect) {
+  const auto part = [](const Predicate& points) {
+    return LoopPlan::Run(0).In({{"i", kI}}).Where(points);
+  };
+  ASSERT_OK_AND_ASSIGN(
+      const std::string text,
+      Apply(R"(
+    input x: float32[7]
+    output y: float32[10]
+    map i in 0:10 { y[i] = x[min(i, 6)] })",
+            LoopPlan::Sequence({part(Less(kI, 5)), part(LessEqual(5, kI))})));
+  EXPECT_THAT(text, AllOf(HasSubstr("x[i]"), HasSubstr("x[min(")));
 }
 
 }  // namespace

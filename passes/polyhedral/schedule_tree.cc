@@ -52,7 +52,7 @@ class PlanReader {
     for (const PlannedLoop& loop : plan.loops) loops_.push_back(&loop);
     ScheduleNode node{.depth = static_cast<int>(loops_.size()),
                       .begin = pieces_.size()};
-    if (plan.nest) RETURN_IF_ERROR(AddPiece(*plan.nest, filter, plan.kernel));
+    if (plan.nest) RETURN_IF_ERROR(AddPiece(plan, filter));
     for (const LoopPlan& child_plan : plan.children) {
       ASSIGN_OR_RETURN(ScheduleNode child, ReadNode(child_plan, filter));
       if (child.begin != child.end) node.children.push_back(std::move(child));
@@ -70,9 +70,9 @@ class PlanReader {
     return node;
   }
 
-  absl::Status AddPiece(size_t nest, const Predicate& filter,
-                        const Kernel& kernel) {
+  absl::Status AddPiece(const LoopPlan& leaf, const Predicate& filter) {
     if (filter.never()) return absl::OkStatus();
+    const size_t nest = *leaf.nest;
     const Dimensions& dimensions = nests_[nest].dimensions;
     bool exact = true;
     Piece piece{nest,
@@ -80,7 +80,8 @@ class PlanReader {
                 {},
                 loops_,
                 std::vector<bool>(loops_.size()),
-                kernel};
+                leaf.kernel,
+                leaf.is_hint};
     if (!exact) {
       return Unsupported("the filter ", filter.ToString(), " is not affine");
     }
@@ -97,7 +98,7 @@ class PlanReader {
   absl::Status CheckPartition(size_t nest) const {
     isl::set missing = domains_[nest];
     for (const Piece& piece : pieces_) {
-      if (piece.nest != nest) continue;
+      if (piece.nest != nest || piece.is_hint) continue;
       if (!piece.points.is_subset(missing)) {
         return Invalid("the plan runs some points of nest ", nest, " twice");
       }
@@ -207,7 +208,10 @@ class PlanChecker {
                Contains(child, dependence.sink);
       };
       if (std::ranges::any_of(node.children, holds_both)) continue;
-      if (dependence.source >= dependence.sink &&
+      const bool is_left_to_kernel = dependence.is_reduction &&
+                                     dependence.source == dependence.sink &&
+                                     pieces_[dependence.source].kernel;
+      if (dependence.source >= dependence.sink && !is_left_to_kernel &&
           !dependence.MayReorder(float_mode_)) {
         return Violation("the order of statements breaks", dependence);
       }
@@ -220,6 +224,7 @@ class PlanChecker {
     std::optional<isl::map> footprint;  // From the outer loops to elements.
     for (size_t i = node.begin; i < node.end; ++i) {
       const Piece& piece = pieces_[i];
+      if (piece.is_hint) continue;
       const Nest& nest = nests_[piece.nest];
       for (const Memlet& memlet : nest.Memlets()) {
         if (memlet.container != id) continue;
@@ -272,8 +277,9 @@ absl::StatusOr<ScheduleTree> CheckPlan(IslContext& isl, const Sdfg& sdfg,
   if (tree.pieces.empty()) return tree;
   std::vector<Part> parts;
   parts.reserve(tree.pieces.size());
-  for (const Piece& piece : tree.pieces)
-    parts.push_back({piece.nest, piece.points});
+  for (const Piece& piece : tree.pieces) {
+    parts.push_back({piece.is_hint ? nests.size() : piece.nest, piece.points});
+  }
   RETURN_IF_ERROR(
       PlanChecker(isl, sdfg, nests, float_mode, tree.pieces)
           .Check(tree.root,

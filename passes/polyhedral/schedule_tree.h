@@ -26,6 +26,7 @@ struct Piece {
   std::vector<bool> loop_is_ordered;
   // If set, `points` are the values of the loops, not those of the nest.
   Kernel kernel;
+  bool is_hint;
 };
 
 // A plan that is known to be legal, with one loop or one sequence a node.

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <variant>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -43,6 +44,25 @@ TEST(StreamTest, StoresAlignedAndUnalignedVectors) {
   EXPECT_TRUE(MatchesInterpreter(sdfg));
   EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_stream_f32x8(&y["));
   EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_end_streams();"));
+}
+
+TEST(TransposeTest, TurnsSquaresOfEveryTypeAndWidthInRegisters) {
+  constexpr std::string_view kGraph = R"(
+    input x: TYPE[LANES, 40]
+    input row: TYPE[40]
+    output y: TYPE[2, LANES, LANES]
+    map s in 0:2, i in 0:LANES unrolled, j in 0:LANES vector {
+      y[s, i, j] = x[j, LANES*s + i] + row[i]
+    })";
+  for (const char* type : {"int8", "int16", "float32", "float64"}) {
+    for (const char* lanes : {"2", "4", "8", "16"}) {
+      const Sdfg sdfg = Parse(
+          absl::StrReplaceAll(kGraph, {{"TYPE", type}, {"LANES", lanes}}));
+      EXPECT_TRUE(MatchesInterpreter(sdfg)) << type << " " << lanes;
+      EXPECT_EQ(absl::StrContains(SourceOf(sdfg), "pl_transpose_"),
+                !TestsCuda());
+    }
+  }
 }
 
 TEST(MaskTest, BranchesInVectorsOfEveryTypeAndWidth) {
