@@ -15,3 +15,13 @@ cc_library(
     srcs = ["gpu.cc"],
     hdrs = ["gpu.h"],
 )
+
+cc_library(
+    name = "instructions",
+    srcs = ["instructions.cc"],
+    hdrs = ["instructions.h"],
+    deps = [
+        ":cpu",
+        "//sdfg",
+    ],
+)

@@ -10,6 +10,7 @@
 #include "passes/algorithms/winograd_bounds.h"
 #include "passes/algorithms/winograd_matrices.h"
 #include "passes/analysis/access_pattern.h"
+#include "passes/contraction/contraction.h"
 #include "passes/contraction/tile_sizes.h"
 
 namespace polyloom {
@@ -58,10 +59,12 @@ std::optional<WindowProduct> MatchWindowProduct(const Sdfg& sdfg,
                                                 const Target& target) {
   if (nest.tasklet.value.dtype() != DType::kFloat32) return std::nullopt;
   const std::optional<Contraction> contraction =
-      MatchContraction(sdfg, nest, target);
+      IsSumOfProducts(nest) ? MatchProduct(sdfg, nest, target) : std::nullopt;
   if (!contraction) return std::nullopt;
-  WindowProduct product{.pixels = contraction->row_operand,
-                        .weights = contraction->column_operand,
+  const Operands operands = contraction->FindOperands();
+  if (operands.of_row.size() != 1 || operands.of_column.size() != 1) return {};
+  WindowProduct product{.pixels = operands.of_row[0].memlet(),
+                        .weights = operands.of_column[0].memlet(),
                         .filter = contraction->column};
   Dimensions images = contraction->rows;
   Dimensions channels = nest.Reduced();
@@ -108,7 +111,7 @@ double WindowProductCycles(const Sdfg& sdfg, const WindowProduct& product,
   const double weights = static_cast<double>(
       shape.batches * shape.columns * shape.depth * ByteSize(shape.dtype));
   const auto [shorter, longer] = std::minmax(
-      {ReductionCycles(shape, target), weights * kCyclesPerWeightByte});
+      {ChooseTileSizes(shape, target).cycles, weights * kCyclesPerWeightByte});
   const double products = longer + kUnhiddenShare * shorter;
   if (size == 1) return products;
 

@@ -5,15 +5,11 @@
 #include <cstdlib>
 #include <limits>
 #include <optional>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 namespace polyloom {
 namespace {
-
-// Transposing an operand at run time takes about as long as this many rows.
-constexpr int64_t kRowsThatPayForPacking = 4;
 
 // In cycles.
 constexpr double kSimpleCycles = 0.5;
@@ -152,44 +148,6 @@ bool IsSumOfProducts(const Nest& nest) {
          value.op() == ScalarOp::kMul &&
          value.operands()[0].op() == ScalarOp::kRead &&
          value.operands()[1].op() == ScalarOp::kRead;
-}
-
-std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
-                                            const Target& target) {
-  if (!IsSumOfProducts(nest)) return std::nullopt;
-  const int64_t lanes = target.Lanes(nest.tasklet.value.dtype());
-  std::optional<Contraction> best;
-  std::tuple<double, bool, bool> best_merit;
-  for (const Dimension& column : nest.Kept()) {
-    Contraction candidate{column, nest.tasklet.value.operands()[1].memlet(),
-                          nest.tasklet.value.operands()[0].memlet(),
-                          nest.Kept()};
-    if (Uses(candidate.row_operand, column)) {
-      std::swap(candidate.row_operand, candidate.column_operand);
-    }
-    if (Uses(candidate.row_operand, column)) continue;
-    std::erase_if(candidate.rows, [&](const Dimension& row) {
-      return row == column || Uses(candidate.column_operand, row);
-    });
-
-    const bool is_constant = IsConstant(sdfg, candidate.column_operand);
-    const bool is_contiguous =
-        Stride(sdfg, candidate.column_operand, column) == 1;
-    const int64_t rows = TypicalCount(candidate.rows);
-    const bool is_transposed = !is_constant && !is_contiguous;
-    if (is_transposed && rows < kRowsThatPayForPacking) continue;
-    // For one product. After that, packing should cost nothing at run time.
-    const double cycles =
-        kSimpleCycles /
-            static_cast<double>(std::min(lanes, Typical(column.extent()))) +
-        (is_transposed ? kLaneCycles / static_cast<double>(rows) : 0);
-    const std::tuple merit(-cycles, is_constant, is_contiguous);
-    if (!best || merit >= best_merit) {
-      best = std::move(candidate);
-      best_merit = merit;
-    }
-  }
-  return best;
 }
 
 }  // namespace polyloom

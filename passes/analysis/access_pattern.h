@@ -41,25 +41,8 @@ std::optional<Dimension> ChooseVectorDimension(const Sdfg& sdfg,
 double CyclesPerPoint(const Sdfg& sdfg, const Nest& nest,
                       const Dimension& inner, int64_t lanes);
 
-// A sum of products of two reads, in the roles that a register tile gives
-// them: matmul, convolution, or any other loop order and number of indices.
-struct Contraction {
-  // Runs along the lanes. `row_operand` does not use it.
-  Dimension column;
-  // Loaded as vectors.
-  Memlet column_operand;
-  // Broadcast, one element at a time.
-  Memlet row_operand;
-  // The kept dimensions that `column_operand` does not use.
-  Dimensions rows;
-};
-
+// Whether `nest` adds up products of two reads.
 bool IsSumOfProducts(const Nest& nest);
-
-// Nothing unless a register tile pays: a dot product of two rows that are
-// known only at run time, for one, is better off as a plain reduction.
-std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
-                                            const Target& target);
 
 }  // namespace polyloom
 

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/nest.h"
+#include "passes/contraction/contraction.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -20,7 +21,7 @@ namespace {
 std::optional<Dimensions> PreferredOrder(const Sdfg& sdfg, const Nest& nest,
                                          const Target& target) {
   Dimensions order = nest.Kept();
-  if (const auto contraction = MatchContraction(sdfg, nest, target)) {
+  if (const auto contraction = MatchProduct(sdfg, nest, target)) {
     std::erase(order, contraction->column);
     order.push_back(contraction->column);
     return order;

@@ -5,27 +5,14 @@
 #include <utility>
 #include <vector>
 
-#include "passes/analysis/access_pattern.h"
 #include "passes/analysis/kernel_memo.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
 #include "passes/contraction/reduction_ends.h"
-#include "passes/contraction/register_tile.h"
+#include "passes/contraction/schedule.h"
 
 namespace polyloom {
 namespace {
-
-// The kept dimension to vectorize along, unless a reduced one suits better.
-std::optional<Dimension> ChooseColumn(const Sdfg& sdfg, const Nest& update,
-                                      const Target& target) {
-  if (const auto contraction = MatchContraction(sdfg, update, target)) {
-    return contraction->column;
-  }
-  std::optional<Dimension> column =
-      ChooseVectorDimension(sdfg, update, target, /*can_pack=*/true);
-  if (!column || !Contains(update.Kept(), *column)) return std::nullopt;
-  return column;
-}
 
 class ReductionTiler {
  public:
@@ -44,12 +31,13 @@ class ReductionTiler {
         FindWholeReduction(sdfg_, usage_, edits_, position);
     if (!whole) return;
     const auto& [start, update, finish] = whole->nests;
-    const std::optional<Dimension> column =
-        ChooseColumn(sdfg_, update, options_.target);
-    if (!column) return;
+    const std::optional<Contraction> contraction =
+        MatchContraction(sdfg_, update, options_.target);
+    if (!contraction) return;
     absl::StatusOr<Body> kernel =
         memo_.Schedule(sdfg_, {start, update, finish}, {}, [&] {
-          return TileInRegisters(sdfg_, whole->nests, *column, options_);
+          return ScheduleContraction(sdfg_, *contraction, {start, finish},
+                                     options_);
         });
     if (!kernel.ok())
       return options_.remarks.Refused(update.location, kernel.status());

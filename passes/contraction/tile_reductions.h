@@ -9,8 +9,7 @@ namespace polyloom {
 // Gives register tiles to each reduction whose results lie side by side in
 // vector lanes: contractions, depthwise convolutions, pooling and column sums.
 // A pointwise nest that is the only reader of the results becomes the tile's
-// epilogue. Operands are packed by new nests, which FoldConstants removes where
-// they pack weights.
+// epilogue. Constants are packed by new nests, which FoldConstants removes.
 void TileReductions(Sdfg& sdfg, const ScheduleOptions& options);
 
 }  // namespace polyloom

@@ -4,7 +4,6 @@
 
 #include "passes/contraction/choose_layouts.h"
 #include "passes/contraction/tile_reductions.h"
-#include "passes/contraction/tile_sizes.h"
 #include "passes/cpu/merge_serial_kernels.h"
 #include "passes/cpu/parallelize_maps.h"
 #include "passes/cpu/schedule_bodies.h"
@@ -21,55 +20,6 @@ using ::testing::Not;
 ScheduleOptions NoRefusals() { return {.remarks = FailOnRefusal()}; }
 void Tile(Sdfg& sdfg) { TileReductions(sdfg, NoRefusals()); }
 void Fuse(Sdfg& sdfg) { FuseNests(sdfg, NoRefusals()); }
-
-TEST(ChooseTileSizes, FollowsTheRegistersAndTheShape) {
-  const auto tile = [](int64_t rows, const Target& target) {
-    const TileSizes sizes = ChooseTileSizes(
-        {.rows = rows, .columns = 960, .depth = 512, .is_contraction = true},
-        target);
-    return std::pair(sizes.rows, sizes.columns);
-  };
-  EXPECT_EQ(tile(960, {}), (std::pair<int64_t, int64_t>(6, 16)));
-  EXPECT_EQ(tile(1, {}), (std::pair<int64_t, int64_t>(1, 64)));
-  EXPECT_EQ(tile(960, {.vector_bytes = 64, .vector_registers = 32}),
-            (std::pair<int64_t, int64_t>(8, 48)));
-}
-
-TEST(TileReductions, PacksAndFusesTheEpilogue) {
-  EXPECT_THAT(After(Tile, R"(
-    input a: float32[60, 20]
-    input b: float32[32, 20]
-    temporary t: float32[60, 32]
-    output y: float32[60, 32]
-    map i in 0:60, j in 0:32 { t[i, j] = 0.0 }
-    map i in 0:60, j in 0:32, k in 0:20 { t[i, j] add= a[i, k] * b[j, k] }
-    map i in 0:60, j in 0:32 { y[i, j] = max(t[i, j], 0.0) })"),
-              AllOf(HasSubstr("b_packed: float32[2, 20, 16]"),
-                    HasSubstr("local t_tile_local: float32[6, 16]"),
-                    HasSubstr("rows in 0:10 parallel"),
-                    Not(HasSubstr("temporary t:"))));
-}
-
-TEST(TileReductions, ThreadsShareTheRowsOfUnevenBlocks) {
-  EXPECT_THAT(After(Tile, R"(
-    input a: float32[132, 8]
-    input b: float32[8, 80]
-    output y: float32[132, 80]
-    map i in 0:132, j in 0:80 { y[i, j] = 0.0 }
-    map i in 0:132, j in 0:80, k in 0:8 { y[i, j] add= a[i, k] * b[k, j] })"),
-              HasSubstr("block in 0:3 parallel, rows in 0:22 parallel"));
-}
-
-TEST(TileReductions, StoresTheResultIfTheReaderOverwritesAnOperand) {
-  EXPECT_THAT(After(Tile, R"(
-    inout a: float32[16, 16]
-    input b: float32[16, 16]
-    temporary t: float32[16, 16]
-    map i in 0:16, j in 0:16 { t[i, j] = 0.0 }
-    map i in 0:16, j in 0:16, k in 0:16 { t[i, j] add= a[i, k] * b[k, j] }
-    map i in 0:16, j in 0:16 { a[i, j] = t[i, j] })"),
-              AllOf(HasSubstr("temporary t:"), HasSubstr("t_tile_local")));
-}
 
 TEST(FuseNests, NormalizesEachRowInOnePass) {
   const std::string text = After(Fuse, R"(

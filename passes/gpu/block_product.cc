@@ -94,6 +94,18 @@ void OrderDepths(const Sdfg& sdfg, BlockProduct& product) {
 
 }  // namespace
 
+std::optional<Factors> Factorize(const Scalar& term, const Dimensions& rows,
+                                 const Dimensions& columns,
+                                 const Dimensions& depths) {
+  const std::optional<Operands> operands =
+      FindOperands(term, rows, columns, depths);
+  if (!operands || !UsesAny(term, rows) || operands->of_row.size() != 1 ||
+      operands->of_column.size() != 1) {
+    return std::nullopt;
+  }
+  return Factors{operands->of_row[0], operands->of_column[0]};
+}
+
 std::optional<BlockProduct> MatchBlockProduct(const Sdfg& sdfg, Nest nest,
                                               FloatMode float_mode) {
   const Memlet output = nest.tasklet.output;

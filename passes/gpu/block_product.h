@@ -4,11 +4,20 @@
 #include <optional>
 
 #include "passes/analysis/nest.h"
-#include "passes/contraction/matrix_product.h"
+#include "passes/contraction/contraction.h"
 #include "passes/float_mode.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::gpu {
+
+// The operands of a product that has just one on each side.
+struct Factors {
+  Scalar of_row;
+  Scalar of_column;
+};
+std::optional<Factors> Factorize(const Scalar& term, const Dimensions& rows,
+                                 const Dimensions& columns,
+                                 const Dimensions& depths);
 
 // A reduction seen as a batch of matrix products. Each role may take several
 // dimensions, outermost first, which is how a convolution becomes one with no

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <numeric>
 #include <optional>
@@ -13,7 +14,7 @@
 #include <vector>
 
 #include "passes/analysis/bounds.h"
-#include "passes/contraction/packed_product.h"
+#include "passes/contraction/block_kernel.h"
 #include "passes/loops/loop_cost.h"
 #include "passes/loops/search_form.h"
 #include "passes/polyhedral/plan_parts.h"
@@ -33,26 +34,33 @@ constexpr int64_t kBlockRows = 256;
 constexpr int64_t kDependentBlockSide = 64;
 constexpr double kVectorsPerCycle = 1.6;
 
-// About `limit`, a multiple of `unit`, and dividing `extent` nearly evenly.
-int64_t EvenSize(int64_t extent, int64_t limit, int64_t unit) {
-  limit = std::max(unit, limit / unit * unit);
-  return RoundUp(CeilQuotient(extent, CeilQuotient(extent, limit)), unit);
+// A product, and the subscripts of its output that its row and its column step
+// through. The latter is free of the row.
+struct MatrixProduct : Contraction {
+  size_t row_axis = 0;
+  size_t column_axis = 0;
+};
+
+// The first subscript that `dimension` steps through one by one.
+std::optional<size_t> AxisOf(const Memlet& memlet, const Dimension& dimension) {
+  for (size_t axis = 0; axis < memlet.subscripts.size(); ++axis) {
+    const auto slope =
+        Coefficient(memlet.subscripts[axis], dimension.iterator.name);
+    if (std::abs(slope.value_or(0)) == 1) return axis;
+  }
+  return std::nullopt;
 }
 
-// `best`, then for each width the tile that fills the registers.
-std::vector<Candidate<TileSizes>> RegisterTiles(const TileSizes& best,
-                                                const Target& target) {
-  std::vector<Candidate<TileSizes>> tiles;
-  const auto add = [&](int64_t rows, int64_t vectors) {
-    const TileSizes tile{rows, vectors,
-                         vectors * (best.columns / best.vectors)};
-    tiles.push_back({tile.Name(), tile});
-  };
-  add(best.rows, best.vectors);
-  for (const int64_t vectors : {2, 3, 4, 1}) {
-    add(MostTileRows(vectors, target), vectors);
+std::optional<MatrixProduct> WithAxes(
+    const std::optional<Contraction>& product) {
+  if (!product) return std::nullopt;
+  const Memlet& output = product->update.tasklet.output;
+  const std::optional<size_t> row = AxisOf(output, product->rows[0]);
+  const std::optional<size_t> column = AxisOf(output, product->column);
+  if (!row || !column || UsesAny(output.subscripts[*column], product->rows)) {
+    return std::nullopt;
   }
-  return tiles;
+  return MatrixProduct{*product, *row, *column};
 }
 
 // One of the two directions in which the result is cut.
@@ -109,9 +117,9 @@ class BlockPlanner {
       const Nest& nest = NestAt(member.nest);
       const Dimensions& loops = state_.free[member.nest];
       if (loops.size() < 3) continue;
-      const auto product = MatchMatrixProduct(context_.sdfg, nest, loops);
-      if (!product || !MayReorder(nest, context_.options.float_mode) ||
-          std::ranges::any_of(loops, [&](const Dimension& loop) {
+      const auto product =
+          WithAxes(MatchMatrixProduct(context_.sdfg, nest, loops));
+      if (!product || std::ranges::any_of(loops, [&](const Dimension& loop) {
             return Extent(state_, nest, loop) < kSmallestProduct;
           })) {
         return false;
@@ -129,19 +137,21 @@ class BlockPlanner {
                             absl::Span<const int64_t> sizes) {
       return ChooseSize(chooser, kind, form, sizes);
     };
-    const DType dtype = nest.tasklet.value.dtype();
-    const int64_t rows = Extent(state_, nest, product.row);
+    const int64_t rows = Extent(state_, nest, product.rows[0]);
     const int64_t columns = Extent(state_, nest, product.column);
-    const TileSizes best = ChooseTileSizes(
-        {.rows = RoundUp(rows, std::min<int64_t>(rows, 120)),
-         .columns = RoundUp(columns, std::min<int64_t>(columns, 96)),
-         .dtype = dtype,
-         .is_contraction = true},
-        target);
-    sizes_ =
-        Choose(chooser, "register tile", form, RegisterTiles(best, target));
-    depth_step_ = choose("packed terms",
-                         {kDepthStep, kDepthStep / 2, kDepthStep * 3 / 2});
+    const ReductionShape shape{
+        .rows = RoundUp(rows, std::min<int64_t>(rows, 120)),
+        .columns = RoundUp(columns, std::min<int64_t>(columns, 96)),
+        .dtype = nest.tasklet.value.dtype(),
+        .is_contraction = true,
+        .column_operands = std::ssize(product.FindOperands().of_column),
+        .rows_vary = true};
+    const TileSizes& tile = sizes_.tile = ChooseTile(
+        RankTileSizes(shape, InstructionsOf(target, shape.dtype).front(),
+                      target),
+        chooser, form);
+    sizes_.terms = choose("packed terms",
+                          {kDepthStep, kDepthStep / 2, kDepthStep * 3 / 2});
     if (std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
           return IsWritten(read);
         })) {
@@ -149,7 +159,7 @@ class BlockPlanner {
           "block side", {kDependentBlockSide, kDependentBlockSide * 3 / 2,
                          kDependentBlockSide / 2, kDependentBlockSide * 2});
       cuts_[0].size = cuts_[1].size =
-          RoundUp(side, std::lcm(sizes_.rows, sizes_.columns));
+          RoundUp(side, std::lcm(tile.rows, tile.columns()));
     } else {
       const int64_t block_rows =
           choose("block rows", {kBlockRows, 2 * kBlockRows, kBlockRows / 2});
@@ -157,14 +167,15 @@ class BlockPlanner {
           std::min(kMostPackedKib, target.l2_bytes >> 11);
       const int64_t packed_kib =
           choose("packed KiB", {half_of_l2, half_of_l2 / 2, kMostPackedKib});
-      cuts_[0].size = EvenSize(rows, block_rows, sizes_.rows);
-      // The packed factors lie on the stack, and may be wider than the result.
-      const int64_t bytes =
-          std::max(ByteSize(dtype), ByteSize(product.column_factor.dtype()));
+      cuts_[0].size = EvenSize(rows, block_rows, tile.rows);
+      int64_t bytes = 0;
+      for (const Scalar& operand : product.FindOperands().of_column) {
+        bytes += ByteSize(operand.dtype());
+      }
       cuts_[1].size = EvenSize(
-          columns, (packed_kib << 10) / depth_step_ / bytes, sizes_.columns);
+          columns, (packed_kib << 10) / sizes_.terms / bytes, tile.columns());
     }
-    sizes_.block_columns = cuts_[1].size;
+    sizes_.columns = cuts_[1].size;
     cuts_[0].count = CeilQuotient(rows, cuts_[0].size);
     cuts_[1].count = CeilQuotient(columns, cuts_[1].size);
   }
@@ -226,7 +237,7 @@ class BlockPlanner {
       if (read.subscripts.size() != output.subscripts.size())
         return std::nullopt;
       const auto* cut = std::ranges::find_if(cuts_, [&](const Cut& candidate) {
-        return Uses(candidate.Position(read), product.depth.iterator.name);
+        return Uses(candidate.Position(read), product.terms[0].iterator.name);
       });
       if (cut == cuts_.end()) return std::nullopt;
       const auto ahead = Project(
@@ -264,16 +275,16 @@ class BlockPlanner {
       const std::optional<Interior> interior =
           InteriorOf(nest, product->second);
       if (!interior) return std::nullopt;
-      absl::StatusOr<Kernel> kernel = PackedProduct(
-          context_.sdfg, nest, product->second,
-          member.filter && interior->in_block, sizes_, depth_step_);
+      absl::StatusOr<Kernel> kernel = BlockKernel(
+          context_.sdfg, product->second, member.filter && interior->in_block,
+          sizes_, context_.options);
       if (!kernel.ok()) return std::nullopt;
       LoopPlan leaf =
           LoopPlan::Run(member.nest).Where(member.filter && interior->filter);
       leaf.kernel = *std::move(kernel);
       (interior->runs_last ? last : first).push_back(std::move(leaf));
       rest.graph = rest.graph.Split(i, Complement(interior->filter));
-      const int64_t lanes = sizes_.columns / sizes_.vectors;
+      const int64_t lanes = sizes_.tile.instruction.n;
       cycles +=
           PointCount(nest) / static_cast<double>(lanes) / kVectorsPerCycle;
     }
@@ -328,8 +339,7 @@ class BlockPlanner {
   const SearchContext& context_;
   const SearchState& state_;
   std::map<size_t, MatrixProduct> products_;  // By nest.
-  TileSizes sizes_;
-  int64_t depth_step_ = 0;
+  TaskSizes sizes_;
   std::array<Cut, 2> cuts_;
 };
 

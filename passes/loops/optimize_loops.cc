@@ -8,7 +8,7 @@
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
 #include "passes/append.h"
-#include "passes/contraction/matrix_product.h"
+#include "passes/contraction/block_kernel.h"
 #include "passes/loops/limit_scratch.h"
 #include "passes/loops/search_plan.h"
 #include "passes/loops/vectorize.h"
@@ -94,15 +94,17 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
 
 absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
                                  const ScheduleOptions& options) {
-  const auto attempt = [&](Tiling tiling) -> absl::StatusOr<Body> {
+  const auto attempt = [&](Tiles tiles) -> absl::StatusOr<Body> {
     ASSIGN_OR_RETURN(const LoopPlan plan,
-                     SearchPlan(sdfg, run.nests, options, tiling));
+                     SearchPlan(sdfg, run.nests, options, tiles));
     return ApplyPlan(sdfg, run.nests, plan, run.scratch, options.float_mode);
   };
-  absl::StatusOr<Body> body = attempt(Tiling::kAllowed);
+  absl::StatusOr<Body> body = attempt(Tiles::kOfProducts);
+  // Blocks of a product may not keep the order of a strict sum.
+  if (!body.ok()) body = attempt(Tiles::kOfBands);
   if (!body.ok()) {
     const absl::Status reason = body.status();
-    body = attempt(Tiling::kNone);
+    body = attempt(Tiles::kNone);
     if (body.ok())
       options.remarks.Refused(run.location, At("not tiled", reason));
   }

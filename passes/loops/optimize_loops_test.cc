@@ -43,7 +43,7 @@ std::string Optimized(std::string_view loops, int planned, int run,
   return ToText(sdfg);
 }
 
-constexpr char kPacked[] = "_columns: ";
+constexpr char kPacked[] = "_packed_local: ";
 
 constexpr char kMatrices[] = R"(
     inout a: int64[n, n]

@@ -48,10 +48,10 @@ void KeepBetter(std::optional<RatedPlan>& best,
 class Search {
  public:
   Search(Sdfg& sdfg, absl::Span<const Nest> nests,
-         const ScheduleOptions& options, Tiling tiling)
+         const ScheduleOptions& options, Tiles tiles)
       : context_{sdfg, nests, options,
                  [this](const SearchState& state) { return PlanAll(state); }},
-        tiling_(tiling) {}
+        tiles_(tiles) {}
 
   std::optional<RatedPlan> PlanAll(const SearchState& state) {
     std::vector<LoopPlan> plans;
@@ -76,7 +76,7 @@ class Search {
                        NestCycles(context_, state, members[0].nest)};
     }
     std::optional<RatedPlan> best;
-    if (tiling_ == Tiling::kAllowed &&
+    if (tiles_ == Tiles::kOfProducts &&
         (best = PlanBlockProducts(context_, state))) {
       return best;
     }
@@ -110,7 +110,7 @@ class Search {
     }
     if (has_independent_loop || tests_ > kMaxTests) return best;
     KeepBetter(best, PlanAroundPivot(state));
-    if (tiling_ == Tiling::kAllowed)
+    if (tiles_ != Tiles::kNone)
       KeepBetter(best, PlanTiledBand(context_, state));
     KeepBetter(best, PlanDiagonals(state));
     return best;
@@ -137,7 +137,7 @@ class Search {
       steps.push_back({absl::StrCat(depth, " in order"),
                        [&] { return PlanLoop(state, choice, carries); }});
     }
-    if (tiling_ == Tiling::kAllowed) {
+    if (tiles_ != Tiles::kNone) {
       steps.push_back(
           {"tiles", [&] { return PlanTiledBand(context_, state); }});
     }
@@ -279,7 +279,7 @@ class Search {
   }
 
   const SearchContext context_;
-  const Tiling tiling_;
+  const Tiles tiles_;
   int64_t tests_ = 0;
 };
 
@@ -287,14 +287,14 @@ class Search {
 
 absl::StatusOr<LoopPlan> SearchPlan(Sdfg& sdfg, absl::Span<const Nest> nests,
                                     const ScheduleOptions& options,
-                                    Tiling tiling) {
+                                    Tiles tiles) {
   ASSIGN_OR_RETURN(DependenceGraph graph,
                    DependenceGraph::Of(nests, options.float_mode));
   SearchState state{std::move(graph)};
   for (const Nest& nest : nests) state.free.push_back(nest.dimensions);
   state.inner.resize(nests.size());
   std::optional<RatedPlan> best =
-      Search(sdfg, nests, options, tiling).PlanAll(state);
+      Search(sdfg, nests, options, tiles).PlanAll(state);
   if (!best) return Unsupported("no order of the loops was proved legal");
   return std::move(best->plan);
 }

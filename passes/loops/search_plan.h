@@ -12,7 +12,8 @@
 
 namespace polyloom {
 
-enum class Tiling : uint8_t { kAllowed, kNone };
+// Each allows those before it too.
+enum class Tiles : uint8_t { kNone, kOfBands, kOfProducts };
 
 // Finds a fast order for nests of unknown structure, from the outside in. At
 // each level it distributes them into strongly connected components, and gives
@@ -20,7 +21,7 @@ enum class Tiling : uint8_t { kAllowed, kNone };
 // isl's band, and any legal next loop.
 absl::StatusOr<LoopPlan> SearchPlan(Sdfg& sdfg, absl::Span<const Nest> nests,
                                     const ScheduleOptions& options,
-                                    Tiling tiling);
+                                    Tiles tiles);
 
 }  // namespace polyloom
 

@@ -11,8 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/log/check.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "isl/ast.h"
 #include "isl/ast_build.h"
@@ -25,14 +23,6 @@
 
 namespace polyloom {
 namespace {
-
-// The name of a statement, a mark or an iterator is a letter and a number: the
-// piece, the marked node, or the depth.
-size_t NumberIn(const isl::id& id) {
-  size_t number = 0;
-  CHECK(absl::SimpleAtoi(id.name().substr(1), &number));
-  return number;
-}
 
 // isl numbers its own names by a depth that counts the dimensions it inserts,
 // as it does to interleave statements that run on different residues. Names
@@ -133,10 +123,7 @@ class AstReader {
           node.as<isl::ast_node_user>().expr().as<isl::ast_expr_op>());
     }
     const auto mark = node.as<isl::ast_node_mark>();
-    // Each copy would get locals of its own, and lose the other's values.
-    const ScheduleNode* scope =
-        std::exchange(marked_[NumberIn(mark.id())], nullptr);
-    if (scope == nullptr) return Unsupported("isl split the scope of a local");
+    const ScheduleNode* scope = marked_[NumberIn(mark.id())];
     ASSIGN_OR_RETURN(body, Read(mark.node()));
     const std::vector<Scope> too_large = Localize(sdfg_, scope->scopes, body);
     for (const Scope& left : too_large) {
@@ -384,12 +371,14 @@ absl::StatusOr<Body> GenerateLoops(IslContext& isl, Sdfg& sdfg,
                                    const ScheduleTree& tree,
                                    const Remarks& remarks) {
   if (tree.pieces.empty()) return Body{};
-  const auto [schedule, marked] = ToIslSchedule(isl, tree);
-  const isl::ast_node ast =
-      WithNamedIterators(
-          isl, isl::ast_build::from_context(isl.ParameterRanges()), tree)
-          .node_from(schedule);
-  AstReader reader(isl, sdfg, nests, tree.pieces, marked);
+  const IslSchedule schedule = ToIslSchedule(isl, tree);
+  ASSIGN_OR_RETURN(
+      const isl::ast_node ast,
+      BuildAst(
+          WithNamedIterators(
+              isl, isl::ast_build::from_context(isl.ParameterRanges()), tree),
+          schedule, tree));
+  AstReader reader(isl, sdfg, nests, tree.pieces, schedule.marked);
   ASSIGN_OR_RETURN(Body body, reader.Read(ast));
   if (remarks.wants_all()) reader.generated().Report(nests, remarks);
   return body;

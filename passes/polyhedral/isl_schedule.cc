@@ -2,14 +2,20 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/log/check.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "isl/ast_build.h"
 #include "isl/schedule.h"
 #include "isl/schedule_node.h"
+#include "isl/union_map.h"
+#include "sdfg/support/status.h"
 
 namespace polyloom {
 namespace {
@@ -120,10 +126,71 @@ class ScheduleBuilder {
   std::vector<const ScheduleNode*> marked_;
 };
 
+// isl may generate a marked node more than once. Each copy gets locals of its
+// own, so no two may share an iteration of the loops around them.
+class ScopeCopies {
+ public:
+  isl::ast_build Watch(isl::ast_build build) {
+    const auto note = [](isl_id* mark, isl_ast_build* at, void* self) {
+      auto& copies = static_cast<ScopeCopies*>(self)->copies_;
+      isl_union_set* points =
+          isl_union_map_domain(isl_ast_build_get_schedule(at));
+      if (points == nullptr) return isl_stat_error;
+      copies[NumberIn(isl::manage_copy(mark))].push_back(isl::manage(points));
+      return isl_stat_ok;
+    };
+    return isl::manage(
+        isl_ast_build_set_before_each_mark(build.release(), note, this));
+  }
+
+  bool AreApart(const std::vector<Piece>& pieces,
+                const std::vector<const ScheduleNode*>& marked) const {
+    for (const auto& [mark, copies] : copies_) {
+      if (copies.size() < 2) continue;
+      const ScheduleNode& scope = *marked[mark];
+      isl::union_set taken = isl::union_set::empty(copies[0].ctx());
+      for (const isl::union_set& copy : copies) {
+        isl::union_set iterations = isl::union_set::empty(copy.ctx());
+        const isl::set_list statements = copy.set_list();
+        for (int i = 0; i < static_cast<int>(statements.size()); ++i) {
+          const isl::id id =
+              isl::manage(isl_set_get_tuple_id(statements.at(i).get()));
+          if (id.name().front() != 's') return false;
+          const isl::map loops = OuterLoops(pieces[NumberIn(id)], scope.depth);
+          iterations = iterations.unite(
+              statements.at(i).apply(loops.set_domain_tuple(id)));
+        }
+        if (!taken.is_disjoint(iterations)) return false;
+        taken = taken.unite(iterations);
+      }
+    }
+    return true;
+  }
+
+ private:
+  std::map<size_t, std::vector<isl::union_set>> copies_;  // By mark.
+};
+
 }  // namespace
 
 IslSchedule ToIslSchedule(IslContext& isl, const ScheduleTree& tree) {
   return ScheduleBuilder(isl, tree.pieces).Run(tree.root);
+}
+
+absl::StatusOr<isl::ast_node> BuildAst(isl::ast_build build,
+                                       const IslSchedule& schedule,
+                                       const ScheduleTree& tree) {
+  ScopeCopies copies;
+  isl::ast_node ast =
+      copies.Watch(std::move(build)).node_from(schedule.schedule);
+  if (copies.AreApart(tree.pieces, schedule.marked)) return ast;
+  return Unsupported("isl split the scope of a local");
+}
+
+size_t NumberIn(const isl::id& id) {
+  size_t number = 0;
+  CHECK(absl::SimpleAtoi(id.name().substr(1), &number));
+  return number;
 }
 
 }  // namespace polyloom

@@ -18,6 +18,15 @@ struct IslSchedule {
 // Requires a tree with at least one piece.
 IslSchedule ToIslSchedule(IslContext& isl, const ScheduleTree& tree);
 
+// Fails if isl tears the scope of a local apart.
+absl::StatusOr<isl::ast_node> BuildAst(isl::ast_build build,
+                                       const IslSchedule& schedule,
+                                       const ScheduleTree& tree);
+
+// The name of a statement, a mark or an iterator is a letter and a number: the
+// piece, the marked node, or the depth.
+size_t NumberIn(const isl::id& id);
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_PASSES_POLYHEDRAL_ISL_SCHEDULE_H_

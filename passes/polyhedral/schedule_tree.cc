@@ -19,16 +19,6 @@ bool Contains(const ScheduleNode& node, size_t piece) {
   return node.begin <= piece && piece < node.end;
 }
 
-// From a piece's points to the values of its outermost `depth` loops.
-isl::map OuterLoops(const Piece& piece, size_t depth) {
-  isl::map outer = isl::manage(isl_map_from_domain(piece.points.copy()));
-  for (size_t i = 0; i < depth; ++i) {
-    outer = isl::manage(isl_map_flat_range_product(
-        outer.release(), piece.loop_values[i].as_map().release()));
-  }
-  return outer;
-}
-
 // Evaluates a plan's filters and loops on the nests' domains.
 class PlanReader {
  public:
@@ -265,6 +255,15 @@ void CollapseToCalls(Piece& piece) {
 }
 
 }  // namespace
+
+isl::map OuterLoops(const Piece& piece, size_t depth) {
+  isl::map outer = isl::manage(isl_map_from_domain(piece.points.copy()));
+  for (size_t i = 0; i < depth; ++i) {
+    outer = isl::manage(isl_map_flat_range_product(
+        outer.release(), piece.loop_values[i].as_map().release()));
+  }
+  return outer;
+}
 
 absl::StatusOr<ScheduleTree> CheckPlan(IslContext& isl, const Sdfg& sdfg,
                                        absl::Span<const Nest> nests,

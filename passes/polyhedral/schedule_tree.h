@@ -29,6 +29,9 @@ struct Piece {
   bool is_hint;
 };
 
+// From a piece's points to the values of its outermost `depth` loops.
+isl::map OuterLoops(const Piece& piece, size_t depth);
+
 // A plan that is known to be legal, with one loop or one sequence a node.
 struct ScheduleNode {
   bool is_loop = false;

@@ -1,0 +1,89 @@
+#include "passes/contraction/prefetch_block.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace polyloom {
+namespace {
+
+constexpr int64_t kLineBytes = 64;
+// With more rows, the first wait for a single block of weights does not count.
+constexpr int64_t kRowsThatHideMemory = 512;
+
+}  // namespace
+
+std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
+                                        const Memlet& operand, const Axis& rows,
+                                        const Axis& columns,
+                                        const std::vector<Axis>& terms,
+                                        bool is_packed) {
+  const Container& container = sdfg[operand.container];
+  Bindings corner = {{columns.repeat.iterator.name, 0},
+                     {columns.place.iterator.name, 0}};
+  SymInt step = 0;
+  SymInt depth = 1;
+  const Axis* blocked = &columns;
+  for (const Axis& term : terms) {
+    corner[term.tile.iterator.name] = 0;
+    step = step * term.tile.end + term.tile.iterator;
+    depth = depth * term.tile.end;
+    if (term.sizes.block > 0) blocked = &term;
+  }
+  const auto stride = [&](const Dimension& dimension) {
+    const SymInt offset = container.Offset(operand.subscripts);
+    const std::string& name = dimension.iterator.name;
+    return Substitute(
+        Substitute(offset, {{name, 1}}) - Substitute(offset, {{name, 0}}),
+        corner);
+  };
+  const int64_t width = columns.sizes.tile;
+  const bool is_one_block = blocked->sizes.block == 0;
+  // In a single pass the hardware prefetches better by itself.
+  const SymInt all_passes = CeilDiv(rows.whole.end, rows.sizes.tile);
+  if (!depth.AsConstant() || (is_packed && all_passes.Bounds().max < 2) ||
+      (is_one_block &&
+       (!is_packed || Typical(rows.whole.end) > kRowsThatHideMemory))) {
+    return {};
+  }
+
+  // A panel is made of runs in memory, which the passes go through together.
+  const bool lies_along_columns = !is_packed && stride(columns.place) == 1;
+  const SymInt run = lies_along_columns ? width : depth;
+  const SymInt between_runs = is_packed            ? depth
+                              : lies_along_columns ? stride(terms.back().tile)
+                                                   : stride(columns.place);
+  const SymInt next =
+      is_one_block ? depth * width * columns.tile.end : stride(blocked->block);
+  const int64_t line = kLineBytes / ByteSize(container.dtype);
+  const SymInt passes = Max(Min(all_passes, rows.tile.end), 1);
+  SymInt share = CeilDiv(width, passes);
+  if (!share.AsConstant()) share = Min(share, line);
+
+  Memlet from = Substitute(operand, corner);
+  from.predicate = {};
+  std::vector<SymInt> distances;
+  for (int64_t done = 0; done < share.Bounds().max; done += line) {
+    const SymInt element = (rows.tile.iterator * depth + step) * share + done;
+    distances.push_back(next + (between_runs == run
+                                    ? element
+                                    : FloorDiv(element, run) * between_runs +
+                                          Mod(element, run)));
+  }
+  LoopPlan leaf = LoopPlan::Run(nest);
+  leaf.is_hint = true;
+  leaf.kernel = [from, distances](const Bindings& point) {
+    Body body;
+    for (const SymInt& distance : distances) {
+      body.push_back(
+          {Prefetch{Substitute(from, point), Substitute(distance, point)}});
+    }
+    return body;
+  };
+  return {std::move(leaf)};
+}
+
+}  // namespace polyloom

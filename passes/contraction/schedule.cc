@@ -1,0 +1,103 @@
+#include "passes/contraction/schedule.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "passes/analysis/access_pattern.h"
+#include "passes/append.h"
+#include "passes/contraction/tiled_contraction.h"
+#include "passes/polyhedral/plan_parts.h"
+#include "passes/transforms/reindex.h"
+#include "sdfg/support/status.h"
+
+namespace polyloom {
+namespace {
+
+// A product's rows all become one dimension, so that a tile is full also where
+// an image's lines are short. Elsewhere neighbouring rows share their loads,
+// which needs them in one line. Rows that are left over count as batches.
+void MergeRows(const Sdfg& sdfg, Contraction& contraction, Ends& ends) {
+  Dimensions candidates = contraction.rows;
+  SortByStride(sdfg, ends.finish.tasklet.output, candidates);
+  Dimensions rows;
+  std::optional<Dimension> varying;
+  for (auto next = candidates.rbegin(); next != candidates.rend(); ++next) {
+    if (next->end.AsConstant()) {
+      rows.insert(rows.begin(), *next);
+    } else if (!varying) {
+      varying = *next;
+    }
+    if (!contraction.is_product) break;
+  }
+  // Only the outermost part may have a symbolic extent.
+  if (varying) rows.insert(rows.begin(), *varying);
+  for (const Dimension& row : rows) std::erase(candidates, row);
+  Append(contraction.batches, candidates);
+  SortByStride(sdfg, ends.finish.tasklet.output, contraction.batches);
+  if (rows.empty()) return;
+  for (Nest* nest : {&contraction.update, &ends.start, &ends.finish}) {
+    contraction.rows = {Coalesce(*nest, rows)};
+  }
+}
+
+// The terms follow the operand that is read from where it lies.
+void OrderTerms(const Sdfg& sdfg, Contraction& contraction, FloatMode mode) {
+  const std::vector<Scalar> of_row = contraction.FindOperands().of_row;
+  const std::optional<Memlet> read = LargestRead(
+      sdfg,
+      {contraction.update.dimensions,
+       {{}, of_row.empty() ? contraction.update.tasklet.value : of_row[0]}});
+  if (read && MayReorder(contraction.update, mode)) {
+    SortByStride(sdfg, *read, contraction.terms);
+  }
+  CoalesceContiguous(sdfg, contraction.update, contraction.terms);
+}
+
+absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
+                                      const Contraction& contraction,
+                                      const std::optional<Ends>& ends,
+                                      const std::optional<TaskSizes>& task,
+                                      const ScheduleOptions& options) {
+  const SymInt rows = Product(ExtentsOf(contraction.rows)) *
+                      Product(ExtentsOf(SharingBatches(contraction)));
+  const std::vector<Version> versions =
+      ChooseVersions(sdfg, contraction, task, options);
+  Body body;
+  for (auto version = versions.rbegin(); version != versions.rend();
+       ++version) {
+    ASSIGN_OR_RETURN(Body kernel, ApplyTiling(sdfg, contraction, ends,
+                                              version->tiling, options));
+    options.remarks.Done(
+        Topic::kTiled, contraction.update.location, version->tiling.ToString(),
+        version->most_rows ? Say(" for up to ", *version->most_rows, " rows")
+                           : Sentence());
+    if (version->most_rows) {
+      kernel = {{Branch{Scalar::Holds(LessEqual(rows, *version->most_rows)),
+                        std::move(kernel), std::move(body)},
+                 contraction.update.location}};
+    }
+    body = std::move(kernel);
+  }
+  return body;
+}
+
+}  // namespace
+
+absl::StatusOr<Body> ScheduleContraction(Sdfg& sdfg, Contraction contraction,
+                                         Ends ends,
+                                         const ScheduleOptions& options) {
+  MergeRows(sdfg, contraction, ends);
+  OrderTerms(sdfg, contraction, options.float_mode);
+  return ScheduleVersions(sdfg, contraction, ends, {}, options);
+}
+
+absl::StatusOr<Body> ScheduleContraction(Sdfg& sdfg,
+                                         const Contraction& contraction,
+                                         const TaskSizes& task,
+                                         const ScheduleOptions& options) {
+  return ScheduleVersions(sdfg, contraction, {}, task, options);
+}
+
+}  // namespace polyloom

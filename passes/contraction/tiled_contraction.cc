@@ -1,0 +1,608 @@
+#include "passes/contraction/tiled_contraction.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/bounds.h"
+#include "passes/append.h"
+#include "passes/contraction/axis.h"
+#include "passes/contraction/pack.h"
+#include "passes/contraction/prefetch_block.h"
+#include "passes/polyhedral/apply_plan.h"
+#include "passes/polyhedral/plan_parts.h"
+#include "passes/polyhedral/projection.h"
+#include "passes/transforms/reindex.h"
+#include "passes/transforms/staging.h"
+#include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
+
+namespace polyloom {
+namespace {
+
+// A 3x3 window.
+constexpr int64_t kMaxUnrolledTerms = 9;
+
+Dimensions Joined(std::initializer_list<Dimensions> parts) {
+  Dimensions all;
+  for (const Dimensions& part : parts) Append(all, part);
+  return all;
+}
+
+Predicate ConditionsThat(const Predicate& predicate, const auto& holds) {
+  std::vector<SymInt> conditions;
+  std::ranges::copy_if(predicate.conditions(), std::back_inserter(conditions),
+                       holds);
+  return Predicate(conditions);
+}
+
+Scalar Replaced(const Scalar& value, const Scalar& part, const Scalar& by) {
+  return Rewrite(value,
+                 [&](const Scalar& node) { return node == part ? by : node; });
+}
+
+// An axis of results. Where its extent varies, so does the size of its last
+// tile, which therefore runs as units.
+Axis ResultAxis(const Dimension& whole, const std::string& stem, int64_t block,
+                int64_t repeats, int64_t lanes) {
+  const int64_t half =
+      whole.end.AsConstant() || repeats % 2 != 0 ? 1 : repeats / 2;
+  return {whole,
+          stem,
+          {block, repeats * lanes, lanes > 1 ? lanes : half, lanes > 1}};
+}
+
+// Some tiles of an axis, with the loops that are unrolled in their registers.
+struct TileKind {
+  Predicate filter;
+  Dimensions around;
+  Dimensions inside;
+  // Whether the tile's last vector is to be told from the whole ones.
+  bool ends_short = false;
+};
+
+std::vector<TileKind> TileKinds(const Axis& axis) {
+  const Dimensions both = {axis.repeat, axis.place};
+  const Predicate is_full = ForAll(axis.Exists(), both);
+  std::vector<TileKind> kinds = {{is_full, {}, both}};
+  const std::optional<int64_t> known = axis.whole.end.AsConstant();
+  for (const Predicate& last : Complement(is_full)) {
+    kinds.push_back(
+        known ? TileKind{last, {}, both, *known % axis.sizes.unit != 0}
+              : TileKind{last,
+                         Scheduled({axis.repeat}, Schedule::kSequential),
+                         {axis.place}});
+  }
+  return kinds;
+}
+
+class TiledContraction {
+ public:
+  TiledContraction(Sdfg& sdfg, Contraction contraction,
+                   std::optional<Ends> ends, const Tiling& tiling,
+                   const ScheduleOptions& options)
+      : sdfg_(sdfg),
+        contraction_(std::move(contraction)),
+        ends_(std::move(ends)),
+        tiling_(tiling),
+        options_(options),
+        dtype_(update().tasklet.value.dtype()),
+        lanes_(options.target.Lanes(dtype_)),
+        threads_(ends_ ? ParallelIfWorthwhile({update()})
+                       : Schedule::kSequential),
+        padding_(ends_ || MayReorder(update(), options.float_mode)
+                     ? Padding::kZero
+                     : Padding::kNaN),
+        rows_(ResultAxis(contraction_.rows.empty() ? MakeDimension("no row", 1)
+                                                   : contraction_.rows.front(),
+                         "row", tiling.band_rows, tiling.tile.rows, 1)),
+        columns_(ResultAxis(contraction_.column, "column", tiling.block_columns,
+                            tiling.tile.vectors, tiling.tile.instruction.n)) {}
+
+  absl::StatusOr<Body> Run() && {
+    ASSIGN_OR_RETURN(Body body, PackAhead());
+    CutTerms();
+    ASSIGN_OR_RETURN(const Scalar term, PackInTasks());
+    const std::optional<Ends> merge =
+        tiling_.splits_terms ? SplitTerms() : std::optional<Ends>();
+    ASSIGN_OR_RETURN(const LoopPlan plan, Accumulate(term));
+    ASSIGN_OR_RETURN(Body kernel,
+                     ApplyPlan(sdfg_, nests_, plan, locals_,
+                               options_.float_mode, options_.remarks));
+    Append(body, std::move(kernel));
+    if (merge) {
+      ASSIGN_OR_RETURN(kernel, MergeParts(*merge));
+      Append(body, std::move(kernel));
+    }
+    return body;
+  }
+
+ private:
+  Nest& update() { return contraction_.update; }
+  Memlet Result() {
+    Memlet result = update().tasklet.output;
+    result.reduction.reset();
+    return result;
+  }
+  Memlet Merging(Memlet target) {
+    target.reduction = update().tasklet.output.reduction;
+    return target;
+  }
+  Scalar Read(const Memlet& memlet) const {
+    return Scalar::Read(memlet, dtype_);
+  }
+  Scalar NeutralValue() {
+    return Scalar::Of(Neutral(*update().tasklet.output.reduction, dtype_));
+  }
+
+  // Those that are made of others come first.
+  std::vector<Scalar> Ordered(std::vector<Scalar> operands) const {
+    std::ranges::stable_sort(
+        operands, std::greater{},
+        [](const Scalar& operand) { return PostOrder(operand).size(); });
+    return operands;
+  }
+  bool CanBePacked(const Scalar& operand) const {
+    return UsesAny(operand, contraction_.terms) && !ReadsOf(operand).empty();
+  }
+
+  // Step 1: operands that all tasks share get a panel for each tile of columns,
+  // which the loop over terms reads from end to end.
+  absl::StatusOr<Body> PackAhead() {
+    Body body;
+    for (const Scalar& operand :
+         Ordered(contraction_.FindOperands().of_column)) {
+      const bool is_constant =
+          IsConstant(sdfg_, operand) && !UsesAny(operand, contraction_.rows);
+      if (contraction_.is_product
+              ? tiling_.columns != Packing::kAhead || !CanBePacked(operand)
+              : !is_constant) {
+        continue;
+      }
+      // What is read just once has a panel for each vector: memory serves
+      // several streams faster than one.
+      const bool is_one_pass =
+          contraction_.is_product &&
+          rows_.whole.end.Bounds().max < 2 * rows_.sizes.tile;
+      const int64_t width = is_one_pass ? lanes_ : columns_.sizes.tile;
+      const Axis side(columns_.whole, "column", {0, width, lanes_, true});
+      const SymInt column = columns_.whole.iterator;
+      Bindings to_axes = {{columns_.whole.iterator.name, side.Index()}};
+      Bindings back = {
+          {side.tile.iterator.name, FloorDiv(column, width)},
+          {side.repeat.iterator.name, FloorDiv(Mod(column, width), lanes_)},
+          {side.place.iterator.name, Mod(column, lanes_)}};
+      std::vector<Axis> terms;
+      for (const Dimension& term : contraction_.terms) {
+        if (!UsesAny(operand, {term})) continue;
+        terms.push_back({term, absl::StrCat("k", terms.size()), {}});
+        to_axes[term.iterator.name] = terms.back().Index();
+        back[terms.back().tile.iterator.name] = term.iterator;
+      }
+      Dimensions outer = contraction_.batches;
+      std::erase_if(outer, [&](const Dimension& batch) {
+        return !UsesAny(operand, {batch});
+      });
+      outer.push_back(side.tile);
+      const Pack pack = PackOperand(
+          sdfg_,
+          {Substitute(operand, to_axes), {}, padding_, outer, {}, side, terms},
+          lanes_);
+      const Scalar packed = Substitute(pack.packed, back);
+      update().tasklet.value =
+          Replaced(update().tasklet.value, operand, packed);
+      packed_ahead_.push_back(packed.memlet().container);
+      Nest copy = pack.copy;
+      copy.location = update().location;
+      if (is_constant) {
+        body.push_back(ToNode(sdfg_, copy));
+        continue;
+      }
+      ASSIGN_OR_RETURN(Body kernel,
+                       ApplyPlan(sdfg_, {copy},
+                                 Around(Scheduled(outer, threads_), pack.plan),
+                                 {}, options_.float_mode));
+      Append(body, std::move(kernel));
+    }
+    if (contraction_.is_product && !tiling_.BlocksTerms()) {
+      CoalesceContiguous(sdfg_, update(), contraction_.terms);
+    }
+    return body;
+  }
+
+  // Step 2: the loops of tasks and of blocks, and the tile's own.
+  void CutTerms() {
+    const Dimensions& terms = contraction_.terms;
+    for (size_t i = 0; i < terms.size(); ++i) {
+      const int64_t k = i + 1 == terms.size() ? tiling_.tile.instruction.k : 1;
+      Axis& axis = terms_.emplace_back(
+          terms[i], absl::StrCat("k", i),
+          Axis::Sizes{tiling_.BlocksTerms() ? tiling_.block_terms[i] : 0, k, k,
+                      k > 1});
+      term_blocks_.push_back(axis.block);
+      steps_.push_back(axis.tile);
+    }
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      if (Product(ExtentsOf(absl::MakeSpan(steps_).subspan(i))).Bounds().max <=
+              kMaxUnrolledTerms &&
+          !IsDotProduct()) {
+        steps_[i].schedule = Schedule::kUnrolled;
+      }
+    }
+    for (const Axis& axis : terms_)
+      exact_[axis.whole.iterator.name] = axis.Index();
+    for (const Axis* axis : {&rows_, &columns_}) {
+      exact_[axis->whole.iterator.name] = axis->Index();
+    }
+
+    // A block of weights serves all batches that share it before the next does.
+    const Dimensions sharing = SharingBatches(contraction_);
+    Dimensions own = contraction_.batches;
+    for (const Dimension& batch : sharing) std::erase(own, batch);
+    tasks_ = !contraction_.is_product ? contraction_.batches
+             : sharing.empty()
+                 ? Joined({{rows_.block}, own, {columns_.block}})
+                 : Joined({own, {columns_.block}, sharing, {rows_.block}});
+    if (tiling_.splits_terms) Append(tasks_, std::exchange(term_blocks_, {}));
+    blocks_ = Joined({tasks_, term_blocks_});
+    in_block_ = ForAny(rows_.Exists() && columns_.Exists(),
+                       Joined({TileLoops(), {rows_.tile, columns_.tile}}));
+    for (const Axis& axis : terms_) {
+      in_block_ = in_block_ && ForAny(axis.Exists(), {axis.tile, axis.place});
+    }
+  }
+
+  bool IsDotProduct() const { return tiling_.tile.instruction.k > 1; }
+  Dimensions TileLoops() const {
+    return {rows_.repeat, rows_.place, columns_.repeat, columns_.place};
+  }
+
+  // The points of the domain, seen along `dropped`, where it is no box.
+  absl::StatusOr<Predicate> Footprint(const Dimensions& dropped) {
+    if (update().guard.always()) return Predicate();
+    ASSIGN_OR_RETURN(const Predicate shadow,
+                     Project(update().dimensions, update().guard, dropped));
+    const auto is_sloped = [&](const SymInt& condition) {
+      return std::ranges::count_if(update().dimensions,
+                                   [&](const Dimension& d) {
+                                     return UsesAny(condition, {d});
+                                   }) > 1;
+    };
+    return Substitute(ConditionsThat(shadow, is_sloped), exact_);
+  }
+
+  size_t Add(Dimensions dimensions, Predicate guard, Tasklet tasklet,
+             const Predicate& mask = {}) {
+    Nest& nest =
+        nests_.emplace_back(Plain(std::move(dimensions)), std::move(tasklet),
+                            update().location, std::move(guard));
+    if (!mask.always()) nest.condition = Scalar::Holds(mask);
+    return nests_.size() - 1;
+  }
+
+  // A container that each run of its innermost loops has for itself.
+  Memlet Local(Memlet stage) {
+    sdfg_[stage.container].role = Role::kLocal;
+    locals_.push_back(stage.container);
+    return stage;
+  }
+
+  // Step 3: returns the term as a tile computes it, at padded points too.
+  absl::StatusOr<Scalar> PackInTasks() {
+    Scalar term = update().tasklet.value;
+    const Operands operands = contraction_.FindOperands();
+    const auto pack = [&](const Scalar& operand, const Axis& side,
+                          const Axis& other, Dimensions outer,
+                          std::vector<LoopPlan>& plans) -> absl::Status {
+      ASSIGN_OR_RETURN(Predicate footprint, Footprint({other.whole}));
+      Pack made =
+          PackOperand(sdfg_,
+                      {Substitute(operand, exact_), std::move(footprint),
+                       padding_, std::move(outer), in_block_, side, terms_},
+                      lanes_);
+      Local(made.packed.memlet());
+      plans.push_back(made.PlanAt(
+          Add(made.copy.dimensions, made.copy.guard, made.copy.tasklet)));
+      term = Replaced(term, operand, made.packed);
+      return absl::OkStatus();
+    };
+    for (const Scalar& operand : Ordered(operands.of_column)) {
+      const std::vector<Memlet> reads = ReadsOf(operand);
+      if (!reads.empty() &&
+          std::ranges::count(packed_ahead_, reads[0].container) > 0) {
+        streamed_ = Substitute(reads[0], exact_);
+      } else if (tiling_.columns == Packing::kInTask && CanBePacked(operand)) {
+        RETURN_IF_ERROR(pack(operand, columns_, rows_, blocks_, column_packs_));
+        streamed_ = Substitute(reads[0], exact_);
+      } else if (columns_.sizes.is_vector) {
+        term =
+            Replaced(term, operand, Padded(operand, columns_.Mask(), padding_));
+      }
+    }
+    for (const Scalar& operand : Ordered(operands.of_row)) {
+      if (!tiling_.packs_rows || !CanBePacked(operand)) continue;
+      RETURN_IF_ERROR(pack(operand, rows_, columns_,
+                           Joined({blocks_, {rows_.tile}}), row_packs_));
+    }
+    // What is not a lane pads by repeating its last point, at no cost.
+    Bindings padded = exact_;
+    for (const Axis* axis : {&rows_, &columns_}) {
+      if (!axis->is_padded || axis->sizes.is_vector) continue;
+      padded[axis->whole.iterator.name] =
+          Min(axis->Index(), axis->whole.end - 1);
+    }
+    return Substitute(term, padded);
+  }
+
+  // Each block of terms stores partial results. Returns the ends that their
+  // merge gets.
+  Ends SplitTerms() {
+    Dimensions parts;
+    for (const Axis& axis : terms_) Append(parts, Plain({axis.block}));
+    const Dimensions kept =
+        Plain(Joined({contraction_.batches, {rows_.whole, columns_.whole}}));
+    const Memlet partial = AddStage(sdfg_, Result().container, "part",
+                                    CoordinatesOf(Joined({parts, kept})));
+    merge_ = {Nest{Joined({kept, parts}),
+                   {Merging(Result()), Read(partial)},
+                   update().location},
+              contraction_.batches,
+              contraction_.rows,
+              columns_.whole,
+              parts,
+              false};
+    Ends whole = *ends_;
+    ends_->start.tasklet.value = NeutralValue();
+    ends_->finish.tasklet = {partial, Read(Result())};
+    ends_->finish.location = update().location;
+    return whole;
+  }
+
+  absl::StatusOr<Body> MergeParts(const Ends& ends) {
+    return ScheduleContraction(sdfg_, *merge_, ends, options_);
+  }
+
+  // The epilogue, at the points that `bindings` give.
+  size_t AddFinish(Dimensions dimensions, Predicate guard,
+                   const Bindings& bindings, const Memlet& sum,
+                   const Predicate& mask) {
+    Nest finish = ends_->finish;
+    ReplaceRead(finish, Result(), Read(sum));
+    const size_t position = Add(std::move(dimensions), std::move(guard),
+                                Substitute(finish.tasklet, bindings), mask);
+    nests_.back().location = finish.location;
+    return position;
+  }
+
+  // Step 4: a tile of results starts, takes its terms and ends in registers.
+  // Where terms come in blocks, sums wait in memory between them.
+  absl::StatusOr<LoopPlan> Accumulate(const Scalar& term) {
+    const bool keeps_sums =
+        ends_ && (IsDotProduct() || !Plain(term_blocks_).empty());
+    const bool continues_sums =
+        (keeps_sums || !ends_) && !MayReorder(update(), options_.float_mode);
+    const auto sums_at = [&](ContainerId id, const Axis& rows,
+                             const Axis& columns) {
+      Memlet sums{id};
+      for (const Dimension& task : Plain(tasks_))
+        sums.subscripts.emplace_back(task.iterator);
+      Append(sums.subscripts, {rows.InBlock(), columns.InBlock()});
+      return sums;
+    };
+    ASSIGN_OR_RETURN(results_, Footprint(contraction_.terms));
+    const Predicate is_result = rows_.Mask() && columns_.Mask() && results_;
+    const Predicate in_tiles = rows_.Domain() && columns_.Domain();
+    const Dimensions tile = Joined({{rows_.tile, columns_.tile}, TileLoops()});
+
+    std::vector<LoopPlan> task;
+    Memlet sums = Substitute(Result(), exact_);
+    // The epilogue runs in whole vectors, whatever the tile's width.
+    const Axis lines(rows_.whole, "line", {rows_.sizes.block});
+    const Axis vectors(columns_.whole, "vector",
+                       {columns_.sizes.block, lanes_, lanes_, true});
+    if (keeps_sums) {
+      Shape shape = ExtentsOf(Plain(tasks_));
+      shape.push_back(rows_.tile.end * rows_.sizes.tile);
+      shape.push_back(CeilDiv(columns_.tile.end * columns_.sizes.tile, lanes_) *
+                      lanes_);
+      sums =
+          Local(sums_at(AddTemporary(sdfg_, Result().container, "sums", shape),
+                        rows_, columns_));
+      const size_t start = Add(Joined({tasks_, tile}), in_tiles,
+                               {sums, ends_->start.tasklet.value});
+      task.push_back(Around(
+          {rows_.tile, columns_.tile},
+          ForTileKinds([&](const TileKind& rows, const TileKind& columns) {
+            return OnTile(start, rows, columns);
+          })));
+    }
+
+    // The order of blocks is that of a strict sum's terms.
+    const Dimensions points = Joined({term_blocks_, tasks_, tile});
+    const Dimensions partial = {terms_.back().place};
+    const Predicate in_domain =
+        in_block_ && in_tiles && ForAny(results_, TileLoops());
+    const Memlet registers =
+        Local(AddStage(sdfg_, Result().container, "tile",
+                       CoordinatesOf(Joined({points, partial}))));
+    const Scalar first =
+        continues_sums
+            ? Padded(Read(sums), ends_ ? Predicate() : is_result, padding_)
+        : ends_ && !keeps_sums ? ends_->start.tasklet.value
+                               : NeutralValue();
+    load_ = Add(Joined({points, partial}), in_domain, {registers, first});
+
+    // Terms that only some results of a tile have run under masks.
+    ragged_ = Substitute(ConditionsThat(update().guard,
+                                        [&](const SymInt& condition) {
+                                          return UsesAny(condition,
+                                                         contraction_.terms);
+                                        }),
+                         exact_) &&
+              terms_.back().Mask();
+    Predicate in_terms =
+        in_domain && ForAny(ragged_, Joined({TileLoops(), partial}));
+    for (const Axis& axis : terms_) in_terms = in_terms && axis.Domain();
+    step_ = Add(Joined({points, steps_, partial}), in_terms,
+                {Merging(registers), term}, ragged_);
+
+    store_ = ends_ && !keeps_sums
+                 ? AddFinish(points, in_domain, exact_, registers, is_result)
+                 : Add(Joined({points, partial}), in_domain,
+                       {continues_sums ? sums : Merging(sums), Read(registers)},
+                       ends_ ? Predicate() : is_result);
+    for (const size_t nest : {load_, step_, store_}) {
+      nests_[nest].shares_loops = continues_sums;
+    }
+    task.push_back(PlanBlocks());
+
+    if (keeps_sums) {
+      Axis rows = lines;
+      Axis columns = vectors;
+      rows.block = rows_.block;
+      columns.block = columns_.block;
+      const size_t finish =
+          AddFinish(Joined({tasks_, {rows.tile, columns.tile, columns.place}}),
+                    rows.Domain() && columns.Domain(),
+                    {{rows.whole.iterator.name, rows.Index()},
+                     {columns.whole.iterator.name, columns.Index()}},
+                    sums_at(sums.container, rows, columns), columns.Mask());
+      task.push_back(Around({rows.tile},
+                            SetApart(ForAll(columns.Exists(), {columns.place}),
+                                     Around({columns.tile, columns.place},
+                                            LoopPlan::Run(finish)))));
+    }
+    return Around(Scheduled(tasks_, threads_), InOrder(std::move(task)));
+  }
+
+  // All of a task but its ends.
+  LoopPlan PlanBlocks() {
+    const bool tiles_are_tasks = ends_ && tiling_.band_rows == 0;
+    const auto loop = [&](const Dimension& tiles, bool is_shared) {
+      return Scheduled({tiles}, is_shared ? threads_ : Schedule::kSequential);
+    };
+    row_packs_.push_back(
+        Around(loop(columns_.tile, !contraction_.is_product),
+               ForTileKinds([&](const TileKind& rows, const TileKind& columns) {
+                 const auto at_edges = [&](size_t nest) {
+                   return SetApart(ForAll(results_, TileLoops()),
+                                   OnTile(nest, rows, columns));
+                 };
+                 return InOrder({at_edges(load_), PlanTerms(rows, columns),
+                                 at_edges(store_)});
+               })));
+    column_packs_.push_back(Around(loop(rows_.tile, tiles_are_tasks),
+                                   InOrder(std::move(row_packs_))));
+    return Around(term_blocks_, InOrder(std::move(column_packs_)));
+  }
+
+  LoopPlan ForTileKinds(const auto& plan_tile) const {
+    std::vector<LoopPlan> plans;
+    for (const TileKind& rows : TileKinds(rows_)) {
+      for (const TileKind& columns : TileKinds(columns_)) {
+        plans.push_back(Around(Joined({rows.around, columns.around}),
+                               plan_tile(rows, columns))
+                            .Where(rows.filter && columns.filter));
+      }
+    }
+    return InOrder(std::move(plans));
+  }
+
+  LoopPlan OnTile(size_t nest, const TileKind& rows,
+                  const TileKind& columns) const {
+    Dimensions inner = columns.inside;
+    const Dimension partial = terms_.back().place;
+    if (Contains(nests_[nest].dimensions,
+                 Scheduled({partial}, Schedule::kSequential)[0])) {
+      inner.push_back(partial);
+    }
+    const LoopPlan row = Around(inner, LoopPlan::Run(nest));
+    return Around(
+        rows.inside,
+        columns.ends_short
+            ? SetApart(ForAll(columns_.Exists(), {columns_.place}), row)
+            : row);
+  }
+
+  // The terms that the whole tile has, between those that begin late or end
+  // early for some of its results.
+  LoopPlan PlanTerms(const TileKind& rows, const TileKind& columns) const {
+    const Predicate whole =
+        ForAll(ragged_, Joined({TileLoops(), {terms_.back().place}}));
+    const auto rises = [&](const SymInt& condition) {
+      return Coefficient(condition, steps_.back().iterator.name) > 0;
+    };
+    const Predicate has_begun = ConditionsThat(whole, rises);
+    const LoopPlan step = OnTile(step_, rows, columns);
+    std::vector<LoopPlan> parts;
+    for (const Predicate& early : Complement(has_begun)) {
+      parts.push_back(Around(steps_, step).Where(early));
+    }
+    // Step 5: each pass over a block asks for its share of the next.
+    std::vector<LoopPlan> main;
+    if (contraction_.is_product && streamed_) {
+      main = PrefetchNextBlock(sdfg_, step_, *streamed_, rows_, columns_,
+                               terms_, tiling_.columns == Packing::kAhead);
+    }
+    main.push_back(step);
+    parts.push_back(Around(steps_, InOrder(std::move(main))).Where(whole));
+    for (const Predicate& late :
+         Complement(ConditionsThat(whole, std::not_fn(rises)))) {
+      parts.push_back(Around(steps_, step).Where(has_begun && late));
+    }
+    return InOrder(std::move(parts));
+  }
+
+  Sdfg& sdfg_;
+  Contraction contraction_;
+  std::optional<Ends> ends_;
+  const Tiling& tiling_;
+  const ScheduleOptions& options_;
+  const DType dtype_;
+  const int64_t lanes_;
+  const Schedule threads_;
+  const Padding padding_;
+
+  const Axis rows_;
+  const Axis columns_;
+  std::vector<Axis> terms_;
+  Bindings exact_;  // The contraction's iterators, in those of the axes.
+  Dimensions tasks_;
+  Dimensions term_blocks_;  // Within a task.
+  Dimensions blocks_;       // Both.
+  Dimensions steps_;
+  Predicate in_block_;
+  // What the domain asks of a result, and of a term, beyond being in the box.
+  Predicate results_;
+  Predicate ragged_;
+
+  std::vector<Nest> nests_;
+  std::vector<ContainerId> locals_;
+  size_t load_ = 0;
+  size_t step_ = 0;
+  size_t store_ = 0;
+  std::vector<LoopPlan> column_packs_;
+  std::vector<LoopPlan> row_packs_;
+  std::vector<ContainerId> packed_ahead_;
+  std::optional<Memlet>
+      streamed_;  // The column operand that comes from memory.
+  std::optional<Contraction> merge_;
+};
+
+}  // namespace
+
+absl::StatusOr<Body> ApplyTiling(Sdfg& sdfg, Contraction contraction,
+                                 std::optional<Ends> ends, const Tiling& tiling,
+                                 const ScheduleOptions& options) {
+  return TiledContraction(sdfg, std::move(contraction), std::move(ends), tiling,
+                          options)
+      .Run();
+}
+
+}  // namespace polyloom
