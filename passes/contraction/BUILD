@@ -15,6 +15,8 @@ cc_library(
         "reduction_ends.cc",
         "schedule.cc",
         "schedule.h",
+        "sums.cc",
+        "sums.h",
         "tile_reductions.cc",
         "tile_sizes.cc",
         "tiled_contraction.cc",

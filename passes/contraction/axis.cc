@@ -1,6 +1,7 @@
 #include "passes/contraction/axis.h"
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "passes/analysis/bounds.h"
+#include "passes/append.h"
 
 namespace polyloom {
 namespace {
@@ -23,6 +25,11 @@ Dimension Part(const std::string& name, const SymInt& extent,
 }
 
 bool IsSinglePoint(const Dimension& dimension) { return dimension.end == 1; }
+
+void Renumber(LoopPlan& plan, size_t position) {
+  if (plan.nest) plan.nest = position;
+  for (LoopPlan& child : plan.children) Renumber(child, position);
+}
 
 }  // namespace
 
@@ -45,6 +52,19 @@ Axis::Axis(const Dimension& whole, const std::string& stem, Sizes given)
 
 Predicate Axis::Domain() const {
   return is_padded ? Less(Index() - place.iterator, whole.end) : Exists();
+}
+
+LoopPlan PlannedNest::AddTo(std::vector<Nest>& nests) const {
+  LoopPlan moved = plan;
+  Renumber(moved, nests.size());
+  nests.push_back(nest);
+  return moved;
+}
+
+Dimensions Joined(std::initializer_list<Dimensions> parts) {
+  Dimensions all;
+  for (const Dimensions& part : parts) Append(all, part);
+  return all;
 }
 
 Predicate ForAll(const Predicate& predicate, const Dimensions& inner) {

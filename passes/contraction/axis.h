@@ -4,6 +4,7 @@
 // Dimensions that are cut into tiles, and the plans that are made of them.
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,17 @@ struct Axis {
   // What tells the points from their padding.
   Predicate Mask() const { return is_padded ? Exists() : Predicate(); }
 };
+
+// A nest, and its loops as if it were the only one.
+struct PlannedNest {
+  Nest nest;
+  LoopPlan plan;
+
+  // Appends the nest, and returns its plan at that position.
+  LoopPlan AddTo(std::vector<Nest>& nests) const;
+};
+
+Dimensions Joined(std::initializer_list<Dimensions> parts);
 
 // The conditions under which `predicate` holds at all points of `inner`, and
 // some under which it may hold at any.

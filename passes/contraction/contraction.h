@@ -40,6 +40,13 @@ struct Contraction {
   Operands FindOperands() const;
 };
 
+// What comes before and after a contraction, over its kept dimensions: the
+// store of each result's first value, and the only reader of its last.
+struct Ends {
+  Nest start;
+  Nest finish;
+};
+
 // The product whose column is `column`. Dimensions of `nest` other than `loops`
 // count as fixed.
 std::optional<Contraction> ProductAlong(const Nest& nest,

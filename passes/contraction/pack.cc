@@ -48,11 +48,6 @@ std::optional<Run> FindRun(const Sdfg& sdfg, const Scalar& value,
   return std::nullopt;
 }
 
-void Renumber(LoopPlan& plan, size_t position) {
-  if (plan.nest) plan.nest = position;
-  for (LoopPlan& child : plan.children) Renumber(child, position);
-}
-
 }  // namespace
 
 Scalar Padded(const Scalar& value, const Predicate& mask, Padding padding) {
@@ -62,12 +57,6 @@ Scalar Padded(const Scalar& value, const Predicate& mask, Padding padding) {
   }
   return Guard(mask, Masked(Scalar::Holds(mask), value),
                LiteralLike(value, std::numeric_limits<double>::quiet_NaN()));
-}
-
-LoopPlan Pack::PlanAt(size_t position) const {
-  LoopPlan moved = plan;
-  Renumber(moved, position);
-  return moved;
 }
 
 Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
@@ -101,6 +90,7 @@ Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
   sdfg[packed.container].dtype = request.value.dtype();
 
   Nest copy{.tasklet = {packed, request.value},
+            .location = request.location,
             .guard = request.domain && side.Domain()};
   Predicate mask = request.footprint && side.Exists();
   Dimensions loops = steps;
@@ -128,16 +118,12 @@ Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
     copy.guard = copy.guard && terms_exist;
     Append(loops, tiles);
   }
-  copy.dimensions = request.outer;
-  Append(copy.dimensions, loops);
-  Append(copy.dimensions, inner);
-  copy.dimensions = Plain(copy.dimensions);
-
+  copy.dimensions = Plain(Joined({request.outer, loops, inner}));
   copy.tasklet.value = Padded(copy.tasklet.value, mask, request.padding);
   LoopPlan plan =
       SetApart(ForAll(mask, inner), Around(inner, LoopPlan::Run(0)));
-  return {std::move(copy), Scalar::Read(packed, request.value.dtype()),
-          Around(loops, std::move(plan))};
+  return {{std::move(copy), Around(loops, std::move(plan))},
+          Scalar::Read(packed, request.value.dtype())};
 }
 
 }  // namespace polyloom

@@ -3,7 +3,6 @@
 
 // Copies of a contraction's operand, in the order in which tiles read it.
 
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -35,15 +34,12 @@ struct PackRequest {
   // `outer` has these.
   Axis side;
   std::vector<Axis> terms;
+  SourceLocation location;
 };
 
 struct Pack {
-  Nest copy;
-  Scalar packed;  // What a tile reads in the place of the operand.
-  // The loops of `copy` inside the outer ones, where it is the first nest.
-  LoopPlan plan;
-
-  LoopPlan PlanAt(size_t position) const;
+  PlannedNest copy;  // Its plan has the loops inside the outer ones.
+  Scalar packed;     // What a tile reads in the place of the operand.
 };
 
 // Adds the container, as a temporary. An operand that lies along the terms is

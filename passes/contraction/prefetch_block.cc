@@ -29,6 +29,7 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
   const Axis* blocked = &columns;
   for (const Axis& term : terms) {
     corner[term.tile.iterator.name] = 0;
+    corner[term.place.iterator.name] = 0;
     step = step * term.tile.end + term.tile.iterator;
     depth = depth * term.tile.end;
     if (term.sizes.block > 0) blocked = &term;
@@ -41,27 +42,32 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
         corner);
   };
   const int64_t width = columns.sizes.tile;
+  const int64_t terms_in_step = terms.back().sizes.unit;
   const bool is_one_block = blocked->sizes.block == 0;
   // In a single pass the hardware prefetches better by itself.
   const SymInt all_passes = CeilDiv(rows.whole.end, rows.sizes.tile);
-  if (!depth.AsConstant() || (is_packed && all_passes.Bounds().max < 2) ||
+  if (!depth.AsConstant() ||
+      ((is_packed || terms_in_step > 1) && all_passes.Bounds().max < 2) ||
       (is_one_block &&
        (!is_packed || Typical(rows.whole.end) > kRowsThatHideMemory))) {
     return {};
   }
 
   // A panel is made of runs in memory, which the passes go through together.
-  const bool lies_along_columns = !is_packed && stride(columns.place) == 1;
-  const SymInt run = lies_along_columns ? width : depth;
-  const SymInt between_runs = is_packed            ? depth
+  const SymInt between_columns =
+      stride(columns.sizes.unit > 1 ? columns.place : columns.repeat);
+  const bool lies_along_columns = !is_packed && between_columns == 1;
+  const SymInt run = lies_along_columns ? width : depth * terms_in_step;
+  const SymInt between_runs = is_packed            ? run
                               : lies_along_columns ? stride(terms.back().tile)
-                                                   : stride(columns.place);
+                                                   : between_columns;
   const SymInt next =
       is_one_block ? depth * width * columns.tile.end : stride(blocked->block);
   const int64_t line = kLineBytes / ByteSize(container.dtype);
   const SymInt passes = Max(Min(all_passes, rows.tile.end), 1);
-  SymInt share = CeilDiv(width, passes);
-  if (!share.AsConstant()) share = Min(share, line);
+  SymInt share = CeilDiv(width * terms_in_step, passes);
+  if (!share.AsConstant())
+    share = Min(share, terms_in_step > 1 ? 2 * line : line);
 
   Memlet from = Substitute(operand, corner);
   from.predicate = {};

@@ -1,6 +1,7 @@
 #include "passes/contraction/schedule.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -15,15 +16,23 @@
 namespace polyloom {
 namespace {
 
+constexpr int64_t kLongLine = 128;
+
 // A product's rows all become one dimension, so that a tile is full also where
 // an image's lines are short. Elsewhere neighbouring rows share their loads,
 // which needs them in one line. Rows that are left over count as batches.
 void MergeRows(const Sdfg& sdfg, Contraction& contraction, Ends& ends) {
+  const Memlet store = ends.finish.tasklet.output;
+  const bool is_transposed = Stride(sdfg, store, contraction.column) != 1;
   Dimensions candidates = contraction.rows;
-  SortByStride(sdfg, ends.finish.tasklet.output, candidates);
+  SortByStride(sdfg, store, candidates);
   Dimensions rows;
   std::optional<Dimension> varying;
   for (auto next = candidates.rbegin(); next != candidates.rend(); ++next) {
+    // Results that are transposed need rows that lie in one line.
+    if (is_transposed && TypicalCount(rows) >= kLongLine &&
+        Stride(sdfg, store, *next) != TypicalCount(rows))
+      break;
     if (next->end.AsConstant()) {
       rows.insert(rows.begin(), *next);
     } else if (!varying) {
@@ -35,7 +44,7 @@ void MergeRows(const Sdfg& sdfg, Contraction& contraction, Ends& ends) {
   if (varying) rows.insert(rows.begin(), *varying);
   for (const Dimension& row : rows) std::erase(candidates, row);
   Append(contraction.batches, candidates);
-  SortByStride(sdfg, ends.finish.tasklet.output, contraction.batches);
+  SortByStride(sdfg, store, contraction.batches);
   if (rows.empty()) return;
   for (Nest* nest : {&contraction.update, &ends.start, &ends.finish}) {
     contraction.rows = {Coalesce(*nest, rows)};
@@ -63,7 +72,7 @@ absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
   const SymInt rows = Product(ExtentsOf(contraction.rows)) *
                       Product(ExtentsOf(SharingBatches(contraction)));
   const std::vector<Version> versions =
-      ChooseVersions(sdfg, contraction, task, options);
+      ChooseVersions(sdfg, contraction, ends, task, options);
   Body body;
   for (auto version = versions.rbegin(); version != versions.rend();
        ++version) {

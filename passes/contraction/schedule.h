@@ -11,13 +11,6 @@
 
 namespace polyloom {
 
-// What comes before and after a contraction, over its kept dimensions: the
-// store of each result's first value, and the only reader of its last.
-struct Ends {
-  Nest start;
-  Nest finish;
-};
-
 // Schedules a whole layer, whose results only `ends.finish` ever stores. Nests
 // that pack constants come first, and have no schedule: they are to be folded.
 absl::StatusOr<Body> ScheduleContraction(Sdfg& sdfg, Contraction contraction,

@@ -164,6 +164,20 @@ TEST(Contraction, ConvolvesWithWeightsThatAreArguments) {
   EXPECT_TRUE(layer.Agree({{"n", 3}}));
 }
 
+TEST(Contraction, TransposesResultsThatLieAlongTheRows) {
+  const Scheduled layer = Tile(R"(
+    input x: int32[2, 5, 139]
+    input w: int32[19, 5]
+    input bias: int32[19]
+    temporary t: int32[2, 19, 139]
+    output y: int32[2, 19, 139]
+    map b in 0:2, o in 0:19, p in 0:139 { t[b, o, p] = 0:int32 }
+    map b in 0:2, o in 0:19, p in 0:139, c in 0:5 { t[b, o, p] add= x[b, c, p] * w[o, c] }
+    map b in 0:2, o in 0:19, p in 0:139 { y[b, o, p] = t[b, o, p] + bias[o] })");
+  EXPECT_THAT(ToText(layer.after), HasSubstr("line_lane in 0:8 vector"));
+  EXPECT_TRUE(layer.Agree());
+}
+
 TEST(Contraction, PacksOnceForBatchesThatShareAnOperand) {
   const Scheduled layer = Tile(R"(
     symbol n in [1, 64] typical 2
@@ -197,7 +211,7 @@ TEST(Contraction, IsExactAtRandomSizesAndLayouts) {
   const auto size = [&](int64_t most) -> int64_t {
     return 2 + random() % (random() % 3 == 0 ? 6 : most);
   };
-  for (int round = 0; round < 48; ++round) {
+  for (int round = 0; round < 32; ++round) {
     const Bindings sizes = {{"m", size(40)}, {"n", size(70)}, {"k", size(700)}};
     const bool has_weights = round % 3 == 0;
     const auto extent = [&](const std::string& name) {

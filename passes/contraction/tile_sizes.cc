@@ -20,13 +20,18 @@ constexpr int64_t kMaxVectors = 8;
 
 // The time that one step of the terms takes on a tile of `rows` x `vectors`.
 double CyclesPerStep(const ReductionShape& shape, const Instruction& step,
-                     int64_t rows, int64_t vectors) {
+                     const Target& target, int64_t rows, int64_t vectors) {
   if (rows == 0 || vectors == 0) return 0;
   const auto results = static_cast<double>(rows * vectors);
   const auto loads = static_cast<double>(
       vectors + (shape.is_contraction ? rows : rows * vectors));
+  // Rows that are read as vectors should stay in the L1 cache.
+  const bool streams_rows =
+      step.k > 1 &&
+      2 * rows * shape.depth * ByteSize(shape.dtype) > target.l1_bytes;
   const double streaming =
-      static_cast<double>(vectors) * kCyclesPerVectorFromL2;
+      static_cast<double>(vectors + (streams_rows ? rows : 0)) *
+      kCyclesPerVectorFromL2;
   const double bottleneck = std::max(
       {step.latency, results * step.cycles, loads * kCyclesPerLoad, streaming});
   // What overlaps in principle never does so fully.
@@ -34,12 +39,12 @@ double CyclesPerStep(const ReductionShape& shape, const Instruction& step,
 }
 
 TileSizes Rated(const ReductionShape& shape, const Instruction& step,
-                int64_t rows, int64_t vectors) {
+                const Target& target, int64_t rows, int64_t vectors) {
   const auto panel = [&](int64_t width) {
     const int64_t full_tiles = shape.rows / rows;
     return static_cast<double>(full_tiles) *
-               CyclesPerStep(shape, step, rows, width) +
-           CyclesPerStep(shape, step, shape.rows % rows, width);
+               CyclesPerStep(shape, step, target, rows, width) +
+           CyclesPerStep(shape, step, target, shape.rows % rows, width);
   };
   const int64_t all_vectors = CeilQuotient(shape.columns, step.n);
   const int64_t full_panels = all_vectors / vectors;
@@ -64,10 +69,10 @@ std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
     // Beside the results: the column values that rows share, and one of a row.
     const int64_t spare =
         target.vector_registers - (vectors + 1) * shape.column_operands;
-    TileSizes best = Rated(shape, instruction, 1, vectors);
+    TileSizes best = Rated(shape, instruction, target, 1, vectors);
     for (int64_t rows = 2; rows <= std::min(kMaxRows, spare / vectors);
          rows += shape.rows_vary ? 2 : 1) {
-      const TileSizes tile = Rated(shape, instruction, rows, vectors);
+      const TileSizes tile = Rated(shape, instruction, target, rows, vectors);
       if (tile.cycles < best.cycles) best = tile;
     }
     tiles.push_back(best);

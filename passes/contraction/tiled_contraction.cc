@@ -15,6 +15,8 @@
 #include "passes/contraction/axis.h"
 #include "passes/contraction/pack.h"
 #include "passes/contraction/prefetch_block.h"
+#include "passes/contraction/schedule.h"
+#include "passes/contraction/sums.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "passes/polyhedral/projection.h"
@@ -28,12 +30,6 @@ namespace {
 
 // A 3x3 window.
 constexpr int64_t kMaxUnrolledTerms = 9;
-
-Dimensions Joined(std::initializer_list<Dimensions> parts) {
-  Dimensions all;
-  for (const Dimensions& part : parts) Append(all, part);
-  return all;
-}
 
 Predicate ConditionsThat(const Predicate& predicate, const auto& holds) {
   std::vector<SymInt> conditions;
@@ -190,24 +186,29 @@ class TiledContraction {
         return !UsesAny(operand, {batch});
       });
       outer.push_back(side.tile);
-      const Pack pack = PackOperand(
-          sdfg_,
-          {Substitute(operand, to_axes), {}, padding_, outer, {}, side, terms},
-          lanes_);
+      const Pack pack = PackOperand(sdfg_,
+                                    {Substitute(operand, to_axes),
+                                     {},
+                                     padding_,
+                                     outer,
+                                     {},
+                                     side,
+                                     terms,
+                                     update().location},
+                                    lanes_);
       const Scalar packed = Substitute(pack.packed, back);
       update().tasklet.value =
           Replaced(update().tasklet.value, operand, packed);
       packed_ahead_.push_back(packed.memlet().container);
-      Nest copy = pack.copy;
-      copy.location = update().location;
+      const Nest& copy = pack.copy.nest;
       if (is_constant) {
         body.push_back(ToNode(sdfg_, copy));
         continue;
       }
-      ASSIGN_OR_RETURN(Body kernel,
-                       ApplyPlan(sdfg_, {copy},
-                                 Around(Scheduled(outer, threads_), pack.plan),
-                                 {}, options_.float_mode));
+      ASSIGN_OR_RETURN(Body kernel, ApplyPlan(sdfg_, {copy},
+                                              Around(Scheduled(outer, threads_),
+                                                     pack.copy.plan),
+                                              {}, options_.float_mode));
       Append(body, std::move(kernel));
     }
     if (contraction_.is_product && !tiling_.BlocksTerms()) {
@@ -301,14 +302,13 @@ class TiledContraction {
                           const Axis& other, Dimensions outer,
                           std::vector<LoopPlan>& plans) -> absl::Status {
       ASSIGN_OR_RETURN(Predicate footprint, Footprint({other.whole}));
-      Pack made =
-          PackOperand(sdfg_,
-                      {Substitute(operand, exact_), std::move(footprint),
-                       padding_, std::move(outer), in_block_, side, terms_},
-                      lanes_);
+      Pack made = PackOperand(
+          sdfg_,
+          {Substitute(operand, exact_), std::move(footprint), padding_,
+           std::move(outer), in_block_, side, terms_, update().location},
+          lanes_);
       Local(made.packed.memlet());
-      plans.push_back(made.PlanAt(
-          Add(made.copy.dimensions, made.copy.guard, made.copy.tasklet)));
+      plans.push_back(made.copy.AddTo(nests_));
       term = Replaced(term, operand, made.packed);
       return absl::OkStatus();
     };
@@ -319,6 +319,8 @@ class TiledContraction {
         streamed_ = Substitute(reads[0], exact_);
       } else if (tiling_.columns == Packing::kInTask && CanBePacked(operand)) {
         RETURN_IF_ERROR(pack(operand, columns_, rows_, blocks_, column_packs_));
+        streamed_ = Substitute(reads[0], exact_);
+      } else if (IsDotProduct() && CanBePacked(operand)) {
         streamed_ = Substitute(reads[0], exact_);
       } else if (columns_.sizes.is_vector) {
         term =
@@ -368,75 +370,40 @@ class TiledContraction {
     return ScheduleContraction(sdfg_, *merge_, ends, options_);
   }
 
-  // The epilogue, at the points that `bindings` give.
-  size_t AddFinish(Dimensions dimensions, Predicate guard,
-                   const Bindings& bindings, const Memlet& sum,
-                   const Predicate& mask) {
-    Nest finish = ends_->finish;
-    ReplaceRead(finish, Result(), Read(sum));
-    const size_t position = Add(std::move(dimensions), std::move(guard),
-                                Substitute(finish.tasklet, bindings), mask);
-    nests_.back().location = finish.location;
-    return position;
-  }
-
   // Step 4: a tile of results starts, takes its terms and ends in registers.
   // Where terms come in blocks, sums wait in memory between them.
   absl::StatusOr<LoopPlan> Accumulate(const Scalar& term) {
-    const bool keeps_sums =
-        ends_ && (IsDotProduct() || !Plain(term_blocks_).empty());
-    const bool continues_sums =
-        (keeps_sums || !ends_) && !MayReorder(update(), options_.float_mode);
-    const auto sums_at = [&](ContainerId id, const Axis& rows,
-                             const Axis& columns) {
-      Memlet sums{id};
-      for (const Dimension& task : Plain(tasks_))
-        sums.subscripts.emplace_back(task.iterator);
-      Append(sums.subscripts, {rows.InBlock(), columns.InBlock()});
-      return sums;
-    };
-    ASSIGN_OR_RETURN(results_, Footprint(contraction_.terms));
-    const Predicate is_result = rows_.Mask() && columns_.Mask() && results_;
-    const Predicate in_tiles = rows_.Domain() && columns_.Domain();
-    const Dimensions tile = Joined({{rows_.tile, columns_.tile}, TileLoops()});
-
+    std::optional<Sums> kept;
     std::vector<LoopPlan> task;
     Memlet sums = Substitute(Result(), exact_);
-    // The epilogue runs in whole vectors, whatever the tile's width.
-    const Axis lines(rows_.whole, "line", {rows_.sizes.block});
-    const Axis vectors(columns_.whole, "vector",
-                       {columns_.sizes.block, lanes_, lanes_, true});
-    if (keeps_sums) {
-      Shape shape = ExtentsOf(Plain(tasks_));
-      shape.push_back(rows_.tile.end * rows_.sizes.tile);
-      shape.push_back(CeilDiv(columns_.tile.end * columns_.sizes.tile, lanes_) *
-                      lanes_);
-      sums =
-          Local(sums_at(AddTemporary(sdfg_, Result().container, "sums", shape),
-                        rows_, columns_));
-      const size_t start = Add(Joined({tasks_, tile}), in_tiles,
-                               {sums, ends_->start.tasklet.value});
-      task.push_back(Around(
-          {rows_.tile, columns_.tile},
-          ForTileKinds([&](const TileKind& rows, const TileKind& columns) {
-            return OnTile(start, rows, columns);
-          })));
+    if (ends_ && tiling_.KeepsSums()) {
+      kept = KeepSums(sdfg_, *ends_, tasks_, rows_, columns_, lanes_,
+                      tiling_.transposes_results);
+      sums = Local(kept->of_tile);
+      task.push_back(kept->start.AddTo(nests_));
     }
+    const bool finishes = ends_ && !kept;
+    const bool continues_sums =
+        !finishes && !MayReorder(update(), options_.float_mode);
+    ASSIGN_OR_RETURN(results_, Footprint(contraction_.terms));
+    const Predicate is_result =
+        kept ? Predicate() : rows_.Mask() && columns_.Mask() && results_;
 
     // The order of blocks is that of a strict sum's terms.
-    const Dimensions points = Joined({term_blocks_, tasks_, tile});
+    const Dimensions points = Joined(
+        {term_blocks_, tasks_, {rows_.tile, columns_.tile}, TileLoops()});
     const Dimensions partial = {terms_.back().place};
-    const Predicate in_domain =
-        in_block_ && in_tiles && ForAny(results_, TileLoops());
+    const Predicate in_domain = in_block_ && rows_.Domain() &&
+                                columns_.Domain() &&
+                                ForAny(results_, TileLoops());
     const Memlet registers =
         Local(AddStage(sdfg_, Result().container, "tile",
                        CoordinatesOf(Joined({points, partial}))));
-    const Scalar first =
-        continues_sums
-            ? Padded(Read(sums), ends_ ? Predicate() : is_result, padding_)
-        : ends_ && !keeps_sums ? ends_->start.tasklet.value
-                               : NeutralValue();
-    load_ = Add(Joined({points, partial}), in_domain, {registers, first});
+    load_ = Add(
+        Joined({points, partial}), in_domain,
+        {registers, finishes         ? ends_->start.tasklet.value
+                    : continues_sums ? Padded(Read(sums), is_result, padding_)
+                                     : NeutralValue()});
 
     // Terms that only some results of a tile have run under masks.
     ragged_ = Substitute(ConditionsThat(update().guard,
@@ -452,32 +419,21 @@ class TiledContraction {
     step_ = Add(Joined({points, steps_, partial}), in_terms,
                 {Merging(registers), term}, ragged_);
 
-    store_ = ends_ && !keeps_sums
-                 ? AddFinish(points, in_domain, exact_, registers, is_result)
-                 : Add(Joined({points, partial}), in_domain,
-                       {continues_sums ? sums : Merging(sums), Read(registers)},
-                       ends_ ? Predicate() : is_result);
+    Nest store{
+        .tasklet = {continues_sums ? sums : Merging(sums), Read(registers)},
+        .location = update().location};
+    if (finishes) {
+      store = ends_->finish;
+      ReplaceRead(store, Result(), Read(registers));
+    }
+    store_ = Add(Joined({points, partial}), in_domain,
+                 Substitute(store.tasklet, exact_), is_result);
+    nests_[store_].location = store.location;
     for (const size_t nest : {load_, step_, store_}) {
       nests_[nest].shares_loops = continues_sums;
     }
     task.push_back(PlanBlocks());
-
-    if (keeps_sums) {
-      Axis rows = lines;
-      Axis columns = vectors;
-      rows.block = rows_.block;
-      columns.block = columns_.block;
-      const size_t finish =
-          AddFinish(Joined({tasks_, {rows.tile, columns.tile, columns.place}}),
-                    rows.Domain() && columns.Domain(),
-                    {{rows.whole.iterator.name, rows.Index()},
-                     {columns.whole.iterator.name, columns.Index()}},
-                    sums_at(sums.container, rows, columns), columns.Mask());
-      task.push_back(Around({rows.tile},
-                            SetApart(ForAll(columns.Exists(), {columns.place}),
-                                     Around({columns.tile, columns.place},
-                                            LoopPlan::Run(finish)))));
-    }
+    if (kept) task.push_back(kept->finish.AddTo(nests_));
     return Around(Scheduled(tasks_, threads_), InOrder(std::move(task)));
   }
 

@@ -5,7 +5,6 @@
 
 #include "absl/status/statusor.h"
 #include "passes/contraction/contraction.h"
-#include "passes/contraction/schedule.h"
 #include "passes/contraction/tiling.h"
 #include "passes/options.h"
 #include "sdfg/sdfg.h"

@@ -56,10 +56,11 @@ bool IsPlain(const Scalar& operand) {
 class Tiler {
  public:
   Tiler(const Sdfg& sdfg, const Contraction& contraction,
-        const std::optional<TaskSizes>& task, const ScheduleOptions& options,
-        std::optional<int64_t> most_rows = {})
+        const std::optional<Ends>& ends, const std::optional<TaskSizes>& task,
+        const ScheduleOptions& options, std::optional<int64_t> most_rows = {})
       : sdfg_(sdfg),
         contraction_(contraction),
+        ends_(ends),
         task_(task),
         options_(options),
         target_(options.target),
@@ -76,6 +77,10 @@ class Tiler {
     if (most_rows) {
       shape_.rows = *most_rows;
       sharing_ = 1;
+    } else if (shape_.rows_vary) {
+      // Few rows get a version of their own.
+      shape_.rows = std::max(
+          shape_.rows, RoundUp(std::min(rows_.Bounds().max, 2 * kBandRows), 2));
     }
     ChooseInstruction();
   }
@@ -94,16 +99,18 @@ class Tiler {
                        ? task_->tile
                        : ChooseTile(tiles_, options_.chooser, form);
     tiling_.packs_rows = PaysToPackRows();
+    tiling_.transposes_results = PaysToTranspose();
     BlockTerms(MostTermsInRegisters());
     ChooseTasks();
     if (!task_ && PaysToSplitTerms()) {
       tiling_.splits_terms = true;
+      tiling_.transposes_results = false;
       BlockTerms(std::max(2 * kBlockTerms, kWorkOfATask / Results()));
       ChooseTasks();
     }
     const int64_t width = tiling_.tile.columns();
     if (!task_ && contraction_.is_product && shape_.columns > width &&
-        tiling_.tile.instruction.k == 1) {
+        !tiling_.KeepsSums()) {
       const int64_t panels = tiling_.block_columns / width;
       tiling_.block_columns =
           width * Choose<int64_t>(options_.chooser, "cache block", form,
@@ -224,7 +231,10 @@ class Tiler {
       return most > 2 * blocked ? std::optional(blocked) : std::nullopt;
     }
     if (tiling_.columns == Packing::kInTask) {
-      return task_ || most > fit / 2 ? std::optional(blocked) : std::nullopt;
+      if (task_) return blocked;
+      // Rows are read from where they lie, which is fastest in long runs.
+      return most > fit / 2 ? std::optional(std::max(blocked, fit / 4))
+                            : std::nullopt;
     }
     if (!contraction_.is_product || tiling_.tile.instruction.k > 1) return {};
     if (tiling_.columns == Packing::kNone && AreColumnsScattered()) {
@@ -267,7 +277,7 @@ class Tiler {
     if (!contraction_.is_product) return;
     if (task_) {
       tiling_.block_columns = RoundUp(task_->columns, ColumnUnit());
-    } else if (tiling_.columns == Packing::kInTask || KeepsSums()) {
+    } else if (tiling_.columns == Packing::kInTask || tiling_.KeepsSums()) {
       ChooseTasksThatPack();
     } else {
       tiling_.band_rows = BandRows();
@@ -275,10 +285,14 @@ class Tiler {
     }
   }
 
-  // Whether a task holds all its results in memory before their epilogue.
-  bool KeepsSums() const {
-    return tiling_.tile.instruction.k > 1 ||
-           (tiling_.BlocksTerms() && !tiling_.splits_terms);
+  bool PaysToTranspose() const {
+    if (!ends_ || !contraction_.is_product || contraction_.rows.empty())
+      return false;
+    const Memlet& store = ends_->finish.tasklet.output;
+    return Stride(sdfg_, store, column()) != 1 &&
+           Stride(sdfg_, store, contraction_.rows[0]) == 1 &&
+           2 * std::min(shape_.rows, shape_.columns) >=
+               target_.Lanes(shape_.dtype);
   }
   int64_t ColumnUnit() const {
     return std::lcm(tiling_.tile.columns(), target_.Lanes(shape_.dtype));
@@ -298,13 +312,18 @@ class Tiler {
     const int64_t unit = ColumnUnit();
     const int64_t quarter = target_.l2_bytes / 4 / bytes_;
     int64_t columns = std::min(quarter / terms_in_block_, 2 * kBlockTerms);
-    int64_t rows = kPackingBandRows;
-    if (KeepsSums())
+    int64_t rows =
+        tiling_.columns == Packing::kInTask ? kPackingBandRows : 2 * kBandRows;
+    if (tiling_.KeepsSums())
       rows = std::min(rows, 2 * quarter / std::max(columns, unit));
     const int64_t least_columns = unit * (tiling_.packs_rows ? 2 : 1);
     while (true) {
       tiling_.block_columns = EvenSize(column().end, columns, unit);
-      tiling_.band_rows = EvenSize(rows_, rows, tiling_.tile.rows);
+      tiling_.band_rows =
+          EvenSize(rows_, rows,
+                   std::lcm(tiling_.tile.rows, tiling_.transposes_results
+                                                   ? target_.Lanes(shape_.dtype)
+                                                   : 1));
       if (Tasks() >= kLeastTasks) return;
       if (columns > least_columns) {
         columns = std::max(least_columns, columns / 2);
@@ -375,6 +394,7 @@ class Tiler {
 
   const Sdfg& sdfg_;
   const Contraction& contraction_;
+  const std::optional<Ends>& ends_;
   const std::optional<TaskSizes>& task_;
   const ScheduleOptions& options_;
   const Target& target_;
@@ -394,6 +414,11 @@ class Tiler {
 bool Tiling::BlocksTerms() const {
   return std::ranges::any_of(block_terms,
                              [](int64_t size) { return size > 0; });
+}
+
+bool Tiling::KeepsSums() const {
+  return tile.instruction.k > 1 || transposes_results ||
+         (BlocksTerms() && !splits_terms);
 }
 
 std::string Tiling::ToString() const {
@@ -449,9 +474,10 @@ TileSizes ChooseTile(const std::vector<TileSizes>& ranked,
 
 std::vector<Version> ChooseVersions(const Sdfg& sdfg,
                                     const Contraction& contraction,
+                                    const std::optional<Ends>& ends,
                                     const std::optional<TaskSizes>& task,
                                     const ScheduleOptions& options) {
-  Tiler many(sdfg, contraction, task, options);
+  Tiler many(sdfg, contraction, ends, task, options);
   std::vector<Version> versions;
   const int64_t fewest = (Product(ExtentsOf(contraction.rows)) *
                           Product(ExtentsOf(SharingBatches(contraction))))
@@ -460,7 +486,7 @@ std::vector<Version> ChooseVersions(const Sdfg& sdfg,
   if (many.packing() != Packing::kNone && !many.HasWeights()) {
     for (const int64_t rows : {48, 32, 24, 16, 12, 8, 4}) {
       if (rows < fewest) break;
-      Tiler few(sdfg, contraction, task, options, rows);
+      Tiler few(sdfg, contraction, ends, task, options, rows);
       if (few.packing() != Packing::kNone) continue;
       versions.push_back({std::move(few).Run(), rows});
       break;

@@ -35,8 +35,12 @@ struct Tiling {
   bool splits_terms = false;
   Packing columns = Packing::kNone;
   bool packs_rows = false;
+  // Whether the epilogue stores vectors that lie along the rows.
+  bool transposes_results = false;
 
   bool BlocksTerms() const;
+  // Whether a task holds all its results in memory before their epilogue.
+  bool KeepsSums() const;
   // As in "6x4 broadcast tiles, columns packed ahead".
   std::string ToString() const;
 };
@@ -65,9 +69,11 @@ struct Version {
 };
 
 // One version, or two where rows vary and packing pays only for many.
-// `contraction` has at most one dimension of rows, and its terms in order.
+// `contraction` has at most one dimension of rows, and its terms in order. It
+// has either `ends` or a `task`.
 std::vector<Version> ChooseVersions(const Sdfg& sdfg,
                                     const Contraction& contraction,
+                                    const std::optional<Ends>& ends,
                                     const std::optional<TaskSizes>& task,
                                     const ScheduleOptions& options);
 

@@ -135,7 +135,7 @@ TEST(ParallelizeMaps, LeavesAHistogramToOneThread) {
               Not(HasSubstr("parallel")));
 }
 
-TEST(ScheduleBodies, LeavesAStepThatWouldPackAGrowingOperand) {
+TEST(ScheduleBodies, LeavesAStepWhosePartialResultsWouldGrow) {
   std::vector<std::string> refusals;
   const ScheduleOptions options{.remarks = Into(refusals)};
   const auto schedule = [&](Sdfg& sdfg) {
@@ -145,14 +145,14 @@ TEST(ScheduleBodies, LeavesAStepThatWouldPackAGrowingOperand) {
     });
   };
   ExpectUnchanged(schedule, R"(
-    input a: float32[16, 9]
-    input b: float32[16, 9]
-    temporary t: float32[16, 16]
-    inout y: float32[16, 16]
-    loop n in 2:10 {
-      map i in 0:16, j in 0:16 { t[i, j] = 0.0 }
-      map i in 0:16, j in 0:16, k in 0:n { t[i, j] add= a[i, k] * b[j, k] }
-      map i in 0:16, j in 0:16 { y[i, j] = y[i, j] + t[i, j] }
+    input a: float32[4200, 16]
+    input b: float32[4200, 8]
+    temporary t: float32[16, 8]
+    inout y: float32[16, 8]
+    loop n in 2:4201 step 4198 {
+      map i in 0:16, j in 0:8 { t[i, j] = 0.0 }
+      map i in 0:16, j in 0:8, k in 0:n { t[i, j] add= a[k, i] * b[k, j] }
+      map i in 0:16, j in 0:8 { y[i, j] = y[i, j] + t[i, j] }
     })");
   options.remarks.Flush();
   EXPECT_THAT(refusals, ::testing::Contains(HasSubstr("known only inside it")));

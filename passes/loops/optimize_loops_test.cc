@@ -145,7 +145,7 @@ TEST(OptimizeLoops, SizesPackedBlocksByTheFactorsAndNotTheResult) {
       c[i, j] = c[i, j] + int8(a[i, k] * a[k, j])
     } } })",
                         4000, 29),
-              HasSubstr("c_columns: int64[1, 256, 64]"));
+              HasSubstr("a_packed_local: int64[256, 2, 32]"));
 }
 
 TEST(OptimizeLoops, PacksAProductWhoseTermSharesItsParts) {
