@@ -190,8 +190,8 @@ void StatementPrinter::Visit(const Prefetch& prefetch) {
       container.Offset(prefetch.from.subscripts) + prefetch.ahead;
   const SymInt byte =
       Substitute(element, bindings_) * ByteSize(container.dtype);
-  out_.Line("__builtin_prefetch((const void*)((uintptr_t)",
-            function_.NameOf(prefetch.from.container), " + (uintptr_t)(",
+  out_.Line("__builtin_prefetch((const void*)((uint64_t)",
+            function_.NameOf(prefetch.from.container), " + (uint64_t)(",
             PrintWideIndex(function_, byte), ")), 0, 2);");
 }
 

@@ -38,6 +38,7 @@ cc_library(
         "//passes/analysis",
         "//passes/analysis:kernel_form",
         "//passes/analysis:kernel_memo",
+        "//passes/graph",
         "//passes/polyhedral",
         "//passes/transforms",
         "//sdfg",

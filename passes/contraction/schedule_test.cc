@@ -148,6 +148,26 @@ TEST(Contraction, EvaluatesOperandsWhilePacking) {
   EXPECT_TRUE(layer.Agree());
 }
 
+TEST(Contraction, FusesAPrologueUnlessItsInputChangesFirst) {
+  const auto layer = [](std::string_view between) {
+    return Tile(absl::StrCat(R"(
+      input a: int32[30, 21]
+      inout b: int8[70, 21]
+      temporary wide: int32[70, 21]
+      output y: int32[30, 70]
+      map j in 0:70, k in 0:21 { wide[j, k] = int32(b[j, k]) * 3:int32 }
+      )",
+                             between, R"(
+      map i in 0:30, j in 0:70 { y[i, j] = 0:int32 }
+      map i in 0:30, j in 0:70, k in 0:21 { y[i, j] add= a[i, k] * wide[j, k] })"));
+  };
+  const Scheduled fused = layer("");
+  EXPECT_THAT(ToText(fused.after), Not(HasSubstr("wide")));
+  EXPECT_TRUE(fused.Agree());
+  EXPECT_THAT(ToText(layer("b[0, 0] = 1:int8").after),
+              HasSubstr("temporary wide"));
+}
+
 TEST(Contraction, ConvolvesWithWeightsThatAreArguments) {
   const Scheduled layer = Tile(R"(
     symbol n in [1, 64] typical 2

@@ -9,7 +9,8 @@ namespace polyloom {
 // Gives register tiles to each reduction whose results lie side by side in
 // vector lanes: contractions, depthwise convolutions, pooling and column sums.
 // A pointwise nest that is the only reader of the results becomes the tile's
-// epilogue. Constants are packed by new nests, which FoldConstants removes.
+// epilogue, and a short one that only makes an operand its prologue. Constants
+// are packed by new nests, which FoldConstants removes.
 void TileReductions(Sdfg& sdfg, const ScheduleOptions& options);
 
 }  // namespace polyloom

@@ -28,7 +28,7 @@ double CyclesPerStep(const ReductionShape& shape, const Instruction& step,
   // Rows that are read as vectors should stay in the L1 cache.
   const bool streams_rows =
       step.k > 1 &&
-      2 * rows * shape.depth * ByteSize(shape.dtype) > target.l1_bytes;
+      (rows + vectors) * shape.depth * ByteSize(shape.dtype) > target.l1_bytes;
   const double streaming =
       static_cast<double>(vectors + (streams_rows ? rows : 0)) *
       kCyclesPerVectorFromL2;

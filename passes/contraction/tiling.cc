@@ -41,7 +41,7 @@ constexpr int64_t kStreams = 32;
 
 // To pack one vector of a column operand, in cycles.
 constexpr double kCopyCycles = 3;
-constexpr double kTransposeCycles = 6;
+constexpr double kTransposeCycles = 4.5;
 // What a tile loses on each vector of a large operand that is not packed.
 constexpr double kStridedCycles = 1.5;
 // With fewer panels in a block, packing a tile's rows costs more than it saves.
@@ -233,8 +233,9 @@ class Tiler {
     if (tiling_.columns == Packing::kInTask) {
       if (task_) return blocked;
       // Rows are read from where they lie, which is fastest in long runs.
-      return most > fit / 2 ? std::optional(std::max(blocked, fit / 4))
-                            : std::nullopt;
+      return most > fit / 2
+                 ? std::optional(std::clamp(fit / 4, blocked, 4 * blocked))
+                 : std::nullopt;
     }
     if (!contraction_.is_product || tiling_.tile.instruction.k > 1) return {};
     if (tiling_.columns == Packing::kNone && AreColumnsScattered()) {

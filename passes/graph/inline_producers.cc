@@ -23,19 +23,6 @@ bool IsSmall(const Nest& nest) {
          PostOrder(nest.tasklet.value).size() <= kMaxFormulaNodes;
 }
 
-// What `read` would give if it were not stored.
-Scalar Recompute(const Nest& producer, const Memlet& read) {
-  const Indices& stored_at = producer.tasklet.output.subscripts;
-  Bindings point;
-  for (size_t i = 0; i < stored_at.size(); ++i) {
-    if (const Symbol* iterator = stored_at[i].AsSymbol()) {
-      point[iterator->name] = read.subscripts[i];
-    }
-  }
-  const Scalar value = Substitute(producer.tasklet.value, point);
-  return Guard(read.predicate, value, LiteralLike(value, 0));
-}
-
 bool IsFree(const Nest& producer) {
   return Arity(producer.tasklet.value.op()) == 0;
 }
@@ -100,6 +87,18 @@ void InlineOnce(Sdfg& sdfg) {
 }
 
 }  // namespace
+
+Scalar Recompute(const Nest& producer, const Memlet& read) {
+  const Indices& stored_at = producer.tasklet.output.subscripts;
+  Bindings point;
+  for (size_t i = 0; i < stored_at.size(); ++i) {
+    if (const Symbol* iterator = stored_at[i].AsSymbol()) {
+      point[iterator->name] = read.subscripts[i];
+    }
+  }
+  const Scalar value = Substitute(producer.tasklet.value, point);
+  return Guard(read.predicate, value, LiteralLike(value, 0));
+}
 
 // The first round can merge a result's several readers into one.
 void InlineProducers(Sdfg& sdfg) {

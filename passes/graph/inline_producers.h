@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_GRAPH_INLINE_PRODUCERS_H_
 #define POLYLOOM_PASSES_GRAPH_INLINE_PRODUCERS_H_
 
+#include "passes/analysis/nest.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -10,6 +11,10 @@ namespace polyloom {
 // Anything else goes into a sole reader, if that computes no element twice and
 // is not a contraction.
 void InlineProducers(Sdfg& sdfg);
+
+// What `read` would give if `producer`, which covers its container, did not
+// store it.
+Scalar Recompute(const Nest& producer, const Memlet& read);
 
 }  // namespace polyloom
 

@@ -356,8 +356,8 @@ class SumBlocker {
     }
 
     const SymInt length = BlockLength(first.extent(), inner_terms);
-    const Dimension block = FreshDimension(
-        sdfg_, first.iterator.name + "_block", CeilDiv(first.extent(), length));
+    const Dimension block = FreshDimension(sdfg_, first.iterator.name + "_sum",
+                                           CeilDiv(first.extent(), length));
     first.begin = first.begin + block.iterator * length;
     first.end = Min(first.end, first.begin + length);
     first.schedule = Schedule::kSequential;
