@@ -182,6 +182,7 @@ std::optional<Contraction> MatchProduct(const Sdfg& sdfg, const Nest& nest,
 
 std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
                                             const Target& target) {
+  if (nest.Reduced().empty()) return std::nullopt;
   if (auto product = MatchProduct(sdfg, nest, target)) return product;
   const std::optional<Dimension> column =
       ChooseVectorDimension(sdfg, nest, target, /*can_pack=*/true);

@@ -225,6 +225,14 @@ TEST(Contraction, StoresTheResultIfTheReaderOverwritesAnOperand) {
               AllOf(HasSubstr("temporary t:"), HasSubstr("t_tile_local")));
 }
 
+TEST(Contraction, LeavesAReductionOfSingleTerms) {
+  ExpectUnchanged([](Sdfg& sdfg) { TileReductions(sdfg, {}); }, R"(
+    input a: float32[16, 16]
+    output y: float32[16, 16]
+    map i in 0:16, j in 0:16 { y[i, j] = 0.0 }
+    map i in 0:16, j in 0:16 { y[i, j] add= a[i, j] })");
+}
+
 // Integers are exact in any order, and so are strict floats.
 TEST(Contraction, IsExactAtRandomSizesAndLayouts) {
   std::mt19937 random(1);
