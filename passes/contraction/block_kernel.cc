@@ -93,7 +93,8 @@ absl::StatusOr<Body> WriteBlock(Sdfg& sdfg, const Contraction& product,
   for (const std::string role : {"row", "column", "term"}) {
     const Dimension& whole = shape.box[box.size()];
     const SymInt begin = Substitute(whole.begin, point);
-    const SymInt extent = Substitute(whole.end, point) - begin;
+    SymInt extent = Substitute(whole.end, point) - begin;
+    if (role == "column") extent = Min(extent, sizes.columns);
     const int64_t typical =
         role == "term" ? TypicalSpan(whole.iterator, product.update.dimensions)
                        : sizes.columns;

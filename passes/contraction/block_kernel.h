@@ -19,7 +19,8 @@ std::optional<Contraction> MatchMatrixProduct(const Sdfg& sdfg,
                                               Dimensions loops);
 
 // The leaf of a larger plan that runs the points of `product` that satisfy
-// `block`, by the schedule of contractions. They may be of any convex shape.
+// `block`, by the schedule of contractions. They may be of any convex shape
+// that spans at most `sizes.columns` columns.
 absl::StatusOr<Kernel> BlockKernel(Sdfg& sdfg, const Contraction& product,
                                    Predicate block, const TaskSizes& sizes,
                                    const ScheduleOptions& options);

@@ -30,9 +30,11 @@ void MergeRows(const Sdfg& sdfg, Contraction& contraction, Ends& ends) {
   std::optional<Dimension> varying;
   for (auto next = candidates.rbegin(); next != candidates.rend(); ++next) {
     // Results that are transposed need rows that lie in one line.
-    if (is_transposed && TypicalCount(rows) >= kLongLine &&
-        Stride(sdfg, store, *next) != TypicalCount(rows))
+    if (is_transposed &&
+        (varying || (TypicalCount(rows) >= kLongLine &&
+                     Stride(sdfg, store, *next) != TypicalCount(rows)))) {
       break;
+    }
     if (next->end.AsConstant()) {
       rows.insert(rows.begin(), *next);
     } else if (!varying) {

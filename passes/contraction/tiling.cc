@@ -484,7 +484,8 @@ std::vector<Version> ChooseVersions(const Sdfg& sdfg,
                           Product(ExtentsOf(SharingBatches(contraction))))
                              .Bounds()
                              .min;
-  if (many.packing() != Packing::kNone && !many.HasWeights()) {
+  if (many.packing() != Packing::kNone && !many.HasWeights() &&
+      (!task || task->may_be_thin)) {
     for (const int64_t rows : {48, 32, 24, 16, 12, 8, 4}) {
       if (rows < fewest) break;
       Tiler few(sdfg, contraction, ends, task, options, rows);

@@ -48,8 +48,9 @@ struct Tiling {
 // What the plan around a contraction has settled, if it is one task of that.
 struct TaskSizes {
   TileSizes tile;
-  int64_t columns = 0;
+  int64_t columns = 0;  // The most that it has.
   int64_t terms = 0;
+  bool may_be_thin = true;  // Whether few rows deserve a version of their own.
 };
 
 // About `limit`, a multiple of `unit`, and dividing `extent` nearly evenly.

@@ -36,6 +36,7 @@ cc_library(
     implementation_deps = [":small_subscripts"],
     deps = [
         "//passes/analysis",
+        "//passes/polyhedral",
         "//sdfg",
         "//sdfg/builder",
         "//sdfg/interpreter",

@@ -161,6 +161,19 @@ TEST(PadContainers, GrowsATemporaryAndCopiesAnInput) {
                     HasSubstr("x_padded: float32[8]"), Not(HasSubstr("|"))));
 }
 
+TEST(PadContainers, PadsAStridedWindowForAllRemaindersOfItsSize) {
+  EXPECT_THAT(
+      After(PadContainers, R"(
+    symbol n in [2, inf] typical 6
+    input x: float32[n]
+    input w: float32[3]
+    inout y: float32[(n + 1) // 2]
+    map i in 0:(n + 1) // 2, k in 0:3 {
+      y[i] add= x[2*i + k - 1 | 2*i + k >= 1 && 2*i + k <= n] * w[k]
+    })"),
+      AllOf(HasSubstr("x_padded: float32[n + 2]"), Not(HasSubstr("|"))));
+}
+
 TEST(PadContainers, LeavesAPredicateThatHidesRealElements) {
   ExpectUnchanged(PadContainers, R"(
     input x: float32[8]

@@ -9,8 +9,10 @@
 
 #include "absl/container/btree_map.h"
 #include "passes/analysis/access_pattern.h"
+#include "passes/analysis/bounds.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
+#include "passes/polyhedral/projection.h"
 #include "sdfg/builder/map_over.h"
 #include "sdfg/traverse.h"
 
@@ -19,6 +21,7 @@ namespace {
 
 // A wider border, as a large dilation needs, costs more than the tests.
 constexpr int64_t kMaxGrowth = 16;
+constexpr int64_t kMaxStride = 16;
 
 // How far reads reach before and behind each dimension.
 struct Border {
@@ -73,9 +76,28 @@ bool MayLeaveElsewhere(const Memlet& read, const Shape& shape,
   return false;
 }
 
+// How far `room` falls below zero, at any sizes.
+std::optional<int64_t> Overhang(const SymInt& room, const Dimensions& loops) {
+  if (!IsQuasiAffine(room, loops)) {
+    return room.Bounds().bounded() ? std::optional(-room.Bounds().min)
+                                   : std::nullopt;
+  }
+  const SymInt least = LowerBound(room, loops);
+  const int64_t typical = std::max<int64_t>(0, -Typical(least));
+  if (least.AsConstant()) return typical;
+  // With a stride, it depends on the remainder of a size.
+  for (int64_t width = typical; width < typical + kMaxStride; ++width) {
+    const absl::StatusOr<Predicate> sizes =
+        Project(loops, Less(room + width, 0), loops);
+    if (sizes.ok() && sizes->never()) return width;
+  }
+  return std::nullopt;
+}
+
 // The border that makes the predicate of `read` needless. Nothing unless that
 // tests the container's bounds and nothing else.
-std::optional<Border> BorderFor(const Memlet& read, const Shape& shape) {
+std::optional<Border> BorderFor(const Memlet& read, const Shape& shape,
+                                const Dimensions& loops) {
   Border border;
   std::vector<SymInt> untested(read.predicate.conditions().begin(),
                                read.predicate.conditions().end());
@@ -85,8 +107,10 @@ std::optional<Border> BorderFor(const Memlet& read, const Shape& shape) {
          {std::pair(read.subscripts[i], &border.before),
           std::pair(shape[i] - 1 - read.subscripts[i], &border.after)}) {
       const bool is_tested = std::erase(untested, room) > 0;
-      if (is_tested && !room.Bounds().bounded()) return std::nullopt;
-      widths->push_back(is_tested ? -room.Bounds().min : 0);
+      const std::optional<int64_t> width =
+          is_tested ? Overhang(room, loops) : 0;
+      if (!width) return std::nullopt;
+      widths->push_back(*width);
     }
   }
   if (!untested.empty() || MayLeaveElsewhere(read, shape, border) ||
@@ -114,7 +138,8 @@ class Padder {
     if (!nest || !IsSumOfProducts(*nest)) return;
     for (const Memlet& read : nest->Reads()) {
       const ContainerId source = read.container;
-      const std::optional<Border> border = BorderFor(read, sdfg_[source].shape);
+      const std::optional<Border> border =
+          BorderFor(read, sdfg_[source].shape, nest->dimensions);
       if (!border) continue;
       Memlet padded{source, read.subscripts};
       if (CanGrow(source)) {

@@ -155,6 +155,7 @@ class BlockPlanner {
     if (std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
           return IsWritten(read);
         })) {
+      sizes_.may_be_thin = false;
       const int64_t side = choose(
           "block side", {kDependentBlockSide, kDependentBlockSide * 3 / 2,
                          kDependentBlockSide / 2, kDependentBlockSide * 2});

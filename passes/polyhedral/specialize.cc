@@ -41,7 +41,8 @@ class Specializer {
  private:
   Predicate operator()(const Predicate& predicate) {
     std::vector<SymInt> open;
-    for (const SymInt& condition : predicate.conditions()) {
+    for (SymInt condition : predicate.conditions()) {
+      condition = Unclamp(condition);
       if (!IsNeverNegative(condition)) open.push_back(condition);
     }
     return Predicate(open);
