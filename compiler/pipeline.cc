@@ -14,6 +14,7 @@
 #include "passes/cpu/schedule_bodies.h"
 #include "passes/fusion/fuse_layers.h"
 #include "passes/fusion/fuse_nests.h"
+#include "passes/fusion/split_reductions.h"
 #include "passes/gpu/box_maps.h"
 #include "passes/gpu/fuse_kernels.h"
 #include "passes/gpu/map_to_threads.h"
@@ -140,7 +141,9 @@ std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
        [&](Sdfg& sdfg) { ApplyWinograd(sdfg, options); }},
       {kMayChangeRounding, "transforming weights", FoldConstants},
       {kOptimizing, "fusing layers",
-       [&](Sdfg& sdfg) { return FuseLayers(sdfg, options); }},
+       [&](Sdfg& sdfg) { FuseLayers(sdfg, options); }},
+      {kOptimizing, "splitting long reductions",
+       [&](Sdfg& sdfg) { SplitLongReductions(sdfg, options); }},
       {kOptimizing, "tiling reductions",
        [&](Sdfg& sdfg) { TileReductions(sdfg, options); }, kInBodiesToo},
       {kOptimizing, "packing weights", FoldConstants, kInBodiesToo},

@@ -81,10 +81,11 @@ std::string Prelude::StreamingStore(Type vector) {
   const int64_t alignment = std::min<int64_t>(bytes, 64);
   return Define(name, [&] {
     return absl::Substitute(
-        R"(static inline void $0(void* to, $1 value) {
+        R"(static inline void $0(void* to, $1 value, bool is_large) {
+  (void)is_large;
 #ifdef __clang__
   typedef $2 aligned __attribute__((vector_size($3), aligned($4), may_alias));
-  if ((uintptr_t)to % $4 == 0) {
+  if (is_large && (uintptr_t)to % $4 == 0) {
     __builtin_nontemporal_store((aligned)value, (aligned*)to);
     return;
   }

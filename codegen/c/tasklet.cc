@@ -25,6 +25,8 @@ using enum ScalarOp;
 // A longer operand gets a name. That keeps lines readable, and deep expressions
 // within compilers' limits on nesting.
 constexpr size_t kLongestOperand = 60;
+// In bytes, for a streamed container whose size varies.
+constexpr int64_t kLeastStreamed = 16 << 20;
 constexpr int64_t kMostLanesOneByOne = 3;
 
 // A memlet, with its predicate split by whether it depends on the lane.
@@ -357,12 +359,16 @@ class TaskletPrinter {
   void Store(const Place& place, std::optional<Combiner> reduction,
              Typed value) {
     const Typed memory = Memory(place, value.type.lanes, "");
-    if (function_.sdfg()[place.container].layout.is_streamed &&
-        memory.type.is_vector() && !reduction) {
+    if (const Container& container = function_.sdfg()[place.container];
+        container.layout.is_streamed && memory.type.is_vector() && !reduction) {
+      const SymInt bytes = container.ByteCount();
+      const Predicate is_large =
+          bytes.AsConstant() ? Predicate() : LessEqual(kLeastStreamed, bytes);
       return function_.out().Line(
           function_.prelude().StreamingStore(memory.type), "(&",
           Memory(place, 1, "").code, ", ",
-          operations_.Cast(value, memory.type.dtype).code, ");");
+          operations_.Cast(value, memory.type.dtype).code, ", ",
+          PrintPredicate(function_, is_large), ");");
     }
     const char* assign = " = ";
     if (IsFloat(place.dtype) && reduction == Combiner::kAdd) {

@@ -45,7 +45,11 @@ std::optional<int64_t> Stride(const Sdfg& sdfg, const Memlet& memlet,
   const Container& container = sdfg[memlet.container];
   Bindings typical;
   for (const auto& symbols : {sdfg.symbols, SymbolsOf(container.ByteCount())}) {
-    for (const Symbol& symbol : symbols) typical[symbol.name] = Typical(symbol);
+    for (const Symbol& symbol : symbols) {
+      // At a size of 1, the next dimension would look contiguous.
+      typical[symbol.name] =
+          std::min(std::max<int64_t>(Typical(symbol), 2), symbol.range.max);
+    }
   }
   const SymInt offset = container.Offset(memlet.subscripts);
   return Coefficient(Substitute(offset, typical), dimension.iterator.name);
@@ -90,7 +94,7 @@ std::optional<Dimension> ChooseVectorDimension(const Sdfg& sdfg,
   // In instructions a point: a strided access takes one for each lane.
   const auto cost = [&](const Dimension& dimension) {
     const auto filled =
-        static_cast<double>(std::min(lanes, Typical(dimension.extent())));
+        static_cast<double>(std::min(lanes, dimension.extent().Bounds().max));
     const auto access_cost = [&](const Memlet& memlet) {
       const bool is_guarded = std::ranges::any_of(
           memlet.predicate.conditions(), [&](const SymInt& condition) {

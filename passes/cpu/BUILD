@@ -35,6 +35,7 @@ cc_test(
         "//passes:testing",
         "//passes/contraction",
         "//passes/fusion",
+        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

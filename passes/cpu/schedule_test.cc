@@ -1,13 +1,18 @@
 #include <cmath>
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "passes/contraction/choose_layouts.h"
 #include "passes/contraction/tile_reductions.h"
 #include "passes/cpu/merge_serial_kernels.h"
 #include "passes/cpu/parallelize_maps.h"
 #include "passes/cpu/schedule_bodies.h"
 #include "passes/fusion/fuse_nests.h"
+#include "passes/fusion/split_reductions.h"
 #include "passes/testing.h"
 
 namespace polyloom {
@@ -80,10 +85,112 @@ constexpr char kSmall[] = R"(
     map i in 0:15 { y[i] = -x[i] }
     map i in 0:15 { z[i] = y[14 - i] })";
 
-TEST(FuseNests, CoversARemainderWithNarrowerVectorsAndWakesNoThread) {
-  EXPECT_THAT(After(Fuse, kSmall),
-              AllOf(HasSubstr("0:8 vector"), HasSubstr("0:4 vector"),
-                    HasSubstr("0:2 vector"), Not(HasSubstr("parallel"))));
+TEST(FuseNests, MasksARemainderAndWakesNoThread) {
+  EXPECT_THAT(After(Fuse, kSmall), AllOf(HasSubstr("0:8 vector {\n  if"),
+                                         Not(HasSubstr("parallel"))));
+}
+
+// Schedules a graph over n and m for an example of 2 by 2, and compares its
+// results at `sizes`. Returns its new text.
+template <typename Pass>
+std::string AtSizes(Pass pass, std::string_view text,
+                    const std::vector<std::vector<int64_t>>& sizes) {
+  const Sdfg plain = Parse(absl::StrCat(R"(
+    symbol n in [1, inf] typical 2
+    symbol m in [1, inf] typical 2)",
+                                        text));
+  Sdfg sdfg = plain;
+  pass(sdfg);
+  for (const std::vector<int64_t>& shape : sizes) {
+    const auto results = [&](const Sdfg& graph) {
+      std::vector inputs = {
+          RandomArray(graph[graph.Inputs()[0]].dtype, shape, 1)};
+      return Interpret(graph, absl::MakeSpan(inputs)).value();
+    };
+    EXPECT_TRUE(AllClose(results(sdfg), results(plain), 1e-5))
+        << shape[0] << " by " << shape[1];
+  }
+  return ToText(sdfg);
+}
+
+TEST(FuseNests, RowsOfAnyLengthTakeVectorsThreadsAndNoScratch) {
+  EXPECT_THAT(AtSizes(Fuse, R"(
+    input x: float32[n, m]
+    temporary e: float32[n, m]
+    temporary sum: float32[n]
+    output y: float32[n, m]
+    map i in 0:n, j in 0:m { e[i, j] = exp(x[i, j]) }
+    map i in 0:n { sum[i] = 0.0 }
+    map i in 0:n, j in 0:m { sum[i] add= e[i, j] }
+    map i in 0:n, j in 0:m { y[i, j] = e[i, j] / sum[i] })",
+                      {{1, 1}, {3, 7}, {2, 32}, {2, 45}, {2, 96}, {1, 127}}),
+              AllOf(HasSubstr("row0 in 0:n parallel"),
+                    HasSubstr("local sum_part_local: float32[32]"),
+                    Not(HasSubstr("temporary"))));
+}
+
+TEST(FuseNests, CutsALoopThatMayBeLongIntoChunks) {
+  EXPECT_THAT(AtSizes(Fuse, R"(
+    input x: float32[n, m]
+    output y: float32[n, m]
+    map i in 0:n, j in 0:m { y[i, j] = exp(x[i, j]) })",
+                      {{2, 3}, {1, 2048}, {2, 4141}}),
+              HasSubstr("chunk in 0:(m + 2047) // 2048 parallel"));
+}
+
+TEST(FuseNests, TransposesInSquares) {
+  EXPECT_THAT(AtSizes(Fuse, R"(
+    input x: int32[n, m]
+    output y: int32[m, n]
+    map i in 0:m, j in 0:n { y[i, j] = x[j, i] })",
+                      {{1, 1}, {3, 70}, {70, 3}, {64, 8}, {77, 131}}),
+              HasSubstr("row in 0:8 unrolled, lane in 0:8 vector"));
+}
+
+void Split(Sdfg& sdfg) { SplitLongReductions(sdfg, NoRefusals()); }
+
+TEST(SplitLongReductions, FewRowsTakeAVersionOfTheirOwn) {
+  EXPECT_THAT(AtSizes(Split, R"(
+    input x: int32[n, m]
+    temporary sum: int32[n]
+    output y: int32[n, m]
+    map i in 0:n { sum[i] = 1:int32 }
+    map i in 0:n, j in 0:m { sum[i] add= x[i, j] }
+    map i in 0:n, j in 0:m { y[i, j] = x[i, j] - sum[i] })",
+                      {{9, 5}, {1, 65536}, {2, 33001}}),
+              AllOf(HasSubstr("sum_blocks: int32[n, m // 4096]"),
+                    HasSubstr("row0 in 0:n parallel")));
+}
+
+TEST(SplitLongReductions, CutsTheRowsOfFewColumnsAndEitherSideOfAWholeArray) {
+  EXPECT_THAT(
+      AtSizes(Split, R"(
+    input x: int32[n, m]
+    output columns: int32[m]
+    output all: int32[]
+    map j in 0:m { columns[j] = 0:int32 }
+    map i in 0:n, j in 0:m { columns[j] add= x[i, j] }
+    all[] = 0:int32
+    map i in 0:n, j in 0:m { all[] add= x[i, j] })",
+              {{5, 5}, {22001, 3}, {2, 33001}}),
+      AllOf(HasSubstr("columns_blocks: int32[n // 64, m]"),
+            HasSubstr("int32[n // 32]"), HasSubstr("int32[m // 4096]")));
+}
+
+TEST(SplitLongReductions, LeavesAStrictSumAndOneWithManyResults) {
+  const auto sum = [](std::string_view rows) {
+    return absl::Substitute(R"(
+    input x: float32[$0, 65536 // $0]
+    inout y: float32[$0]
+    map i in 0:$0, j in 0:65536 // $0 { y[i] add= x[i, j] })",
+                            rows);
+  };
+  ExpectUnchanged(Split, sum("8"));
+  ExpectUnchanged(
+      [](Sdfg& sdfg) {
+        SplitLongReductions(sdfg, {.float_mode = FloatMode::kStrict});
+      },
+      sum("2"));
 }
 
 TEST(TileReductions, CopiesTheKernelOfAnIdenticalLayer) {

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -14,8 +16,10 @@
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
 #include "passes/append.h"
-#include "passes/fusion/layer_chain.h"
+#include "passes/contraction/reduction_ends.h"
 #include "passes/fusion/subprogram.h"
+#include "passes/polyhedral/apply_plan.h"
+#include "passes/polyhedral/compute_at.h"
 #include "passes/transforms/staging.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -35,178 +39,250 @@ constexpr int64_t kMaxLocalBytes = int64_t{640} << 10;
 constexpr double kCyclesPerSpilledByte = 0.25;
 constexpr double kCyclesPerWeightByte = 0.06;
 
-// The rows from slope*tile + first on that a tile has room for, in the result
-// of a layer.
-struct Rows {
-  int64_t slope;
-  int64_t first;
-  int64_t count;
+// The symbols of a task: its image, and its rows of the last layer.
+constexpr char kImage[] = "@image";
+constexpr char kFirst[] = "@first";
+constexpr char kEnd[] = "@end";
 
-  SymInt Begin(const SymInt& tile) const { return slope * tile + first; }
-  // Those that `writer` writes, counted from Begin().
-  std::pair<int64_t, int64_t> WrittenBy(const RowWriter& writer,
-                                        int64_t tile) const {
-    const int64_t begin = writer.shift - (slope * tile + first);
-    return {std::clamp<int64_t>(begin, 0, count),
-            std::clamp<int64_t>(begin + Typical(writer.row.end), 0, count)};
+// By the position of their finish.
+using Layers = std::map<size_t, WholeReduction>;
+
+// A layer in a task. The last producer is its finish; the others fill borders.
+struct LayerTile : ProducerTile {
+  const WholeReduction* layer;
+
+  ContainerId output() const {
+    return layer->nests.finish.tasklet.output.container;
+  }
+  Nest Update() const {
+    Nest update = layer->nests.update;
+    for (const Dimension& kept : producers.back().dimensions) {
+      *std::ranges::find(update.dimensions, kept.iterator,
+                         &Dimension::iterator) = kept;
+    }
+    update.guard = producers.back().guard;
+    return update;
   }
 };
 
+// Tasks that each take `size` rows of one image.
 struct Tiling {
-  LayerChain chain;
-  std::vector<Rows> rows;  // For each layer.
+  Dimension image;
+  Dimension row;
+  std::vector<LayerTile> chain;  // The last layer comes first.
+  int64_t size = 0;
   double saved_cycles = 0;
 
-  Tiling(LayerChain layers, int64_t size)
-      : chain(std::move(layers)), rows{{size, 0, size}} {
-    for (size_t i = 1; i < chain.size(); ++i) {
-      const auto [axis, stride, first, last] = chain[i].window;
-      const Rows next = rows.back();
-      rows.push_back({stride * next.slope,
-                      stride * (next.first - chain[i - 1].finish.shift) + first,
-                      stride * (next.count - 1) + last - first + 1});
-    }
+  int64_t Strips() const { return CeilQuotient(Typical(row.end), size); }
+  Bindings At(const SymInt& strip) const {
+    return {{kFirst, size * strip}, {kEnd, Min(size * strip + size, row.end)}};
   }
-
-  SymInt Images() const {
-    return chain[0].finish.image ? chain[0].finish.image->end : 1;
+  Shape Extents(const Dimensions& box, int64_t strip) const {
+    Shape extents = ExtentsOf(box);
+    for (SymInt& extent : extents) extent = Substitute(extent, At(strip));
+    return extents;
   }
-  int64_t Tiles() const {
-    return CeilQuotient(Typical(chain[0].finish.row.end), rows[0].count);
-  }
-  Shape LocalShape(const Sdfg& sdfg, size_t layer) const {
-    Shape shape = sdfg[chain[layer].output()].shape;
-    shape[chain[layer].window.axis] = rows[layer].count;
-    if (const auto axis = chain[layer].image_axis) shape[*axis] = 1;
-    return shape;
+  int64_t Count(const Dimensions& box, int64_t strip) const {
+    return Typical(Product(Extents(box, strip)));
   }
 };
+
+// A task would pack anything but whole, constant weights again. And the tiles
+// of all images have to be alike.
+bool SuitsTasks(const Sdfg& sdfg, const LayerTile& tile) {
+  const Nest update = tile.Update();
+  const auto moves = [&](const Memlet& read) {
+    return std::ranges::any_of(update.dimensions, [&](const Dimension& d) {
+      return Uses(d.begin, kFirst) && Uses(read, d);
+    });
+  };
+  const auto is_fixed = [](const Dimension& dimension) {
+    return Substitute(dimension.extent(), {{kFirst, 0}, {kEnd, 1}})
+        .AsConstant()
+        .has_value();
+  };
+  return std::ranges::all_of(tile.elements, is_fixed) &&
+         std::ranges::all_of(tile.producers.back().dimensions, is_fixed) &&
+         std::ranges::all_of(update.Reads(), [&](const Memlet& read) {
+           return moves(read) != (sdfg[read.container].role == Role::kConstant);
+         });
+}
+
+// The layer whose result only `next` reads, if that would leave the L2 cache.
+std::optional<LayerTile> LayerBefore(const Sdfg& sdfg, const Usage& usage,
+                                     const Layers& layers,
+                                     const LayerTile& next,
+                                     const Target& target) {
+  const std::optional<Memlet> read = LargestRead(sdfg, next.Update());
+  if (!read) return std::nullopt;
+  const Container& result = sdfg[read->container];
+  const Usage::Positions& writers = usage.Writers(read->container);
+  if (result.role != Role::kTemporary || writers.empty() ||
+      usage.Readers(read->container).size() != 1 ||
+      Typical(result.ByteCount()) < target.l2_bytes ||
+      *writers.rbegin() >= next.layer->update ||
+      !layers.contains(*writers.rbegin())) {
+    return std::nullopt;
+  }
+  const WholeReduction& layer = layers.at(*writers.rbegin());
+  std::vector<Nest> producers;
+  for (const size_t position : writers) {
+    if (position == layer.start || position == layer.finish) continue;
+    const std::optional<Nest> fill = AsNest(sdfg.body[position]);
+    if (!fill || fill->IsReduction() || !fill->Reads().empty()) return {};
+    producers.push_back(*fill);
+  }
+  producers.push_back(layer.nests.finish);
+  const auto tile = ComputeAt(sdfg, producers, next.Update());
+  if (!tile.ok()) return std::nullopt;
+  return LayerTile{*tile, &layer};
+}
 
 // Not positive if `tiling` does not pay.
 double SavedCycles(const Sdfg& sdfg, const Tiling& tiling,
                    const Target& target) {
-  const int64_t tasks = Typical(tiling.Images()) * tiling.Tiles();
+  const int64_t images = Typical(tiling.image.end);
+  const int64_t strips = tiling.Strips();
+  const int64_t tasks = images * strips;
   int64_t room = std::min(kMaxLocalBytes, target.l2_bytes * 3 / 4);
   double saved = 0;
-  for (size_t i = 0; i < tiling.chain.size(); ++i) {
-    const ChainedLayer& layer = tiling.chain[i];
-    const Nest& update = layer.whole.nests.update;
+  for (const LayerTile& tile : tiling.chain) {
+    const Nest& update = tile.layer->nests.update;
     for (const Memlet& read : update.Reads()) {
-      const Container& operand = sdfg[read.container];
-      // Each task would pack anything but whole, constant weights again.
-      const bool is_weights = operand.role == Role::kConstant;
-      if (Uses(read, layer.finish.row) == is_weights) return 0;
-      if (!is_weights) continue;
+      if (sdfg[read.container].role != Role::kConstant) continue;
       saved -= kCyclesPerWeightByte * static_cast<double>(tasks) *
-               static_cast<double>(Typical(operand.ByteCount()));
+               static_cast<double>(Typical(sdfg[read.container].ByteCount()));
     }
-    const int64_t height = Typical(layer.finish.row.end);
-    int64_t computed = 0;
-    for (int64_t tile = 0; tile < tiling.Tiles(); ++tile) {
-      const auto [begin, end] = tiling.rows[i].WrittenBy(layer.finish, tile);
-      computed += end - begin;
-    }
+    const Dimensions& box = tile.producers.back().dimensions;
+    const int64_t computed = tiling.Count(box, 0) +
+                             tiling.Count(box, strips / 2) * (strips - 2) +
+                             tiling.Count(box, strips - 1);
+    const double again = static_cast<double>(images * computed) /
+                             static_cast<double>(TypicalCount(update.Kept())) -
+                         1;
     const int64_t lanes = target.Lanes(update.tasklet.value.dtype());
-    const double cycles = static_cast<double>(TypicalCount(update.dimensions)) /
-                          static_cast<double>(2 * lanes);
-    const double idle = tasks < kWantedTasks ? 0.1 : 0;
-    saved -= cycles * (idle + static_cast<double>(computed - height) /
-                                  static_cast<double>(height));
-    if (i == 0) continue;
+    saved -= static_cast<double>(TypicalCount(update.dimensions)) /
+             static_cast<double>(2 * lanes) *
+             (std::max(again, 0.0) + (tasks < kWantedTasks ? 0.1 : 0));
+    if (tile.elements.empty()) continue;
 
-    const Container& result = sdfg[layer.output()];
-    const std::optional<int64_t> local =
-        Product(tiling.LocalShape(sdfg, i)).AsConstant();
-    const int64_t whole = Typical(result.ByteCount());
-    if (!local || whole < target.l2_bytes) return 0;
-    room -= *local * ByteSize(result.dtype);
-    saved += kCyclesPerSpilledByte * static_cast<double>(whole);
+    const Container& result = sdfg[tile.output()];
+    room -=
+        ByteSize(result.dtype) * tiling.Count(tile.elements, (strips - 1) / 2);
+    saved += kCyclesPerSpilledByte *
+             static_cast<double>(Typical(result.ByteCount()));
   }
   return room < 0 || tasks < kLeastTasks ? 0 : saved;
 }
 
-// The best tiling of each length of chain that pays, the best first.
+// The best tiling of each chain that ends in `last` and pays, the best first.
 std::vector<Tiling> FindTilings(const Sdfg& sdfg, const Usage& usage,
-                                const BodyEdits& edits,
+                                const Layers& layers,
                                 const WholeReduction& last,
                                 const Target& target) {
+  const auto can_wait = [&](size_t position) {
+    return usage.CanDelay(sdfg.body[position], position, last.finish);
+  };
   Dimensions outer = last.nests.update.Kept();
   SortByStride(sdfg, last.nests.finish.tasklet.output, outer);
+  outer.insert(outer.begin(), MakeDimension("no image", 1));
   std::vector<Tiling> tilings;
-  for (size_t row = 0; row < 2 && row + 1 < outer.size(); ++row) {
-    const int64_t height = outer[row].end.AsConstant().value_or(0);
-    LayerChain chain = FindLayerChain(
-        sdfg, usage, edits, last, outer[row],
-        row > 0 ? std::optional(outer[0]) : std::nullopt, kMaxLayers);
-    for (; chain.size() > 1; chain.pop_back()) {
-      std::optional<Tiling> best;
-      for (int64_t size = 1; size <= std::min(height, kMaxRowsTried); ++size) {
-        Tiling tiling(chain, size);
-        // A last tile of another size needs code of its own.
-        tiling.saved_cycles =
-            SavedCycles(sdfg, tiling, target) * (height % size == 0 ? 1 : 0.8);
-        if (tiling.saved_cycles > (best ? best->saved_cycles : 0)) {
-          best = std::move(tiling);
-        }
+  for (size_t i = 1; i < 3 && i + 1 < outer.size(); ++i) {
+    const Dimension& image = outer[i - 1];
+    const Dimension& row = outer[i];
+    const int64_t height = row.end.AsConstant().value_or(0);
+    if (height == 0) continue;
+    Nest rows = last.nests.finish;
+    const SymInt which = MakeIterator(kImage, 0, image.end);
+    std::ranges::replace(rows.dimensions, image,
+                         Dimension{image.iterator, which, which + 1});
+    std::ranges::replace(
+        rows.dimensions, row,
+        Dimension{row.iterator, MakeIterator(kFirst, 0, height),
+                  MakeIterator(kEnd, 1, height + 1)});
+    Tiling tiling{image, row};
+    for (std::optional tile = LayerTile{{.producers = {rows}}, &last};
+         tile && SuitsTasks(sdfg, *tile);) {
+      tiling.chain.push_back(*tile);
+      Tiling best = tiling;
+      for (tiling.size = 1; tiling.chain.size() > 1 &&
+                            tiling.size <= std::min(height, kMaxRowsTried);
+           ++tiling.size) {
+        // A last strip of another size needs code of its own.
+        const double saved = SavedCycles(sdfg, tiling, target) *
+                             (height % tiling.size == 0 ? 1 : 0.8);
+        if (saved <= best.saved_cycles) continue;
+        best.size = tiling.size;
+        best.saved_cycles = saved;
       }
-      if (best) tilings.push_back(*std::move(best));
+      if (best.saved_cycles > 0) tilings.push_back(std::move(best));
+      if (tiling.chain.size() == kMaxLayers) break;
+      tile = LayerBefore(sdfg, usage, layers, *tile, target);
+      if (tile &&
+          !(can_wait(tile->layer->update) && can_wait(tile->layer->finish))) {
+        break;
+      }
     }
   }
   std::ranges::stable_sort(tilings, std::greater{}, &Tiling::saved_cycles);
   return tilings;
 }
 
-// The layers' own schedules may add to the locals that were planned.
-bool FitsTheStack(const Sdfg& sdfg, const Node& kernel) {
-  SymInt bytes = 0;
-  for (const ContainerId id : ContainersOf(kernel)) {
-    if (sdfg[id].role == Role::kLocal) bytes = bytes + sdfg[id].ByteCount();
-  }
-  return bytes.valid() && bytes.Bounds().max <= kMaxLocalBytes * 3 / 2;
-}
-
-class ChainFuser {
+// Writes the code of one task.
+class TaskWriter {
  public:
-  ChainFuser(Sdfg& sdfg, const Tiling& tiling, const ScheduleOptions& options)
+  TaskWriter(Sdfg& sdfg, const Tiling& tiling, const ScheduleOptions& options,
+             const Bindings& task)
       : sdfg_(sdfg),
         tiling_(tiling),
         options_(options),
-        image_(FreshDimension(sdfg, "image", tiling.Images(),
-                              Schedule::kParallel)),
-        tile_(FreshDimension(sdfg, "strip", tiling.Tiles(),
-                             Schedule::kParallel)) {}
+        image_(task.at(KernelVariable("image"))),
+        strip_(task.at(KernelVariable("strip"))) {}
 
-  absl::StatusOr<Node> Run() && {
-    for (size_t i = 1; i < tiling_.chain.size(); ++i) {
-      const ContainerId whole = tiling_.chain[i].output();
-      locals_.push_back(
-          AddLocal(sdfg_, whole, "strip", tiling_.LocalShape(sdfg_, i)));
-      sdfg_[locals_.back()].layout.order = sdfg_[whole].layout.order;
+  absl::StatusOr<Body> Run() && {
+    for (const LayerTile& tile : tiling_.chain | std::views::drop(1)) {
+      Shape shape(tile.elements.size(), 1);
+      for (int64_t strip = 0; strip < tiling_.Strips(); ++strip) {
+        const Shape extents = tiling_.Extents(tile.elements, strip);
+        for (size_t i = 0; i < shape.size(); ++i) {
+          shape[i] = Max(shape[i], extents[i]);
+        }
+      }
+      locals_.push_back(AddLocal(sdfg_, tile.output(), "strip", shape));
+      sdfg_[locals_.back()].layout.order = sdfg_[tile.output()].layout.order;
     }
-    Body task;
-    for (size_t i = tiling_.chain.size(); i-- > 0;) {
-      RETURN_IF_ERROR(AppendLayer(task, i));
+    for (const LayerTile& tile : std::views::reverse(tiling_.chain)) {
+      for (const Nest& producer : tile.producers) {
+        RETURN_IF_ERROR(Add(producer, &producer == &tile.producers.back()
+                                          ? tile.layer
+                                          : nullptr));
+      }
     }
-    return MapNode({image_, tile_}, std::move(task), locals_);
+    return Body{MapNode({}, std::move(body_), locals_)};
   }
 
  private:
-  // Tiles at the edges have fewer rows, or have borders. Each run of equal
-  // tiles gets its own code, in which all extents are constants.
-  absl::Status AppendLayer(Body& task, size_t i) {
-    const ChainedLayer& layer = tiling_.chain[i];
-    const auto form_of = [&](int64_t tile) {
-      std::vector form = {tiling_.rows[i].WrittenBy(layer.finish, tile)};
-      for (const RowWriter& border : layer.borders) {
-        form.push_back(tiling_.rows[i].WrittenBy(border, tile));
-      }
-      return form;
+  // Strips at the edges have fewer rows, or have borders. Each run of equal
+  // strips gets its own code, in which all extents are constants.
+  absl::Status Add(const Nest& tile, const WholeReduction* layer) {
+    const auto form_of = [&](int64_t strip) {
+      return std::pair(Substitute(tile.guard, tiling_.At(strip)),
+                       tiling_.Extents(tile.dimensions, strip));
     };
-    for (int64_t begin = 0, end = 0; begin < tiling_.Tiles(); begin = end) {
-      while (end < tiling_.Tiles() && form_of(end) == form_of(begin)) ++end;
-      ASSIGN_OR_RETURN(Node code, ScheduleLayer(i, begin));
-      const Predicate applies = InRange(tile_.iterator, begin, end);
-      task.push_back(
+    for (int64_t begin = 0, end = 0; begin < tiling_.Strips(); begin = end) {
+      const auto form = form_of(begin);
+      while (end < tiling_.Strips() && form_of(end) == form) ++end;
+      const auto& [guard, extents] = form;
+      if (guard.never() || std::ranges::any_of(extents, [](const SymInt& n) {
+            return n.Bounds().max < 1;
+          })) {
+        continue;
+      }
+      ASSIGN_OR_RETURN(Node code, Schedule(tile, layer, extents,
+                                           MakeIterator("@strip", begin, end)));
+      const Predicate applies =
+          InRange(strip_, begin, end) && Substitute(guard, {{kImage, image_}});
+      body_.push_back(
           applies.always()
               ? std::move(code)
               : Node{Branch{Scalar::Holds(applies), {code}}, code.location});
@@ -214,102 +290,115 @@ class ChainFuser {
     return absl::OkStatus();
   }
 
-  // `nest`, which has the dimensions of `writer`, for the current task.
-  Nest Clip(Nest nest, const RowWriter& writer, const Rows& rows,
-            int64_t like_tile) const {
-    const auto [begin, end] = rows.WrittenBy(writer, like_tile);
-    const Dimension row = MakeDimension(writer.row.iterator.name, end - begin);
-    Bindings in_task = {
-        {writer.row.iterator.name,
-         rows.Begin(tile_.iterator) + begin - writer.shift + row.iterator}};
-    std::ranges::replace(nest.dimensions, writer.row, row);
-    if (writer.image) {
-      in_task[writer.image->iterator.name] = image_.iterator;
-      std::erase(nest.dimensions, *writer.image);
+  // The range of `strip` settles the minima and maxima in the tiles' bounds.
+  absl::StatusOr<Node> Schedule(const Nest& tile, const WholeReduction* layer,
+                                const Shape& extents, const Symbol& strip) {
+    const auto in_task = [&](Nest nest) {
+      Bindings from_zero;
+      for (size_t i = 0; const Dimension& box : tile.dimensions) {
+        Dimension& own = *std::ranges::find(nest.dimensions, box.iterator,
+                                            &Dimension::iterator);
+        own = MakeDimension(box.iterator.name, extents[i++]);
+        from_zero[box.iterator.name] = box.begin + own.iterator;
+      }
+      Node node = {Substitute(nest.tasklet, from_zero)};
+      EditEachMemlet(node, [&](Memlet& memlet, Access) { UseLocals(memlet); });
+      nest.tasklet =
+          Substitute(Substitute(*node.As<Tasklet>(), tiling_.At(strip)),
+                     {{strip.name, strip_}, {kImage, image_}});
+      nest.guard = {};
+      return nest;
+    };
+    Body nests = {ToNode(sdfg_, in_task(tile))};
+    std::vector<ContainerId> scratch;
+    if (layer != nullptr) {
+      Reduction part = {in_task(layer->nests.start),
+                        in_task(layer->nests.update), in_task(tile)};
+      auto& [start, update, finish] = part;
+      Memlet sums = AddStage(sdfg_, layer->nests.start.tasklet.output.container,
+                             "part", CoordinatesOf(start.dimensions));
+      scratch.push_back(sums.container);
+      ReplaceRead(finish, start.tasklet.output,
+                  Scalar::Read(sums, sdfg_[sums.container].dtype));
+      start.tasklet.output = sums;
+      sums.reduction = update.tasklet.output.reduction;
+      update.tasklet.output = sums;
+      nests = {ToNode(sdfg_, start), ToNode(sdfg_, update),
+               ToNode(sdfg_, finish)};
     }
-    nest.tasklet = Substitute(nest.tasklet, in_task);
-    return nest;
+    std::vector<Symbol> outer = SymbolsOf(image_);
+    Append(outer, SymbolsOf(strip_));
+    return ScheduleSubprogram(sdfg_, std::move(nests), outer, scratch,
+                              options_);
   }
 
   void UseLocals(Memlet& memlet) const {
     for (size_t i = 1; i < tiling_.chain.size(); ++i) {
-      const ChainedLayer& layer = tiling_.chain[i];
-      if (memlet.container != layer.output()) continue;
+      if (memlet.container != tiling_.chain[i].output()) continue;
       memlet.container = locals_[i - 1];
-      SymInt& row = memlet.subscripts[layer.window.axis];
-      row = row - tiling_.rows[i].Begin(tile_.iterator);
-      if (layer.image_axis) memlet.subscripts[*layer.image_axis] = 0;
-    }
-  }
-
-  absl::StatusOr<Node> ScheduleLayer(size_t i, int64_t like_tile) {
-    const ChainedLayer& layer = tiling_.chain[i];
-    const Rows& rows = tiling_.rows[i];
-    const auto is_empty = [&](const RowWriter& writer) {
-      const auto [begin, end] = rows.WrittenBy(writer, like_tile);
-      return begin == end;
-    };
-    Body nests;
-    for (const RowWriter& border : layer.borders) {
-      if (is_empty(border)) continue;
-      nests.push_back(
-          ToNode(sdfg_, Clip(border.nest, border, rows, like_tile)));
-    }
-    std::vector<ContainerId> scratch;
-    if (!is_empty(layer.finish)) {
-      auto [start, update, finish] = layer.whole.nests;
-      for (Nest* nest : {&start, &update, &finish}) {
-        *nest = Clip(*nest, layer.finish, rows, like_tile);
-      }
-      const Memlet whole = start.tasklet.output;
-      Memlet part = AddStage(sdfg_, whole.container, "part",
-                             CoordinatesOf(start.dimensions));
-      scratch.push_back(part.container);
-      start.tasklet.output = part;
-      ReplaceRead(finish, whole,
-                  Scalar::Read(part, sdfg_[part.container].dtype));
-      part.reduction = update.tasklet.output.reduction;
-      update.tasklet.output = part;
-      for (const Nest* nest : {&start, &update, &finish}) {
-        nests.push_back(ToNode(sdfg_, *nest));
+      for (size_t axis = 0; SymInt& subscript : memlet.subscripts) {
+        subscript = subscript - tiling_.chain[i].elements[axis++].begin;
       }
     }
-    for (Node& node : nests) {
-      EditEachMemlet(node, [&](Memlet& memlet, Access) { UseLocals(memlet); });
-    }
-    return ScheduleSubprogram(sdfg_, std::move(nests),
-                              {image_.iterator, tile_.iterator}, scratch,
-                              options_);
   }
 
   Sdfg& sdfg_;
   const Tiling& tiling_;
   const ScheduleOptions& options_;
-  const Dimension image_;
-  const Dimension tile_;
+  const SymInt image_;
+  const SymInt strip_;
   std::vector<ContainerId> locals_;  // For all layers but the last.
+  Body body_;
 };
+
+absl::StatusOr<Body> Fuse(Sdfg& sdfg, const Tiling& tiling,
+                          const ScheduleOptions& options) {
+  LoopPlan task = LoopPlan::Run(0);
+  task.kernel = [&](const Bindings& where) {
+    return TaskWriter(sdfg, tiling, options, where).Run();
+  };
+  const LoopPlan plan =
+      std::move(task).In({{"image", tiling.image.iterator, Schedule::kParallel},
+                          {"strip", FloorDiv(tiling.row.iterator, tiling.size),
+                           Schedule::kParallel}});
+  ASSIGN_OR_RETURN(Body kernel,
+                   ApplyPlan(sdfg, {tiling.chain[0].layer->nests.finish}, plan,
+                             {}, options.float_mode));
+  // The layers' own schedules may add to the locals that were planned.
+  SymInt bytes = 0;
+  for (const ContainerId id : ContainersOf(MapNode({}, kernel))) {
+    if (sdfg[id].role == Role::kLocal) bytes = bytes + sdfg[id].ByteCount();
+  }
+  if (bytes.valid() && bytes.Bounds().max <= kMaxLocalBytes * 3 / 2) {
+    return kernel;
+  }
+  return Unsupported("a strip of its layers would not stay in the cache");
+}
 
 }  // namespace
 
-absl::Status FuseLayers(Sdfg& sdfg, const ScheduleOptions& options) {
+void FuseLayers(Sdfg& sdfg, const ScheduleOptions& options) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
-  for (size_t position = sdfg.body.size(); position-- > 0;) {
-    if (edits.IsErased(position)) continue;
-    const std::optional<WholeReduction> last =
-        FindWholeReduction(sdfg, usage, edits, position);
-    if (!last) continue;
+  Layers layers;
+  for (size_t position = 0; position < sdfg.body.size(); ++position) {
+    if (auto layer = FindWholeReduction(sdfg, usage, edits, position)) {
+      layers.insert_or_assign(layer->finish, *layer);
+    }
+  }
+  for (const WholeReduction& last :
+       std::views::reverse(layers) | std::views::values) {
+    if (edits.IsErased(last.update)) continue;
     const std::vector<Tiling> tilings =
-        FindTilings(sdfg, usage, edits, *last, options.target);
+        FindTilings(sdfg, usage, layers, last, options.target);
     if (tilings.empty()) continue;
     std::vector<Candidate<const Tiling*>> candidates;
-    KernelForm form = FormOf(sdfg, {last->nests.update});
+    KernelForm form = FormOf(sdfg, {last.nests.update});
     for (const Tiling& tiling : tilings) {
       candidates.push_back(
           {absl::StrCat(tiling.chain.size(), " layers"), &tiling});
-      for (const ChainedLayer& layer : tiling.chain) {
-        PositionAfterAdding(form.locations, layer.whole.nests.update.location);
+      for (const LayerTile& tile : tiling.chain) {
+        PositionAfterAdding(form.locations, tile.layer->nests.update.location);
       }
     }
     candidates.push_back({"apart", nullptr});
@@ -317,17 +406,37 @@ absl::Status FuseLayers(Sdfg& sdfg, const ScheduleOptions& options) {
         Choose(options.chooser, "depth first", form, std::move(candidates));
     if (tiling == nullptr) continue;
 
-    ASSIGN_OR_RETURN(Node kernel, ChainFuser(sdfg, *tiling, options).Run());
-    if (!FitsTheStack(sdfg, kernel)) continue;
-    for (const ChainedLayer& layer : tiling->chain) {
-      layer.whole.Replace(edits, {});
-      for (const RowWriter& border : layer.borders)
-        edits.Erase(border.position);
+    const size_t mark = options.remarks.Mark();
+    absl::StatusOr<Body> kernel = Fuse(sdfg, *tiling, options);
+    if (!kernel.ok()) {
+      options.remarks.TakeSince(mark);
+      options.remarks.Missed(Topic::kFused, last.nests.update.location,
+                             kernel.status().message());
+      continue;
     }
-    edits.InsertBefore(last->finish, std::move(kernel));
+    std::vector<SourceLocation> places;
+    for (const LayerTile& tile : std::views::reverse(tiling->chain)) {
+      PositionAfterAdding(places, tile.layer->nests.update.location);
+    }
+    for (const SourceLocation& place : places) {
+      std::vector<SourceLocation> others = places;
+      std::erase(others, place);
+      options.remarks.Done(Topic::kFused, place, "runs depth first with ",
+                           others);
+      options.remarks.Done(Topic::kParallel, place,
+                           Typical(tiling->image.end) * tiling->Strips(),
+                           " strips of rows for the threads");
+    }
+    for (const LayerTile& tile : tiling->chain) {
+      tile.layer->Replace(edits, {});
+      if (tile.layer == &last) continue;
+      for (const size_t writer : usage.Writers(tile.output())) {
+        edits.Erase(writer);
+      }
+    }
+    edits.Replace(last.finish, *std::move(kernel));
   }
   std::move(edits).Apply();
-  return absl::OkStatus();
 }
 
 }  // namespace polyloom

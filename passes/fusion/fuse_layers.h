@@ -1,7 +1,6 @@
 #ifndef POLYLOOM_PASSES_FUSION_FUSE_LAYERS_H_
 #define POLYLOOM_PASSES_FUSION_FUSE_LAYERS_H_
 
-#include "absl/status/status.h"
 #include "passes/options.h"
 #include "sdfg/sdfg.h"
 
@@ -11,7 +10,7 @@ namespace polyloom {
 // cache. A task takes a few rows of the last layer, and computes the rows that
 // these need of the layers before it into locals. Rows that two tasks need are
 // computed twice.
-absl::Status FuseLayers(Sdfg& sdfg, const ScheduleOptions& options);
+void FuseLayers(Sdfg& sdfg, const ScheduleOptions& options);
 
 }  // namespace polyloom
 

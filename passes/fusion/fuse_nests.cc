@@ -19,6 +19,7 @@
 #include "passes/transforms/reindex.h"
 #include "passes/transforms/staging.h"
 #include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
@@ -28,12 +29,43 @@ constexpr int64_t kPartialVectors = 4;
 // The share of one long loop that a thread takes at a time.
 constexpr int64_t kChunk = 2048;
 constexpr int64_t kElementsAhead = 512;
+// Of the square of a transpose that a thread takes at a time.
+constexpr int64_t kTransposedSide = 64;
+constexpr int64_t kLongestLocalRow = 64 << 10;  // In bytes.
 
 // An output of this many L2 caches would only push its inputs out of the L3.
 constexpr int64_t kStreamedCaches = 16;
 
 bool HasLongFormula(const Nest& nest) {
   return std::ranges::any_of(PostOrder(nest.tasklet.value), HasExpansion);
+}
+
+int64_t CountUses(const FusionGroup& group, ContainerId id) {
+  int64_t count = 0;
+  for (const Nest& nest : group.nests) {
+    count += std::ranges::count(nest.Memlets(), id, &Memlet::container);
+  }
+  return count;
+}
+
+// The dimensions of `kept` along which a read of `nest` is contiguous, and its
+// output, if these are two that the read uses.
+std::optional<std::pair<Dimension, Dimension>> FindTransposition(
+    const Sdfg& sdfg, const Nest& nest, const Dimensions& kept) {
+  const auto along = [&](const Memlet& memlet) {
+    return std::ranges::find_if(kept, [&](const Dimension& dimension) {
+      return Stride(sdfg, memlet, dimension) == 1;
+    });
+  };
+  const auto across = along(nest.tasklet.output);
+  if (nest.IsReduction() || across == kept.end()) return std::nullopt;
+  for (const Memlet& read : nest.Reads()) {
+    const auto down = along(read);
+    if (down != kept.end() && Stride(sdfg, read, *across) > 1) {
+      return std::pair(*down, *across);
+    }
+  }
+  return std::nullopt;
 }
 
 class GroupPlanner {
@@ -78,7 +110,7 @@ class GroupPlanner {
                                  : 0;
       if (distance > 0 &&
           distance * ByteSize(container.dtype) <= l2_bytes / 4 &&
-          Typical(container.ByteCount()) > 2 * l2_bytes) {
+          container.ByteCount().Bounds().max > 2 * l2_bytes) {
         return PrefetchAhead(sdfg_, kernel, read->container, distance);
       }
     }
@@ -121,48 +153,127 @@ class GroupPlanner {
       return PlanRowReduction(std::move(nest), reduced, *lanes)
           .In(LoopsOver(kept, "i", threads));
     }
+    if (const auto sides = FindTransposition(sdfg_, nest, kept);
+        sides && sides->second.end.Bounds().max >= Lanes(nest)) {
+      std::erase(kept, sides->first);
+      std::erase(kept, sides->second);
+      return PlanTransposition(nest, sides->first, sides->second, threads)
+          .In(LoopsOver(kept, "i", threads));
+    }
     if (lanes) std::erase(kept, *lanes);
     std::vector<PlannedLoop> outer = LoopsOver(kept, "i", threads);
-    // Several vectors side by side hide the latency of a long formula.
-    const int64_t width = Lanes(nest) * (HasLongFormula(nest) ? 4 : 1);
-    LoopPlan plan = LoopPlan::Run(Add(std::move(nest)));
-    if (lanes) {
-      plan = VectorLoops(*plan.nest, lanes->iterator, lanes->end, width, 1);
-      if (threads == Schedule::kParallel &&
-          lanes->end.Bounds().max > 2 * kChunk) {
-        outer.push_back({"chunk", FloorDiv(lanes->iterator, kChunk), threads});
-      }
+    const size_t position = Add(std::move(nest));
+    LoopPlan plan =
+        lanes ? PlanVectors(position, *lanes) : LoopPlan::Run(position);
+    if (lanes && threads == Schedule::kParallel &&
+        lanes->end.Bounds().max > 2 * kChunk) {
+      outer.push_back({"chunk", FloorDiv(lanes->iterator, kChunk), threads});
     }
     return std::move(plan)
         .In(LoopsOver(reduced, "k", Schedule::kSequential))
         .In(std::move(outer));
   }
 
-  // Each lane of a few vectors reduces its own share of `along`.
+  LoopPlan PlanVectors(size_t nest, const Dimension& along) const {
+    const int64_t lanes = Lanes(nests_[nest]);
+    const SymInt index = along.iterator;
+    LoopPlan narrow = VectorLoops(nest, index, along.end, lanes, 1);
+    if (!HasLongFormula(nests_[nest])) return narrow;
+    // Several vectors side by side hide the latency of a long formula.
+    const int64_t width = kPartialVectors * lanes;
+    const SymInt end = FloorDiv(along.end, width) * width;
+    return LoopPlan::Sequence({VectorLoops(nest, index, end, width, 1),
+                               std::move(narrow).Where(LessEqual(end, index))});
+  }
+
+  // In tiles that use each line of the cache whole. Within these, squares of
+  // vectors are transposed in registers.
+  LoopPlan PlanTransposition(const Nest& nest, const Dimension& down,
+                             const Dimension& across, Schedule threads) {
+    const int64_t lanes = Lanes(nest);
+    const size_t position = Add(nest);
+    const auto is_in_full = [&](const Dimension& side) {
+      return Less(side.iterator, FloorDiv(side.end, lanes) * lanes);
+    };
+    const auto in_vectors = [&](Schedule rows) {
+      return LoopPlan::Run(position).In(
+          {{"down", FloorDiv(down.iterator, lanes)},
+           {"across", FloorDiv(across.iterator, lanes)},
+           {"row", Mod(down.iterator, lanes), rows},
+           {"lane", Mod(across.iterator, lanes), Schedule::kVector}});
+    };
+    const bool has_squares =
+        !HasLongFormula(nest) &&
+        std::ranges::all_of(nest.Reads(), [&](const Memlet& read) {
+          return !Uses(read, down) || Stride(sdfg_, read, down) == 1;
+        });
+    const Predicate squares = has_squares ? is_in_full(down) : Less(0, 0);
+    std::vector<LoopPlan> parts = {
+        in_vectors(Schedule::kUnrolled).Where(is_in_full(across) && squares)};
+    for (const Predicate& rest : Complement(squares)) {
+      parts.push_back(
+          in_vectors(Schedule::kSequential).Where(is_in_full(across) && rest));
+    }
+    for (const Predicate& rest : Complement(is_in_full(across))) {
+      parts.push_back(
+          LoopPlan::Run(position)
+              .In({{"across", across.iterator}, {"row", down.iterator}})
+              .Where(rest));
+    }
+    return LoopPlan::Sequence(std::move(parts))
+        .In({{"rows", FloorDiv(down.iterator, kTransposedSide), threads},
+             {"columns", FloorDiv(across.iterator, kTransposedSide), threads}});
+  }
+
+  // Each lane of a few vectors reduces its own share of `along`. What fills no
+  // step of all vectors goes to the first, so that they stay in registers.
   LoopPlan PlanRowReduction(Nest nest, const Dimensions& other_reduced,
                             const Dimension& along) {
-    const int64_t lanes = Lanes(nest);
-    const int64_t length = Typical(along.end);
+    const int64_t longest = along.end.Bounds().max;
+    int64_t lanes = Lanes(nest);
+    while (lanes / 2 >= longest) lanes /= 2;
     const int64_t vectors =
-        length >= 4 * kPartialVectors * lanes ? kPartialVectors : 1;
-    const auto plan_update = [&] {
-      return VectorLoops(Add(nest), along.iterator, along.end, lanes, vectors)
-          .In(LoopsOver(other_reduced, "k", Schedule::kSequential));
-    };
-    if (length < 2 * lanes || !nest.tasklet.output.predicate.always()) {
-      return plan_update();
+        longest >= 4 * kPartialVectors * lanes ? kPartialVectors : 1;
+    const std::vector<PlannedLoop> outer =
+        LoopsOver(other_reduced, "k", Schedule::kSequential);
+    const SymInt index = along.iterator;
+    if (!nest.tasklet.output.predicate.always()) {
+      return VectorLoops(Add(nest), index, along.end, lanes, 1).In(outer);
     }
     const Dimension part = MakeDimension("+part", vectors * lanes);
-    const auto [clear, merge] =
+    auto [clear, merge] =
         SplitReduction(sdfg_, nest, CoordinatesOf(nest.Kept()), {part},
-                       {Mod(along.iterator, part.end)});
+                       {Mod(index, part.end)});
     scratch_.push_back(clear.tasklet.output.container);
-    const auto plan_parts = [&](const Nest& over_parts) {
-      return VectorLoops(Add(over_parts), part.iterator, part.end, lanes,
-                         vectors);
+    LoopPlan start =
+        VectorLoops(Add(clear), part.iterator, part.end, lanes, vectors);
+
+    const SymInt end = FloorDiv(along.end, part.end) * part.end;
+    Nest rest = nest;
+    nest.guard = Less(index, end);
+    rest.guard = LessEqual(end, index);
+    rest.tasklet.output.subscripts.back() = Mod(index, lanes);
+    std::vector<LoopPlan> steps = {
+        VectorLoops(Add(nest), index, end, lanes, vectors)};
+    if (end != along.end) {
+      steps.push_back(VectorLoops(Add(rest), index, along.end, lanes, 1));
+    }
+
+    const Dimension lane = MakeDimension("+lane", lanes);
+    const auto vector = [&, all = merge.tasklet.value](int64_t i) {
+      return Substitute(all, {{part.iterator.name, i * lanes + lane.iterator}});
     };
+    Scalar& total = merge.tasklet.value;
+    total = vector(0);
+    for (int64_t i = 1; i < vectors; ++i) {
+      total =
+          Scalar::Apply(OpOf(*merge.tasklet.output.reduction, total.dtype()),
+                        {total, vector(i)});
+    }
+    merge.dimensions.back() = lane;
     return LoopPlan::Sequence(
-        {plan_parts(clear), plan_update(), plan_parts(merge)});
+        {std::move(start), LoopPlan::Sequence(std::move(steps)).In(outer),
+         VectorLoops(Add(merge), lane.iterator, lanes, lanes, 1)});
   }
 
   Sdfg& sdfg_;
@@ -171,24 +282,40 @@ class GroupPlanner {
   std::vector<Nest> nests_;
 };
 
-// The temporaries that no node outside `group` uses.
-std::vector<ContainerId> ScratchOf(const Sdfg& sdfg, const Usage& usage,
-                                   const FusionGroup& group) {
-  const auto is_inside = [&](size_t position) {
-    return position >= group.position &&
-           position < group.position + group.nests.size();
-  };
-  std::vector<ContainerId> scratch;
-  for (const Nest& nest : group.nests) {
-    const ContainerId id = nest.tasklet.output.container;
-    if (sdfg[id].role == Role::kTemporary &&
-        std::ranges::all_of(usage.Readers(id), is_inside) &&
-        std::ranges::all_of(usage.Writers(id), is_inside) &&
-        std::ranges::count(scratch, id) == 0) {
-      scratch.push_back(id);
-    }
+// A row that may be too long for a local waits where its final values go, so
+// that it takes no memory of its own.
+void StageInOutput(const Sdfg& sdfg, absl::Span<const ContainerId> scratch,
+                   FusionGroup& group) {
+  const Nest last = group.nests.back();
+  const Memlet& output = last.tasklet.output;
+  const Container& result = sdfg[output.container];
+  SymInt row_bytes = ByteSize(result.dtype);
+  for (const Dimension& dimension : last.dimensions) {
+    if (!Contains(group.shared, dimension))
+      row_bytes = row_bytes * dimension.end;
   }
-  return scratch;
+  if (row_bytes.Bounds().max <= kLongestLocalRow || last.IsReduction() ||
+      !CoversOutput(sdfg, last) || CountUses(group, output.container) > 1) {
+    return;
+  }
+  const std::vector<Memlet> reads = last.Reads();
+  const auto stage = std::ranges::find_if(reads, [&](const Memlet& read) {
+    const Container& container = sdfg[read.container];
+    return std::ranges::count(scratch, read.container) > 0 &&
+           std::ranges::count(reads, read.container, &Memlet::container) == 1 &&
+           read.subscripts == output.subscripts &&
+           container.shape == result.shape && container.dtype == result.dtype;
+  });
+  if (stage == reads.end()) return;
+  for (Nest& nest : group.nests) {
+    Node node = {nest.tasklet};
+    EditEachMemlet(node, [&](Memlet& memlet, Access) {
+      if (memlet.container == stage->container) {
+        memlet.container = output.container;
+      }
+    });
+    nest.tasklet = *node.As<Tasklet>();
+  }
 }
 
 // Storing past the caches saves reading each line before it is overwritten.
@@ -203,8 +330,11 @@ void StreamLargeOutputs(Sdfg& sdfg, const Usage& usage,
         container.role == Role::kOutput &&
         usage.Readers(output.container).empty() &&
         usage.Writers(output.container).size() == 1 &&
-        Typical(container.ByteCount()) >= kStreamedCaches * target.l2_bytes &&
-        lanes && Stride(sdfg, output, *lanes) == 1 &&
+        CountUses(group, output.container) == 1 &&
+        container.ByteCount().Bounds().max >=
+            kStreamedCaches * target.l2_bytes &&
+        !FindTransposition(sdfg, nest, nest.Kept()) && lanes &&
+        Stride(sdfg, output, *lanes) == 1 &&
         // Only then is every line of the cache written whole.
         Mod(container.shape.back() * ByteSize(container.dtype),
             2 * target.vector_bytes) == 0;
@@ -217,8 +347,9 @@ void FuseNests(Sdfg& sdfg, const ScheduleOptions& options) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
   KernelMemo memo(options.remarks);
-  for (const FusionGroup& group : FindFusionGroups(sdfg, options.target)) {
+  for (FusionGroup& group : FindFusionGroups(sdfg, options.target)) {
     const std::vector<ContainerId> scratch = ScratchOf(sdfg, usage, group);
+    StageInOutput(sdfg, scratch, group);
     absl::StatusOr<Body> kernel = memo.Schedule(
         sdfg, group.nests, scratch,
         [&] { return GroupPlanner(sdfg, options, scratch).Run(group); });

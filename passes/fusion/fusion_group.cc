@@ -18,6 +18,8 @@ namespace {
 // isl's time grows with the square of this.
 constexpr size_t kMaxNests = 16;
 constexpr int64_t kEnoughParallelIterations = 32;
+// What is short in the example may be long in a call.
+constexpr int64_t kModerateExtent = 16;
 
 using Candidate = FusionCandidate;
 using CommonLoop = FusionCandidate::CommonLoop;
@@ -126,11 +128,16 @@ class Grouper {
 void ReserveVectorLoops(const Sdfg& sdfg, const Target& target,
                         Candidate& group) {
   const auto points = [](const Nest& nest) {
-    return TypicalCount(nest.dimensions);
+    double count = 1;
+    for (const SymInt& extent : ExtentsOf(nest.dimensions)) {
+      count *= static_cast<double>(std::min(
+          std::max(Typical(extent), kModerateExtent), extent.Bounds().max));
+    }
+    return count;
   };
-  const int64_t most = points(std::ranges::max(group.nests, {}, points));
+  const double most = points(std::ranges::max(group.nests, {}, points));
   for (size_t i = 0; i < group.nests.size(); ++i) {
-    if (points(group.nests[i]) < most / 2) continue;
+    if (points(group.nests[i]) <= most / 2) continue;
     const std::optional<Dimension> lanes =
         ChooseVectorDimension(sdfg, group.nests[i], target, /*can_pack=*/false);
     std::erase_if(group.loops,
@@ -156,6 +163,25 @@ FusionGroup Unify(Candidate candidate) {
 }
 
 }  // namespace
+
+std::vector<ContainerId> ScratchOf(const Sdfg& sdfg, const Usage& usage,
+                                   const FusionGroup& group) {
+  const auto is_inside = [&](size_t position) {
+    return position >= group.position &&
+           position < group.position + group.nests.size();
+  };
+  std::vector<ContainerId> scratch;
+  for (const Nest& nest : group.nests) {
+    const ContainerId id = nest.tasklet.output.container;
+    if (sdfg[id].role == Role::kTemporary &&
+        std::ranges::all_of(usage.Readers(id), is_inside) &&
+        std::ranges::all_of(usage.Writers(id), is_inside) &&
+        std::ranges::count(scratch, id) == 0) {
+      scratch.push_back(id);
+    }
+  }
+  return scratch;
+}
 
 Dimensions FusionCandidate::SharedBy(size_t nest) const {
   Dimensions shared;

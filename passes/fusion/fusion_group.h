@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "passes/analysis/nest.h"
+#include "passes/analysis/usage.h"
 #include "sdfg/sdfg.h"
 #include "targets/cpu.h"
 
@@ -26,6 +27,10 @@ struct FusionGroup {
 // so become one pass over their rows.
 std::vector<FusionGroup> FindFusionGroups(const Sdfg& sdfg,
                                           const Target& target);
+
+// The temporaries that no node outside `group` uses.
+std::vector<ContainerId> ScratchOf(const Sdfg& sdfg, const Usage& usage,
+                                   const FusionGroup& group);
 
 // Nests that might become a group.
 struct FusionCandidate {

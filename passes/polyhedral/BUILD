@@ -63,11 +63,28 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "compute_at",
+    srcs = ["compute_at.cc"],
+    hdrs = ["compute_at.h"],
+    implementation_deps = ["//sdfg/support:cancellation"],
+    deps = [
+        ":polyhedral",
+        "//passes/analysis",
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@isl",
+    ],
+)
+
 cc_test(
     name = "polyhedral_test",
     size = "small",
     srcs = ["polyhedral_test.cc"],
     deps = [
+        ":compute_at",
         ":polyhedral",
         "//passes:testing",
         "@googletest//:gtest_main",

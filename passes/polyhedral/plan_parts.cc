@@ -45,11 +45,7 @@ LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
                {"vec", FloorDiv(Mod(index, step), lanes), Schedule::kUnrolled},
                lane});
   cover(lanes, {{"vec", FloorDiv(index, lanes), Schedule::kUnrolled}, lane});
-  for (int64_t width = lanes / 2; width > 1 && extent.AsConstant();
-       width /= 2) {
-    cover(width, {{"lane", index, Schedule::kVector}});
-  }
-  cover(1, {{"rest", index}});
+  cover(1, {lane});
   return LoopPlan::Sequence(std::move(parts));
 }
 

@@ -5,6 +5,7 @@
 
 #include "passes/polyhedral/alignment.h"
 #include "passes/polyhedral/apply_plan.h"
+#include "passes/polyhedral/compute_at.h"
 #include "passes/testing.h"
 
 namespace polyloom {
@@ -152,6 +153,38 @@ TEST(AlignToProducer, InvertsAReshapeAndRefusesABroadcast) {
               HasSubstr("y[i0 // 4, i0 - 4*(i0 // 4)] = t[i0]"));
   EXPECT_THAT(AlignToProducer(nests[0], nests[2], nests[2].Reads()[0]),
               FailsWith("each element once"));
+}
+
+TEST(ComputeAt, TakesTheHaloOfATileAndOnlyTheBorderBesideIt) {
+  const Sdfg sdfg = Parse(R"(
+    input x: float32[20, 4]
+    temporary t: float32[21, 4]
+    inout y: float32[10, 4]
+    map j in 0:4 { t[0, j] = 0.0 }
+    map i in 0:20, j in 0:4 { t[i + 1, j] = x[i, j] }
+    map i in 0:10, j in 0:4, k in 0:3 { y[i, j] add= t[2*i + k, j] })");
+  std::vector<Nest> nests = NestsOf(sdfg);
+  const Symbol first = MakeIterator("first", 0, 9);
+  nests[2].dimensions[0].begin = first;
+  nests[2].dimensions[0].end = first + 2;
+  ASSERT_OK_AND_ASSIGN(const ProducerTile tile,
+                       ComputeAt(sdfg, {nests[0], nests[1]}, nests[2]));
+  EXPECT_EQ(tile.elements[0].begin, 2 * first);
+  EXPECT_EQ(ExtentsOf(tile.elements), (Shape{5, 4}));
+  EXPECT_TRUE(Substitute(tile.producers[0].guard, {{"first", 0}}).always());
+  EXPECT_TRUE(Substitute(tile.producers[0].guard, {{"first", 1}}).never());
+  EXPECT_EQ(tile.producers[1].dimensions[0].begin, Max(2 * first - 1, 0));
+  EXPECT_EQ(tile.producers[1].dimensions[0].end, 2 * first + 4);
+}
+
+TEST(ComputeAt, RefusesAProducerThatWouldWriteBeyondTheTile) {
+  const Sdfg sdfg = Parse(R"(
+    temporary t: float32[12]
+    output y: float32[6]
+    map i in 0:3, j in 0:4 { t[4*i + j] = 1.0 }
+    map i in 0:6 { y[i] = t[i] })");
+  const std::vector<Nest> nests = NestsOf(sdfg);
+  EXPECT_THAT(ComputeAt(sdfg, {nests[0]}, nests[1]), FailsWith("no box"));
 }
 
 TEST(ApplyPlan, DropsAClampWhereItHasNoEffect) {
