@@ -213,6 +213,18 @@ cc_library(
 )
 
 cc_library(
+    name = "layer_names",
+    srcs = ["layer_names.cc"],
+    hdrs = ["layer_names.h"],
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
     name = "interruption",
     srcs = ["interruption.cc"],
     hdrs = ["interruption.h"],

@@ -55,23 +55,34 @@ enum class When : uint8_t {
 enum class Where : uint8_t { kTopLevel, kInBodiesToo };
 
 struct Stage {
-  // `pass` takes the graph, and returns a status or nothing.
+  // `pass` takes the graph and perhaps the remarks, and returns a status or
+  // nothing.
   template <typename Pass>
   Stage(When when, std::string_view name, Pass pass,
         Where where = Where::kTopLevel)
-      : when(when), where(where), name(name), run([pass](Sdfg& sdfg) {
-          if constexpr (std::is_void_v<decltype(pass(sdfg))>) {
-            pass(sdfg);
+      : when(when),
+        where(where),
+        name(name),
+        run([pass](Sdfg& sdfg, const Remarks& remarks) {
+          const auto call = [&] {
+            if constexpr (std::is_invocable_v<Pass, Sdfg&>) {
+              return pass(sdfg);
+            } else {
+              return pass(sdfg, remarks);
+            }
+          };
+          if constexpr (std::is_void_v<decltype(call())>) {
+            call();
             return absl::OkStatus();
           } else {
-            return pass(sdfg);
+            return call();
           }
         }) {}
 
   When when;
   Where where;
   std::string_view name;
-  std::function<absl::Status(Sdfg&)> run;
+  std::function<absl::Status(Sdfg&, const Remarks&)> run;
 };
 
 bool IsDue(When when, const PipelineOptions& options) {
@@ -83,11 +94,13 @@ bool IsDue(When when, const PipelineOptions& options) {
 
 // Leaves the calls that a vendor's library or a later stage takes. Both sum in
 // an order of their own.
-absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options) {
+absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options,
+                    const Remarks& remarks) {
   if (!options.optimize || options.float_mode == FloatMode::kStrict) {
     return ExpandLibraryNodes(sdfg);
   }
-  if (options.gpu) return gpu::ExpandForVendorLibraries(sdfg, options.vendor);
+  if (options.gpu)
+    return gpu::ExpandForVendorLibraries(sdfg, options.vendor, remarks);
   return ExpandLibraryNodesExcept(sdfg, [&](const Node& node) {
     return IsTileableAttention(sdfg, node, options.target);
   });
@@ -104,7 +117,9 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
       {kOptimizing, "folding masks", FoldMasks},
       {kOptimizing, "merging projections", MergeProjections},
       {kAlways, "expanding library nodes",
-       [&](Sdfg& sdfg) { return Expand(sdfg, options); }},
+       [&](Sdfg& sdfg, const Remarks& remarks) {
+         return Expand(sdfg, options, remarks);
+       }},
       {kOptimizing, "removing dead maps", RemoveDeadNodes},
       {kOptimizing, "eliding copies", ElideCopies},
       {kOptimizing, "folding constants", FoldConstants},
@@ -164,7 +179,7 @@ absl::Status RunOnBody(Sdfg& body, const PipelineOptions& pipeline,
        {GraphStages(pipeline), CpuStages(pipeline, options)}) {
     for (const Stage& stage : stages) {
       if (stage.where == Where::kInBodiesToo && IsDue(stage.when, pipeline)) {
-        RETURN_IF_ERROR(stage.run(body));
+        RETURN_IF_ERROR(stage.run(body, options.remarks));
       }
     }
   }
@@ -217,7 +232,7 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
     for (const Stage& stage : stages) {
       if (!IsDue(stage.when, options)) continue;
       if (options.progress) options.progress(stage.name);
-      RETURN_IF_ERROR(At(stage.name, stage.run(sdfg)));
+      RETURN_IF_ERROR(At(stage.name, stage.run(sdfg, remarks)));
       ThrowIfCancelled();
       remarks.Flush();
       if (options.observe) options.observe(stage.name, sdfg);

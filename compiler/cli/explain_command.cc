@@ -49,10 +49,10 @@ absl::StatusOr<Machine> MachineFor(const Request& request,
 absl::StatusOr<Profile> Time(const Request& request,
                              const CompileOptions& options,
                              const Machine& machine,
-                             const explain::Trace& trace, double seconds) {
-  Sdfg graph = trace.optimized;
+                             const explain::Graph& explained, double seconds) {
+  Sdfg graph = explained.optimized;
   if (request.IsC()) {
-    if (IsTooLarge(trace.source)) {
+    if (IsTooLarge(explained.source)) {
       return Unsupported("the sizes guessed for it are too large");
     }
     AddSizeInputs(graph);
@@ -71,12 +71,12 @@ absl::Status WritePage(const Request& request, const CompileOptions& options,
                        const Explanation& explanation) {
   const absl::StatusOr<Machine> machine = MachineFor(request, options);
   const double seconds =
-      request.seconds / static_cast<double>(explanation.traces.size());
+      request.seconds / static_cast<double>(explanation.graphs.size());
   std::vector<absl::StatusOr<Profile>> profiles;
-  for (const explain::Trace& trace : explanation.traces) {
-    profiles.push_back(machine.ok()
-                           ? Time(request, options, *machine, trace, seconds)
-                           : machine.status());
+  for (const explain::Graph& explained : explanation.graphs) {
+    profiles.push_back(
+        machine.ok() ? Time(request, options, *machine, explained, seconds)
+                     : machine.status());
     // The page says why it has no times, unless the user has given inputs.
     if (!request.inputs.empty()) RETURN_IF_ERROR(profiles.back().status());
   }

@@ -105,12 +105,13 @@ def test_finds_the_users_loops_after_an_interchange():
     assert "tasks along i" in said("squared", "parallel")[0]
 
 
-def test_reads_tiles_and_wavefronts():
-    assert "results stay in registers" in said("product", "tiled")[0]
+def test_tells_of_tiles_and_wavefronts():
+    assert re.match(r"\d+x\d+ .* tiles", said("product", "tiled")[0])
     assert "along i and j" in said("product", "parallel")[0]
     (tiles,) = said("jacobi", "tiled")
     assert re.fullmatch(r"in blocks of \d+x\d+x\d+ iterations", tiles)
-    assert said("jacobi", "parallel")[0].endswith("wavefronts")
+    assert said("jacobi", "note")[0].endswith("wavefronts")
+    assert said("jacobi", "parallel")[0].endswith("rounds")
     assert said("jacobi", "parallel", GPU)[0].endswith("launches")
 
 
@@ -129,10 +130,10 @@ def test_says_what_is_fused_and_what_cannot_be():
 def test_other_reasons_against_vectors():
     assert said("conditional", "vectorized") == ["4 lanes along i"]
     assert said("rare", "not vectorized") == [
-        "it runs under a condition on data"
+        "the cost model finds vectors no faster, as it runs under a condition"
     ]
     assert "through x in jumps" in said("interleaved", "not vectorized")[0]
-    assert "sin is called for each lane" in said("sines", "vectorized")[0]
+    assert said("sines", "note") == ["sin is called for each element"]
 
 
 def test_blames_strictness_for_what_only_it_prevents():
@@ -143,7 +144,7 @@ def test_blames_strictness_for_what_only_it_prevents():
     assert said("sum", "not parallel", STRICT) == [
         "iterations of i accumulate into the same s"
     ]
-    assert "--fp relaxed" in said("product", "not tiled", STRICT)[0]
+    assert said("product", "tiled", STRICT)
     assert report(STRICT)[LINE["prefix"]] == report(CPU)[LINE["prefix"]]
 
 

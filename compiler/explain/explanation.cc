@@ -1,61 +1,26 @@
 #include "compiler/explain/explanation.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <cstddef>
-#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 
 namespace polyloom::explain {
+namespace {
 
-Phrase List(absl::Span<const SiteId> sites) {
-  constexpr size_t kMostNamed = 5;
-  const size_t named =
-      sites.size() > kMostNamed ? kMostNamed - 1 : sites.size();
-  Phrase phrase;
-  for (size_t i = 0; i < named; ++i) {
-    const bool is_last = i + 1 == sites.size();
-    phrase = Say(phrase, i == 0 ? "" : is_last ? " and " : ", ", sites[i]);
-  }
-  if (named == sites.size()) return phrase;
-  return Say(phrase, " and ", sites.size() - named, " more");
-}
+constexpr size_t kMostNamed = 5;
 
-std::string_view Name(Aspect aspect) {
-  constexpr std::array<std::string_view, 5> kNames = {
-      "fused", "tiled", "vectorized", "parallel", "note"};
-  return kNames[static_cast<size_t>(aspect)];
-}
-
-bool Site::Has(Aspect aspect) const {
-  return std::ranges::any_of(findings, [&](const Finding& finding) {
-    return finding.aspect == aspect && finding.is_done;
-  });
-}
-
-std::string Title(const SourceLocation& location) {
-  return location.label.empty() ? location.ToString() : location.label;
-}
-
-std::string RelativeTitle(const SourceLocation& site,
-                          const SourceLocation& other) {
-  const std::string& label = other.label;
-  if (label.empty() || label == site.label) {
-    return other.file == site.file && other.line > 0
-               ? absl::StrCat("line ", other.line)
-               : other.ToString();
-  }
+// Two parts of the label stay, and a number keeps what it counts.
+std::string Shortened(const std::string& label, const std::string& context) {
   const auto shared = static_cast<size_t>(
-      std::ranges::mismatch(label, site.label).in1 - label.begin());
-  // Two parts of the name stay, and a number keeps what it counts.
+      std::ranges::mismatch(label, context).in1 - label.begin());
   size_t begin = 0;
   for (size_t i = 0; i < shared && i + 1 < label.size(); ++i) {
     if ((label[i] == '.' || label[i] == '/') &&
@@ -67,27 +32,96 @@ std::string RelativeTitle(const SourceLocation& site,
   return label.substr(begin);
 }
 
-std::string Mention(const Explanation& explanation, const Site& site,
-                    SiteId other) {
-  const SourceLocation& place = explanation[other].location;
-  const std::string title = RelativeTitle(site.location, place);
-  const auto is_namesake = [&](const Site& third) {
-    return third.location.label == place.label &&
-           third.location.line != place.line;
-  };
-  const bool is_ambiguous = !place.label.empty() &&
-                            place.label != site.location.label &&
-                            std::ranges::any_of(explanation.sites, is_namesake);
-  return is_ambiguous ? absl::StrCat(title, " (line ", place.line, ")") : title;
+std::string Mention(const Explanation& explanation, const SourceLocation& here,
+                    const SourceLocation& other) {
+  if (other.label.empty() || other.label == here.label) {
+    return other.file == here.file && other.line > 0
+               ? absl::StrCat("line ", other.line)
+               : other.ToString();
+  }
+  const std::string name = Shortened(other.label, here.label);
+  const auto lines = explanation.lines_by_label.find(other.label);
+  return lines != explanation.lines_by_label.end() && lines->second > 1
+             ? absl::StrCat(name, " (line ", other.line, ")")
+             : name;
+}
+
+std::string AsWritten(const std::string& access, const Graph& graph) {
+  const std::string in_c = absl::StrReplaceAll(access, {{"//", "/"}});
+  const auto spelled = graph.spellings.find(in_c);
+  return spelled == graph.spellings.end() ? in_c : spelled->second;
+}
+
+}  // namespace
+
+Site& Explanation::SiteAt(const SourceLocation& location) {
+  const auto [entry, is_new] =
+      positions.try_emplace(location.ToString(), sites.size());
+  if (is_new) {
+    sites.push_back({location});
+    ++lines_by_label[location.label];
+  }
+  return sites[entry->second];
+}
+
+std::optional<size_t> Explanation::Find(const SourceLocation& location) const {
+  const auto found = positions.find(location.ToString());
+  if (found == positions.end()) return std::nullopt;
+  return found->second;
+}
+
+std::vector<Words> Explanation::Render(const Site& site,
+                                       const Remark& remark) const {
+  std::vector<Words> words;
+  for (const auto& [text, places, is_access] : remark.text) {
+    words.push_back({is_access && site.graph
+                         ? AsWritten(text, graphs[*site.graph])
+                         : text});
+    const size_t named =
+        places.size() > kMostNamed ? kMostNamed - 1 : places.size();
+    for (size_t i = 0; i < named; ++i) {
+      if (i > 0) words.push_back({i + 1 == places.size() ? " and " : ", "});
+      words.push_back(
+          {Mention(*this, site.location, places[i]), Find(places[i])});
+    }
+    if (named < places.size()) {
+      words.push_back({absl::StrCat(" and ", places.size() - named, " more")});
+    }
+  }
+  return words;
+}
+
+std::string Title(const SourceLocation& location) {
+  return location.label.empty() ? location.ToString() : location.label;
+}
+
+std::string_view Name(Topic topic) {
+  switch (topic) {
+    case Topic::kMoved:
+    case Topic::kFused:
+      return "fused";
+    case Topic::kTiled:
+      return "tiled";
+    case Topic::kVectorized:
+      return "vectorized";
+    case Topic::kParallel:
+      return "parallel";
+    default:
+      return "note";
+  }
+}
+
+std::string Heading(const Remark& remark) {
+  if (remark.outcome == Outcome::kDone) return std::string(Name(remark.topic));
+  if (remark.topic == Topic::kNote) return "left as it is";
+  return absl::StrCat("not ", Name(remark.topic));
 }
 
 std::string TypicalSizes(const Sdfg& sdfg) {
-  std::vector<std::string> sizes;
-  sizes.reserve(sdfg.symbols.size());
-  for (const Symbol& symbol : sdfg.symbols) {
-    sizes.push_back(absl::StrCat(symbol.name, " = ", Typical(symbol)));
-  }
-  return absl::StrJoin(sizes, ", ");
+  return absl::StrJoin(
+      sdfg.symbols, ", ", [](std::string* out, const Symbol& symbol) {
+        absl::StrAppend(out, symbol.name, " = ", Typical(symbol));
+      });
 }
 
 }  // namespace polyloom::explain

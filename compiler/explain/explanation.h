@@ -1,89 +1,53 @@
 #ifndef POLYLOOM_COMPILER_EXPLAIN_EXPLANATION_H_
 #define POLYLOOM_COMPILER_EXPLAIN_EXPLANATION_H_
 
-// What `polyloom explain` has found, before it becomes text or a page.
+// The remarks of a compile, sorted for a reader. They become text or a page.
 
 #include <cstddef>
-#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <type_traits>
-#include <variant>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "absl/types/span.h"
-#include "compiler/explain/trace.h"
+#include "absl/container/flat_hash_map.h"
 #include "passes/remarks.h"
-#include "sdfg/node.h"
+#include "sdfg/sdfg.h"
 
 namespace polyloom::explain {
 
-// A position in Explanation::sites.
-enum class SiteId : size_t {};
-
-// Words, and the sites that they mention.
-struct Phrase {
-  std::vector<std::variant<std::string, SiteId>> parts;
-
-  bool operator==(const Phrase&) const = default;
-};
-
-// Joins strings, numbers, sites and phrases.
-template <typename... Pieces>
-Phrase Say(const Pieces&... pieces) {
-  Phrase phrase;
-  const auto append = [&]<typename Piece>(const Piece& piece) {
-    if constexpr (std::is_same_v<Piece, Phrase>) {
-      for (const auto& part : piece.parts) phrase.parts.push_back(part);
-    } else if constexpr (std::is_same_v<Piece, SiteId>) {
-      phrase.parts.emplace_back(piece);
-    } else {
-      phrase.parts.emplace_back(absl::StrCat(piece));
-    }
-  };
-  (append(pieces), ...);
-  return phrase;
-}
-
-// As in "a, b and c". A long list ends with the number of the others.
-Phrase List(absl::Span<const SiteId> sites);
-
-enum class Aspect : uint8_t { kFused, kTiled, kVectorized, kParallel, kNote };
-
-std::string_view Name(Aspect aspect);
-
-// What was done, or else one reason why it was not.
-struct Finding {
-  Aspect aspect = Aspect::kNote;
-  bool is_done = false;
-  Phrase text;
-  // Whether the reason is a dependence, and so holds whatever else does.
-  bool is_dependence = false;
-
-  bool operator==(const Finding&) const = default;
+// A model, or a region of a C file.
+struct Graph {
+  Sdfg source;
+  Sdfg optimized;
+  // Accesses as a C file has them, by what they are in the graph.
+  std::map<std::string, std::string> spellings;
 };
 
 // All that comes from one source location: a line of C, or a line of a model's
 // code in one module.
 struct Site {
   SourceLocation location;
-  // A position in Explanation::traces. A C loop that is in no region has none.
-  std::optional<size_t> trace;
+  // A position in Explanation::graphs. A C loop that is in no region has none.
+  std::optional<size_t> graph;
   // The line of C, or the operators and the type of their result.
   std::string summary;
-  std::vector<Finding> findings;
+  std::vector<Remark> remarks;
   // The sites that do its work, if it has no code of its own.
-  std::vector<SiteId> hosts;
-
-  bool Has(Aspect aspect) const;
+  std::vector<size_t> hosts;
+  double runs = 0;  // The most that any remark has.
 };
 
 // Sites that differ only in the numbers in their names.
 struct Layers {
   std::string name;  // As in "encoder.layer.{0-11}.output".
-  std::vector<SiteId> members;
+  std::vector<size_t> members;
+};
+
+// A piece of a remark's text, and the site that it names, if any.
+struct Words {
+  std::string text;
+  std::optional<size_t> site;
 };
 
 struct Explanation {
@@ -91,30 +55,32 @@ struct Explanation {
   bool is_c = false;
   // The target and the flags that matter, in words.
   std::string settings;
-  // One for a model, and one for each region of a C file.
-  std::vector<Trace> traces;
+  std::vector<Graph> graphs;
   std::vector<Site> sites;
   // Every site once, in the order of the source.
   std::vector<Layers> layers;
-  // The optimizer's remarks that belong to no site.
+  // The passes' refusals, and remarks on code that belongs to no site.
   std::vector<std::string> remarks;
   std::string code;
 
-  const Site& operator[](SiteId id) const {
-    return sites[static_cast<size_t>(id)];
-  }
+  // Adds the site if it is new.
+  Site& SiteAt(const SourceLocation& location);
+  std::optional<size_t> Find(const SourceLocation& location) const;
+
+  // Other locations are named without what they share with `site`.
+  std::vector<Words> Render(const Site& site, const Remark& remark) const;
+
+  absl::flat_hash_map<std::string, size_t> positions;  // Of the sites.
+  absl::flat_hash_map<std::string, int> lines_by_label;
 };
 
 // A module's name, or else the file's and the line.
 std::string Title(const SourceLocation& location);
 
-// What to call `other` in a sentence about `site`, without what they share.
-std::string RelativeTitle(const SourceLocation& site,
-                          const SourceLocation& other);
-
-// The same, with a line if the module has several.
-std::string Mention(const Explanation& explanation, const Site& site,
-                    SiteId other);
+// As in "tiled".
+std::string_view Name(Topic topic);
+// As in "tiled" and "not tiled".
+std::string Heading(const Remark& remark);
 
 // What holds for every region of a C file.
 inline constexpr std::string_view kRegionsMayDecline =

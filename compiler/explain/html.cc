@@ -9,7 +9,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -19,9 +18,7 @@
 #include "compiler/explain/page_css.h"
 #include "compiler/explain/page_html.h"
 #include "compiler/explain/page_js.h"
-#include "compiler/explain/placement.h"
 #include "compiler/explain/source_files.h"
-#include "compiler/explain/text.h"
 #include "nlohmann/json.hpp"
 #include "sdfg/io/text.h"
 #include "sdfg/traverse.h"
@@ -40,23 +37,18 @@ class PageData {
  public:
   explicit PageData(const Explanation& explanation)
       : explanation_(explanation), code_(explanation.code) {
-    for (const Site& site : explanation.sites) {
-      if (site.trace) {
-        ids_[{*site.trace, site.location.ToString()}] = sites_.size();
-      }
-      sites_.push_back(ToJson(site));
-    }
+    for (const Site& site : explanation.sites) sites_.push_back(ToJson(site));
   }
 
   Json Build(absl::Span<const absl::StatusOr<Profile>> profiles) && {
     Json graphs = Json::array();
-    for (size_t i = 0; i < explanation_.traces.size(); ++i) {
-      const Trace& trace = explanation_.traces[i];
-      AddListings(i, trace.source, "before");
-      AddListings(i, trace.optimized, "after");
-      graphs.push_back({{"name", trace.source.name},
-                        {"sizes", TypicalSizes(trace.source)},
-                        {"profile", ToJson(i, profiles[i])}});
+    for (size_t i = 0; i < explanation_.graphs.size(); ++i) {
+      const Graph& graph = explanation_.graphs[i];
+      AddListings(graph.source, "before");
+      AddListings(graph.optimized, "after");
+      graphs.push_back({{"name", graph.source.name},
+                        {"sizes", TypicalSizes(graph.source)},
+                        {"profile", ToJson(profiles[i])}});
     }
     Json layers = Json::array();
     for (const auto& [name, members] : explanation_.layers) {
@@ -66,7 +58,7 @@ class PageData {
             {"isC", explanation_.is_c},
             {"settings", explanation_.settings},
             {"remarks", explanation_.remarks},
-            {"caveat", explanation_.is_c && !explanation_.traces.empty()
+            {"caveat", explanation_.is_c && !explanation_.graphs.empty()
                            ? kRegionsMayDecline
                            : ""},
             {"code", explanation_.code},
@@ -78,27 +70,17 @@ class PageData {
   }
 
  private:
-  std::optional<size_t> IdOf(size_t trace, const SourceLocation& place) const {
-    const auto found = ids_.find({trace, place.ToString()});
-    if (found == ids_.end()) return std::nullopt;
-    return found->second;
-  }
-
   Json ToJson(const Site& site) {
     Json findings = Json::array();
-    for (const Finding& finding : site.findings) {
+    for (const Remark& remark : site.remarks) {
       Json parts = Json::array();
-      for (const auto& part : finding.text.parts) {
-        if (const SiteId* other = std::get_if<SiteId>(&part)) {
-          parts.push_back({{"site", *other},
-                           {"text", Mention(explanation_, site, *other)}});
-        } else {
-          parts.push_back(std::get<std::string>(part));
-        }
+      for (const auto& [text, other] : explanation_.Render(site, remark)) {
+        parts.push_back(other ? Json{{"site", *other}, {"text", text}}
+                              : Json(text));
       }
-      findings.push_back({{"aspect", Name(finding.aspect)},
-                          {"done", finding.is_done},
-                          {"heading", Heading(finding)},
+      findings.push_back({{"aspect", Name(remark.topic)},
+                          {"done", remark.outcome == Outcome::kDone},
+                          {"heading", Heading(remark)},
                           {"parts", std::move(parts)}});
     }
     Json functions = Json::array();
@@ -108,7 +90,7 @@ class PageData {
     return {{"title", Title(site.location)},
             {"file", AddSource(site.location)},
             {"line", site.location.line},
-            {"graph", site.trace ? Json(*site.trace) : Json()},
+            {"graph", site.graph ? Json(*site.graph) : Json()},
             {"summary", site.summary},
             {"findings", std::move(findings)},
             {"hosts", site.hosts},
@@ -138,23 +120,22 @@ class PageData {
   }
 
   // One for each top-level node. A line is its text and its site.
-  void AddListings(size_t trace, const Sdfg& sdfg, const char* side) {
+  void AddListings(const Sdfg& sdfg, const char* side) {
     for (const Node& root : sdfg.body) {
       Json lines = Json::array();
       std::set<size_t> sites;
-      AddLines(trace, sdfg, root, "", lines, sites);
+      AddLines(sdfg, root, "", lines, sites);
       for (const size_t id : sites)
         sites_[id][side].push_back(listings_.size());
       listings_.push_back(std::move(lines));
     }
   }
 
-  void AddLines(size_t trace, const Sdfg& sdfg, const Node& node,
-                const std::string& indent, Json& lines,
-                std::set<size_t>& sites) const {
+  void AddLines(const Sdfg& sdfg, const Node& node, const std::string& indent,
+                Json& lines, std::set<size_t>& sites) const {
     const std::vector<const Body*> bodies = BodiesOf(node);
     const std::optional<size_t> id =
-        bodies.empty() ? IdOf(trace, node.location) : std::nullopt;
+        bodies.empty() ? explanation_.Find(node.location) : std::nullopt;
     if (id) sites.insert(*id);
     const std::string heading = polyloom::Heading(sdfg, node);
     for (const std::string_view line : absl::StrSplit(heading, '\n')) {
@@ -166,30 +147,22 @@ class PageData {
         lines.push_back(Json::array({indent + "else", nullptr}));
       }
       for (const Node& inner : *body) {
-        AddLines(trace, sdfg, inner, indent + "  ", lines, sites);
+        AddLines(sdfg, inner, indent + "  ", lines, sites);
       }
     }
   }
 
-  Json ToJson(size_t trace, const absl::StatusOr<Profile>& profile) const {
+  Json ToJson(const absl::StatusOr<Profile>& profile) const {
     if (!profile.ok()) return {{"missing", profile.status().message()}};
-    std::map<std::pair<size_t, std::string>, double> work;
-    for (const Placement& placement :
-         Place(explanation_.traces[trace].optimized)) {
-      work[{placement.kernel, placement.node->location.ToString()}] +=
-          placement.work;
-    }
     Json kernels = Json::array();
     for (const KernelProfile& kernel : profile->kernels) {
-      // The site that does the most in it comes first.
-      std::vector<SourceLocation> sources = kernel.sources;
-      std::ranges::stable_sort(sources, {}, [&](const SourceLocation& place) {
-        return -work[{kernel.position, place.ToString()}];
-      });
       std::vector<size_t> sites;
-      for (const SourceLocation& place : sources) {
-        if (const auto id = IdOf(trace, place)) sites.push_back(*id);
+      for (const SourceLocation& place : kernel.sources) {
+        if (const auto id = explanation_.Find(place)) sites.push_back(*id);
       }
+      // The site that does the most comes first.
+      std::ranges::stable_sort(
+          sites, {}, [&](size_t id) { return -explanation_.sites[id].runs; });
       kernels.push_back(
           {{"sites", sites},
            {"function", kernel.function},
@@ -205,7 +178,6 @@ class PageData {
   const Explanation& explanation_;
   const GeneratedCode code_;
   SourceFiles sources_;
-  std::map<std::pair<size_t, std::string>, size_t> ids_;
   std::map<std::string, size_t> file_ids_;
   Json files_ = Json::array();
   Json listings_ = Json::array();

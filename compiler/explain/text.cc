@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -40,19 +39,8 @@ std::string Line(std::string_view text) {
   return line + "\n";
 }
 
-std::string Words(const Explanation& explanation, const Site& site,
-                  const Phrase& phrase) {
-  std::string text;
-  for (const auto& part : phrase.parts) {
-    const SiteId* other = std::get_if<SiteId>(&part);
-    text += other == nullptr ? std::get<std::string>(part)
-                             : Mention(explanation, site, *other);
-  }
-  return text;
-}
-
 std::string Paragraph(const Explanation& explanation, const Layers& layers) {
-  const Site& site = explanation[layers.members.front()];
+  const Site& site = explanation.sites[layers.members.front()];
   const SourceLocation& location = site.location;
   std::string title = layers.name;
   if (layers.members.size() > 1) {
@@ -64,25 +52,21 @@ std::string Paragraph(const Explanation& explanation, const Layers& layers) {
     StrAppend(&title, " at ", place.ToString());
   }
   std::string text = Line(StrCat(title, ": ", site.summary));
-  for (const Finding& finding : site.findings) {
-    text += Line(absl::StrFormat("  %-15s %s", Heading(finding),
-                                 Words(explanation, site, finding.text)));
+  for (const Remark& remark : site.remarks) {
+    std::string line = absl::StrFormat("  %-15s ", Heading(remark));
+    for (const Words& words : explanation.Render(site, remark))
+      line += words.text;
+    text += Line(line);
   }
   return text;
 }
 
 }  // namespace
 
-std::string Heading(const Finding& finding) {
-  if (finding.is_done) return std::string(Name(finding.aspect));
-  if (finding.aspect == Aspect::kNote) return "left as it is";
-  return StrCat("not ", Name(finding.aspect));
-}
-
 std::string ToText(const Explanation& explanation) {
   std::string text =
       Line(StrCat(explanation.input, ", ", explanation.settings));
-  if (explanation.is_c && !explanation.traces.empty())
+  if (explanation.is_c && !explanation.graphs.empty())
     text += Line(kRegionsMayDecline);
   if (explanation.layers.empty()) {
     text +=
@@ -90,11 +74,11 @@ std::string ToText(const Explanation& explanation) {
   }
   std::optional<size_t> current;
   for (const Layers& layers : explanation.layers) {
-    const std::optional<size_t> trace =
-        explanation[layers.members.front()].trace;
-    if (trace && trace != current) {
-      current = trace;
-      const Sdfg& source = explanation.traces[*trace].source;
+    const std::optional<size_t> graph =
+        explanation.sites[layers.members.front()].graph;
+    if (graph && graph != current) {
+      current = graph;
+      const Sdfg& source = explanation.graphs[*graph].source;
       if (const std::string sizes = TypicalSizes(source); !sizes.empty()) {
         StrAppend(
             &text, "\n",

@@ -7,9 +7,6 @@
 
 namespace polyloom::explain {
 
-// As in "tiled" and "not tiled".
-std::string Heading(const Finding& finding);
-
 // A paragraph for each group of layers, with one line for each finding. Control
 // characters in users' names are written as escapes.
 std::string ToText(const Explanation& explanation);

@@ -163,14 +163,4 @@ absl::StatusOr<Recording> Instrumented::Record(const Clock& clock,
   return std::move(recorder).Finish();
 }
 
-std::vector<SourceLocation> SourcesOf(const Node& kernel) {
-  std::vector<SourceLocation> sources;
-  ForEachNode(kernel, [&](const Node& node) {
-    if (BodiesOf(node).empty() && node.location != SourceLocation()) {
-      PositionAfterAdding(sources, node.location);
-    }
-  });
-  return sources;
-}
-
 }  // namespace polyloom

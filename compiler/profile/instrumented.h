@@ -74,9 +74,6 @@ class Instrumented {
   std::vector<Array> outputs_;
 };
 
-// The distinct locations of the statements in a kernel.
-std::vector<SourceLocation> SourcesOf(const Node& kernel);
-
 }  // namespace polyloom
 
 #endif  // POLYLOOM_COMPILER_PROFILE_INSTRUMENTED_H_

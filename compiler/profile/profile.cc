@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "passes/analysis/sources.h"
 #include "sdfg/interpreter/bind_symbols.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"

@@ -164,6 +164,23 @@ TEST(ProfileTest, TimesAndCountsEachKernel) {
   EXPECT_EQ(json["kernels"][1]["sources"][0]["file"], "dir/steps.py");
 }
 
+TEST(ProfileTest, GivesIdenticalLayersOneRow) {
+  Profile profile{.machine = {"cpu", 1, 1e3, 1e3, {{1, 1e5}}}, .seconds = {1}};
+  for (const size_t layer : {0, 1, 2, 3}) {
+    profile.kernels.push_back(
+        {.number = layer,
+         .function = layer == 2 ? "wide" : "narrow",
+         .sources = {{"m.py", 7, "fc." + std::to_string(layer)}},
+         .calls = 1,
+         .seconds = 1e-3});
+  }
+  const std::string text = ToText(profile);
+  EXPECT_THAT(text, HasSubstr("0    3.0000  75.0%"));
+  EXPECT_THAT(text, HasSubstr("fc.{0-1,3} (m.py:7), 3 alike\n"));
+  EXPECT_THAT(text, HasSubstr("fc.2 (m.py:7)\n"));
+  EXPECT_EQ(nlohmann::json::parse(ToJson(profile))["kernels"].size(), 4);
+}
+
 TEST(ProfileTest, TracesEachThread) {
   // The caller sleeps at each reading, so that the workers get to their shares.
   const auto slow = [ticking = TickingClock(),

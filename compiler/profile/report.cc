@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "compiler/layer_names.h"
 #include "nlohmann/json.hpp"
 #include "passes/append.h"
 
@@ -59,15 +60,67 @@ std::string ToText(const Machine& machine) {
       machine.bandwidths.back().bytes_per_second / 1e9);
 }
 
-std::string Row(const KernelProfile& kernel, double all_seconds) {
+// Kernels that run one function for identical layers, as the sum of them all.
+// It has the number of the first.
+struct Alike {
+  KernelProfile kernel;
+  size_t count;
+};
+
+Alike Sum(const std::vector<const KernelProfile*>& kernels) {
+  KernelProfile sum = *kernels.front();
+  for (const KernelProfile* kernel : absl::MakeSpan(kernels).subspan(1)) {
+    sum.busy = Ratio(sum.busy * sum.seconds + kernel->busy * kernel->seconds,
+                     sum.seconds + kernel->seconds);
+    sum.seconds += kernel->seconds;
+    sum.work.flops += kernel->work.flops;
+    sum.work.bytes += kernel->work.bytes;
+    sum.limit.compute_seconds += kernel->limit.compute_seconds;
+    sum.limit.memory_seconds += kernel->limit.memory_seconds;
+  }
+  for (size_t i = 0; i < sum.sources.size(); ++i) {
+    std::vector<std::string> labels;
+    labels.reserve(kernels.size());
+    for (const KernelProfile* kernel : kernels)
+      labels.push_back(kernel->sources[i].label);
+    sum.sources[i].label = NameOfLayers(labels);
+  }
+  return {sum, kernels.size()};
+}
+
+std::vector<Alike> GroupLayers(const std::vector<KernelProfile>& kernels) {
+  std::vector<std::vector<const KernelProfile*>> groups;
+  std::map<std::vector<std::string>, size_t> positions;
+  for (const KernelProfile& kernel : kernels) {
+    std::vector<std::string> pattern = {kernel.function,
+                                        absl::StrCat(kernel.calls)};
+    for (const SourceLocation& source : kernel.sources)
+      pattern.push_back(LayerPattern(source));
+    if (std::ranges::all_of(kernel.sources, &std::string::empty,
+                            &SourceLocation::label)) {
+      pattern = {absl::StrCat(kernel.number)};
+    }
+    const auto [entry, is_new] = positions.try_emplace(pattern, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(&kernel);
+  }
+  std::vector<Alike> sums(groups.size());
+  std::ranges::transform(groups, sums.begin(), Sum);
+  return sums;
+}
+
+std::string Row(const Alike& alike, double all_seconds) {
+  const KernelProfile& kernel = alike.kernel;
   const auto& [flops, float64_flops, bytes, weight_bytes] = kernel.work;
   return absl::StrFormat(
-      "%6d %9.4f %5.1f%% %9.2f %8.3f %8.1f %7.1f %4.0f%% %-7s %4.0f%%  %s%s\n",
+      "%6d %9.4f %5.1f%% %9.2f %8.3f %8.1f %7.1f %4.0f%% %-7s %4.0f%%  "
+      "%s%s%s\n",
       kernel.number, 1e3 * kernel.seconds,
       100 * Ratio(kernel.seconds, all_seconds), flops / 1e6, bytes / 1e6,
       Ratio(flops, kernel.seconds) / 1e9, Ratio(bytes, kernel.seconds) / 1e9,
       100 * kernel.Fraction(), BoundOf(kernel), 100 * kernel.busy,
       NameOf(kernel),
+      alike.count == 1 ? "" : absl::StrCat(", ", alike.count, " alike"),
       kernel.calls == 1 ? "" : absl::StrCat(", ", kernel.calls, " calls"));
 }
 
@@ -169,15 +222,17 @@ std::string ToText(const Profile& profile) {
     work.flops += kernel.work.flops;
     work.bytes += kernel.work.bytes;
   }
-  for (const KernelProfile& kernel : profile.kernels) {
-    text += Row(kernel, seconds);
+  std::vector<KernelProfile> rows;
+  for (const Alike& alike : GroupLayers(profile.kernels)) {
+    text += Row(alike, seconds);
+    rows.push_back(alike.kernel);
   }
   absl::StrAppendFormat(
       &text, "%6s %9.4f %6s %9.2f %8.3f %8.1f %7.1f %4.0f%%\n", "all",
       1e3 * seconds, "", work.flops / 1e6, work.bytes / 1e6,
       Ratio(work.flops, seconds) / 1e9, Ratio(work.bytes, seconds) / 1e9,
       100 * Ratio(least_seconds, seconds));
-  return text + FurthestFromLimits(profile.kernels);
+  return text + FurthestFromLimits(std::move(rows));
 }
 
 std::string ToJson(const Profile& profile) {

@@ -10,7 +10,7 @@
 
 namespace polyloom {
 
-// A table with a row for each kernel.
+// A table with a row for each kernel, or for those of identical layers.
 std::string ToText(const Profile& profile);
 
 // One object on one line.

@@ -62,6 +62,7 @@ cc_library(
         ":recipes",
         "//compiler:check",
         "//passes:append",
+        "//passes/analysis",
         "//sdfg/support:status",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/strings:str_format",

@@ -10,6 +10,7 @@
 #include "compiler/check.h"
 #include "compiler/profile/clock.h"
 #include "compiler/usable_inputs.h"
+#include "passes/analysis/sources.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {

@@ -16,6 +16,7 @@
 #include "passes/algorithms/winograd_matrices.h"
 #include "passes/analysis/kernel_form.h"
 #include "passes/analysis/nest.h"
+#include "passes/analysis/sources.h"
 #include "passes/analysis/usage.h"
 #include "passes/append.h"
 #include "passes/contraction/reduction_ends.h"
@@ -227,12 +228,25 @@ class WinogradBuilder {
   }
 
   void AppendKernel(Body for_tile, std::vector<ContainerId> locals) {
-    VectorizeMaps(sdfg_, for_tile, options_.target, options_.float_mode);
+    const Remarks remarks =
+        options_.remarks.For(static_cast<double>(TypicalCount(update_.Kept())));
+    VectorizeMaps(sdfg_, for_tile, options_.target, options_.float_mode,
+                  remarks);
     Dimensions tiles = {group_, tile_};
     for (Dimension& dimension : tiles) {
       dimension.schedule = ParallelIfWorthwhile({update_});
     }
     body_.push_back(MapNode(tiles, std::move(for_tile), std::move(locals)));
+    for (const SourceLocation& location : SourcesOf(body_.back())) {
+      if (location == update_.location) continue;
+      remarks.Done(Topic::kFused, location, "shares a loop with ",
+                   update_.location);
+      options_.remarks.Done(Topic::kFused, update_.location,
+                            "shares a loop with ", location);
+      if (!UsesThreads(body_.back())) continue;
+      remarks.Done(Topic::kParallel, location, TypicalCount(tiles),
+                   " tasks for the threads");
+    }
   }
 
   void TransformInputs(const Memlet& inputs) {
@@ -406,6 +420,9 @@ void ApplyWinograd(Sdfg& sdfg, const ScheduleOptions& options) {
     if (!bounds) continue;
     const int64_t size = ChooseTile(sdfg, *update, *product, options);
     if (size == 1) continue;
+    options.remarks.Done(Topic::kNote, update->location,
+                         "Winograd's algorithm, on tiles of ", size, "x", size,
+                         " results");
     whole->Replace(edits,
                    WinogradBuilder(sdfg, *update, *product, size, options)
                        .Run(*std::move(bounds), whole->nests.finish));

@@ -16,9 +16,11 @@ cc_library(
         "access_pattern.h",
         "bounds.h",
         "nest.h",
+        "sources.h",
         "usage.h",
     ],
     deps = [
+        "//passes:append",
         "//sdfg",
         "//sdfg/builder",
         "//targets:cpu",

@@ -101,6 +101,9 @@ absl::StatusOr<Body> ScheduleContraction(Sdfg& sdfg, Contraction contraction,
                                          const ScheduleOptions& options) {
   MergeRows(sdfg, contraction, ends);
   OrderTerms(sdfg, contraction, options.float_mode);
+  if (ends.finish.location != contraction.update.location)
+    options.remarks.Done(Topic::kTiled, ends.finish.location,
+                         "it works on results while they are in registers");
   return ScheduleVersions(sdfg, contraction, ends, {}, options);
 }
 

@@ -112,6 +112,9 @@ class TiledContraction {
                      ApplyPlan(sdfg_, nests_, plan, locals_,
                                options_.float_mode, options_.remarks));
     Append(body, std::move(kernel));
+    if (ends_ && !IsThreaded(threads_))
+      options_.remarks.Missed(Topic::kParallel, update().location,
+                              "too little work for threads");
     if (merge) {
       ASSIGN_OR_RETURN(kernel, MergeParts(*merge));
       Append(body, std::move(kernel));

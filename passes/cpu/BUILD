@@ -14,6 +14,7 @@ cc_library(
     ],
     deps = [
         "//passes:options",
+        "//passes:remarks",
         "//passes/analysis",
         "//passes/fusion",
         "//passes/polyhedral",

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "passes/analysis/nest.h"
+#include "passes/analysis/sources.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "sdfg/traverse.h"
 #include "sdfg/work.h"
@@ -52,18 +53,41 @@ void SinkBelowLets(Map& map) {
   map.dimensions.pop_back();
 }
 
+void RemarkOnMap(const Node& node, bool is_shared, const Remarks& remarks) {
+  if (!remarks.wants_all()) return;
+  const auto tasks =
+      static_cast<double>(TypicalCount(node.As<Map>()->dimensions));
+  for (const SourceLocation& location : SourcesOf(node)) {
+    remarks.Missed(Topic::kVectorized, location,
+                   "loops that take an index from data, or run in order, are "
+                   "left to the C compiler");
+    if (UsesThreads(node)) {
+      remarks.Done(Topic::kParallel, location, About(tasks),
+                   " tasks for the threads");
+    } else {
+      remarks.Missed(Topic::kParallel, location,
+                     is_shared
+                         ? "too little work for threads"
+                         : "its iterations accumulate into the same results");
+    }
+  }
+}
+
 }  // namespace
 
-void ParallelizeMaps(Sdfg& sdfg) {
+void ParallelizeMaps(Sdfg& sdfg, const Remarks& remarks) {
   for (Node& node : sdfg.body) {
     Map* map = node.As<Map>();
     if (map == nullptr || AsNest(node) || IsScheduled(node)) continue;
-    const Schedule threads =
-        ParallelIfWorthwhile(EstimateWork(sdfg, node).total);
+    const SymInt work = EstimateWork(sdfg, node).total;
+    const Schedule threads = ParallelIfWorthwhile(work);
     SinkBelowLets(*map);
-    if (!ReducesAcrossIterations(sdfg, node)) {
-      for (Dimension& dimension : map->dimensions) dimension.schedule = threads;
+    const bool is_shared = !ReducesAcrossIterations(sdfg, node);
+    for (Dimension& dimension : map->dimensions) {
+      if (is_shared) dimension.schedule = threads;
     }
+    RemarkOnMap(node, is_shared,
+                remarks.For(static_cast<double>(Typical(work))));
   }
 }
 

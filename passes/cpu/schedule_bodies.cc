@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -77,19 +78,30 @@ absl::Status ScheduleBodies(Sdfg& sdfg, const ScheduleOptions& options,
     Node& node = sdfg.body[position];
     if (node.As<Map>() != nullptr || !HasNests(node)) continue;
     std::vector<Symbol> outer;
-    if (const auto* loop = node.As<Loop>()) outer = {loop->iterator};
+    int64_t steps = 1;
+    if (const auto* loop = node.As<Loop>()) {
+      outer = {loop->iterator};
+      steps = Typical(CeilDiv(loop->end - loop->begin, loop->step));
+    }
     for (Body* body : BodiesOf(node)) {
       Body taken = std::exchange(*body, {});
       const std::vector<ContainerId> scratch =
           ScratchOf(sdfg, usage, position, taken);
       const size_t first_new = sdfg.containers().size();
+      const size_t mark = options.remarks.Mark();
       ASSIGN_OR_RETURN(*body,
                        RewriteAsProgram(sdfg, taken, outer, scratch, schedule));
+      std::vector<Remark> said = options.remarks.TakeSince(mark);
       if (HasVaryingTemporary(sdfg, first_new, outer, taken)) {
         options.remarks.Refused(
             node.location, Unsupported("its schedule needs memory of a size "
                                        "that is known only inside it"));
         *body = std::move(taken);
+        continue;
+      }
+      for (Remark& remark : said) {
+        remark.runs *= static_cast<double>(steps);
+        options.remarks.Add(std::move(remark));
       }
     }
   }

@@ -79,6 +79,9 @@ class GroupPlanner {
     std::vector<LoopPlan> members;
     members.reserve(group.nests.size());
     for (const Nest& nest : group.nests) {
+      if (threads == Schedule::kSequential) {
+        Missed(Topic::kParallel, nest, "too little work for threads");
+      }
       members.push_back(
           PlanNest(nest, group.shared,
                    group.shared.empty() ? threads : Schedule::kSequential));
@@ -116,6 +119,11 @@ class GroupPlanner {
     }
   }
 
+  void Missed(Topic topic, const Nest& nest, const char* reason) const {
+    options_.remarks.For(static_cast<double>(TypicalCount(nest.dimensions)))
+        .Missed(topic, nest.location, reason);
+  }
+
   size_t Add(Nest nest) {
     nests_.push_back(std::move(nest));
     return nests_.size() - 1;
@@ -148,6 +156,14 @@ class GroupPlanner {
     }
     const std::optional<Dimension> lanes = ChooseVectorDimension(
         sdfg_, {candidates, nest.tasklet}, options_.target, /*can_pack=*/false);
+    Missed(Topic::kTiled, nest,
+           nest.IsReduction() ? "it reduces one result or one vector at a time"
+                              : "it has no reduction to keep in registers");
+    if (!lanes)
+      Missed(Topic::kVectorized, nest,
+             "the cost model finds no loop that gains from vectors");
+    RemarkOnCalls(nest.tasklet.value, nest.location,
+                  options_.float_mode == FloatMode::kRelaxed, options_.remarks);
 
     if (lanes && std::erase(reduced, *lanes) > 0) {
       return PlanRowReduction(std::move(nest), reduced, *lanes)

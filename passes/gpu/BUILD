@@ -119,6 +119,7 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
     deps = [
+        "//passes:remarks",
         "//sdfg",
         "@abseil-cpp//absl/status",
     ],

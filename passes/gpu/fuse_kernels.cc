@@ -183,6 +183,8 @@ void FuseBody(Sdfg& sdfg, Body& body, const Mentions& in_graph,
     fused.push_back(team ? TeamKernel(sdfg, std::move(group), *team, options)
                          : ThreadKernel(sdfg, std::move(group), options));
     fused.back().location = location;
+    options.remarks.Missed(Topic::kTiled, location,
+                           "on a GPU, tiles are only for large products");
   }
   body = std::move(fused);
 }
@@ -208,7 +210,8 @@ void SplitLongReductions(Sdfg& sdfg, const Options& options) {
 void FuseKernels(Sdfg& sdfg, const Options& options) {
   const Mentions in_graph = CountMentions(sdfg.body);
   RewriteHostBodies(
-      sdfg, [&](Body& body) { FuseBody(sdfg, body, in_graph, options); });
+      sdfg, [&](Body& body) { FuseBody(sdfg, body, in_graph, options); },
+      options.remarks);
 }
 
 }  // namespace polyloom::gpu

@@ -29,11 +29,26 @@ bool MayLaunch(const Node& node, Interval outer) {
   });
 }
 
-void RewriteFrom(Body& body, absl::FunctionRef<void(Body&)> rewrite) {
+void RewriteFrom(Body& body, absl::FunctionRef<void(Body&)> rewrite,
+                 double launches, const Remarks& remarks) {
+  const size_t mark = remarks.Mark();
   rewrite(body);
+  for (Remark& remark : remarks.TakeSince(mark)) {
+    if (remark.topic == Topic::kParallel && launches > 1) {
+      remark.text =
+          Say(remark.text, ", in each of ", About(launches), " launches");
+    }
+    remarks.Add(std::move(remark));
+  }
   for (Node& node : body) {
     if (!RunsOnHost(node)) continue;
-    for (Body* inner : BodiesOf(node)) RewriteFrom(*inner, rewrite);
+    const Loop* loop = node.As<Loop>();
+    const int64_t steps =
+        loop ? Typical(CeilDiv(loop->end - loop->begin, loop->step)) : 1;
+    for (Body* inner : BodiesOf(node)) {
+      RewriteFrom(*inner, rewrite, launches * static_cast<double>(steps),
+                  remarks);
+    }
   }
 }
 
@@ -85,8 +100,9 @@ bool RunsOnHost(const Node& node) {
          MayLaunch(node, {1, 1});
 }
 
-void RewriteHostBodies(Sdfg& sdfg, absl::FunctionRef<void(Body&)> rewrite) {
-  RewriteFrom(sdfg.body, rewrite);
+void RewriteHostBodies(Sdfg& sdfg, absl::FunctionRef<void(Body&)> rewrite,
+                       const Remarks& remarks) {
+  RewriteFrom(sdfg.body, rewrite, 1, remarks);
   NameIterators(sdfg);
   sdfg.RemoveUnusedContainers();
 }

@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "passes/analysis/nest.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::gpu {
@@ -15,8 +16,10 @@ namespace polyloom::gpu {
 bool RunsOnHost(const Node& node);
 
 // Calls `rewrite` on each body of the host level, outer ones first. Then gives
-// the new iterators valid names, and drops the containers left unused.
-void RewriteHostBodies(Sdfg& sdfg, absl::FunctionRef<void(Body&)> rewrite);
+// the new iterators valid names, and drops the containers left unused. What
+// it tells `remarks` of threads gets the number of launches.
+void RewriteHostBodies(Sdfg& sdfg, absl::FunctionRef<void(Body&)> rewrite,
+                       const Remarks& remarks = {});
 
 // Gives each iterator an identifier that hides no other.
 void NameIterators(Sdfg& sdfg);

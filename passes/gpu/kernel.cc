@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "passes/analysis/sources.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
@@ -146,7 +147,7 @@ Body Substituted(Body body, const Bindings& bindings) {
 }
 
 Node ThreadPerPoint(const Dimensions& box, Body body,
-                    std::vector<ContainerId> locals, const GpuTarget& target) {
+                    std::vector<ContainerId> locals, const Options& options) {
   // Threads share a flat index over the last dimensions. It goes as far out as
   // it can without a division by a symbol, or as it must to fill a block.
   Dimensions grid = box;
@@ -159,8 +160,8 @@ Node ThreadPerPoint(const Dimensions& box, Body body,
   const SymInt count = CountOf(flat);
 
   // Little work is spread over more multiprocessors by smaller blocks.
-  const auto share =
-      static_cast<uint64_t>(Typical(CountOf(box)) / target.multiprocessors);
+  const auto share = static_cast<uint64_t>(Typical(CountOf(box)) /
+                                           options.target.multiprocessors);
   int64_t threads = std::clamp<int64_t>(
       static_cast<int64_t>(std::bit_floor(share)), kFewestThreads,
       grid.empty() ? kMostThreads : kLongRow);
@@ -172,8 +173,43 @@ Node ThreadPerPoint(const Dimensions& box, Body body,
   grid.push_back(block);
   body = Substituted(std::move(body), Unflatten(flat, index));
   if (Mod(count, threads) != 0) body = If(Less(index, count), std::move(body));
-  return KernelNode(std::move(grid),
-                    {ThreadMap({thread}, std::move(body), std::move(locals))});
+  Node kernel =
+      KernelNode(std::move(grid),
+                 {ThreadMap({thread}, std::move(body), std::move(locals))});
+  RemarkOnLaunch(kernel, threads, options.remarks);
+  return kernel;
+}
+
+void RemarkOnLaunch(const Node& kernel, int64_t threads,
+                    const Remarks& remarks) {
+  if (!remarks.wants_all()) return;
+  const auto blocks =
+      static_cast<double>(Typical(CountOf(kernel.As<Map>()->dimensions)));
+  for (const SourceLocation& location : SourcesOf(kernel)) {
+    std::vector<SourceLocation> others = SourcesOf(kernel);
+    std::erase(others, location);
+    if (!others.empty())
+      remarks.Done(Topic::kFused, location, "shares a kernel with ", others);
+    if (blocks <= 1 && threads == 1) continue;
+    remarks.Done(Topic::kParallel, location, About(blocks),
+                 blocks == 1 ? " block of " : " blocks of ", threads,
+                 " threads");
+  }
+}
+
+void RemarkOnLanes(const Node& kernel, const Dimension& lane,
+                   const Remarks& remarks) {
+  if (!remarks.wants_all()) return;
+  for (const SourceLocation& location : SourcesOf(kernel)) {
+    if (lane.schedule == Schedule::kVector && lane.end != 1) {
+      remarks.Done(Topic::kVectorized, location, "a thread takes ",
+                   Typical(lane.end),
+                   " elements, in one access where they are aligned");
+    } else {
+      remarks.Missed(Topic::kVectorized, location,
+                     "each thread loads and stores single elements");
+    }
+  }
 }
 
 }  // namespace polyloom::gpu

@@ -10,8 +10,8 @@
 
 #include "absl/types/span.h"
 #include "passes/analysis/nest.h"
+#include "passes/gpu/options.h"
 #include "sdfg/sdfg.h"
-#include "targets/gpu.h"
 
 namespace polyloom::gpu {
 
@@ -59,7 +59,14 @@ Body Substituted(Body body, const Bindings& bindings);
 // A kernel that runs `body` in one thread for each point of `box`, with its
 // last dimension along a warp.
 Node ThreadPerPoint(const Dimensions& box, Body body,
-                    std::vector<ContainerId> locals, const GpuTarget& target);
+                    std::vector<ContainerId> locals, const Options& options);
+
+// Tells of the launch of `kernel`, whose blocks have so many threads.
+void RemarkOnLaunch(const Node& kernel, int64_t threads,
+                    const Remarks& remarks);
+// Tells how many elements a thread of `kernel` loads and stores at once.
+void RemarkOnLanes(const Node& kernel, const Dimension& lane,
+                   const Remarks& remarks);
 
 }  // namespace polyloom::gpu
 

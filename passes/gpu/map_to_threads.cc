@@ -187,7 +187,7 @@ class Mapper {
         MoveLargeLocalsToArena(node, box);
       });
     }
-    Node kernel = ThreadPerPoint(box, std::move(body), {}, options_.target);
+    Node kernel = ThreadPerPoint(box, std::move(body), {}, options_);
     kernel.location = location;
     return kernel;
   }
@@ -247,7 +247,9 @@ void ClearMapping(Sdfg& sdfg) {
 }
 
 void MapToThreads(Sdfg& sdfg, const Options& options) {
-  RewriteHostBodies(sdfg, [&](Body& body) { Mapper(sdfg, options).Run(body); });
+  RewriteHostBodies(
+      sdfg, [&](Body& body) { Mapper(sdfg, options).Run(body); },
+      options.remarks);
 }
 
 }  // namespace polyloom::gpu

@@ -16,6 +16,7 @@
 #include "passes/loops/loop_cost.h"
 #include "passes/loops/optimize_loops.h"
 #include "passes/polyhedral/apply_plan.h"
+#include "passes/polyhedral/plan_parts.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
@@ -264,6 +265,7 @@ class Search {
         front.loop.value_by_nest[member.nest] = value;
       }
       front.loop.name = "front";
+      front.loop.remarks = {WavefrontRemark()};
       if (Test(state, front) == Carries::kIllegal) continue;
       SearchState inside = Inside(state, front);
       inside.is_skewed = true;
@@ -309,8 +311,9 @@ absl::StatusOr<Body> Parallelize(Sdfg& sdfg, const LoopRun& run,
   const std::optional<HostPlan> best =
       Search(sdfg, run.nests, options.target, skewing).OnHost(state);
   if (!best) return Unsupported("no order of the loops was proved legal");
-  ASSIGN_OR_RETURN(Body body, ApplyPlan(sdfg, run.nests, best->plan,
-                                        run.scratch, options.float_mode));
+  ASSIGN_OR_RETURN(Body body,
+                   ApplyPlan(sdfg, run.nests, best->plan, run.scratch,
+                             options.float_mode, options.remarks));
   CenterIterators(body);
   return body;
 }
@@ -318,6 +321,7 @@ absl::StatusOr<Body> Parallelize(Sdfg& sdfg, const LoopRun& run,
 }  // namespace
 
 void ParallelizeLoops(Sdfg& sdfg, const Options& options) {
+  const size_t mark = options.remarks.Mark();
   RewriteLoopRuns(
       sdfg, {.float_mode = options.float_mode, .remarks = options.remarks},
       [&](const LoopRun& run) {
@@ -326,6 +330,13 @@ void ParallelizeLoops(Sdfg& sdfg, const Options& options) {
         if (body.ok()) return body;
         return Parallelize(sdfg, run, options, Skewing::kNone);
       });
+  // Later stages choose threads, vectors and tiles, within the dependences.
+  for (Remark& remark : options.remarks.TakeSince(mark)) {
+    if (remark.topic <= Topic::kFused ||
+        (remark.outcome == Outcome::kForbidden &&
+         remark.topic != Topic::kVectorized))
+      options.remarks.Add(std::move(remark));
+  }
 }
 
 }  // namespace polyloom::gpu

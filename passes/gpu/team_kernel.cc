@@ -84,7 +84,11 @@ class TeamKernelBuilder {
       return AddRegisters(id, own);
     });
     for (const Nest& nest : group_.nests) Add(nest);
-    return KernelNode(std::move(grid), std::move(body_), std::move(locals_));
+    Node kernel =
+        KernelNode(std::move(grid), std::move(body_), std::move(locals_));
+    RemarkOnLaunch(kernel, team_.warps * kWarpSize, options_.remarks);
+    RemarkOnLanes(kernel, lane_, options_.remarks);
+    return kernel;
   }
 
  private:

@@ -149,9 +149,11 @@ class ThreadKernelBuilder {
                       Steps(each, items_.exists)},
                group_.nests.front().location}};
     }
-    return ThreadPerPoint(items_.threads,
-                          Substituted(std::move(body), items_.row), locals_,
-                          options_.target);
+    Node kernel =
+        ThreadPerPoint(items_.threads, Substituted(std::move(body), items_.row),
+                       locals_, options_);
+    RemarkOnLanes(kernel, items_.item, options_.remarks);
+    return kernel;
   }
 
  private:

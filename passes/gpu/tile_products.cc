@@ -97,9 +97,19 @@ Tasklet StoreOf(const Sdfg& sdfg, const Nest& reduction) {
   return {result, ReadOf(sdfg, result)};
 }
 
+Node Reported(Node kernel, const BlockProduct& product, const ProductTile& tile,
+              const Remarks& remarks) {
+  RemarkOnLaunch(kernel, tile.Threads(), remarks);
+  remarks.Done(Topic::kTiled, product.nest.location, tile.thread_rows, "x",
+               tile.thread_columns,
+               " results stay in the registers of a thread, in blocks of ",
+               tile.rows, "x", tile.columns, " with shared memory");
+  return kernel;
+}
+
 // The kernel for the parts, and nests for what remains.
 Body InParts(Sdfg& sdfg, BlockProduct product, const ProductTile& tile,
-             const SymInt& parts, const Ends& ends) {
+             const SymInt& parts, const Ends& ends, const Remarks& remarks) {
   Nest& nest = product.nest;
   const Memlet result = StoreOf(sdfg, nest).output;
   const auto [clear, merge] = SplitTerms(sdfg, nest, product.depths, parts,
@@ -110,8 +120,9 @@ Body InParts(Sdfg& sdfg, BlockProduct product, const ProductTile& tile,
   product.factors = *Factorize(nest.tasklet.value, product.rows,
                                product.columns, product.depths);
   const Memlet& part = clear.tasklet.output;
-  Body body = {ProductKernel(sdfg, product, tile, clear.tasklet.value,
-                             {part, ReadOf(sdfg, part)})};
+  Body body = {Reported(ProductKernel(sdfg, product, tile, clear.tasklet.value,
+                                      {part, ReadOf(sdfg, part)}),
+                        product, tile, remarks)};
   if (ends.first_value) {
     body.push_back(
         NestNode({merge.Kept(), {result, *ends.first_value}, merge.location}));
@@ -128,15 +139,17 @@ Body Tiled(Sdfg& sdfg, const BlockProduct& product, const Ends& ends,
   const SymInt parts = Max(tile.parts, CeilDiv(terms, kLongestPart));
   const Predicate is_long = Less(kLongestWholeSum, terms);
   if (tile.parts > 1 || is_long.always()) {
-    return InParts(sdfg, product, tile, parts, ends);
+    return InParts(sdfg, product, tile, parts, ends, options.remarks);
   }
   const Tasklet store = StoreOf(sdfg, product.nest);
-  Body whole = {ProductKernel(sdfg, product, tile,
-                              ends.first_value.value_or(store.value),
-                              ends.epilogue ? ends.epilogue->tasklet : store)};
+  Body whole = {Reported(
+      ProductKernel(sdfg, product, tile, ends.first_value.value_or(store.value),
+                    ends.epilogue ? ends.epilogue->tasklet : store),
+      product, tile, options.remarks)};
   if (is_long.never()) return whole;
   return {{Branch{Scalar::Holds(is_long),
-                  InParts(sdfg, product, tile, parts, ends), std::move(whole)},
+                  InParts(sdfg, product, tile, parts, ends, options.remarks),
+                  std::move(whole)},
            product.nest.location}};
 }
 
@@ -175,17 +188,20 @@ void TileTopLevel(Sdfg& sdfg, const Options& options) {
 }  // namespace
 
 void TileProducts(Sdfg& sdfg, const Options& options) {
-  RewriteHostBodies(sdfg, [&](Body& body) {
-    if (&body == &sdfg.body) return TileTopLevel(sdfg, options);
-    for (Node& node : std::exchange(body, {})) {
-      const std::optional<Nest> nest = AsNest(node);
-      const std::optional<BlockProduct> product =
-          nest ? MatchBlockProduct(sdfg, *nest, options.float_mode)
-               : std::nullopt;
-      Append(body, product ? Tiled(sdfg, *product, {}, options)
-                           : Body{std::move(node)});
-    }
-  });
+  RewriteHostBodies(
+      sdfg,
+      [&](Body& body) {
+        if (&body == &sdfg.body) return TileTopLevel(sdfg, options);
+        for (Node& node : std::exchange(body, {})) {
+          const std::optional<Nest> nest = AsNest(node);
+          const std::optional<BlockProduct> product =
+              nest ? MatchBlockProduct(sdfg, *nest, options.float_mode)
+                   : std::nullopt;
+          Append(body, product ? Tiled(sdfg, *product, {}, options)
+                               : Body{std::move(node)});
+        }
+      },
+      options.remarks);
 }
 
 }  // namespace polyloom::gpu

@@ -138,8 +138,8 @@ absl::StatusOr<Body> ThroughVendor(Sdfg& sdfg, const Node& node,
 
 }  // namespace
 
-absl::Status ExpandForVendorLibraries(Sdfg& sdfg,
-                                      const VendorOptions& options) {
+absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& options,
+                                      const Remarks& remarks) {
   // The graph's body holds the nodes since the last call, until they are
   // expanded and join these.
   Body done;
@@ -152,6 +152,10 @@ absl::Status ExpandForVendorLibraries(Sdfg& sdfg,
       sdfg.body.push_back(std::move(node));
       continue;
     }
+    remarks.Done(
+        Topic::kNote, node.location, "runs in ",
+        node.As<LibraryNode>()->op == "convolution" ? "cuDNN" : "cuBLASLt",
+        ", which chooses its own tiles and threads");
     RETURN_IF_ERROR(ExpandLibraryNodes(sdfg));
     append(std::exchange(sdfg.body, {}));
     append(std::move(replacement));

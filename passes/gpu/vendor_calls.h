@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::gpu {
@@ -25,7 +26,8 @@ struct VendorOptions {
 // matrix products and convolutions at the top level become calls in one of the
 // forms of sdfg/ops/dense_forms.h. Maps around such a call copy the operands
 // that a library cannot read where they lie, and add the bias.
-absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& options);
+absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& options,
+                                      const Remarks& remarks = {});
 
 }  // namespace polyloom::gpu
 

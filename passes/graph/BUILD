@@ -35,6 +35,8 @@ cc_library(
     ],
     implementation_deps = [":small_subscripts"],
     deps = [
+        "//passes:append",
+        "//passes:remarks",
         "//passes/analysis",
         "//passes/polyhedral",
         "//sdfg",
@@ -76,6 +78,7 @@ cc_library(
     deps = [
         ":graph",
         "//passes:append",
+        "//passes:remarks",
         "//passes/analysis",
         "//sdfg",
         "//sdfg/builder",

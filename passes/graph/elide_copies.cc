@@ -56,7 +56,8 @@ bool AnyIn(const Usage::Positions& positions, size_t after, size_t up_to) {
 
 class CopyElision {
  public:
-  explicit CopyElision(Sdfg& sdfg) : sdfg_(sdfg), usage_(sdfg), edits_(sdfg) {}
+  CopyElision(Sdfg& sdfg, const Remarks& remarks)
+      : sdfg_(sdfg), remarks_(remarks), usage_(sdfg), edits_(sdfg) {}
 
   void Run() && {
     for (size_t position = sdfg_.body.size(); position-- > 0;) {
@@ -123,6 +124,8 @@ class CopyElision {
   void Erase(size_t position) {
     usage_.Remove(sdfg_.body[position], position);
     edits_.Erase(position);
+    remarks_.Done(Topic::kRemoved, sdfg_.body[position].location,
+                  "a copy that is not made, as the work is done in place");
   }
 
   // Makes the part stand for the temporary.
@@ -144,12 +147,15 @@ class CopyElision {
   }
 
   Sdfg& sdfg_;
+  const Remarks& remarks_;
   Usage usage_;
   BodyEdits edits_;
 };
 
 }  // namespace
 
-void ElideCopies(Sdfg& sdfg) { CopyElision(sdfg).Run(); }
+void ElideCopies(Sdfg& sdfg, const Remarks& remarks) {
+  CopyElision(sdfg, remarks).Run();
+}
 
 }  // namespace polyloom

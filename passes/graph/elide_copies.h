@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_GRAPH_ELIDE_COPIES_H_
 #define POLYLOOM_PASSES_GRAPH_ELIDE_COPIES_H_
 
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -8,7 +9,7 @@ namespace polyloom {
 // Where a part of an in-place input is copied out, changed and copied back,
 // changes it where it lies. So a pure scatter into a key-value cache writes one
 // row, and not the whole cache twice.
-void ElideCopies(Sdfg& sdfg);
+void ElideCopies(Sdfg& sdfg, const Remarks& remarks = {});
 
 }  // namespace polyloom
 

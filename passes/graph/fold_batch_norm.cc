@@ -94,7 +94,7 @@ absl::Status Rescale(Builder& builder, LibraryNode& conv,
 
 }  // namespace
 
-absl::Status FoldBatchNorm(Sdfg& sdfg) {
+absl::Status FoldBatchNorm(Sdfg& sdfg, const Remarks& remarks) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
@@ -127,6 +127,8 @@ absl::Status FoldBatchNorm(Sdfg& sdfg) {
     RETURN_IF_ERROR(instead.Assign(instead.Read(norm->outputs[0]),
                                    instead.Read(*norm->inputs[0])));
     edits.Replace(position, std::move(copy));
+    remarks.Done(Topic::kFused, sdfg.body[position].location,
+                 "folded into the weights of ", sdfg.body[*source].location);
   }
   std::move(edits).Apply();
   return absl::OkStatus();

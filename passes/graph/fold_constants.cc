@@ -80,7 +80,7 @@ absl::StatusOr<Array> Evaluate(const Sdfg& sdfg, const Usage& usage,
 
 }  // namespace
 
-absl::Status FoldConstants(Sdfg& sdfg) {
+absl::Status FoldConstants(Sdfg& sdfg, const Remarks& remarks) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
   for (size_t i = 0; i < sdfg.body.size(); ++i) {
@@ -92,7 +92,11 @@ absl::Status FoldConstants(Sdfg& sdfg) {
       sdfg[id].constant = sdfg.InsertConstant({std::move(values)});
       sdfg[id].role = Role::kConstant;
       sdfg[id].layout = {};
-      for (const size_t writer : usage.Writers(id)) edits.Erase(writer);
+      for (const size_t writer : usage.Writers(id)) {
+        edits.Erase(writer);
+        remarks.Done(Topic::kRemoved, sdfg.body[writer].location,
+                     "computed at compile time");
+      }
     }
   }
   std::move(edits).Apply();

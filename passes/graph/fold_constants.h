@@ -2,6 +2,7 @@
 #define POLYLOOM_PASSES_GRAPH_FOLD_CONSTANTS_H_
 
 #include "absl/status/status.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -9,7 +10,7 @@ namespace polyloom {
 // Turns each temporary that nests compute from constants alone into a
 // constant, by interpreting them. A result much larger than its inputs, or one
 // that takes much longer to compute than to copy, is left to run time.
-absl::Status FoldConstants(Sdfg& sdfg);
+absl::Status FoldConstants(Sdfg& sdfg, const Remarks& remarks = {});
 
 }  // namespace polyloom
 

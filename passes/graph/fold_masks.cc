@@ -175,13 +175,15 @@ class MaskFolder {
 
 }  // namespace
 
-void FoldMasks(Sdfg& sdfg) {
+void FoldMasks(Sdfg& sdfg, const Remarks& remarks) {
   MaskFolder folder(sdfg);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
     const auto* call = sdfg.body[position].As<LibraryNode>();
     if (call != nullptr && call->op == "attention") folder.Fold(position);
   }
-  RemoveDeadNodes(sdfg);
+  for (const SourceLocation& location : EraseDeadNodes(sdfg)) {
+    remarks.Done(Topic::kRemoved, location, "computed at compile time");
+  }
 }
 
 }  // namespace polyloom

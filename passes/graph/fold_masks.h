@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_GRAPH_FOLD_MASKS_H_
 #define POLYLOOM_PASSES_GRAPH_FOLD_MASKS_H_
 
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -11,7 +12,7 @@ namespace polyloom {
 // - is dropped if it changes no score;
 // - becomes the attribute "causal" if it is that triangle;
 // - and else, if it is the whole mask, becomes a constant.
-void FoldMasks(Sdfg& sdfg);
+void FoldMasks(Sdfg& sdfg, const Remarks& remarks = {});
 
 }  // namespace polyloom
 

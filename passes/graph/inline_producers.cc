@@ -10,7 +10,9 @@
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
+#include "passes/append.h"
 #include "passes/graph/small_subscripts.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
@@ -49,7 +51,7 @@ std::optional<Nest> Inline(const Nest& producer, Nest consumer) {
   return consumer;
 }
 
-void InlineOnce(Sdfg& sdfg) {
+void InlineOnce(Sdfg& sdfg, const Remarks& remarks) {
   Usage usage(sdfg);
   BodyEdits edits(sdfg);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
@@ -74,6 +76,11 @@ void InlineOnce(Sdfg& sdfg) {
       }
       consumer = Inline(*producer, *std::move(consumer));
       if (!consumer) continue;
+      const bool is_copy = producer->tasklet.value.op() == ScalarOp::kRead;
+      remarks.Done(Topic::kMoved, producer->location,
+                   is_copy ? "a copy that is not made: it is part of "
+                           : "computed inside ",
+                   consumer->location);
       usage.Remove(sdfg.body[reader], reader);
       sdfg.body[reader] = ToNode(sdfg, *consumer);
       usage.Add(sdfg.body[reader], reader);
@@ -84,6 +91,47 @@ void InlineOnce(Sdfg& sdfg) {
     }
   }
   std::move(edits).Apply();
+}
+
+Sentence WhyNotInlined(const Sdfg& sdfg, const Node& writer, const Node& reader,
+                       ContainerId result) {
+  const std::optional<Nest> consumer = AsNest(reader);
+  if (writer.As<LibraryNode>() || reader.As<LibraryNode>()) {
+    return Say(", as one of the two has a kernel of its own");
+  }
+  if (!consumer || !AsNest(writer)) {
+    return Say(
+        ", as one of the two takes an index from data, or runs in order");
+  }
+  const int64_t passes =
+      TypicalCount(consumer->dimensions) /
+      std::max<int64_t>(Typical(Product(sdfg[result].shape)), 1);
+  return passes < 2 ? Say(", which has loops of its own")
+                    : Say(", which reads it ",
+                          About(static_cast<double>(passes)), " times over");
+}
+
+void RemarkOnStoredResults(const Sdfg& sdfg, const Remarks& remarks) {
+  const Usage usage(sdfg);
+  for (size_t position = 0; position < sdfg.body.size(); ++position) {
+    const Node& node = sdfg.body[position];
+    if (!node.As<Map>() && !node.As<LibraryNode>()) continue;
+    for (const ContainerId id : ContainersOf(node, Access::kWrite)) {
+      if (*usage.Writers(id).rbegin() != position) continue;
+      std::vector<SourceLocation> readers;
+      Sentence why;
+      for (const size_t later : usage.Readers(id)) {
+        const Node& reader = sdfg.body[later];
+        if (later <= position || reader.location == node.location) continue;
+        PositionAfterAdding(readers, reader.location);
+        why = WhyNotInlined(sdfg, node, reader, id);
+      }
+      if (readers.empty()) continue;
+      remarks.Missed(Topic::kFused, node.location, "its result is stored for ",
+                     readers.size() > 1 ? Say("several readers: ", readers)
+                                        : Say(readers, why));
+    }
+  }
 }
 
 }  // namespace
@@ -101,9 +149,10 @@ Scalar Recompute(const Nest& producer, const Memlet& read) {
 }
 
 // The first round can merge a result's several readers into one.
-void InlineProducers(Sdfg& sdfg) {
-  InlineOnce(sdfg);
-  InlineOnce(sdfg);
+void InlineProducers(Sdfg& sdfg, const Remarks& remarks) {
+  InlineOnce(sdfg, remarks);
+  InlineOnce(sdfg, remarks);
+  if (remarks.wants_all()) RemarkOnStoredResults(sdfg, remarks);
 }
 
 }  // namespace polyloom

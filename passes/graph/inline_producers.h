@@ -2,6 +2,7 @@
 #define POLYLOOM_PASSES_GRAPH_INLINE_PRODUCERS_H_
 
 #include "passes/analysis/nest.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -10,7 +11,7 @@ namespace polyloom {
 // that the result is never stored. Copies and fills go into all their readers.
 // Anything else goes into a sole reader, if that computes no element twice and
 // is not a contraction.
-void InlineProducers(Sdfg& sdfg);
+void InlineProducers(Sdfg& sdfg, const Remarks& remarks = {});
 
 // What `read` would give if `producer`, which covers its container, did not
 // store it.

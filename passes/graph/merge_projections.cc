@@ -24,7 +24,8 @@ std::optional<View> Input(const LibraryNode& call, size_t index) {
 
 class Merger {
  public:
-  explicit Merger(Sdfg& sdfg) : sdfg_(sdfg), usage_(sdfg), edits_(sdfg) {}
+  Merger(Sdfg& sdfg, const Remarks& remarks)
+      : sdfg_(sdfg), remarks_(remarks), usage_(sdfg), edits_(sdfg) {}
 
   absl::Status Run() && {
     for (size_t i = 0; i < sdfg_.body.size(); ++i) {
@@ -123,18 +124,23 @@ class Merger {
       });
       column = column + own.shape.back();
       edits_.Erase(layer);
+      remarks_.Done(Topic::kMoved, sdfg_.body[layer].location,
+                    "computed inside ", sdfg_.body[layers.front()].location);
     }
     edits_.Replace(layers.front(), std::move(body));
     return absl::OkStatus();
   }
 
   Sdfg& sdfg_;
+  const Remarks& remarks_;
   const Usage usage_;
   BodyEdits edits_;
 };
 
 }  // namespace
 
-absl::Status MergeProjections(Sdfg& sdfg) { return Merger(sdfg).Run(); }
+absl::Status MergeProjections(Sdfg& sdfg, const Remarks& remarks) {
+  return Merger(sdfg, remarks).Run();
+}
 
 }  // namespace polyloom

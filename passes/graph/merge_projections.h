@@ -2,6 +2,7 @@
 #define POLYLOOM_PASSES_GRAPH_MERGE_PROJECTIONS_H_
 
 #include "absl/status/status.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -9,7 +10,7 @@ namespace polyloom {
 // Merges the linear layers with constant weights that make an attention's
 // query, key and value from one input into a single, wider one. Layers with
 // other readers stay apart, since each would lose its epilogue.
-absl::Status MergeProjections(Sdfg& sdfg);
+absl::Status MergeProjections(Sdfg& sdfg, const Remarks& remarks = {});
 
 }  // namespace polyloom
 

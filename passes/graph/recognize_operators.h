@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_PASSES_GRAPH_RECOGNIZE_OPERATORS_H_
 #define POLYLOOM_PASSES_GRAPH_RECOGNIZE_OPERATORS_H_
 
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -13,7 +14,7 @@ namespace polyloom {
 // Rounding may change. No cast is looked through, but for those by which a
 // log-softmax computes on halves. Nothing matches that would be computed twice
 // because something else reads a part of it.
-void RecognizeOperators(Sdfg& sdfg);
+void RecognizeOperators(Sdfg& sdfg, const Remarks& remarks = {});
 
 }  // namespace polyloom
 

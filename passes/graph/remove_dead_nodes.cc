@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <cstddef>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "passes/analysis/sources.h"
 #include "passes/analysis/usage.h"
+#include "passes/append.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
 
-void RemoveDeadNodes(Sdfg& sdfg) {
+std::vector<SourceLocation> EraseDeadNodes(Sdfg& sdfg) {
+  std::vector<SourceLocation> erased;
   absl::flat_hash_set<ContainerId> read_later;
   const auto is_needed = [&](ContainerId id) {
     const Role role = sdfg[id].role;
@@ -22,6 +26,7 @@ void RemoveDeadNodes(Sdfg& sdfg) {
     const Node& node = sdfg.body[i];
     if (node.As<Let>() == nullptr &&
         std::ranges::none_of(ContainersOf(node, Access::kWrite), is_needed)) {
+      Append(erased, SourcesOf(node));
       edits.Erase(i);
       continue;
     }
@@ -30,6 +35,14 @@ void RemoveDeadNodes(Sdfg& sdfg) {
     }
   }
   std::move(edits).Apply();
+  return erased;
+}
+
+void RemoveDeadNodes(Sdfg& sdfg, const Remarks& remarks) {
+  for (const SourceLocation& location : EraseDeadNodes(sdfg)) {
+    remarks.Done(Topic::kRemoved, location,
+                 "removed, as no result depends on it");
+  }
 }
 
 }  // namespace polyloom

@@ -7,6 +7,7 @@ cc_library(
     deps = [
         "//passes:append",
         "//passes:float_mode",
+        "//passes:remarks",
         "//passes/analysis",
         "//passes/transforms",
         "//sdfg",
@@ -25,6 +26,8 @@ cc_library(
         "limit_scratch.h",
         "loop_choices.cc",
         "loop_cost.cc",
+        "loop_remarks.cc",
+        "loop_remarks.h",
         "optimize_loops.cc",
         "search_form.cc",
         "search_form.h",

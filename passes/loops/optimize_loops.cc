@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "passes/analysis/nest.h"
+#include "passes/analysis/sources.h"
 #include "passes/analysis/usage.h"
 #include "passes/append.h"
 #include "passes/contraction/block_kernel.h"
 #include "passes/loops/limit_scratch.h"
+#include "passes/loops/loop_remarks.h"
 #include "passes/loops/search_plan.h"
 #include "passes/loops/vectorize.h"
 #include "passes/polyhedral/apply_plan.h"
+#include "passes/polyhedral/plan_parts.h"
 #include "passes/transforms/extract_nests.h"
 #include "passes/transforms/privatize.h"
 #include "passes/transforms/recognize_reductions.h"
@@ -69,35 +73,74 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
                                 RunRewriter rewrite) {
   const Body run(sdfg.body.begin() + static_cast<ptrdiff_t>(begin),
                  sdfg.body.begin() + static_cast<ptrdiff_t>(end));
-  ASSIGN_OR_RETURN(std::vector<Nest> nests, ExtractNests(sdfg, run));
+  std::vector<SourceLoop> loops;
+  ASSIGN_OR_RETURN(std::vector<Nest> nests, ExtractNests(sdfg, run, loops));
   if (nests.size() > kMaxNests) {
     return Unsupported("the loop has more than ", kMaxNests, " statements");
   }
   std::vector<ContainerId> guarded =
       RecognizeReductions(sdfg, nests, options.float_mode);
-  const std::vector<Expansion> expansions =
-      Privatize(sdfg, nests, [&](ContainerId id) {
+  const std::vector<Expansion> expansions = Privatize(
+      sdfg, nests,
+      [&](ContainerId id) {
         return sdfg[id].role != Role::kTemporary ||
                usage.Readers(id).lower_bound(end) != usage.Readers(id).end() ||
                usage.Writers(id).lower_bound(end) != usage.Writers(id).end();
-      });
+      },
+      options.remarks);
   Append(guarded, RecognizeReductions(sdfg, nests, options.float_mode));
   if (options.float_mode == FloatMode::kRelaxed)
     SplitSumsOfProducts(sdfg, nests);
-  return RewriteInLimitedScratch(sdfg, std::move(nests), expansions,
-                                 ContainersOf(MapNode({}, run)),
-                                 run.front().location, [&](LoopRun part) {
-                                   part.guarded = guarded;
-                                   return rewrite(part);
-                                 });
+  // A part is rewritten again if it takes too much memory.
+  std::vector<Remark> said;
+  const auto rewrite_part = [&](LoopRun part) {
+    std::erase_if(said, [&](const Remark& remark) {
+      return std::ranges::count(part.nests, remark.location, &Nest::location) >
+             0;
+    });
+    part.guarded = guarded;
+    const size_t mark = options.remarks.Mark();
+    absl::StatusOr<Body> body = rewrite(part);
+    Append(said, options.remarks.TakeSince(mark));
+    return body;
+  };
+  ASSIGN_OR_RETURN(Body body,
+                   RewriteInLimitedScratch(sdfg, nests, expansions,
+                                           ContainersOf(MapNode({}, run)),
+                                           run.front().location, rewrite_part));
+  for (const Remark& remark : said) options.remarks.Add(remark);
+  if (options.remarks.wants_all()) {
+    RemarkOnObstacles(sdfg, {nests, loops, expansions}, said, options);
+  }
+  return body;
+}
+
+// The dimension that `plan` runs innermost for the nest at `location`.
+std::optional<Dimension> InnermostLoop(const LoopRun& run, const LoopPlan& plan,
+                                       const SourceLocation& location,
+                                       const PlannedLoop* around) {
+  if (!plan.loops.empty()) around = &plan.loops.back();
+  for (const LoopPlan& child : plan.children) {
+    if (auto found = InnermostLoop(run, child, location, around)) return found;
+  }
+  if (!plan.nest || !around || run.nests[*plan.nest].location != location)
+    return std::nullopt;
+  for (const Dimension& dimension : run.nests[*plan.nest].dimensions) {
+    if (around->ValueFor(*plan.nest) == dimension.iterator) return dimension;
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
                                  const ScheduleOptions& options) {
+  const Remarks& remarks = options.remarks;
+  const size_t start = remarks.Mark();
+  LoopPlan plan;
   const auto attempt = [&](Tiles tiles) -> absl::StatusOr<Body> {
-    ASSIGN_OR_RETURN(const LoopPlan plan,
-                     SearchPlan(sdfg, run.nests, options, tiles));
-    return ApplyPlan(sdfg, run.nests, plan, run.scratch, options.float_mode);
+    remarks.TakeSince(start);
+    ASSIGN_OR_RETURN(plan, SearchPlan(sdfg, run.nests, options, tiles));
+    return ApplyPlan(sdfg, run.nests, plan, run.scratch, options.float_mode,
+                     remarks);
   };
   absl::StatusOr<Body> body = attempt(Tiles::kOfProducts);
   // Blocks of a product may not keep the order of a strict sum.
@@ -105,12 +148,20 @@ absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
   if (!body.ok()) {
     const absl::Status reason = body.status();
     body = attempt(Tiles::kNone);
-    if (body.ok())
-      options.remarks.Refused(run.location, At("not tiled", reason));
+    if (body.ok()) remarks.Refused(run.location, At("not tiled", reason));
   }
   RETURN_IF_ERROR(body.status());
   Scalarize(sdfg, run.scratch, *body);
-  VectorizeMaps(sdfg, *body, options.target, options.float_mode);
+  const size_t mark = remarks.Mark();
+  VectorizeMaps(sdfg, *body, options.target, options.float_mode, remarks);
+  for (Remark& remark : remarks.TakeSince(mark)) {
+    const auto loop = InnermostLoop(run, plan, remark.location, nullptr);
+    if (loop && remark.topic == Topic::kVectorized &&
+        remark.outcome == Outcome::kDone) {
+      remark.text = Say(remark.text, " along ", SourceName(*loop));
+    }
+    remarks.Add(std::move(remark));
+  }
   StoreOnlyChanges(run.guarded, *body);
   return body;
 }
@@ -140,10 +191,19 @@ void RewriteLoopRuns(Sdfg& sdfg, const ScheduleOptions& options,
       });
     }
     if (!has_loop) continue;
+    const size_t mark = options.remarks.Mark();
     absl::StatusOr<Body> body =
         RewriteRun(sdfg, usage, begin, end, options, rewrite);
     if (!body.ok()) {
+      options.remarks.TakeSince(mark);
       options.remarks.Refused(sdfg.body[begin].location, body.status());
+      for (size_t i = begin; i < end; ++i) {
+        for (const SourceLocation& location : SourcesOf(sdfg.body[i])) {
+          options.remarks.Missed(
+              Topic::kNote, location,
+              "the optimizer gave up: ", body.status().message());
+        }
+      }
       continue;
     }
     for (size_t i = begin; i < end; ++i) edits.Erase(i);

@@ -20,6 +20,7 @@
 #include "passes/loops/search_form.h"
 #include "passes/loops/search_state.h"
 #include "passes/loops/tile_band.h"
+#include "passes/polyhedral/plan_parts.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -267,6 +268,7 @@ class Search {
             free[0].iterator * slope + free[1].iterator;
       }
       diagonal.loop.name = "diagonal";
+      diagonal.loop.remarks = {WavefrontRemark()};
       const LoopValues& values = diagonal.loop.value_by_nest;
       if (state.graph.Test(values) == Carries::kIllegal) continue;
       const DependenceGraph inside = state.graph.Inside(values);

@@ -10,6 +10,7 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "passes/loops/loop_cost.h"
 #include "passes/loops/search_form.h"
 #include "passes/polyhedral/plan_parts.h"
@@ -48,6 +49,7 @@ class BandTiler {
     SearchState inside = state_;
     std::vector<PlannedLoop> tiles;
     std::vector<double> counts;
+    std::vector<int64_t> sides;
     for (size_t row = 0; row < band.size(); ++row) {
       const int64_t extent = Extent(state_, nest_, loops_[row]);
       if (row >= 2 && 2 * extent <= 3 * sizes[row]) continue;
@@ -61,6 +63,7 @@ class BandTiler {
       if (state_.graph.Test(tile.value_by_nest) == Carries::kIllegal) {
         return std::nullopt;
       }
+      sides.push_back(sizes[row]);
       counts.push_back(static_cast<double>(CeilQuotient(extent, sizes[row])));
       inside = inside.Inside(tile, counts.back());
     }
@@ -82,6 +85,11 @@ class BandTiler {
       tiles[0].schedule = Schedule::kBalanced;
       std::swap(tiles[0], tiles[1]);
     }
+    tiles[0].remarks.push_back(
+        {Topic::kTiled,
+         Outcome::kDone,
+         {},
+         Say("in blocks of ", absl::StrJoin(sides, "x"), " iterations")});
     return RatedPlan{std::move(rated->plan).In(std::move(tiles)), cycles};
   }
 

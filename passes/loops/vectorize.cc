@@ -10,6 +10,7 @@
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/nest.h"
 #include "passes/append.h"
+#include "passes/transforms/expand_math.h"
 #include "passes/transforms/recognize_reductions.h"
 #include "sdfg/masked.h"
 #include "sdfg/traverse.h"
@@ -32,7 +33,8 @@ void AddNests(const Body& body, const Dimension& inner,
       AddNests(branch->then_body, inner, branch->condition, nests);
       AddNests(branch->else_body, inner, branch->condition, nests);
     } else {
-      nests.push_back({{inner}, *node.As<Tasklet>(), {}, {}, condition});
+      nests.push_back(
+          {{inner}, *node.As<Tasklet>(), node.location, {}, condition});
     }
   }
 }
@@ -57,8 +59,16 @@ class MapVectorizer {
   }
 
   // Nothing if the map is better off as it is.
-  std::optional<Body> Run() && {
-    if (!Pays()) return std::nullopt;
+  std::optional<Body> Run(const Remarks& remarks) && {
+    const std::optional<Sentence> obstacle = Obstacle();
+    for (const Nest& nest : nests_) {
+      remarks.Add({Topic::kVectorized,
+                   obstacle ? Outcome::kMissed : Outcome::kDone, nest.location,
+                   obstacle.value_or(Say(lanes_, " lanes"))});
+      RemarkOnCalls(nest.tasklet.value, nest.location, /*is_expanded=*/false,
+                    remarks);
+    }
+    if (obstacle) return std::nullopt;
     Dimensions outer = map_.dimensions;
     outer.pop_back();
     Body body;
@@ -89,8 +99,10 @@ class MapVectorizer {
     return std::ranges::count(map_.locals, memlet.container) > 0;
   }
 
-  bool Pays() const {
-    if (inner_.extent().Bounds().max < lanes_) return false;
+  std::optional<Sentence> Obstacle() const {
+    if (inner_.extent().Bounds().max < lanes_) {
+      return Say("its innermost loop is too short for ", lanes_, " lanes");
+    }
     double scalar = 0;
     double vector = 0;
     for (const Nest& nest : nests_) {
@@ -98,17 +110,33 @@ class MapVectorizer {
       if (float_mode_ == FloatMode::kStrict && nest.IsReduction() &&
           IsFloat(nest.tasklet.value.dtype()) &&
           Stride(sdfg_, output, inner_).value_or(0) == 0 && !IsLocal(output)) {
-        return false;
+        return Say("strict floating point keeps the order of a reduction");
       }
       // The partial results are merged even if no lane has had a term.
       if (nest.condition && IsAlongReduction(output) &&
           !MayStoreAgain(sdfg_[output.container])) {
-        return false;
+        return Say(
+            "it reduces under a condition, into memory that others may own");
       }
       scalar += CyclesPerPoint(sdfg_, nest, inner_, 1);
       vector += CyclesPerPoint(sdfg_, nest, inner_, lanes_);
     }
-    return vector < scalar;
+    if (vector < scalar) return std::nullopt;
+    return Say("the cost model finds vectors no faster", Jumps());
+  }
+
+  Sentence Jumps() const {
+    for (const Nest& nest : nests_) {
+      for (const Memlet& memlet : nest.Memlets()) {
+        const int64_t stride = Stride(sdfg_, memlet, inner_).value_or(2);
+        if (stride == 0 || stride == 1) continue;
+        return Say(", as the innermost loop goes through ",
+                   sdfg_[memlet.container].name,
+                   stride == -1 ? " backwards" : " in jumps");
+      }
+      if (nest.condition) return Say(", as it runs under a condition");
+    }
+    return {};
   }
 
   // Whether the next outer dimension loads or updates a vector again.
@@ -268,18 +296,32 @@ bool IsInnermostSequential(const Node& node) {
          RunsInLanes(map->body);
 }
 
+// About the statements of a map that also holds something else.
+void RemarkOnOuterMap(const Node& node, const Remarks& remarks) {
+  const Map* map = node.As<Map>();
+  if (map == nullptr || map->dimensions.empty() ||
+      map->dimensions.back().schedule != Schedule::kSequential)
+    return;
+  for (const Node& inner : map->body) {
+    if (inner.As<Tasklet>() == nullptr) continue;
+    remarks.Missed(Topic::kVectorized, inner.location,
+                   "its innermost loop also holds another loop");
+  }
+}
+
 }  // namespace
 
 void VectorizeMaps(Sdfg& sdfg, Body& body, const Target& target,
-                   FloatMode float_mode) {
+                   FloatMode float_mode, const Remarks& remarks) {
   Body result;
   for (Node& node : body) {
     std::optional<Body> vectorized;
     if (IsInnermostSequential(node)) {
-      vectorized = MapVectorizer(sdfg, node, target, float_mode).Run();
+      vectorized = MapVectorizer(sdfg, node, target, float_mode).Run(remarks);
     } else {
+      RemarkOnOuterMap(node, remarks);
       for (Body* inner : BodiesOf(node)) {
-        VectorizeMaps(sdfg, *inner, target, float_mode);
+        VectorizeMaps(sdfg, *inner, target, float_mode, remarks);
       }
     }
     if (vectorized) {

@@ -2,6 +2,7 @@
 #define POLYLOOM_PASSES_LOOPS_VECTORIZE_H_
 
 #include "passes/float_mode.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 #include "targets/cpu.h"
 
@@ -15,7 +16,7 @@ namespace polyloom {
 //
 // The bounds may be anything. That maps are independent is all it relies on.
 void VectorizeMaps(Sdfg& sdfg, Body& body, const Target& target,
-                   FloatMode float_mode);
+                   FloatMode float_mode, const Remarks& remarks = {});
 
 }  // namespace polyloom
 

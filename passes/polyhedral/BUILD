@@ -41,10 +41,6 @@ cc_library(
         "projection.h",
     ],
     implementation_deps = ["//sdfg/support:cancellation"],
-    visibility = [
-        "//compiler/explain:__pkg__",
-        "//passes:__subpackages__",
-    ],
     deps = [
         "//passes:float_mode",
         "//passes:remarks",

@@ -379,7 +379,13 @@ absl::StatusOr<Body> GenerateLoops(IslContext& isl, Sdfg& sdfg,
               isl, isl::ast_build::from_context(isl.ParameterRanges()), tree),
           schedule, tree));
   AstReader reader(isl, sdfg, nests, tree.pieces, schedule.marked);
+  const size_t mark = remarks.Mark();
   ASSIGN_OR_RETURN(Body body, reader.Read(ast));
+  // Kernels know only what they do in one call.
+  for (Remark& remark : remarks.TakeSince(mark)) {
+    remark.runs = 0;
+    remarks.Add(std::move(remark));
+  }
   if (remarks.wants_all()) reader.generated().Report(nests, remarks);
   return body;
 }

@@ -49,8 +49,15 @@ LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
   return LoopPlan::Sequence(std::move(parts));
 }
 
+Remark WavefrontRemark() {
+  return {Topic::kNote,
+          Outcome::kDone,
+          {},
+          Say("its loops are skewed, and run in wavefronts")};
+}
+
 PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b) {
-  PlannedLoop front{"front"};
+  PlannedLoop front{.name = "front", .remarks = {WavefrontRemark()}};
   for (const auto& [nest, value] : a.value_by_nest) {
     front.value_by_nest[nest] = value + b.ValueFor(nest);
   }

@@ -27,6 +27,7 @@ LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
 
 // The loop over anti-diagonals of two loops that have a value for each nest.
 PlannedLoop Wavefront(const PlannedLoop& a, const PlannedLoop& b);
+Remark WavefrontRemark();
 
 // kParallel, unless the work is too little for threads at all sizes. Each
 // launch then takes as many threads as its own sizes keep busy, which may be

@@ -28,6 +28,7 @@ void GeneratedLoops::Close(Schedule schedule) {
 }
 
 void GeneratedLoops::Run(const Piece& piece) {
+  if (piece.is_hint) return;
   double runs = 1;
   for (const size_t loop : open_) runs *= loops_[loop].trips;
   statements_.push_back({&piece, open_, runs});

@@ -31,6 +31,7 @@ cc_library(
     deps = [
         "//passes:append",
         "//passes:float_mode",
+        "//passes:remarks",
         "//passes/analysis",
         "//passes/polyhedral",
         "//sdfg",

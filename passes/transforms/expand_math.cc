@@ -158,6 +158,21 @@ bool HasExpansion(const Scalar& node) {
          (op == kExp || op == kLog || op == kErf || op == kTanh);
 }
 
+void RemarkOnCalls(const Scalar& value, const SourceLocation& location,
+                   bool is_expanded, const Remarks& remarks) {
+  using enum ScalarOp;
+  if (!remarks.wants_all()) return;
+  for (const Scalar& node : PostOrder(value)) {
+    const ScalarOp op = node.op();
+    if (is_expanded && HasExpansion(node)) continue;
+    if ((op >= kExp && op <= kCbrt) || op == kAtan2 || op == kHypot ||
+        op == kPow) {
+      remarks.Done(Topic::kNote, location, Name(op),
+                   " is called for each element");
+    }
+  }
+}
+
 void ExpandMath(Sdfg& sdfg) {
   for (Node& root : sdfg.body) {
     if (IsPlainControlFlow(root)) continue;

@@ -1,12 +1,18 @@
 #ifndef POLYLOOM_PASSES_TRANSFORMS_EXPAND_MATH_H_
 #define POLYLOOM_PASSES_TRANSFORMS_EXPAND_MATH_H_
 
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
 
 // Whether `node` is an exp, log, erf or tanh of a float32.
 bool HasExpansion(const Scalar& node);
+
+// Tells of a function of the C library that vectors of `value` have to call,
+// unless it `is_expanded` later.
+void RemarkOnCalls(const Scalar& value, const SourceLocation& location,
+                   bool is_expanded, const Remarks& remarks);
 
 // In maps, replaces each of these by arithmetic that runs in vector lanes. exp
 // and log are within 2 units in the last place, and erf and tanh within 8. All

@@ -95,7 +95,8 @@ struct Context {
 
 class Extractor {
  public:
-  explicit Extractor(Sdfg& sdfg) : sdfg_(sdfg) {}
+  Extractor(Sdfg& sdfg, std::vector<SourceLoop>& loops)
+      : sdfg_(sdfg), loops_(loops) {}
 
   absl::StatusOr<std::vector<Nest>> Run(absl::Span<const Node> nodes) && {
     RETURN_IF_ERROR(Visit(nodes, {}));
@@ -138,7 +139,8 @@ class Extractor {
     const SymInt begin = is_unit ? first * loop.step : 0;
     const SymInt end = begin + CeilDiv(stop - first, loop.step);
     Symbol iterator = MakeIterator(
-        absl::StrCat(loop.iterator.name, "'", loops_++), begin, end);
+        absl::StrCat(loop.iterator.name, "'", loops_.size()), begin, end);
+    loops_.push_back({loop.iterator, loop.begin, loop.step, iterator});
     context.iterators[loop.iterator.name] =
         first + (iterator - begin) * loop.step;
     if (iterator.range.min == iterator.range.max) {
@@ -229,10 +231,18 @@ class Extractor {
 
   Sdfg& sdfg_;
   std::vector<Nest> nests_;
-  int64_t loops_ = 0;
+  std::vector<SourceLoop>& loops_;
 };
 
 }  // namespace
+
+SymInt SourceLoop::Restore(const SymInt& value) const {
+  const SymInt distance = iterator - (step == 1 || step == -1 ? 0 : begin);
+  const std::optional<int64_t> factor = Coefficient(value, counter.name);
+  return factor && *factor % step == 0
+             ? value - counter * SymInt(*factor) + distance * (*factor / step)
+             : Substitute(value, {{counter.name, FloorDiv(distance, step)}});
+}
 
 bool IsPlainControlFlow(const Node& node) {
   bool is_plain = true;
@@ -244,8 +254,9 @@ bool IsPlainControlFlow(const Node& node) {
 }
 
 absl::StatusOr<std::vector<Nest>> ExtractNests(Sdfg& sdfg,
-                                               absl::Span<const Node> nodes) {
-  return Extractor(sdfg).Run(nodes);
+                                               absl::Span<const Node> nodes,
+                                               std::vector<SourceLoop>& loops) {
+  return Extractor(sdfg, loops).Run(nodes);
 }
 
 }  // namespace polyloom

@@ -48,8 +48,8 @@ bool MaySkip(const Nest& reader, const Nest& writer) {
 
 class Privatizer {
  public:
-  Privatizer(Sdfg& sdfg, std::vector<Nest>& nests)
-      : sdfg_(sdfg), nests_(nests) {
+  Privatizer(Sdfg& sdfg, std::vector<Nest>& nests, const Remarks& remarks)
+      : sdfg_(sdfg), nests_(nests), remarks_(remarks) {
     for (const Nest& nest : nests) {
       for (const Memlet& memlet : nest.Memlets()) {
         budget_ = std::max(
@@ -123,6 +123,9 @@ class Privatizer {
     }
     for (const size_t reader : web.readers) {
       ReplaceRead(nests_[reader], writer.tasklet.output, writer.tasklet.value);
+      if (nests_[reader].location == writer.location) continue;
+      remarks_.Done(Topic::kFused, writer.location, "computed inside ",
+                    nests_[reader].location);
     }
     return true;
   }
@@ -214,7 +217,7 @@ class Privatizer {
     if (prefix.empty() && sdfg_[id].rank() != 0) return;
 
     const ContainerId own = AddTemporary(sdfg_, id, "own", std::move(shape));
-    added_.push_back({own, prefix.size(), web.private_loops});
+    added_.push_back({own, prefix.size(), web.private_loops, id});
     if (const std::optional<Memlet> destination = Destination(id, web);
         !destination || free_to_transpose_.contains(destination->container)) {
       free_to_transpose_.insert(own);
@@ -281,6 +284,7 @@ class Privatizer {
 
   Sdfg& sdfg_;
   std::vector<Nest>& nests_;
+  const Remarks& remarks_;
   double budget_ = kAlwaysAffordable;
   std::vector<Expansion> added_;
   absl::btree_set<ContainerId> free_to_transpose_;
@@ -292,8 +296,9 @@ class Privatizer {
 
 std::vector<Expansion> Privatize(
     Sdfg& sdfg, std::vector<Nest>& nests,
-    absl::FunctionRef<bool(ContainerId)> is_live_after) {
-  Privatizer privatizer(sdfg, nests);
+    absl::FunctionRef<bool(ContainerId)> is_live_after,
+    const Remarks& remarks) {
+  Privatizer privatizer(sdfg, nests, remarks);
   for (const ContainerId id : privatizer.Candidates()) {
     privatizer.Run(id, is_live_after(id));
   }

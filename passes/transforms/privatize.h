@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "passes/analysis/nest.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -17,6 +18,7 @@ struct Expansion {
   size_t new_axes;
   // No value in it passes between iterations of this many outermost loops.
   size_t private_loops;
+  ContainerId original;
 };
 
 // Removes the dependences that come only from reusing a scalar or a work array.
@@ -30,7 +32,7 @@ struct Expansion {
 // Only typical sizes limit the new temporaries here.
 std::vector<Expansion> Privatize(
     Sdfg& sdfg, std::vector<Nest>& nests,
-    absl::FunctionRef<bool(ContainerId)> is_live_after);
+    absl::FunctionRef<bool(ContainerId)> is_live_after, const Remarks& remarks);
 
 }  // namespace polyloom
 
