@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <ranges>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
 #include "passes/analysis/bounds.h"
 #include "passes/analysis/nest.h"
 #include "passes/append.h"
@@ -74,7 +76,9 @@ Node Prepend(const Dimension& first, Body inner,
 // Rewrites the sums in one container.
 class SumBlocker {
  public:
-  SumBlocker(Sdfg& sdfg, ContainerId sum) : sdfg_(sdfg), sum_(sum) {}
+  // `suffix` tells its loops from those of other sums in the same kernel.
+  SumBlocker(Sdfg& sdfg, ContainerId sum, std::string suffix)
+      : sdfg_(sdfg), sum_(sum), suffix_(std::move(suffix)) {}
 
   // Returns whether it has changed `node`.
   bool Search(Node& node) {
@@ -356,7 +360,7 @@ class SumBlocker {
     }
 
     const SymInt length = BlockLength(first.extent(), inner_terms);
-    const Dimension block = FreshDimension(sdfg_, first.iterator.name + "_sum",
+    const Dimension block = FreshDimension(sdfg_, first.iterator.name + suffix_,
                                            CeilDiv(first.extent(), length));
     first.begin = first.begin + block.iterator * length;
     first.end = Min(first.end, first.begin + length);
@@ -397,6 +401,7 @@ class SumBlocker {
 
   Sdfg& sdfg_;
   const ContainerId sum_;
+  const std::string suffix_;
   ContainerId total_{};
 };
 
@@ -409,10 +414,10 @@ void BlockLongSums(Sdfg& sdfg) {
       if (!AddsTerms(node)) return;
       PositionAfterAdding(sums, node.As<Tasklet>()->output.container);
     });
-    for (const ContainerId sum : sums) {
+    for (int count = 0; const ContainerId sum : sums) {
       // What a GPU's block holds gets only the few sums of its threads.
       if (sdfg[sum].layout.storage != Storage::kDefault) continue;
-      SumBlocker(sdfg, sum).Search(root);
+      SumBlocker(sdfg, sum, absl::StrCat("_sum", count++)).Search(root);
     }
   }
 }

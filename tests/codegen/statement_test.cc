@@ -317,7 +317,7 @@ TEST(BalancedTest, HandsOutIterationsOnDemand) {
     map i in 0:40 balanced, j in 0:i {
       x[i, j] = -x[i, j]
     })");
-  EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_task_0, 0, 40, true);"));
+  EXPECT_THAT(SourceOf(sdfg), HasSubstr("pl_task_0, 0, 40, 2400, true);"));
   EXPECT_TRUE(MatchesInterpreter(sdfg));
 }
 

@@ -270,7 +270,7 @@ TEST_F(LayersTest, AMatrixVectorProductReadsSeveralStreams) {
 TEST_F(LayersTest, ASoftmaxPrefetchesItsNextRow) {
   options_.target.l2_bytes = 4 << 10;
   EXPECT_THAT(Check(CallOne("softmax", {Input({40, 200})}, {{"axis", -1}})),
-              HasSubstr("prefetch x[row0, 0] + 32*step + 216"));
+              HasSubstr("prefetch x[row0, 32*step] + 216"));
 }
 
 TEST_P(SeededLayersTest, DepthFirstFusion) {
