@@ -10,6 +10,8 @@ cc_library(
         "contraction.cc",
         "pack.cc",
         "pack.h",
+        "pack_ahead.cc",
+        "pack_ahead.h",
         "prefetch_block.cc",
         "prefetch_block.h",
         "reduction_ends.cc",

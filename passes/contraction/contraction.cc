@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -99,6 +100,11 @@ std::optional<Operands> FindOperands(const Scalar& term, const Dimensions& rows,
   } else if (!Collect(term, rows, columns, operands, seen)) {
     return std::nullopt;
   }
+  for (auto* side : {&operands.of_row, &operands.of_column}) {
+    std::ranges::stable_sort(*side, std::greater{}, [](const Scalar& operand) {
+      return PostOrder(operand).size();
+    });
+  }
   const auto varies = [&](const Scalar& part) { return UsesAny(part, terms); };
   if (std::ranges::none_of(operands.of_row, varies) ||
       std::ranges::none_of(operands.of_column, varies)) {
@@ -122,6 +128,10 @@ Operands Contraction::FindOperands() const {
     }
   }
   return operands;
+}
+
+bool Contraction::CanPack(const Scalar& operand) const {
+  return UsesAny(operand, terms) && !ReadsOf(operand).empty();
 }
 
 std::optional<Contraction> ProductAlong(const Nest& nest,
@@ -189,6 +199,11 @@ std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
   Dimensions others = nest.Kept();
   if (!column || std::erase(others, *column) == 0) return std::nullopt;
   return Contraction{nest, {}, others, *column, nest.Reduced(), false};
+}
+
+Scalar Replaced(const Scalar& value, const Scalar& part, const Scalar& by) {
+  return Rewrite(value,
+                 [&](const Scalar& node) { return node == part ? by : node; });
 }
 
 bool UsesAny(const Scalar& value, const Dimensions& dimensions) {

@@ -12,7 +12,8 @@
 namespace polyloom {
 
 // The largest parts of a term that use the rows but no column, and the reverse.
-// Each may be any expression: a cast, a scaled element, a padded window.
+// Each may be any expression: a cast, a scaled element, a padded window. Those
+// that are made of others come first.
 struct Operands {
   std::vector<Scalar> of_row;
   std::vector<Scalar> of_column;
@@ -38,6 +39,7 @@ struct Contraction {
 
   // Each read counts as an operand of its own unless `is_product`.
   Operands FindOperands() const;
+  bool CanPack(const Scalar& operand) const;
 };
 
 // What comes before and after a contraction, over its kept dimensions: the
@@ -60,6 +62,9 @@ std::optional<Contraction> MatchProduct(const Sdfg& sdfg, const Nest& nest,
 // The same, or else any reduction whose results lie side by side in vectors.
 std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
                                             const Target& target);
+
+// `value` with `by` in the place of each `part`.
+Scalar Replaced(const Scalar& value, const Scalar& part, const Scalar& by);
 
 bool UsesAny(const Scalar& value, const Dimensions& dimensions);
 

@@ -9,18 +9,17 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "passes/analysis/access_pattern.h"
 #include "passes/analysis/bounds.h"
 #include "passes/append.h"
 #include "passes/contraction/axis.h"
 #include "passes/contraction/pack.h"
+#include "passes/contraction/pack_ahead.h"
 #include "passes/contraction/prefetch_block.h"
 #include "passes/contraction/schedule.h"
 #include "passes/contraction/sums.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "passes/polyhedral/projection.h"
-#include "passes/transforms/reindex.h"
 #include "passes/transforms/staging.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -36,11 +35,6 @@ Predicate ConditionsThat(const Predicate& predicate, const auto& holds) {
   std::ranges::copy_if(predicate.conditions(), std::back_inserter(conditions),
                        holds);
   return Predicate(conditions);
-}
-
-Scalar Replaced(const Scalar& value, const Scalar& part, const Scalar& by) {
-  return Rewrite(value,
-                 [&](const Scalar& node) { return node == part ? by : node; });
 }
 
 // An axis of results. Where its extent varies, so does the size of its last
@@ -102,7 +96,8 @@ class TiledContraction {
                             tiling.tile.vectors, tiling.tile.instruction.n)) {}
 
   absl::StatusOr<Body> Run() && {
-    ASSIGN_OR_RETURN(Body body, PackAhead());
+    ASSIGN_OR_RETURN(Body body, PackAhead(sdfg_, contraction_, tiling_,
+                                          threads_, packed_ahead_));
     CutTerms();
     ASSIGN_OR_RETURN(const Scalar term, PackInTasks());
     const std::optional<Ends> merge =
@@ -116,7 +111,8 @@ class TiledContraction {
       options_.remarks.Missed(Topic::kParallel, update().location,
                               "too little work for threads");
     if (merge) {
-      ASSIGN_OR_RETURN(kernel, MergeParts(*merge));
+      ASSIGN_OR_RETURN(kernel,
+                       ScheduleContraction(sdfg_, *merge_, *merge, options_));
       Append(body, std::move(kernel));
     }
     return body;
@@ -140,87 +136,7 @@ class TiledContraction {
     return Scalar::Of(Neutral(*update().tasklet.output.reduction, dtype_));
   }
 
-  // Those that are made of others come first.
-  std::vector<Scalar> Ordered(std::vector<Scalar> operands) const {
-    std::ranges::stable_sort(
-        operands, std::greater{},
-        [](const Scalar& operand) { return PostOrder(operand).size(); });
-    return operands;
-  }
-  bool CanBePacked(const Scalar& operand) const {
-    return UsesAny(operand, contraction_.terms) && !ReadsOf(operand).empty();
-  }
-
-  // Step 1: operands that all tasks share get a panel for each tile of columns,
-  // which the loop over terms reads from end to end.
-  absl::StatusOr<Body> PackAhead() {
-    Body body;
-    for (const Scalar& operand :
-         Ordered(contraction_.FindOperands().of_column)) {
-      const bool is_constant =
-          IsConstant(sdfg_, operand) && !UsesAny(operand, contraction_.rows);
-      if (contraction_.is_product
-              ? tiling_.columns != Packing::kAhead || !CanBePacked(operand)
-              : !is_constant) {
-        continue;
-      }
-      // What is read just once has a panel for each vector: memory serves
-      // several streams faster than one.
-      const bool is_one_pass =
-          contraction_.is_product &&
-          rows_.whole.end.Bounds().max < 2 * rows_.sizes.tile;
-      const int64_t width = is_one_pass ? lanes_ : columns_.sizes.tile;
-      const Axis side(columns_.whole, "column", {0, width, lanes_, true});
-      const SymInt column = columns_.whole.iterator;
-      Bindings to_axes = {{columns_.whole.iterator.name, side.Index()}};
-      Bindings back = {
-          {side.tile.iterator.name, FloorDiv(column, width)},
-          {side.repeat.iterator.name, FloorDiv(Mod(column, width), lanes_)},
-          {side.place.iterator.name, Mod(column, lanes_)}};
-      std::vector<Axis> terms;
-      for (const Dimension& term : contraction_.terms) {
-        if (!UsesAny(operand, {term})) continue;
-        terms.push_back({term, absl::StrCat("k", terms.size()), {}});
-        to_axes[term.iterator.name] = terms.back().Index();
-        back[terms.back().tile.iterator.name] = term.iterator;
-      }
-      Dimensions outer = contraction_.batches;
-      std::erase_if(outer, [&](const Dimension& batch) {
-        return !UsesAny(operand, {batch});
-      });
-      outer.push_back(side.tile);
-      const Pack pack = PackOperand(sdfg_,
-                                    {Substitute(operand, to_axes),
-                                     {},
-                                     padding_,
-                                     outer,
-                                     {},
-                                     side,
-                                     terms,
-                                     update().location},
-                                    lanes_);
-      const Scalar packed = Substitute(pack.packed, back);
-      update().tasklet.value =
-          Replaced(update().tasklet.value, operand, packed);
-      packed_ahead_.push_back(packed.memlet().container);
-      const Nest& copy = pack.copy.nest;
-      if (is_constant) {
-        body.push_back(ToNode(sdfg_, copy));
-        continue;
-      }
-      ASSIGN_OR_RETURN(Body kernel, ApplyPlan(sdfg_, {copy},
-                                              Around(Scheduled(outer, threads_),
-                                                     pack.copy.plan),
-                                              {}, options_.float_mode));
-      Append(body, std::move(kernel));
-    }
-    if (contraction_.is_product && !tiling_.BlocksTerms()) {
-      CoalesceContiguous(sdfg_, update(), contraction_.terms);
-    }
-    return body;
-  }
-
-  // Step 2: the loops of tasks and of blocks, and the tile's own.
+  // The loops of tasks and of blocks, and the tile's own.
   void CutTerms() {
     const Dimensions& terms = contraction_.terms;
     for (size_t i = 0; i < terms.size(); ++i) {
@@ -297,7 +213,7 @@ class TiledContraction {
     return stage;
   }
 
-  // Step 3: returns the term as a tile computes it, at padded points too.
+  // Returns the term as a tile computes it, at padded points too.
   absl::StatusOr<Scalar> PackInTasks() {
     Scalar term = update().tasklet.value;
     const Operands operands = contraction_.FindOperands();
@@ -315,23 +231,24 @@ class TiledContraction {
       term = Replaced(term, operand, made.packed);
       return absl::OkStatus();
     };
-    for (const Scalar& operand : Ordered(operands.of_column)) {
+    for (const Scalar& operand : operands.of_column) {
       const std::vector<Memlet> reads = ReadsOf(operand);
       if (!reads.empty() &&
           std::ranges::count(packed_ahead_, reads[0].container) > 0) {
         streamed_ = Substitute(reads[0], exact_);
-      } else if (tiling_.columns == Packing::kInTask && CanBePacked(operand)) {
+      } else if (tiling_.columns == Packing::kInTask &&
+                 contraction_.CanPack(operand)) {
         RETURN_IF_ERROR(pack(operand, columns_, rows_, blocks_, column_packs_));
         streamed_ = Substitute(reads[0], exact_);
-      } else if (IsDotProduct() && CanBePacked(operand)) {
+      } else if (IsDotProduct() && contraction_.CanPack(operand)) {
         streamed_ = Substitute(reads[0], exact_);
       } else if (columns_.sizes.is_vector) {
         term =
             Replaced(term, operand, Padded(operand, columns_.Mask(), padding_));
       }
     }
-    for (const Scalar& operand : Ordered(operands.of_row)) {
-      if (!tiling_.packs_rows || !CanBePacked(operand)) continue;
+    for (const Scalar& operand : operands.of_row) {
+      if (!tiling_.packs_rows || !contraction_.CanPack(operand)) continue;
       RETURN_IF_ERROR(pack(operand, rows_, columns_,
                            Joined({blocks_, {rows_.tile}}), row_packs_));
     }
@@ -369,11 +286,7 @@ class TiledContraction {
     return whole;
   }
 
-  absl::StatusOr<Body> MergeParts(const Ends& ends) {
-    return ScheduleContraction(sdfg_, *merge_, ends, options_);
-  }
-
-  // Step 4: a tile of results starts, takes its terms and ends in registers.
+  // A tile of results starts, takes its terms and ends in registers.
   // Where terms come in blocks, sums wait in memory between them.
   absl::StatusOr<LoopPlan> Accumulate(const Scalar& term) {
     std::optional<Sums> kept;
@@ -503,7 +416,6 @@ class TiledContraction {
     for (const Predicate& early : Complement(has_begun)) {
       parts.push_back(Around(steps_, step).Where(early));
     }
-    // Step 5: each pass over a block asks for its share of the next.
     std::vector<LoopPlan> main;
     if (contraction_.is_product && streamed_) {
       main = PrefetchNextBlock(sdfg_, step_, *streamed_, rows_, columns_,
@@ -549,8 +461,8 @@ class TiledContraction {
   std::vector<LoopPlan> column_packs_;
   std::vector<LoopPlan> row_packs_;
   std::vector<ContainerId> packed_ahead_;
-  std::optional<Memlet>
-      streamed_;  // The column operand that comes from memory.
+  // The column operand that comes from memory.
+  std::optional<Memlet> streamed_;
   std::optional<Contraction> merge_;
 };
 

@@ -83,6 +83,7 @@ class Tiler {
           shape_.rows, RoundUp(std::min(rows_.Bounds().max, 2 * kBandRows), 2));
     }
     ChooseInstruction();
+    PreferEnoughPanels();
   }
 
   Packing packing() const { return tiling_.columns; }
@@ -204,6 +205,20 @@ class Tiler {
         consider(RankTileSizes(shape, instruction, target_), 0);
       }
     }
+  }
+
+  // One pass over large weights waits for memory in any tile, so a narrower one
+  // gives more threads work at no cost.
+  void PreferEnoughPanels() {
+    if (!HasWeights() || shape_.rows > tiles_.front().rows ||
+        shape_.columns * shape_.depth * bytes_ <= target_.l2_bytes) {
+      return;
+    }
+    std::ranges::stable_partition(tiles_, [&](const TileSizes& tile) {
+      return tile.vectors > 1 &&
+             shape_.batches * CeilQuotient(shape_.columns, tile.columns()) >=
+                 kLeastTasks;
+    });
   }
 
   bool PaysToPackRows() const {

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "absl/strings/str_cat.h"
 #include "passes/analysis/bounds.h"
 #include "passes/analysis/nest.h"
 #include "passes/append.h"
@@ -405,6 +404,16 @@ class SumBlocker {
   ContainerId total_{};
 };
 
+// A graph that was optimized before has such loops already.
+std::string UnusedSuffix(const Node& root, const std::string& suffix = "_sum") {
+  bool is_used = false;
+  ForEachNode(root, [&](const Node& node) {
+    const auto* loop = node.As<Loop>();
+    is_used |= loop != nullptr && loop->iterator.name.ends_with(suffix);
+  });
+  return is_used ? UnusedSuffix(root, suffix + "_") : suffix;
+}
+
 }  // namespace
 
 void BlockLongSums(Sdfg& sdfg) {
@@ -414,10 +423,10 @@ void BlockLongSums(Sdfg& sdfg) {
       if (!AddsTerms(node)) return;
       PositionAfterAdding(sums, node.As<Tasklet>()->output.container);
     });
-    for (int count = 0; const ContainerId sum : sums) {
+    for (const ContainerId sum : sums) {
       // What a GPU's block holds gets only the few sums of its threads.
       if (sdfg[sum].layout.storage != Storage::kDefault) continue;
-      SumBlocker(sdfg, sum, absl::StrCat("_sum", count++)).Search(root);
+      SumBlocker(sdfg, sum, UnusedSuffix(root)).Search(root);
     }
   }
 }
