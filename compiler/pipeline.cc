@@ -102,7 +102,7 @@ absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options,
   if (options.gpu)
     return gpu::ExpandForVendorLibraries(sdfg, options.vendor, remarks);
   return ExpandLibraryNodesExcept(sdfg, [&](const Node& node) {
-    return IsTileableAttention(sdfg, node, options.target);
+    return IsTileableAttention(sdfg, node, remarks);
   });
 }
 

@@ -1,366 +1,147 @@
 #include "passes/algorithms/tile_attention.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
-#include "passes/algorithms/attention_mask.h"
+#include "passes/algorithms/schedule_tasks.h"
+#include "passes/analysis/access_pattern.h"
 #include "passes/analysis/kernel_form.h"
 #include "passes/analysis/kernel_memo.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
-#include "passes/fusion/subprogram.h"
+#include "passes/append.h"
+#include "passes/graph/constant_values.h"
+#include "passes/graph/pattern_site.h"
+#include "passes/graph/remove_dead_nodes.h"
 #include "passes/polyhedral/plan_parts.h"
-#include "sdfg/builder/algebra.h"
 #include "sdfg/builder/builder.h"
-#include "sdfg/builder/views.h"
-#include "sdfg/ops/attention.h"
-#include "sdfg/ops/contraction.h"
+#include "sdfg/ops/blocked_attention.h"
 #include "sdfg/ops/expand.h"
-#include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
 
-using ops::kHidden;
-using Softmax = ops::AttentionOptions::Softmax;
+using ops::AttentionCall;
 
-// With these, a task's locals fit its stack and the L2 cache.
-constexpr int64_t kMaxFeatures = 256;
+// With these, a block of scores stays in the L2 cache.
 constexpr int64_t kBlockKeys = 256;
-// A count of keys that varies is rounded up to this, which the rows of common
-// register tiles divide.
-constexpr int64_t kKeyGranule = 12;
 // Reading all keys and values once more takes as long as this many queries.
 constexpr int64_t kQueriesPerPass = 4;
+// Up to so many rows, dot products beat vectors that are mostly padding.
+constexpr int64_t kMostDottedRows = 4;
+// Where the heads and rows give fewer tasks, these divide their work further.
+constexpr int64_t kLeastTasks = 16;
+// Keys are cheap to divide, and tasks that share a part find it in the cache.
+constexpr int64_t kWantedTasks = 256;
+constexpr int64_t kLeastKeysPerPart = 512;
+constexpr int64_t kMostParts = 32;
 
-// The most scores of a head that may be stored because they are typically few.
-constexpr int64_t kMostStoredScores = int64_t{1} << 18;
-
-enum Operand : uint8_t {
-  kQuery,
-  kKey,
-  kValue,
-  kMask,
-  kVisible,
-  kKeyRanges,
-  // Where keys may be skipped: the sum of squares of each matrix of the query,
-  // and behind it those of the key and the value.
-  kSquares,
+// The blocks for up to `most_queries`, unless an earlier version takes them.
+struct Version {
+  int64_t most_queries;
+  ops::AttentionBlocks blocks;
+  bool is_thin = true;
 };
 
-Shape BatchOf(const View& view) {
-  return {view.shape.begin(), view.shape.end() - 2};
-}
-SymInt LengthOf(const View& view) { return view.shape.end()[-2]; }
-
-int64_t BlockQueries(const Sdfg& sdfg, const Node& node,
-                     const ScheduleOptions& options) {
-  const int64_t step = 2 * options.target.Lanes(DType::kFloat32);
-  const int64_t queries = Typical(LengthOf(node.As<LibraryNode>()->outputs[0]));
-  std::vector<int64_t> sizes = {2 * step, 3 * step, step};
-  if (queries <= step / 2) sizes.push_back(step / 2);
+// Queries that vary are often far from the typical number, so they get blocks
+// that waste little padding.
+int64_t RowsOfManyQueries(const Sdfg& sdfg, const Node& node,
+                          const SymInt& queries, int64_t lanes,
+                          const ScheduleOptions& options) {
+  std::vector<int64_t> sizes = {4 * lanes, 6 * lanes, 2 * lanes};
+  if (queries.AsConstant()) sizes.push_back(3 * lanes);
+  if (queries.Bounds().max <= lanes) sizes.push_back(lanes);
   std::ranges::stable_sort(sizes, {}, [&](int64_t size) {
-    return CeilQuotient(queries, size) * (size + kQueriesPerPass);
+    const int64_t rows = queries.AsConstant() ? RoundUp(Typical(queries), size)
+                                              : Typical(queries) + size / 2;
+    return rows * (size + kQueriesPerPass) / size;
   });
   return ChooseSize(options.chooser, "block of queries", FormOfCall(sdfg, node),
                     sizes);
 }
 
-// Builds the kernel for a call whose masks are the parts of BlockedMasks.
-//
-// Scores are held as [keys, queries]. So the softmax reduces across vectors and
-// not within them, and only the queries have to be transposed.
-class AttentionTiler {
- public:
-  AttentionTiler(Sdfg& sdfg, const Node& node, int64_t size,
-                 const ScheduleOptions& options)
-      : sdfg_(sdfg),
-        call_(*node.As<LibraryNode>()),
-        location_(node.location),
-        options_(options),
-        size_(size) {
-    for (const SymInt& extent : BatchOf(call_.outputs[0])) {
-      AddTaskDimension(absl::StrCat("head", tasks_.size()), extent);
+// Splitting the keys costs a second kernel, which many queries pay for only if
+// they are sure to need it.
+SymInt KeyParts(const AttentionCall& call, const Version& version) {
+  const ops::AttentionBlocks& blocks = version.blocks;
+  const SymInt tasks =
+      FloorDiv(Product(call.batch()), blocks.folded_heads) *
+      CeilDiv(call.queries() * blocks.folded_heads, blocks.rows);
+  if (version.is_thin ? call.keys() == call.queries()
+                      : tasks.Bounds().max >= kLeastTasks) {
+    return 1;
+  }
+  return Max(Min(CeilDiv(call.keys(), kLeastKeysPerPart),
+                 Min(CeilDiv(kWantedTasks, Max(tasks, 1)), kMostParts)),
+             1);
+}
+
+std::vector<Version> ChooseVersions(const Sdfg& sdfg, const Node& node,
+                                    const AttentionCall& call,
+                                    const ScheduleOptions& options) {
+  const int64_t lanes =
+      options.target.Lanes(sdfg[call.y.memlet.container].dtype);
+  const Interval queries = call.queries().Bounds();
+  std::vector<Version> versions;
+  const auto untaken = [&] {
+    return versions.empty() ? std::max<int64_t>(queries.min, 1)
+                            : versions.back().most_queries + 1;
+  };
+  if (!call.of_y) {
+    const int64_t heads = call.SharingHeads();
+    if (const int64_t rows = untaken() * heads; rows <= kMostDottedRows) {
+      const bool fills_block = 2 * rows > kMostDottedRows;
+      versions.push_back({kMostDottedRows / heads,
+                          {.rows = fills_block ? kMostDottedRows : 1,
+                           .keys = kBlockKeys,
+                           .folded_heads = fills_block ? heads : 1,
+                           .has_dot_products = true}});
     }
-    AddTaskDimension("queries", CeilDiv(LengthOf(call_.outputs[0]), size_));
-    first_query_ = tasks_.back().iterator * size_;
-  }
-
-  absl::StatusOr<Body> Run() && {
-    ASSIGN_OR_RETURN(form_, ops::ReadAttentionOptions(call_.attributes));
-    const SymInt features = call_.inputs[kQuery]->shape.back();
-    queries_ = AddState("queries", {features, size_});
-    peaks_ = AddState("peaks", {1, size_});
-    totals_ = AddState("totals", {1, size_});
-    sums_ = AddState("sums", {size_, call_.outputs[0].shape.back()});
-
-    Body task;
-    RETURN_IF_ERROR(Add(task, [&](Builder& b) { return Start(b); }));
-    RETURN_IF_ERROR(AddKeyLoop(task));
-    RETURN_IF_ERROR(Add(task, [&](Builder& b) { return Finish(b); }));
-
-    const SymInt work =
-        Product(call_.outputs[0].shape) * LengthOf(*call_.inputs[kKey]);
-    for (Dimension& dimension : tasks_) {
-      dimension.schedule = ParallelIfWorthwhile(8 * work);
+    // So few queries among themselves are too little work for more code.
+    const int64_t few = heads > 1 ? 2 * lanes - 1 : lanes;
+    if (untaken() <= std::min(few, queries.max) &&
+        (queries.max <= few || call.keys() != call.queries())) {
+      const auto rows =
+          static_cast<uint64_t>(std::min(few, queries.max) * heads);
+      const int64_t size = std::min<int64_t>(std::bit_ceil(rows), lanes);
+      versions.push_back({few, {size, kBlockKeys, heads}});
     }
-    return Body{
-        MapNode(tasks_, std::move(task), {queries_, peaks_, totals_, sums_})};
   }
-
- private:
-  void AddTaskDimension(std::string name, const SymInt& extent) {
-    tasks_.push_back(FreshDimension(sdfg_, std::move(name), extent));
-    outer_.push_back(tasks_.back().iterator);
+  if (versions.empty() || untaken() <= queries.max) {
+    const int64_t rows =
+        RowsOfManyQueries(sdfg, node, call.queries(), lanes, options);
+    versions.push_back({queries.max, {rows, kBlockKeys}, /*is_thin=*/false});
   }
-
-  ContainerId AddState(std::string_view name, Shape shape) {
-    return AddLocal(sdfg_, call_.outputs[0].memlet.container, name,
-                    std::move(shape));
+  const int64_t least_heads =
+      std::max<int64_t>(Product(call.batch()).Bounds().min, 1);
+  for (Version& version : versions) {
+    version.blocks.parts = call.of_y ? CeilQuotient(kLeastTasks, least_heads)
+                                     : KeyParts(call, version);
   }
+  return versions;
+}
 
-  // Appends what `build` writes to `body`, with a schedule.
-  absl::Status Add(Body& body,
-                   absl::FunctionRef<absl::Status(Builder&)> build) {
-    Body nests;
-    Builder builder(sdfg_, nests);
-    builder.set_location(location_);
-    const size_t old_count = sdfg_.containers().size();
-    RETURN_IF_ERROR(build(builder));
-    const std::vector<ContainerId> all = sdfg_.ContainerIds();
-    ASSIGN_OR_RETURN(
-        Node scheduled,
-        ScheduleSubprogram(sdfg_, std::move(nests), outer_,
-                           absl::MakeSpan(all).subspan(old_count), options_));
-    body.push_back(std::move(scheduled));
-    return absl::OkStatus();
+std::string Describe(const std::vector<Version>& versions) {
+  std::string text = "blocks of ";
+  for (const auto& [most_queries, blocks, is_thin] : versions) {
+    absl::StrAppend(&text, blocks.rows, "x", blocks.keys, " scores",
+                    blocks.parts == 1 ? "" : " with several tasks for a head");
+    if (&blocks == &versions.back().blocks) break;
+    absl::StrAppend(&text, " for up to ", most_queries, " queries, else ");
   }
-
-  // An element of the task's own matrix of `view`. Heads may share a matrix.
-  Scalar Element(Builder& builder, const View& view, const Indices& last) {
-    Indices indices;
-    const Shape batch(view.shape.begin(), view.shape.end() - std::ssize(last));
-    auto task = tasks_.end() - 1 - std::ssize(batch);
-    for (const SymInt& size : batch) {
-      const SymInt head = task->iterator;
-      indices.push_back(size == 1 ? 0
-                        : size == task->end
-                            ? head
-                            : FloorDiv(head, FloorDiv(task->end, size)));
-      ++task;
-    }
-    indices.insert(indices.end(), last.begin(), last.end());
-    return builder.Read(view)(indices);
-  }
-
-  absl::Status Start(Builder& builder) {
-    const View& query = *call_.inputs[kQuery];
-    const auto features = static_cast<double>(Typical(query.shape.back()));
-    const double scale = form_.scale.value_or(1 / std::sqrt(features));
-    // The last block repeats the last query.
-    const Tensor queries =
-        builder.Compute(sdfg_[queries_].shape, [&](const Indices& i) {
-          return Element(builder, query,
-                         {Min(first_query_ + i[1], LengthOf(query) - 1), i[0]});
-        });
-    RETURN_IF_ERROR(builder.Assign(builder.Read(queries_), queries * scale));
-    for (const auto& [id, value] :
-         {std::pair(peaks_, kHidden), {totals_, 0}, {sums_, 0}}) {
-      RETURN_IF_ERROR(
-          builder.Assign(builder.Read(id),
-                         builder.Fill(sdfg_[id].shape,
-                                      Literal::Float(DType::kFloat32, value))));
-    }
-    return absl::OkStatus();
-  }
-
-  SymInt AddLet(Body& body, std::string name, const SymInt& least,
-                const SymInt& most, const Scalar& value) {
-    Let let = Let::Of(UnusedName(sdfg_, std::move(name)), least, most, value);
-    let.symbol.typical = Typical(most);
-    outer_.push_back(let.symbol);
-    body.push_back({std::move(let), location_});
-    return outer_.back();
-  }
-
-  // Whether all scores and values of the task's head are finite. Only then does
-  // a hidden key add nothing to a result.
-  Scalar IsModerate(Builder& builder) {
-    const auto squares = [&](Operand operand) {
-      return Element(builder, *call_.inputs[kSquares + operand], {0, 0});
-    };
-    const Scalar all = squares(kQuery) + squares(kKey) + squares(kValue);
-    return Scalar::Apply(ScalarOp::kLt, {all, LiteralLike(all, -kHidden)});
-  }
-
-  absl::Status AddKeyLoop(Body& task) {
-    const size_t outer_count = outer_.size();
-    const SymInt length = LengthOf(*call_.inputs[kKey]);
-    SymInt begin = 0;
-    SymInt end = length;
-    if (call_.inputs[kSquares]) {
-      Builder builder(sdfg_, task);
-      const Scalar may_skip = IsModerate(builder);
-      Scalar end_seen = Scalar::Index(end);
-      if (const std::optional<View>& ranges = call_.inputs[kKeyRanges]) {
-        const Tensor table = builder.Read(*ranges);
-        const SymInt block = tasks_.back().iterator;
-        end_seen = table({block, 1});
-        begin = AddLet(task, "first_key", 0, length,
-                       Select(may_skip, table({block, 0}), Scalar::Index(0)));
-      }
-      if (form_.is_causal) {
-        end_seen = Scalar::Apply(
-            ScalarOp::kMin, {end_seen, Scalar::Index(first_query_ + size_)});
-      }
-      end = AddLet(task, "end_key", 0, length,
-                   Select(may_skip, end_seen, Scalar::Index(length)));
-    }
-
-    const Dimension keys =
-        FreshDimension(sdfg_, "keys", CeilDiv(end - begin, kBlockKeys));
-    outer_.push_back(keys.iterator);
-    const SymInt first = begin + keys.iterator * kBlockKeys;
-    Body step;
-    SymInt count = Min(end - first, kBlockKeys);
-    if (!count.AsConstant()) {
-      count = AddLet(step, "key_count", 1,
-                     std::clamp<int64_t>(length.Bounds().max, 1, kBlockKeys),
-                     Scalar::Index(count));
-    }
-    RETURN_IF_ERROR(Add(
-        step, [&](Builder& builder) { return Update(builder, first, count); }));
-    task.push_back(
-        {Loop{keys.iterator, 0, keys.end, 1, std::move(step)}, location_});
-    outer_.resize(outer_count);
-    return absl::OkStatus();
-  }
-
-  // For `count` keys from `first` on.
-  Tensor Scores(Builder& builder, const SymInt& first, const SymInt& count) {
-    const View& key = *call_.inputs[kKey];
-    const SymInt rows =
-        count.AsConstant() ? count : CeilDiv(count, kKeyGranule) * kKeyGranule;
-    const auto key_of = [&](const SymInt& row) {
-      return Min(first + row, LengthOf(key) - 1);
-    };
-    const Tensor products = ops::MatrixProduct(
-        builder.Compute({rows, key.shape.back()},
-                        [&](const Indices& i) {
-                          return Element(builder, key, {key_of(i[0]), i[1]});
-                        }),
-        builder.Read(queries_));
-    RETURN_IF_ERROR(products.status());
-    const Tensor scores = builder.Compute({rows, size_}, [&](const Indices& i) {
-      const SymInt query = first_query_ + i[1];
-      const auto bias = [&](const View& mask) {
-        return Element(builder, mask,
-                       {LengthOf(mask) == 1 ? 0 : key_of(i[0]),
-                        mask.shape.back() == 1 ? 0 : query});
-      };
-      Scalar score = products(i);
-      if (const std::optional<View>& visible = call_.inputs[kVisible]) {
-        score = Select(Scalar::Apply(ScalarOp::kEq,
-                                     {bias(*visible), LiteralLike(score, 0)}),
-                       score, LiteralLike(score, form_.fill));
-      }
-      if (call_.inputs[kMask]) score = score + bias(*call_.inputs[kMask]);
-      if (!form_.is_causal) return score;
-      return Select(Scalar::Holds(LessEqual(first + i[0], query)), score,
-                    form_.OfLaterKey(score));
-    });
-    const Tensor stored = builder.Materialize(scores);
-    RETURN_IF_ERROR(stored.status());
-    return builder.Compute({count, size_}, stored);
-  }
-
-  // `sums` and `totals` are relative to the exponential of `peaks`.
-  absl::Status Update(Builder& builder, const SymInt& first,
-                      const SymInt& count) {
-    const Tensor scores = Scores(builder, first, count);
-    const Tensor old_peaks = builder.Read(peaks_);
-    const Tensor peaks = builder.Materialize(
-        Maximum(old_peaks, Reduce(Combiner::kMax, scores, {0})));
-    const Tensor shift = builder.Materialize(Shift(peaks));
-    const Tensor decay = builder.Materialize(Exp(old_peaks - shift));
-    RETURN_IF_ERROR(builder.Assign(old_peaks, peaks));
-    const Tensor terms = builder.Materialize(Exp(scores - shift));
-    const Tensor totals = builder.Read(totals_);
-    RETURN_IF_ERROR(builder.Assign(
-        totals, totals * decay + Reduce(Combiner::kAdd, terms, {0})));
-
-    const View& value = *call_.inputs[kValue];
-    const Tensor values =
-        builder.Compute({count, value.shape.back()}, [&](const Indices& i) {
-          return Element(builder, value, {first + i[0], i[1]});
-        });
-    const Tensor sums = builder.Read(sums_);
-    return builder.Assign(
-        sums, sums * Transpose(decay, 0, 1) +
-                  ops::MatrixProduct(Transpose(terms, 0, 1), values));
-  }
-
-  absl::Status Finish(Builder& builder) {
-    const Tensor peaks = builder.Read(peaks_);
-    Tensor totals = builder.Read(totals_);
-    // Dividing the sums of a hidden row by its total gives NaN.
-    const Tensor is_zero =
-        form_.softmax == Softmax::kPlain
-            ? Equal(SizeLike(totals, LengthOf(*call_.inputs[kKey])), 0)
-            : Equal(totals, 0);
-    totals = Where(is_zero, 1, totals);
-    Tensor y = builder.Read(sums_) *
-               Transpose(builder.Materialize(1.0 / totals), 0, 1);
-    if (form_.softmax == Softmax::kNanToZero) {
-      y = Where(Transpose(Equal(peaks * 0.0, 0), 0, 1), y, 0);
-    }
-    RETURN_IF_ERROR(Store(builder, call_.outputs[0], y));
-    if (call_.outputs.size() == 1) return absl::OkStatus();
-    return Store(builder, call_.outputs[1],
-                 Squeeze(Shift(peaks) + Log(totals), {0}));
-  }
-
-  // Stores the rows of `block` that are queries.
-  absl::Status Store(Builder& builder, const View& output,
-                     const Tensor& block) {
-    RETURN_IF_ERROR(block.status());
-    Shape shape = block.shape();
-    shape[0] = Min(size_, LengthOf(call_.outputs[0]) - first_query_);
-    return builder.Assign(builder.Compute(shape,
-                                          [&](Indices i) {
-                                            i[0] = i[0] + first_query_;
-                                            return Element(builder, output, i);
-                                          }),
-                          builder.Compute(shape, block));
-  }
-
-  static Tensor Shift(const Tensor& peaks) {
-    return Where(Equal(peaks, kHidden), 0, peaks);
-  }
-
-  Sdfg& sdfg_;
-  const LibraryNode& call_;
-  const SourceLocation& location_;
-  const ScheduleOptions& options_;
-  ops::AttentionOptions form_;
-  const int64_t size_;  // Of a block of queries.
-  Dimensions tasks_;    // The batch, then the blocks.
-  SymInt first_query_;
-  std::vector<Symbol> outer_;  // All that is bound around the next nests.
-  ContainerId queries_{}, peaks_{}, totals_{}, sums_{};
-};
+  return text;
+}
 
 // What follows an attention takes all heads of a query as one row.
 void PutHeadsSideBySide(Container& result) {
@@ -370,121 +151,197 @@ void PutHeadsSideBySide(Container& result) {
   std::swap(result.layout.order.end()[-3], result.layout.order.end()[-2]);
 }
 
-absl::Status AddSquares(Builder& builder, LibraryNode& call) {
-  for (const Operand operand : {kQuery, kKey, kValue}) {
-    const Tensor x = builder.Read(*call.inputs[operand]);
-    const Tensor squares = Reduce(Combiner::kAdd, x * x, TrailingAxes(2));
-    RETURN_IF_ERROR(squares.status());
-    call.inputs[kSquares + operand] = squares.AsView();
-  }
-  return absl::OkStatus();
-}
-
-// Tiles of few queries are slower than whole matrices of scores.
-bool PaysToTile(const SymInt& queries, const SymInt& keys,
-                const Target& target) {
-  const int64_t enough = 2 * target.Lanes(DType::kFloat32);
-  return (Typical(queries) >= enough && Typical(keys) > 1) ||
-         (queries.Bounds().max >= enough && keys.Bounds().max > 1 &&
-          (queries.Bounds() * keys.Bounds()).max > kMostStoredScores);
-}
-
-// Layers that read one mask share its blocked form.
-class MaskCache {
+class AttentionTiler {
  public:
-  absl::StatusOr<BlockedMask> Get(Builder& builder, const View& mask,
-                                  int64_t size, bool changes_later) {
-    for (const Entry& entry : entries_) {
-      if (entry.mask == mask && entry.size == size) return entry.blocked;
+  AttentionTiler(Sdfg& sdfg, const ScheduleOptions& options)
+      : sdfg_(sdfg), options_(options), usage_(sdfg), memo_(options.remarks) {}
+
+  absl::StatusOr<Body> Tile(size_t position) {
+    position_ = position;
+    const Node& node = sdfg_.body[position];
+    ASSIGN_OR_RETURN(AttentionCall call,
+                     AttentionCall::Of(sdfg_, *node.As<LibraryNode>()));
+    const ContainerId log_sum = call.log_sum.value().memlet.container;
+    if (sdfg_[log_sum].role == Role::kTemporary &&
+        usage_.Readers(log_sum).empty()) {
+      call.log_sum.reset();
     }
-    ASSIGN_OR_RETURN(BlockedMask blocked, BlockMask(builder, mask, size));
-    if (!changes_later) entries_.push_back({mask, size, blocked});
-    return blocked;
+    ReadOriginal(call.key);
+    ReadOriginal(call.value);
+    for (const View& result :
+         call.of_y ? call.of_operands : std::vector{call.y}) {
+      PutHeadsSideBySide(sdfg_[result.memlet.container]);
+    }
+    const std::vector<Version> versions =
+        ChooseVersions(sdfg_, node, call, options_);
+    Body body;
+    Builder builder(sdfg_, body);
+    builder.set_location(node.location);
+    RETURN_IF_ERROR(FindSeenKeys(builder, call, versions.back().blocks));
+
+    Body chosen;
+    for (size_t i = versions.size(); i-- > 0;) {
+      AttentionCall own = call;
+      if (!versions[i].is_thin) {
+        RETURN_IF_ERROR(
+            TransposeMasks(builder, own, versions[i].blocks.rows,
+                           i > 0 ? versions[i - 1].most_queries : 0));
+      }
+      ASSIGN_OR_RETURN(Body kernels, Kernels(node, own, versions[i].blocks));
+      if (!chosen.empty()) {
+        const Predicate suits =
+            LessEqual(call.queries(), versions[i].most_queries);
+        kernels = {{Branch{Scalar::Holds(suits), std::move(kernels),
+                           std::move(chosen)},
+                    node.location}};
+      }
+      chosen = std::move(kernels);
+    }
+    Append(body, std::move(chosen));
+    options_.remarks.Done(Topic::kTiled, node.location, Describe(versions),
+                          "; the scores are never stored");
+    return body;
   }
 
  private:
-  struct Entry {
-    View mask;
-    int64_t size;
-    BlockedMask blocked;
-  };
-  std::vector<Entry> entries_;
+  using Views = std::vector<View>;
+
+  // Models copy each head of keys and values for the queries that share it.
+  void ReadOriginal(View& view) {
+    const Site site(sdfg_, usage_, constants_, position_);
+    const Indices axes = AxesOf(view.shape);
+    const Memlet original = site.Original(site.Read(view, axes)).memlet();
+    const Symbol* feature = axes.back().AsSymbol();
+    if (feature != nullptr && original.predicate.always() &&
+        Stride(sdfg_, original, {*feature}) == 1) {
+      view.memlet = original;
+    }
+  }
+
+  // Layers with one mask share what is derived from it. The inputs of `recipe`
+  // are the masks, and its attributes all else that `derive` depends on.
+  absl::StatusOr<Views> Shared(
+      const LibraryNode& recipe,
+      absl::FunctionRef<absl::StatusOr<Views>()> derive) {
+    const auto known = std::ranges::find(derived_, recipe,
+                                         &std::pair<LibraryNode, Views>::first);
+    if (known != derived_.end()) return known->second;
+    ASSIGN_OR_RETURN(Views views, derive());
+    if (usage_.CanDelay({recipe}, position_, sdfg_.body.size())) {
+      derived_.emplace_back(recipe, views);
+    }
+    return views;
+  }
+
+  absl::Status FindSeenKeys(Builder& builder, AttentionCall& call,
+                            const ops::AttentionBlocks& blocks) {
+    const ops::AttentionOptions& form = call.options;
+    if ((!call.mask && (!call.visible || form.fill != ops::kHidden)) ||
+        call.keys().Bounds().max <=
+            (form.is_causal ? blocks.rows : blocks.keys)) {
+      return absl::OkStatus();
+    }
+    LibraryNode recipe{"seen keys",
+                       sdfg_.body[position_].As<LibraryNode>()->attributes,
+                       {call.mask, call.visible}};
+    recipe.attributes.Set("sizes", Shape{call.queries(), call.keys()});
+    ASSIGN_OR_RETURN(call.seen_keys, Shared(recipe, [&] {
+                       return ops::SeenKeys(builder, call);
+                     }));
+    return absl::OkStatus();
+  }
+
+  // There is nothing to transpose unless there are more than `few` queries.
+  absl::Status TransposeMasks(Builder& builder, AttentionCall& call,
+                              int64_t rows, int64_t few) {
+    SymInt blocks = CeilDiv(call.queries(), rows);
+    if (few > 0 && few < rows)
+      blocks = Min(blocks, Max(call.queries() - few, 0));
+    for (std::optional<View>* mask : {&call.mask, &call.visible}) {
+      if (!*mask || (*mask)->shape.end()[-2] == 1) continue;
+      const LibraryNode recipe{
+          "transposed", {{"sizes", Shape{blocks, rows}}}, {*mask}};
+      ASSIGN_OR_RETURN(
+          const Views copy, Shared(recipe, [&]() -> absl::StatusOr<Views> {
+            ASSIGN_OR_RETURN(View view, ops::TransposeInBlocks(builder, **mask,
+                                                               blocks, rows));
+            return Views{view};
+          }));
+      *mask = copy.front();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Body> Kernels(const Node& node, const AttentionCall& call,
+                               const ops::AttentionBlocks& blocks) {
+    Node form = node;
+    LibraryNode& operands = *form.As<LibraryNode>();
+    Append(operands.inputs,
+           {call.key, call.value, call.mask, call.visible, call.log_sum});
+    operands.inputs.insert(operands.inputs.end(), call.seen_keys.begin(),
+                           call.seen_keys.end());
+    operands.attributes.Set(
+        "blocks", Shape{blocks.rows, blocks.folded_heads,
+                        blocks.has_dot_products ? 1 : 0, blocks.parts});
+    const Schedule threads =
+        ParallelIfWorthwhile(8 * Product(call.y.shape) * call.keys());
+    return memo_.Schedule(sdfg_, form, [&]() -> absl::StatusOr<Body> {
+      Body body;
+      Builder builder(sdfg_, body);
+      builder.set_location(node.location);
+      RETURN_IF_ERROR(ops::AttendInBlocks(
+          builder, call, blocks, [&](ops::Tasks tasks) -> absl::Status {
+            ASSIGN_OR_RETURN(Node kernel, ScheduleTasks(sdfg_, std::move(tasks),
+                                                        threads, options_));
+            body.push_back(std::move(kernel));
+            return absl::OkStatus();
+          }));
+      return body;
+    });
+  }
+
+  Sdfg& sdfg_;
+  const ScheduleOptions& options_;
+  const Usage usage_;
+  ConstantValues constants_{sdfg_, usage_};
+  size_t position_ = 0;
+  KernelMemo memo_;
+  std::vector<std::pair<LibraryNode, Views>> derived_;
 };
 
 }  // namespace
 
 bool IsTileableAttention(const Sdfg& sdfg, const Node& node,
-                         const Target& target) {
+                         const Remarks& remarks) {
   const auto* call = node.As<LibraryNode>();
-  if (call == nullptr || call->op != "attention" ||
+  if (call == nullptr ||
+      (call->op != "attention" && call->op != "attention_gradient") ||
       !ValidateLibraryNode(sdfg, *call).ok()) {
     return false;
   }
-  const View& query = *call->inputs[kQuery];
-  const View& y = call->outputs[0];
-  const auto is_small = [](const SymInt& features) {
-    return features.AsConstant() && Typical(features) > 1 &&
-           Typical(features) <= kMaxFeatures;
-  };
   const std::vector<ContainerId> read = ContainersOf(node, Access::kRead);
-  return sdfg[y.memlet.container].dtype == DType::kFloat32 &&
-         is_small(query.shape.back()) && is_small(y.shape.back()) &&
-         BatchOf(query) == BatchOf(y) && LengthOf(query) == LengthOf(y) &&
-         LengthOf(*call->inputs[kKey]) == LengthOf(*call->inputs[kValue]) &&
-         PaysToTile(LengthOf(y), LengthOf(*call->inputs[kKey]), target) &&
-         std::ranges::none_of(call->outputs, [&](const View& output) {
-           return std::ranges::count(read, output.memlet.container) > 0;
-         });
+  absl::Status status = AttentionCall::Of(sdfg, *call).status();
+  for (const View& output : call->outputs) {
+    if (std::ranges::count(read, output.memlet.container) == 0) continue;
+    status.Update(Unsupported("it overwrites an operand"));
+  }
+  if (!status.ok()) {
+    remarks.Missed(Topic::kTiled, node.location,
+                   "all scores are stored, since ", status.message());
+  }
+  return status.ok();
 }
 
 absl::Status TileAttention(Sdfg& sdfg, const ScheduleOptions& options) {
-  const Usage usage(sdfg);
+  AttentionTiler tiler(sdfg, options);
   BodyEdits edits(sdfg);
-  MaskCache masks;
-  KernelMemo memo(options.remarks);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
-    if (!IsTileableAttention(sdfg, sdfg.body[position], options.target)) {
-      continue;
-    }
-    Node node = sdfg.body[position];
-    const int64_t size = BlockQueries(sdfg, node, options);
-    LibraryNode& call = *node.As<LibraryNode>();
-    const ContainerId log_sum = call.outputs[1].memlet.container;
-    if (sdfg[log_sum].role == Role::kTemporary &&
-        usage.Readers(log_sum).empty()) {
-      call.outputs.pop_back();
-    }
-    PutHeadsSideBySide(sdfg[call.outputs[0].memlet.container]);
-    Body body;
-    call.inputs.resize(kSquares + kValue + 1);
-    ASSIGN_OR_RETURN(const auto form,
-                     ops::ReadAttentionOptions(call.attributes));
-    Builder builder(sdfg, body);
-    builder.set_location(node.location);
-    for (const Operand operand : {kVisible, kMask}) {
-      std::optional<View>& mask = call.inputs[operand];
-      if (!mask) continue;
-      const Usage::Positions& writers = usage.Writers(mask->memlet.container);
-      ASSIGN_OR_RETURN(
-          const BlockedMask blocked,
-          masks.Get(builder, *mask, size,
-                    writers.lower_bound(position) != writers.end()));
-      mask = blocked.bias;
-      if (blocked.key_ranges && (operand == kMask || form.fill == kHidden)) {
-        call.inputs[kKeyRanges] = blocked.key_ranges;
-      }
-    }
-    if (call.inputs[kKeyRanges] ||
-        (form.is_causal && LengthOf(*call.inputs[kKey]).Bounds().max > size)) {
-      RETURN_IF_ERROR(AddSquares(builder, call));
-    }
-    ASSIGN_OR_RETURN(Body kernel, memo.Schedule(sdfg, node, [&] {
-      return AttentionTiler(sdfg, node, size, options).Run();
-    }));
-    body.push_back(std::move(kernel.front()));
+    if (!IsTileableAttention(sdfg, sdfg.body[position])) continue;
+    ASSIGN_OR_RETURN(Body body, tiler.Tile(position));
     edits.Replace(position, std::move(body));
   }
   std::move(edits).Apply();
+  RemoveDeadNodes(sdfg);
   return absl::OkStatus();
 }
 

@@ -3,18 +3,18 @@
 
 #include "absl/status/status.h"
 #include "passes/options.h"
+#include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
 
-// Whether `node` is a call of attention that suits TileAttention.
+// Whether `node` is a call of attention, or of its gradient, that suits
+// TileAttention. If it is one that does not, a remark says why.
 bool IsTileableAttention(const Sdfg& sdfg, const Node& node,
-                         const Target& target);
+                         const Remarks& remarks = {});
 
-// Expands each such call at the top level into one kernel that never stores the
-// scores. A task takes a block of queries through the blocks of keys, with an
-// online softmax. It skips the keys that a causal or constant mask hides from
-// all of its queries, unless a NaN or an infinity might come of them.
+// Expands each such call at the top level into kernels that never store all the
+// scores. Where the number of queries varies, a branch picks the blocks for it.
 absl::Status TileAttention(Sdfg& sdfg, const ScheduleOptions& options);
 
 }  // namespace polyloom

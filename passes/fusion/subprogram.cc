@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,6 +18,8 @@
 
 namespace polyloom {
 namespace {
+
+constexpr int64_t kMostLocalBytes = int64_t{64} << 20;
 
 // Replaces each container of `body` by its one `counterpart`.
 void Redirect(Body& body,
@@ -109,6 +112,13 @@ absl::StatusOr<Body> RewriteAsProgram(
   return std::move(part.body);
 }
 
+bool MakeLocal(Container& container) {
+  if (container.ByteCount().Bounds().max > kMostLocalBytes) return false;
+  container.role = Role::kLocal;
+  for (SymInt& size : container.shape) size = size.Bounds().max;
+  return true;
+}
+
 absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
                                         absl::Span<const Symbol> outer,
                                         absl::Span<const ContainerId> scratch,
@@ -126,11 +136,9 @@ absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
   std::vector<ContainerId> locals;
   for (size_t i = first_new; i < sdfg.containers().size(); ++i) {
     const auto id = static_cast<ContainerId>(i);
-    Container& container = sdfg[id];
-    if (container.role == Role::kConstant) continue;
-    if (container.role == Role::kTemporary) locals.push_back(id);
-    container.role = Role::kLocal;
-    for (SymInt& size : container.shape) size = size.Bounds().max;
+    if (sdfg[id].role == Role::kTemporary && MakeLocal(sdfg[id])) {
+      locals.push_back(id);
+    }
   }
   for (Node& node : body) EditEachNode(node, TakeOffThreads);
   // Threads are the caller's business, and so is how often all this runs.

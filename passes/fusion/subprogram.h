@@ -17,9 +17,12 @@ absl::StatusOr<Body> RewriteAsProgram(
     absl::Span<const ContainerId> scratch,
     absl::FunctionRef<absl::Status(Sdfg&)> passes);
 
+// Makes `container` a local of its largest shape, unless that is too large.
+bool MakeLocal(Container& container);
+
 // Schedules `nests`, which stand inside loops over `outer`, as if they were a
-// program for one thread. `scratch` are temporaries of bounded size that only
-// they use. What is left of these becomes locals of the map that is returned.
+// program for one thread. `scratch` are temporaries that only they use. What is
+// left of these becomes locals of the map that is returned, where it can.
 absl::StatusOr<Node> ScheduleSubprogram(Sdfg& sdfg, Body nests,
                                         absl::Span<const Symbol> outer,
                                         absl::Span<const ContainerId> scratch,

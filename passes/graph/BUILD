@@ -55,10 +55,8 @@ cc_library(
     name = "recognize",
     srcs = [
         "constant_values.cc",
-        "constant_values.h",
         "fold_masks.cc",
         "pattern_site.cc",
-        "pattern_site.h",
         "recognize_attention.cc",
         "recognize_gelu.cc",
         "recognize_log_softmax.cc",
@@ -71,7 +69,9 @@ cc_library(
         "recognize_scores.h",
     ],
     hdrs = [
+        "constant_values.h",
         "fold_masks.h",
+        "pattern_site.h",
         "recognize_operators.h",
     ],
     implementation_deps = [":small_subscripts"],

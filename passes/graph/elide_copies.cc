@@ -75,10 +75,11 @@ class CopyElision {
     return std::max(last(usage_.Readers(id)), last(usage_.Writers(id)));
   }
 
-  // A vendor's library takes only whole containers.
+  // A vendor's library takes only whole containers. Attention never goes there.
   bool IsOperandOfACall(ContainerId id) const {
     const auto is_call = [&](size_t position) {
-      return sdfg_.body[position].As<LibraryNode>() != nullptr;
+      const auto* call = sdfg_.body[position].As<LibraryNode>();
+      return call != nullptr && call->op != "attention";
     };
     return std::ranges::any_of(usage_.Readers(id), is_call) ||
            std::ranges::any_of(usage_.Writers(id), is_call);

@@ -116,6 +116,11 @@ Scalar Site::Open(Scalar value) const {
   return value;
 }
 
+Scalar Site::Original(const Scalar& value) const {
+  const std::optional<Scalar> formula = FormulaOf(value);
+  return formula && formula->op() == kRead ? Original(*formula) : value;
+}
+
 std::optional<CallResult> Site::AsCall(
     const Scalar& value, absl::Span<const std::string_view> ops) const {
   const Scalar read = Open(value);

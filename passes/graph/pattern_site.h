@@ -65,6 +65,8 @@ class Site {
   // The formula that has stored `value`, if that is a read, through any copies.
   // Else `value`.
   Scalar Open(Scalar value) const;
+  // The read that `value` is a copy of, or else `value`.
+  Scalar Original(const Scalar& value) const;
   // Behind any copies, the result of a library node that is one of `ops`.
   std::optional<CallResult> AsCall(
       const Scalar& value, absl::Span<const std::string_view> ops) const;

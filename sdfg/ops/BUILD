@@ -4,6 +4,7 @@ cc_library(
     name = "ops",
     srcs = [
         "attention.cc",
+        "attention_formulas.cc",
         "call.cc",
         "checked_index.cc",
         "contraction.cc",
@@ -52,6 +53,7 @@ cc_library(
         "replace.h",
         "serial.h",
     ],
+    implementation_deps = [":attention_formulas"],
     deps = [
         "//sdfg",
         "//sdfg/builder",
@@ -62,6 +64,51 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "tuple_reduction",
+    srcs = [
+        "tasks.cc",
+        "tuple_reduction.cc",
+    ],
+    hdrs = [
+        "tasks.h",
+        "tuple_reduction.h",
+    ],
+    deps = [
+        "//sdfg",
+        "//sdfg/builder",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+# Its source is part of :ops.
+cc_library(
+    name = "attention_formulas",
+    hdrs = ["attention_formulas.h"],
+    visibility = ["//visibility:private"],
+    deps = [":tuple_reduction"],
+)
+
+cc_library(
+    name = "blocked_attention",
+    srcs = ["blocked_attention.cc"],
+    hdrs = ["blocked_attention.h"],
+    implementation_deps = [":attention_formulas"],
+    deps = [
+        ":ops",
+        ":tuple_reduction",
+        "//sdfg",
+        "//sdfg/builder",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
     ],
 )
 

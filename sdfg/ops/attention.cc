@@ -2,7 +2,6 @@
 
 #include "sdfg/ops/attention.h"
 
-#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,11 +10,10 @@
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/builder/views.h"
+#include "sdfg/ops/attention_formulas.h"
 #include "sdfg/ops/contraction.h"
 #include "sdfg/ops/definitions.h"
-#include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
-#include "sdfg/ops/softmax.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::ops {
@@ -49,64 +47,21 @@ Tensor GradientByHead(const Tensor& x, const Tensor& y, const Tensor& shared) {
       "bgnd");
 }
 
-Tensor Scale(const Tensor& query, const AttentionOptions& options) {
-  if (options.scale) return ScalarLike(query, *options.scale);
-  // A product of no features is 0 at any finite scale.
-  const SymInt features = Max(query.shape().back(), 1);
-  if (const std::optional<int64_t> count = features.AsConstant()) {
-    return ScalarLike(query, 1 / std::sqrt(static_cast<double>(*count)));
-  }
-  return Rsqrt(Tensor(query.builder(), {}, Count(features, query.dtype())));
-}
-
 // What the softmax takes, for the inputs (query, key, value, mask, visible).
 Tensor Scores(const Operands& inputs, const AttentionOptions& options) {
   const Tensor& query = *inputs[0];
-  const std::optional<Tensor>& mask = inputs[3];
   RETURN_IF_ERROR(RequireFloat(query));
   if (query.rank() < 2 || inputs[1]->rank() < 2 || inputs[2]->rank() < 2) {
     return Invalid("the query, the key and the value must have two axes");
   }
 
-  Tensor scores = ProductByHead(query, Transpose(*inputs[1], -1, -2)) *
-                  Scale(query, options);
-  if (inputs.size() > 4 && inputs[4]) {
-    scores = Where(*inputs[4], scores, options.fill);
-  }
-  if (mask && mask->dtype() == DType::kBool) {
-    scores =
-        scores + Where(*mask, ScalarLike(query, 0), ScalarLike(query, kHidden));
-  } else if (mask) {
-    scores = scores + *mask;
-  }
-  RETURN_IF_ERROR(scores.status());
-  if (!options.is_causal) return scores;
-  return query.builder().Compute(scores.shape(), [&](const Indices& i) {
-    const Scalar score = scores(i);
-    return Select(Scalar::Holds(LessEqual(i.end()[-1], i.end()[-2])), score,
-                  options.OfLaterKey(score));
-  });
-}
-
-SoftmaxParts PartsOf(const Tensor& scores, AttentionOptions::Softmax kind) {
-  using enum AttentionOptions::Softmax;
-  if (kind == kSafe) return SafeSoftmaxParts(scores, -1);
-  const Tensor peak = Reduce(Combiner::kMax, scores, {-1});
-  const Tensor is_finite = Equal(peak * 0.0, 0);
-  const Tensor plain = Exp(scores - peak);
-  const Tensor terms = scores.builder().Materialize(
-      kind == kPlain ? plain : Where(is_finite, plain, 0));
-  // With no keys at all, the result is an empty sum.
-  const Tensor sum = Sum(terms, {-1});
-  return {peak, terms, Where(Equal(sum, 0), 1, sum)};
+  return MaskScores(ProductByHead(query, Transpose(*inputs[1], -1, -2)) *
+                        ScoreScale(query, options),
+                    inputs[3], inputs.size() > 4 ? inputs[4] : std::nullopt,
+                    options, IsKeyInPast);
 }
 
 }  // namespace
-
-Scalar AttentionOptions::OfLaterKey(const Scalar& score) const {
-  const Scalar hidden = LiteralLike(score, kHidden);
-  return causal_adds ? score + hidden : hidden;
-}
 
 absl::StatusOr<AttentionOptions> ReadAttentionOptions(
     const Attributes& attributes) {
@@ -134,14 +89,29 @@ absl::StatusOr<AttentionOptions> ReadAttentionOptions(
 
 Results Attention(const Operands& inputs, const Attributes& attributes) {
   ASSIGN_OR_RETURN(const auto options, ReadAttentionOptions(attributes));
-  Builder& builder = inputs[0]->builder();
-  const Tensor scores = builder.Materialize(Scores(inputs, options));
+  Tensor scores = Scores(inputs, options);
   RETURN_IF_ERROR(scores.status());
-  const auto [shift, terms, sum] = PartsOf(scores, options.softmax);
-  // There are usually fewer results to divide than weights.
-  const Tensor y =
-      ProductByHead(terms, *inputs[2]) * builder.Materialize(1.0 / sum);
-  return std::vector{y, Squeeze(shift + Log(sum), {-1})};
+  Tensor value = *inputs[2];
+  const SymInt keys = scores.shape().back();
+  if (value.shape().end()[-2] != keys) {
+    return Invalid("cannot multiply a ", Describe(scores), " by a ",
+                   Describe(value));
+  }
+  // Heads that share a value become rows of one product.
+  const std::optional<SymInt> groups = HeadGroups(scores, value);
+  if (groups) {
+    scores = SplitAxis(scores, kHeadAxis, *groups);
+    value = Unsqueeze(value, kHeadAxis);
+  }
+  const SoftmaxAverage average(options.softmax, scores.dtype());
+  auto [y, log_sum] = average.Finish(
+      average.Reduce(SoftmaxAverage::Terms(scores, Unsqueeze(value, -3)), -1),
+      -1, keys);
+  if (groups) {
+    y = MergeAxes(y, kHeadAxis - 1);
+    log_sum = MergeAxes(log_sum, kHeadAxis);
+  }
+  return std::vector{y, log_sum};
 }
 
 Results AttentionGradient(const Operands& inputs,
@@ -165,7 +135,7 @@ Results AttentionGradient(const Operands& inputs,
   const Tensor mean = Sum(gradient * y, {-1});
   const Tensor of_products = builder.Materialize(
       (ProductByHead(gradient, Transpose(value, -1, -2)) - mean) * weights *
-      Scale(query, options));
+      ScoreScale(query, options));
   RETURN_IF_ERROR(of_products.status());
   return std::vector{ProductByHead(of_products, key),
                      GradientByHead(of_products, query, key),

@@ -10,7 +10,6 @@
 #include "sdfg/ops/definitions.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
-#include "sdfg/ops/softmax.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::ops {
@@ -131,20 +130,16 @@ Results GroupNorm(const Operands& inputs, const Attributes& attributes) {
                      Squeeze(variance, axes)};
 }
 
-SoftmaxParts SafeSoftmaxParts(const Tensor& x, int axis) {
+Tensor SafeSoftmax(const Operands& inputs, const Attributes& attributes) {
+  const Tensor& x = *inputs[0];
+  ASSIGN_OR_RETURN(const int axis, ReadAxis(x, attributes));
   Builder& builder = x.builder();
+  // A row that holds only -inf gets a shift of 0 and a sum of 1.
   const Tensor shift =
       builder.Materialize(Replace(Reduce(Combiner::kMax, x, {axis}),
                                   -std::numeric_limits<double>::infinity(), 0));
   const Tensor terms = builder.Materialize(Exp(x - shift));
-  return {shift, terms, Replace(Sum(terms, {axis}), 0, 1)};
-}
-
-Tensor SafeSoftmax(const Operands& inputs, const Attributes& attributes) {
-  const Tensor& x = *inputs[0];
-  ASSIGN_OR_RETURN(const int axis, ReadAxis(x, attributes));
-  const auto [shift, terms, sum] = SafeSoftmaxParts(x, axis);
-  return terms * x.builder().Materialize(1.0 / sum);
+  return terms * builder.Materialize(1.0 / Replace(Sum(terms, {axis}), 0, 1));
 }
 
 Tensor Softmax(const Operands& inputs, const Attributes& attributes) {

@@ -43,6 +43,7 @@ cc_test(
         "//sdfg/io:text",
         "//sdfg/ops",
         "//sdfg/support:testing",
+        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

@@ -11,26 +11,35 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "compiler/pipeline.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/builder.h"
+#include "sdfg/builder/indexing.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/interpreter/testing.h"
 #include "sdfg/io/text.h"
 #include "sdfg/ops/call.h"
+#include "sdfg/ops/logic.h"
 #include "sdfg/support/testing.h"
 
 namespace polyloom {
 namespace {
 
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using Ints = std::vector<int64_t>;
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+
+auto StoresScores(const SymInt& queries, const SymInt& keys) {
+  return ContainsRegex(absl::StrCat("temporary [^\n]*float32[^\n]*, ", queries,
+                                    ", ", keys, "]"));
+}
 
 class LayersTest : public testing::Test {
  protected:
@@ -40,6 +49,9 @@ class LayersTest : public testing::Test {
   bool Flip() { return Pick({0, 1}) == 1; }
   static SymInt Dynamic(const char* name, int64_t typical) {
     return Symbol{.name = name, .range = {1, 4 * typical}, .typical = typical};
+  }
+  static SymInt Unbounded(const char* name, int64_t typical) {
+    return Symbol{.name = name, .range = {.min = 1}, .typical = typical};
   }
 
   Tensor Input(const Shape& shape, DType dtype = DType::kFloat32) {
@@ -143,9 +155,11 @@ TEST_F(LayersTest, WinogradIsOffWhenStrict) {
 }
 
 TEST_P(SeededLayersTest, Attention) {
-  const SymInt queries = Flip() ? Dynamic("m", 35) : Pick({16, 33, 50});
-  const SymInt keys = Flip() ? Dynamic("n", 29) : Pick({2, 40, 270});
-  const int64_t features = Pick({4, 9});
+  const int64_t length = Pick({1, 2, 3, 7, 16, 35});
+  const SymInt queries = Flip() ? Unbounded("m", length) : length;
+  const SymInt keys = Flip() ? Unbounded("n", Pick({29, 520}))
+                             : SymInt(Pick({2, 40, 270, 513}));
+  const SymInt features = Flip() ? Unbounded("d", 3) : SymInt(Pick({1, 4}));
   const int64_t shared_heads = Pick({1, 2, 4});
   const auto mask = [&](DType dtype) -> std::optional<Tensor> {
     if (Flip()) return std::nullopt;
@@ -156,28 +170,52 @@ TEST_P(SeededLayersTest, Attention) {
       Call("attention",
            {Input({1, 4, queries, features}),
             Input({1, shared_heads, keys, features}),
-            Input({1, shared_heads, keys, Pick({3, 16})}),
+            Input({1, shared_heads, keys, Flip() ? features : 9}),
             mask(Flip() ? DType::kBool : DType::kFloat32), mask(DType::kBool)},
            {{"causal", Pick({0, 1})},
             {"fill", Flip() ? -3.0 : -double{kInfinity}},
             {"softmax", std::string(kinds[Pick({0, 1, 2})])}});
   ASSERT_OK(results);
   // A query with NaN has no greatest score.
-  EXPECT_THAT(Check(results->front(), {{Pick({1, 20}), Flip() ? kNan : 1}}),
-              HasSubstr("_peaks"));
+  EXPECT_THAT(Check(results->front(), {{Pick({1, 3}), Flip() ? kNan : 1}}),
+              Not(StoresScores(queries, keys)));
+}
+
+TEST_P(SeededLayersTest, AttentionGradient) {
+  const int64_t length = Pick({1, 7, 35, 200});
+  const SymInt queries = Flip() ? Unbounded("m", length) : length;
+  const SymInt keys = length < 10 ? Pick({2, 270}) : Pick({5, 21});
+  const SymInt features = Flip() ? Unbounded("d", 3) : 4;
+  const int64_t shared_heads = Pick({1, 2});
+  std::vector<std::optional<Tensor>> operands = {
+      Input({1, 2, queries, features}),
+      Input({1, shared_heads, keys, features}),
+      Input({1, shared_heads, keys, features})};
+  if (Flip()) operands.emplace_back(Input({queries, keys}, DType::kBool));
+  const Attributes attributes = {{"causal", Pick({0, 1})}};
+  const auto forward = Call("attention", operands, attributes);
+  ASSERT_OK(forward);
+  operands.insert(operands.begin(), {Input(forward->front().shape()),
+                                     forward->front(), forward->back()});
+  const auto gradients = Call("attention_gradient", operands, attributes);
+  ASSERT_OK(gradients);
+  EXPECT_THAT(Check(Concatenate({(*gradients)[1], (*gradients)[2]}, 1) +
+                    Sum(gradients->front(), {1, 2})),
+              Not(StoresScores(queries, keys)));
 }
 
 TEST_F(LayersTest, AttentionGivesItsLogSumAndSkipsWhatAConstantMaskHides) {
-  constexpr int64_t kLength = 96;
-  Array band(DType::kBool, {kLength, kLength});
+  constexpr int64_t kQueries = 96;
+  constexpr int64_t kKeys = 300;
+  Array band(DType::kBool, {kQueries, kKeys});
   for (int64_t i = 0; i < band.size(); ++i) {
-    const int64_t query = i / kLength;
+    const int64_t query = i / kKeys;
     band.mutable_elements<bool>()[i] =
-        query >= 50 && std::abs(query - i % kLength) < 9;
+        query >= 50 && std::abs(3 * query - i % kKeys) < 9;
   }
-  const Tensor x = Input({2, kLength, 8});
-  const auto results =
-      Call("attention", {x, x, x, builder_.Constant("band", band)});
+  const Tensor x = Input({kKeys, 4});
+  const auto results = Call("attention", {Input({kQueries, 4}), x, x,
+                                          builder_.Constant("band", band)});
   ASSERT_OK(results);
   ASSERT_OK(builder_.Output("log_sum", results->back()));
   EXPECT_THAT(Check(results->front()), HasSubstr("let first_key"));
@@ -195,21 +233,58 @@ TEST_F(LayersTest, AttentionSkipsNoHiddenKeyThatGivesNan) {
       CallOne("attention", {other, other, x}, {{"causal", int64_t{1}}});
   EXPECT_THAT(
       Check(Concatenate({as_key, as_value}, 0), {{kLength * 4 - 1, kNan}}),
-      HasSubstr("let end_key"));
+      HasSubstr("let key_count"));
+}
+
+TEST_F(LayersTest, DecodingSplitsTheCacheAndKeepsANanBehindItsMask) {
+  constexpr int64_t kLength = 1100;
+  const Tensor cache = Input({2, kLength, 4});
+  const Tensor other = Input(cache.shape());
+  const Tensor query = Input({4, 1, 4});
+  const Tensor position = Input({1}) * 50.0 + 400.0;
+  const Tensor is_filled =
+      Cast(Iota(builder_, {kLength}, 0), DType::kFloat32) < position;
+  const std::string text = Check(
+      Concatenate({CallOne("attention", {query, cache, other, is_filled}),
+                   CallOne("attention", {query, other, cache, is_filled})},
+                  0),
+      {{kLength * 4 - 1, kInfinity}});
+  EXPECT_THAT(text, HasSubstr("map part in 0:3 "));
+  EXPECT_THAT(text, HasSubstr("let key_count"));
+}
+
+TEST_F(LayersTest, DecodingCopiesNeitherItsCacheNorItsRepeatedHeads) {
+  const Tensor cache = Input({2, 1, 37, 8});
+  sdfg_[sdfg_.Inputs().front()].role = Role::kInOut;
+  const Tensor updated = builder_.Materialize(cache);
+  ASSERT_OK(builder_.Assign(Slice(updated, 2, 5, 6), Input({2, 1, 1, 8})));
+  const Tensor repeated =
+      Reshape(builder_.Materialize(Expand(updated, {2, 4, 37, 8})), {8, 37, 8});
+  const Tensor y = CallOne("attention", {Input({8, 1, 8}), repeated, repeated});
+  ASSERT_OK(builder_.Assign(cache, updated));
+  const std::string text = Check(y);
+  EXPECT_THAT(text, Not(ContainsRegex("temporary [^\n]*37, 8")));
+  EXPECT_THAT(text, HasSubstr("head0 in 0:2"));
+}
+
+TEST_F(LayersTest, AttentionWithoutWeightsStillMultipliesItsValues) {
+  const Tensor x = Input({40, 4});
+  Check(CallOne("attention", {x, x, x},
+                {{"softmax", std::string("nan_to_zero")}}),
+        {{5, kNan}});
 }
 
 TEST_F(LayersTest, AttentionThatIsTypicallyShortButMayBeLongStoresNoScores) {
-  const SymInt length = Symbol{.name = "n", .range = {1, 9999}, .typical = 3};
-  const Tensor x = Input({2, length, 8});
+  const Tensor x = Input({2, Unbounded("n", 3), 8});
   EXPECT_THAT(Check(CallOne("attention", {x, x, x})), Not(HasSubstr("n, n]")));
 }
 
 TEST_F(LayersTest, AttentionsOfOneShapeKeepTheirOwnConstantValues) {
-  const Tensor x = Input({32, 16});
+  const Tensor x = Input({2, 32, 16});
   const auto attend = [&] {
     return CallOne("attention", {x, Weight({24, 16}), Weight({24, 16})});
   };
-  EXPECT_THAT(Check(attend() - attend()), HasSubstr("_peaks"));
+  EXPECT_THAT(Check(attend() - attend()), HasSubstr("head0"));
 }
 
 TEST_F(LayersTest, ProjectionsAreMergedAndTheirWeightsPrefetched) {
