@@ -74,7 +74,7 @@ std::string Layer(std::string_view m, std::string_view n, std::string_view k,
   std::string symbols;
   for (const std::string_view size : {m, n, k}) {
     if (size.front() < 'a') continue;
-    absl::StrAppend(&symbols, "symbol ", size, " in [1, 100000] typical 2\n");
+    absl::StrAppend(&symbols, "symbol ", size, " in [0, 100000] typical 2\n");
   }
   const std::string text = absl::StrCat(
       "input a: T[", a_transposed ? "K, M" : "M, K", "]\n", "input B: T[",
@@ -257,6 +257,7 @@ TEST(Contraction, IsExactAtRandomSizesAndLayouts) {
              kTiny, is_strict ? FloatMode::kStrict : FloatMode::kRelaxed);
     EXPECT_TRUE(layer.Agree(sizes)) << round;
     EXPECT_TRUE(layer.Agree({{"m", 1}, {"n", 1}, {"k", 1}})) << round;
+    EXPECT_TRUE(layer.Agree({{"k", 0}})) << round;
   }
 }
 

@@ -174,6 +174,8 @@ class TiledContraction {
     in_block_ = ForAny(rows_.Exists() && columns_.Exists(),
                        Joined({TileLoops(), {rows_.tile, columns_.tile}}));
     for (const Axis& axis : terms_) {
+      // Results without any terms are still finished.
+      if (axis.sizes.block == 0) continue;
       in_block_ = in_block_ && ForAny(axis.Exists(), {axis.tile, axis.place});
     }
   }

@@ -333,6 +333,24 @@ constexpr char kRowSums[] = R"(
     inout sum: float32[]
     loop i in 0:n step 1 { loop j in 0:n step 1 { sum[] = sum[] + a[j, i] } })";
 
+TEST(OptimizeLoops, PacksStrictProductsAndKeepsTheirBits) {
+  for (const char* loops :
+       {"loop j in 0:n { loop k in 0:n", "loop j in 0:i + 1 { loop k in j:n"}) {
+    for (const int size : {1, 3, 29}) {
+      EXPECT_THAT(
+          Optimized(
+              absl::StrCat(R"(
+        inout a: float32[n, n]
+        inout c: float32[n, n]
+        loop i in 0:n { )",
+                           loops,
+                           " { c[i, j] = c[i, j] - a[i, k] * a[j, k] } } }"),
+              1000, size, FloatMode::kStrict),
+          HasSubstr(kPacked));
+    }
+  }
+}
+
 TEST(OptimizeLoops, KeepsTheOrderOfAStrictSum) {
   EXPECT_THAT(Optimized(kRowSums, 1000, 37, FloatMode::kStrict),
               Not(HasSubstr("vector")));
