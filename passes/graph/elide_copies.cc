@@ -59,10 +59,17 @@ class CopyElision {
   CopyElision(Sdfg& sdfg, const Remarks& remarks)
       : sdfg_(sdfg), remarks_(remarks), usage_(sdfg), edits_(sdfg) {}
 
-  void Run() && {
+  void ShortenUpdates() && {
     for (size_t position = sdfg_.body.size(); position-- > 0;) {
       while (!edits_.IsErased(position) && Shorten(position)) {
       }
+    }
+    std::move(edits_).Apply();
+  }
+
+  void PlaceOutputs() && {
+    for (size_t position = 0; position < sdfg_.body.size(); ++position) {
+      PlaceOutput(position);
     }
     std::move(edits_).Apply();
   }
@@ -122,6 +129,28 @@ class CopyElision {
     return true;
   }
 
+  void PlaceOutput(size_t position) {
+    const Node node = sdfg_.body[position];
+    const auto copy = AsCopy(sdfg_, node, Access::kRead);
+    if (!copy) return;
+    const ContainerId output = copy->part.container;
+    const Usage::Positions writers = usage_.Writers(copy->temporary);
+    if (sdfg_[output].role != Role::kOutput ||
+        !CoversOutput(sdfg_, *AsNest(node)) ||
+        usage_.Writers(output).size() > 1 || !usage_.Readers(output).empty() ||
+        writers.empty() || *writers.rbegin() > position ||
+        IsOperandOfACall(copy->temporary)) {
+      return;
+    }
+    const std::optional<Nest> last = AsNest(sdfg_.body[*writers.rbegin()]);
+    if (last && usage_.Readers(copy->temporary).size() == 1) return;
+    Erase(position);
+    if (!last || !last->IsReduction()) return Redirect(*copy);
+    // Sums stay apart from the output, and the copy becomes their epilogue.
+    edits_.InsertBefore(*writers.rbegin() + 1, node);
+    Redirect(*copy, *writers.rbegin() + 1);
+  }
+
   void Erase(size_t position) {
     usage_.Remove(sdfg_.body[position], position);
     edits_.Erase(position);
@@ -129,12 +158,13 @@ class CopyElision {
                   "a copy that is not made, as the work is done in place");
   }
 
-  // Makes the part stand for the temporary.
-  void Redirect(const Copy& copy) {
+  // Makes the part stand for the temporary, from the node at `first` on.
+  void Redirect(const Copy& copy, size_t first = 0) {
     Usage::Positions users = usage_.Readers(copy.temporary);
     const Usage::Positions& writers = usage_.Writers(copy.temporary);
     users.insert(writers.begin(), writers.end());
     for (const size_t position : users) {
+      if (position < first) continue;
       Node& node = sdfg_.body[position];
       usage_.Remove(node, position);
       EditEachMemlet(node, [&](Memlet& memlet, Access) {
@@ -156,7 +186,9 @@ class CopyElision {
 }  // namespace
 
 void ElideCopies(Sdfg& sdfg, const Remarks& remarks) {
-  CopyElision(sdfg, remarks).Run();
+  CopyElision(sdfg, remarks).ShortenUpdates();
 }
+
+void WriteOutputsInPlace(Sdfg& sdfg) { CopyElision(sdfg, {}).PlaceOutputs(); }
 
 }  // namespace polyloom

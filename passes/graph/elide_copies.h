@@ -11,6 +11,10 @@ namespace polyloom {
 // row, and not the whole cache twice.
 void ElideCopies(Sdfg& sdfg, const Remarks& remarks = {});
 
+// Where a temporary is copied to an output and has other uses too, as what a
+// forward pass saves does, those use the output.
+void WriteOutputsInPlace(Sdfg& sdfg);
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_PASSES_GRAPH_ELIDE_COPIES_H_

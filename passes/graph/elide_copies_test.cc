@@ -66,5 +66,33 @@ TEST(ElideCopiesTest, KeepsACopyThatGoesElsewhereOrOutlivesItsPart) {
   }
 }
 
+TEST(WriteOutputsInPlaceTest, GivesOtherReadersTheOutput) {
+  const std::string after = After(WriteOutputsInPlace, R"(
+    input x: float32[3, 8]
+    temporary t: float32[3, 8]
+    temporary s: float32[3]
+    output saved: float32[8, 3]
+    output sums: float32[3]
+    output y: float32[3]
+    map i in 0:3, j in 0:8 { t[i, j] = x[i, j] * 2.0 }
+    map i in 0:3 { s[i] = 0.0 }
+    map i in 0:3, j in 0:8 { s[i] add= t[i, j] }
+    map i in 0:3 { y[i] = s[i] + 1.0 }
+    map i in 0:8, j in 0:3 { saved[i, j] = t[j, i] }
+    map i in 0:3 { sums[i] = s[i] })");
+  EXPECT_THAT(after, Not(HasSubstr("temporary t")));
+  EXPECT_THAT(after, HasSubstr("s[i] add= saved[j, i]"));
+  EXPECT_THAT(after, HasSubstr("y[i] = sums[i] + 1.0"));
+}
+
+TEST(WriteOutputsInPlaceTest, KeepsACopyOfWhichEitherSideChanges) {
+  for (const char* end : {"s[0] = 1.0", "y[0] = 1.0"}) {
+    ExpectUnchanged(WriteOutputsInPlace, Graph(R"(
+      map i in 0:8 { s[i] = x[1, i] }
+      map i in 0:8 { y[i] = s[i] }
+    )" + std::string(end) + "\n map i in 0:8 { t[i] = s[i] }"));
+  }
+}
+
 }  // namespace
 }  // namespace polyloom

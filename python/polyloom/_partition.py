@@ -131,7 +131,7 @@ class _Plan:
             return torch.Tag.data_dependent_output not in getattr(
                 node.target, "tags", ()
             )
-        return node.op == "get_attr" or getattr(node.target, "is_view", False)
+        return node.op == "get_attr" or _fx.is_view(node)
 
     def _closure(self, users: Iterable[fx.Node]) -> set[fx.Node]:
         """The operands of `users`, and of the repeated ones among them."""

@@ -57,6 +57,12 @@ Updates MovingAverages(const Arguments& a, const Tensor& mean,
   return updates;
 }
 
+SymInt CountPerChannel(const Tensor& x) {
+  SymInt count = 1;
+  for (const int64_t axis : AllButChannels(x)) count = count * x.shape()[axis];
+  return count;
+}
+
 // Returns y, the mean and rstd, of which evaluation leaves the last two empty.
 Results NormalizeBatch(const Arguments& a, Updates& updates) {
   const Tensor x = a.tensor("input");
@@ -67,9 +73,8 @@ Results NormalizeBatch(const Arguments& a, Updates& updates) {
   ASSIGN_OR_RETURN(std::vector<Tensor> results,
                    Call("batch_norm_training", WithAffine(a),
                         {{"epsilon", a.real("eps")}, {"axis", 1}}));
-  SymInt count = 1;
-  for (const int64_t axis : AllButChannels(x)) count = count * x.shape()[axis];
-  updates = MovingAverages(a, results[kMean], results[kVariance], count);
+  updates =
+      MovingAverages(a, results[kMean], results[kVariance], CountPerChannel(x));
   results.pop_back();
   return results;
 }
@@ -191,10 +196,17 @@ Results BatchNormBackward(const Arguments& a) {
       (x - statistic(training ? "save_mean" : "running_mean")) * rstd;
   const Tensor scale = rstd * ChannelWeights(a);
   const Axes axes = AllButChannels(x);
-  return WithAffineGradients(
-      training ? ThroughStandardizing(gradient, standard, scale, axes)
-               : gradient * scale,
-      gradient, standard, axes);
+  const Tensor of_weight = SumAway(gradient * standard, axes);
+  const Tensor of_bias = SumAway(gradient, axes);
+  // The same sums give the means that ThroughStandardizing() would take.
+  const auto mean = [&](const Tensor& sum) {
+    return PerChannel(
+        a.builder().Materialize(sum / CountLike(sum, CountPerChannel(x))), x);
+  };
+  const Tensor centered =
+      training ? gradient - mean(of_bias) - standard * mean(of_weight)
+               : gradient;
+  return std::vector{centered * scale, of_weight, of_bias};
 }
 
 Results LayerNormBackward(const Arguments& a) {

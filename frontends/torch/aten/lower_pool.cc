@@ -10,9 +10,12 @@
 #include "frontends/torch/aten/layers.h"
 #include "frontends/torch/aten/lowering.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/builder/indexing.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/checked_index.h"
+#include "sdfg/ops/logic.h"
+#include "sdfg/ops/window.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::torch {
@@ -109,12 +112,37 @@ Tensor MaxUnpool(const Arguments& a) {
   return Unpool(a.self(), a.tensor("indices"), a.sizes("output_size"), {});
 }
 
-// The indices say all that the window would.
+// The indices say all that a window would.
 template <int kRank>
-Tensor MaxPoolBackward(const Arguments& a) {
+Tensor ScatterToMaxima(const Arguments& a) {
   ASSIGN_OR_RETURN(const Shape size, LastSizes(a.self(), kRank));
   return Unpool(a.tensor("grad_output"), a.tensor("indices"), size,
                 {{"combiner", std::string("add")}});
+}
+
+// Where few windows cover an element, it asks each whether it was the maximum.
+// Unlike a scatter, that runs in vectors and in any layout.
+template <int kRank>
+Tensor MaxPoolBackward(const Arguments& a) {
+  const Tensor x = a.self();
+  const Ints taps = a.integers("kernel_size", kRank);
+  ASSIGN_OR_RETURN(const Shape size, LastSizes(x, kRank));
+  ASSIGN_OR_RETURN(
+      const ops::Window window,
+      ops::ReadWindow(size, {taps.begin(), taps.end()}, PoolWindow(a, kRank)));
+  Tensor gradient = a.tensor("grad_output");
+  Tensor indices = a.tensor("indices");
+  for (const ops::WindowAxis& axis : window) {
+    if (axis.dilation > 1 || !LessEqual(axis.taps, 2 * axis.stride).always()) {
+      return ScatterToMaxima<kRank>(a);
+    }
+    gradient = Unsqueeze(gradient, -1);
+    indices = Unsqueeze(indices, -1);
+  }
+  const Tensor places =
+      ops::Unfold(Reshape(Iota(x.builder(), {Product(size)}, 0), size), window,
+                  Literal::Int(DType::kInt64, -1));
+  return ops::Fold(Where(Equal(indices, places), gradient, 0), window);
 }
 
 }  // namespace
@@ -129,8 +157,10 @@ std::vector<Lowering> PoolLowerings() {
       "int? divisor_override=None";
   constexpr std::string_view kAdaptive = "Tensor self, int[] output_size";
   constexpr std::string_view kMaxBackward =
-      "Tensor grad_output, Tensor self, int[] kernel_size=[], int[] stride=[], "
-      "int[] padding=0, int[] dilation=1, bool ceil_mode=False, Tensor indices";
+      "Tensor grad_output, Tensor self, int[] kernel_size, int[] stride, "
+      "int[] padding, int[] dilation, bool ceil_mode, Tensor indices";
+  constexpr std::string_view kUnpool =
+      "Tensor grad_output, Tensor self, Tensor indices";
   constexpr std::string_view kAvgBackward =
       "Tensor grad_output, Tensor self, int[] kernel_size, int[] stride, "
       "int[] padding, bool ceil_mode, bool count_include_pad, "
@@ -159,10 +189,10 @@ std::vector<Lowering> PoolLowerings() {
        "int[] padding=0",
        MaxUnpool},
 
-      {"max_pool2d_with_indices_backward adaptive_max_pool2d_backward",
-       kMaxBackward, MaxPoolBackward<2>},
-      {"max_pool3d_with_indices_backward adaptive_max_pool3d_backward",
-       kMaxBackward, MaxPoolBackward<3>},
+      {"max_pool2d_with_indices_backward", kMaxBackward, MaxPoolBackward<2>},
+      {"max_pool3d_with_indices_backward", kMaxBackward, MaxPoolBackward<3>},
+      {"adaptive_max_pool2d_backward", kUnpool, ScatterToMaxima<2>},
+      {"adaptive_max_pool3d_backward", kUnpool, ScatterToMaxima<3>},
       {"avg_pool2d_backward", kAvgBackward, AvgPoolBackward<2>},
       {"avg_pool3d_backward", kAvgBackward, AvgPoolBackward<3>},
       {"_adaptive_avg_pool2d_backward", kBackward, AdaptiveAvgPoolBackward<2>},
