@@ -87,9 +87,10 @@ def test_one_warning_lists_what_runs_in_eager():
     (message,) = {
         str(x.message) for x in caught if "Polyloom" in str(x.message)
     }
-    for name in ("test.shift", "_fft_r2c", "rand", "backend_test.py"):
+    for name in ("test.shift", "_fft_r2c", "backend_test.py"):
         assert name in message
-    assert message.count("test.shift") == 1 and "sin:" not in message
+    assert message.count("test.shift") == 1
+    assert "sin:" not in message and "rand:" not in message
 
 
 def test_without_fallback_that_is_an_error():

@@ -15,7 +15,16 @@ from torch._functorch._aot_autograd import descriptors
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 from torch.utils import _pytree as pytree
 
-from polyloom import _aliasing, _arrays, _core, _decompose, _fx, _weights
+from polyloom import (
+    _aliasing,
+    _arrays,
+    _core,
+    _decompose,
+    _draws,
+    _fx,
+    _saved_layouts,
+    _weights,
+)
 from polyloom._executable import Executable
 from polyloom._freeze import FrozenGraph
 from polyloom._options import FallbackWarning, Options
@@ -43,11 +52,12 @@ def backend(
     compiler = _Compiler(
         Options(**settings), fallback, freeze, _weight_positions(module)
     )
-    with _nearest_resize_kept_whole():
+    with _draws.keeping_unused(), _nearest_resize_kept_whole():
         compiled: Function = aot_autograd(
             fw_compiler=compiler.forward,
             bw_compiler=compiler.backward,
             inference_compiler=compiler.inference,
+            partition_fn=_saved_layouts.partition,
         )(module, example_inputs)
     return compiler.guard_overlaps(compiled, module, example_inputs)
 
@@ -159,15 +169,15 @@ class _Compiler:
     written: set[int | None] = dataclasses.field(default_factory=set)
 
     def forward(self, module: fx.GraphModule, _: Any) -> Function:
-        function = self._build(module, self._prepare(module, True), {})
+        function = self._build(module, self._prepare(module), {})
         return self._noting_writes(module, function)
 
     def backward(self, module: fx.GraphModule, _: Any) -> Function:
-        # Dynamo has made its guards by now.
-        return _boxed(self._build(module, self._prepare(module, False), {}))
+        eager = self._prepare(module, is_backward=True)
+        return _boxed(self._build(module, eager, {}))
 
     def inference(self, module: fx.GraphModule, _: Any) -> Function:
-        eager = self._prepare(module, True)
+        eager = self._prepare(module)
         inputs = module.graph.find_nodes(op="placeholder")
 
         def build(tensors: Mapping[int, torch.Tensor]) -> Function:
@@ -234,20 +244,22 @@ class _Compiler:
         return _boxed(function, weights)
 
     def _prepare(
-        self, module: fx.GraphModule, may_guard: bool
+        self, module: fx.GraphModule, is_backward: bool = False
     ) -> Collection[fx.Node]:
         """Returns the calls that have to run in eager."""
         if _meta_calls(module) == _operator_calls(module):
             return _operator_calls(module)
+        draws = _draws.hoist(module, is_backward)
         try:
-            refused = _decompose.decompose(module, may_guard)
+            # Dynamo has made its guards before a backward pass is compiled.
+            refused = _decompose.decompose(module, may_guard=not is_backward)
         except _core.Error as error:
             self._fall_back(f"this graph cannot be compiled: {error}")
             return _operator_calls(module)
-        shapes_only = _meta_calls(module)
+        by_design = _meta_calls(module) | draws
         places: dict[str, str] = {}
         for node, reason in refused.items():
-            if node in shapes_only:
+            if node in by_design:
                 continue
             file, line, _ = _fx.location(node)
             name = _fx.operator_name(node)
@@ -258,7 +270,7 @@ class _Compiler:
         if places:
             listing = "".join(f"\n  {x}{place}" for x, place in places.items())
             self._fall_back(f"these operators cannot be compiled:{listing}")
-        return shapes_only.union(refused)
+        return by_design.union(refused)
 
     def _fall_back(self, problem: str) -> None:
         if not self.fallback:
