@@ -44,6 +44,7 @@ cc_library(
         "cpu_target.h",
     ],
     implementation_deps = [
+        ":native_evaluator",
         ":pipeline",
         "//codegen/openmp",
         "//compiler/cuda:vendor",
@@ -63,6 +64,39 @@ cc_library(
         "//sdfg",
         "//targets:cpu",
         "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "native_evaluator",
+    srcs = ["native_evaluator.cc"],
+    hdrs = ["native_evaluator.h"],
+    implementation_deps = [
+        "//codegen/c:plain_function",
+        "//compiler/native:build_library",
+        "//compiler/native:shared_library",
+        "//passes/analysis",
+        "//sdfg/support:status",
+    ],
+    deps = [
+        "//passes/graph:evaluator",
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_test(
+    name = "native_evaluator_test",
+    size = "small",
+    srcs = ["native_evaluator_test.cc"],
+    deps = [
+        ":native_evaluator",
+        "//passes/graph",
+        "//sdfg/io:text_parser",
+        "//sdfg/support:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
     ],
 )
 
@@ -132,6 +166,21 @@ cc_library(
         ":files",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "shelved_graph",
+    srcs = ["shelved_graph.cc"],
+    hdrs = ["shelved_graph.h"],
+    implementation_deps = [
+        "//sdfg/support:cancellation",
+        "//sdfg/support:status",
+    ],
+    deps = [
+        ":mapped_file",
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
     ],
 )
 
@@ -256,6 +305,7 @@ cc_library(
         "//passes:float_mode",
         "//passes:remarks",
         "//passes/gpu:vendor_calls",
+        "//passes/graph:evaluator",
         "//sdfg",
         "//targets:cpu",
         "//targets:gpu",

@@ -13,6 +13,7 @@
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/cuda/vendor.h"
 #include "compiler/native/build_library.h"
+#include "compiler/native_evaluator.h"
 #include "compiler/pipeline.h"
 #include "passes/gpu/lower_to_threads.h"
 #include "sdfg/support/status.h"
@@ -113,6 +114,7 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
                       .gpu = gpu,
                       .vendor = {.may_use = may_use},
                       .chooser = options.chooser,
+                      .evaluator = EvaluateNatively,
                       .progress = options.progress,
                       .remark = options.remark,
                       .wants_all_remarks = options.wants_all_remarks,

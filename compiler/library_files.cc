@@ -56,11 +56,12 @@ absl::Status CheckSiblings(const fs::path& path, const fs::path& weights_path,
 
 }  // namespace
 
-absl::StatusOr<LibraryFiles> LibraryFiles::Of(CompiledLibrary compiled) {
+absl::StatusOr<LibraryFiles> LibraryFiles::Of(CompiledLibrary compiled,
+                                              const std::string& folder) {
   auto& [source, header, weights, weights_file] = compiled.generated;
   ASSIGN_OR_RETURN(
       MappedFile::Pointer mapped,
-      At("cannot hold the weights", MappedFile::Of(weights.Pieces())));
+      At("cannot hold the weights", MappedFile::Of(weights.Pieces(), folder)));
   return LibraryFiles{.binary = std::move(compiled.binary),
                       .source = std::move(source),
                       .header = std::move(header),

@@ -14,7 +14,9 @@ namespace polyloom {
 
 // A compiled library as the contents of its files, with no graph behind it.
 struct LibraryFiles {
-  static absl::StatusOr<LibraryFiles> Of(CompiledLibrary compiled);
+  // `folder` is for the TemporaryFile() of the weights.
+  static absl::StatusOr<LibraryFiles> Of(CompiledLibrary compiled,
+                                         const std::string& folder = "");
 
   absl::StatusOr<Program> Load() const;
   // Writes the binary to `path`, and the header and weights beside it, as

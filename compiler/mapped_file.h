@@ -19,14 +19,21 @@ class MappedFile {
   using Pointer = std::shared_ptr<const MappedFile>;
 
   static absl::StatusOr<Pointer> Open(const std::string& path);
-  // A file in memory that holds `pieces`, one after the other.
-  static absl::StatusOr<Pointer> Of(absl::Span<const std::string_view> pieces);
+  // A TemporaryFile() that holds `pieces`.
+  static absl::StatusOr<Pointer> Of(absl::Span<const std::string_view> pieces,
+                                    const std::string& folder = "");
 
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
   std::string_view bytes() const { return bytes_; }
+
+  // Takes what has been read out of the process's memory. It can be read again.
+  void Evict() const;
+
+  // Gives a temporary file a name, if it lies on the same file system.
+  bool Link(const std::string& path) const;
 
   // An open file with these bytes. The first call hands over the one that was
   // mapped, so that the object holds none from then on. Later ones copy.
@@ -43,9 +50,11 @@ class MappedFile {
   std::string_view bytes_;
 };
 
-// An open file in memory that holds `pieces`, one after the other.
-absl::StatusOr<Descriptor> FileInMemory(
-    absl::Span<const std::string_view> pieces);
+// An open file without a name that holds `pieces`, one after the other. If it
+// is large and there is room, it lies in `folder`, which is by default $TMPDIR
+// or /var/tmp. Any other is in memory.
+absl::StatusOr<Descriptor> TemporaryFile(
+    absl::Span<const std::string_view> pieces, std::string folder = "");
 
 }  // namespace polyloom
 

@@ -106,6 +106,12 @@ absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options,
   });
 }
 
+auto Folding(const PipelineOptions& options) {
+  return [&](Sdfg& sdfg, const Remarks& remarks) {
+    return FoldConstantsWith(sdfg, options.evaluator, remarks);
+  };
+}
+
 // What comes first for every target.
 std::vector<Stage> GraphStages(const PipelineOptions& options) {
   using enum When;
@@ -122,8 +128,9 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
        }},
       {kOptimizing, "removing dead maps", RemoveDeadNodes},
       {kOptimizing, "eliding copies", ElideCopies},
-      {kOptimizing, "folding constants", FoldConstants},
+      {kOptimizing, "folding constants", Folding(options)},
       {kOptimizing, "inlining producers", InlineProducers, kInBodiesToo},
+      {kOptimizing, "writing outputs in place", WriteOutputsInPlace},
       {kOptimizing, "splitting reshaped loops", SplitAtDivisions, kInBodiesToo},
   };
 }
@@ -154,14 +161,14 @@ std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
        [&](Sdfg& sdfg) { return TileAttention(sdfg, options); }},
       {kMayChangeRounding, "applying Winograd",
        [&](Sdfg& sdfg) { ApplyWinograd(sdfg, options); }},
-      {kMayChangeRounding, "transforming weights", FoldConstants},
+      {kMayChangeRounding, "transforming weights", Folding(pipeline)},
       {kOptimizing, "fusing layers",
        [&](Sdfg& sdfg) { FuseLayers(sdfg, options); }},
       {kOptimizing, "splitting long reductions",
        [&](Sdfg& sdfg) { SplitLongReductions(sdfg, options); }},
       {kOptimizing, "tiling reductions",
        [&](Sdfg& sdfg) { TileReductions(sdfg, options); }, kInBodiesToo},
-      {kOptimizing, "packing weights", FoldConstants, kInBodiesToo},
+      {kOptimizing, "packing weights", Folding(pipeline), kInBodiesToo},
       {kOptimizing, "fusing nests",
        [&](Sdfg& sdfg) { FuseNests(sdfg, options); }, kInBodiesToo},
       // Loops keep their calls of libm, and with them its last bit.
@@ -186,7 +193,8 @@ absl::Status RunOnBody(Sdfg& body, const PipelineOptions& pipeline,
   return absl::OkStatus();
 }
 
-std::vector<Stage> GpuStages(const gpu::Options& options) {
+std::vector<Stage> GpuStages(const PipelineOptions& pipeline,
+                             const gpu::Options& options) {
   using enum When;
   const auto with_options = [&](auto pass) {
     return [&options, pass](Sdfg& sdfg) { pass(sdfg, options); };
@@ -198,7 +206,7 @@ std::vector<Stage> GpuStages(const gpu::Options& options) {
       {kOptimizing, "parallelizing loops", with_options(gpu::ParallelizeLoops)},
       {kOptimizing, "boxing maps", gpu::BoxMaps},
       {kOptimizing, "tiling products", with_options(gpu::TileProducts)},
-      {kOptimizing, "packing weights", FoldConstants},
+      {kOptimizing, "packing weights", Folding(pipeline)},
       {kOptimizing, "splitting long reductions",
        with_options(gpu::SplitLongReductions)},
       {kOptimizing, "fusing kernels", with_options(gpu::FuseKernels)},
@@ -227,7 +235,8 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
   if (options.observe) options.observe("", sdfg);
   for (const std::vector<Stage>& stages :
        {GraphStages(options),
-        options.gpu ? GpuStages(mapping) : CpuStages(options, schedule),
+        options.gpu ? GpuStages(options, mapping)
+                    : CpuStages(options, schedule),
         FinalStages()}) {
     for (const Stage& stage : stages) {
       if (!IsDue(stage.when, options)) continue;

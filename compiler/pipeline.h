@@ -9,6 +9,7 @@
 #include "passes/choices.h"
 #include "passes/float_mode.h"
 #include "passes/gpu/vendor_calls.h"
+#include "passes/graph/evaluator.h"
 #include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 #include "targets/cpu.h"
@@ -28,6 +29,8 @@ struct PipelineOptions {
   gpu::VendorOptions vendor;
   // Overrules the cost models for a CPU, if set.
   Chooser chooser;
+  // Folds constants faster than the interpreter, if set.
+  Evaluator evaluator;
   // Told of each stage as it starts, if set.
   std::function<void(std::string_view stage)> progress;
   // Told of each part of the program that stays slow, and why, if set.

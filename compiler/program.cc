@@ -116,7 +116,7 @@ absl::StatusOr<Program> Program::Compile(Sdfg sdfg,
 absl::StatusOr<Program> Program::Load(const CompiledLibrary& compiled) {
   ASSIGN_OR_RETURN(const Descriptor weights,
                    At("cannot hold the weights",
-                      FileInMemory(compiled.generated.weights.Pieces())));
+                      TemporaryFile(compiled.generated.weights.Pieces())));
   return Load(compiled.binary, weights.path());
 }
 

@@ -9,6 +9,7 @@ CORE = [
     "//compiler:import",
     "//compiler:library_files",
     "//compiler:program",
+    "//compiler:shelved_graph",
     "//compiler/cache",
     "//compiler/native:host_cpu",
     "//compiler/tune:recipes",

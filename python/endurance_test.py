@@ -83,3 +83,47 @@ def test_worker_processes(start, runtime, tmp_path):
         cwd=tmp_path,
         env=os.environ | preload,
     )
+
+
+PEAK = """
+import re
+import sys
+
+import numpy as np
+
+import polyloom
+
+
+def peak():
+    status = open("/proc/self/status").read()
+    return int(re.findall(r"VmHWM:\\s*(\\d+)", status)[0])
+
+
+before = peak()
+program = polyloom.compile(sys.argv[1])
+growth = peak() - before
+program.save("again.so")
+x = np.ones((8, 1024), "float32")
+assert np.array_equal(program(x), x * 2**40)
+assert np.array_equal(polyloom.load("again.so")(x), x * 2**40)
+print(growth << 10)
+"""
+
+
+def test_weights_are_never_in_memory_twice(tmp_path):
+    model = torch.nn.Sequential(
+        *(torch.nn.Linear(1024, 1024, bias=False) for _ in range(40))
+    )
+    for layer in model:
+        torch.nn.init.constant_(layer.weight, 2 / 1024)
+
+    def growth(model):
+        path = tmp_path / "model.pt2"
+        program = torch.export.export(model, (torch.ones(8, 1024),))
+        torch.export.save(program, path)
+        command = sys.executable, "-B", "-c", PEAK, path
+        return int(subprocess.check_output(command, cwd=tmp_path))
+
+    # The same work on one tied weight tells what the compiler itself takes.
+    tied = torch.nn.Sequential(*[model[0]] * 40)
+    assert growth(model) - growth(tied) < 1.3 * 40 * model[0].weight.nbytes

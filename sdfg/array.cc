@@ -1,5 +1,7 @@
 #include "sdfg/array.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
@@ -19,6 +21,7 @@ namespace polyloom {
 namespace {
 
 constexpr size_t kAlignment = 64;
+constexpr size_t kLarge = 1 << 20;
 
 std::string Describe(DType dtype, const std::vector<int64_t>& shape) {
   return absl::StrCat(Name(dtype), "[", absl::StrJoin(shape, ", "), "]");
@@ -35,6 +38,24 @@ absl::StatusOr<int64_t> CountBytes(DType dtype,
   return bytes;
 }
 
+// Zeros, or null. A large block takes no memory until it is written, and goes
+// straight back to the system, which a block from malloc() need not.
+std::shared_ptr<char> Allocate(size_t bytes) {
+  if (bytes >= kLarge) {
+    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return nullptr;
+    madvise(start, bytes, MADV_HUGEPAGE);  // Only a hint.
+    return {static_cast<char*>(start), [bytes](char* x) { munmap(x, bytes); }};
+  }
+  size_t space = bytes + kAlignment;
+  void* start = std::calloc(space, 1);
+  if (start == nullptr) return nullptr;
+  const std::shared_ptr<void> owner(start, std::free);
+  return {owner,
+          static_cast<char*>(std::align(kAlignment, bytes, start, space))};
+}
+
 }  // namespace
 
 Array::Array(DType dtype, std::vector<int64_t> shape, int64_t size,
@@ -49,17 +70,13 @@ Array::Array(DType dtype, std::vector<int64_t> shape)
 
 absl::StatusOr<Array> Array::Create(DType dtype, std::vector<int64_t> shape) {
   ASSIGN_OR_RETURN(const int64_t bytes, CountBytes(dtype, shape));
-  // calloc's large blocks take no memory until they are written.
-  size_t space = static_cast<size_t>(bytes) + kAlignment;
-  void* start = std::calloc(space, 1);
-  if (start == nullptr) {
+  std::shared_ptr<char> data = Allocate(bytes);
+  if (data == nullptr) {
     return absl::ResourceExhaustedError(
         absl::StrCat("no memory for a ", Describe(dtype, shape)));
   }
-  const std::shared_ptr<void> owner(start, std::free);
-  std::align(kAlignment, bytes, start, space);
   return Array(dtype, std::move(shape), bytes / ByteSize(dtype),
-               {owner, static_cast<char*>(start)});
+               std::move(data));
 }
 
 absl::StatusOr<Array> Array::FromBytes(DType dtype, std::vector<int64_t> shape,

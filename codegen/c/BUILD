@@ -40,3 +40,19 @@ cc_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+cc_library(
+    name = "plain_function",
+    srcs = ["plain_function.cc"],
+    hdrs = ["plain_function.h"],
+    implementation_deps = [
+        ":c",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/strings",
+    ],
+    visibility = ["//compiler:__pkg__"],
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

@@ -39,6 +39,7 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 constexpr uint32_t kDefaultMegabytes = 4096;
+constexpr size_t kPieceBytes = 16 << 20;
 
 struct Entry {
   LibraryFiles library;
@@ -70,10 +71,20 @@ void MarkUsed(const fs::path& path) {
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
 }
 
+// Piece by piece, since the graph's own weights may be in memory as well.
+std::string DigestOf(const MappedFile& file) {
+  std::string digests;
+  for (size_t start = 0; start < file.bytes().size(); start += kPieceBytes) {
+    digests += Digest(file.bytes().substr(start, kPieceBytes));
+    file.Evict();
+  }
+  return Digest(digests);
+}
+
 // Null if they are missing or damaged.
 MappedFile::Pointer FindWeights(const fs::path& path) {
   MappedFile::Pointer weights = MappedFile::Open(path).value_or(nullptr);
-  if (weights == nullptr || Digest(weights->bytes()) != path.stem()) {
+  if (weights == nullptr || DigestOf(*weights) != path.stem()) {
     return nullptr;
   }
   MarkUsed(path);
@@ -136,7 +147,7 @@ absl::Status Store(const Cache& cache, const fs::path& path,
                    const Entry& entry) {
   const auto& [binary, source, header, weights_file, weights] = entry.library;
   const fs::path weights_path =
-      cache.folder / (Digest(weights->bytes()) + ".weights");
+      cache.folder / (DigestOf(*weights) + ".weights");
   std::string contents;
   Json::to_msgpack(Json::array({binary, source, header, weights_file,
                                 weights_path.filename(), entry.remarks}),
@@ -148,7 +159,7 @@ absl::Status Store(const Cache& cache, const fs::path& path,
     return Invalid("the library is larger than the whole cache");
   }
   absl::Status status;
-  if (FindWeights(weights_path) == nullptr) {
+  if (FindWeights(weights_path) == nullptr && !weights->Link(weights_path)) {
     status = WriteScratchFile({weights_path, {weights->bytes()}});
   }
   if (status.ok()) status = WriteScratchFile({path, {checksum, contents}});
@@ -158,7 +169,8 @@ absl::Status Store(const Cache& cache, const fs::path& path,
   return status;
 }
 
-absl::StatusOr<Entry> Build(Sdfg sdfg, const CompileOptions& options) {
+absl::StatusOr<Entry> Build(Sdfg sdfg, const CompileOptions& options,
+                            const fs::path& folder) {
   Entry entry;
   CompileOptions recording = options;
   recording.remark = [&](const Remark& remark) {
@@ -166,7 +178,8 @@ absl::StatusOr<Entry> Build(Sdfg sdfg, const CompileOptions& options) {
   };
   ASSIGN_OR_RETURN(CompiledLibrary compiled,
                    Compile(std::move(sdfg), recording));
-  ASSIGN_OR_RETURN(entry.library, LibraryFiles::Of(std::move(compiled)));
+  ASSIGN_OR_RETURN(entry.library,
+                   LibraryFiles::Of(std::move(compiled), folder));
   return entry;
 }
 
@@ -210,7 +223,8 @@ absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
       return std::move(found->library);
     }
   }
-  ASSIGN_OR_RETURN(Entry entry, Build(std::move(sdfg), options));
+  ASSIGN_OR_RETURN(Entry entry,
+                   Build(std::move(sdfg), options, path.parent_path()));
   if (!path.empty()) Succeeded(Store(cache, path, entry), options);
   return std::move(entry.library);
 }

@@ -12,6 +12,16 @@ cc_library(
 )
 
 cc_library(
+    name = "evaluator",
+    hdrs = ["evaluator.h"],
+    deps = [
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
     name = "graph",
     srcs = [
         "elide_copies.cc",
@@ -35,6 +45,7 @@ cc_library(
     ],
     implementation_deps = [":small_subscripts"],
     deps = [
+        ":evaluator",
         "//passes:append",
         "//passes:remarks",
         "//passes/analysis",
@@ -43,6 +54,7 @@ cc_library(
         "//sdfg/builder",
         "//sdfg/interpreter",
         "//sdfg/ops",
+        "//sdfg/support:cancellation",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:btree",
         "@abseil-cpp//absl/container:flat_hash_map",

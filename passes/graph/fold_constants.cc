@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -10,6 +12,7 @@
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
 #include "sdfg/interpreter/interpreter.h"
+#include "sdfg/support/cancellation.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
@@ -21,7 +24,7 @@ namespace {
 constexpr int64_t kMaxGrowth = 8;
 constexpr int64_t kMaxSteps = 16;
 constexpr int64_t kAllowance = 4096;
-// The interpreter adds terms one by one, so a longer sum would drift.
+// Terms are added one by one, so a longer sum would drift.
 constexpr int64_t kLongestFloat32Sum = 4096;
 
 bool Drifts(const Nest& nest) {
@@ -45,7 +48,7 @@ bool IsFoldable(const Sdfg& sdfg, const Usage& usage, ContainerId id) {
     if (!nest || !FreeSymbols(node).empty() || Drifts(*nest)) return false;
     for (const ContainerId input : ContainersOf(node, Access::kRead)) {
       if (sdfg[input].role != Role::kConstant) return false;
-      given += sdfg.ArrayOf(input).size();
+      given += Typical(Product(sdfg[input].shape));
     }
     steps += static_cast<double>(TypicalCount(nest->dimensions));
   }
@@ -53,54 +56,98 @@ bool IsFoldable(const Sdfg& sdfg, const Usage& usage, ContainerId id) {
          steps <= static_cast<double>(kMaxSteps * given);
 }
 
-// Runs the writers of `id` as a graph of their own. The elements come back in
-// the order of the container's dimensions, whatever its layout.
-absl::StatusOr<Array> Evaluate(const Sdfg& sdfg, const Usage& usage,
-                               ContainerId id) {
-  Sdfg part;
-  absl::flat_hash_map<ContainerId, ContainerId> copies;
-  copies[id] = part.Add({.name = sdfg[id].name,
-                         .dtype = sdfg[id].dtype,
-                         .shape = sdfg[id].shape,
-                         .role = Role::kOutput});
-  for (const size_t position : usage.Writers(id)) {
-    EditEachMemlet(part.body.emplace_back(sdfg.body[position]),
-                   [&](Memlet& memlet, Access) {
-                     const ContainerId original = memlet.container;
-                     if (!copies.contains(original)) {
-                       copies[original] = part.AddConstant(
-                           sdfg[original].name, sdfg.ArrayOf(original));
-                     }
-                     memlet.container = copies[original];
-                   });
-  }
-  ASSIGN_OR_RETURN(std::vector<Array> results, Interpret(part, {}));
-  return std::move(results.front());
-}
+// Holds a constant, or will, for as long as a fold needs it.
+using Slot = std::shared_ptr<Array>;
 
-}  // namespace
+struct Fold {
+  std::string name;
+  std::vector<Slot> inputs;  // The first is the result.
+};
 
-absl::Status FoldConstants(Sdfg& sdfg, const Remarks& remarks) {
+// Makes the foldable temporaries constants without values, and erases their
+// writers. Appends the work that gives those values to `folds` and `graphs`.
+void Detach(Sdfg& sdfg, const Remarks& remarks, std::vector<Fold>& folds,
+            std::vector<Sdfg>& graphs) {
   const Usage usage(sdfg);
   BodyEdits edits(sdfg);
+  absl::flat_hash_map<ContainerId, Slot> slots;
   for (size_t i = 0; i < sdfg.body.size(); ++i) {
     for (const ContainerId id : ContainersOf(sdfg.body[i], Access::kWrite)) {
       if (*usage.Writers(id).rbegin() != i || !IsFoldable(sdfg, usage, id)) {
         continue;
       }
-      ASSIGN_OR_RETURN(Array values, Evaluate(sdfg, usage, id));
-      sdfg[id].constant = sdfg.InsertConstant({std::move(values)});
-      sdfg[id].role = Role::kConstant;
-      sdfg[id].layout = {};
+      Fold& fold = folds.emplace_back(sdfg[id].name);
+      Sdfg& graph = graphs.emplace_back();
+      absl::flat_hash_map<ContainerId, ContainerId> copies;
+      const auto pass = [&](ContainerId x) {
+        if (copies.contains(x)) return copies[x];
+        if (!slots.contains(x)) {
+          slots[x] =
+              std::make_shared<Array>(x == id ? Array() : sdfg.ArrayOf(x));
+        }
+        fold.inputs.push_back(slots[x]);
+        return copies[x] =
+                   graph.Add({.name = sdfg[x].name,
+                              .dtype = sdfg[x].dtype,
+                              .shape = sdfg[x].shape,
+                              .role = x == id ? Role::kInOut : Role::kInput});
+      };
+      pass(id);
       for (const size_t writer : usage.Writers(id)) {
+        EditEachMemlet(
+            graph.body.emplace_back(sdfg.body[writer]),
+            [&](Memlet& m, Access) { m.container = pass(m.container); });
         edits.Erase(writer);
         remarks.Done(Topic::kRemoved, sdfg.body[writer].location,
                      "computed at compile time");
       }
+      sdfg[id].role = Role::kConstant;
+      sdfg[id].layout = {};
     }
   }
   std::move(edits).Apply();
+}
+
+absl::Status Run(const Fold& fold, const Sdfg& graph,
+                 const Evaluation& evaluation) {
+  const Container& result = graph.containers().front();
+  std::vector<Array> inputs;
+  for (const Slot& slot : fold.inputs) inputs.push_back(*slot);
+  ASSIGN_OR_RETURN(inputs.front(),
+                   Array::Create(result.dtype, *StaticShape(result.shape)));
+  RETURN_IF_ERROR(evaluation
+                      ? evaluation(absl::MakeSpan(inputs))
+                      : Interpret(graph, absl::MakeSpan(inputs)).status());
+  *fold.inputs.front() = std::move(inputs.front());
   return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status FoldConstantsWith(Sdfg& sdfg, const Evaluator& evaluator,
+                               const Remarks& remarks) {
+  std::vector<Fold> folds;
+  std::vector<Sdfg> graphs;
+  Detach(sdfg, remarks, folds, graphs);
+  std::vector<Evaluation> evaluations(folds.size());
+  if (evaluator) {
+    ASSIGN_OR_RETURN(evaluations, evaluator(graphs));
+  }
+  absl::flat_hash_map<std::string, ContainerId> kept;
+  for (const ContainerId id : sdfg.ContainerIds()) kept[sdfg[id].name] = id;
+  for (size_t i = 0; i < folds.size(); ++i) {
+    ThrowIfCancelled();
+    const Fold fold = std::move(folds[i]);
+    RETURN_IF_ERROR(Run(fold, graphs[i], evaluations[i]));
+    if (!kept.contains(fold.name)) continue;
+    sdfg[kept[fold.name]].constant =
+        sdfg.InsertConstant({*fold.inputs.front()});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FoldConstants(Sdfg& sdfg, const Remarks& remarks) {
+  return FoldConstantsWith(sdfg, {}, remarks);
 }
 
 }  // namespace polyloom

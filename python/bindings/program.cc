@@ -2,6 +2,9 @@
 
 #include "compiler/program.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -16,6 +19,7 @@
 #include "compiler/compile.h"
 #include "compiler/library_files.h"
 #include "compiler/native/host_cpu.h"
+#include "compiler/shelved_graph.h"
 #include "compiler/tune/use_recipes.h"
 #include "python/bindings/interruptible.h"
 #include "python/bindings/support.h"
@@ -80,6 +84,20 @@ std::vector<Sizes> OutputShapes(const Program& program, const Buffers& inputs) {
   return shapes;
 }
 
+// A large result often lies in fresh memory, and its page faults can take
+// longer than computing it. NumPy asks the same for its own arrays.
+void PreferHugePages(const polyloom_tensor& tensor) {
+  constexpr size_t kHugePage = 2 << 20;
+  size_t bytes = ByteSize(static_cast<DType>(tensor.dtype));
+  for (const int64_t size : absl::Span(tensor.shape, tensor.rank))
+    bytes *= size;
+  if (bytes < kHugePage) return;
+  const size_t offset =
+      reinterpret_cast<uintptr_t>(tensor.data) % getpagesize();
+  madvise(static_cast<char*>(tensor.data) - offset, offset + bytes,
+          MADV_HUGEPAGE);
+}
+
 std::vector<std::pair<size_t, Sizes>> Run(Program& program,
                                           const Buffers& inputs,
                                           const Buffers& outputs, int threads,
@@ -89,6 +107,7 @@ std::vector<std::pair<size_t, Sizes>> Run(Program& program,
   Tensors results = Borrow(outputs, program.outputs());
   std::vector<std::pair<size_t, Sizes>> measured;
   for (size_t i = 0; i < results.size(); ++i) {
+    if (!stream) PreferHugePages(results[i]);
     if (!program.outputs()[i].measured) continue;
     results[i].actual_shape =
         measured.emplace_back(i, Sizes(results[i].rank)).second.data();
@@ -136,8 +155,9 @@ struct Library {
   TargetKind target;
 };
 
-Library CompileLibrary(Sdfg sdfg, const CompileOptions& options) {
-  return Interruptibly([sdfg = std::move(sdfg), options]() mutable {
+// Empties `given`, so that its weights are freed as passes replace them.
+Library CompileLibrary(Sdfg& given, const CompileOptions& options) {
+  return Interruptibly([sdfg = std::exchange(given, {}), options]() mutable {
     return Library{std::make_shared<const LibraryFiles>(
                        OrRaise(CompileCached(std::move(sdfg), options))),
                    options.target};
@@ -165,6 +185,13 @@ void BindCompiler(nb::module_& module) {
           [](const Library& library, const std::string& path) {
             OrRaise(library.files->Save(path));
           },
+          WithoutGil());
+  nb::class_<ShelvedGraph>(module, "ShelvedGraph")
+      .def_static(
+          "of", [](const Sdfg& x) { return OrRaise(ShelvedGraph::Of(x)); },
+          WithoutGil())
+      .def(
+          "restore", [](const ShelvedGraph& x) { return OrRaise(x.Restore()); },
           WithoutGil());
   module.def("optimize", [](Sdfg sdfg, const CompileOptions& options) {
     return Interruptibly([sdfg = std::move(sdfg), options]() mutable {

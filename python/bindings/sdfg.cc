@@ -145,6 +145,7 @@ void BindSdfg(nb::module_& module) {
             return sdfg;
           },
           InDefaultFloatMode())
+      .def("copy", [](const Sdfg& sdfg) { return sdfg; })
       .def("inputs", DescribeInputs)
       .def_prop_ro("output_count",
                    [](const Sdfg& sdfg) { return sdfg.Outputs().size(); })

@@ -51,8 +51,10 @@ def trace(
     request = Request(_as_module(model), args, kwargs, dynamic_shapes)
     program, notes = request.trace()
 
+    copy = functools.cache(_arrays.to_core)  # All traces share the weights.
+
     def read_own(program: ExportedProgram) -> Source:
-        return read(program, is_foreign=False)
+        return read(program, is_foreign=False, copy=copy)
 
     source = read_own(program)
     if _small_sizes.narrow_ranges(request, program, notes, source):
@@ -60,6 +62,7 @@ def trace(
     observed = _other_strides.observed_inputs(
         request, program, notes, lambda x: read_own(x).signature.strides
     )
+    copy.cache_clear()
     source.signature.strides |= _example_strides(program, observed)
     return source
 
@@ -88,15 +91,19 @@ def _as_module(model: Callable[..., Any]) -> torch.nn.Module:
     return module
 
 
-def read(program: ExportedProgram, is_foreign: bool = True) -> Source:
+def read(
+    program: ExportedProgram,
+    is_foreign: bool = True,
+    copy: _fx.Copy = _arrays.to_core,
+) -> Source:
     """`is_foreign` if it is not known what tracing has left out."""
     module = program.graph_module
     try:
-        source = _lower(program, module, is_foreign)
+        source = _lower(program, module, is_foreign, copy)
     except _core.UnsupportedError:
         module = _decompose.copy_of(module)
         _decompose.decompose(module, may_guard=False)
-        source = _lower(program, module, is_foreign)
+        source = _lower(program, module, is_foreign, copy)
 
     # Inputs that share memory matter only if one of them is written.
     examples = _examples(program)
@@ -110,7 +117,7 @@ def read(program: ExportedProgram, is_foreign: bool = True) -> Source:
         strides = source.signature.strides  # Merging adds calls of as_strided.
         shared = [_shared_memory(group, examples) for group in groups]
         module = _decompose.copy_of(module)
-        source = _lower(program, module, is_foreign, shared, examples)
+        source = _lower(program, module, is_foreign, copy, shared, examples)
         source.signature.strides = strides
     return source
 
@@ -166,6 +173,7 @@ def _lower(
     program: ExportedProgram,
     module: fx.GraphModule,
     is_foreign: bool,
+    copy: _fx.Copy,
     shared: Sequence[SharedMemory] = (),
     examples: Sequence[Any] = (),
 ) -> Source:
@@ -184,6 +192,7 @@ def _lower(
         _fx.calls_of(module),
         ranges=program.range_constraints,
         guards=getattr(program, "_guards_code", ()),
+        copy=copy,
     )
 
     output_leaves: list[_structure.Tree] = []

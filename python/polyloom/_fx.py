@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from polyloom import _arrays, _core
 from polyloom._sizes import Sizes, example
 
 Weights = Mapping[fx.Node, tuple[str, torch.Tensor]]  # With their labels.
+Copy = Callable[[torch.Tensor], _core.Array]
 SYMBOLIC = (torch.SymInt, torch.SymBool, torch.SymFloat)
 
 
@@ -37,6 +38,14 @@ def operator_name(node: fx.Node) -> str:
     if isinstance(target, str):
         return target
     return f"{target.__module__}.{target.__name__}"
+
+
+def is_view(node: fx.Node) -> bool:
+    """Whether its result lies in the memory of an operand."""
+    target = node.target
+    return target is torch.ops.aten._unsafe_view.default or getattr(
+        target, "is_view", False
+    )
 
 
 def location(node: fx.Node) -> tuple[str, int, str]:
@@ -107,6 +116,7 @@ class Transcript:
       guards: conditions on sizes, in Python.
       as_stored: whether inputs and outputs pass permuted by memory_order(), so
         that transposed and channels-last tensors need no copy.
+      copy: gives the elements of a weight.
     """
 
     def __init__(
@@ -118,9 +128,11 @@ class Transcript:
         ranges: Mapping[Any, Any] | None = None,
         guards: Iterable[str] = (),
         as_stored: bool = False,
+        copy: Copy = _arrays.to_core,
     ) -> None:
         self.graph = _core.Graph()
         self._as_stored = as_stored
+        self._copy = copy
         self._sizes = Sizes()
         # Of nodes, and for those of tuples in lists.
         self._names: dict[fx.Node, Any] = {}
@@ -283,9 +295,11 @@ class Transcript:
     def _add_weight(
         self, names: list[str], label: str, tensor: torch.Tensor, overlaps: bool
     ) -> None:
+        copy = self._copy  # The graph must not refer back to this object.
+
         def load() -> _core.Array:
             with torch._subclasses.fake_tensor.unset_fake_temporarily():
-                return _arrays.to_core(tensor)
+                return copy(tensor)
 
         self.graph.add_weight(names, label, load, overlaps)
 

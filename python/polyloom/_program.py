@@ -19,14 +19,14 @@ from polyloom.sdfg import Graph
 class _Recipe:
     """All that a library is made from. The cache makes repeating it cheap."""
 
-    graph: _core.Sdfg
+    graph: _core.ShelvedGraph
     options: Options
     metadata: str
     file: Path | None  # That the graph was read from.
 
-    def build(self, name: str = "model") -> _core.Library:
-        options = self.options.to_core(name, self.metadata)
-        return _core.compile(self.graph, options)
+    def build(self, sdfg: _core.Sdfg, name: str = "model") -> _core.Library:
+        """Uses up `sdfg`, which equals the graph."""
+        return _core.compile(sdfg, self.options.to_core(name, self.metadata))
 
 
 class Program:
@@ -92,7 +92,7 @@ class Program:
     @property
     def sdfg(self) -> Graph:
         """The graph as it was imported; see Graph.optimized()."""
-        return Graph(self._compiled("graph").graph)
+        return Graph(self._compiled("graph").graph.restore())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the library, and beside it its header and weights.
@@ -103,7 +103,8 @@ class Program:
         if recipe.file == Path(path).resolve():
             raise _core.Error(f"{path}: the output would replace the input")
         # The library's functions are named after its file.
-        recipe.build(Path(path).stem).save(os.fspath(path))
+        library = recipe.build(recipe.graph.restore(), Path(path).stem)
+        library.save(os.fspath(path))
 
     def __repr__(self) -> str:
         if isinstance(self._loaded, str):
@@ -160,9 +161,10 @@ def compile(
     file = (
         Path(model).resolve() if isinstance(model, str | os.PathLike) else None
     )
-    recipe = _Recipe(source.sdfg, options, source.signature.to_json(), file)
-    library = recipe.build()
+    shelved = _core.ShelvedGraph.of(source.sdfg)
+    recipe = _Recipe(shelved, options, source.signature.to_json(), file)
     state = [source.weights.get(label) for _, label, _ in source.sdfg.inputs()]
+    library = recipe.build(source.sdfg)
     return Program(
         lambda: Executable(library.load),
         source.signature,
@@ -189,7 +191,7 @@ def _read(
                 "dynamic_shapes is for a model that is not yet exported"
             )
         if isinstance(model, Graph):
-            return _source.of_graph(model._core)
+            return _source.of_graph(model._core.copy())
         if not is_exported:
             return _source.of_file(model, dims)
     elif not callable(model):

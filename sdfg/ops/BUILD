@@ -35,7 +35,6 @@ cc_library(
         "softmax.h",
         "transposed_convolution.cc",
         "window.cc",
-        "window.h",
     ],
     hdrs = [
         "attention.h",
@@ -51,6 +50,7 @@ cc_library(
         "operator.h",
         "registry.h",
         "replace.h",
+        "window.h",
         "serial.h",
     ],
     implementation_deps = [":attention_formulas"],

@@ -120,14 +120,15 @@ absl::Status Fill(const fs::path& model, const fs::path& location,
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadModelFile(const fs::path& path) {
+absl::StatusOr<Array> ReadModelFile(const fs::path& path) {
   ASSIGN_OR_RETURN(const int64_t size, SizeOf(path));
   if (size > kLargestMessage) {
     return Invalid("no ONNX file can exceed 2 GiB; save the weights as ",
                    "external data");
   }
-  std::string bytes(size, '\0');
-  RETURN_IF_ERROR(ReadPart(path, 0, absl::MakeSpan(bytes)));
+  ASSIGN_OR_RETURN(Array bytes, Array::Create(DType::kUint8, {size}));
+  RETURN_IF_ERROR(
+      ReadPart(path, 0, absl::MakeSpan(bytes.mutable_bytes(), size)));
   return bytes;
 }
 

@@ -14,7 +14,8 @@
 
 namespace polyloom::onnx {
 
-absl::StatusOr<std::string> ReadModelFile(const std::filesystem::path& path);
+// Its bytes.
+absl::StatusOr<Array> ReadModelFile(const std::filesystem::path& path);
 
 // Fills `array` from where the `entries` of a tensor say. That must be within
 // the folder of `model`, which is empty for a model that has no file.

@@ -1,5 +1,8 @@
 #include "frontends/onnx/proto/read_model.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -101,9 +104,21 @@ Declaration ReadDeclaration(const onnx_ValueInfoProto* proto) {
   return declared;
 }
 
+// Whether the bytes of a message are needed once they have been read.
+enum class Bytes : bool { kKept, kConsumed };
+
+// Gives the whole pages among `bytes` back to the system.
+void Discard(std::string_view bytes) {
+  const size_t page = getpagesize();
+  void* start = const_cast<char*>(bytes.data());
+  size_t size = bytes.size();
+  if (std::align(page, page, start, size) == nullptr) return;
+  madvise(start, size / page * page, MADV_DONTNEED);
+}
+
 class Reader {
  public:
-  explicit Reader(const fs::path& path) : path_(path) {}
+  Reader(const fs::path& path, Bytes bytes) : path_(path), bytes_(bytes) {}
 
   absl::StatusOr<Model> Read(const onnx_ModelProto* proto) {
     const onnx_GraphProto* graph = onnx_ModelProto_graph(proto);
@@ -146,7 +161,9 @@ class Reader {
     }
     if (const upb_StringView raw = onnx_TensorProto_raw_data(proto);
         raw.size > 0) {
-      return Array::FromBytes(dtype, shape, {raw.data, raw.size});
+      auto array = Array::FromBytes(dtype, shape, {raw.data, raw.size});
+      if (bytes_ == Bytes::kConsumed) Discard({raw.data, raw.size});
+      return array;
     }
     const auto from = [&](auto field) {
       return FromNumbers(dtype, shape, Each(field, proto));
@@ -286,17 +303,11 @@ class Reader {
   }
 
   const fs::path& path_;
+  Bytes bytes_;
   ByName<int64_t> taken_;  // Bytes, of each file with external data.
 };
 
-}  // namespace
-
-absl::StatusOr<Model> ReadModel(const fs::path& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadModelFile(path));
-  return ParseModel(bytes, path);
-}
-
-absl::StatusOr<Model> ParseModel(std::string_view bytes, const fs::path& path) {
+absl::StatusOr<Model> Parse(std::string_view bytes, Reader reader) {
   if (bytes.empty()) return Invalid("the file is empty");
   const std::unique_ptr<upb_Arena, void (*)(upb_Arena*)> arena(upb_Arena_New(),
                                                                upb_Arena_Free);
@@ -314,7 +325,18 @@ absl::StatusOr<Model> ParseModel(std::string_view bytes, const fs::path& path) {
     return Invalid("the file is damaged, cut short, or no ONNX model in ",
                    "protobuf's binary format");
   }
-  return Reader(path).Read(proto);
+  return reader.Read(proto);
+}
+
+}  // namespace
+
+absl::StatusOr<Model> ReadModel(const fs::path& path) {
+  ASSIGN_OR_RETURN(const Array file, ReadModelFile(path));
+  return Parse(file.bytes(), Reader(path, Bytes::kConsumed));
+}
+
+absl::StatusOr<Model> ParseModel(std::string_view bytes, const fs::path& path) {
+  return Parse(bytes, Reader(path, Bytes::kKept));
 }
 
 }  // namespace polyloom::onnx

@@ -29,7 +29,7 @@ namespace polyloom {
 namespace {
 
 Descriptor FileOf(std::string_view bytes) {
-  return FileInMemory({bytes}).value();
+  return TemporaryFile({bytes}).value();
 }
 
 void ReadGraph(std::string_view bytes) {
