@@ -161,6 +161,16 @@ TEST(PadContainers, GrowsATemporaryAndCopiesAnInput) {
                     HasSubstr("x_padded: float32[8]"), Not(HasSubstr("|"))));
 }
 
+TEST(PadContainers, CopiesBeforeTheSumStarts) {
+  const std::string after = After(PadContainers, R"(
+    input x: float32[6]
+    input w: float32[3]
+    output y: float32[6]
+    map i in 0:6 { y[i] = 0.0 }
+    map i in 0:6, k in 0:3 { y[i] add= x[i + k - 2 | i + k >= 2] * w[k] })");
+  EXPECT_LT(after.find("= x["), after.find("y[i] = 0.0"));
+}
+
 TEST(PadContainers, PadsAStridedWindowForAllRemaindersOfItsSize) {
   EXPECT_THAT(
       After(PadContainers, R"(

@@ -145,8 +145,14 @@ class Padder {
       if (CanGrow(source)) {
         grown_[source].Include(*border);
       } else {
-        padded = {CopyWithBorder(source, *border, position),
-                  border->Inside(read.subscripts)};
+        // Schedules look for the start of a sum right before its terms.
+        const bool follows_start =
+            position > 0 && !usage_.Writers(source).contains(position - 1) &&
+            usage_.Writers(nest->tasklet.output.container)
+                .contains(position - 1);
+        padded = {
+            CopyWithBorder(source, *border, position - (follows_start ? 1 : 0)),
+            border->Inside(read.subscripts)};
       }
       ReplaceRead(*nest, read, Scalar::Read(padded, sdfg_[source].dtype));
       sdfg_.body[position] = ToNode(sdfg_, *nest);
