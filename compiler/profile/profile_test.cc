@@ -121,7 +121,7 @@ TEST(MachineTest, InterpolatesBandwidths) {
 
 // A kernel, then one that is called for each of the shrinking rest.
 constexpr std::string_view kSteps = R"(
-  symbol n in [1, 100] typical 50
+  symbol n in [1, 5000] typical 50
   input x: float32[n]
   output y: float32[n]
   map i in 0:n parallel @("dir/steps.py", 1, "start\x1b") {
@@ -133,12 +133,12 @@ constexpr std::string_view kSteps = R"(
     }
   })";
 
-absl::StatusOr<Profile> ProfileOfSteps(int threads,
+absl::StatusOr<Profile> ProfileOfSteps(int threads, int64_t n = 10,
                                        Clock clock = TickingClock()) {
   const Machine machine{"cpu", threads, 1e3, 1e3, {{1, 1e5}}};
   return ProfileGraph(
       Parse(kSteps), {.threads = threads}, machine,
-      [](const Program&) { return std::vector{Array(DType::kFloat32, {10})}; },
+      [n](const Program&) { return std::vector{Array(DType::kFloat32, {n})}; },
       {.name = "steps", .seconds = 0, .clock = std::move(clock)});
 }
 
@@ -190,7 +190,7 @@ TEST(ProfileTest, TracesEachThread) {
     }
     return ticking();
   };
-  ASSERT_OK_AND_ASSIGN(const Profile profile, ProfileOfSteps(3, slow));
+  ASSERT_OK_AND_ASSIGN(const Profile profile, ProfileOfSteps(3, 5000, slow));
   std::vector<int> visits(3);
   const auto trace = nlohmann::json::parse(ToTrace({profile}));
   for (const auto& event : trace["traceEvents"]) {

@@ -417,6 +417,7 @@ void FuseLayers(Sdfg& sdfg, const ScheduleOptions& options) {
     std::vector<SourceLocation> places;
     for (const LayerTile& tile : std::views::reverse(tiling->chain)) {
       PositionAfterAdding(places, tile.layer->nests.update.location);
+      PositionAfterAdding(places, tile.layer->nests.finish.location);
     }
     for (const SourceLocation& place : places) {
       std::vector<SourceLocation> others = places;
