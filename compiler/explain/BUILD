@@ -1,9 +1,11 @@
 # What became of each line of the source, and why: `polyloom explain`.
 
 load("//tools:embed.bzl", "embed_text")
-load("//tools:python.bzl", "python_test")
 
-package(default_visibility = ["//compiler:__subpackages__"])
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//tests/explain:__pkg__",
+])
 
 cc_library(
     name = "explain",
@@ -81,40 +83,3 @@ cc_library(
         "js",
     ]
 ]
-
-cc_test(
-    name = "explain_test",
-    size = "small",
-    srcs = ["explain_test.cc"],
-    deps = [
-        ":explain",
-        "//compiler:compile",
-        "//sdfg/io:text_parser",
-        "//sdfg/support:testing",
-        "@abseil-cpp//absl/log:check",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest_main",
-    ],
-)
-
-python_test(
-    name = "c_files_test",
-    size = "small",
-    srcs = ["c_files_test.py"],
-    data = [
-        "testdata/nests.c",
-        "//compiler",
-    ],
-    deps = ["//tools:runfiles"],
-)
-
-python_test(
-    name = "page_test",
-    size = "medium",
-    srcs = ["page_test.py"],
-    data = ["//compiler"],
-    deps = [
-        "//tools:runfiles",
-        "//tools/browser",
-    ],
-)

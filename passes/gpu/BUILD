@@ -71,38 +71,13 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "testing",
-    testonly = True,
-    srcs = ["testing.cc"],
-    hdrs = ["testing.h"],
-    deps = [
-        ":gpu",
-        "//passes:testing",
-        "//passes/contraction",
-        "//passes/graph",
-        "//passes/transforms",
-        "//sdfg",
-        "//sdfg/ops",
-    ],
-)
-
 cc_test(
-    name = "gpu_test",
-    size = "medium",
-    srcs = [
-        "coverage_test.cc",
-        "fuse_kernels_test.cc",
-        "map_to_threads_test.cc",
-        "parallelize_loops_test.cc",
-        "place_barriers_test.cc",
-        "tile_products_test.cc",
-    ],
+    name = "coverage_test",
+    size = "small",
+    srcs = ["coverage_test.cc"],
     deps = [
         ":gpu",
-        ":testing",
         "//passes:testing",
-        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

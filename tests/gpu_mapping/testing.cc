@@ -1,4 +1,4 @@
-#include "passes/gpu/testing.h"
+#include "tests/gpu_mapping/testing.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -7,19 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "passes/contraction/choose_layouts.h"
-#include "passes/gpu/box_maps.h"
-#include "passes/gpu/fuse_kernels.h"
+#include "compiler/pipeline.h"
 #include "passes/gpu/kernel.h"
-#include "passes/gpu/map_to_threads.h"
-#include "passes/gpu/parallelize_loops.h"
-#include "passes/gpu/place_barriers.h"
-#include "passes/gpu/tile_products.h"
-#include "passes/graph/fold_constants.h"
-#include "passes/graph/inline_producers.h"
 #include "passes/testing.h"
-#include "passes/transforms/block_sums.h"
-#include "sdfg/ops/expand.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
@@ -87,31 +77,21 @@ absl::StatusOr<std::vector<Array>> Run(const Sdfg& sdfg, Bindings sizes) {
   return results;
 }
 
-void Optimize(Sdfg& sdfg, const Options& options) {
-  InlineProducers(sdfg);
-  ChooseLayouts(sdfg, kWarpAsVector);
-  ParallelizeLoops(sdfg, options);
-  BoxMaps(sdfg);
-  TileProducts(sdfg, options);
-  EXPECT_OK(FoldConstants(sdfg));
-  SplitLongReductions(sdfg, options);
-  FuseKernels(sdfg, options);
-}
-
 }  // namespace
 
 Mapping Mapped(std::string_view text, const Trial& trial) {
   const Sdfg original = Parse(text);
   Mapping mapping;
-  const Options options{trial.target, trial.float_mode, Into(mapping.remarks)};
-  Sdfg sdfg = original;
-  EXPECT_OK(ExpandLibraryNodes(sdfg));
-  ClearMapping(sdfg);
-  if (trial.optimize) Optimize(sdfg, options);
-  MapToThreads(sdfg, options);
-  if (trial.float_mode == FloatMode::kRelaxed) BlockLongSums(sdfg);
-  PlaceBarriers(sdfg);
-  options.remarks.Flush();
+  const auto note = [&](const Remark& remark) {
+    mapping.remarks.push_back(remark.ToString());
+  };
+  const absl::StatusOr<Sdfg> mapped =
+      RunPipeline(original, {.optimize = trial.optimize,
+                             .float_mode = trial.float_mode,
+                             .gpu = trial.target,
+                             .remark = note});
+  CHECK_OK(mapped);
+  const Sdfg& sdfg = *mapped;
 
   mapping.text = ToText(sdfg);
   SCOPED_TRACE(mapping.text);

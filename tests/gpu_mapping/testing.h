@@ -1,5 +1,5 @@
-#ifndef POLYLOOM_PASSES_GPU_TESTING_H_
-#define POLYLOOM_PASSES_GPU_TESTING_H_
+#ifndef POLYLOOM_TESTS_GPU_MAPPING_TESTING_H_
+#define POLYLOOM_TESTS_GPU_MAPPING_TESTING_H_
 
 #include <string>
 #include <string_view>
@@ -17,7 +17,7 @@ inline constexpr GpuTarget kSmallGpu{.multiprocessors = 1,
 struct Trial {
   GpuTarget target = kSmallGpu;
   FloatMode float_mode = FloatMode::kRelaxed;
-  // Without this, only MapToThreads runs.
+  // Without this, as with -O0.
   bool optimize = true;
   double tolerance = 0;
   // Values of the symbols to run with, besides their typical ones.
@@ -39,4 +39,4 @@ Mapping Mapped(std::string_view text, const Trial& trial = {});
 
 }  // namespace polyloom::gpu
 
-#endif  // POLYLOOM_PASSES_GPU_TESTING_H_
+#endif  // POLYLOOM_TESTS_GPU_MAPPING_TESTING_H_

@@ -9,7 +9,7 @@ import pytest
 from tools import runfiles
 
 POLYLOOM = runfiles.path("compiler/compiler")
-NESTS = runfiles.path("compiler/explain/testdata/nests.c")
+NESTS = runfiles.path("tests/explain/testdata/nests.c")
 LINE = {
     match[1]: number
     for number, text in enumerate(NESTS.read_text().splitlines(), 1)

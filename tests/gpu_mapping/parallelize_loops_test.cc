@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "passes/gpu/testing.h"
+#include "tests/gpu_mapping/testing.h"
 
 namespace polyloom::gpu {
 namespace {

@@ -8,7 +8,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "passes/gpu/product_tile.h"
-#include "passes/gpu/testing.h"
+#include "tests/gpu_mapping/testing.h"
 
 namespace polyloom::gpu {
 namespace {
