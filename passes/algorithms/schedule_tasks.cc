@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "passes/analysis/bounds.h"
 #include "passes/analysis/nest.h"
+#include "passes/analysis/sources.h"
 #include "passes/append.h"
 #include "passes/fusion/subprogram.h"
 #include "passes/polyhedral/conflicts.h"
@@ -55,6 +56,16 @@ class TaskScheduler {
       }
     }
     for (Dimension& task : tasks_.dimensions) task.schedule = threads;
+    for (const SourceLocation& location : SourcesOf(kernel)) {
+      if (IsThreaded(threads)) {
+        options_.remarks.Done(Topic::kParallel, location,
+                              TypicalCount(tasks_.dimensions),
+                              " tasks for the threads");
+      } else {
+        options_.remarks.Missed(Topic::kParallel, location,
+                                "too little work for threads");
+      }
+    }
     return MapNode(tasks_.dimensions, std::move(kernel.As<Map>()->body),
                    std::move(locals));
   }

@@ -98,7 +98,8 @@ class ProductKernelBuilder {
             {thread_.iterator, InRegisters(rows_), InRegisters(columns_)}};
   }
 
-  Node Build(const Scalar& start, Tasklet finish) && {
+  Node Build(const Scalar& start, Tasklet finish,
+             const SourceLocation& of_finish) && {
     Body first = OverResults({sum_, start});
     AddLoads(first, 0, {}, {});
     Body body = {Step(std::move(first))};
@@ -119,6 +120,7 @@ class ProductKernelBuilder {
       return is_result ? ReadOf(sdfg_, sum_) : part;
     });
     body.push_back(Step(OverResults(finish)));
+    EditEachNode(body.back(), [&](Node& node) { node.location = of_finish; });
 
     Dimensions grid = product_.batches;
     grid.insert(grid.end(), {rows_.tile, columns_.tile});
@@ -358,8 +360,9 @@ class ProductKernelBuilder {
 
 Node ProductKernel(Sdfg& sdfg, const BlockProduct& product,
                    const ProductTile& tile, const Scalar& start,
-                   const Tasklet& finish) {
-  return ProductKernelBuilder(sdfg, product, tile).Build(start, finish);
+                   const Nest& finish) {
+  return ProductKernelBuilder(sdfg, product, tile)
+      .Build(start, finish.tasklet, finish.location);
 }
 
 }  // namespace polyloom::gpu

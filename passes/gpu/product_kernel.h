@@ -17,7 +17,7 @@ namespace polyloom::gpu {
 // only one barrier.
 Node ProductKernel(Sdfg& sdfg, const BlockProduct& product,
                    const ProductTile& tile, const Scalar& start,
-                   const Tasklet& finish);
+                   const Nest& finish);
 
 }  // namespace polyloom::gpu
 

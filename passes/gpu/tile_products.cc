@@ -120,9 +120,10 @@ Body InParts(Sdfg& sdfg, BlockProduct product, const ProductTile& tile,
   product.factors = *Factorize(nest.tasklet.value, product.rows,
                                product.columns, product.depths);
   const Memlet& part = clear.tasklet.output;
-  Body body = {Reported(ProductKernel(sdfg, product, tile, clear.tasklet.value,
-                                      {part, ReadOf(sdfg, part)}),
-                        product, tile, remarks)};
+  Body body = {
+      Reported(ProductKernel(sdfg, product, tile, clear.tasklet.value,
+                             {{}, {part, ReadOf(sdfg, part)}, nest.location}),
+               product, tile, remarks)};
   if (ends.first_value) {
     body.push_back(
         NestNode({merge.Kept(), {result, *ends.first_value}, merge.location}));
@@ -143,8 +144,9 @@ Body Tiled(Sdfg& sdfg, const BlockProduct& product, const Ends& ends,
   }
   const Tasklet store = StoreOf(sdfg, product.nest);
   Body whole = {Reported(
-      ProductKernel(sdfg, product, tile, ends.first_value.value_or(store.value),
-                    ends.epilogue ? ends.epilogue->tasklet : store),
+      ProductKernel(
+          sdfg, product, tile, ends.first_value.value_or(store.value),
+          ends.epilogue.value_or(Nest{{}, store, product.nest.location})),
       product, tile, options.remarks)};
   if (is_long.never()) return whole;
   return {{Branch{Scalar::Holds(is_long),

@@ -122,6 +122,7 @@ TEST(ExplainTest, DescribesKernelsOfAGpu) {
   const std::vector<std::string> lines = Under(Report(kDense, kGpu), "fc ");
   EXPECT_THAT(lines, Contains(ContainsRegex("^tiled .* with shared memory")));
   EXPECT_THAT(lines, Contains(ContainsRegex("^parallel .* blocks of .* thr")));
+  EXPECT_THAT(lines, Contains("fused shares a kernel with relu"));
 }
 
 TEST(ExplainTest, NamesTheVendorsLibrary) {

@@ -103,7 +103,7 @@ def test_links_source_graphs_code_and_profile(browser, show, model):
     browser.run("history.back()")
     browser.wait_for("document.querySelector('#title').innerText.endsWith('t')")
 
-    browser.type("#filter", "HEAD")
+    browser.type("#filter", "OUTPUT")
     assert "blocks.{0-2}.dense" not in browser.texts("#layers .name")
     assert "head" in browser.texts("#layers .name")
 
@@ -111,7 +111,7 @@ def test_links_source_graphs_code_and_profile(browser, show, model):
 def test_shows_a_gpus_kernels_without_a_gpu(browser, show, model):
     show(model, "--target", "cuda", "--vendor-libraries", "off")
     go(browser, "#layers a", "blocks.0.dense")
-    go(browser, "#members option:last-child", "blocks.1.dense")
+    go(browser, "#members option:last-child", "blocks.2.dense")
     assert "__global__" in view(browser, "code")
     assert "only code for the CPU has a profile" in view(browser, "profile")
 
@@ -136,7 +136,7 @@ def test_leads_from_the_lines_of_a_c_file(browser, show, tmp_path):
     browser.screenshot("c_file")
     assert "x[i - 1] reads an element" in browser.texts("#findings")[0]
     assert browser.texts("#source .row")[0].endswith("\ufffd " + MARKUP)
-    assert "_kernel_0_0(" in view(browser, "code")
+    assert "polyloom_kernel_0_" in view(browser, "code")
     assert view(browser, "profile", "tr.own")
     go(browser, "#layers li:last-child a", "<b>&.c:4")
     assert browser.texts("#findings dt") == ["left as it is"]
