@@ -43,6 +43,18 @@ TEST(FuseNests, NormalizesEachRowInOnePass) {
                           Not(HasSubstr("temporary"))));
 }
 
+TEST(FuseNests, ReducesARowTwiceWhileItIsInTheCache) {
+  const std::string text = After(Fuse, R"(
+    input x: int32[40, 40]
+    inout sum: int32[40]
+    inout most: int32[40]
+    inout column: int32[40]
+    map i in 0:40, j in 0:40 { sum[i] add= x[i, j] }
+    map i in 0:40, j in 0:40 { most[i] max= x[i, j] }
+    map i in 0:40, j in 0:40 { column[j] add= x[i, j] })");
+  EXPECT_EQ(Parse(text).body.size(), 2);
+}
+
 TEST(FuseNests, StreamsALargeOutputThatIsNotReadAgain) {
   const auto fuse = [](Sdfg& sdfg) { FuseNests(sdfg, {{.l2_bytes = 64}}); };
   EXPECT_THAT(After(fuse, R"(
@@ -172,7 +184,7 @@ TEST(SplitLongReductions, CutsTheRowsOfFewColumnsAndEitherSideOfAWholeArray) {
     map i in 0:n, j in 0:m { columns[j] add= x[i, j] }
     all[] = 0:int32
     map i in 0:n, j in 0:m { all[] add= x[i, j] })",
-              {{5, 5}, {22001, 3}, {2, 33001}}),
+              {{5, 5}, {22001, 3}, {515, 131}, {2, 33001}}),
       AllOf(HasSubstr("columns_blocks: int32[n // 64, m]"),
             HasSubstr("int32[n // 32]"), HasSubstr("int32[m // 4096]")));
 }

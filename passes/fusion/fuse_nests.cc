@@ -11,6 +11,7 @@
 #include "passes/analysis/kernel_memo.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
+#include "passes/append.h"
 #include "passes/fusion/fusion_group.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/polyhedral/plan_parts.h"
@@ -26,6 +27,8 @@ namespace {
 
 // Enough independent vectors to hide the latency of an addition.
 constexpr int64_t kPartialVectors = 4;
+// Of a column, between a load and a store of its results.
+constexpr int64_t kJammedTerms = 4;
 // The share of one long loop that a thread takes at a time.
 constexpr int64_t kChunk = 2048;
 constexpr int64_t kElementsAhead = 512;
@@ -185,9 +188,17 @@ class GroupPlanner {
         lanes->end.Bounds().max > 2 * kChunk) {
       outer.push_back({"chunk", FloorDiv(lanes->iterator, kChunk), threads});
     }
-    return std::move(plan)
-        .In(LoopsOver(reduced, "k", Schedule::kSequential))
-        .In(std::move(outer));
+    std::vector<PlannedLoop> terms =
+        LoopsOver(reduced, "k", Schedule::kSequential);
+    if (lanes && !reduced.empty() && !HasLongFormula(nests_[position]) &&
+        Mod(reduced.back().end, kJammedTerms) == 0) {
+      const SymInt term = reduced.back().iterator;
+      terms.back().value = FloorDiv(term, kJammedTerms);
+      Append(terms,
+             {{"vector", FloorDiv(lanes->iterator, Lanes(nests_[position]))},
+              {"term", Mod(term, kJammedTerms), Schedule::kUnrolled}});
+    }
+    return std::move(plan).In(std::move(terms)).In(std::move(outer));
   }
 
   LoopPlan PlanVectors(size_t nest, const Dimension& along) const {

@@ -26,8 +26,12 @@ using CommonLoop = FusionCandidate::CommonLoop;
 
 class Grouper {
  public:
-  Grouper(const Body& body, FusionRule pays) : body_(body), pays_(pays) {}
+  Grouper(const Body& body, FusionRule pays, bool shares_reads)
+      : body_(body), pays_(pays), shares_reads_(shares_reads) {}
 
+  std::vector<FusionGroup> Groups() const;
+
+ private:
   std::vector<Candidate> Singles() const {
     std::vector<Candidate> singles;
     for (size_t position = 0; position < body_.size(); ++position) {
@@ -57,7 +61,6 @@ class Grouper {
     return result;
   }
 
- private:
   std::optional<Candidate> Join(const Candidate& a, const Candidate& b) const {
     if (a.position + a.nests.size() != b.position ||
         a.nests.size() + b.nests.size() > kMaxNests) {
@@ -69,9 +72,9 @@ class Grouper {
     return joined;
   }
 
-  // None if the two are independent, or isl cannot tell.
-  static std::vector<CommonLoop> CommonLoops(const Candidate& a,
-                                             const Candidate& b) {
+  // None if the two have nothing in common, or isl cannot tell.
+  std::vector<CommonLoop> CommonLoops(const Candidate& a,
+                                      const Candidate& b) const {
     std::vector<CommonLoop> loops;
     for (const CommonLoop& of_a : a.loops) {
       for (const CommonLoop& of_b : b.loops) {
@@ -94,7 +97,34 @@ class Grouper {
         });
       }
     }
-    return is_dependent ? WithoutOverlap(loops) : std::vector<CommonLoop>{};
+    if (!is_dependent) {
+      std::erase_if(loops, [&](const CommonLoop& loop) {
+        return !shares_reads_ ||
+               !ReduceOneSlice(a.nests.back(), loop[a.nests.size() - 1],
+                               b.nests.back(), loop.back());
+      });
+    }
+    return WithoutOverlap(loops);
+  }
+
+  // Whether both nests reduce the same slice of an array in an iteration.
+  static bool ReduceOneSlice(const Nest& a, const Dimension& of_a,
+                             const Nest& b, const Dimension& of_b) {
+    const auto slices = [](const Nest& nest, const Dimension& loop) {
+      std::vector<std::pair<ContainerId, ptrdiff_t>> axes;
+      for (const Memlet& read : nest.Reads()) {
+        const Indices& all = read.subscripts;
+        const auto axis = std::ranges::find(all, SymInt(loop.iterator));
+        if (axis != all.end() && !nest.Reduced().empty() &&
+            Uses(read, nest.Reduced().back())) {
+          axes.emplace_back(read.container, axis - all.begin());
+        }
+      }
+      return axes;
+    };
+    const auto first = slices(a, of_a);
+    return of_a.end == of_b.end &&
+           std::ranges::find_first_of(first, slices(b, of_b)) != first.end();
   }
 
   static bool MayConflict(const Nest& a, const Nest& b) {
@@ -122,6 +152,8 @@ class Grouper {
 
   const Body& body_;
   FusionRule pays_;
+  // Whether independent reductions join, to read their data from the cache.
+  bool shares_reads_;
 };
 
 // The nests that do most of the work keep their best loop for the lanes.
@@ -162,6 +194,26 @@ FusionGroup Unify(Candidate candidate) {
   return group;
 }
 
+std::vector<FusionGroup> Grouper::Groups() const {
+  // The fill that starts a reduction depends on nothing before it, so it joins
+  // its reduction first.
+  std::vector<Candidate> candidates =
+      JoinNeighbours(Singles(), [](const Candidate& a, const Candidate& b) {
+        return b.nests[0].IsReduction() &&
+               a.nests.back().tasklet.output.container ==
+                   b.nests[0].tasklet.output.container;
+      });
+  candidates =
+      JoinNeighbours(std::move(candidates),
+                     [](const Candidate&, const Candidate&) { return true; });
+  std::vector<FusionGroup> groups;
+  groups.reserve(candidates.size());
+  for (Candidate& candidate : candidates) {
+    groups.push_back(Unify(std::move(candidate)));
+  }
+  return groups;
+}
+
 }  // namespace
 
 std::vector<ContainerId> ScratchOf(const Sdfg& sdfg, const Usage& usage,
@@ -194,35 +246,19 @@ std::vector<FusionGroup> FindFusionGroups(const Sdfg& sdfg,
   const auto iterations = [](const Candidate& candidate) {
     return TypicalCount(candidate.SharedBy(0));
   };
-  return FindFusionGroups(sdfg.body, [&](const Candidate& a, const Candidate& b,
-                                         Candidate& joined) {
+  const auto pays = [&](const Candidate& a, const Candidate& b,
+                        Candidate& joined) {
     ReserveVectorLoops(sdfg, target, joined);
     const int64_t needed = std::min({kEnoughParallelIterations,
                                      std::max(iterations(a), int64_t{1}),
                                      std::max(iterations(b), int64_t{1})});
     return !joined.loops.empty() && iterations(joined) >= needed;
-  });
+  };
+  return Grouper(sdfg.body, pays, /*shares_reads=*/true).Groups();
 }
 
 std::vector<FusionGroup> FindFusionGroups(const Body& body, FusionRule pays) {
-  const Grouper grouper(body, pays);
-  // The fill that starts a reduction depends on nothing before it, so it joins
-  // its reduction first.
-  std::vector<Candidate> candidates = grouper.JoinNeighbours(
-      grouper.Singles(), [](const Candidate& a, const Candidate& b) {
-        return b.nests[0].IsReduction() &&
-               a.nests.back().tasklet.output.container ==
-                   b.nests[0].tasklet.output.container;
-      });
-  candidates = grouper.JoinNeighbours(
-      std::move(candidates),
-      [](const Candidate&, const Candidate&) { return true; });
-  std::vector<FusionGroup> groups;
-  groups.reserve(candidates.size());
-  for (Candidate& candidate : candidates) {
-    groups.push_back(Unify(std::move(candidate)));
-  }
-  return groups;
+  return Grouper(body, pays, /*shares_reads=*/false).Groups();
 }
 
 }  // namespace polyloom

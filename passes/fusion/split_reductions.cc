@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/kernel_memo.h"
 #include "passes/analysis/nest.h"
@@ -29,7 +30,9 @@ namespace polyloom {
 namespace {
 
 constexpr int64_t kEnoughTasks = 8;
-constexpr int64_t kColumnsOfATask = 64;
+constexpr int64_t kColumnsOfATask = 512;
+// A register tile walks down the columns, and memory serves long rows faster.
+constexpr int64_t kMostTiledColumns = 64;
 constexpr int64_t kLeastPoints = 1 << 16;
 // So that neither a block's ends nor its results count beside its terms.
 constexpr int64_t kPointsInBlock = 4096;
@@ -47,6 +50,11 @@ struct Cut {
 
   bool operator==(const Cut&) const = default;
 };
+
+// Whether the results of a nest in memory order lie along the lanes.
+bool HasColumns(const Nest& nest) {
+  return Contains(nest.Kept(), nest.dimensions.back());
+}
 
 // The same nest, with as few dimensions of terms as can be, in memory order.
 Nest InMemoryOrder(const Sdfg& sdfg, Nest nest, const Memlet& read) {
@@ -69,10 +77,9 @@ std::vector<Cut> FindCuts(const Sdfg& sdfg, Nest& nest,
   }
   const Nest ordered = InMemoryOrder(sdfg, nest, *read);
   const Dimensions kept = ordered.Kept();
-  const bool has_columns = Contains(kept, ordered.dimensions.back());
   const Predicate lacks_tasks =
       Less(Product(ExtentsOf(kept)),
-           kEnoughTasks * (has_columns ? kColumnsOfATask : 1)) &&
+           kEnoughTasks * (HasColumns(ordered) ? kColumnsOfATask : 1)) &&
       LessEqual(kLeastPoints, Product(ExtentsOf(ordered.dimensions)));
   if (lacks_tasks.never() || MatchProduct(sdfg, nest, options.target))
     return {};
@@ -170,12 +177,15 @@ Run RunAround(const Sdfg& sdfg, size_t first, size_t position,
   }
   if (run.nests.empty()) return run;
   while (run.nests.back().Reads().empty()) run.nests.pop_back();
+  // Only a row is fused with what computes it.
+  const bool takes_producers = !HasColumns(run.nests.front());
   for (; run.position > first; --run.position) {
     const std::optional<Nest> nest = AsNest(sdfg.body[run.position - 1]);
     const std::optional<Nest> before =
         run.position > 1 ? AsNest(sdfg.body[run.position - 2]) : std::nullopt;
     const auto is_fed = [&](const Nest& other) { return Feeds(*nest, other); };
     if (!nest || nest->IsReduction() ||
+        (!takes_producers && !nest->Reads().empty()) ||
         std::ranges::none_of(run.nests, is_fed) ||
         (before && before->IsReduction() && Feeds(*before, *nest))) {
       break;
@@ -185,43 +195,78 @@ Run RunAround(const Sdfg& sdfg, size_t first, size_t position,
   return run;
 }
 
-absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg, const Run& run,
-                                      absl::Span<const ContainerId> scratch,
+using Scheduler = absl::FunctionRef<absl::StatusOr<Body>()>;
+
+// Schedules only the sides that can be taken.
+absl::StatusOr<Body> Either(const Predicate& condition, Scheduler first,
+                            Scheduler second) {
+  if (condition.always()) return first();
+  if (condition.never()) return second();
+  Branch branch{Scalar::Holds(condition)};
+  ASSIGN_OR_RETURN(branch.then_body, first());
+  ASSIGN_OR_RETURN(branch.else_body, second());
+  SourceLocation location = MapNode({}, branch.else_body).location;
+  return Body{{std::move(branch), std::move(location)}};
+}
+
+absl::StatusOr<Body> ScheduleNests(Sdfg& sdfg, const Body& nests,
+                                   absl::Span<const ContainerId> scratch,
+                                   bool in_tiles,
+                                   const ScheduleOptions& options) {
+  return RewriteAsProgram(sdfg, nests, {}, scratch,
+                          [&](Sdfg& part) -> absl::Status {
+                            if (in_tiles) TileReductions(part, options);
+                            RETURN_IF_ERROR(FoldConstants(part));
+                            FuseNests(part, options);
+                            return absl::OkStatus();
+                          });
+}
+
+// Each kernel on its own, as fusion would tie it to the few results.
+absl::StatusOr<Body> ScheduleInBlocks(Sdfg& sdfg, const Run& run,
+                                      const Cut& cut,
                                       const ScheduleOptions& options) {
-  const auto schedule = [&](Sdfg& part) -> absl::Status {
-    TileReductions(part, options);
-    RETURN_IF_ERROR(FoldConstants(part));
-    FuseNests(part, options);
-    return absl::OkStatus();
-  };
   Body body;
-  if (!run.cuts.back().pays.always()) {
-    for (const Nest& nest : run.nests) body.push_back(ToNode(sdfg, nest));
-    ASSIGN_OR_RETURN(body, RewriteAsProgram(sdfg, body, {}, scratch, schedule));
-  }
-  for (const Cut& cut : std::views::reverse(run.cuts)) {
-    // Each kernel on its own, as fusion would tie it to the few results.
-    Body version;
-    for (const Nest& nest : run.nests) {
-      std::vector<Body> kernels = {{ToNode(sdfg, nest)}};
-      if (nest.IsReduction()) {
-        kernels = Split(sdfg, nest, cut);
-        options.remarks.Done(Topic::kNote, nest.location,
-                             "with few results, threads share its terms");
+  for (const Nest& nest : run.nests) {
+    std::vector<Body> kernels = {{ToNode(sdfg, nest)}};
+    Predicate is_narrow = Less(0, 0);
+    if (nest.IsReduction()) {
+      kernels = Split(sdfg, nest, cut);
+      if (HasColumns(nest)) {
+        is_narrow = LessEqual(nest.dimensions.back().end, kMostTiledColumns);
       }
-      for (const Body& nests : kernels) {
-        ASSIGN_OR_RETURN(Body kernel,
-                         RewriteAsProgram(sdfg, nests, {}, {}, schedule));
-        Append(version, std::move(kernel));
-      }
+      options.remarks.Done(Topic::kNote, nest.location,
+                           "with few results, threads share its terms");
     }
-    body = cut.pays.always()
-               ? std::move(version)
-               : Body{{Branch{Scalar::Holds(cut.pays), std::move(version),
-                              std::move(body)},
-                       run.nests.back().location}};
+    for (const Body& nests : kernels) {
+      const auto in_tiles = [&](bool truth) {
+        return [&, truth] {
+          return ScheduleNests(sdfg, nests, {}, truth, options);
+        };
+      };
+      ASSIGN_OR_RETURN(Body kernel, Either(std::exchange(is_narrow, Less(0, 0)),
+                                           in_tiles(true), in_tiles(false)));
+      Append(body, std::move(kernel));
+    }
   }
   return body;
+}
+
+absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg, const Run& run,
+                                      absl::Span<const Cut> cuts,
+                                      absl::Span<const ContainerId> scratch,
+                                      const ScheduleOptions& options) {
+  if (cuts.empty()) {
+    Body nests;
+    for (const Nest& nest : run.nests) nests.push_back(ToNode(sdfg, nest));
+    return ScheduleNests(sdfg, nests, scratch, /*in_tiles=*/true, options);
+  }
+  return Either(
+      cuts[0].pays,
+      [&] { return ScheduleInBlocks(sdfg, run, cuts[0], options); },
+      [&] {
+        return ScheduleVersions(sdfg, run, cuts.subspan(1), scratch, options);
+      });
 }
 
 }  // namespace
@@ -237,7 +282,7 @@ void SplitLongReductions(Sdfg& sdfg, const ScheduleOptions& options) {
     first = run.position + run.nests.size();
     const std::vector<ContainerId> scratch = ScratchOf(sdfg, usage, run);
     absl::StatusOr<Body> body = memo.Schedule(sdfg, run.nests, scratch, [&] {
-      return ScheduleVersions(sdfg, run, scratch, options);
+      return ScheduleVersions(sdfg, run, run.cuts, scratch, options);
     });
     if (!body.ok()) {
       options.remarks.Refused(sdfg.body[position].location, body.status());
