@@ -356,6 +356,22 @@ TEST(OptimizeLoops, KeepsTheOrderOfAStrictSum) {
               Not(HasSubstr("vector")));
 }
 
+TEST(OptimizeLoops, MasksARemainderWhereThereAreMaskRegisters) {
+  const auto optimize = [](Sdfg& sdfg) {
+    OptimizeLoops(sdfg, {.target = {.vector_bytes = 64}});
+  };
+  for (const int size : {3, 8, 45}) {
+    EXPECT_THAT(
+        After(optimize, absl::StrCat("symbol n in [1, 99] typical ", size, R"(
+      input x: int64[n]
+      inout y: int64[n]
+      inout sum: int64[]
+      loop i in 0:n step 1 { y[i] = y[i] * x[i] }
+      loop i in 0:n step 1 { sum[] = sum[] + y[i] })")),
+        testing::ContainsRegex("vector \\{\\s+if holds"));
+  }
+}
+
 TEST(OptimizeLoops, HasThreadsUnlessTheWorkIsLittleAtAllSizes) {
   const auto copy = [](std::string_view end) {
     return Optimized(absl::StrCat(kMatrices, "loop i in 0:", end,

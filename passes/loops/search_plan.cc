@@ -201,8 +201,22 @@ class Search {
         CyclesOnThreads(context_, state, rated->cycles, state.runs, chunks);
     rated->plan = std::move(rated->plan).In({loop});
     if (shared) return RatedPlan{std::move(rated->plan), *shared};
-    if (state.runs == 1 && MayBeLarger(nest)) KeepBetter(for_larger, rated);
+    if (state.runs == 1 && MayBeLarger(nest) && !SharesAPass(nest)) {
+      KeepBetter(for_larger, rated);
+    }
     return std::nullopt;
+  }
+
+  // Whether `nest` is in one loop with another, and one of them reduces along
+  // it. On threads they would each make a pass of their own over the data.
+  bool SharesAPass(const Nest& nest) const {
+    const auto reduces = [](const Nest& inner) {
+      return !Uses(inner.tasklet.output, inner.dimensions.front());
+    };
+    return std::ranges::any_of(context_.nests, [&](const Nest& other) {
+      return &other != &nest && CommonLoops(nest, other) > 0 &&
+             (reduces(nest) || reduces(other));
+    });
   }
 
   // The most promising first.

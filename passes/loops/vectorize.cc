@@ -20,6 +20,9 @@ namespace {
 
 // Enough independent vectors to hide the latency of an addition.
 constexpr int64_t kPartialVectors = 4;
+// Narrower vectors have no mask registers, and their masked stores are slow.
+constexpr int64_t kBytesWithMasks = 64;
+constexpr int64_t kMostScalarsLeft = 2;
 constexpr int64_t kJammed = 4;
 constexpr size_t kMaxJammedTasklets = 2;
 
@@ -233,6 +236,19 @@ class MapVectorizer {
       GiveOwnLocals(step, lane);
       Append(block.body, TakeSteps(rest, count * lanes_, {std::move(step)}));
     }
+    if (PaysToMask(rest)) {
+      const SymInt index = rest.begin + lane.iterator;
+      const Branch masked{
+          Scalar::Holds(Less(index, rest.end)),
+          SubstituteInLanes(updates, {{inner_.iterator.name, index},
+                                      {part.iterator.name, 0}})};
+      Node step = MapNode({}, {MapNode({lane}, {{masked, node_.location}})});
+      GiveOwnLocals(step, lane);
+      block.body.push_back(
+          {Branch{Scalar::Holds(Less(rest.begin, rest.end)), {std::move(step)}},
+           node_.location});
+      rest.begin = rest.end;
+    }
     Append(block.body, std::move(merges));
     if (rest.begin != rest.end) {
       block.body.push_back(MapNode({rest}, tasklets));
@@ -244,6 +260,17 @@ class MapVectorizer {
     const Predicate runs = Less(inner_.begin, inner_.end);
     if (runs.always()) return body;
     return {{Branch{Scalar::Holds(runs), std::move(body)}, node_.location}};
+  }
+
+  // Whether one masked vector is faster than a scalar loop over `rest`.
+  bool PaysToMask(const Dimension& rest) const {
+    bool is_contiguous = true;
+    ForEachMemlet(node_, [&](const Memlet& memlet, Access) {
+      const std::optional<int64_t> stride = Stride(sdfg_, memlet, inner_);
+      is_contiguous = is_contiguous && (stride == 0 || stride == 1);
+    });
+    return is_contiguous && target_.vector_bytes >= kBytesWithMasks &&
+           rest.extent().Bounds().max > kMostScalarsLeft;
   }
 
   // All vectors of a partial result as one.
