@@ -189,7 +189,7 @@ TEST(SplitLongReductions, CutsTheRowsOfFewColumnsAndEitherSideOfAWholeArray) {
             HasSubstr("int32[n // 32]"), HasSubstr("int32[m // 4096]")));
 }
 
-TEST(SplitLongReductions, LeavesAStrictSumAndOneWithManyResults) {
+TEST(SplitLongReductions, LeavesManyResultsSingleTermsAndStrictSums) {
   const auto sum = [](std::string_view rows) {
     return absl::Substitute(R"(
     input x: float32[$0, 65536 // $0]
@@ -198,6 +198,10 @@ TEST(SplitLongReductions, LeavesAStrictSumAndOneWithManyResults) {
                             rows);
   };
   ExpectUnchanged(Split, sum("8"));
+  ExpectUnchanged(Split, R"(
+    input x: float32[]
+    inout y: float32[]
+    map { y[] add= x[] })");
   ExpectUnchanged(
       [](Sdfg& sdfg) {
         SplitLongReductions(sdfg, {.float_mode = FloatMode::kStrict});

@@ -70,8 +70,8 @@ Nest InMemoryOrder(const Sdfg& sdfg, Nest nest, const Memlet& read) {
 std::vector<Cut> FindCuts(const Sdfg& sdfg, Nest& nest,
                           const ScheduleOptions& options) {
   const std::optional<Memlet> read = LargestRead(sdfg, nest);
-  if (!nest.IsReduction() || !read || !MayReorder(nest, options.float_mode) ||
-      !CoversOutput(sdfg, nest) ||
+  if (!nest.IsReduction() || nest.Reduced().empty() || !read ||
+      !MayReorder(nest, options.float_mode) || !CoversOutput(sdfg, nest) ||
       sdfg[nest.tasklet.output.container].role == Role::kFault) {
     return {};
   }

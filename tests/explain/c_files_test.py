@@ -77,10 +77,16 @@ def test_names_the_two_accesses_as_the_source_has_them(name):
     assert not said(name, "parallel", GPU)
 
 
-@pytest.mark.parametrize("name", ["interleaved", "smooth_aside", "counter"])
+@pytest.mark.parametrize("name", ["interleaved", "counter"])
 def test_sees_no_dependence_where_there_is_none(name):
     assert said(name, "parallel")
     assert said(name, "parallel", GPU)
+
+
+def test_does_not_blame_a_neighbours_recurrence():
+    (reason,) = said("smooth_aside", "not parallel")
+    assert reason.startswith("loop i is independent")
+    assert said("smooth_aside", "parallel", GPU)
 
 
 def test_goes_from_the_outer_loop_inwards():
