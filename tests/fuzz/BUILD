@@ -8,6 +8,11 @@ package(
 )
 
 python_library(
+    name = "cpus",
+    srcs = ["cpus.py"],
+)
+
+python_library(
     name = "shrink",
     srcs = ["shrink.py"],
 )
@@ -22,6 +27,7 @@ python_library(
     ],
     data = ["//compiler"],
     deps = [
+        ":cpus",
         ":shrink",
         "//python",
         "//tests/cuda/emulator:testing",
@@ -45,12 +51,14 @@ python_test(
 python_library(
     name = "tensor_fuzzer",
     srcs = [
+        "layers.py",
         "tensor_draft.py",
         "tensor_program.py",
         "tensor_steps.py",
         "tensors.py",
     ],
     deps = [
+        ":cpus",
         ":shrink",
         "//python",
         "//tests/cuda/emulator:testing",

@@ -2,7 +2,8 @@
 
 Unsigned arithmetic is exact in any order, and so is floating point on whole
 numbers that stay small. Only recurrences in floating point round; they add
-positive terms, so that no error is amplified.
+positive terms, so that no error is amplified. Nests that are compiled strictly
+need neither, and get fractions.
 """
 
 from collections.abc import Sequence
@@ -159,9 +160,9 @@ def _contraction(nest: Nest) -> None:
         nest.body += loops(
             nest.shuffled(free + summed), "", [f"{target} {update}"]
         )
-        return
-    if form == "in place":
+    elif form == "in place":
         body = [start, *loops(summed, free, [f"{target} {update}"])]
+        nest.body += loops(nest.shuffled(free), "", body)
     else:
         total = nest.array("").name
         result = nest.pick(
@@ -169,7 +170,11 @@ def _contraction(nest: Nest) -> None:
         )
         body = [f"{total} = 0;", *loops(summed, free, [f"{total} {update}"])]
         body.append(f"{target} = {result};")
-    nest.body += loops(nest.shuffled(free), "", body)
+        nest.body += loops(nest.shuffled(free), "", body)
+    for _ in range(2):
+        nest.add_skewed_sizes(list(size.values()))
+    if nest.chance(0.2):
+        nest.fix_sizes()
 
 
 def _choose_recurrence_type(nest: Nest) -> None:
@@ -258,9 +263,12 @@ def _factorization(nest: Nest) -> None:
     nest.body += nest.loop(first, "0", "n", body, -1 if nest.chance(0.2) else 1)
 
 
-def generate(seed: int) -> Nest:
+def generate(seed: int, only_products: bool = False) -> Nest:
     """Returns the same nest for the same seed."""
     nest = Nest(seed)
     families = [_Irregular, _Irregular, _contraction, _stencil, _factorization]
-    nest.random.choice(families)(nest)
+    nest.random.choice([_contraction] if only_products else families)(nest)
+    if nest.is_float and not nest.marked:
+        # Strict code keeps every bit, which shows only where it rounds.
+        nest.unit, nest.tolerance = 0.7, 0
     return nest

@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import itertools
 import os
 import signal
 import subprocess
@@ -17,12 +18,13 @@ import numpy as np
 import numpy.typing as npt
 
 from tests.cuda.emulator import testing as emulator
-from tests.fuzz import families, interpreted
+from tests.fuzz import cpus, families, interpreted
 from tests.fuzz.nest import PARAMETERS, Nest, Sizes
 from tests.fuzz.shrink import shrink
 from tools import runfiles
 
-_BATCH = 20
+# So many seeds in a row are compiled together, and for the same CPU.
+_BATCH = 50
 _SECONDS_A_NEST = 60
 _THREADS = (1, 2, 3, 16)
 # Elements before and after each array, so that a stray write shows.
@@ -98,9 +100,9 @@ def difference(nest: Nest, fast: Path, plain: Path) -> str | None:
     for sizes in nest.sizes:
         counts = [nest.count(a, sizes) + 2 * _MARGIN for a in nest.arrays]
         before = [
-            random.integers(values.start, values.stop, count).astype(
-                _DTYPES[nest.element]
-            )
+            (
+                nest.unit * random.integers(values.start, values.stop, count)
+            ).astype(_DTYPES[nest.element])
             for count in counts
         ]
         expected = _arrays_after(nest, plain, sizes, before)
@@ -138,6 +140,10 @@ def _isolated_difference(nest: Nest, fast: Path, plain: Path) -> str | None:
         return None if nest.is_flat else f"the interpreter fails: {error}"
 
 
+def _cpu(nest: Nest) -> str:
+    return cpus.in_turn(nest.seed // _BATCH)
+
+
 @dataclass
 class Fuzzer:
     """Tries nests, and counts those that Polyloom makes a remark on."""
@@ -148,6 +154,7 @@ class Fuzzer:
     cc: str = field(default_factory=lambda: os.environ["CC"])
     # Also "interpreter", or "cuda", which runs on the emulator.
     target: str = "openmp"
+    only_products: bool = False
     shrinks: bool = True
     remarks: int = 0
 
@@ -157,8 +164,8 @@ class Fuzzer:
 
     def failures(self, seeds: range) -> Iterator[tuple[Nest, str]]:
         """Yields each nest that fails, with a report that compiles as C."""
-        for start in range(0, len(seeds), 2 * _BATCH):
-            nests = [families.generate(s) for s in seeds[start:][: 2 * _BATCH]]
+        for _, some in itertools.groupby(seeds, lambda seed: seed // _BATCH):
+            nests = [families.generate(s, self.only_products) for s in some]
             # A file with one marked region has no others.
             for marked in True, False:
                 batch = [nest for nest in nests if nest.marked == marked]
@@ -179,7 +186,8 @@ class Fuzzer:
         # `polyloom cc -O0` leaves a source to the plain compiler.
         if self.target != "openmp":
             return ""
-        return f", {'wrong' if self._try([nest], '-O0') else 'right'} with -O0"
+        plainly = "wrong" if self._try([nest], "-O0") else "right"
+        return f", {_cpu(nest)}, {plainly} with -O0"
 
     def _try(
         self, nests: Sequence[Nest], *flags: str
@@ -219,7 +227,7 @@ class Fuzzer:
         fast, plain = folder / "fast.so", folder / "plain.so"
         source.write_text("\n".join(nest.source() for nest in nests))
         seconds = _SECONDS_A_NEST + 5 * len(nests)
-        shared = self.cc, "-w", "-shared", "-fPIC"
+        shared = self.cc, "-w", "-ffp-contract=off", "-shared", "-fPIC"
         # The nests of a file are all marked, or none is.
         fp = "--fp", "relaxed" if nests[0].marked else "strict"
         if self.target == "interpreter":
@@ -231,10 +239,20 @@ class Fuzzer:
                 seconds, self.polyloom, *command, source, "-o", fast, env=env
             )
         else:
-            emit = *fp, source, "--emit", "source", "-o", rewritten
+            cpu = _cpu(nests[0])
+            emit = (
+                "--cpu",
+                cpu,
+                *fp,
+                source,
+                "--emit",
+                "source",
+                "-o",
+                rewritten,
+            )
             errors = _call(seconds, self.polyloom, "compile", *flags, *emit)
             # OpenMP's runtime is there to set the number of threads.
-            native = "-O1", "-march=native", "-Wl,--no-as-needed", "-fopenmp"
+            native = "-O1", f"-march={cpu}", "-Wl,--no-as-needed", "-fopenmp"
             _call(seconds, *shared, *native, rewritten, "-o", fast)
         _call(seconds, *shared, "-O0", source, "-o", plain)
         if not flags:
@@ -253,10 +271,13 @@ def main() -> None:
     parser.add_argument(
         "--target", choices=["openmp", "cuda", "interpreter"], default="openmp"
     )
+    parser.add_argument(
+        "--products", action="store_true", help="draw only contractions"
+    )
     args = parser.parse_args()
     if args.seed < 0:
         parser.error("--seed must not be negative")
-    fuzzer = Fuzzer(cc=args.cc, target=args.target)
+    fuzzer = Fuzzer(cc=args.cc, target=args.target, only_products=args.products)
     failed = 0
     for nest, report in fuzzer.failures(
         range(args.seed, args.seed + args.count)

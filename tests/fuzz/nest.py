@@ -3,6 +3,7 @@
 import copy
 import math
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,10 @@ Sizes = dict[str, int]
 
 # Every function takes these. `w` is wider than any sum of two counters.
 PARAMETERS = ("n", "m", "p", "w")
+
+_ATTEMPTS = 100
+_MOST_WORK = 20_000_000
+_MOST_ELEMENTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,9 @@ class Nest:
 
     seed: int
     element: str = "unsigned"
-    # Inputs are whole numbers in this range.
+    # Inputs are these multiples of `unit`.
     values: range = range(-3, 4)
+    unit: float = 1
     # The relative error allowed; 0 where no operation rounds.
     tolerance: float = 0
     sizes: list[Sizes] = field(default_factory=list)
@@ -70,6 +76,30 @@ class Nest:
         for low, high in (0, 9), (5, largest // 3), (largest // 2, largest):
             sizes = {name: self.random.randint(low, high) for name in "nmp"}
             self.sizes.append(sizes | {"w": 2 * max(sizes.values()) + 24})
+
+    def add_skewed_sizes(self, loops: Sequence[str]) -> None:
+        """Thin and long ones, for a nest with these extents and its arrays."""
+        for _ in range(_ATTEMPTS):
+            ranges = self.random.choices([(1, 8), (9, 300), (300, 9000)], k=3)
+            n, m, p = (self.random.randint(*x) for x in ranges)
+            sizes = {"n": n, "m": m, "p": p, "w": 0}
+            self.sizes.append(sizes)
+            work = math.prod(sizes[x] for x in loops)
+            most = max(self.count(x, sizes) for x in self.arrays)
+            if (
+                _MOST_WORK // 100 <= work <= _MOST_WORK
+                and most <= _MOST_ELEMENTS
+            ):
+                return
+            self.sizes.pop()
+
+    def fix_sizes(self) -> None:
+        """Makes the last sizes numbers in the body, and the only ones."""
+        self.sizes = self.sizes[-1:]
+        self.body = [
+            re.sub(r"\b[nmp]\b", lambda x: str(self.sizes[0][x[0]]), line)
+            for line in self.body
+        ]
 
     def array(self, extents: Sequence[str], halo: int = 0) -> Array:
         self.arrays.append(Array("abcdefgh"[len(self.arrays)], extents, halo))

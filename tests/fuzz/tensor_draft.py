@@ -23,6 +23,7 @@ _T = TypeVar("_T")
 BATCH = 10
 
 _MOST_ELEMENTS = 300_000
+_MOST_ELEMENTS_IF_LARGE = 4_000_000
 _ROUNDING = 1e-5
 # Beyond this, the allowed error could hide a wrong whole number.
 _ROUNDED_LIMIT = 2**15
@@ -89,18 +90,23 @@ class Operand:
         return self.most(axis)
 
 
-def _sizes_of_n(batch: int) -> list[int]:
+def _sizes_of_n(batch: int, is_large: bool) -> list[int]:
     """One size, if n is not symbolic."""
     draw = random.Random(batch)
-    if draw.random() < 0.3:
+    if is_large and draw.random() < 0.5:
+        # So far apart that each may take another version of a kernel.
+        ranges = (2, 4), (5, 40), (41, 130), (131, draw.choice([300, 1100]))
+        return [*draw.sample([draw.randint(*x) for x in ranges], 4), 1]
+    if not is_large and draw.random() < 0.3:
         return draw.sample([2, 3, 5, 8, 19], 2)
     return [draw.choice([2, 3, 4, 17])]
 
 
 class Draft:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, is_large: bool = False) -> None:
         self.random = random.Random(seed)
-        self.sizes = _sizes_of_n(seed // BATCH)
+        self.sizes = _sizes_of_n(seed // BATCH, is_large)
+        self._most = _MOST_ELEMENTS_IF_LARGE if is_large else _MOST_ELEMENTS
         self.operands: list[Operand] = []
         self._seed = seed
         self._scopes = [tensor_program.prelude() | {"n": n} for n in self.sizes]
@@ -131,6 +137,8 @@ class Draft:
     def input(
         self, shape: Shape, dtype: torch.dtype, may_be_weight: bool = True
     ) -> Operand:
+        sizes = (x if isinstance(x, int) else max(self.sizes) for x in shape)
+        require(math.prod(sizes) <= self._most)
         is_weight = may_be_weight and "n" not in shape and self.chance(0.7)
         value = Value(self._next_name(), dtype, shape, is_weight=is_weight)
         tensors = self._evaluate(value.drawn())
@@ -195,7 +203,7 @@ class Draft:
             tensors = [eval(code, scope) for scope in self._scopes]
         except (RuntimeError, IndexError, ValueError, TypeError) as error:
             raise UnsuitableError from error
-        require(all(x.numel() <= _MOST_ELEMENTS for x in tensors))
+        require(all(x.numel() <= self._most for x in tensors))
         require(all(x.dim() == tensors[0].dim() <= 5 for x in tensors))
         return tensors
 

@@ -20,8 +20,9 @@ import torch
 
 import polyloom
 from polyloom import _arrays
+from polyloom._options import FloatMode
 from tests.cuda.emulator import testing as emulator
-from tests.fuzz import tensor_steps
+from tests.fuzz import cpus, layers, tensor_steps
 from tests.fuzz.shrink import shrink
 from tests.fuzz.tensor_draft import BATCH
 from tests.fuzz.tensor_program import Program, join
@@ -52,7 +53,9 @@ def export(program: Program) -> tuple[Any, Sequence[int]]:
     model, inputs = program.load()
     dynamic = None
     if len(program.sizes) > 1:
-        n = torch.export.Dim("n", min=2, max=max(program.sizes))
+        # Some choices depend on whether a size has a bound.
+        most = max(program.sizes) if program.seed // BATCH % 3 else None
+        n = torch.export.Dim("n", min=min(2, *program.sizes), max=most)
         dynamic = [
             {axis: n for axis, size in enumerate(x.shape or ()) if size == "n"}
             for x in program.inputs
@@ -90,19 +93,23 @@ def _interpret(graph: Any, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
 
 
 def _runners(
-    exported: Any, ways: Sequence[str]
+    exported: Any, ways: Sequence[str], batch: int
 ) -> Iterator[tuple[str, _Runner]]:
-    compiled = polyloom.compile(exported)
+    cpu = cpus.in_turn(batch)
+    fp: FloatMode = "strict" if batch % 7 == 6 else "relaxed"
+    compiled = polyloom.compile(exported, cpu=cpu, fp=fp)
     if "interpreter" in ways:
         yield "interpreter", functools.partial(_interpret, compiled.sdfg)
     for compiled.threads in _THREADS if "openmp" in ways else ():
-        yield f"openmp on {compiled.threads} threads", compiled
+        yield f"openmp on {compiled.threads} threads, {cpu}, {fp}", compiled
     if "cuda" in ways:
         emulator.load()
         yield "cuda", polyloom.compile(exported, target="cuda")
 
 
 def _difference(actual: Any, expected: Any, allowed: float) -> str | None:
+    if actual.dtype == expected.dtype and torch.equal(actual, expected):
+        return None  # Much sooner.
     try:
         torch.testing.assert_close(actual, expected, rtol=0, atol=allowed)
     except AssertionError as error:
@@ -114,11 +121,16 @@ def _first_difference(program: Program, ways: Sequence[str]) -> str | None:
     model, inputs = program.load()
     exported, sizes = export(program)
     names = [*program.outputs, *(x.name for x in program.inputs)]
-    for label, run in _runners(exported, ways):
+    given = {n: inputs(n) for n in sizes}
+    expected = {}
+    for n in sizes:
+        theirs = [x.clone() for x in given[n]]
+        expected[n] = [*model(*theirs), *theirs]
+    for label, run in _runners(exported, ways, program.seed // BATCH):
         for n in sizes:
-            ours, theirs = list(inputs(n)), inputs(n)
-            actual, expected = [*run(ours), *ours], [*model(*theirs), *theirs]
-            for name, a, b in zip(names, actual, expected, strict=True):
+            ours = [x.clone() for x in given[n]]
+            actual = [*run(ours), *ours]
+            for name, a, b in zip(names, actual, expected[n], strict=True):
                 if text := _difference(a, b, program.outputs.get(name, 0)):
                     return f"{label}, n = {n}, {name}: {text}"
     return None
@@ -157,11 +169,14 @@ class Fuzzer:
             self._child = self._new_child()
             return "crash: the compiler or the program crashes or hangs"
 
-    def failures(self, seeds: range) -> Iterator[tuple[Program, str]]:
+    def failures(
+        self, seeds: range, is_large: bool = False
+    ) -> Iterator[tuple[Program, str]]:
         """Yields each program that fails, made small, and its fault."""
+        generate = layers.generate if is_large else tensor_steps.generate
         for _, batch in itertools.groupby(seeds, lambda seed: seed // BATCH):
             alike = collections.defaultdict(list)
-            for program in map(tensor_steps.generate, batch):
+            for program in map(generate, batch):
                 sizes = self._child.submit(_exported_sizes, program).result()
                 alike[sizes].append(dataclasses.replace(program, sizes=sizes))
             for programs in alike.values():
@@ -204,12 +219,14 @@ def main() -> None:
     add("--count", type=int, default=200)
     add("--seed", type=int, default=0, help="of the first program")
     add("--keep", type=Path, default="tensor-failures", help="failures go here")
-    add("--ways", nargs="+", choices=WAYS, default=WAYS)
+    add("--large", action="store_true", help="draw a few large layers")
+    add("--ways", nargs="+", choices=WAYS, help="for --large, openmp alone")
     args = parser.parse_args()
     os.environ["POLYLOOM_CACHE_MEGABYTES"] = "0"
     counts: collections.Counter[str] = collections.Counter()
     seeds = range(args.seed, args.seed + args.count)
-    for program, problem in Fuzzer(args.ways).failures(seeds):
+    fuzzer = Fuzzer(args.ways or (["openmp"] if args.large else WAYS))
+    for program, problem in fuzzer.failures(seeds, args.large):
         counts[_kind(problem)] += 1
         args.keep.mkdir(parents=True, exist_ok=True)
         path = args.keep / f"program{program.seed}.py"

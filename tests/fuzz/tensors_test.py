@@ -9,11 +9,15 @@ from tests.fuzz.tensor_program import Program, Value
 
 
 @pytest.mark.parametrize(
-    ("ways", "seeds"),
-    [(["interpreter", "openmp"], range(210, 250)), (["cuda"], range(10))],
+    ("ways", "seeds", "is_large"),
+    [
+        (["interpreter", "openmp"], range(210, 240), False),
+        (["openmp"], range(7, 13), True),
+        (["cuda"], range(10), False),
+    ],
 )
-def test_random_programs_keep_their_results(ways, seeds):
-    failures = tensors.Fuzzer(ways).failures(seeds)
+def test_random_programs_keep_their_results(ways, seeds, is_large):
+    failures = tensors.Fuzzer(ways).failures(seeds, is_large)
     assert not "\n".join(tensors.report(*failure) for failure in failures)
 
 
