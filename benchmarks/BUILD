@@ -91,6 +91,18 @@ python_binary(
 )
 
 python_binary(
+    name = "torch_compile",
+    srcs = ["torch_compile.py"],
+    deps = ["//benchmarks/peers"],
+)
+
+python_binary(
+    name = "tasks",
+    srcs = ["tasks.py"],
+    deps = ["//benchmarks/peers"],
+)
+
+python_binary(
     name = "sweep",
     srcs = ["sweep.py"],
     deps = ["//benchmarks/sweeping"],

@@ -9,7 +9,8 @@ import torch
 import polyloom
 from benchmarks import measure, timing, workloads
 
-_SIZES = ((1, 128), (8, 256))
+# Most lengths are no multiple of a tile.
+_SIZES = (*((1, n) for n in (5, 30, 47, 95, 128, 203)), (8, 256))
 _TOLERANCE = 1e-4
 
 
@@ -38,7 +39,7 @@ def _compare(
         },
         rounds,
     )
-    cells = [f"{statistics.median(each) * 1e3:.1f}" for each in times.values()]
+    cells = [f"{statistics.median(each) * 1e3:.2f}" for each in times.values()]
     ratio = timing.speedup(times["static"], times["dynamic"])
     cells += [f"{ratio:.2f}", f"{error:.1e}"]
     print(f"| {size[0]} x {size[1]} |", " | ".join(cells), "|", flush=True)

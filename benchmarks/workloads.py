@@ -64,6 +64,12 @@ def minilm() -> Any:
     return _varied(transformers.BertModel(config, add_pooling_layer=False))  # type: ignore[no-untyped-call]
 
 
+def distilbert() -> Any:
+    """Returns DistilBERT with its dropout, and a head for two classes."""
+    config = transformers.DistilBertConfig()
+    return _varied(transformers.DistilBertForSequenceClassification(config))
+
+
 def _gpt2() -> Any:
     config = transformers.GPT2Config(n_layer=6)
     return _varied(transformers.GPT2LMHeadModel(config))  # type: ignore[no-untyped-call]

@@ -15,7 +15,7 @@ python_library(
         "tables.py",
         "venue.py",
     ],
-    visibility = ["//benchmarks:__pkg__"],
+    visibility = ["//benchmarks:__subpackages__"],
     deps = [
         ":comparison",
         ":worker",
@@ -36,7 +36,7 @@ python_library(
 python_library(
     name = "worker",
     srcs = ["worker.py"],
-    visibility = ["//benchmarks/sweeping:__pkg__"],
+    deps = ["//tools:runfiles"],
 )
 
 python_test(

@@ -22,6 +22,21 @@ def default_store() -> Path:
     return Path(cache, "polyloom/benchmarks")
 
 
+def variables(threads: int) -> dict[str, str]:
+    """Returns the environment in which every contender runs."""
+    inherited = {k: v for k, v in os.environ.items() if k not in _UNSET}
+    untuned = {"POLYLOOM_RECIPES": "none"}
+    return inherited | dict.fromkeys(_THREADS, str(threads)) | untuned
+
+
+def polyloom_command() -> Path:
+    """An installed package has its command beside Python."""
+    installed = Path(sys.executable).with_name("polyloom")
+    return (
+        installed if installed.exists() else runfiles.path("compiler/compiler")
+    )
+
+
 class Venue:
     """Makes the workers. That of PyTorch serves all workloads."""
 
@@ -36,12 +51,7 @@ class Venue:
         self._patience = patience
         self._start = time.monotonic()
         self._prefixes: dict[str, Path | None] = {}
-        self.variables = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in _UNSET
-        } | dict.fromkeys(_THREADS, str(threads))
-        self.variables["POLYLOOM_RECIPES"] = "none"  # No tuning database.
+        self.variables = variables(threads)
         # Without SLEEF, conda-forge's Inductor silently emits scalar code.
         inductor = {
             "CXX": os.environ.get("CXX", "g++"),

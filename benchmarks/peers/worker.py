@@ -20,6 +20,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from tools import runfiles
+
 _MODULE = "benchmarks.peers.worker"
 
 
@@ -35,7 +37,12 @@ class Worker:
     ) -> None:
         self._command = [f"{prefix}/bin/python", "-BPs", "-m", _MODULE]
         path = f"{prefix}/bin{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-        self._environment = {**environment, "PATH": path}
+        modules = [str(runfiles.path(".")), environment.get("PYTHONPATH", "")]
+        self._environment = {
+            **environment,
+            "PATH": path,
+            "PYTHONPATH": os.pathsep.join(filter(None, modules)),
+        }
         self._patience = patience
         self._process: subprocess.Popen[str] | None = None
         self._resources = contextlib.ExitStack()

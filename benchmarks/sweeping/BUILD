@@ -9,6 +9,6 @@ python_library(
     deps = [
         "//benchmarks:harness",
         "//benchmarks/history",
-        "//benchmarks/peers:worker",
+        "//benchmarks/peers",
     ],
 )

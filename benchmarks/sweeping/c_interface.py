@@ -3,7 +3,6 @@
 import ctypes
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,10 @@ from typing import Any
 import torch
 
 from benchmarks import timing
+from benchmarks.peers import venue
 from benchmarks.sweeping.c_program import FLAGS, Loops
 from benchmarks.sweeping.pairing import Pair
 from benchmarks.sweeping.workload import Workload
-from tools import runfiles
-
-
-def _polyloom() -> Path:
-    """An installed package has its command beside Python."""
-    installed = Path(sys.executable).with_name("polyloom")
-    return (
-        installed if installed.exists() else runfiles.path("compiler/compiler")
-    )
 
 
 def _run(*command: str | Path) -> None:
@@ -73,7 +64,7 @@ def pair(workload: Workload, folder: Path) -> Pair:
     dtype = getattr(torch, workload.type)
     return Pair(
         "cc",
-        build("ours", dtype, _polyloom(), "cc"),
+        build("ours", dtype, venue.polyloom_command(), "cc"),
         build("theirs", dtype, cc),
         lambda: build("exact", torch.float64, cc)(),
     )

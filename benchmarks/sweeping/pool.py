@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import contextlib
-import os
 import queue
 import sys
 import tempfile
@@ -10,25 +9,12 @@ import threading
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
+from benchmarks.peers import venue
 from benchmarks.peers.worker import Failure, Worker
 from benchmarks.sweeping.rows import Row
 from benchmarks.sweeping.workload import Workload
-from tools import runfiles
 
 _TRIAL = "benchmarks.sweeping.trial"
-# Where these are set, OpenBLAS does not choose its best kernels.
-_UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-
-
-def _environment(threads: int) -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if k not in _UNSET}
-    path = [str(runfiles.path(".")), os.environ.get("PYTHONPATH", "")]
-    return inherited | {
-        "MKL_NUM_THREADS": str(threads),
-        "OMP_NUM_THREADS": str(threads),
-        "POLYLOOM_RECIPES": "none",  # No tuning database.
-        "PYTHONPATH": os.pathsep.join(filter(None, path)),
-    }
 
 
 class Pool:
@@ -37,7 +23,7 @@ class Pool:
     ) -> None:
         self._threads, self._rounds = threads, rounds
         self._workers = [
-            Worker(Path(sys.prefix), _environment(threads), patience)
+            Worker(Path(sys.prefix), venue.variables(threads), patience)
             for _ in range(jobs)
         ]
         self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()

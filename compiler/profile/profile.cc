@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "codegen/openmp/kernel.h"
 #include "passes/analysis/sources.h"
 #include "sdfg/interpreter/bind_symbols.h"
 #include "sdfg/support/status.h"
@@ -135,6 +136,8 @@ absl::StatusOr<Profile> ProfileGraph(const Sdfg& optimized,
         .sources = SourcesOf(*probe.node),
         .results = WrittenBy(optimized, *probe.node),
         .calls = std::ssize(detailed.calls[i]),
+        .tasks =
+            Typical(Substitute(openmp::SharedIterations(*probe.node), sizes)),
         .seconds = Median(runs, seconds),
         .busy = Median(runs, busy),
         .work = WorkOfCalls(optimized, probe, sizes, detailed.calls[i])});

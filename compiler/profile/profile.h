@@ -38,6 +38,7 @@ struct KernelProfile {
   std::vector<SourceLocation> sources;
   std::vector<std::string> results;  // The containers that it writes.
   int64_t calls = 0;
+  int64_t tasks = 1;   // That threads may share in a call.
   double seconds = 0;  // The median.
   // The part of that time in which the average thread works.
   double busy = 0;

@@ -160,6 +160,7 @@ TEST(ProfileTest, TimesAndCountsEachKernel) {
   EXPECT_THAT(ToText(profile), HasSubstr("step (steps.py:2), 4 calls\n"));
   EXPECT_THAT(ToText(profile), Not(HasSubstr("\x1b")));
   const auto json = nlohmann::json::parse(ToJson(profile));
+  EXPECT_EQ(json["kernels"][0]["tasks"], 10);
   EXPECT_EQ(json["kernels"][1]["flops"], 68);
   EXPECT_EQ(json["kernels"][1]["sources"][0]["file"], "dir/steps.py");
 }

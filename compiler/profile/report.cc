@@ -165,6 +165,7 @@ Json JsonOf(const KernelProfile& kernel) {
           {"function", kernel.function},
           {"sources", std::move(sources)},
           {"calls", kernel.calls},
+          {"tasks", kernel.tasks},
           {"ms", 1e3 * kernel.seconds},
           {"flops", kernel.work.flops},
           {"bytes", kernel.work.bytes},
