@@ -164,3 +164,29 @@ def test_rows_of_any_length(path):
     for shape in [(1, 4), (2, 50_000)]:
         x = torch.randperm(math.prod(shape)).view(shape).float()
         testing.assert_matches(library, f, [x, i])
+
+
+def test_each_algorithm_of_a_sort_or_search(path):
+    @flat
+    def f(x, members):
+        numbers = x.nan_to_num(0, 9, -9)
+        return (
+            (x.sort(stable=True), x.topk(3).values, x.cummax(1)),
+            (x.topk(x.shape[1] // 3).values, x.nanmedian(1).values),
+            (torch.isin(x, members), (x > 0).nonzero()),
+            (numbers.long().argsort(stable=True), numbers.cumsum(0)),
+        )
+
+    def drawn(*shape):
+        x = (torch.randn(shape) * 300).round()
+        special = torch.tensor([NAN, INF, -INF, -0.0])
+        x.view(-1)[torch.randperm(x.numel())[:4]] = special
+        return x
+
+    auto = torch.export.Dim.AUTO
+    shapes = ({1: auto}, {0: auto})
+    testing.export(f, [drawn(3, 20), drawn(9)], path, dynamic_shapes=shapes)
+    library = path.with_suffix(".so")
+    testing.polyloom("compile", path, "-o", library)
+    for length, members in (12, 500), (129, 5), (40_000, 300):
+        testing.assert_matches(library, f, [drawn(3, length), drawn(members)])

@@ -1,6 +1,7 @@
 #include "passes/cpu/parallelize_maps.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include "passes/analysis/nest.h"
@@ -11,6 +12,8 @@
 
 namespace polyloom {
 namespace {
+
+constexpr int64_t kStrip = 128;
 
 bool IsScheduled(const Node& node) {
   bool found = false;
@@ -34,23 +37,83 @@ bool ReducesAcrossIterations(const Sdfg& sdfg, const Node& node) {
   return found;
 }
 
-// Moves the last dimension inside the lets that do not use it, so that a whole
-// row is gathered at a time.
-void SinkBelowLets(Map& map) {
-  const auto rest = std::ranges::find_if(
-      map.body, [](const Node& node) { return node.As<Let>() == nullptr; });
-  if (rest == map.body.begin() || map.dimensions.empty() || !map.locals.empty())
-    return;
-  const Dimension last = map.dimensions.back();
-  if (std::any_of(map.body.begin(), rest, [&](const Node& let) {
-        return std::ranges::count(FreeSymbols(let), last.iterator) > 0;
-      })) {
+bool IsNested(const Body& body) {
+  return std::ranges::any_of(
+      body, [](const Node& node) { return !BodiesOf(node).empty(); });
+}
+
+// Whether all values of `lane` take one path through `node`, and write side by
+// side. So they do in a gather or a scatter of rows, and in a scan of columns.
+bool RunsInStep(const Sdfg& sdfg, const Node& node, const Symbol& lane) {
+  const auto is_local = [&](ContainerId id) {
+    return sdfg[id].role == Role::kLocal;
+  };
+  if (const auto* tasklet = node.As<Tasklet>()) {
+    const Memlet& output = tasklet->output;
+    const SymInt offset = sdfg[output.container].Offset(output.subscripts);
+    return is_local(output.container) ? output.subscripts.empty()
+                                      : Coefficient(offset, lane.name) == 1;
+  }
+  if (const auto* loop = node.As<Loop>()) {
+    return !Uses(loop->begin, lane.name) && !Uses(loop->end, lane.name) &&
+           std::ranges::all_of(loop->body, [&](const Node& inner) {
+             return RunsInStep(sdfg, inner, lane);
+           });
+  }
+  return node.As<Let>() != nullptr &&
+         std::ranges::count(FreeSymbols(node), lane) == 0 &&
+         std::ranges::none_of(ContainersOf(node), is_local);
+}
+
+void SinkToTasklets(const Dimension& dimension, Body& body) {
+  for (Node& node : body) {
+    if (auto* loop = node.As<Loop>()) SinkToTasklets(dimension, loop->body);
+    if (node.As<Tasklet>() != nullptr) node = MapNode({dimension}, {node});
+  }
+}
+
+// Makes the last dimension run over strips, and returns one over a strip.
+Dimension SplitIntoStrips(const Sdfg& sdfg, Map& map) {
+  Dimension inner = map.dimensions.back();
+  map.dimensions.back() = FreshDimension(sdfg, inner.iterator.name + "_strip",
+                                         CeilDiv(inner.extent(), kStrip));
+  inner.begin = inner.begin + kStrip * SymInt(map.dimensions.back().iterator);
+  inner.end = Min(inner.end, inner.begin + kStrip);
+  return inner;
+}
+
+// Moves the last dimension inside the lets and loops, where it runs in vectors.
+// Around a loop, strips of it stay outside for the threads.
+void SinkLastDimension(Sdfg& sdfg, Node& node) {
+  Map& map = *node.As<Map>();
+  if (map.locals.empty() && !IsNested(map.body)) {
+    SinkToTasklets(map.dimensions.back(), map.body);
+    map.dimensions.pop_back();
     return;
   }
-  Node row = MapNode({last}, {rest, map.body.end()});
-  map.body.erase(rest, map.body.end());
-  map.body.push_back(std::move(row));
-  map.dimensions.pop_back();
+  const Dimension lane = SplitIntoStrips(sdfg, map);
+  for (const ContainerId id : map.locals) sdfg[id].shape = {kStrip};
+  EditEachMemlet(node, [&](Memlet& memlet, Access) {
+    if (sdfg[memlet.container].role == Role::kLocal) {
+      memlet.subscripts = {lane.iterator - lane.begin};
+    }
+  });
+  SinkToTasklets(lane, map.body);
+}
+
+void MakeInnerLoop(Sdfg& sdfg, Node& node) {
+  Map& map = *node.As<Map>();
+  if (map.dimensions.empty()) return;
+  if (std::ranges::all_of(map.body, [&](const Node& inner) {
+        return RunsInStep(sdfg, inner, map.dimensions.back().iterator);
+      })) {
+    SinkLastDimension(sdfg, node);
+  } else if (map.dimensions.size() > 1 && map.locals.empty() &&
+             !IsNested(map.body)) {
+    // A thread finds a task's iterators by division: too much for one element.
+    const Dimension inner = SplitIntoStrips(sdfg, map);
+    map.body = {MapNode({inner}, std::move(map.body))};
+  }
 }
 
 void RemarkOnMap(const Node& node, bool is_shared, const Remarks& remarks) {
@@ -81,7 +144,7 @@ void ParallelizeMaps(Sdfg& sdfg, const Remarks& remarks) {
     if (map == nullptr || AsNest(node) || IsScheduled(node)) continue;
     const SymInt work = EstimateWork(sdfg, node).total;
     const Schedule threads = ParallelIfWorthwhile(work);
-    SinkBelowLets(*map);
+    MakeInnerLoop(sdfg, node);
     const bool is_shared = !ReducesAcrossIterations(sdfg, node);
     for (Dimension& dimension : map->dimensions) {
       if (is_shared) dimension.schedule = threads;

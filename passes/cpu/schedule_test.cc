@@ -247,6 +247,22 @@ TEST(ParallelizeMaps, GathersWholeRowsOnThreads) {
                         " map j in 0:300 {"));
 }
 
+TEST(ParallelizeMaps, ScansStripsOfColumnsInStep) {
+  const std::string after = After(ParallelizeMaps, R"(
+    input x: float32[5, 300]
+    output y: float32[5, 300]
+    local total: float32[]
+    map j in 0:300 local(total) {
+      total[] = 0.0
+      loop i in 0:5 {
+        total[] = total[] + x[i, j]
+        y[i, j] = total[]
+      }
+    })");
+  EXPECT_THAT(after, HasSubstr("local total: float32[128]"));
+  EXPECT_THAT(after, HasSubstr("loop i in 0:5 {\n    map j in 128*j_strip:"));
+}
+
 TEST(ParallelizeMaps, LeavesAHistogramToOneThread) {
   EXPECT_THAT(After(ParallelizeMaps, R"(
     input x: int64[90000]

@@ -33,6 +33,7 @@ cc_library(
         "scan.cc",
         "serial.cc",
         "softmax.h",
+        "sorting.cc",
         "transposed_convolution.cc",
         "window.cc",
     ],

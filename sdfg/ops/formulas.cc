@@ -10,10 +10,10 @@
 #include "absl/strings/escaping.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/builder.h"
-#include "sdfg/builder/indexing.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/logic.h"
+#include "sdfg/ops/serial.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::ops {
@@ -110,20 +110,45 @@ Tensor PadWith(const Tensor& x, const Shape& before, const Shape& after,
 Results TruePositions(const Tensor& mask) {
   RETURN_IF_ERROR(mask.status());
   Builder& builder = mask.builder();
-  const Tensor keeps = Cast(mask, DType::kBool);
   const SymInt size = Product(mask.shape());
-  const Tensor ones = Cast(Reshape(keeps, {size}), DType::kInt64);
+  // Each chunk of the mask is counted, and then lists its own positions.
+  constexpr int64_t kChunk = 4096;
+  const SymInt chunks = CeilDiv(size, kChunk);
+  const Tensor keeps =
+      builder.Materialize(Reshape(Cast(mask, DType::kBool), {size}));
+  const Tensor counts = builder.Temporary(DType::kInt64, {chunks});
+  RETURN_IF_ERROR(keeps.status());
+  Serial::ForEach(builder, {chunks}, [&](Serial& code, const Indices& chunk) {
+    const SymInt first = chunk[0] * kChunk;
+    const Scalar kept =
+        code.Variable("kept", Scalar::Of(Literal::Int(DType::kInt16, 0)));
+    code.For(Min(kChunk, size - first), [&](const SymInt& i) {
+      code.Set(kept, kept + Cast(keeps({first + i}), kept.dtype()));
+    });
+    code.Set(counts(chunk), Cast(kept, DType::kInt64));
+  });
   ASSIGN_OR_RETURN(const SymInt count,
-                   builder.Measure(Squeeze(Sum(ones, {0}), {0}), 0, size));
-  // What is not kept goes to -1, and so nowhere.
-  const Tensor ranks =
-      CallOne("scan", {ones}, {{"axis", 0}, {"combiner", std::string("add")}});
-  const Tensor places = Reshape(ranks * ones - 1, mask.shape());
-  std::vector<Tensor> positions;
-  for (int axis = 0; axis < mask.rank(); ++axis) {
-    positions.push_back(builder.Temporary(DType::kInt64, {count}));
-    RETURN_IF_ERROR(
-        Scatter(positions.back(), {places}, Iota(builder, mask.shape(), axis)));
+                   builder.Measure(Squeeze(Sum(counts, {0}), {0}), 0, size));
+  const Tensor ends = CallOne("scan", {counts},
+                              {{"axis", 0}, {"combiner", std::string("add")}});
+  const Tensor flat = builder.Temporary(DType::kInt64, {count});
+  RETURN_IF_ERROR(ends.status());
+  RETURN_IF_ERROR(flat.status());
+  Serial::ForEach(builder, {chunks}, [&](Serial& code, const Indices& chunk) {
+    const Scalar from = code.Variable("from", Scalar::Index(chunk[0] * kChunk));
+    const Scalar to = code.Variable("to", ends(chunk) - counts(chunk));
+    // A position that is not kept is overwritten, so no branch depends on it.
+    code.While(Below(to, ends(chunk)), [&] {
+      code.Set(flat({code.Subscript(to, count)}), from);
+      code.Set(to, to + Cast(keeps({code.Subscript(from, size)}), to.dtype()));
+      code.Set(from, from + Scalar::Index(1));
+    });
+  });
+  std::vector<Tensor> positions(mask.rank(), flat);
+  for (int axis = mask.rank() - 1; axis > 0; --axis) {
+    const Tensor length = SizeLike(mask, mask.shape()[axis]);
+    positions[axis - 1] = positions[axis] / length;
+    positions[axis] = positions[axis] - positions[axis - 1] * length;
   }
   return positions;
 }

@@ -12,6 +12,7 @@
 #include "sdfg/builder/indexing.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/operands.h"
+#include "sdfg/ops/serial.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::ops {
@@ -110,6 +111,46 @@ Tensor GatherElements(const Operands& inputs, const Attributes& attributes) {
   ASSIGN_OR_RETURN(const Subscripts subscripts,
                    ElementSubscripts(*inputs[0], *inputs[1], attributes));
   return Gather(*inputs[0], subscripts);
+}
+
+Tensor SumBags(const Operands& inputs, const Attributes& /*attributes*/) {
+  const Tensor& table = *inputs[0];
+  const Tensor& index = *inputs[1];
+  const Tensor& begin = *inputs[2];
+  const Tensor& end = *inputs[3];
+  const std::optional<Tensor>& scale = inputs[4];
+  if (table.rank() != 2 || index.rank() != 1 || begin.rank() != 1) {
+    return Invalid("it takes a matrix, and vectors of indices and bounds");
+  }
+  RETURN_IF_ERROR(RequireFloat(table));
+  RETURN_IF_ERROR(RequireIndex(index));
+  RETURN_IF_ERROR(RequireIndex(begin));
+  RETURN_IF_ERROR(RequireType("end", end, DType::kInt64, begin.shape()));
+  if (scale) {
+    RETURN_IF_ERROR(RequireType("scale", *scale, table.dtype(), index.shape()));
+  }
+  const SymInt& rows = table.shape()[0];
+  const SymInt& size = index.shape()[0];
+  const Shape shape = {begin.shape()[0], table.shape()[1]};
+  Tensor result = table.builder().Temporary(table.dtype(), shape);
+  RETURN_IF_ERROR(result.status());
+  const DType wide = Widened(table.dtype());
+  const Scalar zero = Scalar::Of(Literal::Int(wide, 0));
+  Serial::ForEach(table.builder(), shape, [&](Serial& code, const Indices& at) {
+    const SymInt first = code.Subscript(begin({at[0]}), size + 1);
+    const SymInt last = code.Subscript(end({at[0]}), size + 1);
+    const Scalar total = code.Variable("total", zero);
+    code.For(last - first, [&](const SymInt& i) {
+      // One more value on each side stands for all that are out of range.
+      const SymInt row =
+          code.Subscript(index({first + i}) + Scalar::Index(1), rows + 2) - 1;
+      Scalar term = Cast(table({row, at[1]}), wide);
+      if (scale) term = term * Cast((*scale)({first + i}), wide);
+      code.Set(total, total + Guard(InRange(row, 0, rows), term, zero));
+    });
+    code.Set(result(at), Cast(total, table.dtype()));
+  });
+  return result;
 }
 
 Tensor ScatterSlices(const Operands& inputs, const Attributes& attributes) {

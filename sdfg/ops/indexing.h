@@ -23,6 +23,11 @@ Tensor GatherSlices(const Operands& inputs, const Attributes& attributes);
 // larger than `x` along the other axes: y[i, j] = x[i, index[i, j]] for axis 1.
 Tensor GatherElements(const Operands& inputs, const Attributes& attributes);
 
+// "sum_bags"(table [rows, d], index [n], begin [bags], end [bags], scale [n]?)
+// y[b] is the sum of table[index[i]] * scale[i], from i = begin[b] up to
+// end[b].
+Tensor SumBags(const Operands& inputs, const Attributes& attributes);
+
 // "scatter"(x, updates, indices...; int axis, string combiner?)
 // "scatter_elements"(x, updates, index; int axis, string combiner?)
 // A copy of `x` with `updates` in the places that the matching gather reads.

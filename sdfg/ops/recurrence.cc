@@ -1,6 +1,5 @@
 // Recurrent layers: one product for all inputs, then a loop over the steps.
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +13,7 @@
 #include "sdfg/ops/definitions.h"
 #include "sdfg/ops/formulas.h"
 #include "sdfg/ops/operands.h"
+#include "sdfg/ops/serial.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::ops {
@@ -116,25 +116,21 @@ Results Recurrence(const Operands& inputs, const Attributes& attributes) {
   RETURN_IF_ERROR(of_inputs.status());
   for (const Tensor& result : results) RETURN_IF_ERROR(result.status());
 
-  std::string name = "step";
-  while (std::ranges::count(outside.sdfg().symbols, name, &Symbol::name) > 0) {
-    name += '_';
-  }
-  Loop loop{.iterator = MakeIterator(name, 0, steps), .begin = 0, .end = steps};
-  Builder inside(outside.sdfg(), loop.body);
-  inside.set_location(outside.location());
-  Operands current = inputs;
-  current[kState] = results[1];
-  if (inputs[kMemory]) current[kMemory] = results[2];
-  for (std::optional<Tensor>& operand : current) {
-    if (operand) operand = Tensor(inside, operand->shape(), operand->element());
-  }
-  const SymInt step = reverse != 0 ? steps - 1 - loop.iterator : loop.iterator;
-  const Tensor& state = *current[kState];
-  RETURN_IF_ERROR(
-      inside.Assign(state, Step(cell, Row(inside, of_inputs, step), current)));
-  RETURN_IF_ERROR(inside.Assign(Row(inside, results[0], step), state));
-  if (steps != 0) outside.Append(std::move(loop));
+  const auto run_step = [&](Builder& inside,
+                            const SymInt& done) -> absl::Status {
+    Operands current = inputs;
+    current[kState] = results[1];
+    if (inputs[kMemory]) current[kMemory] = results[2];
+    for (std::optional<Tensor>& operand : current) {
+      if (operand) operand = In(inside, *operand);
+    }
+    const SymInt step = reverse != 0 ? steps - 1 - done : done;
+    const Tensor& state = *current[kState];
+    RETURN_IF_ERROR(inside.Assign(
+        state, Step(cell, Row(inside, of_inputs, step), current)));
+    return inside.Assign(Row(inside, results[0], step), state);
+  };
+  RETURN_IF_ERROR(Repeat(outside, "step", steps, run_step));
   return results;
 }
 

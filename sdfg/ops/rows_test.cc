@@ -80,8 +80,9 @@ Ints StableOrder(const std::vector<float>& values, bool descending) {
 
 TEST(TopK, IsTheStartOfAStableSort) {
   std::mt19937 random(1);
-  for (const int64_t size : {0, 1, 2, 3, 8, 37}) {
-    for (const int64_t count : {int64_t{0}, size / 4, (size + 1) / 2, size}) {
+  for (const int64_t size : {0, 1, 2, 3, 8, 37, 128, 129, 330}) {
+    for (const int64_t count :
+         {int64_t{0}, size / 32, size / 4, (size + 1) / 2, size}) {
       for (const int64_t descending : {0, 1}) {
         const std::vector<float> values = WithTies(size, random);
         ASSERT_OK_AND_ASSIGN(const auto results,
@@ -103,14 +104,46 @@ TEST(TopK, IsTheStartOfAStableSort) {
 
 TEST(TopK, SortsRowsOfAnyLength) {
   std::mt19937 random(2);
-  const SymInt n = Symbol{.name = "j0", .range = {0, 100}, .typical = 9};
-  for (const int64_t size : {0, 1, 2, 23}) {
+  const SymInt n = Symbol{.name = "j0", .range = {0, 200}, .typical = 9};
+  for (const int64_t size : {0, 1, 2, 23, 200}) {
     const std::vector<float> values = WithTies(size, random);
     ASSERT_OK_AND_ASSIGN(
         const auto results,
         Evaluate("top_k", {Floats({size}, values)},
                  {{"axis", 0}, {"count", n}, {"descending", 0}}, Shape{n}));
     EXPECT_TRUE(results[1] == Longs({size}, StableOrder(values, false)));
+  }
+}
+
+TEST(TopK, SortsIntegersOfAnyRange) {
+  std::mt19937_64 random(3);
+  constexpr int64_t kSize = 100;
+  for (const int bits : {1, 8, 9, 17, 63, 64}) {
+    Ints values(kSize);
+    for (int64_t& value : values) {
+      value = static_cast<int64_t>(random()) >> (64 - bits);
+    }
+    ASSERT_OK_AND_ASSIGN(
+        const auto results,
+        Evaluate("top_k", {Longs({kSize}, values)},
+                 {{"axis", 0}, {"count", SymInt(kSize)}, {"descending", 0}}));
+    std::ranges::sort(values);
+    EXPECT_TRUE(results[0] == Longs({kSize}, values)) << bits << " bits";
+  }
+}
+
+TEST(PositionOfRank, AgreesWithAStableSort) {
+  std::mt19937 random(4);
+  for (const int64_t size : {1, 2, 30}) {
+    const std::vector<float> values = WithTies(size, random);
+    const Ints order = StableOrder(values, false);
+    for (int64_t rank = -1; rank <= size; ++rank) {
+      const int64_t position = order[std::clamp<int64_t>(rank, 0, size - 1)];
+      EXPECT_TRUE(Gives("position_of_rank",
+                        {Floats({size}, values), Longs({1}, {rank})},
+                        {{"axis", 0}}, Longs({1}, {position})))
+          << rank << " of " << size;
+    }
   }
 }
 
@@ -152,6 +185,14 @@ TEST(GatherAndScatter, PassOverWhatIsOutOfRange) {
   EXPECT_TRUE(Gives("scatter", {x, updates, index},
                     {{"axis", 1}, {"combiner", "add"}},
                     Floats({2, 3}, {1, 2, 43, 4, 5, 46})));
+}
+
+TEST(SumBags, SkipsWhatIsOutOfRange) {
+  EXPECT_TRUE(Gives("sum_bags",
+                    {Floats({2, 2}, {1, 2, 3, 4}), Longs({4}, {1, -1, 0, 2}),
+                     Longs({3}, {0, 3, 2}), Longs({3}, {3, 1, 9}),
+                     Floats({4}, {2, kNan, 10, kNan})},
+                    {}, Floats({3, 2}, {16, 28, 0, 0, 10, 20})));
 }
 
 TEST(Validation, SaysWhatIsWrong) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sdfg/support/status.h"
 
 namespace polyloom::ops {
 
@@ -41,7 +42,7 @@ void Serial::Set(const Scalar& place, const Scalar& value) {
 
 SymInt Serial::Subscript(const Scalar& value, const SymInt& size) {
   if (size == 1) return 0;
-  const Let let = Let::Of(NewName(), 0, size - 1, value);
+  const Let let = Let::Of(NewName(), 0, size - 1, Cast(value, DType::kInt64));
   Append(let);
   return let.symbol;
 }
@@ -78,9 +79,55 @@ Body Serial::Inner(absl::FunctionRef<void()> write) {
   return std::exchange(body_, std::move(outer));
 }
 
+Tensor In(Builder& inner, const Tensor& x) {
+  RETURN_IF_ERROR(x.status());
+  return {inner, x.shape(), x.element()};
+}
+
+Tensor Either(Builder& builder, const Predicate& condition,
+              absl::FunctionRef<Tensor(Builder&)> if_true,
+              absl::FunctionRef<Tensor(Builder&)> if_false) {
+  if (condition.always()) return if_true(builder);
+  if (condition.never()) return if_false(builder);
+  Branch branch{.condition = Scalar::Holds(condition)};
+  Builder on_true(builder.sdfg(), branch.then_body);
+  Builder on_false(builder.sdfg(), branch.else_body);
+  on_true.set_location(builder.location());
+  on_false.set_location(builder.location());
+  const Tensor first = if_true(on_true);
+  RETURN_IF_ERROR(first.status());
+  Tensor result = builder.Temporary(first.dtype(), first.shape());
+  RETURN_IF_ERROR(on_true.Assign(In(on_true, result), first));
+  RETURN_IF_ERROR(on_false.Assign(In(on_false, result), if_false(on_false)));
+  builder.Append(std::move(branch));
+  return result;
+}
+
+absl::Status Repeat(
+    Builder& builder, std::string name, const SymInt& count,
+    absl::FunctionRef<absl::Status(Builder&, const SymInt&)> write) {
+  while (std::ranges::count(builder.sdfg().symbols, name, &Symbol::name) > 0) {
+    name += '_';
+  }
+  Loop loop{.iterator = MakeIterator(name, 0, count), .begin = 0, .end = count};
+  Builder inner(builder.sdfg(), loop.body);
+  inner.set_location(builder.location());
+  RETURN_IF_ERROR(write(inner, loop.iterator));
+  if (count != 0) builder.Append(std::move(loop));
+  return absl::OkStatus();
+}
+
 Indices Then(Indices indices, const SymInt& last) {
   indices.push_back(last);
   return indices;
+}
+
+Scalar Below(const Scalar& a, const Scalar& b) {
+  return Scalar::Apply(ScalarOp::kLt, {a, b});
+}
+
+Scalar Both(const Scalar& a, const Scalar& b) {
+  return Scalar::Apply(ScalarOp::kAnd, {a, b});
 }
 
 }  // namespace polyloom::ops

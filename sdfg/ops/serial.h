@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/node.h"
 
@@ -22,7 +23,7 @@ class Serial {
   Scalar Variable(std::string name, const Scalar& value);
   // `place` is a variable, or an element of a container.
   void Set(const Scalar& place, const Scalar& value);
-  // What the int64 `value` is now, as a subscript below `size`.
+  // What the integer `value` is now, as a subscript below `size`.
   SymInt Subscript(const Scalar& value, const SymInt& size);
 
   // From 0 up to, but without, `count`.
@@ -43,8 +44,27 @@ class Serial {
   int name_count_ = 0;
 };
 
+// Branches and loops around tensor algebra. Each body has its own builder.
+
+// `x`, for use in the body that `inner` builds.
+Tensor In(Builder& inner, const Tensor& x);
+
+// One of two algorithms for the same result, chosen by sizes. It takes a branch
+// only if those leave the choice open.
+Tensor Either(Builder& builder, const Predicate& condition,
+              absl::FunctionRef<Tensor(Builder&)> if_true,
+              absl::FunctionRef<Tensor(Builder&)> if_false);
+
+// What `write` builds runs for each value from 0 up to, but without, `count`.
+absl::Status Repeat(
+    Builder& builder, std::string name, const SymInt& count,
+    absl::FunctionRef<absl::Status(Builder&, const SymInt&)> write);
+
 // `indices` with `last` behind them.
 Indices Then(Indices indices, const SymInt& last);
+
+Scalar Below(const Scalar& a, const Scalar& b);
+Scalar Both(const Scalar& a, const Scalar& b);
 
 }  // namespace polyloom::ops
 

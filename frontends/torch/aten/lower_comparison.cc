@@ -9,6 +9,7 @@
 #include "frontends/torch/aten/lowering.h"
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/ops/call.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
 
@@ -64,14 +65,12 @@ Tensor IsClose(const Arguments& a) {
   return a.flag("equal_nan") ? close | (IsNan(x) & IsNan(y)) : close;
 }
 
-// Compares every pair, which suits the short lists that models test against.
 Tensor IsIn(const Arguments& a) {
   const std::vector<std::string> both = {
       a.has("element") ? "element" : "elements",
       a.has("test_element") ? "test_element" : "test_elements"};
-  const Tensor pairs = Equal(Unsqueeze(Promoted(a, both[0], both), -1),
-                             Flat(Promoted(a, both[1], both)));
-  const Tensor found = Squeeze(Reduce(Combiner::kMax, pairs, {-1}), {-1});
+  const Tensor found = CallOne(
+      "is_in", {Promoted(a, both[0], both), Flat(Promoted(a, both[1], both))});
   return a.flag("invert") ? ~found : found;
 }
 

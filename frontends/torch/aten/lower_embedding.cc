@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "frontends/torch/aten/formulas.h"
@@ -70,17 +71,17 @@ Tensor EmbeddingBackward(const Arguments& a) {
                gradient);
 }
 
-// For each of `count` indices, the last bag that starts at or before it.
-Tensor BagOfEachIndex(const Tensor& offsets, const SymInt& count) {
+// Where each bag ends, if they start at `offsets` among `count` indices.
+Tensor EndsOfBags(const Tensor& offsets, const SymInt& count) {
   Builder& builder = offsets.builder();
+  Tensor ends = Concatenate({Slice(offsets, 0, 1, std::nullopt),
+                             Expand(CountLike(offsets, count), {1})},
+                            0);
   RETURN_IF_ERROR(builder.Require(Equal(Slice(offsets, 0, 0, 1), 0),
                                   "the first offset is not 0"));
   RETURN_IF_ERROR(builder.Require(
-      offsets <= Concatenate({Slice(offsets, 0, 1, std::nullopt),
-                              Expand(CountLike(offsets, count), {1})},
-                             0),
-      "the offsets fall, or lie beyond the indices"));
-  return Scan(Histogram(offsets, count, offsets), 0, "add") - 1.0;
+      offsets <= ends, "the offsets fall, or lie beyond the indices"));
+  return ends;
 }
 
 // PyTorch starts from a bag's first row and takes what is greater, so a NaN
@@ -112,26 +113,37 @@ Tensor EmbeddingBag(const Arguments& a, const std::optional<SymInt>& padding) {
   const Tensor indices =
       CheckedIndex(a.tensor("indices"), weight.shape()[0], Negative::kRefused);
   RETURN_IF_ERROR(indices.status());
-  Tensor bags = BagOfEachIndex(offsets, indices.shape()[0]);
-  if (padding) bags = WithoutPadding(bags, indices, *padding);
-  Tensor rows = Rows(weight, indices);
-  if (a.has("per_sample_weights")) {
-    rows = rows * Unsqueeze(a.tensor("per_sample_weights"), 1);
-  }
-  const Tensor sizes = Unsqueeze(Histogram(bags, shape[0], weight), 1);
+  const Tensor ends =
+      Slice(EndsOfBags(offsets, indices.shape()[0]), 0, 0, shape[0]);
+  const auto sum = [&](const Tensor& table, std::optional<Tensor> scale) {
+    return CallOne(
+        "sum_bags",
+        {table, padding ? WithoutPadding(indices, indices, *padding) : indices,
+         Slice(offsets, 0, 0, shape[0]), ends, std::move(scale)});
+  };
+  const Tensor sizes =
+      sum(Expand(a.builder().Materialize(ScalarLike(weight, 1)),
+                 {weight.shape()[0], 1}),
+          std::nullopt);
   switch (a.integer("mode")) {
     case kSum:
-      return Merge("add", zeros, bags, rows);
+      return sum(weight, a.has("per_sample_weights")
+                             ? std::optional(a.tensor("per_sample_weights"))
+                             : std::nullopt);
     case kMean:
-      return Merge("add", zeros, bags, rows) /
-             Maximum(sizes, ScalarLike(sizes, 1));
-    case kMax:
-      return Where(Cast(sizes, DType::kBool),
-                   Merge("max",
-                         a.builder().Fill(
-                             shape, Identity(Combiner::kMax, weight.dtype())),
-                         bags, WithoutLaterNans(rows, bags, shape[0])),
+      return sum(weight, std::nullopt) / Maximum(sizes, ScalarLike(sizes, 1));
+    case kMax: {
+      // For each index, the last bag that starts at or before it.
+      Tensor bags =
+          Scan(Histogram(offsets, indices.shape()[0], offsets), 0, "add") - 1.0;
+      if (padding) bags = WithoutPadding(bags, indices, *padding);
+      const Tensor lowest =
+          a.builder().Fill(shape, Identity(Combiner::kMax, weight.dtype()));
+      const Tensor rows =
+          WithoutLaterNans(Rows(weight, indices), bags, shape[0]);
+      return Where(Cast(sizes, DType::kBool), Merge("max", lowest, bags, rows),
                    0);
+    }
     default:
       return Invalid(a.integer("mode"), " is no mode");
   }

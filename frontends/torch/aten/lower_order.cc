@@ -1,7 +1,6 @@
 // Extremes, sorting and searching. Of equal elements the first comes first.
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,7 +28,7 @@ struct Rows {
     return CallOne("gather_elements", {x, positions}, {{"axis", axis}});
   }
 
-  Results First(const SymInt& count, bool descending = false) const {
+  Results First(const SymInt& count, bool descending) const {
     return Call("top_k", {x},
                 {{"axis", axis},
                  {"count", count},
@@ -88,16 +87,22 @@ Tensor SortResult(const Arguments& a) {
   return results[kResult];
 }
 
+// The element of each row that a sort would put at `rank`, and its position.
+Results OfRank(const Arguments& a, const Rows& rows, const Tensor& rank) {
+  Shape shape = rows.x.shape();
+  shape[rows.axis] = 1;
+  const Tensor positions = CallOne(
+      "position_of_rank", {rows.x, Expand(rank, shape)}, {{"axis", rows.axis}});
+  return std::vector{Reduced(a, rows, rows.At(positions)),
+                     Reduced(a, rows, positions)};
+}
+
 Results KthValue(const Arguments& a) {
   ASSIGN_OR_RETURN(const Rows rows, RowsOf(a));
   const SymInt k = a.size("k");
   RETURN_IF_ERROR(Require(a.builder(), InRange(k, 1, rows.size() + 1),
                           "k is out of range"));
-  ASSIGN_OR_RETURN(std::vector<Tensor> results, rows.First(k));
-  for (Tensor& result : results) {
-    result = Reduced(a, rows, Slice(result, rows.axis, -1, std::nullopt));
-  }
-  return results;
+  return OfRank(a, rows, SizeLike(rows.x, k - 1));
 }
 
 // The lower of two. A row with NaN gives the first NaN, unless `kSkipsNan`.
@@ -105,16 +110,12 @@ template <bool kSkipsNan>
 Results Median(const Arguments& a) {
   ASSIGN_OR_RETURN(const Rows rows, RowsOf(a));
   RETURN_IF_ERROR(RequireElements(a, rows));
-  ASSIGN_OR_RETURN(std::vector<Tensor> results, rows.First(rows.size()));
   const Tensor numbers = Sum(Cast(~IsNan(rows.x), DType::kInt64), {rows.axis});
   Tensor rank = (numbers - 1.0) / 2.0;
   if (!kSkipsNan) {
     rank = Where(numbers < SizeLike(numbers, rows.size()), numbers, rank);
   }
-  for (Tensor& result : results) {
-    result = Reduced(a, rows, Rows{result, rows.axis}.At(rank));
-  }
-  return results;
+  return OfRank(a, rows, rank);
 }
 
 Tensor Search(const Arguments& a, const std::string& sequence) {

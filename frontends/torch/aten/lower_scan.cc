@@ -10,7 +10,7 @@
 #include "frontends/torch/aten/lowering.h"
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
-#include "sdfg/builder/indexing.h"
+#include "sdfg/ops/call.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
 
@@ -29,16 +29,13 @@ Tensor Accumulated(const Arguments& a, std::string_view combiner) {
       combiner);
 }
 
-// The position is the last at which the extreme, or a NaN, was seen.
-Results RunningExtreme(const Arguments& a, std::string_view combiner) {
+Results RunningExtreme(const Arguments& a, bool largest) {
   ASSIGN_OR_RETURN(const int axis, Dim(a));
-  const Tensor x = a.self();
-  const Tensor extreme = Running(a, x, combiner);
-  const Tensor position =
-      Reshape(Iota(a.builder(), AtLeast1d(x).shape(), axis), x.shape());
-  return std::vector{
-      extreme,
-      Running(a, Where(Equal(x, extreme) | IsNan(x), position, 0), "max")};
+  ASSIGN_OR_RETURN(std::vector<Tensor> results,
+                   Call("running_extreme", {AtLeast1d(a.self())},
+                        {{"axis", axis}, {"largest", int64_t{largest}}}));
+  for (Tensor& result : results) result = Reshape(result, a.self().shape());
+  return results;
 }
 
 Results Differences(const Arguments& a) {
@@ -79,9 +76,9 @@ std::vector<Lowering> ScanLowerings() {
       {"logcumsumexp", kPlain,
        +[](const Arguments& a) { return Running(a, a.self(), "logaddexp"); }},
       {"cummax", kPlain,
-       +[](const Arguments& a) { return RunningExtreme(a, "max"); }},
+       +[](const Arguments& a) { return RunningExtreme(a, true); }},
       {"cummin", kPlain,
-       +[](const Arguments& a) { return RunningExtreme(a, "min"); }},
+       +[](const Arguments& a) { return RunningExtreme(a, false); }},
       {"diff",
        "Tensor self, int n=1, int dim=-1, Tensor? prepend=None, "
        "Tensor? append=None",
