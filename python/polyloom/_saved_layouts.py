@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._functorch.partitioners import default_partition
+from torch.utils import _pytree as pytree
 
 from polyloom import _fx
 
@@ -25,7 +26,7 @@ def partition(
         joint, inputs, num_fwd_outputs=num_fwd_outputs, **more
     )
     output = forward.graph.output_node()
-    results = list(output.args[0])
+    results: list[Any] = pytree.tree_leaves(output.args[0])
     images = _images(forward.graph).difference(
         map(_original, results[:num_fwd_outputs])
     )

@@ -19,7 +19,7 @@ _ATTENTION = "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu"
 
 def _size(d: Draft, most: int) -> int:
     """Thin, around a multiple of a tile, or anything."""
-    anything = round(most ** d.random.uniform(0.4, 1))
+    anything: int = round(most ** d.random.uniform(0.4, 1))
     tile = d.pick(8, 16, 48, 64, 256)
     tiles = math.ceil(anything / tile) * tile + d.pick(-1, 0, 0, 1)
     return min(d.pick(d.random.randint(1, 7), anything, tiles, tiles), most)
