@@ -60,6 +60,20 @@ def test_attention_of_any_length(path):
         testing.assert_matches(path, model, inputs)
 
 
+def test_a_gradient_whose_heads_vary(path):
+    def model(q, k):
+        flash = aten._scaled_dot_product_flash_attention_for_cpu
+        y, log_sum = flash(q, k, k, is_causal=True)
+        return aten._scaled_dot_product_flash_attention_for_cpu_backward(
+            q, q, k, k, y, log_sum, 0.0, True
+        )
+
+    sizes = ({1: Dim.AUTO},) * 2
+    inputs = randoms((1, 4, 9, 8), (1, 2, 9, 8))
+    testing.export(model, inputs, path, dynamic_shapes=sizes)
+    testing.assert_matches(path, model, randoms((1, 6, 9, 8), (1, 3, 9, 8)))
+
+
 def test_keys_and_values_whose_lengths_tracing_does_not_relate(path):
     def inputs(*lengths):
         return randoms(*((2, 3, length, 8) for length in lengths))

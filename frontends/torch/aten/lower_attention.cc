@@ -50,31 +50,32 @@ Tensor ValuePerKey(const Arguments& a) {
 
 // The sizes of the heads tell whether they are grouped, so the number of the
 // query's must be plain to see as a multiple of the key's.
-Tensor GroupedQuery(const Arguments& a) {
-  Tensor query = a.tensor("query");
+Tensor Grouped(const Arguments& a, const std::string& name, int axis = -3) {
+  Tensor x = a.tensor(name);
   const Tensor key = a.tensor("key");
-  if (!a.flag("enable_gqa") || query.rank() < 3 || key.rank() < 3) return query;
-  Shape shape = query.shape();
-  SymInt& heads = shape.end()[-3];
+  if (!a.flag("enable_gqa") || x.rank() < 3 || key.rank() < 3) return x;
+  Shape shape = x.shape();
+  SymInt& heads = shape.end()[axis];
   const SymInt& groups = key.shape().end()[-3];
-  if (groups.Bounds().min < 1 || Mod(heads, groups) == 0) return query;
+  if (groups.Bounds().min < 1 || Mod(heads, groups) == 0) return x;
   heads = groups * FloorDiv(heads, groups);
-  return WithShape(query, shape);
+  return WithShape(x, shape);
 }
 
 Results Attention(const Arguments& a) {
   ASSIGN_OR_RETURN(const Attributes attributes, AttentionOptions(a));
   return Call("attention",
-              {GroupedQuery(a), a.tensor("key"), ValuePerKey(a), Mask(a)},
+              {Grouped(a, "query"), a.tensor("key"), ValuePerKey(a), Mask(a)},
               attributes);
 }
 
 Results AttentionBackward(const Arguments& a) {
   ASSIGN_OR_RETURN(const Attributes attributes, AttentionOptions(a));
-  return Call("attention_gradient",
-              {a.tensor("grad_out"), a.tensor("out"), a.tensor("logsumexp"),
-               a.tensor("query"), a.tensor("key"), ValuePerKey(a), Mask(a)},
-              attributes);
+  return Call(
+      "attention_gradient",
+      {Grouped(a, "grad_out"), Grouped(a, "out"), Grouped(a, "logsumexp", -2),
+       Grouped(a, "query"), a.tensor("key"), ValuePerKey(a), Mask(a)},
+      attributes);
 }
 
 Tensor SafeSoftmax(const Arguments& a) {
@@ -189,16 +190,20 @@ Tensor EncoderLayer(const Arguments& a) {
 
 std::vector<Lowering> AttentionLowerings() {
   return {
-      {"scaled_dot_product_attention "
-       "_scaled_dot_product_flash_attention_for_cpu",
+      {"scaled_dot_product_attention",
        "Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
        "float dropout_p=0.0, bool is_causal=False, float? scale=None, "
        "bool enable_gqa=False",
        Attention},
+      {"_scaled_dot_product_flash_attention_for_cpu",
+       "Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
+       "float dropout_p=0.0, bool is_causal=False, float? scale=None, "
+       "bool enable_gqa=True",
+       Attention},
       {"_scaled_dot_product_flash_attention_for_cpu_backward",
        "Tensor grad_out, Tensor query, Tensor key, Tensor value, Tensor out, "
        "Tensor logsumexp, float dropout_p, bool is_causal, "
-       "Tensor? attn_mask=None, float? scale=None",
+       "Tensor? attn_mask=None, float? scale=None, bool enable_gqa=True",
        AttentionBackward},
       {"_safe_softmax", "Tensor self, int dim, ScalarType? dtype=None",
        SafeSoftmax},
