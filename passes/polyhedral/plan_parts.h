@@ -21,7 +21,7 @@ std::vector<PlannedLoop> LoopsOver(absl::Span<const Dimension> dimensions,
                                    std::string_view stem, Schedule schedule);
 
 // Runs `nest` for `index` from 0 up to `extent`: in steps of `unroll` vectors,
-// then single vectors, then ever narrower ones. No lane is masked.
+// then single vectors, then a masked one.
 LoopPlan VectorLoops(size_t nest, const SymInt& index, const SymInt& extent,
                      int64_t lanes, int64_t unroll);
 
