@@ -110,8 +110,6 @@ absl::StatusOr<Body> WriteBlock(Sdfg& sdfg, const Contraction& product,
                     box[1],
                     {box[2]}};
 
-  const Node plain = ToNode(sdfg, block.update);
-
   // The plan around has proved that the block reads none of its own results,
   // which their bounds no longer tell. So these get a container of their own.
   const ContainerId output = block.update.tasklet.output.container;
@@ -121,13 +119,6 @@ absl::StatusOr<Body> WriteBlock(Sdfg& sdfg, const Contraction& product,
   block.update.tasklet.output.container = apart;
   ASSIGN_OR_RETURN(Body kernel,
                    ScheduleContraction(sdfg, block, sizes, options));
-  if (sizes.may_be_thin && shape.slopes.always()) {
-    // One or two results fill no vector, and wait for their sums either way.
-    kernel = {{Branch{Scalar::Holds(LessEqual(box[0].end + box[1].end, 3)),
-                      {plain},
-                      std::move(kernel)},
-               block.update.location}};
-  }
   Append(body, std::move(kernel));
   Node whole = MapNode({}, std::move(body));
   EditEachMemlet(whole, [&](Memlet& memlet, Access) {

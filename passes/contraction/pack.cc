@@ -51,7 +51,7 @@ std::optional<Run> FindRun(const Sdfg& sdfg, const Scalar& value,
 }  // namespace
 
 Scalar Padded(const Scalar& value, const Predicate& mask, Padding padding) {
-  if (mask.always()) return value;
+  if (mask.always() || value.op() == ScalarOp::kLiteral) return value;
   if (padding == Padding::kZero || !IsFloat(value.dtype())) {
     return Guard(mask, value, LiteralLike(value, 0));
   }

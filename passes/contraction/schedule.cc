@@ -6,12 +6,15 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/append.h"
+#include "passes/contraction/axis.h"
 #include "passes/contraction/tiled_contraction.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "passes/transforms/reindex.h"
 #include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
@@ -66,6 +69,41 @@ void OrderTerms(const Sdfg& sdfg, Contraction& contraction, FloatMode mode) {
   CoalesceContiguous(sdfg, contraction.update, contraction.terms);
 }
 
+// The loops as they were written, with each sum in a scalar.
+Node PlainLoops(Sdfg& sdfg, const Contraction& contraction,
+                const std::optional<Ends>& ends) {
+  const Nest& update = contraction.update;
+  const Dimensions kept = update.Kept();
+  Dimensions loops;
+  Bindings renamed;
+  for (const Dimension& loop : Joined({kept, contraction.terms})) {
+    loops.push_back(
+        FreshDimension(sdfg, absl::StrCat("plain", loops.size()), loop.end));
+    renamed[loop.iterator.name] = loops.back().iterator;
+  }
+  Memlet result = update.tasklet.output;
+  result.reduction.reset();
+  const DType dtype = update.tasklet.value.dtype();
+  const Memlet sum{AddLocal(sdfg, result.container, "sum", {})};
+  Nest finish =
+      ends ? ends->finish
+           : Nest{kept, {result, Scalar::Read(result, dtype)}, update.location};
+  ReplaceRead(finish, result, Scalar::Read(sum, dtype));
+  const auto run = [&](const Tasklet& tasklet) -> Node {
+    return {Substitute(tasklet, renamed), update.location};
+  };
+  const auto terms = loops.begin() + std::ssize(kept);
+  return MapNode(
+      {loops.begin(), terms},
+      {run({sum,
+            ends ? ends->start.tasklet.value : Scalar::Read(result, dtype)}),
+       MapNode({terms, loops.end()},
+               {run({{sum.container, {}, {}, update.tasklet.output.reduction},
+                     update.tasklet.value})}),
+       run(finish.tasklet)},
+      {sum.container});
+}
+
 absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
                                       const Contraction& contraction,
                                       const std::optional<Ends>& ends,
@@ -91,7 +129,18 @@ absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
     }
     body = std::move(kernel);
   }
-  return body;
+  // One or two results fill no vector of columns, and wait for their sums
+  // anyway.
+  const Predicate is_tiny =
+      LessEqual(Product(ExtentsOf(contraction.update.Kept())), 2);
+  if (contraction.column.end.AsConstant() || !versions.front().most_rows ||
+      versions.front().tiling.tile.instruction.k > 1) {
+    return body;
+  }
+  return Body{{Branch{Scalar::Holds(is_tiny),
+                      {PlainLoops(sdfg, contraction, ends)},
+                      std::move(body)},
+               contraction.update.location}};
 }
 
 }  // namespace

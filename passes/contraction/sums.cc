@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "passes/append.h"
-#include "passes/contraction/pack.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -24,7 +23,7 @@ Axis InSteps(const Axis& axis, const std::string& stem, int64_t unit,
 
 Sums KeepSums(Sdfg& sdfg, const Ends& ends, const Dimensions& tasks,
               const Axis& rows, const Axis& columns, int64_t lanes,
-              bool transposes) {
+              bool transposes, Padding padding) {
   const Memlet& result = ends.start.tasklet.output;
   Shape shape = ExtentsOf(Plain(tasks));
   for (const Axis* axis : {&rows, &columns}) {
@@ -39,36 +38,35 @@ Sums KeepSums(Sdfg& sdfg, const Ends& ends, const Dimensions& tasks,
     Append(sums.subscripts, {row.InBlock(), column.InBlock()});
     return sums;
   };
-  // Its vectors lie along `inner`.
-  const auto over = [&](const Axis& outer, const Axis& inner, Tasklet tasklet,
-                        const Predicate& mask, const SourceLocation& location) {
+  // Runs `nest` on a block, in vectors along `inner`.
+  const auto over = [&](Nest nest, const Axis& outer, const Axis& inner) {
     const Dimensions places = {outer.place, inner.place};
+    const Predicate mask =
+        inner.Exists() && (outer.sizes.unit > 1 ? outer.Exists() : Predicate());
+    Tasklet& tasklet = nest.tasklet;
+    tasklet = Substitute(tasklet, {{outer.whole.iterator.name, outer.Index()},
+                                   {inner.whole.iterator.name, inner.Index()}});
+    tasklet.value = Padded(tasklet.value, mask, padding);
+    if (tasklet.output.container != id)
+      tasklet.output.predicate = tasklet.output.predicate && mask;
     return PlannedNest{
-        {Plain(Joined({tasks, {outer.tile, inner.tile}, places})),
-         std::move(tasklet), location, outer.Domain() && inner.Domain()},
+        {Plain(Joined({tasks, {outer.tile, inner.tile}, places})), tasklet,
+         nest.location, outer.Domain() && inner.Domain()},
         Around({outer.tile}, SetApart(ForAll(mask, places),
                                       Around(Joined({{inner.tile}, places}),
                                              LoopPlan::Run(0))))};
   };
   const Axis lines = InSteps(rows, "line", 1, false);
   const Axis vectors = InSteps(columns, "vector", lanes, true);
+  Nest start = ends.start;
+  start.tasklet.output = at(lines, vectors);
+
   const Axis row = transposes ? InSteps(rows, "line", lanes, true) : lines;
   const Axis column = InSteps(columns, "vector", lanes, !transposes);
-
   Nest finish = ends.finish;
   ReplaceRead(finish, result, Scalar::Read(at(row, column), sdfg[id].dtype));
-  Tasklet store = Substitute(finish.tasklet,
-                             {{row.whole.iterator.name, row.Index()},
-                              {column.whole.iterator.name, column.Index()}});
-  const Predicate mask =
-      column.Exists() && (transposes ? row.Exists() : Predicate());
-  store.value = Padded(store.value, mask, Padding::kZero);
-  store.output.predicate = store.output.predicate && mask;
-  return {at(rows, columns),
-          over(lines, vectors, {at(lines, vectors), ends.start.tasklet.value},
-               {}, ends.start.location),
-          over(transposes ? column : row, transposes ? row : column, store,
-               mask, finish.location)};
+  return {at(rows, columns), over(start, lines, vectors),
+          transposes ? over(finish, column, row) : over(finish, row, column)};
 }
 
 }  // namespace polyloom

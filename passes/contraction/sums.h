@@ -5,6 +5,7 @@
 
 #include "passes/contraction/axis.h"
 #include "passes/contraction/contraction.h"
+#include "passes/contraction/pack.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom {
@@ -20,7 +21,7 @@ struct Sums {
 // `transposes`, these lie along the rows.
 Sums KeepSums(Sdfg& sdfg, const Ends& ends, const Dimensions& tasks,
               const Axis& rows, const Axis& columns, int64_t lanes,
-              bool transposes);
+              bool transposes, Padding padding);
 
 }  // namespace polyloom
 

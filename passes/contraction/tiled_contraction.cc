@@ -86,9 +86,8 @@ class TiledContraction {
         lanes_(options.target.Lanes(dtype_)),
         threads_(ends_ ? ParallelIfWorthwhile({update()})
                        : Schedule::kSequential),
-        padding_(ends_ || MayReorder(update(), options.float_mode)
-                     ? Padding::kZero
-                     : Padding::kNaN),
+        padding_(MayReorder(update(), options.float_mode) ? Padding::kZero
+                                                          : Padding::kNaN),
         rows_(ResultAxis(contraction_.rows.empty() ? MakeDimension("no row", 1)
                                                    : contraction_.rows.front(),
                          "row", tiling.band_rows, tiling.tile.rows, 1)),
@@ -296,7 +295,7 @@ class TiledContraction {
     Memlet sums = Substitute(Result(), exact_);
     if (ends_ && tiling_.KeepsSums()) {
       kept = KeepSums(sdfg_, *ends_, tasks_, rows_, columns_, lanes_,
-                      tiling_.transposes_results);
+                      tiling_.transposes_results, padding_);
       sums = Local(kept->of_tile);
       task.push_back(kept->start.AddTo(nests_));
     }
@@ -317,11 +316,13 @@ class TiledContraction {
     const Memlet registers =
         Local(AddStage(sdfg_, Result().container, "tile",
                        CoordinatesOf(Joined({points, partial}))));
-    load_ = Add(
-        Joined({points, partial}), in_domain,
-        {registers, finishes         ? ends_->start.tasklet.value
-                    : continues_sums ? Padded(Read(sums), is_result, padding_)
-                                     : NeutralValue()});
+    load_ =
+        Add(Joined({points, partial}), in_domain,
+            {registers,
+             finishes ? Padded(Substitute(ends_->start.tasklet.value, exact_),
+                               is_result, padding_)
+             : continues_sums ? Padded(Read(sums), is_result, padding_)
+                              : NeutralValue()});
 
     // Terms that only some results of a tile have run under masks.
     ragged_ = Substitute(ConditionsThat(update().guard,

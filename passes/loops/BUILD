@@ -35,6 +35,8 @@ cc_library(
         "search_plan.h",
         "tile_band.cc",
         "tile_band.h",
+        "whole_products.cc",
+        "whole_products.h",
     ],
     hdrs = [
         "fuse_plans.h",

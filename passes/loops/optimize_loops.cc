@@ -11,10 +11,12 @@
 #include "passes/analysis/usage.h"
 #include "passes/append.h"
 #include "passes/contraction/block_kernel.h"
+#include "passes/contraction/schedule.h"
 #include "passes/loops/limit_scratch.h"
 #include "passes/loops/loop_remarks.h"
 #include "passes/loops/search_plan.h"
 #include "passes/loops/vectorize.h"
+#include "passes/loops/whole_products.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "passes/transforms/extract_nests.h"
@@ -131,8 +133,8 @@ std::optional<Dimension> InnermostLoop(const LoopRun& run, const LoopPlan& plan,
   return std::nullopt;
 }
 
-absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
-                                 const ScheduleOptions& options) {
+absl::StatusOr<Body> SearchRun(Sdfg& sdfg, const LoopRun& run,
+                               const ScheduleOptions& options) {
   const Remarks& remarks = options.remarks;
   const size_t start = remarks.Mark();
   LoopPlan plan;
@@ -163,6 +165,26 @@ absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
     remarks.Add(std::move(remark));
   }
   StoreOnlyChanges(run.guarded, *body);
+  return body;
+}
+
+absl::StatusOr<Body> OptimizeRun(Sdfg& sdfg, const LoopRun& run,
+                                 const ScheduleOptions& options) {
+  if (run.nests.empty()) return Body();
+  const std::optional<WholeProduct> product =
+      FindWholeProduct(sdfg, run, options);
+  if (!product) return SearchRun(sdfg, run, options);
+  const size_t start = options.remarks.Mark();
+  absl::StatusOr<Body> kernel =
+      ScheduleContraction(sdfg, product->contraction, product->ends, options);
+  if (!kernel.ok()) {
+    options.remarks.TakeSince(start);
+    return SearchRun(sdfg, run, options);
+  }
+  ASSIGN_OR_RETURN(Body body, OptimizeRun(sdfg, product->before, options));
+  Append(body, *std::move(kernel));
+  ASSIGN_OR_RETURN(Body rest, OptimizeRun(sdfg, product->after, options));
+  Append(body, std::move(rest));
   return body;
 }
 

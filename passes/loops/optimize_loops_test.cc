@@ -351,6 +351,25 @@ TEST(OptimizeLoops, PacksStrictProductsAndKeepsTheirBits) {
   }
 }
 
+TEST(OptimizeLoops, FinishesAProductInItsTiles) {
+  for (const int size : {1, 3, 29}) {
+    EXPECT_THAT(Optimized(R"(
+      inout a: float32[n, n]
+      inout b: float32[n]
+      inout c: float32[n, n]
+      temporary s: float32[]
+      loop i in 0:n { b[i] = -b[i] }
+      loop i in 0:n { loop j in 0:n {
+        s[] = b[j]
+        loop k in 0:n { s[] = s[] + a[i, k] * a[j, k] }
+        c[i, j] = s[] * c[i, j] / b[i]
+      } }
+      loop i in 0:n { a[i, i] = c[0, i] })",
+                          1000, size, FloatMode::kStrict),
+                AllOf(HasSubstr(kPacked), Not(HasSubstr("temporary"))));
+  }
+}
+
 TEST(OptimizeLoops, KeepsTheOrderOfAStrictSum) {
   EXPECT_THAT(Optimized(kRowSums, 1000, 37, FloatMode::kStrict),
               Not(HasSubstr("vector")));
