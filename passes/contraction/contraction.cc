@@ -183,9 +183,12 @@ std::optional<Contraction> MatchProduct(const Sdfg& sdfg, const Nest& nest,
     const bool is_constant = AllAre(
         product.FindOperands().of_column,
         [&](const Scalar& operand) { return IsConstant(sdfg, operand); });
-    return std::tuple(
-        cost <= kTolerance * least, is_constant, product.rows.size(),
-        Stride(sdfg, nest.tasklet.output, product.column) == 1, -cost);
+    const Memlet& output = nest.tasklet.output;
+    const bool is_in_order = Stride(sdfg, output, product.column) == 1;
+    const bool has_its_layout = sdfg[output.container].role != Role::kTemporary;
+    return std::tuple(cost <= kTolerance * least, is_constant,
+                      is_in_order && has_its_layout, product.rows.size(),
+                      is_in_order, -cost);
   };
   return std::ranges::max(candidates, {}, merit).second;
 }

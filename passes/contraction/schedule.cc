@@ -131,12 +131,15 @@ absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
   }
   // One or two results fill no vector of columns, and wait for their sums
   // anyway.
-  const Predicate is_tiny =
-      LessEqual(Product(ExtentsOf(contraction.update.Kept())), 2);
-  if (contraction.column.end.AsConstant() || !versions.front().most_rows ||
-      versions.front().tiling.tile.instruction.k > 1) {
+  const Dimensions kept = contraction.update.Kept();
+  if (!contraction.is_product ||
+      versions.front().tiling.tile.instruction.k > 1 ||
+      std::ranges::any_of(kept, [](const Dimension& dimension) {
+        return dimension.end.AsConstant().has_value();
+      })) {
     return body;
   }
+  const Predicate is_tiny = LessEqual(Product(ExtentsOf(kept)), 2);
   return Body{{Branch{Scalar::Holds(is_tiny),
                       {PlainLoops(sdfg, contraction, ends)},
                       std::move(body)},
