@@ -1,5 +1,7 @@
 """Attention, over a whole sequence and for one new token."""
 
+from collections.abc import Callable
+
 import torch
 from torch import randn
 from torch.nn import functional as F
@@ -27,14 +29,11 @@ _FEATURES = (16, 32, 40, 64, 64, 128)
     operations=1 << 30,
 )
 def attention(b: int, h: int, n: int, d: int, mask: str) -> Case:
-    def attend(*inputs: torch.Tensor) -> torch.Tensor:
-        return F.scaled_dot_product_attention(
-            *inputs, is_causal=mask == "causal"
-        )  # type: ignore[arg-type, misc]
-
-    seen = torch.arange(n) <= torch.randint(n // 2, n, (b, 1, 1, 1))
     inputs = [randn(b, h, n, d) for _ in range(3)]
-    return attend, *inputs, *[seen] * (mask == "padding")
+    if mask == "padding":
+        inputs.append(torch.arange(n) <= torch.randint(n // 2, n, (b, 1, 1, 1)))
+    attend: Callable[..., torch.Tensor] = F.scaled_dot_product_attention
+    return lambda *xs: attend(*xs, is_causal=mask == "causal"), *inputs
 
 
 @program(
