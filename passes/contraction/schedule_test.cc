@@ -118,7 +118,7 @@ TEST(Contraction, PacksWeightsAheadAndFusesTheEpilogue) {
 
 TEST(Contraction, BranchesOnTheRowsWhereWeightsAreArguments) {
   const Scheduled layer = Tile(Layer("m", "40", "300", false, true));
-  EXPECT_THAT(layer.remarks, AllOf(HasSubstr("dot product tiles for up to"),
+  EXPECT_THAT(layer.remarks, AllOf(HasSubstr("as dot products for up to"),
                                    HasSubstr("columns packed in blocks")));
   for (const int64_t m : {1, 2, 5, 49, 53}) {
     EXPECT_TRUE(layer.Agree({{"m", m}})) << m;

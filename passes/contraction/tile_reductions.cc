@@ -46,7 +46,7 @@ class ReductionTiler {
     auto& [start, update, finish] = whole->nests;
     std::optional<Contraction> contraction =
         MatchContraction(sdfg_, update, options_.target);
-    if (!contraction) return;
+    if (!contraction || IsOnePassOfSeveral(*contraction)) return;
     const std::optional<size_t> prologue =
         FusePrologue(*contraction, whole->finish);
     update = contraction->update;
@@ -62,6 +62,18 @@ class ReductionTiler {
     edits_.Erase(*prologue);
     options_.remarks.Done(Topic::kMoved, sdfg_.body[*prologue].location,
                           "computed while ", update.location, " reads it");
+  }
+
+  // Whether it weighs and sums the rows of a matrix that other nests read too,
+  // as in the gradient of a norm. Their fused kernel reads each row just once.
+  bool IsOnePassOfSeveral(const Contraction& contraction) const {
+    if (!contraction.is_product || !contraction.rows.empty()) return false;
+    const Scalar matrix = contraction.FindOperands().of_column.front();
+    return !IsConstant(sdfg_, matrix) &&
+           !IsContiguous(sdfg_, matrix, contraction.column) &&
+           std::ranges::any_of(ReadsOf(matrix), [&](const Memlet& read) {
+             return usage_.Readers(read.container).size() > 1;
+           });
   }
 
   // A short formula that only makes the columns' operand, such as a cast or a

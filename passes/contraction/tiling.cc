@@ -438,15 +438,17 @@ bool Tiling::KeepsSums() const {
 }
 
 std::string Tiling::ToString() const {
-  return absl::StrCat(tile.Name(), " ", tile.instruction.name, " tiles",
-                      columns == Packing::kAhead ? ", columns packed ahead"
-                      : columns == Packing::kInTask
-                          ? ", columns packed in blocks"
-                          : "",
-                      packs_rows ? ", rows packed" : "",
-                      splits_terms    ? ", terms divided among threads"
-                      : BlocksTerms() ? ", terms in blocks"
-                                      : "");
+  return absl::StrCat(
+      tile.rows, "x", tile.columns(), " results stay in registers",
+      tile.instruction.k > 1 ? absl::StrCat(" as ", tile.instruction.name, "s")
+                             : "",
+      columns == Packing::kAhead    ? ", columns packed ahead"
+      : columns == Packing::kInTask ? ", columns packed in blocks"
+                                    : "",
+      packs_rows ? ", rows packed" : "",
+      splits_terms    ? ", terms divided among threads"
+      : BlocksTerms() ? ", terms in blocks"
+                      : "");
 }
 
 int64_t EvenSize(const SymInt& extent, int64_t limit, int64_t unit) {

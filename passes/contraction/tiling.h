@@ -41,7 +41,7 @@ struct Tiling {
   bool BlocksTerms() const;
   // Whether a task holds all its results in memory before their epilogue.
   bool KeepsSums() const;
-  // As in "6x4 broadcast tiles, columns packed ahead".
+  // As in "6x16 results stay in registers, columns packed ahead".
   std::string ToString() const;
 };
 

@@ -112,7 +112,9 @@ def test_finds_the_users_loops_after_an_interchange():
 
 
 def test_tells_of_tiles_and_wavefronts():
-    assert re.match(r"\d+x\d+ .* tiles", said("product", "tiled")[0])
+    assert re.match(
+        r"\d+x\d+ results stay in registers", said("product", "tiled")[0]
+    )
     assert "along i and j" in said("product", "parallel")[0]
     (tiles,) = said("jacobi", "tiled")
     assert re.fullmatch(r"in blocks of \d+x\d+x\d+ iterations", tiles)

@@ -79,7 +79,8 @@ TEST(ExplainTest, FollowsAnEpilogueIntoItsProduct) {
   EXPECT_THAT(report, HasSubstr("fc at m.py:1: linear -> float32[96, 256]\n"));
   EXPECT_THAT(Under(report, "fc "),
               ElementsAre("fused shares a loop with relu",
-                          ContainsRegex("^tiled [0-9]+x[0-9]+ .* tiles"),
+                          ContainsRegex(
+                              "^tiled [0-9]+x[0-9]+ results stay in registers"),
                           "vectorized 8 lanes", ContainsRegex("^parallel ")));
   EXPECT_THAT(Under(report, "scale "),
               ElementsAre("fused computed inside relu"));
