@@ -32,13 +32,13 @@ cc_library(
         "rows.h",
         "scan.cc",
         "serial.cc",
-        "softmax.h",
         "sorting.cc",
         "transposed_convolution.cc",
         "window.cc",
     ],
     hdrs = [
         "attention.h",
+        "attention_formulas.h",
         "call.h",
         "checked_index.h",
         "contraction.h",
@@ -54,8 +54,8 @@ cc_library(
         "window.h",
         "serial.h",
     ],
-    implementation_deps = [":attention_formulas"],
     deps = [
+        ":tuple_reduction",
         "//sdfg",
         "//sdfg/builder",
         "//sdfg/support:status",
@@ -88,19 +88,10 @@ cc_library(
     ],
 )
 
-# Its source is part of :ops.
-cc_library(
-    name = "attention_formulas",
-    hdrs = ["attention_formulas.h"],
-    visibility = ["//visibility:private"],
-    deps = [":tuple_reduction"],
-)
-
 cc_library(
     name = "blocked_attention",
     srcs = ["blocked_attention.cc"],
     hdrs = ["blocked_attention.h"],
-    implementation_deps = [":attention_formulas"],
     deps = [
         ":ops",
         ":tuple_reduction",

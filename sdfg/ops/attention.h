@@ -7,7 +7,6 @@
 
 #include "absl/status/statusor.h"
 #include "sdfg/attributes.h"
-#include "sdfg/scalar.h"
 
 namespace polyloom::ops {
 
@@ -31,9 +30,6 @@ struct AttentionOptions {
   bool causal_adds = false;
   double fill = kHidden;
   Softmax softmax = Softmax::kSafe;
-
-  // What `score` becomes if the key comes after the query.
-  Scalar OfLaterKey(const Scalar& score) const;
 };
 
 absl::StatusOr<AttentionOptions> ReadAttentionOptions(
