@@ -293,18 +293,19 @@ class TiledContraction {
     std::optional<Sums> kept;
     std::vector<LoopPlan> task;
     Memlet sums = Substitute(Result(), exact_);
+    // Whether a tile takes its sums from their first value to their last.
+    const bool is_whole =
+        ends_ && !IsDotProduct() && Plain(term_blocks_).empty();
     if (ends_ && tiling_.KeepsSums()) {
       kept = KeepSums(sdfg_, *ends_, tasks_, rows_, columns_, lanes_,
                       tiling_.transposes_results, padding_);
       sums = Local(kept->of_tile);
-      task.push_back(kept->start.AddTo(nests_));
+      if (!is_whole) task.push_back(kept->start.AddTo(nests_));
     }
-    const bool finishes = ends_ && !kept;
     const bool continues_sums =
-        !finishes && !MayReorder(update(), options_.float_mode);
+        !is_whole && !MayReorder(update(), options_.float_mode);
     ASSIGN_OR_RETURN(results_, Footprint(contraction_.terms));
-    const Predicate is_result =
-        kept ? Predicate() : rows_.Mask() && columns_.Mask() && results_;
+    const Predicate is_result = rows_.Mask() && columns_.Mask() && results_;
 
     // The order of blocks is that of a strict sum's terms.
     const Dimensions points = Joined(
@@ -319,7 +320,7 @@ class TiledContraction {
     load_ =
         Add(Joined({points, partial}), in_domain,
             {registers,
-             finishes ? Padded(Substitute(ends_->start.tasklet.value, exact_),
+             is_whole ? Padded(Substitute(ends_->start.tasklet.value, exact_),
                                is_result, padding_)
              : continues_sums ? Padded(Read(sums), is_result, padding_)
                               : NeutralValue()});
@@ -338,15 +339,16 @@ class TiledContraction {
     step_ = Add(Joined({points, steps_, partial}), in_terms,
                 {Merging(registers), term}, ragged_);
 
-    Nest store{
-        .tasklet = {continues_sums ? sums : Merging(sums), Read(registers)},
-        .location = update().location};
-    if (finishes) {
+    Nest store{.tasklet = {is_whole || continues_sums ? sums : Merging(sums),
+                           Read(registers)},
+               .location = update().location};
+    if (ends_ && !kept) {
       store = ends_->finish;
       ReplaceRead(store, Result(), Read(registers));
     }
-    store_ = Add(Joined({points, partial}), in_domain,
-                 Substitute(store.tasklet, exact_), is_result);
+    store_ =
+        Add(Joined({points, partial}), in_domain,
+            Substitute(store.tasklet, exact_), kept ? Predicate() : is_result);
     nests_[store_].location = store.location;
     for (const size_t nest : {load_, step_, store_}) {
       nests_[nest].shares_loops = continues_sums;

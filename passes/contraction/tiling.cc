@@ -68,7 +68,8 @@ class Tiler {
         shape_(ShapeOf(contraction)),
         rows_(Product(ExtentsOf(contraction.rows))),
         sharing_(PlannedCount(SharingBatches(contraction))),
-        bytes_(ByteSize(shape_.dtype)) {
+        bytes_(ByteSize(shape_.dtype)),
+        is_for_few_rows_(most_rows.has_value()) {
     for (auto* side : {&operands_.of_row, &operands_.of_column}) {
       std::erase_if(*side, [&](const Scalar& operand) {
         return !UsesAny(operand, contraction.terms);
@@ -96,9 +97,11 @@ class Tiler {
 
   Tiling Run() && {
     const KernelForm form = FormOf(sdfg_, {contraction_.update});
-    tiling_.tile = task_ && tiling_.columns != Packing::kNone
-                       ? task_->tile
-                       : ChooseTile(tiles_, options_.chooser, form);
+    const bool fits_task =
+        !is_for_few_rows_ && tiles_.front().instruction.k == 1;
+    tiling_.tile = !task_      ? ChooseTile(tiles_, options_.chooser, form)
+                   : fits_task ? task_->tile
+                               : tiles_.front();
     tiling_.packs_rows = PaysToPackRows();
     tiling_.transposes_results = PaysToTranspose();
     BlockTerms(MostTermsInRegisters());
@@ -419,6 +422,7 @@ class Tiler {
   const SymInt rows_;
   int64_t sharing_;
   const int64_t bytes_;
+  const bool is_for_few_rows_;
 
   std::vector<TileSizes> tiles_;
   int64_t terms_in_block_ = 1;

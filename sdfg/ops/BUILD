@@ -51,8 +51,8 @@ cc_library(
         "operator.h",
         "registry.h",
         "replace.h",
-        "window.h",
         "serial.h",
+        "window.h",
     ],
     deps = [
         ":tuple_reduction",

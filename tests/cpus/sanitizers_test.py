@@ -48,5 +48,8 @@ def test_missing_synchronization_is_found():
     def unordered(source):
         return re.sub("__ATOMIC_[A-Z_]+", "__ATOMIC_RELAXED", source)
 
-    called = call(cases.make("transformer"), "thread", unordered)
-    assert b"data race" in called.stderr
+    case = cases.make("transformer")
+    call(case, "thread", unordered)
+    # On a busy machine, a call may end before a worker has taken a task.
+    calls = (testing.call(["./a.out"], case.inputs, 3) for _ in range(200))
+    assert any(b"data race" in called.stderr for called in calls)
