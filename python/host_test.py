@@ -136,7 +136,8 @@ def test_an_exception_while_a_weight_is_read_comes_through(monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("polyloom._arrays.to_core", interrupt)
+    # By this path, no module is first imported while the patch is in place.
+    monkeypatch.setattr("polyloom._export._arrays.to_core", interrupt)
     with pytest.raises(KeyboardInterrupt):
         polyloom.compile(torch.nn.Linear(2, 2), (torch.ones(2),))
 
