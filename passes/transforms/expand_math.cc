@@ -102,6 +102,21 @@ Scalar Log(const Scalar& x) {
                        Float(std::numeric_limits<double>::quiet_NaN())));
 }
 
+// ln(1 + d) / d changes so slowly that the rounding of 1 + x does not show in
+// it.
+Scalar Log1p(const Scalar& x) {
+  const Scalar sum = x + Float(1);
+  const Scalar rounded = sum - Float(1);
+  const auto equals = [&](double value) {
+    return Scalar::Apply(ScalarOp::kEq, {rounded, Float(value)});
+  };
+  return Select(
+      Scalar::Apply(
+          ScalarOp::kOr,
+          {equals(0), equals(std::numeric_limits<double>::infinity())}),
+      x, Log(sum) * (x / rounded));
+}
+
 // erf |x| is u / (u + 1), where u + 1 is (1 + |x| p(|x|) / 8)^8. Near 1 only
 // that division's rounding shows, so GELU's 1 + erf x keeps what digits it can.
 Scalar Erf(const Scalar& x) {
@@ -146,6 +161,7 @@ Scalar Expanded(const Scalar& node) {
   const Scalar& x = node.operands()[0];
   if (node.op() == ScalarOp::kExp) return Exp(x);
   if (node.op() == ScalarOp::kLog) return Log(x);
+  if (node.op() == ScalarOp::kLog1p) return Log1p(x);
   return node.op() == ScalarOp::kErf ? Erf(x) : Tanh(x);
 }
 
@@ -155,7 +171,8 @@ bool HasExpansion(const Scalar& node) {
   using enum ScalarOp;
   const ScalarOp op = node.op();
   return node.dtype() == DType::kFloat32 &&
-         (op == kExp || op == kLog || op == kErf || op == kTanh);
+         (op == kExp || op == kLog || op == kLog1p || op == kErf ||
+          op == kTanh);
 }
 
 void RemarkOnCalls(const Scalar& value, const SourceLocation& location,

@@ -6,7 +6,7 @@
 
 namespace polyloom {
 
-// Whether `node` is an exp, log, erf or tanh of a float32.
+// Whether `node` is an exp, log, log1p, erf or tanh of a float32.
 bool HasExpansion(const Scalar& node);
 
 // Tells of a function of the C library that vectors of `value` have to call,

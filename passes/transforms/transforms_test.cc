@@ -128,6 +128,7 @@ void ExpectWithin(int64_t units, std::string_view function,
 
 TEST(ExpandMath, Exp) { ExpectWithin(2, "exp", std::exp); }
 TEST(ExpandMath, Log) { ExpectWithin(2, "log", std::log); }
+TEST(ExpandMath, Log1p) { ExpectWithin(4, "log1p", std::log1p); }
 TEST(ExpandMath, Erf) { ExpectWithin(8, "erf", std::erf); }
 
 TEST(ExpandMath, ErfKeepsTheTailOfGelu) {
