@@ -26,6 +26,9 @@ def with_statistics(module: nn.Module, example: torch.Tensor) -> nn.Module:
     if norms:
         with torch.no_grad():
             module.train()(torch.randn(4, *example.shape[1:]))
+    # Without a momentum, training would break the graph at each norm.
+    for norm in norms:
+        norm.momentum = 0.1
     return module.eval()
 
 
