@@ -177,12 +177,11 @@ IslSchedule ToIslSchedule(IslContext& isl, const ScheduleTree& tree) {
   return ScheduleBuilder(isl, tree.pieces).Run(tree.root);
 }
 
-absl::StatusOr<isl::ast_node> BuildAst(isl::ast_build build,
+absl::StatusOr<isl::ast_node> BuildAst(const isl::ast_build& build,
                                        const IslSchedule& schedule,
                                        const ScheduleTree& tree) {
   ScopeCopies copies;
-  isl::ast_node ast =
-      copies.Watch(std::move(build)).node_from(schedule.schedule);
+  isl::ast_node ast = copies.Watch(build).node_from(schedule.schedule);
   if (copies.AreApart(tree.pieces, schedule.marked)) return ast;
   return Unsupported("isl split the scope of a local");
 }

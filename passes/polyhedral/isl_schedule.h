@@ -19,7 +19,7 @@ struct IslSchedule {
 IslSchedule ToIslSchedule(IslContext& isl, const ScheduleTree& tree);
 
 // Fails if isl tears the scope of a local apart.
-absl::StatusOr<isl::ast_node> BuildAst(isl::ast_build build,
+absl::StatusOr<isl::ast_node> BuildAst(const isl::ast_build& build,
                                        const IslSchedule& schedule,
                                        const ScheduleTree& tree);
 

@@ -3,7 +3,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "passes/analysis/bounds.h"
@@ -13,8 +12,9 @@ namespace {
 
 class Specializer {
  public:
-  Specializer(IslContext& isl, const Dimensions& dimensions, isl::set points)
-      : isl_(isl), dimensions_(dimensions), points_(std::move(points)) {}
+  Specializer(IslContext& isl, const Dimensions& dimensions,
+              const isl::set& points)
+      : isl_(isl), dimensions_(dimensions), points_(points) {}
 
   Memlet operator()(Memlet memlet) {
     for (SymInt& subscript : memlet.subscripts) subscript = Unclamp(subscript);
