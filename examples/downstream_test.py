@@ -300,7 +300,12 @@ def test_a_second_checkout_from_git_hits_the_cache(project, cache, tmp_path):
         # Only this copy has no bazel-* links for a wildcard to follow.
         # A query takes the root packages of all repositories to be one.
         second.write("user", {"BUILD": 'filegroup(name = "user")'})
-        public = second.bazel("query", "visible(//user, @polyloom//...:*)")
+        # A group of packages cannot be private, and nothing can depend on one.
+        targets = "@polyloom//...:*"
+        public = second.bazel(
+            "query",
+            f'visible(//user, {targets}) - kind("package group", {targets})',
+        )
         assert public.stdout.split() == [
             "@polyloom//:api",
             "@polyloom//:polyloom",
