@@ -22,7 +22,6 @@ namespace {
 
 using testing::Each;
 using testing::HasSubstr;
-using testing::IsEmpty;
 using testing::Not;
 
 TEST(KernelTest, GridsOfAnySize) {
