@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "sdfg/builder/map_over.h"
 #include "sdfg/traverse.h"
@@ -99,6 +100,7 @@ std::optional<Nest> AsNest(const Node& node) {
 }
 
 Node ToNode(const Sdfg& sdfg, const Nest& nest) {
+  CHECK(nest.guard.always() && !nest.condition) << "a map runs a whole box";
   const Shape shape = ExtentsOf(nest.dimensions);
   const Indices axes = AxesOf(shape);
   Bindings to_axes;

@@ -63,7 +63,9 @@ absl::StatusOr<Body> PackAhead(Sdfg& sdfg, Contraction& contraction,
         Replaced(update.tasklet.value, operand, Substitute(read, back));
     packed.push_back(read.memlet().container);
     if (is_constant) {
-      body.push_back(ToNode(sdfg, copy.nest));
+      // A constant has all its elements, so the padding is written too.
+      body.push_back(ToNode(
+          sdfg, {copy.nest.dimensions, copy.nest.tasklet, copy.nest.location}));
       continue;
     }
     ASSIGN_OR_RETURN(

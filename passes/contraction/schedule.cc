@@ -69,7 +69,7 @@ void OrderTerms(const Sdfg& sdfg, Contraction& contraction, FloatMode mode) {
   CoalesceContiguous(sdfg, contraction.update, contraction.terms);
 }
 
-// The loops as they were written, with each sum in a scalar.
+// The loops of a box as they were written, with each sum in a scalar.
 Node PlainLoops(Sdfg& sdfg, const Contraction& contraction,
                 const std::optional<Ends>& ends) {
   const Nest& update = contraction.update;
@@ -132,7 +132,8 @@ absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
   // One or two results fill no vector of columns, and wait for their sums
   // anyway.
   const Dimensions kept = contraction.update.Kept();
-  if (!contraction.is_product ||
+  if (!contraction.is_product || !contraction.update.guard.always() ||
+      !contraction.update.tasklet.output.predicate.always() ||
       versions.front().tiling.tile.instruction.k > 1 ||
       std::ranges::any_of(kept, [](const Dimension& dimension) {
         return dimension.end.AsConstant().has_value();

@@ -78,6 +78,21 @@ TEST(OptimizeLoops, PacksTriangularProducts) {
   }
 }
 
+TEST(OptimizeLoops, ATriangleOfTwoResultsKeepsItsTerms) {
+  for (const char* range : {"0:j", "j + 1:n", "i:j + 1"}) {
+    EXPECT_THAT(OnMatrices(absl::StrCat(
+                               R"(
+      loop i in 0:n - 2 step 1 { loop j in 0:n step 1 {
+        loop k in )",
+                               range, R"( step 1 {
+          c[i, j] = c[i, j] - (a[i, k] + 10) * (b[k, j] + 10)
+        }
+      } })"),
+                           /*run=*/3),
+                HasSubstr(kPacked));
+  }
+}
+
 TEST(OptimizeLoops, PacksTheTrailingUpdateOfAFactorization) {
   EXPECT_THAT(OnMatrices(R"(
     loop k in 0:n step 1 {
