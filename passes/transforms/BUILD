@@ -10,6 +10,8 @@ cc_library(
         "block_sums.cc",
         "expand_math.cc",
         "extract_nests.cc",
+        "math_formulas.cc",
+        "math_formulas.h",
         "prefetch.cc",
         "privatize.cc",
         "recognize_reductions.cc",

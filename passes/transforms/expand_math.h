@@ -6,7 +6,7 @@
 
 namespace polyloom {
 
-// Whether `node` is an exp, log, log1p, erf or tanh of a float32.
+// Whether `node` is a function of the C library on float32, other than cbrt.
 bool HasExpansion(const Scalar& node);
 
 // Tells of a function of the C library that vectors of `value` have to call,
@@ -14,8 +14,8 @@ bool HasExpansion(const Scalar& node);
 void RemarkOnCalls(const Scalar& value, const SourceLocation& location,
                    bool is_expanded, const Remarks& remarks);
 
-// In maps, replaces each of these by arithmetic that runs in vector lanes. exp
-// and log are within 2 units in the last place, and erf and tanh within 8. All
+// In maps, replaces each of these by arithmetic that runs in vector lanes. erf
+// and tanh are within 8 units in the last place, and the others within 4. All
 // are exact on NaN, the infinities and both zeros.
 void ExpandMath(Sdfg& sdfg);
 

@@ -13,6 +13,7 @@
 namespace polyloom {
 namespace {
 
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -91,19 +92,35 @@ TEST(SplitReduction, MergesPartialResults) {
               HasSubstr("y_part[i0, i1 % 4] add="));
 }
 
+// Of one operand, or of two.
 std::vector<float> Expanded(std::string_view function,
-                            const std::vector<float>& x) {
-  Sdfg sdfg = Parse(absl::StrCat(R"(
+                            const std::vector<float>& x,
+                            const std::vector<float>& second = {}) {
+  Sdfg sdfg = Parse(
+      absl::StrCat(R"(
     symbol n in [1, inf]
     input x: float32[n]
+    input s: float32[n]
     output y: float32[n]
     map i in 0:n { y[i] = )",
-                                 function, "(x[i]) }"));
+                   function, second.empty() ? "(x[i]) }" : "(x[i], s[i]) }"));
   ExpandMath(sdfg);
   EXPECT_THAT(ToText(sdfg), Not(HasSubstr(absl::StrCat(function, "("))));
-  Array input = Array::Of<float>({std::ssize(x)}, x);
-  const Array y = Interpret(sdfg, {&input, 1}).value()[0];
+  Array inputs[] = {
+      Array::Of<float>({std::ssize(x)}, x),
+      Array::Of<float>({std::ssize(x)}, second.empty() ? x : second)};
+  const Array y = Interpret(sdfg, inputs).value()[0];
   return {y.elements<float>().begin(), y.elements<float>().end()};
+}
+
+// All NaNs are alike, and far from any number.
+int64_t UnitsApart(float actual, double exact) {
+  const auto wanted = static_cast<float>(exact);
+  if (std::isnan(actual) || std::isnan(wanted)) {
+    return std::isnan(actual) == std::isnan(wanted) ? 0 : 1 << 30;
+  }
+  return std::abs(int64_t{std::bit_cast<int32_t>(actual)} -
+                  std::bit_cast<int32_t>(wanted));
 }
 
 void ExpectWithin(int64_t units, std::string_view function,
@@ -116,13 +133,8 @@ void ExpectWithin(int64_t units, std::string_view function,
   }
   const std::vector<float> y = Expanded(function, x);
   for (size_t i = 0; i < x.size(); ++i) {
-    const auto wanted = static_cast<float>(exact(x[i]));
-    ASSERT_EQ(std::isnan(y[i]), std::isnan(wanted)) << x[i];
-    if (std::isnan(wanted)) continue;
-    ASSERT_LE(std::abs(int64_t{std::bit_cast<int32_t>(y[i])} -
-                       std::bit_cast<int32_t>(wanted)),
-              i < special ? 0 : units)
-        << x[i];
+    ASSERT_LE(UnitsApart(y[i], exact(x[i])), i < special ? 0 : units)
+        << function << " " << x[i];
   }
 }
 
@@ -142,6 +154,65 @@ TEST(ExpandMath, ErfKeepsTheTailOfGelu) {
 }
 
 TEST(ExpandMath, Tanh) { ExpectWithin(8, "tanh", std::tanh); }
+
+TEST(ExpandMath, ThroughFloat64) {
+  ExpectWithin(1, "exp2", std::exp2);
+  ExpectWithin(1, "expm1", std::expm1);
+  ExpectWithin(1, "log2", std::log2);
+  ExpectWithin(1, "log10", std::log10);
+  ExpectWithin(1, "sinh", std::sinh);
+  ExpectWithin(1, "cosh", std::cosh);
+  ExpectWithin(1, "asinh", std::asinh);
+  ExpectWithin(1, "acosh", std::acosh);
+  ExpectWithin(1, "atanh", std::atanh);
+  ExpectWithin(1, "erfc", std::erfc);
+  EXPECT_THAT(Expanded("log10", {1, 10, 1e3, 1e10}), ElementsAre(0, 1, 3, 10));
+  EXPECT_THAT(Expanded("log2", {0x1p-149, 8, 0x1p127}),
+              ElementsAre(-149, 3, 127));
+}
+
+TEST(ExpandMath, Trigonometry) {
+  ExpectWithin(2, "sin", std::sin);
+  ExpectWithin(2, "cos", std::cos);
+  ExpectWithin(4, "tan", std::tan);
+  ExpectWithin(4, "asin", std::asin);
+  ExpectWithin(4, "acos", std::acos);
+  ExpectWithin(2, "atan", std::atan);
+  // No float32 lies closer to a multiple of pi / 2.
+  const float closest = 0x1.f37c8ap95;
+  EXPECT_FLOAT_EQ(Expanded("cos", {closest})[0], std::cos(closest));
+}
+
+void ExpectWithin(int64_t units, std::string_view function,
+                  double (*exact)(double, double)) {
+  std::vector<float> values = {NAN};
+  for (const float size :
+       {0.0F, 0x1p-149F, 1e-30F, 0.5F, 0.9999F, 1.0F, 1.0001F, 2.0F, 2.5F, 3.0F,
+        10.0F, 8388609.0F, 1e30F, INFINITY}) {
+    values.insert(values.end(), {size, -size});
+  }
+  for (int i = 1; i < 150; ++i)
+    values.push_back(std::tan(static_cast<float>(i)) * 3);
+  std::vector<float> x;
+  std::vector<float> y;
+  for (const float value : values) {
+    x.insert(x.end(), values.size(), value);
+    y.insert(y.end(), values.begin(), values.end());
+  }
+  const std::vector<float> z = Expanded(function, x, y);
+  for (size_t i = 0; i < x.size(); ++i) {
+    ASSERT_LE(UnitsApart(z[i], exact(x[i], y[i])), units)
+        << x[i] << ", " << y[i];
+  }
+}
+
+TEST(ExpandMath, OfTwoOperands) {
+  ExpectWithin(1, "pow", std::pow);
+  ExpectWithin(1, "hypot", std::hypot);
+  ExpectWithin(2, "atan2", std::atan2);
+  EXPECT_THAT(Expanded("pow", {3, -7, 10, 81}, {2, 5, 7, 0.25}),
+              ElementsAre(9, -16807, 1e7, 3));
+}
 
 TEST(Scalarize, NeedsEachReadBehindItsWrite) {
   const auto scalarize = [](Sdfg& sdfg) {
