@@ -12,6 +12,7 @@
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
 #include "sdfg/traverse.h"
+#include "sdfg/work.h"
 
 namespace polyloom::openmp {
 namespace {
@@ -68,17 +69,39 @@ class KernelPrinter : public c::StatementPrinter {
   // Numbers the points of the shared box, the last dimension fastest.
   void PrintIterations(const Node& node) {
     const absl::Span<const Dimension> shared = SharedDimensions(node);
+    Node rest = node;
+    std::vector<Dimension>& others = rest.As<Map>()->dimensions;
+    others.erase(others.begin(), others.begin() + std::ssize(shared));
     const Symbol point = MakeIterator("point#", 0, SharedIterations(node));
     const std::string name = function().DeclareIterator(point);
     c::Writer& out = function().out();
-    out.Open("for (int64_t ", name, " = pl_begin; ", name, " < pl_end; ++",
-             name, ")");
-    DeclareIterators(shared, point);
-    Map rest = *node.As<Map>();
-    rest.dimensions.erase(rest.dimensions.begin(),
-                          rest.dimensions.begin() + std::ssize(shared));
-    Print({std::move(rest), node.location});
+    const bool is_in_runs = shared.size() > 1 && IsShort(rest);
+    out.Open("for (int64_t ", name, " = pl_begin; ", name, " < pl_end;",
+             is_in_runs ? "" : " ++" + name, ")");
+    if (!is_in_runs) {
+      DeclareIterators(shared, point);
+      Print(rest);
+      return out.Close();
+    }
+    // Dividing for each point would take longer than the point does.
+    const SymInt length = Max(shared.back().extent(), 1);
+    const Symbol step = MakeIterator("step#", 0, length);
+    const c::Code first = c::PrintIndex(function(), Mod(point, length));
+    DeclareIterators(shared.first(shared.size() - 1), FloorDiv(point, length));
+    const std::string counter = function().DeclareIterator(step);
+    out.Open("for (int64_t ", counter, " = ", first, "; ", counter, " < ",
+             c::PrintIndex(function(), length), " && ", name, " < pl_end; ++",
+             counter, ", ++", name, ")");
+    DeclareIterators(shared.last(1), step);
+    Print(rest);
     out.Close();
+    out.Close();
+  }
+
+  bool IsShort(const Node& iteration) const {
+    constexpr int64_t kFewInstructions = 64;
+    const Work work = EstimateWork(function().sdfg(), iteration);
+    return work.parts.empty() && work.total.Bounds().max <= kFewInstructions;
   }
 
   void DeclareLocal(ContainerId id, int64_t copies) override {

@@ -330,7 +330,13 @@ class Tiler {
   void ChooseTasksThatPack() {
     const int64_t unit = ColumnUnit();
     const int64_t quarter = target_.l2_bytes / 4 / bytes_;
-    int64_t columns = std::min(quarter / terms_in_block_, 2 * kBlockTerms);
+    // Rows that are packed element by element need many columns to pay for it.
+    const bool gathers_rows =
+        tiling_.packs_rows && IsBox() && !contraction_.rows.empty() &&
+        !AreContiguous(operands_.of_row, contraction_.rows[0]) &&
+        !AreContiguous(operands_.of_row, inner_term());
+    int64_t columns = std::min(
+        (gathers_rows ? 2 : 1) * quarter / terms_in_block_, 2 * kBlockTerms);
     int64_t rows =
         tiling_.columns == Packing::kInTask ? kPackingBandRows : 2 * kBandRows;
     if (tiling_.KeepsSums())
@@ -344,7 +350,9 @@ class Tiler {
                                                    ? target_.Lanes(shape_.dtype)
                                                    : 1));
       if (Tasks() >= kLeastTasks) return;
-      if (columns > least_columns) {
+      if (gathers_rows && rows > kBandRows) {
+        rows /= 2;
+      } else if (columns > least_columns) {
         columns = std::max(least_columns, columns / 2);
       } else if (rows > 2 * kBandRows) {
         rows /= 2;

@@ -1,6 +1,7 @@
 #include "passes/cpu/parallelize_maps.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <utility>
 
@@ -72,13 +73,24 @@ void SinkToTasklets(const Dimension& dimension, Body& body) {
   }
 }
 
+// A known extent gets a power of two of equal strips, which threads share
+// evenly.
+int64_t StripLength(const Dimension& dimension) {
+  const int64_t extent = dimension.extent().AsConstant().value_or(0);
+  if (extent <= kStrip) return kStrip;
+  const auto strips = static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(extent / kStrip)));
+  return RoundUp(CeilQuotient(extent, strips), kStrip / 8);
+}
+
 // Makes the last dimension run over strips, and returns one over a strip.
 Dimension SplitIntoStrips(const Sdfg& sdfg, Map& map) {
   Dimension inner = map.dimensions.back();
+  const int64_t length = StripLength(inner);
   map.dimensions.back() = FreshDimension(sdfg, inner.iterator.name + "_strip",
-                                         CeilDiv(inner.extent(), kStrip));
-  inner.begin = inner.begin + kStrip * SymInt(map.dimensions.back().iterator);
-  inner.end = Min(inner.end, inner.begin + kStrip);
+                                         CeilDiv(inner.extent(), length));
+  inner.begin = inner.begin + length * SymInt(map.dimensions.back().iterator);
+  inner.end = Min(inner.end, inner.begin + length);
   return inner;
 }
 
@@ -91,8 +103,9 @@ void SinkLastDimension(Sdfg& sdfg, Node& node) {
     map.dimensions.pop_back();
     return;
   }
+  for (const ContainerId id : map.locals)
+    sdfg[id].shape = {StripLength(map.dimensions.back())};
   const Dimension lane = SplitIntoStrips(sdfg, map);
-  for (const ContainerId id : map.locals) sdfg[id].shape = {kStrip};
   EditEachMemlet(node, [&](Memlet& memlet, Access) {
     if (sdfg[memlet.container].role == Role::kLocal) {
       memlet.subscripts = {lane.iterator - lane.begin};

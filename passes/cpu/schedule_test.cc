@@ -125,6 +125,29 @@ std::string AtSizes(Pass pass, std::string_view text,
   return ToText(sdfg);
 }
 
+TEST(FuseNests, MergesContiguousLoopsThatBothVary) {
+  EXPECT_THAT(AtSizes(Fuse, R"(
+    input x: float32[n, m]
+    output y: float32[n, m]
+    map i in 0:n, j in 0:m { y[i, j] = -x[i, j] })",
+                      {{1, 1}, {3000, 3}, {2, 37}}),
+              AllOf(HasSubstr("map chunk in 0:(m*n + 2047) // 2048 parallel"),
+                    HasSubstr(":8 vector")));
+  for (const char* shape :
+       {"[n, 3, m] order(1, 2, 0)", "[n, 3, m] order(0, 2, 1)", "[n, 3, m]"}) {
+    EXPECT_THAT(AtSizes(Fuse,
+                        absl::StrCat(R"(
+      input x: float32[n, m]
+      temporary t: float32)",
+                                     shape, R"(
+      output y: float32[n, m]
+      map i in 0:n, k in 0:3, j in 0:m { t[i, k, j] = 2.0 }
+      map i in 0:n, j in 0:m { y[i, j] = x[i, j] * t[n - 1 - i, 1, m - 1 - j] })"),
+                        {{1, 1}, {700, 3}}),
+                HasSubstr("(3*m*n + 2047) // 2048 parallel"));
+  }
+}
+
 TEST(FuseNests, RowsOfAnyLengthTakeVectorsThreadsAndNoScratch) {
   EXPECT_THAT(AtSizes(Fuse, R"(
     input x: float32[n, m]
@@ -145,7 +168,7 @@ TEST(FuseNests, CutsALoopThatMayBeLongIntoChunks) {
   EXPECT_THAT(AtSizes(Fuse, R"(
     input x: float32[n, m]
     output y: float32[n, m]
-    map i in 0:n, j in 0:m { y[i, j] = exp(x[i, j]) })",
+    map i in 0:n, j in 0:m { y[i, j] = exp(x[i, j]) + x[0, j] })",
                       {{2, 3}, {1, 2048}, {2, 4141}}),
               HasSubstr("chunk in 0:(m + 2047) // 2048 parallel"));
 }
@@ -259,8 +282,8 @@ TEST(ParallelizeMaps, ScansStripsOfColumnsInStep) {
         y[i, j] = total[]
       }
     })");
-  EXPECT_THAT(after, HasSubstr("local total: float32[128]"));
-  EXPECT_THAT(after, HasSubstr("loop i in 0:5 {\n    map j in 128*j_strip:"));
+  EXPECT_THAT(after, HasSubstr("local total: float32[160]"));
+  EXPECT_THAT(after, HasSubstr("loop i in 0:5 {\n    map j in 160*j_strip:"));
 }
 
 TEST(ParallelizeMaps, LeavesAHistogramToOneThread) {

@@ -30,9 +30,8 @@ namespace {
 // Halos grow from layer to layer.
 constexpr size_t kMaxLayers = 3;
 constexpr int64_t kMaxRowsTried = 64;
-constexpr int64_t kLeastTasks = 4;
-// So that threads have less than a task to wait at the end.
-constexpr int64_t kWantedTasks = 8;
+// So that 16 threads are idle for no more than an eighth of the time.
+constexpr int64_t kLeastTasks = 14;
 constexpr int64_t kMaxLocalBytes = int64_t{640} << 10;
 
 // To write a byte beyond the L2 cache and read it again; and to stream weights.
@@ -162,8 +161,7 @@ double SavedCycles(const Sdfg& sdfg, const Tiling& tiling,
                          1;
     const int64_t lanes = target.Lanes(update.tasklet.value.dtype());
     saved -= static_cast<double>(TypicalCount(update.dimensions)) /
-             static_cast<double>(2 * lanes) *
-             (std::max(again, 0.0) + (tasks < kWantedTasks ? 0.1 : 0));
+             static_cast<double>(2 * lanes) * std::max(again, 0.0);
     if (tile.elements.empty()) continue;
 
     const Container& result = sdfg[tile.output()];

@@ -79,6 +79,7 @@ class GroupPlanner {
 
   absl::StatusOr<Body> Run(const FusionGroup& group) && {
     const Schedule threads = ParallelIfWorthwhile(group.nests);
+    is_alone_ = group.nests.size() == 1 && group.shared.empty();
     std::vector<LoopPlan> members;
     members.reserve(group.nests.size());
     for (const Nest& nest : group.nests) {
@@ -145,6 +146,9 @@ class GroupPlanner {
     Dimensions reduced = nest.Reduced();
     for (const Dimension& dimension : shared) std::erase(kept, dimension);
     SortByStride(sdfg_, nest.tasklet.output, kept);
+    if (is_alone_ && !nest.IsReduction() && CoversOutput(sdfg_, nest)) {
+      CoalesceWhole(sdfg_, nest, kept);
+    }
     // That reorders the terms of results that overlap, before isl sees them.
     if (MayReorder(nest, options_.float_mode) || CoversOutput(sdfg_, nest)) {
       CoalesceContiguous(sdfg_, nest, kept);
@@ -307,6 +311,7 @@ class GroupPlanner {
   const ScheduleOptions& options_;
   std::vector<ContainerId> scratch_;
   std::vector<Nest> nests_;
+  bool is_alone_ = false;  // Whether the group is one nest.
 };
 
 // A row that may be too long for a local waits where its final values go, so

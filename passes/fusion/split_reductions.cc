@@ -71,8 +71,7 @@ std::vector<Cut> FindCuts(const Sdfg& sdfg, Nest& nest,
                           const ScheduleOptions& options) {
   const std::optional<Memlet> read = LargestRead(sdfg, nest);
   if (!nest.IsReduction() || nest.Reduced().empty() || !read ||
-      !MayReorder(nest, options.float_mode) || !CoversOutput(sdfg, nest) ||
-      sdfg[nest.tasklet.output.container].role == Role::kFault) {
+      !MayReorder(nest, options.float_mode) || !CoversOutput(sdfg, nest)) {
     return {};
   }
   const Nest ordered = InMemoryOrder(sdfg, nest, *read);

@@ -48,7 +48,7 @@ cc_library(
         "//sdfg",
         "//sdfg:masked",
         "//sdfg/support:status",
-        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",

@@ -1,10 +1,12 @@
 #include "passes/polyhedral/dependences.h"
 
 #include <cstddef>
+#include <iterator>
 #include <optional>
+#include <tuple>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "isl/map.h"
 
@@ -19,15 +21,64 @@ struct Touch {
   isl::map elements;
 };
 
+// The positions of a quotient and a remainder, and their divisor.
+using Joints = std::vector<std::tuple<size_t, size_t, SymInt>>;
+
+bool DividesByASymbol(const SymInt& value) {
+  return std::ranges::any_of(value.terms(), [](const Term& term) {
+    const Atom& atom = *term.factors.front();
+    return (atom.kind == Atom::Kind::kFloorDiv ||
+            atom.kind == Atom::Kind::kMod) &&
+           (!atom.rhs.AsConstant() || DividesByASymbol(atom.lhs));
+  });
+}
+
+// Turns each pair of subscripts x // n and x % n that isl cannot see into, into
+// 0 and x. Memlets with equal joints still meet exactly where they did.
+Joints Rejoin(Memlet& memlet) {
+  Indices& subscripts = memlet.subscripts;
+  Joints joints;
+  for (size_t i = 0; i < subscripts.size(); ++i) {
+    if (!DividesByASymbol(subscripts[i])) continue;
+    const Atom atom = *subscripts[i].terms().front().factors.front();
+    if (atom.kind != Atom::Kind::kMod || atom.rhs.Bounds().min < 1 ||
+        subscripts[i] != Mod(atom.lhs, atom.rhs)) {
+      continue;
+    }
+    const auto quotient =
+        std::ranges::find(subscripts, FloorDiv(atom.lhs, atom.rhs));
+    if (quotient == subscripts.end() || *quotient == 0) continue;
+    joints.emplace_back(quotient - subscripts.begin(), i, atom.rhs);
+    *quotient = 0;
+    subscripts[i] = atom.lhs;
+    std::ranges::copy(Rejoin(memlet), std::back_inserter(joints));
+    break;
+  }
+  return joints;
+}
+
 // The accesses to the containers that some nest writes, in order of nests.
 std::vector<Touch> CollectTouches(IslContext& isl, absl::Span<const Nest> nests,
                                   absl::Span<const isl::set> domains) {
-  absl::flat_hash_set<ContainerId> written;
-  for (const Nest& nest : nests) written.insert(nest.tasklet.output.container);
+  // For each of them, the joints that all its memlets have.
+  absl::flat_hash_map<ContainerId, std::optional<Joints>> written;
+  for (const Nest& nest : nests) {
+    Memlet output = nest.tasklet.output;
+    written[output.container] = Rejoin(output);
+  }
+  for (const Nest& nest : nests) {
+    for (Memlet memlet : nest.Memlets()) {
+      const auto found = written.find(memlet.container);
+      if (found != written.end() && found->second != Rejoin(memlet)) {
+        found->second.reset();
+      }
+    }
+  }
   std::vector<Touch> touches;
   for (size_t i = 0; i < nests.size(); ++i) {
-    const auto add = [&](const Memlet& memlet, bool writes) {
+    const auto add = [&](Memlet memlet, bool writes) {
       if (!written.contains(memlet.container)) return;
+      if (written[memlet.container]) Rejoin(memlet);
       touches.push_back({i, memlet.container, writes, memlet.reduction,
                          AccessRelation(isl, nests[i], domains[i], memlet)});
     };

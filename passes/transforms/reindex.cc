@@ -174,6 +174,20 @@ Dimension Coalesce(Nest& nest, const Dimensions& parts) {
   return merged;
 }
 
+void CoalesceWhole(const Sdfg& sdfg, Nest& nest, Dimensions& loops) {
+  if (loops.size() < 2 ||
+      std::any_of(loops.begin() + 1, loops.end(), [](const Dimension& inner) {
+        return inner.end.Bounds().min < 1;
+      })) {
+    return;
+  }
+  Nest trial = nest;
+  const Dimension merged = Coalesce(trial, loops);
+  if (!IsLinearIn(sdfg, trial, merged)) return;
+  nest = std::move(trial);
+  loops = {merged};
+}
+
 void CoalesceContiguous(const Sdfg& sdfg, Nest& nest, Dimensions& loops) {
   for (auto inner = std::ssize(loops) - 1; inner > 0; --inner) {
     if (!loops[inner].end.AsConstant()) continue;

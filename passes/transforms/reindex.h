@@ -14,13 +14,15 @@ namespace polyloom {
 void SplitAtDivisions(Sdfg& sdfg);
 
 // Merges `parts`, outermost first, into one dimension that takes the place of
-// the last. All but the first have constant extents. Other nests that have the
+// the last. All but the first have positive extents. Other nests that have the
 // same parts get the same dimension.
 Dimension Coalesce(Nest& nest, const Dimensions& parts);
 
 // Merges each pair of neighbours in `loops` that all memlets walk through as if
-// they were one loop, and updates `loops`.
+// they were one loop, and updates `loops`. The inner one has a constant extent.
 void CoalesceContiguous(const Sdfg& sdfg, Nest& nest, Dimensions& loops);
+// Merges all of `loops` in that way or none, also where their extents vary.
+void CoalesceWhole(const Sdfg& sdfg, Nest& nest, Dimensions& loops);
 
 }  // namespace polyloom
 

@@ -244,10 +244,44 @@ bool Polynomial::RejoinQuotientAndRemainder() {
   return false;
 }
 
+// The same for a positive divisor that varies, and any factor.
+bool Polynomial::RejoinAtVaryingDivisor() {
+  const auto is_present = [&](const Term& part) {
+    return std::ranges::any_of(terms_, [&](const Term& other) {
+      return std::is_eq(CompareProducts(other, part)) &&
+             other.coefficient == part.coefficient;
+    });
+  };
+  if (terms_.size() < 2) return false;
+  for (const Term& term : terms_) {
+    for (size_t i = 0; i < term.factors.size(); ++i) {
+      const Factor remainder = term.factors[i];
+      const SymInt& divisor = remainder->rhs;
+      if (remainder->kind != Atom::Kind::kMod || divisor.AsConstant() ||
+          divisor.Bounds().min < 1) {
+        continue;
+      }
+      SymInt factor = term.coefficient;
+      for (size_t j = 0; j < term.factors.size(); ++j) {
+        if (j != i) factor = factor * Of(*term.factors[j]);
+      }
+      const SymInt whole = factor * divisor * FloorDiv(remainder->lhs, divisor);
+      if (whole.terms().empty() ||
+          !std::ranges::all_of(whole.terms(), is_present))
+        continue;
+      Add(Term{Times(term.coefficient, -1), term.factors});
+      Add(factor * remainder->lhs - whole, 1);
+      return true;
+    }
+  }
+  return false;
+}
+
 SymInt Polynomial::Build() {
   do {
     MergeLikeTerms();
-  } while (valid_ && RejoinQuotientAndRemainder());
+  } while (valid_ &&
+           (RejoinQuotientAndRemainder() || RejoinAtVaryingDivisor()));
   // Without the most negative integer, every coefficient can be negated.
   const auto is_lowest = [](const Term& term) {
     return term.coefficient == std::numeric_limits<int64_t>::min();

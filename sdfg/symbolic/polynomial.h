@@ -32,6 +32,7 @@ class Polynomial {
   int64_t Times(int64_t a, int64_t b);
   void MergeLikeTerms();
   bool RejoinQuotientAndRemainder();
+  bool RejoinAtVaryingDivisor();
 
   int64_t constant_ = 0;
   std::vector<Term> terms_;

@@ -76,6 +76,9 @@ TEST(SymIntTest, UndoesTilingAndReshaping) {
   EXPECT_EQ(FloorDiv(FloorDiv(i, 3), 5), FloorDiv(i, 15));
   EXPECT_EQ(6 * FloorDiv(i, 6) + Mod(i, 6), i);
   EXPECT_EQ(FloorDiv(n * i, n), i);
+  EXPECT_EQ(j * n * FloorDiv(i, n) + j * Mod(i, n), j * i);
+  EXPECT_NE(j * FloorDiv(i, j) + Mod(i, j), i);  // j may be 0.
+  EXPECT_NE(n * FloorDiv(i, n) + 2 * Mod(i, n), 2 * i);
   EXPECT_EQ(Mod(n, 4), 0);
   EXPECT_EQ(Mod(n + Mod(n, 48), 16), 0);
   EXPECT_EQ(Min(j, n), j);
