@@ -87,9 +87,30 @@ def test_normalizations(check):
                 g, x, (4,), *layer, None, None, [True, False, False]
             )[0],
             aten.native_group_norm_backward(g, x, *group, w, 2, 4, 12, 2, ALL),
+            aten.native_group_norm_backward(
+                g, x, *group, None, 2, 4, 12, 2, [True, False, False]
+            )[0],
         )
 
     check(model, *randoms((2, 4, 3, 4), (2, 4, 3, 4), 4), torch.rand(4))
+
+
+def test_group_norm_without_pixels(check):
+    def model(g, x, w):
+        _, *group = aten.native_group_norm(x, w, w, 3, 6, 1, 2, 1e-3)
+        return aten.native_group_norm_backward(g, x, *group, w, 3, 6, 1, 2, ALL)
+
+    check(model, *randoms((3, 6), (3, 6), 6))
+
+
+def test_nearest_upsampling(check):
+    def model(g):
+        return (
+            aten.upsample_nearest1d_backward(g[0], [8], [3, 4, 2]),
+            aten.upsample_nearest2d_backward(g, [4, 8], [2, 3, 2, 8], 2.0, 1.0),
+        )
+
+    check(model, *randoms((2, 3, 4, 8)))
 
 
 def test_attention(check):

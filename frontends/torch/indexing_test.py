@@ -166,6 +166,38 @@ def test_rows_of_any_length(path):
         testing.assert_matches(library, f, [x, i])
 
 
+def test_values_and_indices_whose_counts_tracing_does_not_relate(path):
+    def f(x, i, y):
+        return x.index_put((i,), y)
+
+    def inputs(indices, values):
+        return [
+            torch.randn(9, 3),
+            torch.arange(indices),
+            torch.randn(values, 3),
+        ]
+
+    shapes = ({0: torch.export.Dim.AUTO},) * 3
+    testing.export(f, inputs(2, 2), path, dynamic_shapes=shapes)
+    testing.assert_matches(path, f, inputs(7, 7))
+    with pytest.raises(testing.RefusedError, match="do not match"):
+        testing.run(path, inputs(7, 6))
+
+
+def test_threads_share_the_check_of_many_indices(path):
+    def f(x, i):
+        return x.gather(1, i)
+
+    x, i = torch.randn(3, 50), torch.randint(50, (3, 70_001))
+    testing.export(f, [x, i], path)
+    testing.assert_matches(path, f, [x, i])
+    for place in [(0, 0), (1, 40_000), (2, -1)]:
+        wrong = i.clone()
+        wrong[place] = 50
+        with pytest.raises(testing.RefusedError, match="out of range"):
+            testing.run(path, [x, wrong])
+
+
 def test_each_algorithm_of_a_sort_or_search(path):
     @flat
     def f(x, members):

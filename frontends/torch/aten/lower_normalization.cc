@@ -237,11 +237,28 @@ Results GroupNormBackward(const Arguments& a) {
   const Tensor rstd = Reshape(a.tensor("rstd"), per_group);
   const Tensor standard =
       (Reshape(x, grouped) - Reshape(a.tensor("mean"), per_group)) * rstd;
-  const Tensor of_input =
-      ThroughStandardizing(Reshape(gradient * ChannelWeights(a), grouped),
-                           standard, rstd, TrailingAxes(x.rank() - 1));
-  return WithAffineGradients(Reshape(of_input, x.shape()), gradient,
-                             Reshape(standard, x.shape()), AllButChannels(x));
+  // Two sums for each channel of each sample give all the others.
+  const Tensor given = Reshape(gradient, grouped);
+  const Axes pixels = TrailingAxes(x.rank() - 2);
+  const Tensor plain = a.builder().Materialize(Sum(given, pixels));
+  const Tensor scaled = a.builder().Materialize(Sum(given * standard, pixels));
+  Shape per_channel(grouped.begin() + 1, grouped.begin() + 3);
+  per_channel.resize(x.rank(), 1);
+  const Tensor weight = a.has("weight")
+                            ? Reshape(a.tensor("weight"), per_channel)
+                            : ScalarLike(x, 1);
+  const auto mean = [&](const Tensor& sums) {
+    const SymInt count = Product(absl::MakeSpan(grouped).subspan(2));
+    return a.builder().Materialize(Sum(sums * weight, {2}) /
+                                   CountLike(x, count));
+  };
+  const auto over_samples = [&](const Tensor& sums) {
+    return Reshape(Sum(sums, {0}), {x.shape()[1]});
+  };
+  const Tensor centered = given * weight - mean(plain);
+  return std::vector{
+      Reshape((centered - standard * mean(scaled)) * rstd, x.shape()),
+      over_samples(scaled), over_samples(plain)};
 }
 
 }  // namespace

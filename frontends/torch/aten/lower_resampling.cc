@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -99,6 +100,32 @@ Tensor Upsample(const Arguments& a) {
                   {"centered",
                    int64_t{kSmooth || (kFilter != kNearest && !align_corners)}},
                   {"antialias", int64_t{kSmooth}}});
+}
+
+// For whole factors, where an element's gradient is the sum over its copies.
+Tensor NearestBackward(const Arguments& a) {
+  const Tensor gradient = a.tensor("grad_output");
+  const Shape input = a.sizes("input_size");
+  if (input.size() < 3 || input.size() > 5 ||
+      gradient.rank() != std::ssize(input)) {
+    return Invalid("it takes 3 to 5 axes");
+  }
+  const std::vector<double> scales = Scales(a, input.size() - 2);
+  Shape copies(input.begin(), input.begin() + 2);
+  Axes summed;
+  for (size_t i = 2; i < input.size(); ++i) {
+    const int64_t times =
+        Typical(gradient.shape()[i]) / std::max<int64_t>(Typical(input[i]), 1);
+    // PyTorch finds positions in float32, where only these factors are exact.
+    if (gradient.shape()[i] != input[i] * times ||
+        !std::has_single_bit(static_cast<uint64_t>(times)) ||
+        (scales[i - 2] != 0 && scales[i - 2] != static_cast<double>(times))) {
+      return Unsupported("only factors that are powers of two are supported");
+    }
+    copies.insert(copies.end(), {input[i], times});
+    summed.push_back(std::ssize(copies) - 1);
+  }
+  return SumAway(Reshape(gradient, copies), summed);
 }
 
 Tensor PadFromInside(const Tensor& x, const Shape& amounts,
@@ -219,6 +246,12 @@ std::vector<Lowering> ResamplingLowerings() {
       {"_upsample_nearest_exact1d.vec _upsample_nearest_exact2d.vec "
        "_upsample_nearest_exact3d.vec",
        kVec, Upsample<kNearestExact>},
+      {"upsample_nearest1d_backward upsample_nearest2d_backward "
+       "upsample_nearest3d_backward",
+       "Tensor grad_output, SymInt[] output_size, SymInt[] input_size, "
+       "float? scales=None, float? scales_d=None, float? scales_h=None, float? "
+       "scales_w=None",
+       NearestBackward},
       {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", kSized,
        Upsample<kLinear>},
       {"upsample_linear1d.vec upsample_bilinear2d.vec upsample_trilinear3d.vec",

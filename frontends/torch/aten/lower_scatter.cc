@@ -91,6 +91,25 @@ Tensor PutUnderMask(const Arguments& a, int axis, Tensor mask) {
   return Where(mask, a.flag("accumulate") ? Plus(x, values) : values, x);
 }
 
+// Tracing does not relate a varying size of the values to that of the indices.
+Tensor OnePerPlace(const Tensor& values, const Tensor& x,
+                   const AdvancedIndex& index) {
+  Shape common;
+  for (const Tensor& position : index.positions) {
+    ASSIGN_OR_RETURN(common, BroadcastShapes(common, position.shape()));
+  }
+  Shape places = x.shape();
+  const auto first = places.begin() + index.axis;
+  places.insert(places.erase(first, first + std::ssize(index.positions)),
+                common.begin(), common.end());
+  Shape shape = values.shape();
+  for (int i = 1; i <= std::min(values.rank(), static_cast<int>(places.size()));
+       ++i) {
+    if (shape.end()[-i].Bounds().min > 1) shape.end()[-i] = places.end()[-i];
+  }
+  return WithShape(values, shape);
+}
+
 Tensor IndexPut(const Arguments& a) {
   const Operands indices = a.optional_tensors("indices");
   const auto given = [](const auto& index) { return index.has_value(); };
@@ -105,8 +124,9 @@ Tensor IndexPut(const Arguments& a) {
     back[index.order[axis]] = axis;
   }
   const Places places = {"scatter", index.axis, index.positions};
-  return Permute(places.Write(Permute(a.self(), index.order),
-                              a.tensor("values"), Accumulation(a)),
+  const Tensor x = Permute(a.self(), index.order);
+  return Permute(places.Write(x, OnePerPlace(a.tensor("values"), x, index),
+                              Accumulation(a)),
                  back);
 }
 
