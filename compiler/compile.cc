@@ -84,12 +84,18 @@ std::optional<TargetKind> TargetNamed(std::string_view name) {
   return std::nullopt;
 }
 
+std::optional<VendorLibraries> VendorLibrariesNamed(std::string_view name) {
+  if (name == "auto") return VendorLibraries::kWhereInstalled;
+  if (name == "on") return VendorLibraries::kOn;
+  if (name == "off") return VendorLibraries::kOff;
+  return std::nullopt;
+}
+
 absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options) {
   ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));
   return cuda::Options{.name = options.name,
                        .metadata = options.metadata,
                        .strict = options.float_mode == FloatMode::kStrict,
-                       .tf32 = options.tf32,
                        .architecture = architecture};
 }
 
@@ -107,18 +113,21 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
                ? IsInstalled(library)
                : options.vendor_libraries == VendorLibraries::kOn;
   };
-  return RunPipeline(std::move(sdfg),
-                     {.optimize = options.optimize,
-                      .float_mode = options.float_mode,
-                      .target = target,
-                      .gpu = gpu,
-                      .vendor = {.may_use = may_use},
-                      .chooser = options.chooser,
-                      .evaluator = EvaluateNatively,
-                      .progress = options.progress,
-                      .remark = options.remark,
-                      .wants_all_remarks = options.wants_all_remarks,
-                      .observe = options.observe});
+  return RunPipeline(
+      std::move(sdfg),
+      {.optimize = options.optimize,
+       .float_mode = options.float_mode,
+       .target = target,
+       .gpu = gpu,
+       .vendor = {.may_use = may_use,
+                  .tf32_products = options.tf32_products,
+                  .tf32_convolutions = options.tf32_convolutions},
+       .chooser = options.chooser,
+       .evaluator = EvaluateNatively,
+       .progress = options.progress,
+       .remark = options.remark,
+       .wants_all_remarks = options.wants_all_remarks,
+       .observe = options.observe});
 }
 
 absl::StatusOr<library::Source> CompileToSource(Sdfg sdfg,

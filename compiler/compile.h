@@ -29,6 +29,9 @@ std::optional<TargetKind> TargetNamed(std::string_view name);
 // Whether large products on a GPU go to cuBLASLt and cuDNN.
 enum class VendorLibraries : uint8_t { kWhereInstalled, kOn, kOff };
 
+// For "auto", "on" or "off".
+std::optional<VendorLibraries> VendorLibrariesNamed(std::string_view name);
+
 struct CompileOptions {
   TargetKind target = TargetKind::kOpenmp;
   bool optimize = true;
@@ -38,8 +41,9 @@ struct CompileOptions {
   std::vector<std::string> cpu_features;
   std::string gpu{kNativeGpu};
   VendorLibraries vendor_libraries = VendorLibraries::kWhereInstalled;
-  // Lets those libraries round float32 operands to TF32.
-  bool tf32 = false;
+  // Whether those libraries may round float32 operands to TF32.
+  bool tf32_products = false;
+  bool tf32_convolutions = false;
   // The number of threads until a caller sets it. 0 is OpenMP's number.
   int threads = 0;
   // Of the library's functions and weights file.

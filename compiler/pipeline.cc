@@ -18,6 +18,7 @@
 #include "passes/gpu/box_maps.h"
 #include "passes/gpu/fuse_kernels.h"
 #include "passes/gpu/map_to_threads.h"
+#include "passes/gpu/merge_siblings.h"
 #include "passes/gpu/parallelize_loops.h"
 #include "passes/gpu/place_barriers.h"
 #include "passes/gpu/tile_products.h"
@@ -128,8 +129,17 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
        }},
       {kOptimizing, "removing dead maps", RemoveDeadNodes},
       {kOptimizing, "eliding copies", ElideCopies},
+      {kOptimizing, "reading halves where they lie",
+       [&](Sdfg& sdfg, const Remarks& remarks) {
+         if (options.gpu) InlineWidenings(sdfg, remarks);
+       }},
       {kOptimizing, "folding constants", Folding(options)},
-      {kOptimizing, "inlining producers", InlineProducers, kInBodiesToo},
+      {kOptimizing, "inlining producers",
+       [&](Sdfg& sdfg, const Remarks& remarks) {
+         InlineProducersAtACost(sdfg, options.gpu ? gpu::kPointsOfALaunch : 0,
+                                remarks);
+       },
+       kInBodiesToo},
       {kOptimizing, "writing outputs in place", WriteOutputsInPlace},
       {kOptimizing, "splitting reshaped loops", SplitAtDivisions, kInBodiesToo},
   };
@@ -213,6 +223,7 @@ std::vector<Stage> GpuStages(const PipelineOptions& pipeline,
       {kAlways, "mapping to threads", with_options(gpu::MapToThreads)},
       {kRelaxed, "blocking long sums", BlockLongSums},
       {kAlways, "placing barriers", gpu::PlaceBarriers},
+      {kOptimizing, "merging siblings", with_options(gpu::MergeSiblings)},
   };
 }
 

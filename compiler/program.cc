@@ -263,12 +263,28 @@ absl::Status Program::Run(absl::Span<const polyloom_tensor> inputs,
 
 absl::Status Program::RunOnDevice(absl::Span<const polyloom_tensor> inputs,
                                   absl::Span<const polyloom_tensor> outputs,
-                                  void* stream) const {
+                                  void* stream,
+                                  absl::Span<char> workspace) const {
   if (!on_gpu()) return Invalid("the model was compiled for the CPU");
   RETURN_IF_ERROR(CheckCount(inputs.size(), this->inputs(), "inputs"));
   RETURN_IF_ERROR(CheckCount(outputs.size(), this->outputs(), "outputs"));
+  if (!workspace.empty() && run_in_workspace_ != nullptr) {
+    return Invoke(run_in_workspace_, model_.get(), inputs.data(),
+                  outputs.data(), stream, workspace.data(),
+                  std::ssize(workspace));
+  }
   return Invoke(description_->run_on_device, model_.get(), inputs.data(),
                 outputs.data(), stream);
+}
+
+absl::StatusOr<int64_t> Program::WorkspaceBytes(
+    absl::Span<const polyloom_tensor> inputs) const {
+  RETURN_IF_ERROR(CheckCount(inputs.size(), this->inputs(), "inputs"));
+  int64_t bytes = 0;
+  if (workspace_bytes_ != nullptr) {
+    RETURN_IF_ERROR(Invoke(workspace_bytes_, inputs.data(), &bytes));
+  }
+  return bytes;
 }
 
 }  // namespace polyloom

@@ -76,12 +76,23 @@ class Program {
                             int64_t* const* shapes) const;
   absl::Status Run(absl::Span<const polyloom_tensor> inputs,
                    absl::Span<const polyloom_tensor> outputs) const;
+  // With a `workspace` of WorkspaceBytes(), which is aligned to 256 bytes and
+  // is the stream's until the work is done, the model needs no memory of its
+  // own.
   absl::Status RunOnDevice(absl::Span<const polyloom_tensor> inputs,
                            absl::Span<const polyloom_tensor> outputs,
-                           void* stream) const;
+                           void* stream, absl::Span<char> workspace = {}) const;
+  // 0 if the library takes none.
+  absl::StatusOr<int64_t> WorkspaceBytes(
+      absl::Span<const polyloom_tensor> inputs) const;
 
  private:
   using Model = std::unique_ptr<polyloom_model, void (*)(polyloom_model*)>;
+  using BytesFunction = polyloom_status(const polyloom_tensor*, int64_t*,
+                                        polyloom_error*);
+  using RunFunction = polyloom_status(polyloom_model*, const polyloom_tensor*,
+                                      const polyloom_tensor*, void*, void*,
+                                      int64_t, polyloom_error*);
 
   Program(SharedLibrary library, const polyloom_description* description,
           Model model)
@@ -89,7 +100,13 @@ class Program {
         description_(description),
         model_(std::move(model)),
         borrow_threads_(library_.Find<void(bool)>("polyloom_borrow_threads")
-                            .value_or(nullptr)) {}
+                            .value_or(nullptr)),
+        workspace_bytes_(
+            library_.Find<BytesFunction>("polyloom_workspace_bytes")
+                .value_or(nullptr)),
+        run_in_workspace_(
+            library_.Find<RunFunction>("polyloom_run_in_workspace")
+                .value_or(nullptr)) {}
 
   static absl::StatusOr<Program> TryOpen(const std::string& path);
   static absl::StatusOr<Program> Create(SharedLibrary library,
@@ -104,6 +121,8 @@ class Program {
   const polyloom_description* description_;
   Model model_;
   void (*borrow_threads_)(bool);
+  BytesFunction* workspace_bytes_;
+  RunFunction* run_in_workspace_;
 };
 
 }  // namespace polyloom

@@ -11,6 +11,7 @@ CORE = [
     "//compiler:program",
     "//compiler:shelved_graph",
     "//compiler/cache",
+    "//compiler/cuda",
     "//compiler/native:host_cpu",
     "//compiler/tune:recipes",
     "//frontends/onnx",

@@ -8,10 +8,13 @@ import types
 import pytest
 import torch
 from torch import nn
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn import functional as F
 from torch.testing import assert_close
 
 import polyloom
-from polyloom import _arrays
+from polyloom import _arrays, _decompose, _draws, _fx, _gpu
 from tests.cuda.emulator import testing
 
 DRIVER = testing.load()["libcuda"]
@@ -108,3 +111,57 @@ def test_without_a_gpu_a_program_can_still_be_saved(
         with pytest.raises(polyloom.Error, match=r"GPU|CUDA"):
             program(x)
     assert_close(polyloom.load(tmp_path / "model.so")(x), model(x))
+
+
+def traced_on_a_gpu(function, *shapes):
+    """The graph and what stays with PyTorch. Fake tensors need no GPU."""
+    with FakeTensorMode():
+        inputs = [
+            torch.empty(x, device="cuda", dtype=torch.half) for x in shapes
+        ]
+        module = make_fx(function)(*inputs)
+        left = _draws.hoist(module, False) | _gpu.leave_to_torch(module)
+    assert set(_decompose.decompose(module, may_guard=True)) <= left
+    return module, {_fx.operator_name(node) for node in left}
+
+
+@pytest.mark.parametrize("kind", ["flash", "efficient", "cudnn"])
+def test_only_small_attention_is_compiled(kind):
+    name = f"_scaled_dot_product_{kind}_attention"
+    op = getattr(torch.ops.aten, name).default
+    extra = () if kind == "flash" else (None, False)
+
+    def attend(q, k):
+        y = op(q, k, k, *extra, is_causal=True, scale=0.3)[0]
+        return y.transpose(1, 2).flatten(2)
+
+    small, large = (1, 2, 8, 16), (1, 2, 2048, 16)
+    module, left = traced_on_a_gpu(attend, small, small)
+    assert not left
+    q, k = torch.randn(2, 1, 8, 2, 16).transpose(2, 3)
+    expected = F.scaled_dot_product_attention(
+        q, k, k, is_causal=True, scale=0.3
+    )
+    assert_close(module(q, k), expected.transpose(1, 2).flatten(2))
+    for shapes in [(large, large), (small, (1, 2, 9, 16))]:
+        assert traced_on_a_gpu(attend, *shapes)[1] == {name}
+
+
+def test_dropout_on_a_gpu_is_drawn_ahead():
+    def layers(x):
+        return torch.native_dropout(x.sin().t(), 0.25, True)[0].cos()
+
+    module, left = traced_on_a_gpu(layers, (4, 8))
+    assert left == {"empty_permuted", "native_dropout"}
+    [draw] = module.graph.find_nodes(
+        op="call_function", target=torch.ops.aten.native_dropout.default
+    )
+    assert draw.args[0].args == ([8, 4], [1, 0])
+
+
+def test_tf32_follows_pytorch(monkeypatch):
+    assert _gpu.tf32_of_torch() == "convolutions"
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    assert _gpu.tf32_of_torch() is True
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    assert _gpu.tf32_of_torch() == "products"

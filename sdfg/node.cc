@@ -12,9 +12,9 @@
 namespace polyloom {
 namespace {
 
-constexpr std::array<std::string_view, 8> kScheduleNames = {
-    "sequential", "parallel", "balanced", "vector",
-    "unrolled",   "grid",     "warp",     "thread"};
+constexpr std::array<std::string_view, 9> kScheduleNames = {
+    "sequential", "parallel", "balanced", "vector", "unrolled",
+    "grid",       "warp",     "thread",   "matrix"};
 
 }  // namespace
 

@@ -54,6 +54,9 @@ enum class Schedule : uint8_t {
   kGrid,
   kWarp,
   kThread,
+  // In the matrix instructions of a warp. The map is a thread's share of a
+  // product: see MatrixInstruction in targets/gpu.h.
+  kMatrix,
 };
 
 // Whether it is kParallel or kBalanced.

@@ -14,6 +14,12 @@ cc_library(
     name = "gpu",
     srcs = ["gpu.cc"],
     hdrs = ["gpu.h"],
+    visibility = [
+        "//benchmarks:__subpackages__",
+        "//codegen/cuda:__pkg__",
+        "//passes:schedules",
+    ],
+    deps = ["//sdfg/symbolic"],
 )
 
 cc_library(

@@ -54,7 +54,8 @@ absl::StatusOr<Generated> Generate(const Sdfg& sdfg, const Options& options) {
                    PrintHost(sdfg, "pl_execute", weights, prelude, module));
   const std::string code = absl::StrCat(
       library::Section("CUDA"), module.HostSource(), PrintUsages(sdfg),
-      "#define PL_REPLAYS ", execute.is_replayable, "\n\n", kModelC,
+      "#define PL_REPLAYS ", execute.is_replayable,
+      "\n#define PL_CALLS_VENDORS ", execute.calls_vendors, "\n\n", kModelC,
       library::Section("Launches"), execute.text);
   ASSIGN_OR_RETURN(library::Source library,
                    library::Assemble(sdfg,

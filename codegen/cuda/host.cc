@@ -1,6 +1,7 @@
 #include "codegen/cuda/host.h"
 
 #include <algorithm>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,16 @@ absl::Status CheckExpanded(const Node& kernel) {
   return status;
 }
 
+// The last node at the top level that can raise a fault, or null.
+const Node* LastCheck(const Sdfg& sdfg) {
+  for (const Node& node : std::views::reverse(sdfg.body)) {
+    for (const ContainerId id : ContainersOf(node, Access::kWrite)) {
+      if (sdfg[id].role == Role::kFault) return &node;
+    }
+  }
+  return nullptr;
+}
+
 class HostPrinter {
  public:
   HostPrinter(const Sdfg& sdfg, c::Prelude& prelude, Module& module)
@@ -50,19 +61,24 @@ class HostPrinter {
         function_(sdfg, prelude,
                   {.strict = module.options().strict, .loader = "PL_FETCH"}),
         out_(function_.out()),
-        vendor_calls_(function_, module.options().tf32) {}
+        vendor_calls_(function_) {}
 
   absl::StatusOr<HostFunction> Print(std::string_view name,
                                      const library::WeightsFile& weights) {
     for (const Node& node : sdfg_.body) {
       RETURN_IF_ERROR(library::CheckPlaced(sdfg_, node));
     }
-    RETURN_IF_ERROR(PrintBody(sdfg_.body));
+    const Node* last_check = LastCheck(sdfg_);
+    for (const Node& node : sdfg_.body) {
+      RETURN_IF_ERROR(PrintNode(node));
+      if (&node != last_check) continue;
+      out_.Line("pl_send_faults(pl_this, ", module_.AddTrap(sdfg_), ");");
+    }
     const std::string declarations = library::Declarations(function_, weights);
     return HostFunction{absl::StrCat(vendor_calls_.Runtime(), "static void ",
                                      name, "(pl_call* pl_this) {\n",
                                      declarations, out_.text(), "}\n"),
-                        is_replayable_};
+                        is_replayable_, vendor_calls_.has_any()};
   }
 
  private:

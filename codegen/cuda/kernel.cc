@@ -14,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
+#include "codegen/cuda/matrix.h"
 #include "codegen/cuda/warp.h"
 #include "sdfg/traverse.h"
 
@@ -88,6 +89,9 @@ class KernelPrinter : public c::StatementPrinter {
         map->dimensions.front().schedule == Schedule::kVector) {
       return PrintWideCopy(*map);
     }
+    if (StartsWith(node, Schedule::kMatrix)) {
+      return PrintMatrixProduct(function(), *map, thread_, bindings());
+    }
     if (!warp_) return StatementPrinter::Print(node);
     if (const auto* tasklet = node.As<Tasklet>()) {
       const Tasklet bound = Substitute(*tasklet, bindings());
@@ -127,6 +131,7 @@ class KernelPrinter : public c::StatementPrinter {
     const Symbol thread = {"thread#", {0, threads - 1}};
     c::DeclareSymbol(function(), thread, {"threadIdx.x"});
     DeclareIterators(map.dimensions, thread);
+    thread_ = map.dimensions.back().iterator;
     if (map.dimensions.front().schedule == Schedule::kWarp) {
       warp_.emplace(function(), map.dimensions.back());
     }
@@ -160,6 +165,7 @@ class KernelPrinter : public c::StatementPrinter {
   c::Writer& out_;
   absl::flat_hash_map<ContainerId, int64_t> shared_offsets_;
   int64_t shared_end_ = 0;
+  Symbol thread_;
   // Set where all lanes of a warp are sure to run the same statement.
   std::optional<Warp> warp_;
 };
@@ -209,17 +215,21 @@ std::string PrintKernel(c::Function& function, const Node& node,
   std::vector<std::string> parameters;
   for (const ContainerId id : function.free_containers()) {
     const bool is_written = std::ranges::count(written, id) > 0;
-    parameters.push_back(absl::StrCat(
-        "\n    ", is_written ? "" : "const ",
-        function.prelude().TypeName({function.sdfg()[id].dtype}),
-        is_written ? if_written : "* __restrict__ ", function.NameOf(id)));
+    const char* if_read = function.sdfg()[id].role == Role::kConstant
+                              ? "* __restrict__ "
+                              : "* PL_UNCHANGED ";
+    parameters.push_back(
+        absl::StrCat("\n    ", is_written ? "" : "const ",
+                     function.prelude().TypeName({function.sdfg()[id].dtype}),
+                     is_written ? if_written : if_read, function.NameOf(id)));
   }
   for (const Symbol& symbol : function.free_symbols()) {
     parameters.push_back(absl::StrCat("\n    ", function.TypeOf(symbol), " ",
                                       function.NameOf(symbol)));
   }
-  return absl::StrCat("(", absl::StrJoin(parameters, ","), ") {\n",
-                      function.out().text(), "}\n\n");
+  return absl::StrCat("(", absl::StrJoin(parameters, ","),
+                      ") {\n  pl_take_turn();\n", function.out().text(),
+                      "}\n\n");
 }
 
 }  // namespace polyloom::cuda

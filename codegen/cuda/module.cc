@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "codegen/c/escape.h"
 #include "codegen/c/function.h"
 #include "codegen/cuda/device_cuh.h"
 #include "codegen/cuda/driver_c.h"
@@ -86,6 +87,23 @@ absl::StatusOr<Launch> Module::Add(const Sdfg& sdfg, const Node& node) {
                   PrintKernel(named, node, options_.most_blocks));
   table_.Line("PL_KERNEL(", name, ", ", resources, "),");
   return launch;
+}
+
+int Module::AddTrap(const Sdfg& sdfg) {
+  const int kernel = static_cast<int>(positions_.size());
+  const std::string name = absl::StrCat(prefix_, "trap_", kernel);
+  positions_[name] = kernel;
+  // It does none of the model's work, so it does not start as those do.
+  absl::StrAppend(&kernels_, "extern \"C\" __global__ void\n", name,
+                  "(const bool* arena) {\n  pl_take_turn();\n");
+  for (const ContainerId id : sdfg.Faults()) {
+    absl::StrAppend(&kernels_, "  if (arena[",
+                    sdfg[id].layout.arena_offset.value_or(0), "]) pl_trap(",
+                    c::StringLiteral(sdfg[id].name), ");\n");
+  }
+  absl::StrAppend(&kernels_, "}\n\n");
+  table_.Line("PL_KERNEL(", name, ", 1, 0),");
+  return kernel;
 }
 
 std::string Module::DeviceSource() const {

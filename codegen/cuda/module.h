@@ -32,6 +32,10 @@ class Module {
   // Adds a node of a lowered graph. Fails if it is beyond the GPU's limits.
   absl::StatusOr<Launch> Add(const Sdfg& sdfg, const Node& node);
 
+  // Adds a kernel that takes the arena, and traps if a fault has been raised.
+  // Returns its position.
+  int AddTrap(const Sdfg& sdfg);
+
   // CUDA C++ without includes, for nvcc and for NVRTC.
   std::string DeviceSource() const;
   // The host's runtime, and `pl_the_module` for it.

@@ -13,8 +13,6 @@ struct Options {
   std::string metadata;
   // Keeps the order and the rounding of floating-point operations.
   bool strict = false;
-  // Lets cuBLASLt and cuDNN round float32 operands to TF32.
-  bool tf32 = false;
   // The compute capability, as in 90 for sm_90.
   int architecture = 80;
   // The blocks of one grid.

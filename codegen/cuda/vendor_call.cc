@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "codegen/c/code.h"
@@ -26,6 +27,11 @@ std::string Braces(const Fields& fields) {
 
 std::string Bool(bool value) { return value ? "true" : "false"; }
 
+std::string TypeOf(const Sdfg& sdfg, const View& view) {
+  return absl::StrCat(
+      "PL_", absl::AsciiStrToUpper(Name(sdfg[view.memlet.container].dtype)));
+}
+
 // Those of a pl_matmul, from its batch on.
 Fields FieldsOf(c::Function& function, const DenseMatmul& matmul) {
   const auto index = [&](const SymInt& value) {
@@ -43,6 +49,7 @@ Fields FieldsOf(c::Function& function, const DenseMatmul& matmul) {
          Bool(operand.is_column_major)}));
   }
   fields.push_back(function.NameOf(matmul.c));
+  fields.push_back(matmul.bias ? function.NameOf(*matmul.bias) : "0");
   return fields;
 }
 
@@ -77,6 +84,7 @@ Fields FieldsOf(c::Function& function, const DenseConvolution& conv) {
           numbers(conv.stride, "1"),
           numbers(conv.dilation, "1"),
           absl::StrCat(conv.groups),
+          Bool(conv.is_channels_last),
           function.NameOf(conv.x.memlet.container),
           function.NameOf(conv.weight.memlet.container),
           function.NameOf(conv.y.memlet.container)};
@@ -88,11 +96,12 @@ absl::Status VendorCalls::Print(const LibraryNode& node) {
   const Sdfg& sdfg = function_.sdfg();
   const auto print = [&](const char* type, const char* routine,
                          const Fields& fields) {
-    const DType dtype = sdfg[node.outputs[0].memlet.container].dtype;
+    const bool allows_tf32 = *node.attributes.GetOr<int64_t>("tf32", 0) != 0;
     const std::string name = function_.NewTemporary();
-    function_.out().Line("const ", type, " ", name, " = {", ByteSize(dtype),
-                         ", ", Bool(allows_tf32_), ", ",
-                         absl::StrJoin(fields, ", "), "};");
+    function_.out().Line("const ", type, " ", name, " = {",
+                         TypeOf(sdfg, *node.inputs[0]), ", ",
+                         TypeOf(sdfg, node.outputs[0]), ", ", Bool(allows_tf32),
+                         ", ", absl::StrJoin(fields, ", "), "};");
     function_.out().Line(routine, "(pl_this, ", name, ");");
   };
   if (const auto matmul = AsDenseMatmul(sdfg, node)) {
@@ -108,7 +117,7 @@ absl::Status VendorCalls::Print(const LibraryNode& node) {
 }
 
 std::string VendorCalls::Runtime() const {
-  if (!uses_cublaslt_ && !uses_cudnn_) return "";
+  if (!has_any()) return "";
   return absl::StrCat(kVendorC, "\n", uses_cublaslt_ ? kCublasltC : "",
                       uses_cudnn_ ? kCudnnC : "", "\n");
 }

@@ -12,8 +12,9 @@ namespace polyloom::cuda {
 // Prints the library nodes of a host function as calls of cuBLASLt and cuDNN.
 class VendorCalls {
  public:
-  VendorCalls(c::Function& function, bool allows_tf32)
-      : function_(function), allows_tf32_(allows_tf32) {}
+  explicit VendorCalls(c::Function& function) : function_(function) {}
+
+  bool has_any() const { return uses_cublaslt_ || uses_cudnn_; }
 
   // Fails unless `node` has one of the forms of sdfg/ops/dense_forms.h.
   absl::Status Print(const LibraryNode& node);
@@ -23,7 +24,6 @@ class VendorCalls {
 
  private:
   c::Function& function_;
-  bool allows_tf32_;
   bool uses_cublaslt_ = false;
   bool uses_cudnn_ = false;
 };

@@ -17,6 +17,7 @@
 #include "compiler/cache/tools_digest.h"
 #include "compiler/cpu_target.h"
 #include "compiler/cuda/gpu.h"
+#include "compiler/cuda/nvrtc.h"
 #include "compiler/cuda/vendor.h"
 #include "compiler/native/host_cpu.h"
 #include "sdfg/io/json.h"
@@ -65,15 +66,15 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   static const absl::NoDestructor kCompiler(CompilerIdentity());
   // Taken apart, so that a new option cannot be forgotten here.
   const auto& [target, optimize, float_mode, cpu, cpu_features, gpu,
-               vendor_libraries, tf32, threads, name, metadata, chooser,
-               chooser_identity, progress, remark, wants_all_remarks, observe] =
-      options;
+               vendor_libraries, tf32_products, tf32_convolutions, threads,
+               name, metadata, chooser, chooser_identity, progress, remark,
+               wants_all_remarks, observe] = options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
   absl::StrAppend(&processors, " ", absl::StrJoin(cpu_features, " "));
   if (target == TargetKind::kCuda) {
     ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));
     absl::StrAppend(&processors, " ", resolved, " ", vendor_libraries, " ",
-                    tf32);
+                    tf32_products, tf32_convolutions, " ", NvrtcVersion());
     if (vendor_libraries == VendorLibraries::kWhereInstalled) {
       absl::StrAppend(&processors, " ",
                       IsInstalled(polyloom::gpu::VendorLibrary::kCublasLt),

@@ -138,7 +138,7 @@ def test_an_index_out_of_range_is_an_error():
         ({"devices": 0}, "no CUDA device"),
         ({"memory": 100}, "bytes on the GPU"),
         ({"architecture": 75}, "kernels for sm_80 on a GPU of sm_75"),
-        ({"fail": "cuLaunchKernel"}, "_kernel_0: "),
+        ({"fail": "cuLaunchKernelEx"}, "_kernel_0: "),
     ],
 )
 def test_nothing_falls_back_to_the_cpu(settings, message):
@@ -185,7 +185,7 @@ def test_a_region_touches_only_its_own_memory(
     actual = run("./scale", *arguments, trace=trace)
     assert actual.stdout == run("./plain", *arguments).stdout
     assert trace.read_text().count("cuMemcpyHtoD") == copies_in
-    assert ("cuLaunchKernel" in trace.read_text()) == launches
+    assert ("cuLaunchKernelEx" in trace.read_text()) == launches
 
 
 def test_checks_a_c_program():

@@ -105,8 +105,7 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
       ->add_option_function<std::string>(
           "--vendor-libraries",
           [&](const std::string& use) {
-            if (use == "on") options.vendor_libraries = VendorLibraries::kOn;
-            if (use == "off") options.vendor_libraries = VendorLibraries::kOff;
+            options.vendor_libraries = VendorLibrariesNamed(use).value();
           },
           "Whether large products go to cuBLASLt and cuDNN (default: auto, "
           "where they are installed)")
@@ -114,8 +113,10 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
       ->check(CLI::IsMember({"auto", "on", "off"}))
       ->group(group);
   command
-      ->add_flag("--tf32", options.tf32,
-                 "Lets those libraries round float32 operands to TF32")
+      ->add_flag_callback(
+          "--tf32",
+          [&] { options.tf32_products = options.tf32_convolutions = true; },
+          "Lets those libraries round float32 operands to TF32")
       ->group(group);
   command
       ->add_option("--threads", options.threads,

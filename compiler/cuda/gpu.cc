@@ -29,20 +29,31 @@ std::string Explain(const CudaApi& driver, int result) {
   return absl::StrCat("CUDA error ", result);
 }
 
-}  // namespace
-
-absl::StatusOr<int> DeviceArchitecture() {
+absl::StatusOr<CudaApi> LoadDriver() {
   void* library = dlopen("libcuda.so.1", RTLD_NOW);
   if (library == nullptr) {
     return absl::UnavailableError(absl::StrCat("no CUDA driver: ", dlerror()));
   }
   const CudaApi driver(library, Explain);
   RETURN_IF_ERROR(At("no CUDA device", driver.Call("cuInit", 0U)));
+  return driver;
+}
+
+}  // namespace
+
+absl::StatusOr<int> CurrentDevice() {
+  ASSIGN_OR_RETURN(const CudaApi driver, LoadDriver());
   void* context = nullptr;
   int device = 0;
   RETURN_IF_ERROR(driver.Call("cuCtxGetCurrent", &context));
   RETURN_IF_ERROR(context != nullptr ? driver.Call("cuCtxGetDevice", &device)
                                      : driver.Call("cuDeviceGet", &device, 0));
+  return device;
+}
+
+absl::StatusOr<int> DeviceArchitecture() {
+  ASSIGN_OR_RETURN(const CudaApi driver, LoadDriver());
+  ASSIGN_OR_RETURN(const int device, CurrentDevice());
   int major = 0;
   int minor = 0;
   RETURN_IF_ERROR(driver.Call("cuDeviceGetAttribute", &major, kMajor, device));

@@ -12,8 +12,11 @@ namespace polyloom {
 
 inline constexpr std::string_view kNativeGpu = "native";
 
-// Of the GPU that a model would be loaded on: this thread's current one, or
-// else the first. Loads the CUDA driver, and fails if there is none or no GPU.
+// The number of the GPU that a model would be loaded on: this thread's current
+// one, or else the first. Loads the CUDA driver, and fails if there is none or
+// no GPU.
+absl::StatusOr<int> CurrentDevice();
+// Of that GPU.
 absl::StatusOr<int> DeviceArchitecture();
 
 // Of `gpu`, which is "sm_NN" or kNativeGpu. On a machine without a GPU that is

@@ -56,6 +56,15 @@ absl::StatusOr<std::string> Result(const CudaApi& nvrtc, void* program,
 
 }  // namespace
 
+int NvrtcVersion() {
+  const absl::StatusOr<CudaApi> nvrtc = LoadNvrtc();
+  int major = 0;
+  int minor = 0;
+  if (!nvrtc.ok() || !nvrtc->Call("nvrtcVersion", &major, &minor).ok())
+    return 0;
+  return (1000 * major) + (10 * minor);
+}
+
 absl::StatusOr<cuda::Image> CompileKernels(const std::string& source,
                                            int architecture) {
   ASSIGN_OR_RETURN(const CudaApi nvrtc, LoadNvrtc());

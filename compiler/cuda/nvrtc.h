@@ -15,6 +15,9 @@ namespace polyloom {
 absl::StatusOr<cuda::Image> CompileKernels(const std::string& source,
                                            int architecture);
 
+// Of the NVRTC that does so, as in 13000, or 0 if there is none.
+int NvrtcVersion();
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_COMPILER_CUDA_NVRTC_H_

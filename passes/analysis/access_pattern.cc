@@ -146,6 +146,14 @@ double CyclesPerPoint(const Sdfg& sdfg, const Nest& nest,
   return cycles / width;
 }
 
+std::optional<Scalar> HalfBehind(const Scalar& value) {
+  if (value.op() != ScalarOp::kCast || value.dtype() != DType::kFloat32 ||
+      !IsHalf(value.operands()[0].dtype())) {
+    return std::nullopt;
+  }
+  return value.operands()[0];
+}
+
 bool IsSumOfProducts(const Nest& nest) {
   const Scalar& value = nest.tasklet.value;
   return nest.tasklet.output.reduction == Combiner::kAdd &&

@@ -41,6 +41,9 @@ std::optional<Dimension> ChooseVectorDimension(const Sdfg& sdfg,
 double CyclesPerPoint(const Sdfg& sdfg, const Nest& nest,
                       const Dimension& inner, int64_t lanes);
 
+// The half that `value` is the widening of.
+std::optional<Scalar> HalfBehind(const Scalar& value);
+
 // Whether `nest` adds up products of two reads.
 bool IsSumOfProducts(const Nest& nest);
 

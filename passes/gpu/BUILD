@@ -17,6 +17,7 @@ cc_library(
         "kernel.cc",
         "lower_to_threads.cc",
         "map_to_threads.cc",
+        "merge_siblings.cc",
         "parallelize_loops.cc",
         "place_barriers.cc",
         "product_kernel.cc",
@@ -39,6 +40,7 @@ cc_library(
         "kernel.h",
         "lower_to_threads.h",
         "map_to_threads.h",
+        "merge_siblings.h",
         "options.h",
         "parallelize_loops.h",
         "place_barriers.h",
@@ -84,7 +86,11 @@ cc_test(
 
 cc_library(
     name = "vendor_calls",
-    srcs = ["vendor_calls.cc"],
+    srcs = [
+        "vendor_calls.cc",
+        "vendor_layer.cc",
+        "vendor_layer.h",
+    ],
     hdrs = ["vendor_calls.h"],
     implementation_deps = [
         "//sdfg/builder",
@@ -95,7 +101,11 @@ cc_library(
     ],
     deps = [
         "//passes:remarks",
+        "//passes/analysis",
+        "//passes/graph",
+        "//passes/graph:recognize",
         "//sdfg",
+        "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/status",
     ],
 )

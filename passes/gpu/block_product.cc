@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "passes/analysis/access_pattern.h"
+#include "passes/analysis/bounds.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/terms.h"
 #include "passes/polyhedral/footprint.h"
@@ -126,6 +127,32 @@ std::optional<BlockProduct> MatchBlockProduct(const Sdfg& sdfg, Nest nest,
   FollowStore(sdfg, output, *product);
   if (MayReorder(nest, float_mode)) OrderDepths(sdfg, *product);
   return product;
+}
+
+bool IsPlainSum(const BlockProduct& product) {
+  const auto& [output, term] = product.nest.tasklet;
+  const auto is_factor = [&](const Scalar& operand) {
+    return operand == product.factors.of_row ||
+           operand == product.factors.of_column;
+  };
+  return output.reduction == Combiner::kAdd && term.op() == ScalarOp::kMul &&
+         std::ranges::all_of(term.operands(), is_factor);
+}
+
+bool MultipliesHalves(const BlockProduct& product) {
+  const std::optional<Scalar> a = HalfBehind(product.factors.of_row);
+  const std::optional<Scalar> b = HalfBehind(product.factors.of_column);
+  return IsPlainSum(product) && a && b && a->dtype() == b->dtype() &&
+         OwnTerms(product).always();
+}
+
+Predicate OwnTerms(const BlockProduct& product) {
+  return Conditions(product.nest.tasklet.output.predicate,
+                    [&](const SymInt& condition) {
+                      return UsesAny(condition, product.depths) &&
+                             (UsesAny(condition, product.rows) ||
+                              UsesAny(condition, product.columns));
+                    });
 }
 
 void FollowStore(const Sdfg& sdfg, const Memlet& store, BlockProduct& product) {

@@ -37,6 +37,13 @@ struct BlockProduct {
 std::optional<BlockProduct> MatchBlockProduct(const Sdfg& sdfg, Nest nest,
                                               FloatMode float_mode);
 
+// Whether it is a sum of plain products.
+bool IsPlainSum(const BlockProduct& product);
+// Whether it is one of halves of one type, with the same terms for all results.
+bool MultipliesHalves(const BlockProduct& product);
+// The conditions on a term that vary from one result to another.
+Predicate OwnTerms(const BlockProduct& product);
+
 // Makes the columns the side along which `store`, a write over the kept
 // dimensions, is contiguous. At first they follow the nest's own output.
 void FollowStore(const Sdfg& sdfg, const Memlet& store, BlockProduct& product);

@@ -59,6 +59,13 @@ bool IsKernel(const Node& node) {
          map->dimensions.front().schedule == Schedule::kGrid;
 }
 
+bool IsThreadMap(const Node& node) {
+  const Map* map = node.As<Map>();
+  return map != nullptr &&
+         std::ranges::count(map->dimensions, Schedule::kThread,
+                            &Dimension::schedule) > 0;
+}
+
 Node KernelNode(Dimensions grid, Body body, std::vector<ContainerId> locals) {
   Node kernel = MapNode(std::move(grid), std::move(body), std::move(locals));
   Dimensions& dimensions = kernel.As<Map>()->dimensions;

@@ -15,9 +15,9 @@
 
 namespace polyloom::gpu {
 
-// The widest load or store has this many bytes, and this many lanes.
+// The widest load or store has this many bytes, and at most this many lanes.
 inline constexpr int64_t kVectorBytes = 16;
-inline constexpr int64_t kMaxLanes = 4;
+inline constexpr int64_t kMaxLanes = 8;
 
 Dimension NewDimension(std::string_view stem, const SymInt& extent,
                        Schedule schedule = Schedule::kSequential);
@@ -30,6 +30,7 @@ bool IsWide(const Sdfg& sdfg, const Memlet& memlet, const Dimension& lane);
 int64_t LanesOf(DType dtype);
 
 bool IsKernel(const Node& node);
+bool IsThreadMap(const Node& node);
 // The dimensions of `grid` may have any schedule, and there may be none.
 Node KernelNode(Dimensions grid, Body body,
                 std::vector<ContainerId> locals = {});

@@ -229,7 +229,8 @@ void Clear(Body& body) {
     for (Dimension& dimension : map->dimensions) {
       if (dimension.schedule == Schedule::kGrid ||
           dimension.schedule == Schedule::kWarp ||
-          dimension.schedule == Schedule::kThread) {
+          dimension.schedule == Schedule::kThread ||
+          dimension.schedule == Schedule::kMatrix) {
         dimension.schedule = Schedule::kSequential;
       }
     }

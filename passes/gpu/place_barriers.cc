@@ -27,13 +27,6 @@ struct Accesses {
   bool operator==(const Accesses&) const = default;
 };
 
-bool IsThreadMap(const Node& node) {
-  const Map* map = node.As<Map>();
-  return map != nullptr &&
-         std::ranges::count(map->dimensions, Schedule::kThread,
-                            &Dimension::schedule) > 0;
-}
-
 class BarrierPlacer {
  public:
   explicit BarrierPlacer(const Sdfg& sdfg) : sdfg_(sdfg) {}

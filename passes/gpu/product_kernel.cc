@@ -43,13 +43,19 @@ struct Side {
   // neighbouring threads lie side by side.
   Dimension vector;
   Dimension lane;
-  ContainerId stage{};  // [buffer, term, position in the tile]
+  ContainerId stage{};
+  bool stages_terms_last = false;
 
   // How the block loads a tile: in passes of one vector for each thread.
   Dimension pass;
   Dimension loaded_lane;
   bool loads_along_depth = false;
 
+  Memlet Staged(const SymInt& step, const SymInt& term,
+                const SymInt& position) const {
+    if (stages_terms_last) return {stage, {Mod(step, 2), position, term}};
+    return {stage, {Mod(step, 2), term, position}};
+  }
   SymInt OwnPosition() const {
     return (vector.iterator * (size / own) + place) * lane.end + lane.iterator;
   }
@@ -84,14 +90,16 @@ class ProductKernelBuilder {
         columns_{"column", product.columns, product.factors.of_column,
                  -0.0,     tile.columns,    tile.thread_columns} {
     const int64_t across = tile.columns / tile.thread_columns;
-    const int64_t in_warp = std::min(across, kWarpColumns);
+    const int64_t in_warp = tile.uses_matrix_instruction
+                                ? MatrixInstruction::kLanesOfRow
+                                : std::min(across, kWarpColumns);
     const SymInt warp = FloorDiv(thread_.iterator, kWarpSize);
     const SymInt lane = Mod(thread_.iterator, kWarpSize);
     columns_.place = Mod(warp, across / in_warp) * in_warp + Mod(lane, in_warp);
     rows_.place = FloorDiv(warp, across / in_warp) * (kWarpSize / in_warp) +
                   FloorDiv(lane, in_warp);
-    Prepare(rows_);
-    Prepare(columns_);
+    Prepare(rows_, /*matrix_lanes=*/1);
+    Prepare(columns_, /*matrix_lanes=*/2);
     sum_ = {AddKernelLocal(sdfg, update_.output.container, "sum",
                            {tile.Threads(), rows_.own, columns_.own},
                            update_.value.dtype(), Storage::kPerThread),
@@ -108,7 +116,8 @@ class ProductKernelBuilder {
         NewDimension("step", CeilDiv(CountOf(product_.depths), tile_.depth));
     Body each;
     AddLoads(each, step.iterator + 1, Less(step.iterator + 1, step.end),
-             Multiply(step.iterator));
+             tile_.uses_matrix_instruction ? MultiplyMatrices(step.iterator)
+                                           : Multiply(step.iterator));
     body.push_back(
         {Loop{step.iterator, 0, step.end, 1, {Step(std::move(each))}},
          product_.nest.location});
@@ -147,21 +156,30 @@ class ProductKernelBuilder {
         sdfg_, update_.output.container, side.name, std::move(shape), dtype));
   }
 
-  void Prepare(Side& side) {
+  void Prepare(Side& side, int64_t matrix_lanes) {
+    if (tile_.uses_matrix_instruction) side.factor = *HalfBehind(side.factor);
     const DType dtype = side.factor.dtype();
-    const int64_t lanes = LanesOf(dtype);
+    const int64_t lanes = tile_.uses_matrix_instruction
+                              ? matrix_lanes
+                              : std::min(LanesOf(dtype), side.own);
     side.tile = NewDimension(side.name + "_tile",
                              CeilDiv(CountOf(side.dimensions), side.size));
     side.vector = Unrolled(side.name + "s", side.own / lanes);
     side.lane = Unrolled(side.name, lanes);
-    side.stage = AddKernelLocal(
-        sdfg_, update_.output.container, side.name + "_stage",
-        {2, tile_.depth, side.size + kVectorBytes / ByteSize(dtype)}, dtype,
-        Storage::kShared);
 
     const Memlet read = MainRead(product_, side.factor);
     side.loads_along_depth = Stride(sdfg_, read, side.dimensions.back()) != 1 &&
                              Stride(sdfg_, read, product_.depths.back()) == 1;
+    // The matrix instruction takes its operands either way round.
+    side.stages_terms_last =
+        tile_.uses_matrix_instruction && side.loads_along_depth;
+    Shape shape = side.stages_terms_last ? Shape{2, side.size, tile_.depth}
+                                         : Shape{2, tile_.depth, side.size};
+    shape.back() = shape.back() + kVectorBytes / ByteSize(dtype);
+    side.stage =
+        AddKernelLocal(sdfg_, update_.output.container, side.name + "_stage",
+                       shape, dtype, Storage::kShared);
+
     const int64_t share = side.size * tile_.depth / tile_.Threads();
     const Dimension any_step =
         NewDimension("step", CeilDiv(CountOf(product_.depths), tile_.depth));
@@ -183,6 +201,9 @@ class ProductKernelBuilder {
         side.loaded_lane.iterator;
     if (!side.loads_along_depth) {
       return {FloorDiv(element, side.size), Mod(element, side.size)};
+    }
+    if (side.stages_terms_last) {
+      return {Mod(element, tile_.depth), FloorDiv(element, tile_.depth)};
     }
     const SymInt run = FloorDiv(element, kRunOfTerms);
     return {FloorDiv(run, side.size) * kRunOfTerms + Mod(element, kRunOfTerms),
@@ -218,16 +239,6 @@ class ProductKernelBuilder {
     return UsesAny(value, product_.rows) || UsesAny(value, product_.columns);
   }
 
-  // A plain sum of products needs no test for the terms that IsTerm() rejects.
-  bool IsPadded() const {
-    const auto is_factor = [&](const Scalar& operand) {
-      return operand == rows_.factor || operand == columns_.factor;
-    };
-    return update_.output.reduction == Combiner::kAdd &&
-           update_.value.op() == ScalarOp::kMul &&
-           std::ranges::all_of(update_.value.operands(), is_factor);
-  }
-
   // Appends the loads for `step`, then `work`, then the stores to shared
   // memory, which are the first to wait for the loads.
   void AddLoads(Body& body, const SymInt& step, const Predicate& is_due,
@@ -239,8 +250,7 @@ class ProductKernelBuilder {
       const auto [term, position] = Loaded(*side);
       const Bindings point = LoadedPoint(*side, step);
       const Predicate exists = side->Has(position) && IsInBox(step, term);
-      Nest staged{
-          {}, {{side->stage, {Mod(step, 2), term, position}}, side->factor}};
+      Nest staged{{}, {side->Staged(step, term, position), side->factor}};
       for (const Memlet& read : ReadsOf(side->factor)) {
         const Memlet held{
             AddRegisters(*side, {side->pass.end, side->loaded_lane.end},
@@ -254,8 +264,9 @@ class ProductKernelBuilder {
       }
       Scalar& value = staged.tasklet.value;
       value = Substitute(value, point);
+      // A plain sum needs no test for the terms that IsTerm() rejects.
       if (const Predicate is_term = IsTerm(step, term);
-          IsPadded() && !is_term.always()) {
+          IsPlainSum(product_) && !is_term.always()) {
         value = Select(Scalar::Holds(is_term), value,
                        LiteralLike(value, side->padding));
       }
@@ -283,8 +294,8 @@ class ProductKernelBuilder {
               sdfg_, update_.output.container, side->name + "_operand",
               {side->own}, side->factor.dtype())),
           {InRegisters(*side)}};
-      const Memlet staged{side->stage,
-                          {Mod(step, 2), term.iterator, side->OwnPosition()}};
+      const Memlet staged =
+          side->Staged(step, term.iterator, side->OwnPosition());
       Append(body, Over({side->vector, AsVector(side->lane)},
                         {Statement({operand, ReadOf(sdfg_, staged)})}));
       value = Rewrite(value, [&](const Scalar& part) {
@@ -293,19 +304,40 @@ class ProductKernelBuilder {
     }
     Memlet sum = sum_;
     sum.reduction = update_.output.reduction;
-    sum.predicate =
-        Substitute(Conditions(update_.output.predicate,
-                              [&](const SymInt& condition) {
-                                return UsesAny(condition, product_.depths) &&
-                                       UsesSides(condition);
-                              }),
-                   Both(OwnPoint(), AtTerm(step, term.iterator)));
+    sum.predicate = Substitute(OwnTerms(product_),
+                               Both(OwnPoint(), AtTerm(step, term.iterator)));
     Append(body,
            Over({rows_.vector, rows_.lane, columns_.vector, columns_.lane},
                 {Statement(
                     {sum, Substitute(value, AtTerm(step, term.iterator))})}));
-    if (!IsPadded()) body = If(IsTerm(step, term.iterator), std::move(body));
+    if (!IsPlainSum(product_))
+      body = If(IsTerm(step, term.iterator), std::move(body));
     return {MapNode({term}, std::move(body), std::move(operands))};
+  }
+
+  Body MultiplyMatrices(const SymInt& step) const {
+    const auto along = [](const char* name, int64_t extent) {
+      return NewDimension(name, extent, Schedule::kMatrix);
+    };
+    const Dimension down = along("down", rows_.own / 2);
+    const Dimension across = along("across", columns_.own / 2);
+    const Dimension slot = along("slot", MatrixInstruction::kSlots);
+    const Dimension term = along("k", MatrixInstruction::kTerms);
+    const Dimension run = Unrolled("terms", FloorDiv(tile_.depth, term.end));
+    const auto operand = [&](const Side& side) {
+      const Memlet staged = side.Staged(
+          step, run.iterator * term.end + term.iterator, side.OwnPosition());
+      return Cast(ReadOf(sdfg_, staged), DType::kFloat32);
+    };
+    Tasklet update = {sum_, operand(rows_) * operand(columns_)};
+    update.output.reduction = Combiner::kAdd;
+    update = Substitute(update,
+                        {{rows_.vector.iterator.name,
+                          down.iterator * 2 + FloorDiv(slot.iterator, 2)},
+                         {columns_.vector.iterator.name, across.iterator},
+                         {columns_.lane.iterator.name, Mod(slot.iterator, 2)}});
+    return Over({run}, {{Map{{down, across, slot, term}, {Statement(update)}},
+                         product_.nest.location}});
   }
 
   static Dimension AsVector(Dimension lane) {

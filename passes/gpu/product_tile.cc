@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "absl/types/span.h"
 #include "sdfg/symbolic/interval.h"
 
 namespace polyloom::gpu {
@@ -16,6 +17,13 @@ constexpr ProductTile kTiles[] = {
     {32, 32, 16, 4, 4},  {64, 16, 16, 4, 4}, {16, 64, 16, 4, 4},
 };
 
+constexpr ProductTile kMatrixTiles[] = {
+    {128, 128, 32, 8, 8}, {128, 64, 64, 4, 8}, {64, 128, 64, 4, 8},
+    {64, 64, 64, 4, 8},   {64, 32, 64, 4, 4},  {32, 64, 64, 2, 8},
+    {32, 32, 64, 2, 4},   {64, 32, 128, 4, 4}, {32, 64, 128, 2, 8},
+    {32, 32, 128, 2, 4},  {16, 32, 128, 2, 4}, {16, 64, 128, 2, 4},
+};
+
 // Results beyond this many bytes a thread would leave no registers for the
 // operands.
 constexpr int64_t kMostBytesOfResults = 256;
@@ -24,6 +32,7 @@ constexpr int64_t kFewestStepsOfPart = 2;
 
 // The issue slots that an operand from shared memory takes.
 constexpr double kSlotsPerOperand = 1.5;
+constexpr double kGainOfMatrixInstruction = 12;
 // For each multiprocessor, from the L2 cache.
 constexpr double kBytesPerCycle = 32;
 // A step is no shorter than the load that it overlaps.
@@ -44,7 +53,8 @@ double Cycles(const ProductSize& size, const ProductTile& tile,
   const double slots =
       real(tile.depth) * words *
       (real(results) +
-       kSlotsPerOperand * real(tile.thread_rows + tile.thread_columns));
+       kSlotsPerOperand * real(tile.thread_rows + tile.thread_columns)) /
+      (tile.uses_matrix_instruction ? kGainOfMatrixInstruction : 1);
   const double staged =
       real((tile.rows + tile.columns) * tile.depth * size.element_bytes);
   const double busy =
@@ -60,8 +70,8 @@ double Cycles(const ProductSize& size, const ProductTile& tile,
   if (tile.parts == 1) return steps * step;
 
   const double partial_bytes = real(size.batches) * real(size.rows) *
-                               real(size.columns) *
-                               real(tile.parts * size.element_bytes);
+                               real(size.columns) * real(tile.parts) * 4 *
+                               words;
   return steps * step + kLaunchCycles +
          2 * partial_bytes / (kBytesPerCycle * real(target.multiprocessors));
 }
@@ -72,7 +82,10 @@ ProductTile ChooseProductTile(const ProductSize& size, const GpuTarget& target,
                               bool may_split) {
   ProductTile best = kTiles[0];
   double fewest = std::numeric_limits<double>::infinity();
-  for (ProductTile tile : kTiles) {
+  using Tiles = absl::Span<const ProductTile>;
+  for (ProductTile tile :
+       size.suits_matrix_instruction ? Tiles(kMatrixTiles) : Tiles(kTiles)) {
+    tile.uses_matrix_instruction = size.suits_matrix_instruction;
     if (tile.thread_rows * tile.thread_columns * size.element_bytes >
         kMostBytesOfResults) {
       continue;

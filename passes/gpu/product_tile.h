@@ -14,6 +14,7 @@ struct ProductSize {
   int64_t columns = 1;
   int64_t depth = 1;
   int64_t element_bytes = 4;
+  bool suits_matrix_instruction = false;
 };
 
 // All sizes are powers of two.
@@ -27,6 +28,7 @@ struct ProductTile {
   int64_t thread_columns;
   // Among how many blocks the terms of one result are divided.
   int64_t parts = 1;
+  bool uses_matrix_instruction = false;
 
   int64_t Threads() const {
     return rows / thread_rows * (columns / thread_columns);

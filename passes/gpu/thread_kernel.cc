@@ -25,6 +25,7 @@ constexpr int64_t kRepeats = 4;
 constexpr int64_t kShortestRepeated = 16;
 // Memory moves in sectors of this many bytes.
 constexpr int64_t kSectorBytes = 32;
+constexpr int64_t kNearStride = 4;
 constexpr int64_t kMostUnrolled = 32;
 
 // The rows that one thread takes.
@@ -77,11 +78,11 @@ std::optional<Items> Transposing(const Sdfg& sdfg, const Nest& nest,
                                  const Dimensions& rows) {
   const std::optional<Memlet> read = LargestRead(sdfg, nest);
   if (!read || nest.IsReduction() || !Uses(*read, rows.back()) ||
-      Stride(sdfg, *read, rows.back()).value_or(1) <= kMaxLanes) {
+      Stride(sdfg, *read, rows.back()).value_or(1) <= kNearStride) {
     return std::nullopt;
   }
   const int64_t lanes = std::min<int64_t>(
-      2 * kMaxLanes, kSectorBytes / ByteSize(sdfg[read->container].dtype));
+      kMaxLanes, kSectorBytes / ByteSize(sdfg[read->container].dtype));
   for (const Dimension& dimension : rows) {
     if (Stride(sdfg, *read, dimension) == 1 &&
         Typical(dimension.end) >= lanes) {

@@ -82,12 +82,18 @@ SymInt RoundedTerms(const Sdfg& sdfg, const BlockProduct& product,
 ProductTile ChooseTile(const Sdfg& sdfg, const BlockProduct& product,
                        const Options& options) {
   const Nest& nest = product.nest;
+  const bool is_for_matrices =
+      options.target.sm >= MatrixInstruction::kFirstSm &&
+      MayReorder(nest, options.float_mode) && MultipliesHalves(product);
   return ChooseProductTile(
       {TypicalCount(product.batches), TypicalCount(product.rows),
        TypicalCount(product.columns), TypicalCount(product.depths),
-       std::max({ByteSize(nest.tasklet.value.dtype()),
-                 ByteSize(product.factors.of_row.dtype()),
-                 ByteSize(product.factors.of_column.dtype())})},
+       is_for_matrices
+           ? 2
+           : std::max({ByteSize(nest.tasklet.value.dtype()),
+                       ByteSize(product.factors.of_row.dtype()),
+                       ByteSize(product.factors.of_column.dtype())}),
+       is_for_matrices},
       options.target, MaySplit(sdfg, nest, options));
 }
 
@@ -103,7 +109,8 @@ Node Reported(Node kernel, const BlockProduct& product, const ProductTile& tile,
   remarks.Done(Topic::kTiled, product.nest.location, tile.thread_rows, "x",
                tile.thread_columns,
                " results stay in the registers of a thread, in blocks of ",
-               tile.rows, "x", tile.columns, " with shared memory");
+               tile.rows, "x", tile.columns, " with shared memory",
+               tile.uses_matrix_instruction ? " and tensor cores" : "");
   return kernel;
 }
 

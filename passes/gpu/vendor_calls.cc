@@ -1,12 +1,19 @@
 #include "passes/gpu/vendor_calls.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
-#include <iterator>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/usage.h"
+#include "passes/gpu/vendor_layer.h"
+#include "passes/graph/remove_dead_nodes.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/builder/views.h"
@@ -14,60 +21,144 @@
 #include "sdfg/ops/dense_forms.h"
 #include "sdfg/ops/expand.h"
 #include "sdfg/support/status.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
 namespace {
 
 // Narrower products, such as depthwise convolutions, are bound by memory.
 constexpr int64_t kLeastSide = 16;
+// Of the least work. Our kernels have tensor cores for halves, but not for
+// TF32.
+constexpr double kShareForHalves = 4;
+constexpr double kShareForTf32 = 1.0 / 4;
 
-// Appends the nodes that compute a library node through a vendor's call.
+// The containers that the calls so far need just as they lie.
+using Fixed = absl::flat_hash_set<ContainerId>;
+
+Axes ToAxes(const std::vector<int>& order) {
+  return {order.begin(), order.end()};
+}
+
+Axes Inverse(const std::vector<int>& order) {
+  Axes inverse(order.size());
+  for (int64_t i = 0; const int axis : order) inverse[axis] = i++;
+  return inverse;
+}
+
+// The subscripts of the element at `offset`.
+Indices SubscriptsAt(const Container& container, SymInt offset) {
+  const std::vector<int> order = container.Order();
+  Indices subscripts(order.size());
+  for (size_t i = order.size(); i-- > 0;) {
+    const SymInt size = Max(container.shape[order[i]], 1);
+    subscripts[order[i]] = i == 0 ? offset : Mod(offset, size);
+    offset = FloorDiv(offset, size);
+  }
+  return subscripts;
+}
+
+// Writes the nodes that compute a layer through a vendor's call.
 class Rewriter {
  public:
-  Rewriter(Builder& builder, const LibraryNode& node,
+  Rewriter(const Site& site, const VendorLayer& layer, const Fixed& fixed,
            const VendorOptions& options)
-      : builder_(builder), node_(node), options_(options) {}
+      : site_(site),
+        sdfg_(site.sdfg()),
+        layer_(layer),
+        fixed_(fixed),
+        options_(options),
+        builder_(sdfg_, body_),
+        dtype_(sdfg_[layer.output.memlet.container].dtype) {}
 
-  // Nothing if the node is not worth it.
-  std::optional<Tensor> Result() {
-    if (node_.op == "matmul") return Matmul(Input(0), Input(1));
-    if (node_.op == "linear") {
-      return AddBias(Matmul(Input(0), Transpose(Input(1), 0, 1)), 0);
+  // None if no library suits the layer.
+  absl::StatusOr<Body> Nodes(const SourceLocation& location) && {
+    builder_.set_location(location);
+    const std::optional<Tensor> result =
+        layer_.call.op == "convolution" ? Convolution() : Multiplication();
+    if (!result) return Body();
+    RETURN_IF_ERROR(result->status());
+    if (!IsDense(*body_.back().As<LibraryNode>())) return Body();
+    const Tensor stored(builder_, layer_.output.shape,
+                        Cast((*result)(layer_.subscripts), dtype_));
+    if (!StoreDirectly(stored)) {
+      RETURN_IF_ERROR(builder_.Assign(builder_.Read(layer_.output), stored));
     }
-    if (node_.op == "convolution") {
-      return AddBias(Convolution(), Input(0).rank() - 2);
-    }
-    return std::nullopt;
+    return std::move(body_);
   }
 
  private:
-  Tensor Input(int index) { return builder_.Read(*node_.inputs[index]); }
-  const Shape& shape() const { return node_.outputs[0].shape; }
+  const Shape& shape() const { return layer_.call.outputs[0].shape; }
 
-  bool IsWorth(VendorLibrary library, const SymInt& rows, const SymInt& columns,
-               const SymInt& terms) const {
+  bool IsDense(const LibraryNode& call) const {
+    return AsDenseMatmul(sdfg_, call) || AsDenseConvolution(sdfg_, call);
+  }
+
+  // The halves that `x` has been widened from, or else `x`.
+  Tensor Narrowed(const Tensor& x) {
+    return {builder_, x.shape(),
+            HalfBehind(site_.Open(x.element())).value_or(x.element())};
+  }
+
+  // As halves if both are.
+  std::pair<Tensor, Tensor> Factors() {
+    const Tensor a = builder_.Read(*layer_.call.inputs[0]);
+    const Tensor b = builder_.Read(*layer_.call.inputs[1]);
+    if (Narrowed(a).dtype() == Narrowed(b).dtype()) {
+      return {Narrowed(a), Narrowed(b)};
+    }
+    return {a, b};
+  }
+
+  std::optional<Tensor> Bias() {
+    const auto& inputs = layer_.call.inputs;
+    const std::optional<View> bias =
+        inputs.size() > 2 && inputs[2] ? inputs[2] : layer_.bias;
+    if (!bias) return std::nullopt;
+    return Narrowed(builder_.Read(*bias));
+  }
+
+  static Tensor AddBias(const Tensor& y, const std::optional<Tensor>& bias,
+                        int later_axes) {
+    if (!bias) return y;
+    Shape along(1 + later_axes, 1);
+    along[0] = -1;
+    const DType dtype = Widened(y.dtype());
+    return Cast(y, dtype) + Reshape(Cast(*bias, dtype), along);
+  }
+
+  bool UsesTf32(VendorLibrary library, DType dtype) const {
+    return dtype == DType::kFloat32 &&
+           (library == VendorLibrary::kCudnn ? options_.tf32_convolutions
+                                             : options_.tf32_products);
+  }
+
+  bool IsWorth(VendorLibrary library, DType dtype, const SymInt& rows,
+               const SymInt& columns, const SymInt& terms) const {
+    const double share = IsHalf(dtype)              ? kShareForHalves
+                         : UsesTf32(library, dtype) ? kShareForTf32
+                                                    : 1;
+    const double work = static_cast<double>(Typical(Product(shape()))) *
+                        static_cast<double>(Typical(terms));
     return std::min({Typical(rows), Typical(columns), Typical(terms)}) >=
                kLeastSide &&
-           Typical(Product(shape())) >= options_.least_work / Typical(terms) &&
+           work >= share * static_cast<double>(options_.least_work) &&
            options_.may_use(library);
   }
 
-  std::optional<Tensor> AddBias(std::optional<Tensor> y, int later_axes) {
-    if (!y || node_.inputs.size() < 3 || !node_.inputs[2]) return y;
-    Shape along(1 + later_axes, 1);
-    along[0] = -1;
-    return *y + Reshape(Input(2), along);
-  }
-
+  // With the shape `matrices`, whose batch may be missing.
   Tensor Matrices(const Tensor& x, const Shape& matrices) {
     const Tensor reshaped = Reshape(x, matrices);
-    const std::optional<View> view = reshaped.AsView();
-    return view && AsDenseMatrices(builder_.sdfg(), *view)
+    const std::optional<View> view =
+        (reshaped.rank() == 2 ? Unsqueeze(reshaped, 0) : reshaped).AsView();
+    return view && AsDenseMatrices(sdfg_, *view)
                ? reshaped
                : builder_.Materialize(reshaped);
   }
 
-  std::optional<Tensor> Matmul(Tensor a, Tensor b) {
+  std::optional<Tensor> Multiplication() {
+    auto [a, b] = Factors();
+    if (layer_.call.op == "linear") b = Transpose(b, 0, 1);
     if (a.rank() < 2 || b.rank() < 2) return std::nullopt;
     const Shape leading(shape().begin(), shape().end() - 2);
     SymInt batch = Product(leading);
@@ -78,7 +169,21 @@ class Rewriter {
     const bool is_shared =
         Product(absl::MakeSpan(b.shape()).first(b.rank() - 2)) == 1;
     if (is_shared) m = m * std::exchange(batch, 1);
-    if (!IsWorth(VendorLibrary::kCublasLt, m, n, k)) return std::nullopt;
+    const DType dtype = a.dtype();
+    if (!IsWorth(VendorLibrary::kCublasLt, dtype, m, n, k)) return std::nullopt;
+
+    Attributes attributes;
+    if (UsesTf32(VendorLibrary::kCublasLt, dtype)) attributes.Set("tf32", 1);
+    const std::optional<Tensor> bias = Bias();
+    if (bias && is_shared && bias->dtype() == dtype && dtype == dtype_) {
+      return Reshape(
+          CallOne("linear",
+                  {Matrices(a, {m, k}), Transpose(Matrices(b, {k, n}), 0, 1),
+                   Contiguous(*bias, {0})},
+                  attributes),
+          shape());
+    }
+    if (IsHalf(dtype) && (bias || dtype != dtype_)) attributes.Set("wide", 1);
     if (!is_shared) {
       for (Tensor* operand : {&a, &b}) {
         Shape full = leading;
@@ -87,84 +192,145 @@ class Rewriter {
         *operand = Expand(*operand, full);
       }
     }
-    return Reshape(CallOne("matmul", {Matrices(a, {batch, m, k}),
-                                      Matrices(b, {batch, k, n})}),
-                   shape());
+    const Tensor y = CallOne(
+        "matmul", {Matrices(a, {batch, m, k}), Matrices(b, {batch, k, n})},
+        attributes);
+    return AddBias(Reshape(y, shape()), bias, 0);
   }
 
-  Tensor Contiguous(int index) {
-    return IsContiguous(builder_.sdfg(), *node_.inputs[index])
-               ? Input(index)
-               : builder_.Materialize(Input(index));
+  // Gives a whole temporary that order, if nothing needs another.
+  void Prefer(const View& view, const std::vector<int>& order) {
+    const ContainerId id = view.memlet.container;
+    Container& container = sdfg_[id];
+    if (container.role == Role::kTemporary && container.shape == view.shape &&
+        view.memlet.subscripts == AxesOf(view.shape) && !fixed_.contains(id) &&
+        !std::ranges::is_sorted(order) && !site_.constants().IsConstant(id)) {
+      container.layout.order = order;
+    }
+  }
+
+  Tensor Contiguous(const Tensor& x, const std::vector<int>& order) {
+    if (const std::optional<View> view = x.AsView()) {
+      Prefer(*view, order);
+      if (IsContiguous(sdfg_, *view, order)) return x;
+    }
+    return Permute(builder_.Materialize(Permute(x, ToAxes(order))),
+                   Inverse(order));
   }
 
   std::optional<Tensor> Convolution() {
-    const Shape& weight = node_.inputs[1]->shape;
-    const int64_t groups = *node_.attributes.GetOr<int64_t>("groups", 1);
+    auto [x, weight] = Factors();
+    // cuDNN gives halves for halves.
+    if (IsHalf(x.dtype()) && x.dtype() != dtype_) return std::nullopt;
+    Attributes attributes = layer_.call.attributes;
+    const int64_t groups = *attributes.GetOr<int64_t>("groups", 1);
     const SymInt pixels =
         shape()[0] * Product(absl::MakeSpan(shape()).subspan(2));
-    if (!IsWorth(VendorLibrary::kCudnn, pixels, FloorDiv(weight[0], groups),
-                 Product(absl::MakeSpan(weight).subspan(1)))) {
+    if (!IsWorth(VendorLibrary::kCudnn, x.dtype(), pixels,
+                 FloorDiv(weight.shape()[0], groups),
+                 Product(absl::MakeSpan(weight.shape()).subspan(1)))) {
       return std::nullopt;
     }
-    return CallOne("convolution", {Contiguous(0), Contiguous(1)},
-                   node_.attributes);
+    const bool uses_tf32 = UsesTf32(VendorLibrary::kCudnn, x.dtype());
+    if (uses_tf32) attributes.Set("tf32", 1);
+    // The kernels for tensor cores have the channels last.
+    const std::vector<int> order =
+        ImageOrder(x.rank(), uses_tf32 || IsHalf(x.dtype()));
+    const std::optional<Tensor> bias = Bias();
+    const Tensor y =
+        CallOne("convolution",
+                {Contiguous(x, order), Contiguous(weight, order)}, attributes);
+    if (!y.ok()) return y;
+    if (!std::ranges::is_sorted(order)) {
+      sdfg_[y.element().memlet().container].layout.order = order;
+    }
+    if (layer_.subscripts == AxesOf(shape())) Prefer(layer_.output, order);
+    return AddBias(y, bias, x.rank() - 2);
   }
 
-  Builder& builder_;
-  const LibraryNode& node_;
+  // Makes the call write the output, if that only takes over its bytes.
+  bool StoreDirectly(const Tensor& stored) {
+    LibraryNode call = *body_.back().As<LibraryNode>();
+    Memlet& result = call.outputs[0].memlet;
+    const Memlet& output = layer_.output.memlet;
+    const Container& from = sdfg_[result.container];
+    const Container& to = sdfg_[output.container];
+    const std::optional<View> view = stored.AsView();
+    if (!view || !output.predicate.always() ||
+        from.ByteCount() != to.ByteCount() ||
+        from.Offset(view->memlet.subscripts) != to.Offset(output.subscripts)) {
+      return false;
+    }
+    result = from.shape == to.shape && from.Order() == to.Order()
+                 ? Memlet{output.container, result.subscripts}
+                 : Memlet{output.container,
+                          SubscriptsAt(to, from.Offset(result.subscripts))};
+    if (!IsDense(call)) return false;
+    body_.back().content = std::move(call);
+    return true;
+  }
+
+  const Site& site_;
+  Sdfg& sdfg_;
+  const VendorLayer& layer_;
+  const Fixed& fixed_;
   const VendorOptions& options_;
+  Body body_;
+  Builder builder_;
+  const DType dtype_;  // Of the output.
 };
 
-// The nodes that replace `node`, or none if no library suits it.
-absl::StatusOr<Body> ThroughVendor(Sdfg& sdfg, const Node& node,
-                                   const VendorOptions& options) {
-  const auto* call = node.As<LibraryNode>();
-  if (call == nullptr) return Body();
-  Body body;
-  Builder builder(sdfg, body);
-  builder.set_location(node.location);
-  const std::optional<Tensor> result =
-      Rewriter(builder, *call, options).Result();
-  if (!result) return Body();
-  RETURN_IF_ERROR(result->status());
-  const LibraryNode& dense = *body.back().As<LibraryNode>();
-  if (!AsDenseMatmul(sdfg, dense) && !AsDenseConvolution(sdfg, dense)) {
-    return Body();
+// Returns the names of the containers that the calls write.
+absl::StatusOr<absl::flat_hash_set<std::string>> InsertCalls(
+    Sdfg& sdfg, const VendorOptions& options, const Remarks& remarks) {
+  const Usage usage(sdfg);
+  ConstantValues constants(sdfg, usage);
+  BodyEdits edits(sdfg);
+  Fixed fixed;
+  absl::flat_hash_set<size_t> replaced;
+  absl::flat_hash_set<std::string> results;
+  // Backwards, so that a layer is found with all that follows its call.
+  for (size_t position = sdfg.body.size(); position-- > 0;) {
+    const Site site(sdfg, usage, constants, position);
+    const std::optional<VendorLayer> layer = MatchVendorLayer(site);
+    if (!layer) continue;
+    const size_t origin =
+        site.node().As<LibraryNode>()
+            ? position
+            : *usage.Writers(layer->call.outputs[0].memlet.container).begin();
+    if (replaced.contains(origin)) continue;
+    const SourceLocation& location = sdfg.body[origin].location;
+    ASSIGN_OR_RETURN(Body nodes,
+                     Rewriter(site, *layer, fixed, options).Nodes(location));
+    if (nodes.empty()) continue;
+    for (const Node& node : nodes) {
+      const auto* call = node.As<LibraryNode>();
+      if (call == nullptr) continue;
+      for (const ContainerId id : ContainersOf(node)) fixed.insert(id);
+      results.insert(sdfg[call->outputs[0].memlet.container].name);
+    }
+    remarks.Done(Topic::kNote, location, "runs in ",
+                 layer->call.op == "convolution" ? "cuDNN" : "cuBLASLt",
+                 ", which chooses its own tiles and threads");
+    replaced.insert(origin);
+    edits.Replace(position, std::move(nodes));
   }
-  RETURN_IF_ERROR(builder.Assign(builder.Read(call->outputs[0]), *result));
-  return body;
+  std::move(edits).Apply();
+  EraseDeadNodes(sdfg);
+  return results;
 }
 
 }  // namespace
 
 absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& options,
                                       const Remarks& remarks) {
-  // The graph's body holds the nodes since the last call, until they are
-  // expanded and join these.
-  Body done;
-  const auto append = [&](Body nodes) {
-    std::ranges::move(nodes, std::back_inserter(done));
-  };
-  for (Node& node : std::exchange(sdfg.body, {})) {
-    ASSIGN_OR_RETURN(Body replacement, ThroughVendor(sdfg, node, options));
-    if (replacement.empty()) {
-      sdfg.body.push_back(std::move(node));
-      continue;
-    }
-    remarks.Done(
-        Topic::kNote, node.location, "runs in ",
-        node.As<LibraryNode>()->op == "convolution" ? "cuDNN" : "cuBLASLt",
-        ", which chooses its own tiles and threads");
-    RETURN_IF_ERROR(ExpandLibraryNodes(sdfg));
-    append(std::exchange(sdfg.body, {}));
-    append(std::move(replacement));
-  }
-  RETURN_IF_ERROR(ExpandLibraryNodes(sdfg));
-  append(std::move(sdfg.body));
-  sdfg.body = std::move(done);
-  sdfg.RemoveUnusedContainers();
-  return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto results, InsertCalls(sdfg, options, remarks));
+  return ExpandLibraryNodesExcept(sdfg, [&](const Node& node) {
+    const auto* call = node.As<LibraryNode>();
+    return call != nullptr &&
+           results.contains(sdfg[call->outputs[0].memlet.container].name) &&
+           (AsDenseMatmul(sdfg, *call) || AsDenseConvolution(sdfg, *call));
+  });
 }
 
 }  // namespace polyloom::gpu

@@ -20,12 +20,16 @@ struct VendorOptions {
   // Of multiply-adds. A smaller product gains more from a fused epilogue than
   // from a library's kernel.
   int64_t least_work = int64_t{1} << 28;
+  // Whether the libraries may round float32 operands to TF32.
+  bool tf32_products = false;
+  bool tf32_convolutions = false;
 };
 
 // Expands all library nodes, as ExpandLibraryNodes does, except that large
 // matrix products and convolutions at the top level become calls in one of the
-// forms of sdfg/ops/dense_forms.h. Maps around such a call copy the operands
-// that a library cannot read where they lie, and add the bias.
+// forms of sdfg/ops/dense_forms.h, on the halves that their operands have been
+// widened from, if any. Maps around such a call copy the operands that a
+// library cannot read where they lie, and add a bias that it cannot.
 absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& options,
                                       const Remarks& remarks = {});
 

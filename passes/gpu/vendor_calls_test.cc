@@ -76,6 +76,44 @@ TEST(VendorCallsTest, AddsTheBiasOfAConvolutionApart) {
               HasSubstr("call convolution(x, w) "));
 }
 
+TEST(VendorCallsTest, TakesHalvesAndTheBiasAndStoresTheResultItself) {
+  const std::string text = Expanded(R"(
+    input x: bfloat16[2, 8, 16]
+    input w: bfloat16[24, 16]
+    input b: bfloat16[24]
+    temporary wide_x: float32[16, 16]
+    temporary wide_w: float32[16, 24]
+    temporary t: float32[16, 24]
+    output y: bfloat16[2, 8, 24]
+    map i in 0:16, k in 0:16 { wide_x[i, k] = float32(x[i // 8, i % 8, k]) }
+    map k in 0:16, j in 0:24 { wide_w[k, j] = float32(w[j, k]) }
+    call matmul(wide_x, wide_w) -> (t)
+    map n in 0:2, i in 0:8, j in 0:24 {
+      y[n, i, j] = bfloat16(t[8*n + i, j] + float32(b[j]))
+    }
+  )");
+  EXPECT_THAT(text, HasSubstr("call linear(x["));
+  EXPECT_THAT(text, HasSubstr(", w, b) -> (y["));
+  EXPECT_THAT(text, Not(HasSubstr("map")));
+}
+
+TEST(VendorCallsTest, PutsTheChannelsLastForTf32) {
+  VendorOptions options = kEverything;
+  options.tf32_convolutions = true;
+  const std::string text = Expanded(R"(
+    input x: float32[2, 16, 5, 5]
+    input w: float32[16, 16, 3, 3]
+    temporary t: float32[2, 16, 5, 5]
+    output y: float32[2, 16, 3, 3]
+    call convolution(x, w) -> (t) {padding = [1, 1, 1, 1]}
+    call convolution(t, w) -> (y)
+  )",
+                                    options);
+  EXPECT_THAT(text, HasSubstr(") -> (t) {"));
+  EXPECT_THAT(text, HasSubstr("call convolution(t, "));
+  EXPECT_THAT(text, HasSubstr("t: float32[2, 16, 5, 5] order(0, 2, 3, 1)"));
+}
+
 TEST(VendorCallsTest, ExpandsWhatNoLibraryComputes) {
   EXPECT_THAT(Expanded(R"(
     input x: float32[2, 4, 5, 5]

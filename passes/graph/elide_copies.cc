@@ -92,6 +92,12 @@ class CopyElision {
            std::ranges::any_of(usage_.Writers(id), is_call);
   }
 
+  bool KeepsOffsets(const Copy& copy) const {
+    const Container& temporary = sdfg_[copy.temporary];
+    return temporary.Offset(AxesOf(temporary.shape)) ==
+           sdfg_[copy.part.container].Offset(copy.part.subscripts);
+  }
+
   // If the node at `back` copies a temporary to an in-place input, drops the
   // copy from which that temporary starts.
   bool Shorten(size_t back) {
@@ -102,12 +108,11 @@ class CopyElision {
     }
     const size_t first = *usage_.Writers(in->temporary).begin();
     const auto out = AsCopy(sdfg_, sdfg_.body[first], Access::kWrite);
-    if (!out || first >= back) return false;
+    if (!out || first >= back || IsOperandOfACall(in->temporary)) return false;
     const ContainerId source = out->part.container;
     const size_t last = LastUse(in->temporary);
     if (*out == *in) {
-      if (IsOperandOfACall(in->temporary) ||
-          AnyIn(usage_.Readers(source), first, back) ||
+      if (AnyIn(usage_.Readers(source), first, back) ||
           AnyIn(usage_.Writers(source), first, back - 1) ||
           AnyIn(usage_.Writers(source), back, last) ||
           AnyIn(usage_.Writers(in->temporary), back, last)) {
@@ -139,7 +144,7 @@ class CopyElision {
         !CoversOutput(sdfg_, *AsNest(node)) ||
         usage_.Writers(output).size() > 1 || !usage_.Readers(output).empty() ||
         writers.empty() || *writers.rbegin() > position ||
-        IsOperandOfACall(copy->temporary)) {
+        (IsOperandOfACall(copy->temporary) && !KeepsOffsets(*copy))) {
       return;
     }
     const std::optional<Nest> last = AsNest(sdfg_.body[*writers.rbegin()]);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
@@ -29,15 +30,36 @@ bool IsFree(const Nest& producer) {
   return Arity(producer.tasklet.value.op()) == 0;
 }
 
+// The copy of halves that `producer` widens.
+std::optional<Nest> BeforeWidening(Nest producer) {
+  const std::optional<Scalar> half = HalfBehind(producer.tasklet.value);
+  if (!half || half->op() != ScalarOp::kRead) return std::nullopt;
+  producer.tasklet.value = *half;
+  return producer;
+}
+
+std::optional<Nest> InlineWidening(const Nest& producer, Nest consumer) {
+  const std::optional<Nest> copy = BeforeWidening(producer);
+  if (!copy) return std::nullopt;
+  for (const Memlet& read : consumer.Reads()) {
+    if (read.container != producer.tasklet.output.container) continue;
+    ReplaceRead(consumer, read, Cast(Recompute(*copy, read), DType::kFloat32));
+  }
+  return IsSmall(consumer) ? std::optional(consumer) : std::nullopt;
+}
+
 // `consumer` without its reads of the producer's result, if that pays.
-std::optional<Nest> Inline(const Nest& producer, Nest consumer) {
+std::optional<Nest> Inline(const Nest& producer, Nest consumer,
+                           int64_t spare_points) {
   const ContainerId result = producer.tasklet.output.container;
   std::vector<Memlet> reads = consumer.Reads();
   std::erase_if(reads,
                 [&](const Memlet& read) { return read.container != result; });
   const bool repeats_work =
       reads.size() > 1 ||
-      TypicalCount(consumer.dimensions) > TypicalCount(producer.dimensions);
+      TypicalCount(consumer.dimensions) >
+          std::max(TypicalCount(producer.dimensions),
+                   consumer.IsReduction() ? 0 : spare_points);
   if (!IsFree(producer) && repeats_work) return std::nullopt;
 
   const bool was_contraction =
@@ -51,7 +73,10 @@ std::optional<Nest> Inline(const Nest& producer, Nest consumer) {
   return consumer;
 }
 
-void InlineOnce(Sdfg& sdfg, const Remarks& remarks) {
+void InlineOnce(
+    Sdfg& sdfg, absl::FunctionRef<bool(const Nest&)> is_free,
+    absl::FunctionRef<std::optional<Nest>(const Nest&, Nest)> inline_in,
+    const Remarks& remarks) {
   Usage usage(sdfg);
   BodyEdits edits(sdfg);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
@@ -65,7 +90,7 @@ void InlineOnce(Sdfg& sdfg, const Remarks& remarks) {
     const Usage::Positions readers = usage.Readers(result);
     if (sdfg[result].role != Role::kTemporary ||
         usage.Writers(result).size() != 1 ||
-        (readers.size() > 1 && !IsFree(*producer))) {
+        (readers.size() > 1 && !is_free(*producer))) {
       continue;
     }
     for (const size_t reader : readers) {
@@ -74,7 +99,7 @@ void InlineOnce(Sdfg& sdfg, const Remarks& remarks) {
           !usage.CanDelay(node, position, reader)) {
         continue;
       }
-      consumer = Inline(*producer, *std::move(consumer));
+      consumer = inline_in(*producer, *std::move(consumer));
       if (!consumer) continue;
       const bool is_copy = producer->tasklet.value.op() == ScalarOp::kRead;
       remarks.Done(Topic::kMoved, producer->location,
@@ -148,10 +173,25 @@ Scalar Recompute(const Nest& producer, const Memlet& read) {
   return Guard(read.predicate, value, LiteralLike(value, 0));
 }
 
-// The first round can merge a result's several readers into one.
+void InlineWidenings(Sdfg& sdfg, const Remarks& remarks) {
+  const auto widens = [](const Nest& x) {
+    return BeforeWidening(x).has_value();
+  };
+  InlineOnce(sdfg, widens, InlineWidening, remarks);
+}
+
 void InlineProducers(Sdfg& sdfg, const Remarks& remarks) {
-  InlineOnce(sdfg, remarks);
-  InlineOnce(sdfg, remarks);
+  InlineProducersAtACost(sdfg, 0, remarks);
+}
+
+void InlineProducersAtACost(Sdfg& sdfg, int64_t spare_points,
+                            const Remarks& remarks) {
+  const auto inline_in = [&](const Nest& producer, Nest consumer) {
+    return Inline(producer, std::move(consumer), spare_points);
+  };
+  // The first round can merge a result's several readers into one.
+  InlineOnce(sdfg, IsFree, inline_in, remarks);
+  InlineOnce(sdfg, IsFree, inline_in, remarks);
   if (remarks.wants_all()) RemarkOnStoredResults(sdfg, remarks);
 }
 

@@ -1,6 +1,8 @@
 #ifndef POLYLOOM_PASSES_GRAPH_INLINE_PRODUCERS_H_
 #define POLYLOOM_PASSES_GRAPH_INLINE_PRODUCERS_H_
 
+#include <cstdint>
+
 #include "passes/analysis/nest.h"
 #include "passes/remarks.h"
 #include "sdfg/sdfg.h"
@@ -12,6 +14,13 @@ namespace polyloom {
 // Anything else goes into a sole reader, if that computes no element twice and
 // is not a contraction.
 void InlineProducers(Sdfg& sdfg, const Remarks& remarks = {});
+// The same where each kernel has a cost of its own: a pointwise reader of up to
+// `spare_points` may compute elements many times.
+void InlineProducersAtACost(Sdfg& sdfg, int64_t spare_points,
+                            const Remarks& remarks = {});
+
+// Makes the readers of a float32 copy of halves read the halves.
+void InlineWidenings(Sdfg& sdfg, const Remarks& remarks = {});
 
 // What `read` would give if `producer`, which covers its container, did not
 // store it.

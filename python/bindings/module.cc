@@ -63,4 +63,5 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro.
   polyloom::python::BindTorchGraph(module);
   polyloom::python::BindSnapshot(module);
   polyloom::python::BindProgram(module);
+  polyloom::python::BindTensorCall(module);
 }

@@ -2,25 +2,25 @@
 
 #include "compiler/program.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "compiler/cache/cache.h"
 #include "compiler/compile.h"
+#include "compiler/cuda/gpu.h"
 #include "compiler/library_files.h"
 #include "compiler/native/host_cpu.h"
 #include "compiler/shelved_graph.h"
 #include "compiler/tune/use_recipes.h"
+#include "python/bindings/call.h"
 #include "python/bindings/interruptible.h"
 #include "python/bindings/support.h"
 #include "sdfg/support/status.h"
@@ -84,44 +84,39 @@ std::vector<Sizes> OutputShapes(const Program& program, const Buffers& inputs) {
   return shapes;
 }
 
-// A large result often lies in fresh memory, and its page faults can take
-// longer than computing it. NumPy asks the same for its own arrays.
-void PreferHugePages(const polyloom_tensor& tensor) {
-  constexpr size_t kHugePage = 2 << 20;
-  size_t bytes = ByteSize(static_cast<DType>(tensor.dtype));
-  for (const int64_t size : absl::Span(tensor.shape, tensor.rank))
-    bytes *= size;
-  if (bytes < kHugePage) return;
-  const size_t offset =
-      reinterpret_cast<uintptr_t>(tensor.data) % getpagesize();
-  madvise(static_cast<char*>(tensor.data) - offset, offset + bytes,
-          MADV_HUGEPAGE);
+int64_t WorkspaceBytes(const Program& program, const Buffers& inputs) {
+  return OrRaise(program.WorkspaceBytes(Borrow(inputs, program.inputs())));
 }
 
-std::vector<std::pair<size_t, Sizes>> Run(Program& program,
-                                          const Buffers& inputs,
-                                          const Buffers& outputs, int threads,
-                                          bool borrows,
-                                          std::optional<uintptr_t> stream) {
+// A stream, and the address and size of a workspace.
+using OnDevice = std::tuple<uintptr_t, uintptr_t, size_t>;
+
+std::vector<std::pair<size_t, Sizes>> Run(
+    Program& program, const Buffers& inputs, const Buffers& outputs,
+    int threads, bool borrows, const std::optional<OnDevice>& device) {
   const Tensors given = Borrow(inputs, program.inputs());
   Tensors results = Borrow(outputs, program.outputs());
   std::vector<std::pair<size_t, Sizes>> measured;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!stream) PreferHugePages(results[i]);
     if (!program.outputs()[i].measured) continue;
     results[i].actual_shape =
         measured.emplace_back(i, Sizes(results[i].rank)).second.data();
   }
-  if (threads > 0) OrRaise(program.SetThreads(threads));
-  program.BorrowThreads(borrows);
-  OrRaise(stream ? program.RunOnDevice(given, results, AtAddress<void>(*stream))
-                 : program.Run(given, results));
+  Venue venue = {threads, borrows};
+  if (device) {
+    const auto [stream, workspace, bytes] = *device;
+    venue.stream = AtAddress<void>(stream);
+    venue.workspace = {AtAddress<char>(workspace), bytes};
+  }
+  Call(program, given, results, venue);
   return measured;
 }
 
 void MakeOptions(CompileOptions* options, std::string_view target,
                  bool optimize, std::string_view fp, std::string cpu,
-                 std::string gpu, std::string name, std::string metadata) {
+                 std::string gpu, std::string_view vendor_libraries,
+                 bool tf32_products, bool tf32_convolutions, std::string name,
+                 std::string metadata) {
   const std::optional<TargetKind> kind = TargetNamed(target);
   if (!kind) {
     throw Failure(
@@ -130,13 +125,24 @@ void MakeOptions(CompileOptions* options, std::string_view target,
   if (fp != "relaxed" && fp != "strict") {
     throw Failure(Invalid("fp is '", fp, "', not 'relaxed' or 'strict'"));
   }
+  const std::optional<VendorLibraries> vendors =
+      VendorLibrariesNamed(vendor_libraries);
+  if (!vendors) {
+    throw Failure(Invalid("vendor_libraries is '", vendor_libraries,
+                          "', not 'auto', 'on' or 'off'"));
+  }
   OrRaise(CpuFeatures(cpu));
+  // Another thread compiles, and would not see this one's current device.
+  if (kind == TargetKind::kCuda) gpu = OrRaise(ResolveGpu(gpu));
   new (options) CompileOptions{
       .target = *kind,
       .optimize = optimize,
       .float_mode = fp == "strict" ? FloatMode::kStrict : FloatMode::kRelaxed,
       .cpu = std::move(cpu),
       .gpu = std::move(gpu),
+      .vendor_libraries = *vendors,
+      .tf32_products = tf32_products,
+      .tf32_convolutions = tf32_convolutions,
       .name = std::move(name),
       .metadata = std::move(metadata)};
 }
@@ -199,6 +205,7 @@ void BindCompiler(nb::module_& module) {
     });
   });
   module.def("compile", CompileLibrary);
+  module.def("current_gpu", [] { return OrRaise(CurrentDevice()); });
 }
 
 }  // namespace
@@ -229,6 +236,7 @@ void BindProgram(nb::module_& module) {
              return OrRaise(p.InitialState(input));
            })
       .def("output_shapes", OutputShapes)
+      .def("workspace_bytes", WorkspaceBytes)
       .def("run", Run, WithoutGil());
 }
 

@@ -75,6 +75,7 @@ void BindBuilder(nb::module_& module);
 void BindTorchGraph(nb::module_& module);
 void BindSnapshot(nb::module_& module);
 void BindProgram(nb::module_& module);
+void BindTensorCall(nb::module_& module);
 
 }  // namespace polyloom::python
 

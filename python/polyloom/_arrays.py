@@ -4,6 +4,7 @@ PyTorch is never imported here: whoever has a tensor has imported it.
 """
 
 import abc
+import contextlib
 import functools
 import math
 import sys
@@ -135,6 +136,12 @@ class _Torch(Family):
             shape, dtype=self._dtypes[dtype], device=device or self._host
         )
 
+    def for_core(self, on_gpu: bool) -> _core.Torch:
+        fast = self.torch._C._dynamo.guards
+        empty = fast._empty_strided_cuda if on_gpu else fast._empty_strided_cpu
+        classes = self.torch.Tensor, self.torch.nn.Parameter
+        return _core.Torch(*classes, empty, self._dtypes)
+
     def from_bytes(self, data: bytes, shape: Sequence[int], dtype: str) -> Any:
         array = self.empty(shape, dtype)
         elements = array.reshape(-1).view(self.torch.uint8).numpy()
@@ -168,6 +175,23 @@ def family_of(value: object) -> Family | None:
         elif isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
             _FAMILIES[kind] = torch_family()
     return _FAMILIES.get(kind)
+
+
+def first_gpu(values: Any) -> Any:
+    """The device of the first tensor on a GPU in nested values, or None."""
+    if torch := sys.modules.get("torch"):
+        for value in torch.utils._pytree.tree_leaves(values):
+            if getattr(value, "is_cuda", False):
+                return value.device
+    return None
+
+
+def on_gpu_of(values: Any) -> contextlib.AbstractContextManager[Any]:
+    """A context in which their GPU is the current one."""
+    device = first_gpu(values)
+    if device is None or not torch_family().torch.cuda.is_available():
+        return contextlib.nullcontext()
+    return torch_family().torch.cuda.device(device)  # type: ignore[no-any-return]
 
 
 def family(array: Any) -> Family:

@@ -22,12 +22,13 @@ from polyloom import (
     _decompose,
     _draws,
     _fx,
+    _gpu,
     _saved_layouts,
     _weights,
 )
 from polyloom._executable import Executable
 from polyloom._freeze import FrozenGraph
-from polyloom._options import FallbackWarning, Options
+from polyloom._options import FallbackWarning, Options, Tf32
 from polyloom._partition import Segment, partition
 
 Function = Callable[..., Any]
@@ -250,13 +251,14 @@ class _Compiler:
         if _meta_calls(module) == _operator_calls(module):
             return _operator_calls(module)
         draws = _draws.hoist(module, is_backward)
+        faster = _gpu.leave_to_torch(module)
         try:
             # Dynamo has made its guards before a backward pass is compiled.
             refused = _decompose.decompose(module, may_guard=not is_backward)
         except _core.Error as error:
             self._fall_back(f"this graph cannot be compiled: {error}")
             return _operator_calls(module)
-        by_design = _meta_calls(module) | draws
+        by_design = _meta_calls(module) | draws | faster
         places: dict[str, str] = {}
         for node, reason in refused.items():
             if node in by_design:
@@ -296,51 +298,60 @@ class _Compiler:
             return module.forward
 
     def _compile(self, segment: Segment, weights: _fx.Weights) -> Function:
-        known = {node: weights[node] for node in segment.weights}
-        try:
-            transcript = _fx.Transcript(
-                segment.inputs, known, segment.calls, as_stored=True
-            )
-            for output in segment.outputs:
-                transcript.add_output(output)
-            sdfg, _ = transcript.graph.lower()  # Dynamo guards the strides.
-        except _core.Error as error:  # PyTorch has accepted the graph.
-            raise _core.UnsupportedError(str(error)) from None
-        library = _core.compile(sdfg, self.options.to_core())
-        return _adapt(Executable(library.load), segment)
+        if self.options.target != "cuda" or self.options.tf32 is not None:
+            return _compile(segment, weights, self.options)
+
+        @functools.cache
+        def with_tf32(tf32: Tf32) -> Function:
+            options = dataclasses.replace(self.options, tf32=tf32)
+            return _compile(segment, weights, options)
+
+        # Eager uses no TF32 for tensors on the host.
+        if _arrays.first_gpu(list(map(_fx.traced, segment.calls))) is None:
+            return with_tf32(False)
+        function = with_tf32(_gpu.tf32_of_torch())
+        if not _gpu.convolves(segment.calls):
+            return function
+        # Dynamo guards the setting for products, but not cuDNN's.
+        return lambda *values: with_tf32(_gpu.tf32_of_torch())(*values)
 
 
-def _adapt(executable: Executable, segment: Segment) -> Function:
-    """Gives results the strides, devices and kinds that tracing saw."""
-    family = _arrays.torch_family()
-    before: list[tuple[int, Function]] = []
-    after: list[tuple[int, Function]] = []
+def _compile(
+    segment: Segment, weights: _fx.Weights, options: Options
+) -> Function:
+    known = {node: weights[node] for node in segment.weights}
+    try:
+        transcript = _fx.Transcript(
+            segment.inputs, known, segment.calls, as_stored=True
+        )
+        for output in segment.outputs:
+            transcript.add_output(output)
+        sdfg, _ = transcript.graph.lower()  # Dynamo guards the strides.
+    except _core.Error as error:  # PyTorch has accepted the graph.
+        raise _core.UnsupportedError(str(error)) from None
     inputs = [_fx.traced(node) for node in segment.inputs]
-    for i, value in enumerate(inputs):
-        if order := _fx.memory_order(value):
-            before.append((i, operator.methodcaller("permute", order)))
-    has_gpu = any(getattr(value, "is_cuda", False) for value in inputs)
-    for i, value in enumerate(map(_fx.traced, segment.outputs)):
+    outputs = [_fx.traced(node) for node in segment.outputs]
+    orders = [_fx.memory_order(value) for value in inputs + outputs]
+    with _arrays.on_gpu_of(inputs + outputs):
+        library = _core.compile(sdfg, options.to_core())
+        executable = Executable(library.load, orders)
+    return _adapt(executable, _arrays.first_gpu(inputs), outputs)
+
+
+def _adapt(executable: Executable, gpu: Any, outputs: list[Any]) -> Function:
+    """Gives results the devices and kinds that tracing saw."""
+    family = _arrays.torch_family()
+    changes: list[tuple[int, Function]] = []
+    for i, value in enumerate(outputs):
         if not isinstance(value, torch.Tensor):
-            after.append((i, torch.Tensor.item))
-            continue
-        if has_gpu or not value.is_cpu:
-            after.append((i, operator.methodcaller("to", value.device)))
-        if order := _fx.memory_order(value):
-            after.append((i, functools.partial(_unpermute, _fx.inverse(order))))
+            changes.append((i, torch.Tensor.item))
+        elif value.device != (gpu or torch.device("cpu")):
+            changes.append((i, operator.methodcaller("to", value.device)))
 
     def compiled_segment(*arguments: Any) -> list[Any]:
-        values = list(arguments)
-        for i, change in before:
-            values[i] = change(values[i])
-        results = executable(values, family)
-        for i, change in after:
+        results = executable(arguments, family)
+        for i, change in changes:
             results[i] = change(results[i])
         return results
 
     return compiled_segment
-
-
-def _unpermute(order: list[int], tensor: torch.Tensor) -> torch.Tensor:
-    # Autograd must take it for a tensor of its own, not for a view.
-    return tensor.permute(order).data

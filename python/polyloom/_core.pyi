@@ -241,6 +241,9 @@ class Options:
         fp: str,
         cpu: str,
         gpu: str,
+        vendor_libraries: str,
+        tf32_products: bool,
+        tf32_convolutions: bool,
         name: str,
         metadata: str,
         /,
@@ -250,6 +253,9 @@ class Options:
 def optimize(sdfg: Sdfg, options: Options, /) -> Sdfg: ...
 def compile(sdfg: Sdfg, options: Options, /) -> Library:
     """Empties `sdfg`, so that its weights are freed as they are packed."""
+
+def current_gpu() -> int:
+    """The device on which a library would be loaded."""
 
 class ShelvedGraph:
     @staticmethod
@@ -293,16 +299,39 @@ class Program:
     def output_shapes(
         self, inputs: Sequence[_Buffer], /
     ) -> list[list[int]]: ...
+    def workspace_bytes(self, inputs: Sequence[_Buffer], /) -> int: ...
     def run(
         self,
         inputs: Sequence[_Buffer],
         outputs: Sequence[_Buffer],
         threads: int,
         borrows: bool,
-        stream: int | None,
+        device: tuple[int, int, int] | None,
         /,
     ) -> list[tuple[int, list[int]]]:
         """Returns the outputs whose sizes depend on values, with their shapes.
 
-        With a stream, the addresses are on the GPU.
+        `device` is a stream, and the address and size of a workspace. With it,
+        all addresses are on the GPU.
         """
+
+# bindings/tensor_call.cc
+
+class Torch:
+    def __init__(
+        self, tensor: type, parameter: type, empty: Any, dtypes: dict[str, Any], /
+    ) -> None: ...
+
+class TensorCall:
+    def __init__(
+        self,
+        program: Program,
+        gpu: int | None,
+        torch: Torch,
+        orders: Sequence[Sequence[int]],
+        /,
+    ) -> None: ...
+    def __call__(
+        self, values: tuple[Any, ...], threads: int, borrows: bool, /
+    ) -> list[Any] | None:
+        """None if the values need more care."""

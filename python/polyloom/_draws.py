@@ -11,7 +11,11 @@ from typing import Any
 import torch
 from torch import fx
 from torch._inductor import config as inductor_config
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch._prims_common import is_contiguous_or_false
+from torch.fx.experimental.symbolic_shapes import (
+    free_unbacked_symbols,
+    statically_known_true,
+)
 
 from polyloom import _fx
 
@@ -65,15 +69,22 @@ def _split_dropout(node: fx.Node) -> list[fx.Node]:
     x: Any
     x, p, train = node.args
     like = _fx.traced(x)
-    # On a GPU, the mask also depends on how the operand is aligned.
-    if not (like.is_cpu and _is_known(x) and isinstance(p, float)):
-        return []
-    if p == 0 or train is False:
+    if not (_is_known(x) and isinstance(p, float)) or p == 0 or train is False:
         return []
     y, kept = _fx.traced(node)
-    room = _empty(node.graph, kept)
-    fill = (_aten.bernoulli_.float, 1 - p) if p < 1 else (_aten.zero_.default,)
-    mask = _call(node, kept, fill[0], room, *fill[1:])
+    if like.is_cpu:
+        room = _empty(node.graph, kept)
+        fill = (
+            (_aten.bernoulli_.float, 1 - p) if p < 1 else (_aten.zero_.default,)
+        )
+        draw = mask = _call(node, kept, fill[0], room, *fill[1:])
+    elif not _is_like_new(x):
+        # On a GPU, the mask also depends on how the operand lies.
+        return [node]
+    else:
+        room = _empty(node.graph, like)
+        draw = _call(node, (y, kept), node.target, room, p, train)
+        mask = _call(node, kept, operator.getitem, draw, 1)
     scale = 1 / (1 - p) if p < 1 else 0.0
     results = (
         _call(node, y, _aten.native_dropout_backward.default, x, mask, scale),
@@ -84,7 +95,7 @@ def _split_dropout(node: fx.Node) -> list[fx.Node]:
         user.replace_all_uses_with(results[user.args[1]])
         node.graph.erase_node(user)
     node.graph.erase_node(node)
-    return [room, mask]
+    return [room, draw]
 
 
 def _detach(node: fx.Node) -> list[fx.Node]:
@@ -120,6 +131,20 @@ def _detach(node: fx.Node) -> list[fx.Node]:
         node.target, node.args = _aten.clone.default, (draw,)
         node.kwargs = {"memory_format": torch.contiguous_format}
     return [room, draw]
+
+
+def _is_like_new(node: fx.Node) -> bool:
+    """Whether it is dense, and starts where a new tensor would."""
+    value = _fx.traced(node)
+    while _fx.is_view(node) and isinstance(node.args[0], fx.Node):
+        node = node.args[0]
+    return (
+        node.op != "placeholder"
+        and statically_known_true(value.storage_offset() == 0)
+        and is_contiguous_or_false(
+            value.permute(_fx.memory_order(value) or list(range(value.dim())))
+        )
+    )
 
 
 def _user_function(node: fx.Node) -> str:

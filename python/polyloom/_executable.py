@@ -12,11 +12,17 @@ from polyloom import _arrays, _core, _openmp
 
 _MOST_THREADS = 1024
 
+# The axes of a tensor as the library sees them, unless these are its own.
+Order = list[int] | None
+
 
 class Executable:
     """Takes dense arrays where they lie, and others through a copy."""
 
-    def __init__(self, load: Callable[[], _core.Program]) -> None:
+    def __init__(
+        self, load: Callable[[], _core.Program], orders: Sequence[Order] = ()
+    ) -> None:
+        """`orders` are those of the tensors that go in, and then come out."""
         self._program = load()
         self.inputs = self._program.inputs
         self._output_types = [output.dtype for output in self._program.outputs]
@@ -25,9 +31,19 @@ class Executable:
         self._written = [i for i, x in enumerate(self.inputs) if x.written]
         self.metadata = self._program.metadata
         # Each GPU needs its own copy of the weights.
-        self._load = load if self._program.on_gpu else None
-        self._on_device: dict[Any, _core.Program] = {}
+        self._load = load
+        self._gpu = _core.current_gpu() if self._program.on_gpu else None
+        self._on_gpu = {self._gpu: self._program}
+        count = len(self.inputs) + self.output_count
+        self._orders = orders or [None] * count
+        self._is_permuted = any(orders)
         self.threads: int | None = None
+
+    @functools.cached_property
+    def _tensor_call(self) -> _core.TensorCall:
+        torch = _arrays.torch_family().for_core(self._gpu is not None)
+        orders = [order or [] for order in self._orders]
+        return _core.TensorCall(self._program, self._gpu, torch, orders)
 
     def initial_state(self, input: int) -> Any:
         array = self._program.initial_state(input)
@@ -39,6 +55,22 @@ class Executable:
         self, values: Sequence[Any], family: _arrays.Family
     ) -> list[Any]:
         """Returns the outputs, as arrays of `family`."""
+        if family is not _arrays.NUMPY:
+            outputs = self._tensor_call(tuple(values), *self._threading())
+            if outputs is not None:
+                return outputs
+        if not self._is_permuted:
+            return self._call_on_arrays(values, family)
+        pairs = zip(values, self._orders, strict=False)
+        outputs = self._call_on_arrays(
+            [x.permute(order) if order else x for x, order in pairs], family
+        )
+        pairs = zip(outputs, self._orders[len(values) :], strict=True)
+        return [_unpermute(x, order) if order else x for x, order in pairs]
+
+    def _call_on_arrays(
+        self, values: Sequence[Any], family: _arrays.Family
+    ) -> list[Any]:
         buffers = []
         for value in values:
             kind = _arrays.family_of(value)
@@ -103,23 +135,33 @@ class Executable:
     def _run_on_device(
         self, buffers: list[_arrays.Buffer], device: Any
     ) -> list[Any]:
-        if self._load is None:
+        if self._gpu is None:
             raise _core.Error(
                 f"an input is on {device}, but the target is not 'cuda'"
             )
         family = _arrays.torch_family()
         cuda = family.torch.cuda
         with cuda.device(device):
-            if device not in self._on_device:
-                cuda.synchronize()  # Makes the device's context current.
-                self._program = self._on_device[device] = self._load()
-            return self._run(
-                self._on_device[device],
-                buffers,
-                family,
-                functools.partial(family.empty, device=device),
+            if device.index not in self._on_gpu:
+                self._on_gpu[device.index] = self._load()
+            program = self._on_gpu[device.index]
+            empty = functools.partial(family.empty, device=device)
+            size = program.workspace_bytes(buffers)
+            workspace = empty([max(size, 1)], "uint8")
+            venue = (
                 cuda.current_stream().cuda_stream,
+                workspace.data_ptr(),
+                size,
             )
+            return self._run(program, buffers, family, empty, venue)
+
+    def _threading(self) -> tuple[int, bool]:
+        """The number of threads, and whether they are PyTorch's."""
+        of_torch = _threads_of_torch()
+        threads = self.threads or of_torch
+        if _openmp.is_forked:
+            return (threads if self._program.has_own_threads else 1), False
+        return threads, threads == of_torch > 0
 
     def _run(
         self,
@@ -127,17 +169,14 @@ class Executable:
         inputs: list[_arrays.Buffer],
         family: _arrays.Family,
         empty: Callable[[Sequence[int], str], Any],
-        stream: int | None = None,
+        device: tuple[int, int, int] | None = None,
     ) -> list[Any]:
         shapes = program.output_shapes(inputs)
         outputs = list(map(empty, shapes, self._output_types))
         buffers = list(map(family.buffer, outputs))
-        of_torch = _threads_of_torch()
-        threads = self.threads or of_torch
-        borrows = threads == of_torch > 0 and not _openmp.is_forked
-        if _openmp.is_forked and not program.has_own_threads:
-            threads = 1
-        for i, shape in program.run(inputs, buffers, threads, borrows, stream):
+        for i, shape in program.run(
+            inputs, buffers, *self._threading(), device
+        ):
             # The size depended on values, and the room was for the largest.
             elements = outputs[i].reshape(-1)[: math.prod(shape)]
             outputs[i] = empty(shape, self._output_types[i])
@@ -149,6 +188,11 @@ def _threads_of_torch() -> int:
     """0, which leaves the choice to the library, without PyTorch."""
     torch = sys.modules.get("torch")
     return min(torch.get_num_threads(), _MOST_THREADS) if torch else 0
+
+
+def _unpermute(tensor: Any, order: list[int]) -> Any:
+    # Autograd must take it for a tensor of its own, not for a view.
+    return tensor.permute(sorted(range(len(order)), key=order.__getitem__)).data
 
 
 def _to_array(value: Any, input: _core.Parameter) -> Any:

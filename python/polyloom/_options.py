@@ -9,6 +9,8 @@ from polyloom import _core, _nvrtc
 
 Target = Literal["openmp", "cuda"]
 FloatMode = Literal["relaxed", "strict"]
+VendorLibraries = Literal["auto", "on", "off"]
+Tf32 = bool | Literal["products", "convolutions"]
 
 
 class FallbackWarning(UserWarning):
@@ -25,8 +27,15 @@ class Options:
     cpu: str = "native"
     gpu: str = "native"
     recipes: str | os.PathLike[str] | None = None
+    vendor_libraries: VendorLibraries = "auto"
+    tf32: Tf32 | None = None
 
     def __post_init__(self) -> None:
+        if self.tf32 not in (None, False, True, "products", "convolutions"):
+            raise _core.Error(
+                f"tf32 is {self.tf32!r}, not a bool, 'products' or "
+                "'convolutions'"
+            )
         self.to_core()  # Refuses bad ones before any work is done.
         if self.target == "cuda":
             _nvrtc.preload()
@@ -38,6 +47,9 @@ class Options:
             self.fp,
             self.cpu,
             self.gpu,
+            self.vendor_libraries,
+            self.tf32 in (True, "products"),
+            self.tf32 in (True, "convolutions"),
             name,
             metadata,
         )

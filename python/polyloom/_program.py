@@ -10,7 +10,7 @@ from typing import Any
 
 from polyloom import _arrays, _core, _source
 from polyloom._executable import Executable
-from polyloom._options import FloatMode, Options, Target
+from polyloom._options import FloatMode, Options, Target, Tf32, VendorLibraries
 from polyloom._signature import Signature
 from polyloom.sdfg import Graph
 
@@ -137,6 +137,8 @@ def compile(
     cpu: str = "native",
     gpu: str = "native",
     recipes: str | os.PathLike[str] | None = None,
+    vendor_libraries: VendorLibraries = "auto",
+    tf32: Tf32 = False,
 ) -> Program:
     """Compiles a model, with the weights that it has now.
 
@@ -155,8 +157,13 @@ def compile(
       gpu: the GPU to compile for, such as "sm_90".
       recipes: the file of what `polyloom tune` has found, or "none". By
         default, the one that the command uses.
+      vendor_libraries: whether a GPU's large products go to cuBLASLt and cuDNN.
+      tf32: whether those may round float32 operands to TF32, or only for
+        "products" or "convolutions".
     """
-    options = Options(target, optimize, fp, cpu, gpu, recipes)
+    options = Options(
+        target, optimize, fp, cpu, gpu, recipes, vendor_libraries, tf32
+    )
     source = _read(model, example_inputs, example_kwargs, dynamic_shapes, dims)
     file = (
         Path(model).resolve() if isinstance(model, str | os.PathLike) else None
@@ -164,14 +171,16 @@ def compile(
     shelved = _core.ShelvedGraph.of(source.sdfg)
     recipe = _Recipe(shelved, options, source.signature.to_json(), file)
     state = [source.weights.get(label) for _, label, _ in source.sdfg.inputs()]
-    library = recipe.build(source.sdfg)
-    return Program(
-        lambda: Executable(library.load),
-        source.signature,
-        state,
-        recipe,
-        library.source,
-    )
+    given = [example_inputs, example_kwargs, *source.weights.values()]
+    with _arrays.on_gpu_of(given):
+        library = recipe.build(source.sdfg)
+        return Program(
+            lambda: Executable(library.load),
+            source.signature,
+            state,
+            recipe,
+            library.source,
+        )
 
 
 def _read(

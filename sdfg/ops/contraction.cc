@@ -1,8 +1,9 @@
-// Sums of products. Each reduces exactly `read * read` in the element type,
-// which is the form that the contraction schedule looks for.
+// Sums of products. Halves are multiplied and added in float32, and the result
+// is rounded once.
 
 #include "sdfg/ops/contraction.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -15,6 +16,27 @@
 #include "sdfg/support/status.h"
 
 namespace polyloom::ops {
+
+namespace {
+
+bool AreHalves(const Operands& inputs) {
+  const DType dtype = inputs[0]->dtype();
+  return IsHalf(dtype) && std::ranges::all_of(inputs, [&](const auto& input) {
+           return !input || input->dtype() == dtype;
+         });
+}
+
+Tensor InFloat32(Tensor (*op)(const Operands&, const Attributes&),
+                 Operands inputs, const Attributes& attributes) {
+  const DType half = inputs[0]->dtype();
+  for (std::optional<Tensor>& input : inputs) {
+    if (input) input = Cast(*input, DType::kFloat32);
+  }
+  ASSIGN_OR_RETURN(const int64_t is_wide, attributes.GetOr<int64_t>("wide", 0));
+  return Cast(op(inputs, attributes), is_wide ? DType::kFloat32 : half);
+}
+
+}  // namespace
 
 Tensor MatrixProduct(const Tensor& a, const Tensor& b) {
   RETURN_IF_ERROR(a.status());
@@ -31,11 +53,13 @@ Tensor MatrixProduct(const Tensor& a, const Tensor& b) {
   return Squeeze(Reduce(Combiner::kAdd, products, {-1}), {-1});
 }
 
-Tensor Matmul(const Operands& inputs, const Attributes& /*attributes*/) {
+Tensor Matmul(const Operands& inputs, const Attributes& attributes) {
+  if (AreHalves(inputs)) return InFloat32(Matmul, inputs, attributes);
   return MatrixProduct(*inputs[0], *inputs[1]);
 }
 
-Tensor Linear(const Operands& inputs, const Attributes& /*attributes*/) {
+Tensor Linear(const Operands& inputs, const Attributes& attributes) {
+  if (AreHalves(inputs)) return InFloat32(Linear, inputs, attributes);
   const Tensor& weight = *inputs[1];
   const std::optional<Tensor>& bias = inputs[2];
   if (weight.rank() != 2) {
@@ -48,6 +72,7 @@ Tensor Linear(const Operands& inputs, const Attributes& /*attributes*/) {
 }
 
 Tensor Convolution(const Operands& inputs, const Attributes& attributes) {
+  if (AreHalves(inputs)) return InFloat32(Convolution, inputs, attributes);
   const Tensor& x = *inputs[0];
   const Tensor& weight = *inputs[1];
   const std::optional<Tensor>& bias = inputs[2];

@@ -4,8 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <optional>
+#include <ranges>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -41,15 +44,27 @@ bool IsAtLeast(const SymInt& a, const SymInt& b) {
   return (a - b).Bounds().min >= 0;
 }
 
-// Whether `node` is an `op` of two float operands, into another container.
+// Whether `node` is an `op` of floats, into another container.
 bool IsPlain(const Sdfg& sdfg, const LibraryNode& node, std::string_view op) {
-  if (node.op != op || (node.inputs.size() > 2 && node.inputs[2])) return false;
-  const View& output = node.outputs[0];
-  const DType dtype = sdfg[output.memlet.container].dtype;
-  return (dtype == DType::kFloat32 || dtype == DType::kFloat64) &&
-         IsContiguous(sdfg, output) &&
-         output.memlet.container != node.inputs[0]->memlet.container &&
-         output.memlet.container != node.inputs[1]->memlet.container;
+  const ContainerId output = node.outputs[0].memlet.container;
+  return node.op == op && IsFloat(sdfg[output].dtype) &&
+         std::ranges::none_of(node.inputs, [&](const auto& input) {
+           return input && input->memlet.container == output;
+         });
+}
+
+std::optional<View> BiasOf(const LibraryNode& node) {
+  return node.inputs.size() > 2 ? node.inputs[2] : std::nullopt;
+}
+
+View AsBatchOfOne(View matrix, bool is_transposed) {
+  if (is_transposed) std::swap(matrix.shape[0], matrix.shape[1]);
+  matrix.shape.insert(matrix.shape.begin(), 1);
+  const Indices axes = AxesOf(matrix.shape);
+  matrix.memlet = Substitute(
+      matrix.memlet, BindAxes(is_transposed ? Indices{axes[2], axes[1]}
+                                            : Indices{axes[1], axes[2]}));
+  return matrix;
 }
 
 bool HasSmallCount(absl::Span<const SymInt> sizes) {
@@ -65,7 +80,8 @@ std::optional<DenseMatrices> AsDenseMatrices(const Sdfg& sdfg,
   if (!strided || view.shape.size() != 3) return std::nullopt;
   const Indices& strides = strided->strides;
   for (const int inner : {2, 1}) {
-    const SymInt& line_stride = strides[3 - inner];
+    const SymInt& line_stride =
+        view.shape[3 - inner] == 1 ? view.shape[inner] : strides[3 - inner];
     if (strides[inner] == 1 && IsAtLeast(line_stride, view.shape[inner]) &&
         IsAtLeast(strides[0], 0)) {
       return DenseMatrices{view.memlet.container, strided->offset, strides[0],
@@ -75,11 +91,21 @@ std::optional<DenseMatrices> AsDenseMatrices(const Sdfg& sdfg,
   return std::nullopt;
 }
 
-bool IsContiguous(const Sdfg& sdfg, const View& view) {
+std::vector<int> ImageOrder(size_t rank, bool is_channels_last) {
+  std::vector<int> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  if (is_channels_last) {
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  }
+  return order;
+}
+
+bool IsContiguous(const Sdfg& sdfg, const View& view, std::vector<int> order) {
   const std::optional<Strided> strided = AsStrided(sdfg, view);
   if (!strided || strided->offset != 0) return false;
+  if (order.empty()) order = ImageOrder(view.shape.size(), false);
   SymInt stride = 1;
-  for (size_t i = view.shape.size(); i-- > 0;) {
+  for (const int i : std::views::reverse(order)) {
     if (view.shape[i] != 1 && strided->strides[i] != stride) return false;
     stride = stride * view.shape[i];
   }
@@ -88,33 +114,49 @@ bool IsContiguous(const Sdfg& sdfg, const View& view) {
 
 std::optional<DenseMatmul> AsDenseMatmul(const Sdfg& sdfg,
                                          const LibraryNode& node) {
-  if (!IsPlain(sdfg, node, "matmul")) return std::nullopt;
-  const View& left = *node.inputs[0];
-  const View& right = *node.inputs[1];
+  const bool is_linear =
+      IsPlain(sdfg, node, "linear") && node.inputs[0]->shape.size() == 2;
+  const std::optional<View> bias = BiasOf(node);
+  if ((!is_linear && !IsPlain(sdfg, node, "matmul")) ||
+      !IsContiguous(sdfg, node.outputs[0]) ||
+      (bias && !IsContiguous(sdfg, *bias))) {
+    return std::nullopt;
+  }
+  const View left =
+      is_linear ? AsBatchOfOne(*node.inputs[0], false) : *node.inputs[0];
+  const View right =
+      is_linear ? AsBatchOfOne(*node.inputs[1], true) : *node.inputs[1];
   const std::optional<DenseMatrices> a = AsDenseMatrices(sdfg, left);
   const std::optional<DenseMatrices> b = AsDenseMatrices(sdfg, right);
   if (!a || !b || left.shape[0] != right.shape[0] ||
       !IsAtLeast(left.shape[2], 1)) {
     return std::nullopt;
   }
-  return DenseMatmul{.batch = left.shape[0],
-                     .m = left.shape[1],
-                     .n = right.shape[2],
-                     .k = left.shape[2],
-                     .a = *a,
-                     .b = *b,
-                     .c = node.outputs[0].memlet.container};
+  return DenseMatmul{
+      .batch = left.shape[0],
+      .m = left.shape[1],
+      .n = right.shape[2],
+      .k = left.shape[2],
+      .a = *a,
+      .b = *b,
+      .c = node.outputs[0].memlet.container,
+      .bias = bias ? std::optional(bias->memlet.container) : std::nullopt};
 }
 
 std::optional<DenseConvolution> AsDenseConvolution(const Sdfg& sdfg,
                                                    const LibraryNode& node) {
-  if (!IsPlain(sdfg, node, "convolution")) return std::nullopt;
+  if (!IsPlain(sdfg, node, "convolution") || BiasOf(node)) return std::nullopt;
   const View& x = *node.inputs[0];
   const View& weight = *node.inputs[1];
   const View& y = node.outputs[0];
   const size_t rank = x.shape.size() - 2;
   const auto read = [&](std::string_view name, size_t count, int64_t absent) {
     return *node.attributes.GetOr(name, std::vector<int64_t>(count, absent));
+  };
+  const auto are_contiguous = [&](bool is_channels_last) {
+    const std::vector<int> order = ImageOrder(rank + 2, is_channels_last);
+    return IsContiguous(sdfg, x, order) && IsContiguous(sdfg, weight, order) &&
+           IsContiguous(sdfg, y, order);
   };
   DenseConvolution dense = {
       .x = x,
@@ -123,15 +165,15 @@ std::optional<DenseConvolution> AsDenseConvolution(const Sdfg& sdfg,
       .stride = read("stride", rank, 1),
       .padding = read("padding", 2 * rank, 0),
       .dilation = read("dilation", rank, 1),
-      .groups = *node.attributes.GetOr<int64_t>("groups", 1)};
+      .groups = *node.attributes.GetOr<int64_t>("groups", 1),
+      .is_channels_last = !are_contiguous(false)};
   const auto padding = absl::MakeConstSpan(dense.padding);
   const auto is_small = [](const std::vector<int64_t>& numbers) {
     return std::ranges::max(numbers) <= std::numeric_limits<int16_t>::max();
   };
   if (padding.first(rank) != padding.last(rank) || !is_small(dense.stride) ||
       !is_small(dense.padding) || !is_small(dense.dilation) ||
-      !IsContiguous(sdfg, x) || !IsContiguous(sdfg, weight) ||
-      !HasSmallCount(weight.shape) ||
+      !are_contiguous(dense.is_channels_last) || !HasSmallCount(weight.shape) ||
       !HasSmallCount(absl::MakeSpan(x.shape).subspan(1)) ||
       !HasSmallCount(absl::MakeSpan(y.shape).subspan(1))) {
     return std::nullopt;

@@ -4,6 +4,7 @@
 // Library nodes as the routines of a BLAS or a convolution library take them:
 // floats at strides, and an output apart from the inputs.
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -26,16 +27,22 @@ struct DenseMatrices {
 std::optional<DenseMatrices> AsDenseMatrices(const Sdfg& sdfg,
                                              const View& view);
 
-// Whether `view` has its elements in row-major order from its container's first
-// byte on.
-bool IsContiguous(const Sdfg& sdfg, const View& view);
+// The axes of an image or a filter, from the outermost in memory.
+std::vector<int> ImageOrder(size_t rank, bool is_channels_last);
 
-// c [batch, m, n] = a [batch, m, k] @ b [batch, k, n], where k > 0 and c is
-// contiguous.
+// Whether the elements of `view` follow each other from its container's first
+// byte on, with the axes in `order`, or else in their own.
+bool IsContiguous(const Sdfg& sdfg, const View& view,
+                  std::vector<int> order = {});
+
+// c [batch, m, n] = a [batch, m, k] @ b [batch, k, n] + bias [n], where k > 0,
+// and c and the bias are contiguous. It is a "matmul" of rank 3, or a "linear"
+// of rank 2.
 struct DenseMatmul {
   SymInt batch, m, n, k;
   DenseMatrices a, b;
   ContainerId c;
+  std::optional<ContainerId> bias;
 };
 
 std::optional<DenseMatmul> AsDenseMatmul(const Sdfg& sdfg,
@@ -48,6 +55,7 @@ struct DenseConvolution {
   View x, weight, y;
   std::vector<int64_t> stride, padding, dilation;
   int64_t groups;
+  bool is_channels_last;  // All three tensors.
 };
 
 std::optional<DenseConvolution> AsDenseConvolution(const Sdfg& sdfg,

@@ -22,15 +22,15 @@ namespace {
 std::vector<Operator> AllOperators() {
   // clang-format off
   return {
-      {"matmul", ops::Matmul, 2, 2, {}},
-      {"linear", ops::Linear, 2, 3, {}},
+      {"matmul", ops::Matmul, 2, 2, {"wide", "tf32"}},
+      {"linear", ops::Linear, 2, 3, {"tf32"}},
       {"einsum", ops::Einsum, 1, 32, {"equation"}},
       {"attention", ops::Attention, 3, 5,
        {"scale", "causal", "causal_adds", "fill", "softmax"}},
       {"attention_gradient", ops::AttentionGradient, 6, 7, {"scale", "causal"}},
       {"recurrence", ops::Recurrence, 4, 8, {"cell", "reverse"}},
       {"convolution", ops::Convolution, 2, 3,
-       {"stride", "padding", "dilation", "groups"}},
+       {"stride", "padding", "dilation", "groups", "tf32"}},
       {"transposed_convolution", ops::TransposedConvolution, 2, 3,
        {"stride", "padding", "dilation", "groups", "output_size"}},
       {"convolution_weight_gradient", ops::ConvolutionWeightGradient, 2, 2,

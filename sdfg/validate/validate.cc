@@ -106,7 +106,9 @@ absl::Status CheckDepth(const std::vector<Scalar>& nodes) {
 absl::Status CheckSchedule(const Map& map, const Dimension& dimension) {
   const std::string& name = dimension.iterator.name;
   const std::optional<int64_t> extent = dimension.extent().AsConstant();
-  if (dimension.schedule == Schedule::kUnrolled && !extent) {
+  if ((dimension.schedule == Schedule::kUnrolled ||
+       dimension.schedule == Schedule::kMatrix) &&
+      !extent) {
     return Invalid("the unrolled dimension ", name, " needs a constant extent");
   }
   if (dimension.schedule != Schedule::kVector) return absl::OkStatus();

@@ -291,7 +291,7 @@ TEST_F(RuntimeTest, ReplaysOneGraphAndCopiesOnlyWhatIsUsed) {
     ASSERT_EQ(Run(Library(), 9, 10), POLYLOOM_OK) << error_.message;
     EXPECT_THAT(y_.elements<float>(), Each(20 + i));
   }
-  EXPECT_EQ(Calls("cuLaunchKernel"), 3 + 3);
+  EXPECT_EQ(Calls("cuLaunchKernelEx"), 3 + 3);
   EXPECT_EQ(Calls("cuGraphLaunch"), 3);
   EXPECT_EQ(Calls("cuMemAlloc"), 1);
   EXPECT_EQ(Calls("cuMemcpyHtoD"), 4 * 2);
@@ -299,8 +299,8 @@ TEST_F(RuntimeTest, ReplaysOneGraphAndCopiesOnlyWhatIsUsed) {
 }
 
 TEST_F(RuntimeTest, KeepsGraphsOfOtherSizesApart) {
-  for (int i = 0; i < 60; ++i) {
-    ASSERT_EQ(Run(Library(), 1 + (i / 2 % 12), -1), POLYLOOM_OK);
+  for (int i = 0; i < 150; ++i) {
+    ASSERT_EQ(Run(Library(), 1 + (i / 2 % 36), -1), POLYLOOM_OK);
     EXPECT_THAT(y_.elements<float>(), Each(i - 2));
   }
 }
@@ -341,14 +341,120 @@ TEST_F(RuntimeTest, TakesDevicePointersOfAnyAlignment) {
   Driver("cuCtxPopCurrent_v2", &context);
 }
 
+TEST_F(RuntimeTest, LaunchesKernelByKernelIfACaptureFails) {
+  for (int64_t n = 40;
+       const char* function : {"cuStreamBeginCapture_v2", "cuStreamEndCapture",
+                               "cuGraphInstantiateWithFlags"}) {
+    setenv("POLYLOOM_EMULATOR_FAIL", function, /*replace=*/1);
+    state_ = Array(DType::kFloat32, {1});
+    ++n;
+    for (int i = 0; i < 6; ++i) {
+      ASSERT_EQ(Run(Library(), n, 1), POLYLOOM_OK) << error_.message;
+      EXPECT_THAT(y_.elements<float>(), Each(2 + i));
+    }
+  }
+  EXPECT_EQ(Calls("cuStreamBeginCapture"), 3 * 3);
+  EXPECT_EQ(Calls("cuGraphLaunch"), 0);
+}
+
+// x[1] = 2*x[0], where x[0] must not be negative.
+class DeviceCallTest : public RuntimeTest {
+ protected:
+  void SetUp() override {
+    RuntimeTest::SetUp();
+    Driver("cuDevicePrimaryCtxRetain", &context_, 0);
+    Driver("cuCtxPushCurrent_v2", context_);
+    Driver("cuStreamCreate", &stream_, 1U);
+    Driver("cuMemAlloc_v2", &x_, sizeof host_);
+  }
+  void TearDown() override {
+    Driver("cuCtxPopCurrent_v2", &context_);
+    RuntimeTest::TearDown();
+  }
+
+  void Upload(float value) {
+    host_[0] = value;
+    Driver("cuMemcpyHtoDAsync_v2", x_, host_, sizeof(float), stream_);
+  }
+  float Download() {
+    Driver("cuMemcpyDtoHAsync_v2", host_, x_, sizeof host_, stream_);
+    Driver("cuStreamSynchronize", stream_);
+    return host_[1];
+  }
+  polyloom_status Call(const TestLibrary& library) {
+    const int64_t shape[] = {2};
+    const polyloom_tensor input = {x_, POLYLOOM_FLOAT32, 1, shape};
+    return library->run_on_device(library.model(), &input, nullptr, stream_,
+                                  &error_);
+  }
+  // Captures a call in a graph of the caller's.
+  void* Capture(const TestLibrary& library, polyloom_status expected) {
+    void* graph = nullptr;
+    void* executable = nullptr;
+    Driver("cuStreamBeginCapture_v2", stream_, 0);
+    EXPECT_EQ(Call(library), expected) << error_.message;
+    Driver("cuStreamEndCapture", stream_, &graph);
+    Driver("cuGraphInstantiateWithFlags", &executable, graph, uint64_t{0});
+    return executable;
+  }
+
+  const TestLibrary checked_{Parse(R"(
+    inout x: float32[2]
+    fault negative: bool[] offset(0)
+    temporary t: float32[] offset(256)
+    negative[] max= x[0] < 0.0
+    t[] = x[0] * 2.0
+    x[1] = t[])")};
+  void* context_ = nullptr;
+  void* stream_ = nullptr;
+  float* x_ = nullptr;
+  float host_[2] = {};
+};
+
+TEST_F(DeviceCallTest, WaitsForTheChecksButNotForTheStream) {
+  for (const float value : {1, 2, -3, 4, -5, -6, 7}) {
+    const int waits = Calls("cuStreamSynchronize");
+    Upload(value);
+    EXPECT_EQ(Call(checked_), value < 0 ? POLYLOOM_FAULT : POLYLOOM_OK);
+    EXPECT_EQ(Calls("cuStreamSynchronize"), waits);
+    EXPECT_EQ(Download(), 2 * value);
+  }
+  EXPECT_EQ(Calls("cuGraphLaunch"), 6);
+}
+
+TEST_F(DeviceCallTest, GoesIntoTheCallersGraph) {
+  void* graph = Capture(checked_, POLYLOOM_OK);
+  for (const float value : {1, 2, 3}) {
+    Upload(value);
+    Driver("cuGraphLaunch", graph, stream_);
+    EXPECT_EQ(Download(), 2 * value);
+  }
+  const auto replay_with_a_fault = [&] {
+    Upload(-1);
+    Driver("cuGraphLaunch", graph, stream_);
+    Download();
+    std::_Exit(HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(replay_with_a_fault(), testing::ExitedWithCode(1), "negative");
+}
+
+TEST_F(DeviceCallTest, RefusesACaptureOfWhatTheHostDecides) {
+  const TestLibrary deciding(Parse(R"(
+    inout x: float32[2]
+    if x[0] < 0.0 {
+      map i in 0:2 grid { x[i] = 0.0 }
+    })"));
+  Capture(deciding, POLYLOOM_DEVICE_ERROR);
+  EXPECT_THAT(error_.message, HasSubstr("cannot be captured"));
+}
+
 TEST_F(RuntimeTest, ReportsEachCallThatFailsAndRecovers) {
   for (int64_t n = 100;
        const char* function :
        {"cuCtxPushCurrent", "cuMemFree", "cuMemAlloc", "cuMemcpyHtoDAsync",
-        "cuLaunchKernel", "cuStreamBeginCapture", "cuGraphInstantiateWithFlags",
-        "cuGraphLaunch", "cuMemcpyDtoHAsync"}) {
+        "cuLaunchKernelEx", "cuGraphLaunch", "cuMemcpyDtoHAsync"}) {
     const bool is_v2 = !std::string_view(function).starts_with("cuGraph") &&
-                       std::string_view(function) != "cuLaunchKernel";
+                       std::string_view(function) != "cuLaunchKernelEx";
     setenv("POLYLOOM_EMULATOR_FAIL",
            absl::StrCat(function, is_v2 ? "_v2" : "").c_str(), /*replace=*/1);
     n += 50;

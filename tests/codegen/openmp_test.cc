@@ -218,7 +218,7 @@ TEST(KernelTextTest, FindsTheKernelsOfBothTargetsAndNoImitation) {
     const auto kernels = library::FindKernels(source);
     ASSERT_EQ(kernels.size(), 2);
     EXPECT_EQ(kernels[1].name, cuda ? "model_kernel_1" : "pl_kernel_1");
-    EXPECT_TRUE(kernels[1].definition.ends_with(" {\n  x[1] = 2;\n}\n"));
+    EXPECT_TRUE(kernels[1].definition.ends_with("\n  x[1] = 2;\n}\n"));
   }
 }
 

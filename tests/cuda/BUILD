@@ -73,6 +73,13 @@ python_test(
 )
 
 python_test(
+    name = "matrix_test",
+    size = "medium",
+    srcs = ["matrix_test.py"],
+    deps = [":testing"],
+)
+
+python_test(
     name = "nests_test",
     size = "medium",
     srcs = ["nests_test.py"],

@@ -1,6 +1,7 @@
 """Whole networks on the emulator, and the mistakes that it would catch."""
 
 import contextlib
+import re
 import shutil
 import subprocess
 
@@ -10,7 +11,7 @@ from torch import nn
 
 from benchmarks.gpu import workloads
 from benchmarks.gpu.device import Library
-from benchmarks.gpu.toolkit import halves
+from benchmarks.gpu.toolkit import compile_kernels, halves
 from frontends.torch import testing as frontend
 from tests.cuda import testing, toolkit
 from tests.cuda.emulator import testing as emulator
@@ -55,6 +56,22 @@ def test_full_sized_tiles_stay_in_registers(name, tmp_path):
         assert "__syncthreads" in device
         for kernel in toolkit.assemble(device, gpu):
             assert kernel.spilled_bytes == kernel.stack_bytes == 0, kernel
+
+
+def test_a_kernel_that_starts_early_reads_nothing_before_its_wait(tmp_path):
+    """ptxas would move a load from the read-only cache above it."""
+
+    def layers(x, w):
+        return torch.softmax(x @ w, -1).t().cumsum(0) + x.sum()
+
+    inputs = [torch.ones(70, 70), torch.ones(70, 70)]
+    device, _ = halves(emit(tmp_path, layers, inputs))
+    ptx = compile_kernels(toolkit.NVRTC, device, "sm_90")["PTX"].decode()
+    assert ".nc" not in ptx
+    for kernel in ptx.split(".entry")[1:]:
+        before, _ = kernel.split("griddepcontrol.wait")
+        assert not re.search(r"(ld|st)\.global", before)
+    assert b".nc" in compile_kernels(toolkit.NVRTC, device, "sm_80")["PTX"]
 
 
 def build(folder):

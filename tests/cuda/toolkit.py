@@ -12,6 +12,7 @@ ARCHITECTURES = ("sm_80", "sm_90")
 PREFIX = Path(
     runfiles.path("../polyloom_cuda_environment/prefix.txt").read_text()
 )
+NVRTC = str(PREFIX / "lib/libnvrtc.so.13")
 
 _RESOURCES = re.compile(
     r"Function properties for (\w+)\D+(\d+) bytes stack frame, "
@@ -30,10 +31,9 @@ class Kernel:
 
 def assemble(source: str, architecture: str) -> list[Kernel]:
     """Compiles device code to machine code, and fails on a warning."""
-    nvrtc = str(PREFIX / "lib/libnvrtc.so.13")
     # Formulas that suit all integer types compare unsigned ones with zero.
     flags = ["-Xptxas=-v", "--diag-suppress=186"]
-    results = compile_kernels(nvrtc, source, architecture, flags)
+    results = compile_kernels(NVRTC, source, architecture, flags)
     log = results["ProgramLog"].decode()
     assert "warning" not in log, log
     kernels = [
@@ -41,7 +41,7 @@ def assemble(source: str, architecture: str) -> list[Kernel]:
         for name, stack, spilled in _RESOURCES.findall(log)
         if "kernel" in name
     ]
-    assert len(kernels) == source.count("__global__"), log
+    assert len(kernels) == source.count("__launch_bounds__"), log
     return kernels
 
 

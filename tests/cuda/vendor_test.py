@@ -181,6 +181,36 @@ def test_float64_and_other_windows(tmp_path):
     assert calls.count("cudnnConvolutionForward") == 2
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_halves_stay_halves(dtype, tmp_path):
+    def f(*inputs):
+        x, w, bias, image, first, second = (t.to(dtype) for t in inputs)
+        y = F.linear(x, w, bias).clamp(-2, 2).flatten(0, 1)
+        z = F.conv2d(image, first, bias[:64], padding=1).clamp(-2, 2)
+        results = (
+            torch.addmm(x.flatten(0, 1), y, w),
+            F.conv2d(z, second, padding=1) + z,
+        )
+        return [result.double() for result in results]
+
+    def inputs(batch):
+        shapes = [(batch, 128, 256), (512, 256), (512,), (batch, 64, 16, 15)]
+        shapes += [(64, 64, 3, 3)] * 2
+        return [torch.randint(-1, 2, shape).float() for shape in shapes]
+
+    batched = {0: AUTO}
+    dynamic = (batched, None, None, batched, None, None)
+    model = Model(tmp_path, f, inputs(128), dynamic)
+    errors, calls = model.errors(model.compile("model.so"), inputs(2))
+    assert max(errors) == 0
+    assert calls.count("cublasLtMatmul") == 2
+    assert calls.count("cudnnConvolutionForward") == 2
+    source = model.compile("model.cu", "--emit", "source").read_text()
+    name = str(dtype).replace("torch.", "PL_").upper()
+    assert source.count(f"= {{{name}, {name}, ") == 3
+    assert source.count(f"= {{{name}, PL_FLOAT32, ") == 1
+
+
 def find_headers(name):
     """Returns the folder of a header that the pinned toolkit lacks."""
     for folder in [Path("/usr/local/cuda/include"), Path("/usr/include")]:

@@ -19,6 +19,7 @@ cc_test(
     srcs = [
         "fuse_kernels_test.cc",
         "map_to_threads_test.cc",
+        "merge_siblings_test.cc",
         "parallelize_loops_test.cc",
         "place_barriers_test.cc",
         "tile_products_test.cc",

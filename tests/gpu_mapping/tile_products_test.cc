@@ -47,6 +47,17 @@ TEST(TileProductsTest, NeedsOneBarrierAStep) {
                                   HasSubstr("[256, 8, 8] per_thread")));
 }
 
+TEST(TileProductsTest, GivesHalvesToTheMatrixInstruction) {
+  const std::string product = R"(
+    input a: float16[19, 40]
+    input b: float16[40, 23]
+    output c: float32[19, 23]
+    call matmul(a, b) -> (c) {wide = 1})";
+  EXPECT_THAT(Mapped(product).text, HasSubstr(":16 matrix"));
+  EXPECT_THAT(Mapped(product, {.target = GpuTarget::ForSm(75)}).text,
+              AllOf(HasSubstr(kStaged), Not(HasSubstr(" matrix"))));
+}
+
 TEST(TileProductsTest, TakesEveryShapeAndType) {
   for (const char* dtype : {"float32", "float64", "int8"}) {
     for (const auto& [m, n] : {std::pair(9, 61), {61, 9}, {30, 31}, {60, 29}}) {

@@ -48,6 +48,9 @@ enum {
   PL_CUBLAS_COMPUTE_64F = 70,
   PL_CUBLAS_OP_N = 0,
   PL_CUBLAS_OP_T = 1,
+  PL_CUBLASLT_EPILOGUE_BIAS = 4,
+  PL_CUBLASLT_MATMUL_DESC_BIAS_POINTER = 8,
+  PL_CUBLASLT_MATMUL_DESC_EPILOGUE = 7,
   PL_CUBLASLT_MATMUL_DESC_TRANSA = 3,
   PL_CUBLASLT_MATMUL_DESC_TRANSB = 4,
   PL_CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES = 1,
@@ -55,8 +58,12 @@ enum {
   PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES = 6,
   PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES = 7,
   PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES = 8,
+  PL_CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK = 3,
   PL_CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT = 5,
   PL_CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET = 6,
+  PL_CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE = 2,
+  PL_CUDA_R_16BF = 14,
+  PL_CUDA_R_16F = 2,
   PL_CUDA_R_32F = 0,
   PL_CUDA_R_64F = 1
 };
@@ -69,13 +76,15 @@ typedef struct pl_matrices {
   bool is_column_major;
 } pl_matrices;
 
-// c [batch, m, n] = a [batch, m, k] @ b [batch, k, n], where c is contiguous.
+// c [batch, m, n] = a [batch, m, k] @ b [batch, k, n] + bias [n], where c is
+// contiguous. The bias may be null.
 typedef struct pl_matmul {
-  int element_bytes;
+  pl_number operand, result;
   bool allows_tf32;
   int64_t batch, m, n, k;
   pl_matrices a, b;
   void* c;
+  const void* bias;
 } pl_matmul;
 
 static void pl_open_cublaslt(pl_call* call, pl_library* opened) {
@@ -97,11 +106,13 @@ static void pl_open_cublaslt(pl_call* call, pl_library* opened) {
 
 // cuBLASLt's matrices are column-major, so it gets each one's transpose, and
 // computes c' = b' @ a'.
-static void* pl_layout(pl_call* call, const pl_cublaslt* api, int type,
+static void* pl_layout(pl_call* call, const pl_cublaslt* api, pl_number type,
                        const pl_matrices* matrices, int32_t batch, int64_t rows,
                        int64_t columns) {
+  const int types[] = {PL_CUDA_R_16F, PL_CUDA_R_16BF, PL_CUDA_R_32F,
+                       PL_CUDA_R_64F};
   void* layout = 0;
-  PL_VENDOR(cublasLtMatrixLayoutCreate, &layout, type,
+  PL_VENDOR(cublasLtMatrixLayoutCreate, &layout, types[type],
             (uint64_t)(matrices->is_column_major ? rows : columns),
             (uint64_t)(matrices->is_column_major ? columns : rows),
             matrices->line_stride);
@@ -128,20 +139,21 @@ static void pl_prefer_alignment(pl_call* call, const pl_cublaslt* api,
 static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
                               const pl_matmul* matmul, int32_t batch) {
   const pl_cublaslt* api = (const pl_cublaslt*)vendor->cublaslt.functions;
-  const int bytes = matmul->element_bytes;
-  const int type = bytes == 4 ? PL_CUDA_R_32F : PL_CUDA_R_64F;
+  const pl_number type = matmul->operand;
+  const int bytes = pl_size_of(type);
+  const int result_bytes = pl_size_of(matmul->result);
   const pl_matrices c = {matmul->c, matmul->m * matmul->n, matmul->n, false};
   void* layouts[] = {
       pl_layout(call, api, type, &matmul->b, batch, matmul->k, matmul->n),
       pl_layout(call, api, type, &matmul->a, batch, matmul->m, matmul->k),
-      pl_layout(call, api, type, &c, batch, matmul->m, matmul->n)};
+      pl_layout(call, api, matmul->result, &c, batch, matmul->m, matmul->n)};
 
   void* operation = 0;
   PL_VENDOR(cublasLtMatmulDescCreate, &operation,
             bytes == 8            ? PL_CUBLAS_COMPUTE_64F
             : matmul->allows_tf32 ? PL_CUBLAS_COMPUTE_32F_FAST_TF32
                                   : PL_CUBLAS_COMPUTE_32F,
-            type);
+            bytes == 8 ? PL_CUDA_R_64F : PL_CUDA_R_32F);
   const int32_t turn_b =
       matmul->b.is_column_major ? PL_CUBLAS_OP_T : PL_CUBLAS_OP_N;
   const int32_t turn_a =
@@ -150,6 +162,14 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
             PL_CUBLASLT_MATMUL_DESC_TRANSA, &turn_b, sizeof turn_b);
   PL_VENDOR(cublasLtMatmulDescSetAttribute, operation,
             PL_CUBLASLT_MATMUL_DESC_TRANSB, &turn_a, sizeof turn_a);
+  if (matmul->bias) {
+    const uint32_t epilogue = PL_CUBLASLT_EPILOGUE_BIAS;
+    PL_VENDOR(cublasLtMatmulDescSetAttribute, operation,
+              PL_CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue);
+    PL_VENDOR(cublasLtMatmulDescSetAttribute, operation,
+              PL_CUBLASLT_MATMUL_DESC_BIAS_POINTER, &matmul->bias,
+              sizeof matmul->bias);
+  }
 
   void* preference = 0;
   const uint64_t scratch_bytes = PL_VENDOR_SCRATCH_BYTES;
@@ -157,6 +177,13 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
   PL_VENDOR(cublasLtMatmulPreferenceSetAttribute, preference,
             PL_CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &scratch_bytes,
             sizeof scratch_bytes);
+  if (result_bytes == 2) {
+    // Partial sums must not be rounded to halves.
+    const uint32_t schemes = PL_CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    PL_VENDOR(cublasLtMatmulPreferenceSetAttribute, preference,
+              PL_CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &schemes,
+              sizeof schemes);
+  }
   pl_prefer_alignment(call, api, preference,
                       PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &matmul->b,
                       bytes);
@@ -164,9 +191,11 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
                       PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &matmul->a,
                       bytes);
   pl_prefer_alignment(call, api, preference,
-                      PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &c, bytes);
+                      PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &c,
+                      result_bytes);
   pl_prefer_alignment(call, api, preference,
-                      PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &c, bytes);
+                      PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &c,
+                      result_bytes);
 
   pl_heuristic best;
   int count = 0;
@@ -177,13 +206,13 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
     pl_report(call, "cuBLASLt has no kernel for a %ld x %ld x %ld product",
               matmul->m, matmul->n, matmul->k);
   }
-  const pl_factor one = pl_factor_of(bytes, 1);
-  const pl_factor zero = pl_factor_of(bytes, 0);
+  const pl_factor one = pl_factor_of(type, 1);
+  const pl_factor zero = pl_factor_of(type, 0);
   ++call->launches;
   PL_VENDOR(cublasLtMatmul, vendor->cublaslt.handle, operation, &one,
             matmul->b.data, layouts[0], matmul->a.data, layouts[1], &zero,
             matmul->c, layouts[2], matmul->c, layouts[2], best.algorithm,
-            vendor->scratch, scratch_bytes, call->stream);
+            call->vendor_scratch, scratch_bytes, call->stream);
 
   if (preference) api->cublasLtMatmulPreferenceDestroy(preference);
   if (operation) api->cublasLtMatmulDescDestroy(operation);
@@ -203,10 +232,10 @@ static void pl_multiply(pl_call* call, pl_matmul rest) {
   while (rest.batch > 0 && !pl_failed(call)) {
     const int64_t batch = rest.batch < most ? rest.batch : most;
     pl_multiply_batch(call, vendor, &rest, (int32_t)batch);
-    const int64_t step = batch * rest.element_bytes;
+    const int64_t step = batch * pl_size_of(rest.operand);
     rest.a.data = (const char*)rest.a.data + step * rest.a.batch_stride;
     rest.b.data = (const char*)rest.b.data + step * rest.b.batch_stride;
-    rest.c = (char*)rest.c + step * rest.m * rest.n;
+    rest.c = (char*)rest.c + batch * pl_size_of(rest.result) * rest.m * rest.n;
     rest.batch -= batch;
   }
 }

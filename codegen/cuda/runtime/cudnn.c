@@ -39,23 +39,28 @@ enum {
   PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM = 0,
   PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM = 1,
   PL_CUDNN_CROSS_CORRELATION = 1,
+  PL_CUDNN_DATA_BFLOAT16 = 9,
   PL_CUDNN_DATA_DOUBLE = 1,
   PL_CUDNN_DATA_FLOAT = 0,
+  PL_CUDNN_DATA_HALF = 2,
   PL_CUDNN_DEFAULT_MATH = 0,
   PL_CUDNN_FMA_MATH = 3,
-  PL_CUDNN_TENSOR_NCHW = 0
+  PL_CUDNN_TENSOR_NCHW = 0,
+  PL_CUDNN_TENSOR_NHWC = 1,
+  PL_CUDNN_TENSOR_OP_MATH = 1
 };
 
 // Of contiguous tensors, with 2 or 3 spatial axes. The first size of `x_shape`
 // and `y_shape` is not used.
 typedef struct pl_convolution {
-  int element_bytes;
+  pl_number operand, result;  // The same.
   bool allows_tf32;
   int64_t batch;
   int rank;
   int x_shape[5], weight_shape[5], y_shape[5];
   int padding[3], stride[3], dilation[3];
   int groups;
+  bool is_channels_last;
   const void* x;
   const void* weight;
   void* y;
@@ -75,62 +80,77 @@ static void pl_open_cudnn(pl_call* call, pl_library* opened) {
   if (!pl_failed(call)) opened->handle = handle;
 }
 
-static void* pl_images(pl_call* call, const pl_cudnn* api, int type, int rank,
-                       const int* shape) {
+static void* pl_images(pl_call* call, const pl_cudnn* api, int type,
+                       const pl_convolution* conv, const int* shape) {
+  const int rank = conv->rank;
   int strides[5];
-  strides[rank - 1] = 1;
-  for (int i = rank - 1; i > 0; --i) strides[i - 1] = strides[i] * shape[i];
+  int size = conv->is_channels_last ? shape[1] : 1;
+  for (int i = rank - 1; i > 1; size *= shape[i--]) strides[i] = size;
+  strides[1] = conv->is_channels_last ? 1 : size;
+  strides[0] = conv->is_channels_last ? size : size * shape[1];
   void* layout = 0;
   PL_VENDOR(cudnnCreateTensorDescriptor, &layout);
   PL_VENDOR(cudnnSetTensorNdDescriptor, layout, type, rank, shape, strides);
   return layout;
 }
 
-static void pl_convolve_batch(pl_call* call, const pl_vendor* vendor,
+// Returns false, having done nothing, if a smaller batch would be faster.
+static bool pl_convolve_batch(pl_call* call, const pl_vendor* vendor,
                               const pl_convolution* conv) {
   const pl_cudnn* api = (const pl_cudnn*)vendor->cudnn.functions;
   void* handle = vendor->cudnn.handle;
-  const bool is_float = conv->element_bytes == 4;
-  const int type = is_float ? PL_CUDNN_DATA_FLOAT : PL_CUDNN_DATA_DOUBLE;
-  void* x = pl_images(call, api, type, conv->rank, conv->x_shape);
-  void* y = pl_images(call, api, type, conv->rank, conv->y_shape);
+  const int types[] = {PL_CUDNN_DATA_HALF, PL_CUDNN_DATA_BFLOAT16,
+                       PL_CUDNN_DATA_FLOAT, PL_CUDNN_DATA_DOUBLE};
+  const int type = types[conv->operand];
+  const bool is_half = pl_size_of(conv->operand) == 2;
+  void* x = pl_images(call, api, type, conv, conv->x_shape);
+  void* y = pl_images(call, api, type, conv, conv->y_shape);
   void* filter = 0;
   PL_VENDOR(cudnnCreateFilterDescriptor, &filter);
-  PL_VENDOR(cudnnSetFilterNdDescriptor, filter, type, PL_CUDNN_TENSOR_NCHW,
-            conv->rank, conv->weight_shape);
+  PL_VENDOR(
+      cudnnSetFilterNdDescriptor, filter, type,
+      conv->is_channels_last ? PL_CUDNN_TENSOR_NHWC : PL_CUDNN_TENSOR_NCHW,
+      conv->rank, conv->weight_shape);
   void* window = 0;
   PL_VENDOR(cudnnCreateConvolutionDescriptor, &window);
   PL_VENDOR(cudnnSetConvolutionNdDescriptor, window, conv->rank - 2,
             conv->padding, conv->stride, conv->dilation,
-            PL_CUDNN_CROSS_CORRELATION, type);
+            PL_CUDNN_CROSS_CORRELATION, is_half ? PL_CUDNN_DATA_FLOAT : type);
   PL_VENDOR(cudnnSetConvolutionGroupCount, window, conv->groups);
   // cuDNN's default is TF32.
   PL_VENDOR(cudnnSetConvolutionMathType, window,
-            is_float && !conv->allows_tf32 ? PL_CUDNN_FMA_MATH
-                                           : PL_CUDNN_DEFAULT_MATH);
+            is_half ? PL_CUDNN_TENSOR_OP_MATH
+            : conv->operand == PL_FLOAT32 && !conv->allows_tf32
+                ? PL_CUDNN_FMA_MATH
+                : PL_CUDNN_DEFAULT_MATH);
   PL_VENDOR(cudnnSetStream, handle, call->stream);
 
   // Both are plain sums of products. A Fourier or Winograd transform would turn
   // one infinity into NaNs all around it.
-  int algorithm = PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
+  const int faster = PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
   uint64_t bytes = 0;
-  if (pl_failed(call) ||
+  const bool has_faster =
+      !pl_failed(call) &&
       api->cudnnGetConvolutionForwardWorkspaceSize(handle, x, filter, window, y,
-                                                   algorithm, &bytes) != 0 ||
-      bytes > PL_VENDOR_SCRATCH_BYTES) {
-    algorithm = PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM;
+                                                   faster, &bytes) == 0;
+  const bool fits = bytes <= PL_VENDOR_SCRATCH_BYTES;
+  const bool is_too_large = has_faster && !fits && conv->x_shape[0] > 1;
+  if (!is_too_large) {
+    const pl_factor one = pl_factor_of(conv->operand, 1);
+    const pl_factor zero = pl_factor_of(conv->operand, 0);
+    ++call->launches;
+    PL_VENDOR(cudnnConvolutionForward, handle, &one, x, conv->x, filter,
+              conv->weight, window,
+              has_faster && fits ? faster
+                                 : PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
+              call->vendor_scratch, PL_VENDOR_SCRATCH_BYTES, &zero, y, conv->y);
   }
-  const pl_factor one = pl_factor_of(conv->element_bytes, 1);
-  const pl_factor zero = pl_factor_of(conv->element_bytes, 0);
-  ++call->launches;
-  PL_VENDOR(cudnnConvolutionForward, handle, &one, x, conv->x, filter,
-            conv->weight, window, algorithm, vendor->scratch,
-            PL_VENDOR_SCRATCH_BYTES, &zero, y, conv->y);
 
   if (window) api->cudnnDestroyConvolutionDescriptor(window);
   if (filter) api->cudnnDestroyFilterDescriptor(filter);
   if (y) api->cudnnDestroyTensorDescriptor(y);
   if (x) api->cudnnDestroyTensorDescriptor(x);
+  return !is_too_large;
 }
 
 static void pl_convolve(pl_call* call, pl_convolution rest) {
@@ -144,13 +164,16 @@ static void pl_convolve(pl_call* call, pl_convolution rest) {
     y_size *= rest.y_shape[i];
   }
   // cuDNN counts a tensor's elements in 32 bits.
-  const int64_t most = 0x7FFFFFFF / (x_size > y_size ? x_size : y_size);
+  int64_t most = 0x7FFFFFFF / (x_size > y_size ? x_size : y_size);
   while (rest.batch > 0 && !pl_failed(call)) {
     const int64_t batch = rest.batch < most ? rest.batch : most;
     rest.x_shape[0] = rest.y_shape[0] = (int)batch;
-    pl_convolve_batch(call, vendor, &rest);
-    rest.x = (const char*)rest.x + batch * x_size * rest.element_bytes;
-    rest.y = (char*)rest.y + batch * y_size * rest.element_bytes;
+    if (!pl_convolve_batch(call, vendor, &rest)) {
+      most = (batch + 1) / 2;
+      continue;
+    }
+    rest.x = (const char*)rest.x + batch * x_size * pl_size_of(rest.operand);
+    rest.y = (char*)rest.y + batch * y_size * pl_size_of(rest.result);
     rest.batch -= batch;
   }
 }

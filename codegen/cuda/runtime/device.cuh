@@ -26,6 +26,23 @@ struct alignas(kLanes * sizeof(T) < 16 ? kLanes * sizeof(T) : 16) pl_vector {
   T lanes[kLanes];
 };
 
+// From sm_90 on, a kernel starts while the one before it still runs, and waits
+// for its results. ptxas would move loads through a read-only restrict pointer
+// above that wait.
+#if __CUDA_ARCH__ >= 900
+#define PL_UNCHANGED
+#define pl_take_turn()                               \
+  asm volatile("griddepcontrol.wait;" ::: "memory"); \
+  asm volatile("griddepcontrol.launch_dependents;")
+#else
+#define PL_UNCHANGED __restrict__
+#define pl_take_turn()
+#endif
+
+// As a failed assertion does, this ends all work of the process on the GPU.
+#define pl_trap(message) \
+  __assertfail(message, "polyloom", 0, "a captured call", sizeof(char))
+
 // Static shared memory would be limited to 48 KiB.
 extern __shared__ __align__(16) char pl_shared[];
 

@@ -5,52 +5,72 @@ void* pl_dlopen(const char* name, int flags) __asm__("dlopen");
 void* pl_dlsym(void* library, const char* name) __asm__("dlsym");
 char* pl_dlerror(void) __asm__("dlerror");
 
+// CUlaunchAttribute and CUlaunchConfig.
+typedef struct pl_launch_attribute {
+  int id;
+  uint64_t value[8];
+} pl_launch_attribute;
+
+typedef struct pl_launch_form {
+  unsigned grid[3], block[3], shared_bytes;
+  void* stream;
+  const pl_launch_attribute* attributes;
+  unsigned attribute_count;
+} pl_launch_form;
+
 // Handles and device addresses are plain pointers here. Each function returns a
 // CUresult.
-#define PL_DRIVER(F)                                                        \
-  F(cuCtxGetCurrent, void** context)                                        \
-  F(cuCtxGetDevice, int* device)                                            \
-  F(cuCtxPopCurrent_v2, void** context)                                     \
-  F(cuCtxPushCurrent_v2, void* context)                                     \
-  F(cuDeviceGet, int* device, int ordinal)                                  \
-  F(cuDeviceGetAttribute, int* value, int attribute, int device)            \
-  F(cuDevicePrimaryCtxRelease_v2, int device)                               \
-  F(cuDevicePrimaryCtxRetain, void** context, int device)                   \
-  F(cuEventCreate, void** event, unsigned flags)                            \
-  F(cuEventDestroy_v2, void* event)                                         \
-  F(cuEventRecord, void* event, void* stream)                               \
-  F(cuEventSynchronize, void* event)                                        \
-  F(cuFuncSetAttribute, void* function, int attribute, int value)           \
-  F(cuGetErrorName, int result, const char** name)                          \
-  F(cuGetErrorString, int result, const char** text)                        \
-  F(cuGraphDestroy, void* graph)                                            \
-  F(cuGraphExecDestroy, void* executable)                                   \
-  F(cuGraphInstantiateWithFlags, void** executable, void* graph,            \
-    uint64_t flags)                                                         \
-  F(cuGraphLaunch, void* executable, void* stream)                          \
-  F(cuInit, unsigned flags)                                                 \
-  F(cuLaunchKernel, void* function, unsigned grid_x, unsigned grid_y,       \
-    unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,  \
-    unsigned shared_bytes, void* stream, const void** values, void** extra) \
-  F(cuMemAlloc_v2, char** memory, uint64_t bytes)                           \
-  F(cuMemFree_v2, char* memory)                                             \
-  F(cuMemcpyDtoDAsync_v2, void* to, const void* from, uint64_t bytes,       \
-    void* stream)                                                           \
-  F(cuMemcpyDtoHAsync_v2, void* to, const void* from, uint64_t bytes,       \
-    void* stream)                                                           \
-  F(cuMemcpyHtoDAsync_v2, void* to, const void* from, uint64_t bytes,       \
-    void* stream)                                                           \
-  F(cuMemsetD8Async, void* to, unsigned char value, uint64_t bytes,         \
-    void* stream)                                                           \
-  F(cuModuleGetFunction, void** function, void* module, const char* name)   \
-  F(cuModuleLoadData, void** module, const void* image)                     \
-  F(cuModuleUnload, void* module)                                           \
-  F(cuStreamBeginCapture_v2, void* stream, int mode)                        \
-  F(cuStreamCreate, void** stream, unsigned flags)                          \
-  F(cuStreamDestroy_v2, void* stream)                                       \
-  F(cuStreamEndCapture, void* stream, void** graph)                         \
-  F(cuStreamSynchronize, void* stream)                                      \
-  F(cuStreamWaitEvent, void* stream, void* event, unsigned flags)
+#define PL_DRIVER(F)                                                      \
+  F(cuCtxGetCurrent, void** context)                                      \
+  F(cuCtxGetDevice, int* device)                                          \
+  F(cuCtxPopCurrent_v2, void** context)                                   \
+  F(cuCtxPushCurrent_v2, void* context)                                   \
+  F(cuDeviceGet, int* device, int ordinal)                                \
+  F(cuDeviceGetAttribute, int* value, int attribute, int device)          \
+  F(cuDevicePrimaryCtxRelease_v2, int device)                             \
+  F(cuDevicePrimaryCtxRetain, void** context, int device)                 \
+  F(cuEventCreate, void** event, unsigned flags)                          \
+  F(cuEventDestroy_v2, void* event)                                       \
+  F(cuEventRecord, void* event, void* stream)                             \
+  F(cuEventRecordWithFlags, void* event, void* stream, unsigned flags)    \
+  F(cuEventSynchronize, void* event)                                      \
+  F(cuFuncGetAttribute, int* value, int attribute, void* function)        \
+  F(cuFuncSetAttribute, void* function, int attribute, int value)         \
+  F(cuGetErrorName, int result, const char** name)                        \
+  F(cuGetErrorString, int result, const char** text)                      \
+  F(cuGraphDestroy, void* graph)                                          \
+  F(cuGraphExecDestroy, void* executable)                                 \
+  F(cuGraphInstantiateWithFlags, void** executable, void* graph,          \
+    uint64_t flags)                                                       \
+  F(cuGraphLaunch, void* executable, void* stream)                        \
+  F(cuInit, unsigned flags)                                               \
+  F(cuLaunchKernelEx, const pl_launch_form* form, void* function,         \
+    const void** values, void** extra)                                    \
+  F(cuMemAllocAsync, char** memory, uint64_t bytes, void* stream)         \
+  F(cuMemAllocHost_v2, char** memory, uint64_t bytes)                     \
+  F(cuMemAlloc_v2, char** memory, uint64_t bytes)                         \
+  F(cuMemFreeAsync, char* memory, void* stream)                           \
+  F(cuMemFreeHost, char* memory)                                          \
+  F(cuMemFree_v2, char* memory)                                           \
+  F(cuMemcpyDtoDAsync_v2, void* to, const void* from, uint64_t bytes,     \
+    void* stream)                                                         \
+  F(cuMemcpyDtoHAsync_v2, void* to, const void* from, uint64_t bytes,     \
+    void* stream)                                                         \
+  F(cuMemcpyHtoDAsync_v2, void* to, const void* from, uint64_t bytes,     \
+    void* stream)                                                         \
+  F(cuMemsetD8Async, void* to, unsigned char value, uint64_t bytes,       \
+    void* stream)                                                         \
+  F(cuModuleGetFunction, void** function, void* module, const char* name) \
+  F(cuModuleLoadData, void** module, const void* image)                   \
+  F(cuModuleUnload, void* module)                                         \
+  F(cuStreamBeginCapture_v2, void* stream, int mode)                      \
+  F(cuStreamCreate, void** stream, unsigned flags)                        \
+  F(cuStreamDestroy_v2, void* stream)                                     \
+  F(cuStreamEndCapture, void* stream, void** graph)                       \
+  F(cuStreamIsCapturing, void* stream, int* status)                       \
+  F(cuStreamSynchronize, void* stream)                                    \
+  F(cuStreamWaitEvent, void* stream, void* event, unsigned flags)         \
+  F(cuThreadExchangeStreamCaptureMode, int* mode)
 
 #define PL_DECLARE(name, ...) int (*name)(__VA_ARGS__);
 typedef struct pl_driver {
@@ -62,11 +82,14 @@ enum {
   PL_ERROR_OUT_OF_MEMORY = 2,
   PL_ERROR_NO_BINARY_FOR_GPU = 209,
   PL_ERROR_UNKNOWN = 999,
-  PL_CAPTURE_MODE_THREAD_LOCAL = 1,
+  PL_CAPTURE_MODE_RELAXED = 2,
   PL_COMPUTE_CAPABILITY_MAJOR = 75,
   PL_COMPUTE_CAPABILITY_MINOR = 76,
   PL_EVENT_DISABLE_TIMING = 2,
+  PL_EVENT_RECORD_EXTERNAL = 1,
   PL_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+  PL_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+  PL_PTX_VERSION = 5,
   PL_STREAM_NON_BLOCKING = 1,
   PL_RTLD_NOW = 2
 };
@@ -98,7 +121,8 @@ typedef struct pl_gpu {
   void* context;
   const pl_kernel* kernels;
   void* module;
-  void** functions;  // One for each kernel.
+  void** functions;   // One for each kernel.
+  bool starts_early;  // Whether they wait for the kernel before them.
 } pl_gpu;
 
 // What one call at a time works in.
@@ -108,7 +132,9 @@ typedef struct pl_workspace {
   bool is_pending;  // The last call ends at `event`, on a caller's stream.
   char* memory;
   int64_t size;
-  void* vendor;  // The handles and plans of NVIDIA's libraries.
+  char* faults;   // Pinned, on the host.
+  void* checked;  // The event at which they are there.
+  void* vendor;   // The handles and plans of NVIDIA's libraries.
   void (*release_vendor)(void* vendor);
 } pl_workspace;
 
@@ -116,17 +142,23 @@ typedef struct pl_buffer {
   char* data;  // On the device.
 } pl_buffer;
 
+// Whose graph the work of a call goes into.
+typedef enum pl_recorder { PL_NOBODY, PL_OURSELVES, PL_CALLER } pl_recorder;
+
 // The first error of a call sticks, and turns its further work into nothing.
 typedef struct pl_call {
   pl_gpu* gpu;
   pl_workspace* workspace;
   void* stream;
+  pl_recorder recorder;
   bool has_context;
+  int capture_mode;  // The thread's own, while it has the context.
   const pl_buffer* inputs;
   const pl_buffer* outputs;
   int64_t* symbols;
   const char* weights;
   char* arena;
+  char* vendor_scratch;
   int64_t launches;
   int result;  // A CUresult.
   char message[448];

@@ -11,15 +11,20 @@ static pl_call pl_new_call(pl_gpu* gpu, pl_workspace* workspace) {
   return call;
 }
 
-// Makes the GPU's context this thread's, until pl_leave.
+// Makes the GPU's context this thread's, until pl_leave. Meanwhile, allocating
+// and waiting spoil nobody's capture.
 static void pl_enter(pl_call* call) {
   PL_CUDA(call, cuCtxPushCurrent_v2, call->gpu->context);
   call->has_context = !pl_failed(call);
+  call->capture_mode = PL_CAPTURE_MODE_RELAXED;
+  PL_CUDA(call, cuThreadExchangeStreamCaptureMode, &call->capture_mode);
 }
 
 static void pl_leave(pl_call* call) {
   void* context;
-  if (call->has_context) PL_ALWAYS(call, cuCtxPopCurrent_v2, &context);
+  if (!call->has_context) return;
+  PL_ALWAYS(call, cuThreadExchangeStreamCaptureMode, &call->capture_mode);
+  PL_ALWAYS(call, cuCtxPopCurrent_v2, &context);
   call->has_context = false;
 }
 
@@ -101,6 +106,12 @@ static void pl_open_gpu(pl_call* call, const pl_module* module) {
     PL_CUDA(call, cuFuncSetAttribute, gpu->functions[i],
             PL_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu->kernels[i].shared_bytes);
   }
+  int version = 0;
+  if (module->count > 0) {
+    PL_CUDA(call, cuFuncGetAttribute, &version, PL_PTX_VERSION,
+            gpu->functions[0]);
+  }
+  gpu->starts_early = version >= 90;
   pl_leave(call);
 }
 
@@ -112,11 +123,16 @@ __attribute__((unused)) static void pl_launch(pl_call* call, int kernel,
   if (blocks <= 0 || pl_failed(call)) return;
   const pl_kernel* entry = &call->gpu->kernels[kernel];
   ++call->launches;
+  const pl_launch_attribute early = {PL_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
+  const pl_launch_form form = {{(unsigned)blocks, 1, 1},
+                               {(unsigned)entry->threads, 1, 1},
+                               (unsigned)entry->shared_bytes,
+                               call->stream,
+                               &early,
+                               call->gpu->starts_early};
   pl_check(call, entry->name,
-           call->gpu->driver.cuLaunchKernel(
-               call->gpu->functions[kernel], (unsigned)blocks, 1, 1,
-               (unsigned)entry->threads, 1, 1, (unsigned)entry->shared_bytes,
-               call->stream, values, 0));
+           call->gpu->driver.cuLaunchKernelEx(
+               &form, call->gpu->functions[kernel], values, 0));
 }
 
 #define PL_LAUNCH(kernel, blocks, ...)             \
@@ -185,7 +201,7 @@ static void pl_prepare(pl_call* call, int64_t bytes, void* const* stream) {
     PL_CUDA(call, cuEventCreate, &workspace->event, PL_EVENT_DISABLE_TIMING);
   }
   call->stream = stream ? *stream : workspace->stream;
-  if (workspace->is_pending) {
+  if (workspace->is_pending && workspace->memory) {
     PL_CUDA(call, cuStreamWaitEvent, call->stream, workspace->event, 0);
   }
   if (bytes <= workspace->size) return;

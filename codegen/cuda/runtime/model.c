@@ -1,15 +1,19 @@
 // The CUDA target's part of a library: see library/runtime/entry_points.c. What
-// is generated defines pl_usages, pl_the_module, PL_REPLAYS and pl_execute.
+// is generated defines pl_usages, pl_the_module, PL_REPLAYS, PL_CALLS_VENDORS
+// and pl_execute.
 
 #define PL_HAS_DEVICE
 
 static void pl_execute(pl_call* pl_this);
 
 enum {
-  PL_GRAPHS = 8,  // That a workspace keeps.
+  PL_GRAPHS = 32,  // That a workspace keeps.
   // A larger graph takes longer to build than replaying it saves.
   PL_MOST_NODES = 4096,
-  PL_KERNEL_ALIGNMENT = 16
+  // Captures of one call that may fail before it is given up.
+  PL_MOST_ATTEMPTS = 3,
+  PL_KERNEL_ALIGNMENT = 16,
+  PL_VENDOR_SCRATCH_BYTES = PL_CALLS_VENDORS ? 32 << 20 : 0
 };
 
 typedef struct pl_state {
@@ -21,13 +25,13 @@ typedef struct pl_state {
 typedef struct pl_key {
   int64_t symbols[PL_SYMBOLS + 1];
   pl_buffer buffers[PL_ARGUMENTS + 1];
-  char* arena;
+  char* memory;
 } pl_key;
 
 typedef struct pl_graph {
   pl_key key;
   int64_t last_use;  // 0 if the entry is empty.
-  int64_t launches;
+  int attempts_left;
   void* executable;
 } pl_graph;
 
@@ -35,7 +39,6 @@ typedef struct pl_scratch {
   pl_workspace workspace;
   pl_graph graphs[PL_GRAPHS];
   int64_t calls;
-  char faults[PL_FAULT_BYTES + 1];
 } pl_scratch;
 
 static polyloom_status pl_status_of(const pl_call* call,
@@ -96,6 +99,9 @@ static void pl_release_scratch(pl_state* state, pl_scratch* scratch) {
   }
   if (workspace->vendor) workspace->release_vendor(workspace->vendor);
   if (workspace->memory) PL_ALWAYS(&call, cuMemFree_v2, workspace->memory);
+  if (workspace->faults) PL_ALWAYS(&call, cuMemFreeHost, workspace->faults);
+  if (workspace->checked)
+    PL_ALWAYS(&call, cuEventDestroy_v2, workspace->checked);
   if (workspace->event) PL_ALWAYS(&call, cuEventDestroy_v2, workspace->event);
   if (workspace->stream) {
     PL_ALWAYS(&call, cuStreamDestroy_v2, workspace->stream);
@@ -103,21 +109,55 @@ static void pl_release_scratch(pl_state* state, pl_scratch* scratch) {
   pl_leave(&call);
 }
 
+// Faults
+
+static void pl_prepare_faults(pl_call* call) {
+  pl_workspace* workspace = call->workspace;
+  if (!workspace->faults) {
+    PL_CUDA(call, cuMemAllocHost_v2, &workspace->faults, PL_FAULT_BYTES);
+  }
+  if (!workspace->checked) {
+    PL_CUDA(call, cuEventCreate, &workspace->checked, PL_EVENT_DISABLE_TIMING);
+  }
+  if (!pl_failed(call)) __builtin_memset(workspace->faults, 0, PL_FAULT_BYTES);
+}
+
+// The caller waits for these, and not for the kernels behind them. In a graph
+// of its own nobody does, so there the kernel `trap` looks at them.
+__attribute__((unused)) static void pl_send_faults(pl_call* pl_this, int trap) {
+  if (pl_this->recorder == PL_CALLER) {
+    PL_LAUNCH(trap, 1, &pl_this->arena);
+    return;
+  }
+  const pl_workspace* workspace = pl_this->workspace;
+  pl_copy_back(pl_this, workspace->faults, pl_this->arena, PL_FAULT_BYTES);
+  PL_CUDA(pl_this, cuEventRecordWithFlags, workspace->checked, pl_this->stream,
+          pl_this->recorder == PL_OURSELVES ? PL_EVENT_RECORD_EXTERNAL : 0);
+}
+
+static void pl_launch_all(pl_call* call) {
+  if (PL_FAULT_BYTES > 0) {
+    PL_CUDA(call, cuMemsetD8Async, call->arena, 0, PL_FAULT_BYTES,
+            call->stream);
+  }
+  pl_execute(call);
+}
+
 // Graphs
 
-// Records on the workspace's stream, because a caller's may be the default one,
-// which cannot be captured.
-static void* pl_capture(pl_call* call) {
-  void* stream = call->stream;
+// Null if it fails, as it does when another thread waits for the whole device.
+// It records on the workspace's stream, because a caller's may be the default
+// one, which cannot be captured.
+static void* pl_capture(pl_call copy) {
+  pl_call* call = &copy;
   call->stream = call->workspace->stream;
+  call->recorder = PL_OURSELVES;
   void* graph = NULL;
-  PL_CUDA(call, cuStreamBeginCapture_v2, call->stream,
-          PL_CAPTURE_MODE_THREAD_LOCAL);
+  PL_CUDA(call, cuStreamBeginCapture_v2, call->stream, PL_CAPTURE_MODE_RELAXED);
   if (!pl_failed(call)) {
-    pl_execute(call);
+    pl_launch_all(call);
     PL_ALWAYS(call, cuStreamEndCapture, call->stream, &graph);
   }
-  call->stream = stream;
   void* executable = NULL;
   PL_CUDA(call, cuGraphInstantiateWithFlags, &executable, graph, 0);
   if (pl_failed(call)) executable = NULL;
@@ -137,20 +177,25 @@ static void pl_replay(pl_call* call, pl_scratch* scratch, const pl_key* key) {
       continue;
     }
     graph->last_use = ++scratch->calls;
-    if (graph->launches > PL_MOST_NODES) {
-      pl_execute(call);
-      return;
+    if (!graph->executable && graph->attempts_left > 0) {
+      --graph->attempts_left;
+      graph->executable = pl_capture(*call);
     }
-    if (!graph->executable) graph->executable = pl_capture(call);
-    PL_CUDA(call, cuGraphLaunch, graph->executable, call->stream);
+    if (graph->executable) {
+      PL_CUDA(call, cuGraphLaunch, graph->executable, call->stream);
+    } else {
+      pl_launch_all(call);
+    }
     return;
   }
-  pl_execute(call);
+  pl_launch_all(call);
   if (pl_failed(call)) return;
   if (oldest->executable) {
     PL_CUDA(call, cuGraphExecDestroy, oldest->executable);
   }
-  const pl_graph seen = {*key, ++scratch->calls, call->launches, NULL};
+  const pl_graph seen = {*key, ++scratch->calls,
+                         call->launches > PL_MOST_NODES ? 0 : PL_MOST_ATTEMPTS,
+                         NULL};
   *oldest = seen;
 }
 
@@ -163,23 +208,45 @@ static bool pl_is_staged(const pl_job* job, int argument) {
          (!job->on_device || address % PL_KERNEL_ALIGNMENT != 0);
 }
 
-// Finds room for the arena and the staged arguments.
+// The vendors' scratch memory comes first.
+static int64_t pl_workspace_bytes(const pl_plan* plan) {
+  return plan->arena_size > INT64_MAX - PL_VENDOR_SCRATCH_BYTES
+             ? INT64_MAX
+             : plan->arena_size + PL_VENDOR_SCRATCH_BYTES;
+}
+
+// Returns `bytes` of memory. Inside the caller's graph, that graph owns it.
+static char* pl_take_memory(pl_call* call, const pl_job* job, int64_t bytes) {
+  const bool is_lent = bytes <= job->lent_bytes;
+  char* memory = job->lent;
+  if (call->recorder == PL_CALLER) {
+    if (!is_lent) {
+      PL_CUDA(call, cuMemAllocAsync, &memory, (uint64_t)bytes, call->stream);
+    }
+    return memory;
+  }
+  pl_prepare(call, is_lent ? 0 : bytes, job->on_device ? &job->stream : NULL);
+  if (PL_FAULT_BYTES > 0) pl_prepare_faults(call);
+  return is_lent ? memory : call->workspace->memory;
+}
+
+// Finds room for the temporaries and the staged arguments.
 static void pl_place(pl_call* call, const pl_job* job, pl_key* key) {
-  int64_t end = job->plan.arena_size;
+  int64_t end = pl_workspace_bytes(&job->plan);
   int64_t offsets[PL_ARGUMENTS + 1];
   for (int i = 0; i < PL_ARGUMENTS; ++i) {
     if (!pl_is_staged(job, i)) continue;
     offsets[i] = pl_append(call, &end, pl_bytes(&job->plan, i));
   }
-  pl_prepare(call, end, job->on_device ? &job->stream : NULL);
+  char* memory = pl_take_memory(call, job, end);
   __builtin_memset(key, 0, sizeof *key);
   if (pl_failed(call)) return;
   __builtin_memcpy(key->symbols, job->plan.symbols,
                    PL_SYMBOLS * sizeof(int64_t));
-  key->arena = call->workspace->memory;
+  key->memory = memory;
   for (int i = 0; i < PL_ARGUMENTS; ++i) {
     if (pl_is_staged(job, i)) {
-      key->buffers[i].data = key->arena + offsets[i];
+      key->buffers[i].data = memory + offsets[i];
     } else if (job->on_device) {
       key->buffers[i].data = (char*)pl_tensor(job, i)->data;
     }
@@ -212,38 +279,56 @@ static void pl_work(pl_call* call, pl_scratch* scratch, pl_job* job) {
   call->inputs = key.buffers;
   call->outputs = key.buffers + PL_INPUTS;
   call->symbols = job->plan.symbols;
-  call->arena = key.arena;
+  call->vendor_scratch = key.memory;
+  call->arena =
+      PL_CALLS_VENDORS ? key.memory + PL_VENDOR_SCRATCH_BYTES : key.memory;
   pl_transfer(call, job, &key, false);
-  if (PL_FAULT_BYTES > 0) {
-    PL_CUDA(call, cuMemsetD8Async, call->arena, 0, PL_FAULT_BYTES,
-            call->stream);
-  }
-  if (PL_REPLAYS) {
+  if (PL_REPLAYS && call->recorder == PL_NOBODY) {
     pl_replay(call, scratch, &key);
   } else {
-    pl_execute(call);
+    pl_launch_all(call);
   }
   if (pl_failed(call)) return;
   pl_settle(job->plan.symbols, job->plan.sizes);
   pl_transfer(call, job, &key, true);
-  pl_copy_back(call, scratch->faults, call->arena, PL_FAULT_BYTES);
+  if (call->recorder == PL_CALLER && key.memory != job->lent) {
+    PL_CUDA(call, cuMemFreeAsync, key.memory, call->stream);
+  }
+}
+
+// Waits for as little as the caller has to know.
+static void pl_finish(pl_call* call, const pl_job* job) {
+  pl_workspace* workspace = call->workspace;
+  if (job->on_device) {
+    PL_CUDA(call, cuEventRecord, workspace->event, call->stream);
+  }
+  if (!job->on_device || pl_failed(call)) pl_wait(call);
+  if (!pl_failed(call)) workspace->is_pending = job->on_device;
+  if (job->on_device && PL_FAULT_BYTES > 0) {
+    PL_CUDA(call, cuEventSynchronize, workspace->checked);
+  }
 }
 
 static polyloom_status pl_perform(pl_state* state, pl_scratch* scratch,
                                   pl_job* job, polyloom_error* error) {
-  pl_workspace* workspace = &scratch->workspace;
-  pl_call call = pl_new_call(&state->gpu, workspace);
+  pl_call call = pl_new_call(&state->gpu, &scratch->workspace);
   call.weights = state->weights;
+  call.stream = job->stream;
   pl_enter(&call);
+  int is_captured = 0;
+  if (job->on_device) {
+    PL_CUDA(&call, cuStreamIsCapturing, job->stream, &is_captured);
+  }
+  call.recorder = is_captured ? PL_CALLER : PL_NOBODY;
+  if (is_captured && !PL_REPLAYS) {
+    pl_report(&call,
+              "the call cannot be captured in a CUDA graph, since the model "
+              "has sizes or conditions that depend on values");
+  }
   pl_work(&call, scratch, job);
-  if (job->on_device && PL_FAULT_BYTES == 0) {
-    PL_CUDA(&call, cuEventRecord, workspace->event, call.stream);
-  }
-  if (!job->on_device || PL_FAULT_BYTES > 0 || pl_failed(&call)) pl_wait(&call);
-  if (!pl_failed(&call)) {
-    workspace->is_pending = job->on_device && PL_FAULT_BYTES == 0;
-  }
+  if (!is_captured) pl_finish(&call, job);
   pl_leave(&call);
   PL_TRY(pl_status_of(&call, error));
-  return pl_check_faults(scratch->faults, error);
+  if (is_captured || PL_FAULT_BYTES == 0) return POLYLOOM_OK;
+  return pl_check_faults(scratch->workspace.faults, error);
 }

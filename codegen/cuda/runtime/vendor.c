@@ -1,7 +1,16 @@
 // What calls of cuBLASLt and cuDNN share, on top of gpu.c. A call describes its
 // operands anew each time, which a replayed graph does not repeat.
 
-enum { PL_VENDOR_SCRATCH_BYTES = 32 << 20 };
+typedef enum pl_number {
+  PL_FLOAT16,
+  PL_BFLOAT16,
+  PL_FLOAT32,
+  PL_FLOAT64
+} pl_number;
+
+static int pl_size_of(pl_number type) {
+  return type == PL_FLOAT64 ? 8 : type == PL_FLOAT32 ? 4 : 2;
+}
 
 // A library's handle, with the functions that cublaslt.c or cudnn.c declares.
 typedef struct pl_library {
@@ -11,8 +20,6 @@ typedef struct pl_library {
 } pl_library;
 
 typedef struct pl_vendor {
-  const pl_driver* driver;
-  char* scratch;
   pl_library cublaslt;
   pl_library cudnn;
 } pl_vendor;
@@ -26,7 +33,6 @@ static void pl_release_vendor(void* state) {
   pl_vendor* vendor = (pl_vendor*)state;
   pl_close_library(&vendor->cublaslt);
   pl_close_library(&vendor->cudnn);
-  if (vendor->scratch) vendor->driver->cuMemFree_v2(vendor->scratch);
   __builtin_free(vendor);
 }
 
@@ -45,11 +51,7 @@ static pl_vendor* pl_vendor_of(pl_call* call) {
   pl_vendor* vendor = (pl_vendor*)workspace->vendor;
   if (!vendor) return 0;
   workspace->release_vendor = pl_release_vendor;
-  vendor->driver = &call->gpu->driver;
-  if (!vendor->scratch) {
-    vendor->scratch = pl_allocate(call, PL_VENDOR_SCRATCH_BYTES);
-  }
-  return pl_failed(call) ? 0 : vendor;
+  return vendor;
 }
 
 static void pl_report_missing(pl_call* call, const char* library) {
@@ -74,15 +76,15 @@ static void pl_report_missing(pl_call* call, const char* library) {
     }                                                                    \
   } while (0)
 
-// Both libraries take their factors in the type of the operands.
+// Both libraries take their factors in the type of the sums.
 typedef union pl_factor {
   float as_float;
   double as_double;
 } pl_factor;
 
-static pl_factor pl_factor_of(int element_bytes, float value) {
+static pl_factor pl_factor_of(pl_number type, float value) {
   pl_factor factor;
   factor.as_double = value;
-  if (element_bytes == sizeof(float)) factor.as_float = value;
+  if (type != PL_FLOAT64) factor.as_float = value;
   return factor;
 }

@@ -159,6 +159,8 @@ typedef struct pl_job {
   const polyloom_tensor* outputs;
   bool on_device;  // Whether their data is, with the work going to `stream`.
   void* stream;
+  char* lent;  // Memory there that the work on that stream may use.
+  int64_t lent_bytes;
   int32_t threads;
   pl_plan plan;
 } pl_job;

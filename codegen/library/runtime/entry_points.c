@@ -11,7 +11,7 @@
 //   pl_state, pl_open, pl_close         a model; pl_open may take the weights
 //   pl_scratch, pl_release_scratch      what one call at a time works in
 //   pl_perform                          does a job, and settles its sizes
-//   PL_HAS_DEVICE                       if jobs may be on a device
+//   PL_HAS_DEVICE, pl_workspace_bytes   if jobs may be on a device
 
 enum { PL_MOST_THREADS = 1024 };
 
@@ -99,7 +99,8 @@ static pl_slot* pl_take_slot(polyloom_model* model) {
 static polyloom_status pl_call_model(polyloom_model* model,
                                      const polyloom_tensor* inputs,
                                      const polyloom_tensor* outputs,
-                                     bool on_device, void* stream,
+                                     bool on_device, void* stream, void* lent,
+                                     int64_t lent_bytes,
                                      polyloom_error* error) {
   PL_TRY(pl_check_model(model, error));
   pl_job job;
@@ -107,6 +108,8 @@ static polyloom_status pl_call_model(polyloom_model* model,
   job.outputs = outputs;
   job.on_device = on_device;
   job.stream = stream;
+  job.lent = (char*)lent;
+  job.lent_bytes = lent_bytes;
   job.threads = __atomic_load_n(&model->threads, __ATOMIC_RELAXED);
   PL_TRY(pl_check_job(&job, error));
 
@@ -202,7 +205,7 @@ static polyloom_status pl_run(polyloom_model* model,
                               const polyloom_tensor* inputs,
                               const polyloom_tensor* outputs,
                               polyloom_error* error) {
-  return pl_call_model(model, inputs, outputs, false, NULL, error);
+  return pl_call_model(model, inputs, outputs, false, NULL, NULL, 0, error);
 }
 
 #ifdef PL_HAS_DEVICE
@@ -210,7 +213,32 @@ static polyloom_status pl_run_on_device(polyloom_model* model,
                                         const polyloom_tensor* inputs,
                                         const polyloom_tensor* outputs,
                                         void* stream, polyloom_error* error) {
-  return pl_call_model(model, inputs, outputs, true, stream, error);
+  return pl_call_model(model, inputs, outputs, true, stream, NULL, 0, error);
+}
+
+// See Program::RunOnDevice. Both are weak, as polyloom_describe is.
+
+PL_PUBLIC polyloom_status polyloom_workspace_bytes(const polyloom_tensor*,
+                                                   int64_t*, polyloom_error*);
+PL_PUBLIC __attribute__((weak)) polyloom_status polyloom_workspace_bytes(
+    const polyloom_tensor* inputs, int64_t* bytes, polyloom_error* error) {
+  pl_plan plan;
+  PL_TRY(pl_make_plan(inputs, &plan, error));
+  *bytes = pl_workspace_bytes(&plan);
+  return POLYLOOM_OK;
+}
+
+PL_PUBLIC polyloom_status polyloom_run_in_workspace(polyloom_model*,
+                                                    const polyloom_tensor*,
+                                                    const polyloom_tensor*,
+                                                    void*, void*, int64_t,
+                                                    polyloom_error*);
+PL_PUBLIC __attribute__((weak)) polyloom_status
+polyloom_run_in_workspace(polyloom_model* model, const polyloom_tensor* inputs,
+                          const polyloom_tensor* outputs, void* stream,
+                          void* memory, int64_t bytes, polyloom_error* error) {
+  return pl_call_model(model, inputs, outputs, true, stream, memory, bytes,
+                       error);
 }
 #else
 #define pl_run_on_device NULL

@@ -1,5 +1,6 @@
-// Stands in for libcublasLt: D = alpha * op(A) @ op(B) + beta * C, on strided
-// batches of column-major floats. Its header is not in the pinned toolkit.
+// Stands in for libcublasLt: D = alpha * op(A) @ op(B) + beta * C + bias, on
+// strided batches of column-major floats. Its header is not in the pinned
+// toolkit.
 
 #include <cuda.h>
 
@@ -24,8 +25,16 @@ enum Status : int {
   kInternalError = 14,
   kNotSupported = 15,
 };
-enum : int { kFloat = 0, kDouble = 1 };
+enum : int { kFloat = 0, kDouble = 1, kHalf = 2, kBfloat = 14 };
+enum : uint32_t { kPlain = 1, kBias = 4 };
 enum : int { kCompute32 = 68, kCompute64 = 70, kComputeTf32 = 77 };
+
+Number NumberOf(int type) {
+  return type == kHalf     ? Number::kFloat16
+         : type == kBfloat ? Number::kBfloat16
+         : type == kFloat  ? Number::kFloat32
+                           : Number::kFloat64;
+}
 
 struct Layout {
   int type;
@@ -43,6 +52,8 @@ struct Operation {
   int scale_type;
   int32_t turn_a = 0;
   int32_t turn_b = 0;
+  uint32_t epilogue = kPlain;
+  const void* bias = nullptr;
 };
 
 // Of A, B, C and D.
@@ -51,6 +62,7 @@ using Alignments = std::array<uint32_t, 4>;
 struct Preference {
   uint64_t scratch_bytes = 0;
   Alignments alignments = {256, 256, 256, 256};
+  uint32_t reductions = 0;
 };
 
 // The algorithm uses all that the preference offers.
@@ -70,7 +82,7 @@ Status Set(T& field, const void* value, size_t size) {
   if (size != sizeof field) {
     return Refuse(kInvalidValue, "an attribute has the wrong size");
   }
-  std::memcpy(&field, value, size);
+  std::memcpy(static_cast<void*>(&field), value, size);
   return kSuccess;
 }
 
@@ -87,16 +99,21 @@ struct Product {
   Status Check() const {
     const int compute = operation.compute_type;
     const int type = compute == kCompute64 ? kDouble : kFloat;
-    bool is_valid = (compute == kCompute32 || compute == kCompute64 ||
-                     compute == kComputeTf32) &&
-                    operation.scale_type == type &&
-                    (operation.turn_a ? a.columns : a.rows) == d.rows &&
-                    (operation.turn_b ? b.rows : b.columns) == d.columns &&
-                    (operation.turn_b ? b.columns : b.rows) == Terms() &&
-                    c.rows == d.rows && c.columns == d.columns;
+    bool is_valid =
+        (compute == kCompute32 || compute == kCompute64 ||
+         compute == kComputeTf32) &&
+        operation.scale_type == type &&
+        (operation.turn_a ? a.columns : a.rows) == d.rows &&
+        (operation.turn_b ? b.rows : b.columns) == d.columns &&
+        (operation.turn_b ? b.columns : b.rows) == Terms() &&
+        c.rows == d.rows && c.columns == d.columns && a.type == b.type &&
+        c.type == d.type && (d.type == a.type || d.type == type) &&
+        (a.type == type ||
+         (compute == kCompute32 && (a.type == kHalf || a.type == kBfloat))) &&
+        operation.epilogue == (operation.bias ? kBias : kPlain);
     for (const Layout& layout : {a, b, c, d}) {
-      is_valid &= layout.type == type && layout.batch == d.batch &&
-                  layout.leading >= layout.rows && layout.batch_stride >= 0 &&
+      is_valid &= layout.batch == d.batch && layout.leading >= layout.rows &&
+                  layout.batch_stride >= 0 &&
                   std::min(layout.rows, layout.columns) > 0;
     }
     return is_valid ? kSuccess
@@ -104,16 +121,18 @@ struct Product {
   }
 
   // `data` has A, B, C and D.
-  template <typename T>
+  template <typename In, typename Out, typename T = Wide<In>>
   CUresult Run(T alpha, T beta, std::array<const void*, 4> data) const {
-    const T* left = Elements<T>(data[0], a.Extent());
-    const T* right = Elements<T>(data[1], b.Extent());
-    const T* addend = Elements<T>(data[2], c.Extent());
-    T* result = Elements<T>(data[3], d.Extent());
-    if (!left || !right || !addend || !result) {
+    const In* left = Elements<In>(data[0], a.Extent());
+    const In* right = Elements<In>(data[1], b.Extent());
+    const Out* addend = Elements<Out>(data[2], c.Extent());
+    Out* result = Elements<Out>(data[3], d.Extent());
+    const Out* bias =
+        operation.bias ? Elements<Out>(operation.bias, d.rows) : nullptr;
+    if (!left || !right || !addend || !result || (operation.bias && !bias)) {
       return Refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "out of bounds in cuBLASLt");
     }
-    const auto read = [&](const T* matrices, const Layout& layout, bool turn,
+    const auto read = [&](const In* matrices, const Layout& layout, bool turn,
                           int64_t batch, int64_t row, int64_t column) {
       return Operand(matrices[batch * layout.batch_stride +
                               (turn ? row * layout.leading + column
@@ -135,21 +154,24 @@ struct Product {
           for (T& sum : sums) sum += *column++ * factor;
         }
         for (int64_t i = 0; i < d.rows; ++i) {
-          const T old = addend[batch * c.batch_stride + j * c.leading + i];
+          const auto old = static_cast<T>(
+              addend[batch * c.batch_stride + j * c.leading + i]);
           result[batch * d.batch_stride + j * d.leading + i] =
-              alpha * sums[i] + (beta == 0 ? 0 : beta * old);
+              static_cast<Out>(alpha * sums[i] + (beta == 0 ? 0 : beta * old) +
+                               (bias ? static_cast<T>(bias[i]) : 0));
         }
       }
     }
     return CUDA_SUCCESS;
   }
 
-  template <typename T>
+  template <typename In, typename T = Wide<In>>
   Work Bind(const void* alpha, const void* beta,
             std::array<const void*, 4> data) const {
     return [*this, data, alpha = *static_cast<const T*>(alpha),
             beta = *static_cast<const T*>(beta)] {
-      return Run(alpha, beta, data);
+      return d.type == a.type ? Run<In, In>(alpha, beta, data)
+                              : Run<In, T>(alpha, beta, data);
     };
   }
 };
@@ -218,8 +240,10 @@ Status cublasLtMatrixLayoutSetAttribute(Layout* layout, int attribute,
 
 Status cublasLtMatmulDescSetAttribute(Operation* operation, int attribute,
                                       const void* value, size_t size) {
-  enum : int { kTransA = 3, kTransB = 4 };
+  enum : int { kTransA = 3, kTransB = 4, kEpilogue = 7, kBiasPointer = 8 };
   BEGIN_CALL();
+  if (attribute == kEpilogue) return Set(operation->epilogue, value, size);
+  if (attribute == kBiasPointer) return Set(operation->bias, value, size);
   if (attribute == kTransA) return Set(operation->turn_a, value, size);
   if (attribute != kTransB) return RefuseAttribute(attribute);
   return Set(operation->turn_b, value, size);
@@ -228,8 +252,14 @@ Status cublasLtMatmulDescSetAttribute(Operation* operation, int attribute,
 Status cublasLtMatmulPreferenceSetAttribute(Preference* preference,
                                             int attribute, const void* value,
                                             size_t size) {
-  enum : int { kMaxWorkspace = 1, kMinAlignmentA = 5, kMinAlignmentD = 8 };
+  enum : int {
+    kMaxWorkspace = 1,
+    kReductions = 3,
+    kMinAlignmentA = 5,
+    kMinAlignmentD = 8
+  };
   BEGIN_CALL();
+  if (attribute == kReductions) return Set(preference->reductions, value, size);
   if (attribute == kMaxWorkspace) {
     return Set(preference->scratch_bytes, value, size);
   }
@@ -272,11 +302,10 @@ Status cublasLtMatmul(int* /*handle*/, Operation* operation, const void* alpha,
       !IsScratch(scratch, scratch_bytes)) {
     return Refuse(kInvalidValue, "the workspace is too small or misaligned");
   }
-  return AddWork(stream, d->type == kFloat
-                             ? product.Bind<float>(alpha, beta, data)
-                             : product.Bind<double>(alpha, beta, data))
-             ? kInvalidValue
-             : kSuccess;
+  const Work work = WithType(NumberOf(a->type), [&](auto zero) {
+    return product.Bind<decltype(zero)>(alpha, beta, data);
+  });
+  return AddWork(stream, work) ? kInvalidValue : kSuccess;
 }
 
 }  // extern "C"

@@ -24,9 +24,9 @@ enum Status : int {
   kNotSupported = 3000,
   kInternalError = 4000,
 };
-enum : int { kFloat = 0, kDouble = 1 };
+enum : int { kFloat = 0, kDouble = 1, kHalf = 2, kBfloat = 9 };
 enum : int { kImplicitGemm = 0, kImplicitPrecomputedGemm = 1 };
-constexpr int kNchw = 0;
+enum : int { kNchw = 0, kNhwc = 1 };
 constexpr int kCrossCorrelation = 1;
 constexpr int kFmaMath = 3;
 
@@ -41,6 +41,13 @@ Array Widen(const int* values, int count, size_t position, int64_t absent) {
   all.insert(all.begin() + position, result.size() - count, absent);
   std::ranges::copy(all, result.begin());
   return result;
+}
+
+Number NumberOf(int type) {
+  return type == kHalf     ? Number::kFloat16
+         : type == kBfloat ? Number::kBfloat16
+         : type == kFloat  ? Number::kFloat32
+                           : Number::kFloat64;
 }
 
 struct Handle {
@@ -77,8 +84,8 @@ struct Convolution {
   Window window;
 
   Status Check(int algorithm) const {
-    bool is_valid = (x.type == kFloat || x.type == kDouble) &&
-                    window.type == x.type && x.shape[0] == y.shape[0] &&
+    bool is_valid = window.type == (x.type == kDouble ? kDouble : kFloat) &&
+                    x.shape[0] == y.shape[0] &&
                     x.shape[1] == filter.shape[1] * window.groups &&
                     y.shape[1] == filter.shape[0] &&
                     y.shape[1] % window.groups == 0;
@@ -115,14 +122,16 @@ struct Convolution {
                   window.padding[i];
           is_inside &= at[i] >= 0 && at[i] < x.shape[i + 2];
         }
-        terms.push_back(is_inside ? input[x.At(n, c, at[0], at[1], at[2])] : 0);
+        terms.push_back(is_inside ? input[x.At(n, c, at[0], at[1], at[2])]
+                                  : T{});
       }
     }
   }
 
   // `data` has x, the filter and y.
   template <typename T>
-  CUresult Run(T alpha, T beta, std::array<const void*, 3> data) const {
+  CUresult Run(Wide<T> alpha, Wide<T> beta,
+               std::array<const void*, 3> data) const {
     const T* input = Elements<T>(data[0], x.Extent());
     const T* weights = Elements<T>(data[1], filter.Extent());
     T* output = Elements<T>(data[2], y.Extent());
@@ -133,6 +142,7 @@ struct Convolution {
     const auto [batch, filters, depth, height, width] = y.shape;
     const int64_t pixels = depth * height * width;
     const int64_t group_filters = filters / window.groups;
+    const int64_t taps = filter.shape[2] * filter.shape[3] * filter.shape[4];
     std::vector<T> terms;
     for (int64_t i = 0; i < batch * pixels; ++i) {
       const int64_t n = i / pixels;
@@ -143,12 +153,17 @@ struct Convolution {
           Gather(input, n, k / group_filters, at, terms);
         }
         const T* weight = weights + k * filter.strides[0];
-        T sum = 0;
-        for (const T term : terms) {
-          sum += Operand(term, is_tf32) * Operand(*weight++, is_tf32);
+        Wide<T> sum = 0;
+        for (auto term = terms.begin(); term != terms.end();
+             weight += filter.strides[1]) {
+          for (int64_t tap = 0; tap < taps; ++tap) {
+            sum += Operand(*term++, is_tf32) *
+                   Operand(weight[tap * filter.strides[4]], is_tf32);
+          }
         }
         T& result = output[y.At(n, k, at[0], at[1], at[2])];
-        result = alpha * sum + (beta == 0 ? 0 : beta * result);
+        result = static_cast<T>(
+            alpha * sum + (beta == 0 ? 0 : beta * Operand(result, false)));
       }
     }
     return CUDA_SUCCESS;
@@ -157,9 +172,9 @@ struct Convolution {
   template <typename T>
   Work Bind(const void* alpha, const void* beta,
             std::array<const void*, 3> data) const {
-    return [*this, data, alpha = *static_cast<const T*>(alpha),
-            beta = *static_cast<const T*>(beta)] {
-      return Run(alpha, beta, data);
+    return [*this, data, alpha = *static_cast<const Wide<T>*>(alpha),
+            beta = *static_cast<const Wide<T>*>(beta)] {
+      return Run<T>(alpha, beta, data);
     };
   }
 };
@@ -247,11 +262,14 @@ Status cudnnSetTensorNdDescriptor(Layout* layout, int type, int rank,
 Status cudnnSetFilterNdDescriptor(Layout* filter, int type, int format,
                                   int rank, const int* shape) {
   BEGIN_CALL();
-  if (format != kNchw) return Refuse(kNotSupported, "only NCHW is emulated");
+  if (format != kNchw && format != kNhwc) return kNotSupported;
   RETURN_IF_FAILED(SetShape(*filter, type, rank, shape));
-  filter->strides[4] = 1;
-  for (int i = 4; i > 0; --i) {
-    filter->strides[i - 1] = filter->strides[i] * filter->shape[i];
+  using Axes = std::array<int, 5>;
+  for (int64_t stride = 1; const int i : format == kNchw
+                                             ? Axes{4, 3, 2, 1, 0}
+                                             : Axes{1, 4, 3, 2, 0}) {
+    filter->strides[i] = stride;
+    stride *= filter->shape[i];
   }
   return kSuccess;
 }
@@ -306,12 +324,10 @@ Status cudnnConvolutionForward(Handle* handle, const void* alpha, Layout* x,
     return Refuse(kBadParameter, "the workspace is too small or misaligned");
   }
   const std::array<const void*, 3> data = {x_data, filter_data, y_data};
-  return AddWork(handle->stream,
-                 x->type == kFloat
-                     ? convolution.Bind<float>(alpha, beta, data)
-                     : convolution.Bind<double>(alpha, beta, data))
-             ? kBadParameter
-             : kSuccess;
+  const Work work = WithType(NumberOf(x->type), [&](auto zero) {
+    return convolution.Bind<decltype(zero)>(alpha, beta, data);
+  });
+  return AddWork(handle->stream, work) ? kBadParameter : kSuccess;
 }
 
 }  // extern "C"

@@ -33,6 +33,7 @@ constexpr ErrorText kErrors[] = {
     ERROR_TEXT(CUDA_ERROR_ILLEGAL_STATE, "illegal state"),
     ERROR_TEXT(CUDA_ERROR_NOT_FOUND, "not found"),
     ERROR_TEXT(CUDA_ERROR_ILLEGAL_ADDRESS, "illegal address"),
+    ERROR_TEXT(CUDA_ERROR_ASSERT, "assertion failed"),
     ERROR_TEXT(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"),
     ERROR_TEXT(CUDA_ERROR_LAUNCH_FAILED, "launch failed"),
     ERROR_TEXT(CUDA_ERROR_NOT_SUPPORTED, "not supported"),
@@ -159,7 +160,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 
 CUresult cuCtxSynchronize() {
   BEGIN_CALL_IN_CONTEXT();
-  RETURN_IF_FAILED(Stream::RefuseInCapture(__func__));
+  RETURN_IF_FAILED(Stream::SpoilAllCaptures());
   return Stream::FinishAll();
 }
 

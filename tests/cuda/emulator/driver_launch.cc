@@ -81,6 +81,25 @@ CUresult RefuseUnloaded() {
   return Refuse(CUDA_ERROR_INVALID_HANDLE, "a kernel's module is unloaded");
 }
 
+CUresult AddLaunch(const CUlaunchConfig& form, CUfunction handle,
+                   void** arguments, void** extra) {
+  if (handle == nullptr || extra != nullptr) {
+    return Refuse(CUDA_ERROR_INVALID_VALUE, "no function, or packed arguments");
+  }
+  const Function& function = *reinterpret_cast<Function*>(handle);
+  if (function.module.expired()) return RefuseUnloaded();
+  Launch launch = {.kernel = function.kernel,
+                   .module = function.module.lock()->region(),
+                   .grid = {form.gridDimX, form.gridDimY, form.gridDimZ},
+                   .block = {form.blockDimX, form.blockDimY, form.blockDimZ},
+                   .shared_bytes = form.sharedMemBytes};
+  RETURN_IF_FAILED(CheckLimits(launch, function));
+  RETURN_IF_FAILED(CopyArguments(arguments, launch));
+  return AddWork(form.hStream, [launch = std::move(launch), &function] {
+    return function.module.expired() ? RefuseUnloaded() : RunGrid(launch);
+  });
+}
+
 }  // namespace
 
 extern "C" {
@@ -124,21 +143,36 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y,
                         unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** arguments, void** extra) {
   BEGIN_CALL_IN_CONTEXT();
-  if (handle == nullptr || extra != nullptr) {
-    return Refuse(CUDA_ERROR_INVALID_VALUE, "no function, or packed arguments");
+  return AddLaunch(
+      {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream},
+      handle, arguments, extra);
+}
+
+// A kernel that may start early need not.
+CUresult cuLaunchKernelEx(const CUlaunchConfig* form, CUfunction handle,
+                          void** arguments, void** extra) {
+  BEGIN_CALL_IN_CONTEXT();
+  for (unsigned i = 0; i < form->numAttrs; ++i) {
+    if (form->attrs[i].id !=
+            CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION ||
+        form->attrs[i].value.programmaticStreamSerializationAllowed != 1 ||
+        Architecture() < 90) {
+      return Refuse(CUDA_ERROR_NOT_SUPPORTED, "launch attribute ",
+                    form->attrs[i].id);
+    }
   }
-  const Function& function = *reinterpret_cast<Function*>(handle);
-  if (function.module.expired()) return RefuseUnloaded();
-  Launch launch = {.kernel = function.kernel,
-                   .module = function.module.lock()->region(),
-                   .grid = {grid_x, grid_y, grid_z},
-                   .block = {block_x, block_y, block_z},
-                   .shared_bytes = shared_bytes};
-  RETURN_IF_FAILED(CheckLimits(launch, function));
-  RETURN_IF_FAILED(CopyArguments(arguments, launch));
-  return AddWork(stream, [launch = std::move(launch), &function] {
-    return function.module.expired() ? RefuseUnloaded() : RunGrid(launch);
-  });
+  return AddLaunch(*form, handle, arguments, extra);
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute,
+                            CUfunction /*function*/) {
+  BEGIN_CALL_IN_CONTEXT();
+  if (attribute != CU_FUNC_ATTRIBUTE_PTX_VERSION) {
+    return Refuse(CUDA_ERROR_NOT_SUPPORTED, "function attribute ", attribute,
+                  " is not emulated");
+  }
+  *value = Architecture();
+  return CUDA_SUCCESS;
 }
 
 }  // extern "C"

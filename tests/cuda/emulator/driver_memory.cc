@@ -40,6 +40,12 @@ CUresult AddTransfer(const char* kind, CUstream stream,
   });
 }
 
+CUresult RequireCapture(CUstream handle) {
+  const Stream* stream = Stream::Find(handle);
+  if (stream != nullptr && stream->is_capturing()) return CUDA_SUCCESS;
+  return Refuse(CUDA_ERROR_NOT_SUPPORTED, "memory pools are not emulated");
+}
+
 }  // namespace
 
 extern "C" {
@@ -55,6 +61,35 @@ CUresult cuMemFree(CUdeviceptr address) {
   RETURN_IF_FAILED(Stream::RefuseInCapture(__func__));
   RETURN_IF_FAILED(Stream::FinishAll());
   return address == 0 ? CUDA_SUCCESS : Free(address);
+}
+
+// A graph keeps its memory for good, which is all that these two are used for.
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stream) {
+  BEGIN_CALL_IN_CONTEXT();
+  RETURN_IF_FAILED(RequireCapture(stream));
+  return Allocate(size, address);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  BEGIN_CALL_IN_CONTEXT();
+  RETURN_IF_FAILED(RequireCapture(stream));
+  return Translate(address, 1) != nullptr ? CUDA_SUCCESS
+                                          : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemAllocHost(void** address, size_t size) {
+  BEGIN_CALL_IN_CONTEXT();
+  RETURN_IF_FAILED(Stream::RefuseInCapture(__func__));
+  *address = std::memset(new char[size], kPoison, size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void* address) {
+  BEGIN_CALL_IN_CONTEXT();
+  RETURN_IF_FAILED(Stream::RefuseInCapture(__func__));
+  RETURN_IF_FAILED(Stream::FinishAll());
+  delete[] static_cast<char*>(address);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size,

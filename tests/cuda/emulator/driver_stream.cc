@@ -18,9 +18,7 @@ struct CUgraph_st {
   std::vector<polyloom::emulator::Work> work;
 };
 
-struct CUgraphExec_st {
-  std::vector<polyloom::emulator::Work> work;
-};
+struct CUgraphExec_st : CUgraph_st {};
 // NOLINTEND(readability-identifier-naming)
 
 #define BEGIN_CALL_ON_STREAM(handle)     \
@@ -35,6 +33,20 @@ CUresult RefuseEventInCapture(const Stream& stream) {
   if (!stream.is_capturing()) return CUDA_SUCCESS;
   return Refuse(CUDA_ERROR_NOT_SUPPORTED, "captured events are not emulated");
 }
+
+CUresult Record(CUevent event, Stream& stream) {
+  RETURN_IF_FAILED(RefuseEventInCapture(stream));
+  stream.Add([] { return CUDA_SUCCESS; });
+  event->wait = stream.Mark();
+  return CUDA_SUCCESS;
+}
+
+// In a graph, an event that each launch records.
+struct RecordNode {
+  CUevent event;
+
+  CUresult operator()() const { return CUDA_SUCCESS; }
+};
 
 }  // namespace
 
@@ -82,9 +94,26 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream handle) {
   BEGIN_CALL_ON_STREAM(handle);
-  RETURN_IF_FAILED(RefuseEventInCapture(*stream));
-  stream->Add([] { return CUDA_SUCCESS; });
-  event->wait = stream->Mark();
+  return Record(event, *stream);
+}
+
+CUresult cuEventRecordWithFlags(CUevent event, CUstream handle,
+                                unsigned flags) {
+  BEGIN_CALL_ON_STREAM(handle);
+  if (flags != CU_EVENT_RECORD_EXTERNAL) return Record(event, *stream);
+  if (!stream->is_capturing()) {
+    return Refuse(CUDA_ERROR_ILLEGAL_STATE,
+                  "an external event needs a capture");
+  }
+  stream->Add(RecordNode{event});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  BEGIN_CALL();
+  *mode = Stream::Relax(*mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+              ? CU_STREAM_CAPTURE_MODE_RELAXED
+              : CU_STREAM_CAPTURE_MODE_GLOBAL;
   return CUDA_SUCCESS;
 }
 
@@ -127,7 +156,7 @@ CUresult cuGraphDestroy(CUgraph graph) {
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long /*flags*/) {
   BEGIN_CALL_IN_CONTEXT();
-  *executable = new CUgraphExec_st{graph->work};
+  *executable = new CUgraphExec_st{*graph};
   return CUDA_SUCCESS;
 }
 
@@ -143,7 +172,12 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
     return Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                   "launching a graph during a capture");
   }
-  for (const Work& work : executable->work) stream->Add(work);
+  for (const Work& work : executable->work) {
+    stream->Add(work);
+    if (const auto* node = work.target<RecordNode>()) {
+      node->event->wait = stream->Mark();
+    }
+  }
   return CUDA_SUCCESS;
 }
 

@@ -243,4 +243,6 @@ uint64_t Shuffle(unsigned mask, uint64_t value, int source) {
 
 int Lane() { return Grid::running->Lane(); }
 
+void Trap(const char* message) { Fault(CUDA_ERROR_ASSERT, message); }
+
 }  // namespace polyloom::emulator

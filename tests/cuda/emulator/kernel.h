@@ -38,6 +38,7 @@ void Barrier(int line);
 // The `value` of lane `source`, once all the lanes of `mask` have come here.
 unsigned long Shuffle(unsigned mask, unsigned long value, int source);
 int Lane();
+[[noreturn]] void Trap(const char* message);
 
 }  // namespace polyloom::emulator
 

@@ -63,6 +63,12 @@ const char* nvrtcGetErrorString(nvrtcResult result) {
   }
 }
 
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  *major = 13;
+  *minor = 0;
+  return NVRTC_SUCCESS;
+}
+
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source,
                                const char* /*name*/, int header_count,
                                const char* const* /*headers*/,

@@ -18,6 +18,7 @@ std::vector<std::shared_ptr<Stream>>& Streams() {
 
 // The stream whose capture forbids this thread to allocate and to wait.
 thread_local Stream* strict_capture = nullptr;
+thread_local bool is_thread_relaxed = false;
 
 }  // namespace
 
@@ -51,10 +52,25 @@ CUresult Stream::FinishAll() {
 }
 
 CUresult Stream::RefuseInCapture(const char* function) {
-  if (strict_capture == nullptr) return CUDA_SUCCESS;
+  if (strict_capture == nullptr || is_thread_relaxed) return CUDA_SUCCESS;
   strict_capture->capture_->is_spoiled = true;
   return Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, function,
                 " during a capture");
+}
+
+bool Stream::Relax(bool is_relaxed) {
+  return std::exchange(is_thread_relaxed, is_relaxed);
+}
+
+CUresult Stream::SpoilAllCaptures() {
+  CUresult result = CUDA_SUCCESS;
+  for (const auto& stream : Streams()) {
+    if (!stream->capture_) continue;
+    stream->capture_->is_spoiled = true;
+    result = Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                    "waiting for the device during a capture");
+  }
+  return result;
 }
 
 void Stream::Add(Work work) {

@@ -27,6 +27,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   static CUresult FinishAll();
   // Refuses `function`, and spoils the capture, if this thread is capturing.
   static CUresult RefuseInCapture(const char* function);
+  // Lifts that for this thread, or not. Returns whether it was lifted.
+  static bool Relax(bool is_relaxed);
+  // What a wait for the whole device does, whatever the thread and the mode.
+  static CUresult SpoilAllCaptures();
 
   // Queues `work`, or records it during a capture.
   void Add(Work work);

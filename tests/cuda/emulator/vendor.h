@@ -8,17 +8,43 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "tests/cuda/emulator/memory.h"
 
 namespace polyloom::emulator {
 
-// An operand as the multiplier gets it. TF32 keeps 10 bits of the fraction.
-inline float Operand(float value, bool is_tf32) {
-  const uint32_t dropped = is_tf32 ? (1 << 13) - 1 : 0;
-  return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & ~dropped);
+// The types of elements.
+enum class Number : uint8_t { kFloat16, kBfloat16, kFloat32, kFloat64 };
+
+// Calls `function` with a zero of that type.
+template <typename Function>
+auto WithType(Number type, Function function) {
+  switch (type) {
+    case Number::kFloat16:
+      return function(_Float16{});
+    case Number::kBfloat16:
+      return function(__bf16{});
+    case Number::kFloat32:
+      return function(0.0F);
+    default:
+      return function(0.0);
+  }
 }
-inline double Operand(double value, bool /*is_tf32*/) { return value; }
+
+// The type of sums and factors.
+template <typename T>
+using Wide = std::conditional_t<sizeof(T) == sizeof(double), double, float>;
+
+// An operand as the multiplier gets it. TF32 keeps 10 bits of the fraction.
+template <typename T>
+Wide<T> Operand(T value, bool is_tf32) {
+  if constexpr (std::is_same_v<T, float>) {
+    const uint32_t dropped = is_tf32 ? (1 << 13) - 1 : 0;
+    return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & ~dropped);
+  }
+  return static_cast<Wide<T>>(value);
+}
 
 // The `count` elements at a device address, or null.
 template <typename T>

@@ -1,0 +1,38 @@
+#include "gtest/gtest.h"
+#include "tests/gpu_mapping/testing.h"
+
+namespace polyloom::gpu {
+namespace {
+
+TEST(MergeSiblingsTest, LaunchesIndependentProductsTogether) {
+  const Mapping mapping = Mapped(R"(
+    symbol n in [0, 99] typical 20
+    input x: float32[n, 16]
+    input v: float32[16, 24]
+    input w: float32[16, 24]
+    temporary a: float32[n, 24]
+    output b: float32[n, 24]
+    output c: float32[24, 24]
+    call matmul(x, v) -> (a)
+    call matmul(x, w) -> (b)
+    call matmul(a[_1, _0] as [24, n], b) -> (c)
+  )",
+                                 {.sizes = {{{"n", 0}}, {{"n", 99}}}});
+  EXPECT_EQ(mapping.kernels, 2);
+}
+
+TEST(MergeSiblingsTest, KeepsAWriteBehindTheReadsOfItsContainer) {
+  const Mapping mapping = Mapped(R"(
+    inout x: float32[3000]
+    input y: float32[40]
+    output a: float32[2000]
+    output b: float32[40]
+    map i in 0:2000 { a[i] = x[i + 1000] * x[i] }
+    map i in 0:3000 { x[i] = exp(x[i]) }
+    map i in 0:40 { b[i] = y[39 - i] + y[i] }
+  )");
+  EXPECT_EQ(mapping.kernels, 2);
+}
+
+}  // namespace
+}  // namespace polyloom::gpu
