@@ -21,8 +21,11 @@ python_library(
     name = "runner",
     srcs = [
         "device.py",
+        "habits.py",
         "jobs.py",
+        "models.py",
         "run.py",
+        "timer.py",
         "toolkit.py",
         "weights.py",
         "workloads.py",

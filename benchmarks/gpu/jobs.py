@@ -2,17 +2,20 @@
 
 import copy
 import ctypes
+import functools
+import os
 import pickle
-import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn import functional
 
-from benchmarks.gpu import toolkit, weights, workloads
+from benchmarks.gpu import habits, models, toolkit, weights, workloads
 from benchmarks.gpu.device import Driver, Library
+from benchmarks.gpu.timer import Timer
 
 Figures = dict[str, Any]
 
@@ -51,8 +54,8 @@ def _nest_results(program: Path) -> list[tuple[str, torch.Tensor]]:
 class Jobs:
     """Each method takes a program's path without a suffix, or raises."""
 
-    def __init__(self, small: bool, peer_device: str, timed: bool) -> None:
-        self._small, self._peer_device, self._timed = small, peer_device, timed
+    def __init__(self, small: bool, peer_device: str, timer: Timer) -> None:
+        self._small, self._peer_device, self._timer = small, peer_device, timer
         self._driver = Driver()
         torch.manual_seed(0)
         torch.set_grad_enabled(False)
@@ -60,29 +63,9 @@ class Jobs:
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
 
-    def _batch_seconds(self, function: Callable[[], Any], calls: int) -> float:
-        self._driver.wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            function()
-        self._driver.wait()
-        return (time.perf_counter() - start) / calls
-
-    def _seconds(self, function: Callable[[], Any]) -> float:
-        """Returns a call's time, as the median of 5 batches of 0.1 seconds."""
-        if self._small:
-            return self._batch_seconds(function, 1)
-        self._batch_seconds(function, 5)
-        calls = 1 + int(0.1 / self._batch_seconds(function, 5))
-        return statistics.median(
-            self._batch_seconds(function, calls) for _ in range(5)
-        )
-
-    def _copy_seconds(self, tensor: torch.Tensor) -> float:
+    def _copy(self, tensor: torch.Tensor) -> Callable[[], None]:
         to, source = self._driver.upload(tensor), self._driver.upload(tensor)
-        return self._seconds(
-            lambda: self._driver.copy("DtoD", to, source, tensor.nbytes)
-        )
+        return lambda: self._driver.copy("DtoD", to, source, tensor.nbytes)
 
     def operators(self, path: Path) -> Figures:
         """Compares with what PyTorch gave when the folder was written."""
@@ -114,9 +97,11 @@ class Jobs:
         workload = workloads.workloads(self._small)[path.name]
         model = workloads.seeded(workload.model())
         weights_file = path.with_suffix(".weights.safetensors")
-        if not weights_file.exists():
-            recipe = pickle.loads(path.with_suffix(".recipe").read_bytes())
-            weights_file.write_bytes(weights.from_recipe(recipe, model))
+        recipe = pickle.loads(path.with_suffix(".recipe").read_bytes())
+        # Other processes may be reading the file.
+        own = weights_file.with_suffix(f".{os.getpid()}")
+        own.write_bytes(weights.from_recipe(recipe, model))
+        own.replace(weights_file)
         library = Library(path.with_suffix(".so"))
         inputs = [torch.randn(shape) for shape in workload.inputs]
         [output] = library.new_outputs()
@@ -134,24 +119,54 @@ class Jobs:
             ours()
             self._driver.download(addresses[-1], output)
             error = _require_close(output, exact, workload.tolerance)
-        if not self._timed:
-            return {}
-
-        times = {
-            "ours": self._seconds(ours),
-            "eager": self._seconds(lambda: model(*given)),
-        }
+        calls = {"ours": ours, "eager": lambda: model(*given)}
         if workload.peer == "copy":
-            times["copy"] = self._copy_seconds(output)
+            calls["copy"] = self._copy(output)
         elif workload.peer == "compiled":
             compiled = torch.compile(model, mode="reduce-overhead")
-            times["compiled"] = self._seconds(lambda: compiled(*given))
-        peer, target = workload.peer, workload.target
-        return {"error": error, "peer": peer, "target": target, **times}
+            calls["compiled"] = lambda: compiled(*given)
+        times = self._timer.compare(calls)
+        return {"error": error, "target": workload.target, **times}
+
+    def models(self, path: Path) -> Figures:
+        """Runs torch.compile, which may err twice as much as eager does."""
+        case = models.MODELS[path.name]
+        with torch.device(self._peer_device):
+            module, x = case.module().to(case.dtype), case.input()
+        module.train(case.trains)
+        x = x.to(case.dtype) if x.is_floating_point() else x
+
+        def step(function: Any, x: torch.Tensor = x) -> torch.Tensor:
+            """Returns the result, or the gradient of the first parameter."""
+            torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
+            with torch.set_grad_enabled(case.trains):
+                result: torch.Tensor = function(x)
+                if not case.trains:
+                    return result
+                loss = functional.cross_entropy(result.flatten(0, 1), x.ravel())
+            return torch.autograd.grad(loss, list(function.parameters()))[0]
+
+        wide = x.double() if x.is_floating_point() else x
+        exact = step(copy.deepcopy(module).double(), wide)
+        tolerance = max(2 * _require_close(step(module), exact, 1), 1e-5)
+        ours = torch.compile(module, backend="polyloom")
+        start = time.perf_counter()
+        for _ in range(_CALLS):
+            error = _require_close(step(ours), exact, tolerance)
+        figures = {"error": error, "compiling": time.perf_counter() - start}
+        compiled = torch.compile(module, mode="reduce-overhead")
+        functions = {"ours": ours, "eager": module, "compiled": compiled}
+        calls = {k: functools.partial(step, v) for k, v in functions.items()}
+        return {**figures, "target": case.target, **self._timer.compare(calls)}
+
+    def habits(self, path: Path) -> Figures:
+        """Uses torch.compile as PyTorch's users do."""
+        habits.HABITS[path.name]()
+        return {}
 
     def stencils(self, path: Path) -> Figures:
         """Times a sweep of jacobi.c, without the copies around its call."""
-        n, many = (70, 12) if self._small else (8192, 4000)
+        n, many = (70, 12) if self._small else (8192, 2000)
         function = ctypes.CDLL(str(path.with_suffix(".so"))).Jacobi
         grids = [torch.rand(n, n), torch.rand(n, n)]
         pointers = [ctypes.c_void_p(grid.data_ptr()) for grid in grids]
@@ -160,22 +175,17 @@ class Jobs:
             total = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
             to[1:-1, 1:-1] = 0.25 * total
 
-        def seconds(steps: int) -> float:
-            return min(
-                self._batch_seconds(lambda: function(steps, n, *pointers), 1)
-                for _ in range(2)
-            )
-
         u, v = (grid.to(self._peer_device, copy=True) for grid in grids)
-        few = seconds(1)
+        function(2, n, *pointers)
         for _ in range(2):
             sweep(v, u)
             sweep(u, v)
-        return {
-            "error": _require_close(torch.cat(grids), torch.cat([u, v]), 1e-6),
-            "peer": "copy",
-            "target": 0.7,
-            "ours": (seconds(1 + many) - few) / (2 * many),
-            "eager": self._seconds(lambda: sweep(v, u)),
-            "copy": self._copy_seconds(grids[0]),
-        }
+        error = _require_close(torch.cat(grids), torch.cat([u, v]), 1e-6)
+        peers = {"eager": lambda: sweep(v, u), "copy": self._copy(grids[0])}
+        times = self._timer.compare(peers)
+        few, more = (
+            self._timer.seconds(functools.partial(function, x, n, *pointers), 1)
+            for x in (1, 1 + many)
+        )
+        ours = (more - few) / (2 * many)
+        return {"error": error, "target": 0.7, **times, "ours": ours}

@@ -1,12 +1,15 @@
 """Builds, checks and times the programs of this folder on the first GPU.
 
-Needs PyTorch with CUDA, and nvcc and compute-sanitizer on the path. The exit
-status is 1 if anything is wrong or has not run; a missed target is only shown.
+Needs PyTorch with CUDA, and nvcc and compute-sanitizer on the path. With
+Polyloom's wheel installed, it runs torch.compile too. The exit status is 1 if
+anything is wrong or has not run; a missed target is only shown.
 """
 
 import argparse
+import importlib.util
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,24 +20,30 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks.gpu import toolkit
+from benchmarks.gpu import habits, models, toolkit
 from benchmarks.gpu.device import Driver
 from benchmarks.gpu.jobs import Figures, Jobs
+from benchmarks.gpu.timer import Timer
 
 _FOLDER = Path(__file__).absolute().parent
 _SANITIZERS = ("memcheck", "racecheck", "synccheck")
 # Of the workloads, the others would take minutes under a sanitizer.
 _SANITIZED_WORKLOAD = "workloads/resnet18"
+_CONTENDERS = ("ours", "copy", "eager", "compiled")
 _RESULT = "result: "
 _CHECKING_PROCESSES = 4
 
 
-def _programs(*kinds: str) -> list[str]:
-    return [
-        f"{kind}/{source.stem}"
-        for kind in kinds
-        for source in sorted(_FOLDER.glob(f"{kind}/*.cu"))
-    ]
+def _programs(only: str, *kinds: str) -> list[str]:
+    names = [f"{x.parent.name}/{x.stem}" for x in _FOLDER.glob("*/*.cu")]
+    if importlib.util.find_spec("polyloom"):
+        names += [f"models/{name}" for name in models.MODELS]
+        names += [f"habits/{name}" for name in habits.HABITS]
+    return sorted(
+        name
+        for name in names
+        if name.startswith(kinds) and re.search(only, name)
+    )
 
 
 def _build(program: str, architecture: str, nvrtc: str) -> None:
@@ -46,7 +55,7 @@ def _build(program: str, architecture: str, nvrtc: str) -> None:
         toolkit.build_with_nvcc(library, architecture)
     elif program.startswith("stencils/"):
         toolkit.build_with_nvcc(library, architecture, host)
-    else:
+    elif program.startswith("nests/"):
         flags = [
             f"-DSHRINK={_settings()['shrink']}",
             str(_FOLDER / "harness.c"),
@@ -62,12 +71,14 @@ def _settings() -> Any:
 
 def _work(options: argparse.Namespace) -> None:
     """Prints a line for each of the programs that a _Runner hands over."""
-    jobs = Jobs(_settings()["small"], options.peer_device, options.timed)
+    small = _settings()["small"]
+    timer = Timer(_FOLDER / "lock", options.timed or [], small, options.seconds)
+    jobs = Jobs(small, options.peer_device, timer)
     for program in options.programs:
         try:
             result = getattr(jobs, Path(program).parent.name)(_FOLDER / program)
         except Exception:
-            result = {"failure": traceback.format_exc(limit=-2)}
+            result = {"failure": traceback.format_exc(limit=-6)}
         print(_RESULT + json.dumps([program, result]), flush=True)
 
 
@@ -75,9 +86,10 @@ class _Runner:
     """Runs programs in other processes: a kernel's fault ruins its context."""
 
     def __init__(self, options: argparse.Namespace) -> None:
-        self._peer_device = options.peer_device
+        self._options = options
         self._deadline = time.monotonic() + options.seconds
         self.failures: dict[str, str] = {}
+        self.logs: dict[str, str] = {}
 
     def _fail(self, name: str, message: str) -> None:
         self.failures[name] = message
@@ -119,8 +131,14 @@ class _Runner:
             return {}
         command = [sys.executable, __file__, "--programs", *programs]
         # PyTorch's own kernels stay out of a sanitizer's way.
-        command += ["--peer-device", "cpu" if sanitizer else self._peer_device]
-        command += ["--timed"] if timed else []
+        command += [
+            "--peer-device",
+            "cpu" if sanitizer else self._options.peer_device,
+        ]
+        command += ["--timed", *self._options.timed] if timed else []
+        # One that hangs must leave the others some time to be timed in.
+        left = self._deadline - time.monotonic()
+        command += ["--seconds", str(0.8 * left)]
         if sanitizer:
             tool = ["--tool", sanitizer, "--error-exitcode", "1"]
             command = ["compute-sanitizer", *tool, *command]
@@ -139,17 +157,19 @@ class _Runner:
             if "failure" in result:
                 message = f"{log}\n{result['failure']}"
                 self._fail(f"{sanitizer} {name}".strip(), message)
+        self.logs[" ".join([sanitizer, programs[0]]).strip()] = log
         return {k: v for k, v in results.items() if "failure" not in v}
 
 
 def _print_row(program: str, figures: Figures) -> None:
     times = "".join(
         f"{1e3 * figures[name]:10.3f}" if name in figures else " " * 10
-        for name in ("ours", "copy", "eager", "compiled")
+        for name in _CONTENDERS
     )
-    share = figures[figures["peer"]] / figures["ours"]
-    row = f"{Path(program).name:18}{figures['error']:8.1e}{times}"
-    row += f"  {share:.0%} of {figures['peer']}"
+    peers = [name for name in _CONTENDERS[1:] if name in figures]
+    peer = min(peers, key=figures.__getitem__)
+    share = figures[peer] / figures["ours"]
+    row = f"{program:30}{figures['error']:8.1e}{times}  {share:.0%} of {peer}"
     if target := figures["target"]:
         row += f"; target {target:.0%} {'met' if share >= target else 'MISSED'}"
     print(row, flush=True)
@@ -158,8 +178,9 @@ def _print_row(program: str, figures: Figures) -> None:
 def _run_all(options: argparse.Namespace) -> int:
     runner = _Runner(options)
     architecture, nvrtc = Driver().architecture(), toolkit.find_nvrtc()
-    timed = _programs("workloads", "stencils")
-    checked = _programs("operators", "nests")
+    timed = _programs(options.only, "workloads", "stencils", "models")
+    checked = _programs(options.only, "operators", "nests")
+    alone = _programs(options.only, "habits")
     print(f"Building {len(timed + checked)} programs for {architecture}")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         builds = [
@@ -169,32 +190,35 @@ def _run_all(options: argparse.Namespace) -> int:
     for build in builds:
         build.result()
 
-    print("Milliseconds in float32; PyTorch has TF32 off")
-    columns = ("polyloom", "copy", "eager", "compiled")
-    print(f"{'error':>26}" + "".join(f"{name:>10}" for name in columns))
-    report = {}
-    for program in timed:
-        for name, figures in runner.run([program], timed=True).items():
-            _print_row(name, figures)
-            report[name] = figures
-
-    sanitized = _programs("operators")
-    sanitized += [_SANITIZED_WORKLOAD] if _SANITIZED_WORKLOAD in report else []
-    with ThreadPoolExecutor(_CHECKING_PROCESSES + len(_SANITIZERS)) as pool:
-        parts = [
-            pool.submit(runner.run, checked[start::_CHECKING_PROCESSES])
-            for start in range(_CHECKING_PROCESSES)
-        ]
+    sanitized = _programs(options.only, "operators", _SANITIZED_WORKLOAD)
+    groups = [
+        checked[i::_CHECKING_PROCESSES] for i in range(_CHECKING_PROCESSES)
+    ]
+    groups += [[program] for program in alone]
+    with ThreadPoolExecutor(len(timed + groups) + len(_SANITIZERS)) as pool:
+        rows = [pool.submit(runner.run, [x], timed=True) for x in timed]
+        parts = [pool.submit(runner.run, group) for group in groups]
         tools = {
             tool: pool.submit(runner.run, sanitized, sanitizer=tool)
-            for tool in _SANITIZERS
+            for tool in options.sanitizers
         }
+
+    print("Milliseconds; PyTorch has TF32 off")
+    columns = ("polyloom", "copy", "eager", "compiled")
+    print(f"{'error':>38}" + "".join(f"{name:>10}" for name in columns))
+    report = {k: v for row in rows for k, v in row.result().items()}
+    for name, figures in report.items():
+        _print_row(name, figures)
     right = len(report) + sum(len(part.result()) for part in parts)
-    print(f"{right} of {len(timed + checked)} programs are right")
+    print(f"{right} of {len(timed + checked + alone)} programs are right")
     for tool, passed in tools.items():
         verdict = "FAILED" if tool in runner.failures else "no errors"
         print(f"{tool}: {verdict} in {len(passed.result())} programs")
-    results = {"figures": report, "failures": runner.failures}
+    results = {
+        "figures": report,
+        "failures": runner.failures,
+        "logs": runner.logs,
+    }
     (_FOLDER / "results.json").write_text(json.dumps(results, indent=1))
     return 1 if runner.failures else 0
 
@@ -210,11 +234,20 @@ def main() -> int:
     parser.add_argument(
         "--programs", nargs="+", help="check only these, once they are built"
     )
-    parser.add_argument("--timed", action="store_true", help="and time them")
+    parser.add_argument(
+        "--only", default="", help="a regular expression for KIND/NAME"
+    )
+    parser.add_argument(
+        "--timed", nargs="+", choices=_CONTENDERS, help="all, by default"
+    )
+    parser.add_argument(
+        "--sanitizers", nargs="*", choices=_SANITIZERS, default=_SANITIZERS
+    )
     options = parser.parse_args()
     if options.programs:
         _work(options)
         return 0
+    options.timed = options.timed or _CONTENDERS
     try:
         return _run_all(options)
     except (OSError, RuntimeError) as error:

@@ -21,7 +21,16 @@ from tests.cuda import cases
 from tools import runfiles
 
 _MOST_BYTES = 50_000_000
-_MODULES = ("device", "jobs", "toolkit", "weights", "workloads")
+_MODULES = (
+    "device",
+    "habits",
+    "jobs",
+    "models",
+    "timer",
+    "toolkit",
+    "weights",
+    "workloads",
+)
 
 
 class _Writer:
