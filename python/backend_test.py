@@ -151,6 +151,77 @@ def test_inputs_that_overlap_unlike_those_of_the_trace(first):
         assert_close((ours(x[:4], x[part]), x), (model(y[:4], y[part]), y))
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_cache_is_written_in_place(dynamic):
+    def step(cache, position, row):
+        before = cache.sum()
+        cache[:, position] = row
+        return before, cache.sum(1), cache[0]
+
+    ours = compiled(step, dynamic)
+    cache = torch.randn(3, 9, 4)
+    twin = cache.clone()
+    for position in (2, 7):
+        arguments = torch.tensor([position]), torch.randn(3, 1, 4)
+        version = cache._version
+        with torch.profiler.profile() as profile:
+            results = ours(cache, *arguments)
+        assert_close(results, step(twin, *arguments))
+        assert_close(cache, twin)
+        assert cache._version > version
+        assert results[2].data_ptr() == cache.data_ptr()
+    assert "aten::copy_" not in [event.name for event in profile.events()]
+
+
+@pytest.mark.filterwarnings("ignore:Polyloom falls back")
+@pytest.mark.parametrize("ends_in_eager", [False, True])
+def test_a_write_waits_for_eager_calls_that_read_the_input(ends_in_eager):
+    def step(x):
+        before = shift(x * 2) + shift(x)
+        x.add_(5)
+        return shift(before) if ends_in_eager else before
+
+    x = torch.randn(6, 4)
+    twin = x.clone()
+    assert_close(compiled(step, fallback=True)(x[:, 1]), step(twin[:, 1]))
+    assert_close(x, twin)
+
+
+def test_tensors_without_aligned_memory():
+    ours = compiled(lambda x: x.sin() * 2)
+    odd = torch.frombuffer(bytearray(17), dtype=torch.float32, offset=1)
+    assert_close(ours(odd.fill_(3)), odd.sin() * 2)
+    with torch.enable_grad():
+        x = torch.ones(4, requires_grad=True)
+        ours(x).sgn().sum().backward()  # Its gradient has no memory.
+    assert x.grad.tolist() == [0] * 4
+
+
+@pytest.mark.parametrize(
+    ("function", "sizes"),
+    [
+        (lambda x: x + x[..., ::2].repeat_interleave(2, -1), (6, 10)),
+        (lambda x: (x.mT @ x).flatten(1) @ torch.ones(25), (5, 5)),
+    ],
+)
+def test_sizes_that_agree_by_a_guard(function, sizes):
+    ours = compiled(function, dynamic=True)
+    for size in sizes:
+        x = torch.randn(2, 3, size)
+        assert_close(ours(x), function(x))
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_the_gradient_of_a_nearest_resize_at_varying_sizes(rank):
+    layer = nn.Upsample(scale_factor=2)
+    ours = compiled(layer, dynamic=True)
+    for size in (4, 5):
+        x = torch.randn(2, 3, *[size] * rank, requires_grad=True)
+        with torch.enable_grad():
+            losses = [f(x).square().sum() for f in (ours, layer)]
+        assert_close(*[torch.autograd.grad(loss, x) for loss in losses])
+
+
 def test_sizes_and_branches_that_depend_on_values():
     def model(x):
         y = torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))

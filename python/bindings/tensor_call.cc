@@ -89,9 +89,6 @@ class TensorCall {
         is_possible_ &= !argument.measured;
       }
     }
-    for (const polyloom_argument& input : program.inputs()) {
-      is_possible_ &= !input.written;
-    }
     for (const polyloom_argument& output : program.outputs()) {
       output_types_.emplace_back(
           torch_.dtypes[ToStr(Name(static_cast<DType>(output.dtype)))]);
@@ -151,7 +148,7 @@ class TensorCall {
   }
 
  private:
-  // Nothing unless it lies where the model runs.
+  // Nothing unless it lies where the model runs, and is aligned.
   std::optional<dltensor> Describe(nb::handle tensor) const {
     dltensor described;
     if (exchange_.describe(tensor.ptr(), &described) != 0) {
@@ -160,13 +157,14 @@ class TensorCall {
     }
     described.data = static_cast<char*>(described.data) + described.byte_offset;
     const auto [type, id] = described.device;
-    const bool is_here = gpu_
-                             ? type == nb::device::cuda::value && id == *gpu_ &&
-                                   reinterpret_cast<uintptr_t>(described.data) %
-                                           kAlignmentOnGpu ==
-                                       0
-                             : type == nb::device::cpu::value;
-    return is_here ? std::optional(described) : std::nullopt;
+    const bool is_here = gpu_ ? type == nb::device::cuda::value && id == *gpu_
+                              : type == nb::device::cpu::value;
+    const uintptr_t alignment =
+        gpu_ ? kAlignmentOnGpu : std::max(described.dtype.bits / 8, 1);
+    if (!is_here || reinterpret_cast<uintptr_t>(described.data) % alignment) {
+      return std::nullopt;
+    }
+    return described;
   }
 
   bool Borrow(nb::handle value, size_t position, Sizes& shape,
@@ -196,8 +194,10 @@ class TensorCall {
       if (size > 1 && given->strides[axis] != stride) return false;
       stride *= size;
     }
-    for (const int axis : orders_[position])
+    if (given->data == nullptr && stride > 0) return false;
+    for (const int axis : orders_[position]) {
       shape.push_back(given->shape[axis]);
+    }
     tensor.data = given->data;
     tensor.shape = shape.data();
     return true;

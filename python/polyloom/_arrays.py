@@ -6,7 +6,6 @@ PyTorch is never imported here: whoever has a tensor has imported it.
 import abc
 import contextlib
 import functools
-import math
 import sys
 import types
 from collections.abc import Sequence
@@ -111,9 +110,20 @@ class _Torch(Family):
         return array.data_ptr(), self._names[array.dtype], array.shape
 
     def host_buffer(self, array: Any) -> Buffer | None:
-        if array.is_cpu and array.is_contiguous() and not array.is_neg():
-            return array.data_ptr(), self._names[array.dtype], array.shape
+        is_dense = array.layout == self.torch.strided and array.is_contiguous()
+        if is_dense and array.is_cpu and self._is_readable(array):
+            return self.buffer(array)
         return None
+
+    @staticmethod
+    def _is_readable(array: Any) -> bool:
+        """Autograd's zeros have no memory, and a GPU loads 16 aligned bytes."""
+        alignment = 16 if array.is_cuda else array.itemsize
+        return not (
+            array.is_neg()
+            or (array.data_ptr() == 0 and array.numel() > 0)
+            or array.data_ptr() % alignment
+        )
 
     def to_host(self, array: Any) -> Any:
         return self.to_device(array, self._host)
@@ -123,10 +133,14 @@ class _Torch(Family):
             raise _core.UnsupportedError("sparse tensors are not supported")
         if array.is_meta:
             raise _core.UnsupportedError("a meta tensor has no elements")
-        array = array.to(device).resolve_neg().contiguous()
-        # Kernels on a GPU load 16 aligned bytes at a time.
-        if device.type == "cuda" and array.data_ptr() % 16 != 0:
-            return array.clone()
+        array = array.to(device).contiguous()
+        if not self._is_readable(array):
+            array = array.clone()
+        if not self._is_readable(array):
+            raise _core.UnsupportedError(
+                f"a {type(array).__name__} that wraps another tensor has no "
+                "elements of its own"
+            )
         return array
 
     def empty(
@@ -208,10 +222,7 @@ def default_family() -> Family:
 def to_core(array: Any) -> _core.Array:
     """Copies a tensor or an array."""
     dense = family(array).to_host(array)
-    address, dtype, shape = family(array).buffer(dense)
-    if address == 0 and math.prod(shape) > 0:
-        raise _core.UnsupportedError(f"a {type(array)} has no plain elements")
-    return _core.Array.copy_of((address, dtype, shape))
+    return _core.Array.copy_of(family(array).buffer(dense))
 
 
 def extent(tensor: Any) -> int:

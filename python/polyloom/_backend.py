@@ -59,6 +59,7 @@ def backend(
             bw_compiler=compiler.backward,
             inference_compiler=compiler.inference,
             partition_fn=_saved_layouts.partition,
+            keep_inference_input_mutations=True,
         )(module, example_inputs)
     return compiler.guard_overlaps(compiled, module, example_inputs)
 
@@ -87,14 +88,20 @@ def _nearest_resize_kept_whole() -> Iterator[None]:
         shape = rules.upsample_compute_output_size(x.shape, size, scales)
         return op(x, shape, *(scales or ()))
 
+    def gradient_like(grad: Any, _: Any, shape: Any, *scales: Any) -> Any:
+        return grad.new_empty(shape)
+
     keys = torch._C.DispatchKey
     saved = {}
     for name in ("upsample_nearest", "_upsample_nearest_exact"):
         for rank in (1, 2, 3):
             packet = getattr(torch.ops.aten, f"{name}{rank}d")
-            for op in (packet.default, packet.vec):
+            backward = getattr(torch.ops.aten, f"{name}{rank}d_backward")
+            for op in (packet.default, packet.vec, backward.default):
                 saved[op] = dict(op.py_kernels)
                 op._dispatch_cache.clear()
+            # PyTorch's own takes no symbolic sizes, but for images.
+            backward.default.py_kernels.setdefault(keys.Meta, gradient_like)
             for key in (keys.Autograd, keys.CompositeImplicitAutograd):
                 packet.default.py_kernels.pop(key, None)
                 packet.vec.py_kernels[key] = functools.partial(
@@ -259,6 +266,7 @@ class _Compiler:
             self._fall_back(f"this graph cannot be compiled: {error}")
             return _operator_calls(module)
         by_design = _meta_calls(module) | draws | faster
+        by_design.update(filter(_fx.writes_input, refused))
         places: dict[str, str] = {}
         for node, reason in refused.items():
             if node in by_design:

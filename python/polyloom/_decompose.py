@@ -113,7 +113,7 @@ class _Decomposer:
             values = pytree.tree_map_only(torch.Tensor, torch.detach, values)
             parts: fx.GraphModule = make_fx(call)(*values)
             # A pure call stays pure, so that graphs can be cut anywhere.
-            if not _writes(node) and any(map(_writes, parts.graph.nodes)):
+            if not _fx.writes(node) and any(map(_fx.writes, parts.graph.nodes)):
                 parts = make_fx(torch.func.functionalize(call))(*values)
             parts.graph.eliminate_dead_code()
             return parts
@@ -150,11 +150,6 @@ def _rules(op: Any) -> Iterator[Callable[..., Any]]:
         pure = getattr(packet, op._overloadname, None)
         if pure is not None and op.namespace == "aten":
             yield lambda x, *args, **kwargs: x.copy_(pure(x, *args, **kwargs))
-
-
-def _writes(node: fx.Node) -> bool:
-    op = node.target
-    return isinstance(op, torch._ops.OpOverload) and op._schema.is_mutable
 
 
 def _operands(node: fx.Node) -> list[fx.Node]:

@@ -58,6 +58,8 @@ class Executable:
         if family is not _arrays.NUMPY:
             outputs = self._tensor_call(tuple(values), *self._threading())
             if outputs is not None:
+                for i in self._written:
+                    family.write_back(values[i], values[i])
                 return outputs
         if not self._is_permuted:
             return self._call_on_arrays(values, family)

@@ -48,6 +48,16 @@ def is_view(node: fx.Node) -> bool:
     )
 
 
+def writes(node: fx.Node) -> bool:
+    op = node.target
+    return isinstance(op, torch._ops.OpOverload) and op._schema.is_mutable
+
+
+def writes_input(node: fx.Node) -> bool:
+    """AOTAutograd ends a graph with such calls."""
+    return writes(node) and node.all_input_nodes[0].op == "placeholder"
+
+
 def location(node: fx.Node) -> tuple[str, int, str]:
     """The user's file and line, and the name of the module there."""
     modules = list(node.meta.get("nn_module_stack", {}).values())

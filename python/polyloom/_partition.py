@@ -3,7 +3,8 @@
 Calls run in stages, the odd ones compiled, each as early as it can. Views and
 arithmetic on sizes belong to no stage: they are repeated wherever they are
 used. So only whole tensors cross, and a result that is a view of an input or of
-another result is a true view, which AOTAutograd relies on.
+another result is a true view, which AOTAutograd relies on. A write to an input
+keeps its place among the calls, and is compiled if the call before it is.
 """
 
 import collections
@@ -37,6 +38,8 @@ def partition(
 
     `weights` are the inputs whose values the segments are compiled with.
     """
+    for write in filter(_fx.writes_input, module.graph.nodes):
+        write.replace_all_uses_with(write.all_input_nodes[0])
     plan = _Plan(module.graph, eager, weights)
     graph = fx.Graph()
     copies: dict[fx.Node, Any] = {}
@@ -78,6 +81,7 @@ class _Plan:
         # For each symbol, the first node that has its value.
         self._sources: dict[Any, fx.Node] = {}
         self._last_eager_stage = 0
+        self._last_write_stage = 0
         for node in graph.nodes:
             if node.op != "output":
                 self._place(node)
@@ -109,7 +113,12 @@ class _Plan:
         if self._is_repeated(node):
             self._repeated.add(node)
         else:
-            if node in self._eager:
+            is_write = _fx.writes_input(node)
+            if is_write:
+                stage = max(self.stages)
+            elif node.target is not operator.getitem:
+                stage = max(stage, self._last_write_stage)
+            if node in self._eager or (is_write and stage % 2 == 0):
                 # These keep their order, which random numbers depend on.
                 stage = max(stage + stage % 2, self._last_eager_stage)
                 self._last_eager_stage = stage
@@ -117,6 +126,8 @@ class _Plan:
                 node.op != "placeholder" and node.target is not operator.getitem
             ):
                 stage |= 1
+            if is_write:
+                self._last_write_stage = stage
             self.stages[stage].append(node)
         self._stage_of[node] = stage
         for symbol in _shown(node):

@@ -1,5 +1,6 @@
 """PyTorch's symbolic sizes, as the core's."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -33,6 +34,7 @@ class Sizes:
     def __init__(self) -> None:
         self.symbols = _core.Symbols()
         self._ranges: dict[Any, Any] = {}
+        self._shape_env: Any = None
         self._renamed: dict[Any, Any] = {}
         self._formulas: dict[Any, _core.SymInt] = {}
 
@@ -40,7 +42,8 @@ class Sizes:
         sizes = []
         for size in shape:
             if isinstance(size, torch.SymInt):
-                known = size.node.shape_env.var_to_range
+                self._shape_env = size.node.shape_env
+                known = self._shape_env.var_to_range
                 for symbol in size.node.expr.free_symbols & known.keys():
                     self._ranges[symbol] = known[symbol]
             sizes.append((str(size), example(size)))
@@ -65,6 +68,17 @@ class Sizes:
             )
         for guard in guards:
             self.symbols.require_guard(guard)
+        if ranges is None and self._shape_env:
+            self._add_equations()
+
+    def _add_equations(self) -> None:
+        """Tracing took sizes to agree where only a guard says that they do."""
+        for guard in self._shape_env.guards:
+            condition = self._shape_env.replace(guard.expr)
+            symbols = condition.free_symbols
+            if condition.is_Equality and symbols <= self._ranges.keys():
+                with contextlib.suppress(_core.Error):
+                    self.symbols.require_guard(str(condition))
 
     def formula(self, size: Any) -> _core.SymInt | int:
         if not isinstance(size, torch.SymInt):

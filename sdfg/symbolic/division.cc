@@ -128,6 +128,13 @@ SymInt FloorDivByPositive(const SymInt& value, int64_t divisor) {
   if (const std::optional<Digits> digits = FindDigits(rest, divisor)) {
     return quotient + FloorDiv(digits->high, divisor / digits->unit);
   }
+  // What is less than the divisor does not carry into a multiple of it.
+  if (rest.constant_term() != 0 &&
+      std::ranges::all_of(rest.terms(), [&](const Term& term) {
+        return IsKnownMultiple(term, divisor);
+      })) {
+    return quotient + FloorDiv(rest - rest.constant_term(), divisor);
+  }
   // (x // a + y) // b is (x + a*y) // (a*b).
   for (const Term& term : rest.terms()) {
     const Atom* inner = AsDivision(term, Kind::kFloorDiv);

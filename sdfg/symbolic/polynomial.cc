@@ -277,11 +277,35 @@ bool Polynomial::RejoinAtVaryingDivisor() {
   return false;
 }
 
+// Rewrites one k*c*(x // c) into k*x, where x is a multiple of c.
+bool Polynomial::RejoinMultiple() {
+  for (const Term& term : terms_) {
+    for (size_t i = 0; i < term.factors.size(); ++i) {
+      const Atom& quotient = *term.factors[i];
+      if (quotient.kind != Atom::Kind::kFloorDiv) continue;
+      const Symbol* whole = quotient.lhs.AsSymbol();
+      const int64_t divisor = quotient.rhs.AsConstant().value_or(0);
+      if (whole == nullptr || divisor < 2 || whole->divisor % divisor != 0 ||
+          term.coefficient % divisor != 0) {
+        continue;
+      }
+      SymInt joined = quotient.lhs * (term.coefficient / divisor);
+      for (size_t j = 0; j < term.factors.size(); ++j) {
+        if (j != i) joined = joined * Of(*term.factors[j]);
+      }
+      Add(Term{Times(term.coefficient, -1), term.factors});
+      Add(joined);
+      return true;
+    }
+  }
+  return false;
+}
+
 SymInt Polynomial::Build() {
   do {
     MergeLikeTerms();
-  } while (valid_ &&
-           (RejoinQuotientAndRemainder() || RejoinAtVaryingDivisor()));
+  } while (valid_ && (RejoinQuotientAndRemainder() ||
+                      RejoinAtVaryingDivisor() || RejoinMultiple()));
   // Without the most negative integer, every coefficient can be negated.
   const auto is_lowest = [](const Term& term) {
     return term.coefficient == std::numeric_limits<int64_t>::min();

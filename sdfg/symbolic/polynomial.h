@@ -33,6 +33,7 @@ class Polynomial {
   void MergeLikeTerms();
   bool RejoinQuotientAndRemainder();
   bool RejoinAtVaryingDivisor();
+  bool RejoinMultiple();
 
   int64_t constant_ = 0;
   std::vector<Term> terms_;

@@ -78,6 +78,7 @@ absl::Status Symbols::AddInput(const std::string& name,
 
 absl::Status Symbols::AddInteger(const std::string& name, Size value) {
   RETURN_IF_ERROR(Declare(value, {}));
+  has_integers_ = true;
   expressions_[name + "."] = std::move(value.expression);
   return absl::OkStatus();
 }
@@ -181,6 +182,8 @@ void Symbols::Absorb(const Scalar& condition) {
     AbsorbRange(*b - *a - (op == kLt ? 1 : 0));
   } else if (!negated) {
     AbsorbMultiple(*a - *b);
+    AbsorbRange(*a - *b);
+    AbsorbRange(*b - *a);
   } else if (*b == 0 || *b == 1) {
     // That is how tracing says that a size is at least 2.
     AbsorbRange(*a - *b - 1);
@@ -197,6 +200,9 @@ void Symbols::AbsorbMultiple(const SymInt& zero) {
       Symbol symbol = found->second;
       symbol.divisor = std::lcm(symbol.divisor, modulus);
       if (Substitute(zero, {{symbol.name, symbol}}) != 0) continue;
+      if (symbol.range.min > 0) {
+        symbol.range.min = RoundUp(symbol.range.min, symbol.divisor);
+      }
       found->second = std::move(symbol);
       return;
     }
@@ -221,7 +227,8 @@ void Symbols::AbsorbRange(const SymInt& non_negative) {
       Bisect(example, most, [&](int64_t end) { return holds(example, end); });
   const int64_t min =
       Bisect(example, least, [&](int64_t begin) { return holds(begin, max); });
-  if (min == max) return;
+  // Nothing would compare an int that is an input with a constant size.
+  if (min == max && has_integers_) return;
   if (min > least && fails(least, min - 1)) symbol.range.min = min;
   if (max < most && fails(max + 1, most)) symbol.range.max = max;
 }

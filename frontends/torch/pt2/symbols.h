@@ -58,6 +58,7 @@ class Symbols {
   // By the source of the input, as in "x.0", or "n." for an int.
   std::map<std::string, std::string> expressions_;
   std::vector<std::string> guards_;
+  bool has_integers_ = false;  // Among the inputs.
 };
 
 }  // namespace polyloom::torch

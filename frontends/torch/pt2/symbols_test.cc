@@ -78,6 +78,14 @@ TEST_F(SymbolsTest, GuardsNarrowNoMoreThanTheyMust) {
   EXPECT_TRUE(symbols_.Guards().empty());
 }
 
+TEST_F(SymbolsTest, AnEquationMayFixASizeOrItsDivisor) {
+  ASSERT_OK(symbols_.RequireGuard("Eq(2*((s0 + 1)//2), s0)"));
+  ASSERT_OK(symbols_.RequireGuard("Eq(s1**2 + 2*s1 + 1, 25)"));
+  EXPECT_EQ(Get("s0").divisor, 2);
+  EXPECT_EQ(*symbols_.Parse("s1"), 4);
+  EXPECT_TRUE(symbols_.Guards().empty());
+}
+
 TEST_F(SymbolsTest, OtherGuardsAreLeftToEachCall) {
   for (const char* guard : {"s0 % 3 == 1", "s0 == 4*s1", "s0 < 2 or s0 > 9",
                             "s0 != 5", "s0 % 3 != 0", "s0*s1 < 100"}) {
