@@ -12,7 +12,6 @@
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
 #include "sdfg/traverse.h"
-#include "sdfg/work.h"
 
 namespace polyloom::openmp {
 namespace {
@@ -75,33 +74,38 @@ class KernelPrinter : public c::StatementPrinter {
     const Symbol point = MakeIterator("point#", 0, SharedIterations(node));
     const std::string name = function().DeclareIterator(point);
     c::Writer& out = function().out();
-    const bool is_in_runs = shared.size() > 1 && IsShort(rest);
-    out.Open("for (int64_t ", name, " = pl_begin; ", name, " < pl_end;",
-             is_in_runs ? "" : " ++" + name, ")");
-    if (!is_in_runs) {
-      DeclareIterators(shared, point);
-      Print(rest);
-      return out.Close();
+    out.Line("int64_t ", name, " = pl_begin;");
+    // Counters that carry, as dividing may take longer than a point does.
+    std::vector<Symbol> digits = {point};
+    if (shared.size() > 1) digits = DeclareDigits(shared, point);
+    out.Open("for (; ", name, " < pl_end; ++", name, ")");
+    for (size_t i = 0; i < shared.size(); ++i) {
+      DeclareIterators(shared.subspan(i, 1), digits[i]);
     }
-    // Dividing for each point would take longer than the point does.
-    const SymInt length = Max(shared.back().extent(), 1);
-    const Symbol step = MakeIterator("step#", 0, length);
-    const c::Code first = c::PrintIndex(function(), Mod(point, length));
-    DeclareIterators(shared.first(shared.size() - 1), FloorDiv(point, length));
-    const std::string counter = function().DeclareIterator(step);
-    out.Open("for (int64_t ", counter, " = ", first, "; ", counter, " < ",
-             c::PrintIndex(function(), length), " && ", name, " < pl_end; ++",
-             counter, ", ++", name, ")");
-    DeclareIterators(shared.last(1), step);
     Print(rest);
-    out.Close();
+    for (size_t i = shared.size() - 1; i > 0; --i) {
+      const std::string digit = function().NameOf(digits[i]);
+      out.Line("if (++", digit, " < ",
+               c::PrintIndex(function(), shared[i].extent()), ") continue;");
+      out.Line(digit, " = 0;");
+    }
+    if (shared.size() > 1) out.Line("++", function().NameOf(digits[0]), ";");
     out.Close();
   }
 
-  bool IsShort(const Node& iteration) const {
-    constexpr int64_t kFewInstructions = 64;
-    const Work work = EstimateWork(function().sdfg(), iteration);
-    return work.parts.empty() && work.total.Bounds().max <= kFewInstructions;
+  std::vector<Symbol> DeclareDigits(absl::Span<const Dimension> box,
+                                    SymInt number) {
+    std::vector<Symbol> digits(box.size());
+    for (size_t i = box.size(); i-- > 0;) {
+      const SymInt extent = Max(box[i].extent(), 1);
+      const c::Code value =
+          c::PrintIndex(function(), i == 0 ? number : Mod(number, extent));
+      digits[i] = MakeIterator(absl::StrCat("digit#", i), 0, extent);
+      function().out().Line("int64_t ", function().DeclareIterator(digits[i]),
+                            " = ", value, ";");
+      number = FloorDiv(number, extent);
+    }
+    return digits;
   }
 
   void DeclareLocal(ContainerId id, int64_t copies) override {

@@ -201,6 +201,11 @@ std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
       ChooseVectorDimension(sdfg, nest, target, /*can_pack=*/true);
   Dimensions others = nest.Kept();
   if (!column || std::erase(others, *column) == 0) return std::nullopt;
+  // Such a read branches on each lane, which a tile would repeat many times.
+  const auto goes_lane_by_lane = [&](const Memlet& read) {
+    return !Stride(sdfg, read, *column) && !read.predicate.always();
+  };
+  if (std::ranges::any_of(nest.Reads(), goes_lane_by_lane)) return std::nullopt;
   return Contraction{nest, {}, others, *column, nest.Reduced(), false};
 }
 

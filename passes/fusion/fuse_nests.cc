@@ -51,6 +51,33 @@ int64_t CountUses(const FusionGroup& group, ContainerId id) {
   return count;
 }
 
+// How many of the last `loops` isl still sees into, if they are merged at
+// extents that vary. Of what the group writes, they may only be axes of a
+// result that nothing else in it uses.
+size_t CountMergeable(const FusionGroup& group, const Nest& nest,
+                      const Dimensions& loops) {
+  const auto hinders = [&](const Memlet& memlet, const Dimension& loop) {
+    const bool is_written =
+        std::ranges::any_of(group.nests, [&](const Nest& x) {
+          return x.tasklet.output.container == memlet.container;
+        });
+    const auto uses = [&](const SymInt& subscript) {
+      return Uses(subscript, loop.iterator.name);
+    };
+    return is_written && Uses(memlet, loop) &&
+           (CountUses(group, memlet.container) > 1 || nest.IsReduction() ||
+            std::ranges::count_if(memlet.subscripts, uses) > 1 ||
+            std::ranges::count(memlet.subscripts, SymInt(loop.iterator)) == 0);
+  };
+  const auto last =
+      std::find_if(loops.rbegin(), loops.rend(), [&](const Dimension& loop) {
+        return std::ranges::any_of(nest.Memlets(), [&](const Memlet& memlet) {
+          return hinders(memlet, loop);
+        });
+      });
+  return last - loops.rbegin();
+}
+
 // The dimensions of `kept` along which a read of `nest` is contiguous, and its
 // output, if these are two that the read uses.
 std::optional<std::pair<Dimension, Dimension>> FindTransposition(
@@ -79,16 +106,14 @@ class GroupPlanner {
 
   absl::StatusOr<Body> Run(const FusionGroup& group) && {
     const Schedule threads = ParallelIfWorthwhile(group.nests);
-    is_alone_ = group.nests.size() == 1 && group.shared.empty();
     std::vector<LoopPlan> members;
     members.reserve(group.nests.size());
     for (const Nest& nest : group.nests) {
       if (threads == Schedule::kSequential) {
         Missed(Topic::kParallel, nest, "too little work for threads");
       }
-      members.push_back(
-          PlanNest(nest, group.shared,
-                   group.shared.empty() ? threads : Schedule::kSequential));
+      members.push_back(PlanNest(
+          nest, group, group.shared.empty() ? threads : Schedule::kSequential));
     }
     Dimensions shared = group.shared;
     SortByStride(sdfg_, group.nests.back().tasklet.output, shared);
@@ -141,14 +166,12 @@ class GroupPlanner {
 
   // The loops of `nest` inside the shared ones: kept dimensions, then reduced
   // ones, then the lanes.
-  LoopPlan PlanNest(Nest nest, const Dimensions& shared, Schedule threads) {
+  LoopPlan PlanNest(Nest nest, const FusionGroup& group, Schedule threads) {
     Dimensions kept = nest.Kept();
     Dimensions reduced = nest.Reduced();
-    for (const Dimension& dimension : shared) std::erase(kept, dimension);
+    for (const Dimension& dimension : group.shared) std::erase(kept, dimension);
     SortByStride(sdfg_, nest.tasklet.output, kept);
-    if (is_alone_ && !nest.IsReduction() && CoversOutput(sdfg_, nest)) {
-      CoalesceWhole(sdfg_, nest, kept);
-    }
+    CoalesceInnermost(sdfg_, nest, kept, CountMergeable(group, nest, kept));
     // That reorders the terms of results that overlap, before isl sees them.
     if (MayReorder(nest, options_.float_mode) || CoversOutput(sdfg_, nest)) {
       CoalesceContiguous(sdfg_, nest, kept);
@@ -158,6 +181,8 @@ class GroupPlanner {
       if (const std::optional<Memlet> read = LargestRead(sdfg_, nest)) {
         SortByStride(sdfg_, *read, reduced);
       }
+      CoalesceInnermost(sdfg_, nest, reduced,
+                        CountMergeable(group, nest, reduced));
       CoalesceContiguous(sdfg_, nest, reduced);
       candidates.insert(candidates.end(), reduced.begin(), reduced.end());
     }
@@ -311,7 +336,6 @@ class GroupPlanner {
   const ScheduleOptions& options_;
   std::vector<ContainerId> scratch_;
   std::vector<Nest> nests_;
-  bool is_alone_ = false;  // Whether the group is one nest.
 };
 
 // A row that may be too long for a local waits where its final values go, so

@@ -174,18 +174,22 @@ Dimension Coalesce(Nest& nest, const Dimensions& parts) {
   return merged;
 }
 
-void CoalesceWhole(const Sdfg& sdfg, Nest& nest, Dimensions& loops) {
-  if (loops.size() < 2 ||
-      std::any_of(loops.begin() + 1, loops.end(), [](const Dimension& inner) {
-        return inner.end.Bounds().min < 1;
-      })) {
+void CoalesceInnermost(const Sdfg& sdfg, Nest& nest, Dimensions& loops,
+                       size_t most) {
+  const auto may_be_empty = [](const Dimension& loop) {
+    return loop.end.Bounds().min < 1;
+  };
+  for (auto first = loops.end() - static_cast<ptrdiff_t>(most);
+       loops.end() - first > 1; ++first) {
+    if (std::any_of(first + 1, loops.end(), may_be_empty)) continue;
+    Nest trial = nest;
+    const Dimension merged = Coalesce(trial, {first, loops.end()});
+    if (!IsLinearIn(sdfg, trial, merged)) continue;
+    nest = std::move(trial);
+    *first = merged;
+    loops.erase(first + 1, loops.end());
     return;
   }
-  Nest trial = nest;
-  const Dimension merged = Coalesce(trial, loops);
-  if (!IsLinearIn(sdfg, trial, merged)) return;
-  nest = std::move(trial);
-  loops = {merged};
 }
 
 void CoalesceContiguous(const Sdfg& sdfg, Nest& nest, Dimensions& loops) {

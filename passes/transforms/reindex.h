@@ -3,6 +3,8 @@
 
 // Changes of a nest's iterators that leave its points, and their order, alone.
 
+#include <cstddef>
+
 #include "passes/analysis/nest.h"
 #include "sdfg/sdfg.h"
 
@@ -21,8 +23,9 @@ Dimension Coalesce(Nest& nest, const Dimensions& parts);
 // Merges each pair of neighbours in `loops` that all memlets walk through as if
 // they were one loop, and updates `loops`. The inner one has a constant extent.
 void CoalesceContiguous(const Sdfg& sdfg, Nest& nest, Dimensions& loops);
-// Merges all of `loops` in that way or none, also where their extents vary.
-void CoalesceWhole(const Sdfg& sdfg, Nest& nest, Dimensions& loops);
+// Merges up to `most` of the last loops in that way, also if extents vary.
+void CoalesceInnermost(const Sdfg& sdfg, Nest& nest, Dimensions& loops,
+                       size_t most);
 
 }  // namespace polyloom
 
