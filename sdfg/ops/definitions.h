@@ -10,7 +10,11 @@
 
 namespace polyloom::ops {
 
-// "matmul"(a, b): NumPy's, with broadcast batches and vectors.
+// Products and convolutions of halves add in float32. Their attribute `tf32`
+// lets a vendor's library round float32 operands.
+
+// "matmul"(a, b; int wide = 0): NumPy's, with broadcast batches and vectors.
+// With `wide`, the result of halves stays in float32.
 Tensor Matmul(const Operands& inputs, const Attributes& attributes);
 
 // "linear"(x [..., k], weight [n, k], bias [n]?)
