@@ -24,6 +24,12 @@ absl::StatusOr<Target> TargetOfCpu(std::string_view cpu,
   Target target;
   target.vector_bytes = has("avx512f") ? 64 : has("avx") ? 32 : 16;
   target.vector_registers = has("avx512f") || has("neon") ? 32 : 16;
+  target.has_half_dots = has("avx512bf16") || has("bf16");
+  if (has("neon")) {
+    target.byte_dots = has("dotprod") ? ByteDots::kSigned : ByteDots::kNone;
+  } else if (has("avx512vnni") || (has("avxvnni") && !has("avx512f"))) {
+    target.byte_dots = ByteDots::kMixed;
+  }
   if (cpu == kNativeCpu) {
     const int64_t l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
     const int64_t l2 = sysconf(_SC_LEVEL2_CACHE_SIZE);

@@ -8,6 +8,7 @@
 #include "passes/algorithms/tile_attention.h"
 #include "passes/algorithms/winograd.h"
 #include "passes/contraction/choose_layouts.h"
+#include "passes/contraction/multiply_codes.h"
 #include "passes/contraction/tile_reductions.h"
 #include "passes/cpu/merge_serial_kernels.h"
 #include "passes/cpu/parallelize_maps.h"
@@ -26,6 +27,7 @@
 #include "passes/graph/fold_batch_norm.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/fold_masks.h"
+#include "passes/graph/hoist_constants.h"
 #include "passes/graph/inline_producers.h"
 #include "passes/graph/merge_projections.h"
 #include "passes/graph/pad_containers.h"
@@ -131,7 +133,18 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
       {kOptimizing, "eliding copies", ElideCopies},
       {kOptimizing, "reading halves where they lie",
        [&](Sdfg& sdfg, const Remarks& remarks) {
-         if (options.gpu) InlineWidenings(sdfg, remarks);
+         const auto multiplies = [&](DType half) {
+           return options.gpu ||
+                  (half == DType::kBfloat16 && options.target.has_half_dots &&
+                   options.float_mode == FloatMode::kRelaxed);
+         };
+         InlineWidenings(sdfg, multiplies, remarks);
+       }},
+      {kOptimizing, "keeping weights narrow",
+       [&](Sdfg& sdfg, const Remarks& remarks) {
+         if (options.gpu) return;
+         MultiplyCodes(sdfg, {options.target, options.float_mode, remarks});
+         InlineNarrowWeights(sdfg, remarks);
        }},
       {kOptimizing, "folding constants", Folding(options)},
       {kOptimizing, "inlining producers",
@@ -156,6 +169,11 @@ std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
     return RunOnBody(body, pipeline, options);
   };
   return {
+      {kOptimizing, "hoisting constants",
+       [&](Sdfg& sdfg, const Remarks& remarks) {
+         HoistConstants(sdfg, options.float_mode);
+         return Folding(pipeline)(sdfg, remarks);
+       }},
       {kOptimizing, "padding containers", PadContainers, kInBodiesToo},
       {kOptimizing, "splitting concatenations", SplitAtConditions},
       {kOptimizing, "choosing layouts",

@@ -13,6 +13,7 @@ cc_library(
         "sdfg.cc",
         "traverse.cc",
         "value.cc",
+        "words.cc",
     ],
     hdrs = [
         "array.h",
@@ -25,6 +26,7 @@ cc_library(
         "sdfg.h",
         "traverse.h",
         "value.h",
+        "words.h",
     ],
     implementation_deps = ["//sdfg/support:cancellation"],
     deps = [

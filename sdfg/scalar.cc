@@ -45,35 +45,68 @@ struct Signature {
 
 // In the order of ScalarOp.
 constexpr auto kSignatures = std::to_array<Signature>({
-    {"literal", 0, kAll},      {"index", 0, kAll},
-    {"holds", 0, kAll},        {"read", 0, kAll},
-    {"cast", 1, kAll},         {"bitcast", 1, kNumbers},
-    {"neg", 1, kNumbers},      {"abs", 1, kNumbers},
-    {"add", 2, kNumbers},      {"sub", 2, kNumbers},
-    {"mul", 2, kNumbers},      {"div", 2, kNumbers},
-    {"rem", 2, kNumbers},      {"min", 2, kAll},
-    {"max", 2, kAll},          {"sqrt", 1, kFloats},
-    {"exp", 1, kFloats},       {"log", 1, kFloats},
-    {"tanh", 1, kFloats},      {"erf", 1, kFloats},
-    {"sin", 1, kFloats},       {"cos", 1, kFloats},
-    {"tan", 1, kFloats},       {"asin", 1, kFloats},
-    {"acos", 1, kFloats},      {"atan", 1, kFloats},
-    {"sinh", 1, kFloats},      {"cosh", 1, kFloats},
-    {"asinh", 1, kFloats},     {"acosh", 1, kFloats},
-    {"atanh", 1, kFloats},     {"erfc", 1, kFloats},
-    {"exp2", 1, kFloats},      {"expm1", 1, kFloats},
-    {"log2", 1, kFloats},      {"log10", 1, kFloats},
-    {"log1p", 1, kFloats},     {"cbrt", 1, kFloats},
-    {"floor", 1, kFloats},     {"ceil", 1, kFloats},
-    {"trunc", 1, kFloats},     {"round", 1, kFloats},
-    {"roundaway", 1, kFloats}, {"atan2", 2, kFloats},
-    {"hypot", 2, kFloats},     {"copysign", 2, kFloats},
-    {"nextafter", 2, kFloats}, {"pow", 2, kFloats},
-    {"not", 1, kBits},         {"and", 2, kBits},
-    {"or", 2, kBits},          {"xor", 2, kBits},
-    {"shl", 2, kIntegers},     {"shr", 2, kIntegers},
-    {"eq", 2, kAll},           {"ne", 2, kAll},
-    {"lt", 2, kAll},           {"le", 2, kAll},
+    {"literal", 0, kAll},
+    {"index", 0, kAll},
+    {"holds", 0, kAll},
+    {"read", 0, kAll},
+    {"cast", 1, kAll},
+    {"bitcast", 1, kNumbers},
+    {"neg", 1, kNumbers},
+    {"abs", 1, kNumbers},
+    {"add", 2, kNumbers},
+    {"sub", 2, kNumbers},
+    {"mul", 2, kNumbers},
+    {"div", 2, kNumbers},
+    {"rem", 2, kNumbers},
+    {"min", 2, kAll},
+    {"max", 2, kAll},
+    {"sqrt", 1, kFloats},
+    {"exp", 1, kFloats},
+    {"log", 1, kFloats},
+    {"tanh", 1, kFloats},
+    {"erf", 1, kFloats},
+    {"sin", 1, kFloats},
+    {"cos", 1, kFloats},
+    {"tan", 1, kFloats},
+    {"asin", 1, kFloats},
+    {"acos", 1, kFloats},
+    {"atan", 1, kFloats},
+    {"sinh", 1, kFloats},
+    {"cosh", 1, kFloats},
+    {"asinh", 1, kFloats},
+    {"acosh", 1, kFloats},
+    {"atanh", 1, kFloats},
+    {"erfc", 1, kFloats},
+    {"exp2", 1, kFloats},
+    {"expm1", 1, kFloats},
+    {"log2", 1, kFloats},
+    {"log10", 1, kFloats},
+    {"log1p", 1, kFloats},
+    {"cbrt", 1, kFloats},
+    {"floor", 1, kFloats},
+    {"ceil", 1, kFloats},
+    {"trunc", 1, kFloats},
+    {"round", 1, kFloats},
+    {"roundaway", 1, kFloats},
+    {"atan2", 2, kFloats},
+    {"hypot", 2, kFloats},
+    {"copysign", 2, kFloats},
+    {"nextafter", 2, kFloats},
+    {"pow", 2, kFloats},
+    {"not", 1, kBits},
+    {"and", 2, kBits},
+    {"or", 2, kBits},
+    {"xor", 2, kBits},
+    {"shl", 2, kIntegers},
+    {"shr", 2, kIntegers},
+    {"join", 2, kNumbers},
+    {"dothalves", 2, kIntegers},
+    {"dotbytes", 2, kIntegers},
+    {"dotmixedbytes", 2, kIntegers},
+    {"eq", 2, kAll},
+    {"ne", 2, kAll},
+    {"lt", 2, kAll},
+    {"le", 2, kAll},
     {"select", 3, kAll},
 });
 static_assert(kSignatures.size() == static_cast<int>(ScalarOp::kSelect) + 1);
@@ -107,6 +140,14 @@ absl::StatusOr<DType> ResultType(ScalarOp op, absl::Span<const Scalar> operands,
     return Invalid(name, " is not defined on ", Name(dtype));
   }
   if (op >= ScalarOp::kEq && op <= ScalarOp::kLe) return DType::kBool;
+  if (op == ScalarOp::kJoin) {
+    if (ByteSize(dtype) > 2) return Invalid("cannot join two ", Name(dtype));
+    return ByteSize(dtype) == 1 ? DType::kUint16 : DType::kUint32;
+  }
+  if (op >= ScalarOp::kDotHalves && op <= ScalarOp::kDotMixedBytes) {
+    if (dtype != DType::kUint32) return Invalid(name, " takes uint32");
+    return op == ScalarOp::kDotHalves ? DType::kFloat32 : DType::kInt32;
+  }
   if (op != ScalarOp::kCast && op != ScalarOp::kBitcast) return dtype;
   if (!target) return Invalid(name, " needs a result type");
   if (op == ScalarOp::kBitcast &&
@@ -180,6 +221,7 @@ absl::StatusOr<Scalar> Scalar::TryApply(ScalarOp op,
   ASSIGN_OR_RETURN(const DType dtype, ResultType(op, operands, target));
   const DType source = operands.back().dtype();
   const bool is_direct = op == ScalarOp::kSelect || op == ScalarOp::kBitcast ||
+                         op == ScalarOp::kJoin ||
                          (op == ScalarOp::kCast && (source == DType::kFloat32 ||
                                                     dtype == DType::kFloat32));
   if (is_direct || (!IsHalf(source) && !IsHalf(dtype))) {

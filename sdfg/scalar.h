@@ -90,6 +90,14 @@ enum class ScalarOp : uint8_t {
   kShl,
   kShr,
 
+  // See sdfg/words.h. Two values of one or two bytes, as an unsigned integer of
+  // twice that size.
+  kJoin,
+  // Of two words, the sum of the products of their parts.
+  kDotHalves,      // Of bfloat16, giving float32. It may flush subnormals.
+  kDotBytes,       // Of int8, giving int32.
+  kDotMixedBytes,  // Of uint8 and int8, giving int32.
+
   // Any type, giving bool.
   kEq,
   kNe,

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sdfg/traverse.h"
+#include "sdfg/words.h"
 
 namespace polyloom {
 namespace {
@@ -53,20 +54,20 @@ class Estimator {
     return extent;
   }
 
-  int64_t Of(const Memlet& memlet) const {
+  int64_t Of(const Memlet& memlet, int64_t width = 1) const {
     if (lanes_ == 1) return 1;
     const SymInt offset = sdfg_[memlet.container].Offset(memlet.subscripts);
     const int64_t stride = Coefficient(offset, lane_).value_or(-1);
-    return stride == 0 || stride == 1 ? 1 : lanes_;
+    return stride == 0 || stride == width ? 1 : lanes_;
   }
 
   int64_t Of(const Tasklet& tasklet) const {
     using enum ScalarOp;
     int64_t work = Of(tasklet.output);
-    for (const Scalar& node : PostOrder(tasklet.value)) {
+    for (const Scalar& node : PostOrder(WithWideReads(sdfg_, tasklet.value))) {
       const ScalarOp op = node.op();
       if (op == kRead) {
-        work += Of(node.memlet());
+        work += Of(node.memlet(), ElementsInRead(sdfg_, node));
       } else if (op == kDiv || op == kRem || op == kSqrt) {
         work += kDivisionWork;
       } else if (op > kSqrt && op < kNot) {

@@ -7,6 +7,14 @@
 
 namespace polyloom {
 
+// What multiplies four pairs of bytes in each lane, and adds the products.
+enum class ByteDots : uint8_t {
+  kNone,
+  kInTwoSteps,  // pmaddwd, on the even bytes and on the odd ones.
+  kMixed,       // vpdpbusd.
+  kSigned,      // sdot.
+};
+
 // All that the passes know of the machine. The defaults suit any AVX2 core.
 struct Target {
   int64_t vector_bytes = 32;
@@ -14,6 +22,8 @@ struct Target {
   // The data caches of one core.
   int64_t l1_bytes = int64_t{32} << 10;
   int64_t l2_bytes = int64_t{256} << 10;
+  ByteDots byte_dots = ByteDots::kInTwoSteps;
+  bool has_half_dots = false;  // vdpbf16ps or bfdot.
 
   int64_t Lanes(DType dtype) const { return vector_bytes / ByteSize(dtype); }
 };

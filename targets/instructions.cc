@@ -5,12 +5,46 @@
 
 namespace polyloom {
 
-std::vector<Instruction> InstructionsOf(const Target& target, DType dtype) {
-  const int64_t lanes = target.Lanes(dtype);
-  return {
-      {.name = "broadcast", .n = lanes},
-      {.name = "dot product", .k = lanes, .merge_cycles = 3},
-  };
+std::vector<Dot> DotsOf(const Target& target) {
+  using enum DType;
+  using enum ScalarOp;
+  std::vector<Dot> dots;
+  if (target.has_half_dots) {
+    dots.push_back({kDotHalves, kBfloat16, kBfloat16, kFloat32, 0.5, 6});
+  }
+  switch (target.byte_dots) {
+    case ByteDots::kMixed:
+      dots.push_back({kDotMixedBytes, kUint8, kInt8, kInt32, 0.5, 5});
+      break;
+    case ByteDots::kSigned:
+      dots.push_back({kDotBytes, kInt8, kInt8, kInt32, 0.5, 4});
+      break;
+    case ByteDots::kInTwoSteps:
+      dots.push_back({kDotMixedBytes, kUint8, kInt8, kInt32, 1.25, 2, 2});
+      break;
+    case ByteDots::kNone:
+      break;
+  }
+  return dots;
+}
+
+std::vector<Instruction> InstructionsOf(const Target& target, DType dtype,
+                                        ScalarOp term) {
+  Instruction step;
+  for (const Dot& dot : DotsOf(target)) {
+    if (dot.op != term) continue;
+    step = {.cycles = dot.cycles,
+            .latency = dot.latency,
+            .registers = dot.registers};
+  }
+  Instruction broadcast = step;
+  broadcast.name = "broadcast";
+  broadcast.n = target.Lanes(dtype);
+  Instruction along_terms = step;
+  along_terms.name = "dot product";
+  along_terms.k = target.Lanes(dtype);
+  along_terms.merge_cycles = 3;
+  return {broadcast, along_terms};
 }
 
 }  // namespace polyloom

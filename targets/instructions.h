@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sdfg/dtype.h"
+#include "sdfg/scalar.h"
 #include "targets/cpu.h"
 
 namespace polyloom {
@@ -23,10 +24,28 @@ struct Instruction {
   double cycles = 0.5;
   double latency = 4;
   double merge_cycles = 0;  // To make one result of its partial ones.
+  int64_t registers = 1;    // That a vector of an operand takes.
 };
 
-// The instructions that accumulate in `dtype`. The first suits any contraction.
-std::vector<Instruction> InstructionsOf(const Target& target, DType dtype);
+// A term that takes a word of each operand: see sdfg/words.h.
+struct Dot {
+  ScalarOp op;
+  DType a;
+  DType b;
+  DType sum;
+  double cycles;
+  double latency;
+  int64_t registers = 1;
+
+  int64_t k() const { return ByteSize(sum) / ByteSize(a); }
+};
+
+std::vector<Dot> DotsOf(const Target& target);
+
+// The instructions that accumulate in `dtype` what the operation `term` gives.
+// The first suits any contraction.
+std::vector<Instruction> InstructionsOf(const Target& target, DType dtype,
+                                        ScalarOp term);
 
 }  // namespace polyloom
 

@@ -4,6 +4,7 @@ cc_library(
     name = "c",
     srcs = [
         "code.cc",
+        "dots.cc",
         "escape.cc",
         "function.cc",
         "half.cc",

@@ -179,6 +179,13 @@ Typed Operations::Apply(ScalarOp op, std::vector<Typed> operands) {
       return Wrapping(op, a, shift_count());
     case kShr:
       return {Infix(a.code, ">>", shift_count().code), type};
+    case kJoin:
+      return Join(a, b);
+    case kDotHalves:
+      return AddDot(op, Constant(DType::kFloat32, 0), a, b);
+    case kDotBytes:
+    case kDotMixedBytes:
+      return AddDot(op, Constant(DType::kInt32, 0), a, b);
     case kEq:
     case kNe:
     case kLt:
@@ -205,6 +212,7 @@ Typed Operations::Cast(const Typed& value, DType target) {
 }
 
 Typed Operations::Bitcast(const Typed& value, DType target) {
+  if (value.type.dtype == target) return value;
   const Type result = value.type.With(target);
   const std::string name = prelude_.TypeName(result);
   if (result.is_vector()) return {CastTo(name, value.code), result};

@@ -37,6 +37,8 @@ class Operations {
 
   // Any operation other than a leaf, kCast and kBitcast.
   Typed Apply(ScalarOp op, std::vector<Typed> operands);
+  // `sum` plus the dot product `op` of two words.
+  Typed AddDot(ScalarOp op, const Typed& sum, const Typed& a, const Typed& b);
   Typed Cast(const Typed& value, DType target);
   Typed Bitcast(const Typed& value, DType target);
 
@@ -67,6 +69,7 @@ class Operations {
   Typed MathFunction(ScalarOp op, absl::Span<const Typed> operands);
   Typed Compare(ScalarOp op, const Typed& a, const Typed& b);
   Typed Select(const Typed& condition, const Typed& a, const Typed& b);
+  Typed Join(const Typed& low, const Typed& high);
   Typed Truncate(const Typed& value, DType target);
   // Between a half and float32, in half.cc.
   Typed WidenHalf(const Typed& value);

@@ -41,6 +41,15 @@ std::string Prelude::TypeName(Type type) {
   return name;
 }
 
+std::string Prelude::LooseTypeName(Type type) {
+  if (type.is_vector()) return TypeName(type);
+  const std::string name = absl::StrCat(type.Suffix(), "x1_t");
+  return Define(name, [&] {
+    return absl::StrCat("typedef ", TypeName(type), " ", name,
+                        " __attribute__((aligned(1), may_alias));\n\n");
+  });
+}
+
 std::string Prelude::Helper(std::string_view stem, Type result,
                             absl::Span<const Type> parameters,
                             absl::FunctionRef<std::string()> body) {

@@ -44,6 +44,8 @@ class Prelude {
 
   // The name of `type` in C.
   std::string TypeName(Type type);
+  // The same for a pointer to any element of any container.
+  std::string LooseTypeName(Type type);
 
   // Defines a function named after `stem` unless it exists, and returns its
   // name. Its parameters are a, b and c; `body` may ask for further

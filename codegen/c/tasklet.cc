@@ -16,6 +16,7 @@
 #include "codegen/c/operations.h"
 #include "codegen/c/transpose.h"
 #include "sdfg/masked.h"
+#include "sdfg/words.h"
 
 namespace polyloom::c {
 namespace {
@@ -36,6 +37,7 @@ struct Place {
   SymInt offset;
   Predicate uniform;
   Predicate varying;
+  int64_t width = 1;  // The elements in one value of `dtype`.
 };
 
 using Mask = std::optional<Typed>;
@@ -47,9 +49,11 @@ class TaskletPrinter {
 
   void Print(Tasklet tasklet) {
     const Place place = Locate(tasklet.output);
-    // A reduction's own operation has to be masked too.
+    // A reduction's own operation has to be masked too, or is part of a dot
+    // product's instruction.
     if (Memlet& output = tasklet.output;
-        output.reduction && lanes_.mask && Stride(place.offset) == 1) {
+        output.reduction && (lanes_.mask || IsDot(tasklet.value.op())) &&
+        Stride(place.offset) == 1) {
       const ScalarOp op = OpOf(*output.reduction, place.dtype);
       output.reduction.reset();
       tasklet.value =
@@ -65,7 +69,11 @@ class TaskletPrinter {
     If(place.uniform, [&] { Write(place, output.reduction, value); });
   }
 
-  Typed Evaluate(const Scalar& root) {
+  Typed Evaluate(const Scalar& value) {
+    // The elements of locals that lanes own are no neighbours.
+    const Scalar root = function_.prelude().is_cuda() || !lanes_.locals.empty()
+                            ? Rewrite(value, SpelledOut)
+                            : WithWideReads(function_.sdfg(), value);
     // It stands for the mask, which is no expression of the graph.
     const Scalar mask = Scalar::Holds(Predicate());
     const Scalar masked = lanes_.mask ? Masked(mask, root) : root;
@@ -78,19 +86,29 @@ class TaskletPrinter {
     if (lanes_.mask) values.emplace(mask.identity(), *lanes_.mask);
     for (const Scalar& node : nodes) {
       if (values.contains(node.identity())) continue;
+      if (node.op() == kAdd && IsDot(node.operands()[1].op())) {
+        const Scalar& dot = node.operands()[1];
+        values.emplace(node.identity(),
+                       operations_.AddDot(
+                           dot.op(), values.at(node.operands()[0].identity()),
+                           values.at(dot.operands()[0].identity()),
+                           values.at(dot.operands()[1].identity())));
+        continue;
+      }
       std::vector<Typed> operands;
       for (const Scalar& operand : node.operands()) {
-        const Typed& value = values.at(operand.identity());
+        const Typed& part = values.at(operand.identity());
         // C contracts a multiply-add only within one expression.
         const bool contracts =
             operand.op() == kMul &&
             (node.op() == kAdd || node.op() == kSub || node.op() == kNeg);
-        const bool is_long = value.code.text.size() > kLongestOperand;
-        operands.push_back(is_long && !contracts ? Declare(value) : value);
+        const bool is_long = part.code.text.size() > kLongestOperand;
+        operands.push_back(
+            is_long && !contracts && !IsDot(node.op()) ? Declare(part) : part);
       }
-      const Typed value = Evaluate(node, std::move(operands));
+      const Typed result = Evaluate(node, std::move(operands));
       const bool is_shared = uses[node.identity()] > 1 && node.op() != kLiteral;
-      values.emplace(node.identity(), is_shared ? Declare(value) : value);
+      values.emplace(node.identity(), is_shared ? Declare(result) : result);
     }
     return values.at(masked.identity());
   }
@@ -114,12 +132,17 @@ class TaskletPrinter {
 
   // Whether each read of `value` is one vector in memory, or one element.
   bool IsContiguous(const Scalar& value) const {
-    return std::ranges::all_of(PostOrder(value), [&](const Scalar& part) {
-      return part.op() != kRead || IsContiguous(part.memlet());
-    });
+    return std::ranges::all_of(
+        PostOrder(WithWideReads(function_.sdfg(), value)),
+        [&](const Scalar& part) {
+          return part.op() != kRead || IsContiguous(Locate(part));
+        });
   }
   bool IsContiguous(const Memlet& memlet) const {
-    const std::optional<int64_t> stride = Stride(Locate(memlet).offset);
+    return IsContiguous(Locate(memlet));
+  }
+  bool IsContiguous(const Place& place) const {
+    const std::optional<int64_t> stride = Step(place);
     return stride == 0 || stride == 1;
   }
 
@@ -140,7 +163,7 @@ class TaskletPrinter {
       case kHolds:
         return Holds(node.predicate());
       case kRead:
-        return Read(Locate(node.memlet()), MaskOfRead(node.memlet()));
+        return Read(Locate(node), MaskOfRead(node.memlet()));
       case kCast:
         if (operands[0].type.dtype == node.dtype())
           return operations_.Rounded(operands[0]);
@@ -223,7 +246,7 @@ class TaskletPrinter {
   // Whether the lanes of `place` are one vector in memory, to be moved with a
   // mask. A few lanes that are known are better off without.
   bool TakesMask(const Place& place, const Mask& mask) const {
-    if (Stride(place.offset) != 1) return false;
+    if (Step(place) != 1) return false;
     for (int64_t lane = 0, taken = 0; !mask && lane < lanes_.count; ++lane) {
       const Predicate known = AtLane(place, lane).uniform;
       if (known.never()) continue;
@@ -247,7 +270,7 @@ class TaskletPrinter {
     const int64_t copies =
         std::ranges::count(lanes_.locals, place.container) ? lanes_.count : 1;
     const int64_t size = Product(container.shape).constant_term() * copies;
-    return Interval{0, size - 1}.Contains(place.offset.Bounds());
+    return Interval{0, size - place.width}.Contains(place.offset.Bounds());
   }
 
   Typed Read(const Place& place, const Mask& mask) {
@@ -322,7 +345,8 @@ class TaskletPrinter {
 
   // Of the first lane. In integers, since C allows no pointer beyond its array.
   Code Address(const Place& place) {
-    const SymInt byte = AtLane(place.offset, 0) * ByteSize(place.dtype);
+    const SymInt byte =
+        AtLane(place.offset, 0) * (ByteSize(place.dtype) / place.width);
     return {absl::StrCat("(uint64_t)", function_.NameOf(place.container),
                          " + (uint64_t)(", PrintIndex(function_, byte), ")"),
             Precedence::kSum};
@@ -338,12 +362,13 @@ class TaskletPrinter {
     const std::string name = function_.NameOf(place.container);
     const std::string element =
         absl::StrCat(name, "[", PrintIndex(function_, place.offset), "]");
-    if (count == 1) return {{element}, {place.dtype}};
+    if (count == 1 && place.width == 1) return {{element}, {place.dtype}};
     const Type type = InMemory(place, count);
-    return {{absl::StrCat("*(", qualifier, function_.prelude().TypeName(type),
-                          "*)&", element),
-             Precedence::kUnary},
-            type};
+    return {
+        {absl::StrCat("*(", qualifier, function_.prelude().LooseTypeName(type),
+                      "*)&", element),
+         Precedence::kUnary},
+        type};
   }
 
   Typed Load(const Place& place, int64_t count) {
@@ -408,6 +433,13 @@ class TaskletPrinter {
     return {memlet.container, container.dtype, offset, uniform, varying};
   }
 
+  Place Locate(const Scalar& read) const {
+    Place place = Locate(read.memlet());
+    place.dtype = read.dtype();
+    place.width = ElementsInRead(function_.sdfg(), read);
+    return place;
+  }
+
   std::pair<Predicate, Predicate> Split(const Predicate& predicate) const {
     std::vector<SymInt> uniform;
     std::vector<SymInt> varying;
@@ -426,7 +458,13 @@ class TaskletPrinter {
     return Varies(index) ? Coefficient(index, lanes_.lane.name) : 0;
   }
   std::optional<int64_t> Stride(const Place& place) const {
-    return place.varying.always() ? Stride(place.offset) : std::nullopt;
+    return place.varying.always() ? Step(place) : std::nullopt;
+  }
+  // In values, whatever the predicate.
+  std::optional<int64_t> Step(const Place& place) const {
+    const std::optional<int64_t> stride = Stride(place.offset);
+    if (!stride || *stride % place.width != 0) return std::nullopt;
+    return *stride / place.width;
   }
 
   SymInt AtLane(const SymInt& index, int64_t lane) const {
@@ -434,8 +472,12 @@ class TaskletPrinter {
   }
   // One lane's element, given that `place.uniform` holds.
   Place AtLane(const Place& place, int64_t lane) const {
-    return {place.container, place.dtype, AtLane(place.offset, lane),
-            Substitute(place.varying, {{lanes_.lane.name, lane}})};
+    return {place.container,
+            place.dtype,
+            AtLane(place.offset, lane),
+            Substitute(place.varying, {{lanes_.lane.name, lane}}),
+            {},
+            place.width};
   }
 
   Function& function_;

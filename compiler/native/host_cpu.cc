@@ -26,7 +26,7 @@ constexpr std::string_view kGeneric = "generic";
 // Those that help loops, and that a library checks for when it is loaded. SVE
 // is not among them: schedules need to know the length of a vector.
 constexpr std::string_view kUsedAarch64Features[] = {
-    "dotprod", "fp-armv8", "i8mm", "lse", "neon", "rdm"};
+    "bf16", "dotprod", "fp-armv8", "i8mm", "lse", "neon", "rdm"};
 
 bool IsX86Cpu(llvm::StringRef name) {
   return llvm::X86::parseArchX86(name, /*Only64Bit=*/true) !=

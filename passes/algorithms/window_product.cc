@@ -62,7 +62,11 @@ std::optional<WindowProduct> MatchWindowProduct(const Sdfg& sdfg,
       IsSumOfProducts(nest) ? MatchProduct(sdfg, nest, target) : std::nullopt;
   if (!contraction) return std::nullopt;
   const Operands operands = contraction->FindOperands();
-  if (operands.of_row.size() != 1 || operands.of_column.size() != 1) return {};
+  if (operands.of_row.size() != 1 || operands.of_column.size() != 1 ||
+      operands.of_row[0].op() != ScalarOp::kRead ||
+      operands.of_column[0].op() != ScalarOp::kRead) {
+    return std::nullopt;
+  }
   WindowProduct product{.pixels = operands.of_row[0].memlet(),
                         .weights = operands.of_column[0].memlet(),
                         .filter = contraction->column};

@@ -9,12 +9,14 @@ cc_library(
     srcs = [
         "access_pattern.cc",
         "bounds.cc",
+        "integer_range.cc",
         "nest.cc",
         "usage.cc",
     ],
     hdrs = [
         "access_pattern.h",
         "bounds.h",
+        "integer_range.h",
         "nest.h",
         "sources.h",
         "usage.h",
@@ -26,6 +28,7 @@ cc_library(
         "//targets:cpu",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/container:btree",
+        "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:node_hash_map",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",

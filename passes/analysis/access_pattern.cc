@@ -155,11 +155,21 @@ std::optional<Scalar> HalfBehind(const Scalar& value) {
 }
 
 bool IsSumOfProducts(const Nest& nest) {
+  const auto is_stored = [](Scalar factor) {
+    if (factor.op() == ScalarOp::kCast &&
+        ByteSize(factor.operands()[0].dtype()) < ByteSize(factor.dtype())) {
+      factor = Scalar(factor.operands()[0]);
+      if (factor.op() == ScalarOp::kSelect &&
+          factor.operands()[0].op() == ScalarOp::kHolds) {
+        factor = Scalar(factor.operands()[1]);
+      }
+    }
+    return factor.op() == ScalarOp::kRead;
+  };
   const Scalar& value = nest.tasklet.value;
   return nest.tasklet.output.reduction == Combiner::kAdd &&
          value.op() == ScalarOp::kMul &&
-         value.operands()[0].op() == ScalarOp::kRead &&
-         value.operands()[1].op() == ScalarOp::kRead;
+         std::ranges::all_of(value.operands(), is_stored);
 }
 
 }  // namespace polyloom

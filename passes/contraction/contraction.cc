@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "passes/analysis/access_pattern.h"
 #include "sdfg/traverse.h"
+#include "sdfg/words.h"
 
 namespace polyloom {
 namespace {
@@ -230,10 +231,17 @@ bool IsConstant(const Sdfg& sdfg, const Scalar& operand) {
 
 bool IsContiguous(const Sdfg& sdfg, const Scalar& operand,
                   const Dimension& dimension) {
-  return std::ranges::all_of(ReadsOf(operand), [&](const Memlet& read) {
-    const std::optional<int64_t> stride = Stride(sdfg, read, dimension);
-    return stride == 0 || stride == 1;
+  const Scalar unmasked = Rewrite(operand, [](const Scalar& node) {
+    if (node.op() != ScalarOp::kRead) return node;
+    return Scalar::Read({node.memlet().container, node.memlet().subscripts},
+                        node.dtype());
   });
+  return std::ranges::all_of(
+      PostOrder(WithWideReads(sdfg, unmasked)), [&](const Scalar& part) {
+        if (part.op() != ScalarOp::kRead) return true;
+        const auto stride = Stride(sdfg, part.memlet(), dimension);
+        return stride == 0 || stride == ElementsInRead(sdfg, part);
+      });
 }
 
 int64_t PlannedCount(const Dimensions& dimensions) {

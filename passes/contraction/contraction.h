@@ -36,6 +36,13 @@ struct Contraction {
   Dimensions terms;
   // If not, as in pooling, rows share no operand other than constants.
   bool is_product = true;
+  // Where a point of the last terms stands for a word of several: how many, and
+  // at which points none of them is padding.
+  int64_t terms_in_word = 1;
+  Predicate full_words;
+  // Whether the columns' operands are computed from panels, which vectors of
+  // columns read from end to end.
+  bool has_panels = false;
 
   // Each read counts as an operand of its own unless `is_product`.
   Operands FindOperands() const;
@@ -71,7 +78,8 @@ bool UsesAny(const Scalar& value, const Dimensions& dimensions);
 // Whether `operand` is known at compile time, at all points.
 bool IsConstant(const Sdfg& sdfg, const Scalar& operand);
 
-// Whether a vector along `dimension` takes one load for each read of `operand`.
+// Whether a vector along `dimension` takes one load for each read or word of
+// `operand`.
 bool IsContiguous(const Sdfg& sdfg, const Scalar& operand,
                   const Dimension& dimension);
 

@@ -73,8 +73,9 @@ Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
   }
   // Constants are packed at compile time, where no loop order matters.
   const bool is_direct =
-      side.sizes.is_vector && (IsConstant(sdfg, request.value) ||
-                               IsContiguous(sdfg, request.value, side.place));
+      side.sizes.is_vector &&
+      (request.has_panels || IsConstant(sdfg, request.value) ||
+       IsContiguous(sdfg, request.value, side.place));
   const std::optional<Run> run =
       is_direct ? std::nullopt : FindRun(sdfg, request.value, steps);
 
@@ -93,6 +94,7 @@ Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
             .location = request.location,
             .guard = request.domain && side.Domain()};
   Predicate mask = request.footprint && side.Exists();
+  Predicate is_full = request.full_words;
   Dimensions loops = steps;
   Dimensions inner = in_tile;
   if (run) {
@@ -107,6 +109,7 @@ Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
     copy.tasklet.output.predicate = along.Exists();
     copy.guard = copy.guard && ForAny(exists, {along.place});
     mask = Substitute(Substitute(mask, run->digits), split) && exists;
+    is_full = Substitute(Substitute(is_full, run->digits), split);
     loops = tiles;
     Append(loops, Scheduled(is_along_terms ? in_tile : Dimensions{side.repeat},
                             Schedule::kSequential));
@@ -121,7 +124,7 @@ Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
   copy.dimensions = Plain(Joined({request.outer, loops, inner}));
   copy.tasklet.value = Padded(copy.tasklet.value, mask, request.padding);
   LoopPlan plan =
-      SetApart(ForAll(mask, inner), Around(inner, LoopPlan::Run(0)));
+      SetApart(ForAll(mask && is_full, inner), Around(inner, LoopPlan::Run(0)));
   return {{std::move(copy), Around(loops, std::move(plan))},
           Scalar::Read(packed, request.value.dtype())};
 }

@@ -35,6 +35,10 @@ struct PackRequest {
   Axis side;
   std::vector<Axis> terms;
   SourceLocation location;
+  // Whether vectors along `side` are known to be contiguous.
+  bool has_panels = false;
+  // Where no word has padding.
+  Predicate full_words;
 };
 
 struct Pack {

@@ -58,6 +58,8 @@ absl::StatusOr<Body> PackAhead(Sdfg& sdfg, Contraction& contraction,
       request.terms.push_back(axis);
     }
     request.value = Substitute(operand, to_axes);
+    if (!is_constant)
+      request.full_words = Substitute(contraction.full_words, to_axes);
     const auto [copy, read] = PackOperand(sdfg, request, lanes);
     update.tasklet.value =
         Replaced(update.tasklet.value, operand, Substitute(read, back));
@@ -75,7 +77,8 @@ absl::StatusOr<Body> PackAhead(Sdfg& sdfg, Contraction& contraction,
                   FloatMode::kStrict));
     Append(body, std::move(kernel));
   }
-  if (contraction.is_product && !tiling.BlocksTerms()) {
+  if (contraction.is_product && !tiling.BlocksTerms() &&
+      contraction.full_words.always()) {
     CoalesceContiguous(sdfg, update, contraction.terms);
   }
   return body;

@@ -20,7 +20,7 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
                                         const Memlet& operand, const Axis& rows,
                                         const Axis& columns,
                                         const std::vector<Axis>& terms,
-                                        bool is_packed) {
+                                        bool is_packed, int64_t terms_in_word) {
   const Container& container = sdfg[operand.container];
   Bindings corner = {{columns.repeat.iterator.name, 0},
                      {columns.place.iterator.name, 0}};
@@ -42,12 +42,14 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
         corner);
   };
   const int64_t width = columns.sizes.tile;
-  const int64_t terms_in_step = terms.back().sizes.unit;
+  const int64_t in_word = is_packed ? 1 : terms_in_word;
+  const bool is_dot_product = terms.back().sizes.unit > 1;
+  const int64_t terms_in_step = terms.back().sizes.unit * in_word;
   const bool is_one_block = blocked->sizes.block == 0;
   // In a single pass the hardware prefetches better by itself.
   const SymInt all_passes = CeilDiv(rows.whole.end, rows.sizes.tile);
   if (!depth.AsConstant() ||
-      ((is_packed || terms_in_step > 1) && all_passes.Bounds().max < 2) ||
+      ((is_packed || is_dot_product) && all_passes.Bounds().max < 2) ||
       (is_one_block &&
        (!is_packed || Typical(rows.whole.end) > kRowsThatHideMemory))) {
     return {};
@@ -58,16 +60,16 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
       stride(columns.sizes.unit > 1 ? columns.place : columns.repeat);
   const bool lies_along_columns = !is_packed && between_columns == 1;
   const SymInt run = lies_along_columns ? width : depth * terms_in_step;
-  const SymInt between_runs = is_packed            ? run
-                              : lies_along_columns ? stride(terms.back().tile)
-                                                   : between_columns;
+  const SymInt between_runs = is_packed ? run
+                              : lies_along_columns
+                                  ? FloorDiv(stride(terms.back().tile), in_word)
+                                  : between_columns;
   const SymInt next =
       is_one_block ? depth * width * columns.tile.end : stride(blocked->block);
   const int64_t line = kLineBytes / ByteSize(container.dtype);
   const SymInt passes = Max(Min(all_passes, rows.tile.end), 1);
   SymInt share = CeilDiv(width * terms_in_step, passes);
-  if (!share.AsConstant())
-    share = Min(share, terms_in_step > 1 ? 2 * line : line);
+  if (!share.AsConstant()) share = Min(share, is_dot_product ? 2 * line : line);
 
   Memlet from = Substitute(operand, corner);
   from.predicate = {};

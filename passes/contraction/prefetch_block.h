@@ -18,7 +18,7 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
                                         const Memlet& operand, const Axis& rows,
                                         const Axis& columns,
                                         const std::vector<Axis>& terms,
-                                        bool is_packed);
+                                        bool is_packed, int64_t terms_in_word);
 
 }  // namespace polyloom
 

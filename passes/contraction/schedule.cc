@@ -10,6 +10,8 @@
 #include "passes/analysis/access_pattern.h"
 #include "passes/append.h"
 #include "passes/contraction/axis.h"
+#include "passes/contraction/group_terms.h"
+#include "passes/contraction/narrow_weights.h"
 #include "passes/contraction/tiled_contraction.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "passes/transforms/reindex.h"
@@ -154,10 +156,16 @@ absl::StatusOr<Body> ScheduleContraction(Sdfg& sdfg, Contraction contraction,
                                          const ScheduleOptions& options) {
   MergeRows(sdfg, contraction, ends);
   OrderTerms(sdfg, contraction, options.float_mode);
+  Body body = KeepWeightsNarrow(sdfg, contraction, options);
+  if (!body.empty()) OrderTerms(sdfg, contraction, options.float_mode);
+  GroupTerms(contraction, options);
   if (ends.finish.location != contraction.update.location)
     options.remarks.Done(Topic::kTiled, ends.finish.location,
                          "it works on results while they are in registers");
-  return ScheduleVersions(sdfg, contraction, ends, {}, options);
+  ASSIGN_OR_RETURN(Body kernel,
+                   ScheduleVersions(sdfg, contraction, ends, {}, options));
+  Append(body, std::move(kernel));
+  return body;
 }
 
 absl::StatusOr<Body> ScheduleContraction(Sdfg& sdfg,

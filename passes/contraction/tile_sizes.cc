@@ -68,7 +68,9 @@ std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
   for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
     // Beside the results: the column values that rows share, and one of a row.
     const int64_t spare =
-        target.vector_registers - (vectors + 1) * shape.column_operands;
+        target.vector_registers -
+        (vectors + 1) * shape.column_operands * instruction.registers -
+        (instruction.registers - 1);
     TileSizes best = Rated(shape, instruction, target, 1, vectors);
     for (int64_t rows = 2; rows <= std::min(kMaxRows, spare / vectors);
          rows += shape.rows_vary ? 2 : 1) {
@@ -82,7 +84,8 @@ std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
 }
 
 TileSizes ChooseTileSizes(const ReductionShape& shape, const Target& target) {
-  return RankTileSizes(shape, InstructionsOf(target, shape.dtype).front(),
+  return RankTileSizes(shape,
+                       InstructionsOf(target, shape.dtype, shape.term).front(),
                        target)
       .front();
 }

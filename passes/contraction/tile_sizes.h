@@ -21,6 +21,7 @@ struct ReductionShape {
   int64_t columns = 1;
   int64_t depth = 1;
   DType dtype = DType::kFloat32;
+  ScalarOp term = ScalarOp::kMul;
   // Whether each term is a value of the row times a value of the column.
   bool is_contraction = false;
   int64_t column_operands = 1;

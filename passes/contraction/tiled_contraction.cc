@@ -147,6 +147,11 @@ class TiledContraction {
       term_blocks_.push_back(axis.block);
       steps_.push_back(axis.tile);
     }
+    // Setting a last word apart would cost a loop in each run of a few steps.
+    if (!contraction_.full_words.always() && !IsDotProduct() &&
+        steps_.back().end.Bounds().max <= kMaxUnrolledTerms) {
+      steps_.back().schedule = Schedule::kUnrolled;
+    }
     for (size_t i = 0; i < steps_.size(); ++i) {
       if (Product(ExtentsOf(absl::MakeSpan(steps_).subspan(i))).Bounds().max <=
               kMaxUnrolledTerms &&
@@ -225,7 +230,9 @@ class TiledContraction {
       Pack made = PackOperand(
           sdfg_,
           {Substitute(operand, exact_), std::move(footprint), padding_,
-           std::move(outer), in_block_, side, terms_, update().location},
+           std::move(outer), in_block_, side, terms_, update().location,
+           contraction_.has_panels && &side == &columns_,
+           Substitute(contraction_.full_words, exact_)},
           lanes_);
       Local(made.packed.memlet());
       plans.push_back(made.copy.AddTo(nests_));
@@ -410,8 +417,13 @@ class TiledContraction {
   // The terms that the whole tile has, between those that begin late or end
   // early for some of its results.
   LoopPlan PlanTerms(const TileKind& rows, const TileKind& columns) const {
-    const Predicate whole =
-        ForAll(ragged_, Joined({TileLoops(), {terms_.back().place}}));
+    // Unrolled steps know their padding anyway.
+    const Predicate full_words =
+        steps_.back().schedule == Schedule::kUnrolled
+            ? Predicate()
+            : Substitute(contraction_.full_words, exact_);
+    const Predicate whole = ForAll(
+        ragged_ && full_words, Joined({TileLoops(), {terms_.back().place}}));
     const auto rises = [&](const SymInt& condition) {
       return Coefficient(condition, steps_.back().iterator.name) > 0;
     };
@@ -424,7 +436,8 @@ class TiledContraction {
     std::vector<LoopPlan> main;
     if (contraction_.is_product && streamed_) {
       main = PrefetchNextBlock(sdfg_, step_, *streamed_, rows_, columns_,
-                               terms_, tiling_.columns == Packing::kAhead);
+                               terms_, tiling_.columns == Packing::kAhead,
+                               contraction_.terms_in_word);
     }
     main.push_back(step);
     parts.push_back(Around(steps_, InOrder(std::move(main))).Where(whole));

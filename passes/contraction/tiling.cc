@@ -143,8 +143,20 @@ class Tiler {
     });
   }
 
+  // Words count if they lie in one piece.
+  bool ArePlain(const std::vector<Scalar>& operands) const {
+    return std::ranges::all_of(operands, [&](const Scalar& operand) {
+      if (operand.op() != ScalarOp::kJoin) return IsPlain(operand);
+      return IsContiguous(sdfg_, operand, inner_term()) &&
+             std::ranges::all_of(PostOrder(operand), [](const Scalar& part) {
+               return part.op() == ScalarOp::kJoin || part.operands().empty();
+             });
+    });
+  }
+
   // Whether a panel of a column operand is far from one piece of memory.
   bool AreColumnsScattered() const {
+    if (contraction_.has_panels) return false;
     return std::ranges::any_of(operands_.of_column, [&](const Scalar& operand) {
       return std::ranges::any_of(ReadsOf(operand), [&](const Memlet& read) {
         const Container& container = sdfg_[read.container];
@@ -163,26 +175,34 @@ class Tiler {
   // Each way to get at the columns is rated, with the tile that suits it.
   void ChooseInstruction() {
     const std::vector<Instruction> table =
-        InstructionsOf(target_, shape_.dtype);
+        InstructionsOf(target_, shape_.dtype, shape_.term);
     tiles_ = RankTileSizes(shape_, table.front(), target_);
+    if (contraction_.has_panels) {
+      // A panel is two vectors wide.
+      std::ranges::stable_partition(
+          tiles_, [](const TileSizes& tile) { return tile.vectors % 2 == 0; });
+    }
     if (!contraction_.is_product) return;
     if (HasWeights()) {
       tiling_.columns = Packing::kAhead;
       return;
     }
     const TileSizes best = tiles_.front();
-    const bool is_contiguous = AreContiguous(operands_.of_column, column());
+    const bool is_contiguous =
+        contraction_.has_panels || AreContiguous(operands_.of_column, column());
     const auto vectors =
         static_cast<double>(CeilQuotient(shape_.columns, best.instruction.n)) *
         static_cast<double>(shape_.depth) *
         static_cast<double>(shape_.batches) / static_cast<double>(sharing_);
     double least = best.cycles +
                    vectors * (is_contiguous ? kCopyCycles : kTransposeCycles);
-    tiling_.columns = sharing_ > 1 ? Packing::kAhead : Packing::kInTask;
+    tiling_.columns = sharing_ > 1 && !contraction_.has_panels
+                          ? Packing::kAhead
+                          : Packing::kInTask;
     if (!IsBox()) return;
 
     // Each pass of a tile evaluates an operand that is not packed again.
-    const bool is_plain = std::ranges::all_of(operands_.of_column, IsPlain);
+    const bool is_plain = ArePlain(operands_.of_column);
     const auto consider = [&](std::vector<TileSizes> tiles, double per_vector) {
       const int64_t passes =
           CeilQuotient(shape_.rows, tiles.front().rows) * sharing_;
@@ -213,12 +233,14 @@ class Tiler {
   // One pass over large weights waits for memory in any tile, so a narrower one
   // gives more threads work at no cost.
   void PreferEnoughPanels() {
-    if (!HasWeights() || shape_.rows > tiles_.front().rows ||
+    if (!(HasWeights() || contraction_.has_panels) ||
+        shape_.rows > tiles_.front().rows ||
         shape_.columns * shape_.depth * bytes_ <= target_.l2_bytes) {
       return;
     }
     std::ranges::stable_partition(tiles_, [&](const TileSizes& tile) {
       return tile.vectors > 1 &&
+             (!contraction_.has_panels || tile.vectors % 2 == 0) &&
              shape_.batches * CeilQuotient(shape_.columns, tile.columns()) >=
                  kLeastTasks;
     });
@@ -231,7 +253,7 @@ class Tiler {
         shape_.columns <= tile.columns()) {
       return false;
     }
-    return !std::ranges::all_of(operands_.of_row, IsPlain) ||
+    return !ArePlain(operands_.of_row) ||
            (tiling_.columns == Packing::kInTask &&
             shape_.columns >= kPanelsThatPayForRows * tile.columns() &&
             std::ranges::none_of(contraction_.terms,
@@ -488,6 +510,7 @@ ReductionShape ShapeOf(const Contraction& contraction) {
                                                          : whole(columns, 192),
           .depth = PlannedCount(contraction.terms),
           .dtype = contraction.update.tasklet.value.dtype(),
+          .term = contraction.update.tasklet.value.op(),
           .is_contraction = contraction.is_product,
           .column_operands = contraction.is_product ? operands : 1,
           .rows_vary = rows_vary};

@@ -24,9 +24,11 @@ cc_library(
 cc_library(
     name = "graph",
     srcs = [
+        "constant_values.cc",
         "elide_copies.cc",
         "fold_batch_norm.cc",
         "fold_constants.cc",
+        "hoist_constants.cc",
         "inline_producers.cc",
         "merge_projections.cc",
         "pad_containers.cc",
@@ -34,9 +36,11 @@ cc_library(
         "split_at_conditions.cc",
     ],
     hdrs = [
+        "constant_values.h",
         "elide_copies.h",
         "fold_batch_norm.h",
         "fold_constants.h",
+        "hoist_constants.h",
         "inline_producers.h",
         "merge_projections.h",
         "pad_containers.h",
@@ -47,6 +51,7 @@ cc_library(
     deps = [
         ":evaluator",
         "//passes:append",
+        "//passes:float_mode",
         "//passes:remarks",
         "//passes/analysis",
         "//passes/polyhedral",
@@ -67,7 +72,6 @@ cc_library(
 cc_library(
     name = "recognize",
     srcs = [
-        "constant_values.cc",
         "fold_masks.cc",
         "pattern_site.cc",
         "recognize_attention.cc",
@@ -82,7 +86,6 @@ cc_library(
         "recognize_scores.h",
     ],
     hdrs = [
-        "constant_values.h",
         "fold_masks.h",
         "pattern_site.h",
         "recognize_operators.h",

@@ -7,11 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
 #include "passes/append.h"
+#include "passes/graph/constant_values.h"
 #include "passes/graph/small_subscripts.h"
 #include "sdfg/traverse.h"
 
@@ -20,6 +22,8 @@ namespace {
 
 // Bounds the cost of a step, so that a long chain takes linear time.
 constexpr size_t kMaxFormulaNodes = 256;
+constexpr int64_t kFewestNarrowWeights = 4096;
+constexpr int64_t kMostCodesInAnElement = 8;
 
 bool IsSmall(const Nest& nest) {
   return HasSmallSubscripts(nest.tasklet.value) &&
@@ -38,14 +42,39 @@ std::optional<Nest> BeforeWidening(Nest producer) {
   return producer;
 }
 
-std::optional<Nest> InlineWidening(const Nest& producer, Nest consumer) {
-  const std::optional<Nest> copy = BeforeWidening(producer);
-  if (!copy) return std::nullopt;
+std::optional<Nest> Inlined(const Nest& producer, Nest consumer) {
   for (const Memlet& read : consumer.Reads()) {
     if (read.container != producer.tasklet.output.container) continue;
-    ReplaceRead(consumer, read, Cast(Recompute(*copy, read), DType::kFloat32));
+    ReplaceRead(consumer, read, Recompute(producer, read));
   }
   return IsSmall(consumer) ? std::optional(consumer) : std::nullopt;
+}
+
+// Guards stay on the halves, where a border can take their place.
+std::optional<Nest> InlineWidening(const Nest& copy, Nest consumer) {
+  for (const Memlet& read : consumer.Reads()) {
+    if (read.container != copy.tasklet.output.container) continue;
+    ReplaceRead(consumer, read, Cast(Recompute(copy, read), DType::kFloat32));
+  }
+  return IsSmall(consumer) ? std::optional(consumer) : std::nullopt;
+}
+
+// Whether its result is large, and much larger than the narrow values that it
+// is made of.
+bool WidensWeights(const Sdfg& sdfg, const Nest& producer) {
+  const Container& result = sdfg[producer.tasklet.output.container];
+  const int64_t elements = Typical(Product(result.shape));
+  int64_t bytes = 0;
+  bool has_codes = false;
+  for (const Memlet& read : producer.Reads()) {
+    const Container& source = sdfg[read.container];
+    const int64_t size = std::min(elements, Typical(Product(source.shape)));
+    bytes += size * ByteSize(source.dtype);
+    has_codes |= source.dtype != DType::kBool &&
+                 size >= elements / kMostCodesInAnElement;
+  }
+  return has_codes && elements >= kFewestNarrowWeights &&
+         3 * bytes <= 2 * elements * ByteSize(result.dtype);
 }
 
 // `consumer` without its reads of the producer's result, if that pays.
@@ -63,14 +92,10 @@ std::optional<Nest> Inline(const Nest& producer, Nest consumer,
   if (!IsFree(producer) && repeats_work) return std::nullopt;
 
   const bool was_contraction =
-      IsSumOfProducts(consumer) && consumer.Reads().size() == 2;
-  for (const Memlet& read : reads) {
-    ReplaceRead(consumer, read, Recompute(producer, read));
-  }
-  if (!IsSmall(consumer) || (was_contraction && !IsSumOfProducts(consumer))) {
-    return std::nullopt;
-  }
-  return consumer;
+      IsSumOfProducts(consumer) && consumer.Reads().size() >= 2;
+  std::optional<Nest> whole = Inlined(producer, std::move(consumer));
+  if (whole && was_contraction && !IsSumOfProducts(*whole)) return std::nullopt;
+  return whole;
 }
 
 void InlineOnce(
@@ -173,11 +198,46 @@ Scalar Recompute(const Nest& producer, const Memlet& read) {
   return Guard(read.predicate, value, LiteralLike(value, 0));
 }
 
-void InlineWidenings(Sdfg& sdfg, const Remarks& remarks) {
+void InlineWidenings(Sdfg& sdfg, absl::FunctionRef<bool(DType)> multiplies,
+                     const Remarks& remarks) {
   const auto widens = [](const Nest& x) {
     return BeforeWidening(x).has_value();
   };
-  InlineOnce(sdfg, widens, InlineWidening, remarks);
+  const auto inline_in = [&](const Nest& producer,
+                             Nest consumer) -> std::optional<Nest> {
+    const std::optional<Nest> copy = BeforeWidening(producer);
+    if (!copy || (IsSumOfProducts(consumer) &&
+                  !multiplies(copy->tasklet.value.dtype()))) {
+      return std::nullopt;
+    }
+    return InlineWidening(*copy, std::move(consumer));
+  };
+  InlineOnce(sdfg, widens, inline_in, remarks);
+}
+
+void InlineNarrowWeights(Sdfg& sdfg, const Remarks& remarks) {
+  absl::flat_hash_set<ContainerId> known;
+  {
+    const Usage usage(sdfg);
+    ConstantValues values(sdfg, usage);
+    for (const ContainerId id : sdfg.ContainerIds()) {
+      if (values.IsConstant(id)) known.insert(id);
+    }
+  }
+  const auto widens = [&](const Nest& producer) {
+    return known.contains(producer.tasklet.output.container) &&
+           WidensWeights(sdfg, producer);
+  };
+  const auto inline_in = [&](const Nest& producer,
+                             Nest consumer) -> std::optional<Nest> {
+    if (!widens(producer) ||
+        !(consumer.IsReduction() ||
+          known.contains(consumer.tasklet.output.container))) {
+      return std::nullopt;
+    }
+    return Inlined(producer, std::move(consumer));
+  };
+  InlineOnce(sdfg, widens, inline_in, remarks);
 }
 
 void InlineProducers(Sdfg& sdfg, const Remarks& remarks) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "passes/analysis/nest.h"
 #include "passes/remarks.h"
 #include "sdfg/sdfg.h"
@@ -19,8 +20,14 @@ void InlineProducers(Sdfg& sdfg, const Remarks& remarks = {});
 void InlineProducersAtACost(Sdfg& sdfg, int64_t spare_points,
                             const Remarks& remarks = {});
 
-// Makes the readers of a float32 copy of halves read the halves.
-void InlineWidenings(Sdfg& sdfg, const Remarks& remarks = {});
+// Makes the readers of a float32 copy of halves read the halves. A product does
+// so only if the target `multiplies` their type as it is.
+void InlineWidenings(Sdfg& sdfg, absl::FunctionRef<bool(DType)> multiplies,
+                     const Remarks& remarks = {});
+
+// Makes reductions compute the weights that are widened from halves or codes,
+// so that those are not folded into constants of a wider type.
+void InlineNarrowWeights(Sdfg& sdfg, const Remarks& remarks = {});
 
 // What `read` would give if `producer`, which covers its container, did not
 // store it.

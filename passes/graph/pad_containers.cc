@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "passes/analysis/access_pattern.h"
 #include "passes/analysis/bounds.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
@@ -27,8 +26,10 @@ constexpr int64_t kMaxStride = 16;
 struct Border {
   std::vector<int64_t> before;
   std::vector<int64_t> after;
+  std::optional<Scalar> value;  // Of its elements.
 
   void Include(const Border& other) {
+    value = other.value;
     before.resize(other.before.size());
     after.resize(other.after.size());
     for (size_t i = 0; i < before.size(); ++i) {
@@ -121,6 +122,20 @@ std::optional<Border> BorderFor(const Memlet& read, const Shape& shape,
   return border;
 }
 
+// The part of `value` that gives the elements of `read`, and else padding that
+// is the same at all points. Quantized layers pad with their zero point.
+std::pair<Scalar, Scalar> WithPadding(const Scalar& value, const Scalar& read) {
+  for (const Scalar& part : PostOrder(value)) {
+    const auto operands = part.operands();
+    if (part.op() == ScalarOp::kSelect && operands[1] == read &&
+        operands[0] == Scalar::Holds(read.memlet().predicate) &&
+        FreeSymbols({While{operands[2], {}}, {}}).empty()) {
+      return {part, operands[2]};
+    }
+  }
+  return {read, LiteralLike(read, 0)};
+}
+
 class Padder {
  public:
   explicit Padder(Sdfg& sdfg) : sdfg_(sdfg), usage_(sdfg), edits_(sdfg) {}
@@ -135,14 +150,21 @@ class Padder {
   // Leaves the reads out of bounds until their containers have grown.
   void DropPredicates(size_t position) {
     std::optional<Nest> nest = AsNest(sdfg_.body[position]);
-    if (!nest || !IsSumOfProducts(*nest)) return;
+    if (!nest || nest->tasklet.output.reduction != Combiner::kAdd ||
+        nest->tasklet.value.op() != ScalarOp::kMul) {
+      return;
+    }
     for (const Memlet& read : nest->Reads()) {
       const ContainerId source = read.container;
-      const std::optional<Border> border =
+      std::optional<Border> border =
           BorderFor(read, sdfg_[source].shape, nest->dimensions);
       if (!border) continue;
+      const DType dtype = sdfg_[source].dtype;
+      const auto [guarded, padding] =
+          WithPadding(nest->tasklet.value, Scalar::Read(read, dtype));
+      border->value = padding;
       Memlet padded{source, read.subscripts};
-      if (CanGrow(source)) {
+      if (CanGrow(source, padding)) {
         grown_[source].Include(*border);
       } else {
         // Schedules look for the start of a sum right before its terms.
@@ -154,15 +176,22 @@ class Padder {
             CopyWithBorder(source, *border, position - (follows_start ? 1 : 0)),
             border->Inside(read.subscripts)};
       }
-      ReplaceRead(*nest, read, Scalar::Read(padded, sdfg_[source].dtype));
+      nest->tasklet.value =
+          Rewrite(nest->tasklet.value, [&](const Scalar& node) {
+            return node == guarded ? Scalar::Read(padded, dtype) : node;
+          });
       sdfg_.body[position] = ToNode(sdfg_, *nest);
     }
   }
 
   // The target of a reduction stays as it is, since the copy out of it becomes
   // the reduction's epilogue and costs nothing.
-  bool CanGrow(ContainerId id) const {
-    return sdfg_[id].role == Role::kTemporary && usage_.Writers(id).size() == 1;
+  bool CanGrow(ContainerId id, const Scalar& padding) const {
+    const auto earlier = grown_.find(id);
+    return sdfg_[id].role == Role::kTemporary &&
+           usage_.Writers(id).size() == 1 &&
+           padding.op() == ScalarOp::kLiteral &&
+           (earlier == grown_.end() || earlier->second.value == padding);
   }
 
   void Grow(ContainerId id, const Border& border) {
@@ -175,7 +204,7 @@ class Padder {
       });
     }
     sdfg_[id].shape = border.Around(sdfg_[id].shape);
-    for (Node& fill : ZeroBorder(id, border)) {
+    for (Node& fill : FillBorder(id, border)) {
       edits_.InsertBefore(*usage_.Writers(id).begin(), std::move(fill));
     }
   }
@@ -185,7 +214,7 @@ class Padder {
     const Shape shape = sdfg_[source].shape;
     const ContainerId padded =
         AddTemporary(sdfg_, source, "padded", border.Around(shape));
-    Body nodes = ZeroBorder(padded, border);
+    Body nodes = FillBorder(padded, border);
     const Indices axes = AxesOf(shape);
     nodes.push_back(
         Over(shape, {{padded, border.Inside(axes)},
@@ -195,8 +224,7 @@ class Padder {
   }
 
   // Slabs that cover the border of `id` once.
-  Body ZeroBorder(ContainerId id, const Border& border) const {
-    const Scalar zero = Scalar::Of(Literal::Int(sdfg_[id].dtype, 0));
+  Body FillBorder(ContainerId id, const Border& border) const {
     Body fills;
     Shape box = sdfg_[id].shape;
     Indices corner(box.size(), 0);
@@ -213,7 +241,7 @@ class Padder {
         for (size_t i = 0; i < box.size(); ++i) {
           subscripts[i] = subscripts[i] + corner[i];
         }
-        fills.push_back(Over(box, {{id, subscripts}, zero}));
+        fills.push_back(Over(box, {{id, subscripts}, *border.value}));
       }
       box[axis] = inside;
       corner[axis] = border.before[axis];

@@ -147,7 +147,8 @@ class BlockPlanner {
         .column_operands = std::ssize(product.FindOperands().of_column),
         .rows_vary = true};
     const TileSizes& tile = sizes_.tile = ChooseTile(
-        RankTileSizes(shape, InstructionsOf(target, shape.dtype).front(),
+        RankTileSizes(shape,
+                      InstructionsOf(target, shape.dtype, shape.term).front(),
                       target),
         chooser, form);
     sizes_.terms = choose("packed terms",

@@ -15,6 +15,7 @@
 #include "sdfg/interpreter/tape.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
+#include "sdfg/words.h"
 
 namespace polyloom {
 namespace {
@@ -154,7 +155,8 @@ class Translator {
         });
   }
 
-  Register Evaluate(const Scalar& root) {
+  Register Evaluate(const Scalar& value) {
+    const Scalar root = Rewrite(value, SpelledOut);
     absl::flat_hash_map<const void*, Register> values;
     for (const Scalar& node : PostOrder(root)) {
       Operands operands{};

@@ -25,6 +25,7 @@ static const struct pl_feature {
     PL_FEATURE("sve", __ARM_FEATURE_SVE, PL_HWCAP, 22),
     PL_FEATURE("sve2", __ARM_FEATURE_SVE2, PL_HWCAP2, 1),
     PL_FEATURE("i8mm", __ARM_FEATURE_MATMUL_INT8, PL_HWCAP2, 13),
+    PL_FEATURE("bf16", __ARM_FEATURE_BF16_VECTOR_ARITHMETIC, PL_HWCAP2, 14),
 };
 
 PL_ANY_CPU static bool pl_has(const struct pl_feature* feature) {

@@ -14,27 +14,15 @@
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
+#include "sdfg/ops/quantization.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::onnx {
 namespace {
 
-constexpr DType kReal = DType::kFloat32;
+using ops::Quantized;
 
-// Rounds `steps` to even, shifts it by `zero`, and saturates to the type of
-// that.
-Tensor Quantized(const Tensor& steps, const Tensor& zero) {
-  RETURN_IF_ERROR(zero.status());
-  const DType dtype = zero.dtype();
-  if (!IsInteger(dtype) || ByteSize(dtype) > 2) {
-    return Unsupported("it cannot quantize to ", Name(dtype));
-  }
-  const Tensor y =
-      Elementwise(ScalarOp::kRound, {Cast(steps, kReal)}) + Cast(zero, kReal);
-  const double least = Identity(Combiner::kMax, dtype).AsDouble();
-  const double most = Identity(Combiner::kMin, dtype).AsDouble();
-  return Cast(Where(y > least, Minimum(y, ScalarLike(y, most)), least), dtype);
-}
+constexpr DType kReal = DType::kFloat32;
 
 // A number for the whole of `x`, or one for each position or block along an
 // axis, shaped to broadcast against `x`.
@@ -84,11 +72,9 @@ Tensor Quantize(Arguments& a) {
 Tensor Dequantize(Arguments& a) {
   const Tensor scale = Spread(a, a["x_scale"]);
   ASSIGN_OR_RETURN(const DType dtype, TypeOr(a, "output_dtype", scale.dtype()));
-  Tensor steps = Cast(a.x(), kReal);
-  if (a.Given("x_zero_point")) {
-    steps = steps - Cast(Spread(a, a["x_zero_point"]), kReal);
-  }
-  return Cast(steps * Cast(scale, kReal), dtype);
+  std::optional<Tensor> zero = a.Optional("x_zero_point");
+  if (zero) zero = Spread(a, *zero);
+  return Cast(ops::Dequantized(a.x(), scale, zero), dtype);
 }
 
 Results QuantizeToFit(Arguments& a) {

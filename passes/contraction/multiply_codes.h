@@ -1,0 +1,16 @@
+#ifndef POLYLOOM_PASSES_CONTRACTION_MULTIPLY_CODES_H_
+#define POLYLOOM_PASSES_CONTRACTION_MULTIPLY_CODES_H_
+
+#include "passes/options.h"
+#include "sdfg/sdfg.h"
+
+namespace polyloom {
+
+// Turns each sum of products of two quantized factors, (code - zero) * scale
+// with codes of 8 bits, into a sum of products of codes in the types of the
+// target's instruction. Zeros and scales are applied to the sums afterwards.
+void MultiplyCodes(Sdfg& sdfg, const ScheduleOptions& options);
+
+}  // namespace polyloom
+
+#endif  // POLYLOOM_PASSES_CONTRACTION_MULTIPLY_CODES_H_
