@@ -27,7 +27,7 @@
 #include "passes/graph/fold_batch_norm.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/fold_masks.h"
-#include "passes/graph/hoist_constants.h"
+#include "passes/graph/split_formulas.h"
 #include "passes/graph/inline_producers.h"
 #include "passes/graph/merge_projections.h"
 #include "passes/graph/pad_containers.h"
@@ -174,6 +174,7 @@ std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
          HoistConstants(sdfg, options.float_mode);
          return Folding(pipeline)(sdfg, remarks);
        }},
+      {kOptimizing, "storing narrow values", SplitAtNarrowValues},
       {kOptimizing, "padding containers", PadContainers, kInBodiesToo},
       {kOptimizing, "splitting concatenations", SplitAtConditions},
       {kOptimizing, "choosing layouts",

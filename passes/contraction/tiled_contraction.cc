@@ -1,6 +1,7 @@
 #include "passes/contraction/tiled_contraction.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -29,6 +30,8 @@ namespace {
 
 // A 3x3 window.
 constexpr int64_t kMaxUnrolledTerms = 9;
+constexpr size_t kLongEpilogue = 12;
+constexpr int64_t kMostVectorsSideBySide = 4;
 
 Predicate ConditionsThat(const Predicate& predicate, const auto& holds) {
   std::vector<SymInt> conditions;
@@ -398,6 +401,13 @@ class TiledContraction {
     return InOrder(std::move(plans));
   }
 
+  bool HasLongEpilogue() const {
+    return columns_.sizes.is_vector &&
+           std::has_single_bit(static_cast<uint64_t>(columns_.sizes.tile)) &&
+           columns_.sizes.tile <= kMostVectorsSideBySide * lanes_ &&
+           PostOrder(nests_[store_].tasklet.value).size() >= kLongEpilogue;
+  }
+
   LoopPlan OnTile(size_t nest, const TileKind& rows,
                   const TileKind& columns) const {
     Dimensions inner = columns.inside;
@@ -406,7 +416,12 @@ class TiledContraction {
                  Scheduled({partial}, Schedule::kSequential)[0])) {
       inner.push_back(partial);
     }
-    const LoopPlan row = Around(inner, LoopPlan::Run(nest));
+    LoopPlan row = Around(inner, LoopPlan::Run(nest));
+    if (nest == store_ && HasLongEpilogue() && columns.inside.size() == 2 &&
+        !columns.ends_short && inner.size() == 2) {
+      // One long vector runs its parts step by step, which hides their latency.
+      row = LoopPlan::Run(nest).In({{"lane", columns_.InTile(), Schedule::kVector}});
+    }
     return Around(
         rows.inside,
         columns.ends_short

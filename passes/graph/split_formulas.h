@@ -1,5 +1,5 @@
-#ifndef POLYLOOM_PASSES_GRAPH_HOIST_CONSTANTS_H_
-#define POLYLOOM_PASSES_GRAPH_HOIST_CONSTANTS_H_
+#ifndef POLYLOOM_PASSES_GRAPH_SPLIT_FORMULAS_H_
+#define POLYLOOM_PASSES_GRAPH_SPLIT_FORMULAS_H_
 
 #include "passes/float_mode.h"
 #include "sdfg/sdfg.h"
@@ -13,6 +13,11 @@ namespace polyloom {
 // reciprocals, where it divided by constants.
 void HoistConstants(Sdfg& sdfg, FloatMode float_mode);
 
+// A formula that reads several reductions is the epilogue of the last one only.
+// Where it rounds another one to a narrow type, that becomes a nest of its own,
+// so that the narrow values are stored and not the sums.
+void SplitAtNarrowValues(Sdfg& sdfg);
+
 }  // namespace polyloom
 
-#endif  // POLYLOOM_PASSES_GRAPH_HOIST_CONSTANTS_H_
+#endif  // POLYLOOM_PASSES_GRAPH_SPLIT_FORMULAS_H_
