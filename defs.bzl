@@ -29,12 +29,14 @@ def _check(ctx):
         fail('target = "cuda" needs one, such as "sm_90"', attr = "gpu")
     refuse(not is_cuda, ["gpu", "vendor_libraries"], 'is for target = "cuda"')
     refuse(not is_c, ["copts", "deps", "hdrs"], "is for a C file")
-    refuse(is_c, ["dims", "recipes", "vendor_libraries"], "is for a model")
+    of_models = ["compute", "dims", "recipes", "vendor_libraries", "weights"]
+    refuse(is_c, of_models, "is for a model")
 
 def _compiler_options(ctx):
     options = ["--target", ctx.attr.target]
-    if ctx.attr.fp:
-        options += ["--fp", ctx.attr.fp]
+    for name in ["fp", "weights", "compute"]:
+        if getattr(ctx.attr, name):
+            options += ["--" + name, getattr(ctx.attr, name)]
     options += ["--cpu", ctx.attr.cpu]
     if ctx.attr.gpu:
         options += ["--gpu", ctx.attr.gpu]
@@ -215,6 +217,10 @@ polyloom_library = rule(
     doc = "A model or a C file, compiled into a dependency for C and C++ rules.",
     implementation = _polyloom_library_impl,
     attrs = {
+        "compute": attr.string(
+            doc = "A narrower type in which a model's products multiply.",
+            values = ["", "bfloat16", "int8"],
+        ),
         "copts": attr.string_list(doc = "Flags for a C file."),
         "cpu": attr.string(
             default = "x86-64-v3",
@@ -252,6 +258,10 @@ polyloom_library = rule(
         "threads": attr.int(doc = "0 leaves the number to OpenMP."),
         "vendor_libraries": attr.bool(
             doc = "Whether a model's large products go to cuBLASLt and cuDNN.",
+        ),
+        "weights": attr.string(
+            doc = "A narrower type to which a model's weights are rounded.",
+            values = ["", "bfloat16", "int4", "int8"],
         ),
         "_cc_toolchain": attr.label(
             default = "@bazel_tools//tools/cpp:current_cc_toolchain",

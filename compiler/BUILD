@@ -60,6 +60,7 @@ cc_library(
         "//compiler/native:host_cpu",
         "//passes:choices",
         "//passes:float_mode",
+        "//passes:narrowing",
         "//passes:remarks",
         "//sdfg",
         "//targets:cpu",
@@ -209,6 +210,7 @@ cc_library(
     srcs = ["check.cc"],
     hdrs = ["check.h"],
     implementation_deps = [
+        "//passes/graph:narrow_layers",
         "//sdfg/interpreter",
         "//sdfg/ops",
         "//sdfg/support:status",
@@ -291,6 +293,7 @@ cc_library(
         "//passes/fusion",
         "//passes/gpu",
         "//passes/graph",
+        "//passes/graph:narrow_layers",
         "//passes/graph:recognize",
         "//passes/loops",
         "//passes/memory",
@@ -303,6 +306,7 @@ cc_library(
     deps = [
         "//passes:choices",
         "//passes:float_mode",
+        "//passes:narrowing",
         "//passes:remarks",
         "//passes/gpu:vendor_calls",
         "//passes/graph:evaluator",

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/usable_inputs.h"
+#include "passes/graph/narrow_layers.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/ops/expand.h"
 #include "sdfg/support/status.h"
@@ -115,6 +117,34 @@ absl::StatusOr<std::vector<Array>> InterpretedResults(
   return WithChanged(std::move(outputs), inputs, [&](size_t i) {
     return sdfg[ids[i]].role == Role::kInOut;
   });
+}
+
+absl::StatusOr<NarrowingCost> CostOf(const Narrowing& narrowing,
+                                     const Sdfg& sdfg,
+                                     std::vector<Array>& inputs,
+                                     absl::Span<const Array> exact,
+                                     CompileOptions options) {
+  NarrowingCost cost{narrowing};
+  options.narrowing = narrowing;
+  ASSIGN_OR_RETURN(std::vector<Array> results,
+                   Results(sdfg, inputs, {}, options, "narrowed"));
+  for (size_t i = 0; i < results.size(); ++i) {
+    cost.errors.push_back(Compare(results[i], results[i], exact[i], 0).error);
+  }
+  Sdfg measuring = sdfg;
+  ASSIGN_OR_RETURN(const std::vector<SourceLocation> layers,
+                   AddNarrowingErrors(measuring, narrowing));
+  options.narrowing = {};
+  ASSIGN_OR_RETURN(results, Results(std::move(measuring), inputs, {}, options,
+                                    "layer by layer"));
+  for (size_t i = sdfg.Outputs().size(); const SourceLocation& layer : layers) {
+    const double error = results[i++].At(0).AsDouble();
+    // A result of zeros has no relative error.
+    cost.layers.push_back({layer, std::isnan(error) ? 0 : error});
+  }
+  std::ranges::stable_sort(cost.layers, std::greater{},
+                           &NarrowingCost::Layer::error);
+  return cost;
 }
 
 }  // namespace
@@ -241,12 +271,20 @@ absl::StatusOr<Verdict> Check(const Sdfg& sdfg, absl::Span<const Array> inputs,
         "all results are NaN or infinite on these inputs, which checks "
         "nothing; give others");
   }
+  plain.narrowing = {};
   ASSIGN_OR_RETURN(const std::vector<Array> exact,
                    Float64Results(sdfg, given, plain));
   const auto compare = [&](absl::Span<const Array> results) {
     return CompareResults(results, unoptimized, exact, HasNarrowFloats(sdfg));
   };
   Verdict verdict{compare(optimized)};
+  const auto [weights, compute] = options.narrowing;
+  for (const Narrowing& one :
+       {Narrowing{.weights = weights}, Narrowing{.compute = compute}}) {
+    if (one == Narrowing()) continue;
+    ASSIGN_OR_RETURN(verdict.costs.emplace_back(),
+                     CostOf(one, sdfg, given, exact, options));
+  }
   if (std::ranges::all_of(verdict.comparisons, &Comparison::passed)) {
     return verdict;
   }

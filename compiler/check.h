@@ -55,10 +55,24 @@ std::vector<Comparison> CompareResults(absl::Span<const Array> optimized,
                                        absl::Span<const Array> exact,
                                        bool has_narrow_floats);
 
+// What one option of a narrowing does by itself, as relative errors against the
+// model as it is.
+struct NarrowingCost {
+  struct Layer {
+    SourceLocation location;
+    double error;  // Of its own result, on inputs that are not narrowed.
+  };
+
+  Narrowing narrowing;
+  std::vector<double> errors;  // Of each of ResultsOf(sdfg).
+  std::vector<Layer> layers;   // The worst first.
+};
+
 struct Verdict {
   std::vector<Comparison> comparisons;  // Of each of ResultsOf(sdfg).
   // If one fails, the stage that turns a graph that passes into one that fails.
   std::string cause;
+  std::vector<NarrowingCost> costs;
 };
 
 // Runs a valid graph natively three times: as `options` say, and on the CPU

@@ -117,6 +117,7 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
       std::move(sdfg),
       {.optimize = options.optimize,
        .float_mode = options.float_mode,
+       .narrowing = options.narrowing,
        .target = target,
        .gpu = gpu,
        .vendor = {.may_use = may_use,

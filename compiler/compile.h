@@ -15,6 +15,7 @@
 #include "compiler/native/host_cpu.h"
 #include "passes/choices.h"
 #include "passes/float_mode.h"
+#include "passes/narrowing.h"
 #include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 
@@ -36,6 +37,7 @@ struct CompileOptions {
   TargetKind target = TargetKind::kOpenmp;
   bool optimize = true;
   FloatMode float_mode = FloatMode::kRelaxed;
+  Narrowing narrowing;
   std::string cpu{kNativeCpu};
   // For a C file: if there are any, the features to use in place of the CPU's.
   std::vector<std::string> cpu_features;

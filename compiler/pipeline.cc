@@ -27,13 +27,14 @@
 #include "passes/graph/fold_batch_norm.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/fold_masks.h"
-#include "passes/graph/split_formulas.h"
 #include "passes/graph/inline_producers.h"
 #include "passes/graph/merge_projections.h"
+#include "passes/graph/narrow_layers.h"
 #include "passes/graph/pad_containers.h"
 #include "passes/graph/recognize_operators.h"
 #include "passes/graph/remove_dead_nodes.h"
 #include "passes/graph/split_at_conditions.h"
+#include "passes/graph/split_formulas.h"
 #include "passes/loops/optimize_loops.h"
 #include "passes/memory/plan_arena.h"
 #include "passes/transforms/block_sums.h"
@@ -125,6 +126,10 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
       {kMayChangeRounding, "recognizing operators", RecognizeOperators},
       {kOptimizing, "folding masks", FoldMasks},
       {kOptimizing, "merging projections", MergeProjections},
+      {kAlways, "narrowing layers",
+       [&](Sdfg& sdfg, const Remarks& remarks) {
+         return NarrowLayers(sdfg, options.narrowing, remarks);
+       }},
       {kAlways, "expanding library nodes",
        [&](Sdfg& sdfg, const Remarks& remarks) {
          return Expand(sdfg, options, remarks);

@@ -10,6 +10,7 @@
 #include "passes/float_mode.h"
 #include "passes/gpu/vendor_calls.h"
 #include "passes/graph/evaluator.h"
+#include "passes/narrowing.h"
 #include "passes/remarks.h"
 #include "sdfg/sdfg.h"
 #include "targets/cpu.h"
@@ -22,6 +23,7 @@ struct PipelineOptions {
   // threads as they are, and memory planned.
   bool optimize = true;
   FloatMode float_mode = FloatMode::kRelaxed;
+  Narrowing narrowing;
   Target target;
   // If set, the result is made of kernels for this GPU, and `target` is unused.
   std::optional<GpuTarget> gpu;

@@ -85,6 +85,11 @@ cc_library(
 )
 
 cc_library(
+    name = "narrowing",
+    hdrs = ["narrowing.h"],
+)
+
+cc_library(
     name = "float_mode",
     hdrs = ["float_mode.h"],
 )

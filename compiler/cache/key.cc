@@ -65,7 +65,7 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
                                      const CompileOptions& options) {
   static const absl::NoDestructor kCompiler(CompilerIdentity());
   // Taken apart, so that a new option cannot be forgotten here.
-  const auto& [target, optimize, float_mode, cpu, cpu_features, gpu,
+  const auto& [target, optimize, float_mode, narrowing, cpu, cpu_features, gpu,
                vendor_libraries, tf32_products, tf32_convolutions, threads,
                name, metadata, chooser, chooser_identity, progress, remark,
                wants_all_remarks, observe] = options;
@@ -83,10 +83,11 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   }
   const std::string graph =
       ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });
-  return Digest(absl::StrCat(
-      *kCompiler, Digest(graph), Digest(processors), Digest(name),
-      Digest(metadata), Digest(chooser_identity), " ", target, " ", optimize,
-      " ", float_mode, " ", threads, " ", wants_all_remarks));
+  return Digest(
+      absl::StrCat(*kCompiler, Digest(graph), Digest(processors), Digest(name),
+                   Digest(metadata), Digest(chooser_identity), " ", target, " ",
+                   optimize, " ", float_mode, " ", narrowing.weights,
+                   narrowing.compute, " ", threads, " ", wants_all_remarks));
 }
 
 }  // namespace polyloom

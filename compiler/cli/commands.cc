@@ -187,6 +187,23 @@ std::string Summary(const Comparison& comparison, DType dtype) {
                          comparison.allowed_error);
 }
 
+void PrintCost(const Sdfg& sdfg, const NarrowingCost& cost) {
+  constexpr size_t kListedLayers = 5;
+  const auto [weights, compute] = cost.narrowing;
+  const bool is_of_weights = weights != Precision::kAsGiven;
+  absl::PrintF("\n--%s %s narrows %d layers. Against the model as it is:\n",
+               is_of_weights ? "weights" : "compute",
+               Name(is_of_weights ? weights : compute), cost.layers.size());
+  for (size_t i = 0; const ContainerId id : ResultsOf(sdfg)) {
+    absl::PrintF("  error %.1e in %s\n", cost.errors[i++], sdfg[id].name);
+  }
+  if (!cost.layers.empty()) absl::PrintF("The layers that lose most:\n");
+  for (const auto& [location, error] :
+       absl::MakeSpan(cost.layers).subspan(0, kListedLayers)) {
+    absl::PrintF("  error %.1e in %s\n", error, location.ToString());
+  }
+}
+
 }  // namespace
 
 bool Request::IsLibrary() const {
@@ -322,6 +339,7 @@ absl::Status CheckGraph(const Request& request, const Sdfg& sdfg,
     absl::PrintF("%-6s %s%s: %s\n", comparison.passed() ? "ok" : "FAILED",
                  prefix, sdfg[id].name, Summary(comparison, sdfg[id].dtype));
   }
+  for (const NarrowingCost& cost : verdict->costs) PrintCost(sdfg, cost);
   if (verdict->cause.empty()) return absl::OkStatus();
   return Invalid(request.model,
                  ": optimization changes the results, first in the stage of ",

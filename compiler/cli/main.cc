@@ -118,6 +118,26 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
           [&] { options.tf32_products = options.tf32_convolutions = true; },
           "Lets those libraries round float32 operands to TF32")
       ->group(group);
+  const auto add_precision = [&](const char* flag, Precision& precision,
+                                 const char* help,
+                                 const std::vector<std::string>& types) {
+    command
+        ->add_option_function<std::string>(
+            flag,
+            [&precision](const std::string& name) {
+              precision = PrecisionNamed(name).value();
+            },
+            help)
+        ->type_name("TYPE")
+        ->check(CLI::IsMember(types))
+        ->group(group);
+  };
+  add_precision("--weights", options.narrowing.weights,
+                "Rounds a model's weights to a narrower type",
+                {"bfloat16", "int8", "int4"});
+  add_precision("--compute", options.narrowing.compute,
+                "Rounds both operands of a model's products",
+                {"bfloat16", "int8"});
   command
       ->add_option("--threads", options.threads,
                    "The number of threads (default: OpenMP's)")
@@ -277,7 +297,7 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   const bool compiles = command.get_name() == "compile";
   refuse(request.IsLibrary() && !compiles,
          {"-O", "--cpu", "--gpu", "--fp", "--vendor-libraries", "--tf32",
-          "--profile", "--recipes"},
+          "--weights", "--compute", "--profile", "--recipes"},
          " is compiled already");
   refuse(request.options.target != TargetKind::kOpenmp, {"--profile"},
          " is not compiled for the CPU");
@@ -291,6 +311,11 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   refuse(!absl::EndsWithIgnoreCase(request.model, ".onnx"), {"--dim"},
          " is not an ONNX file");
   refuse(request.IsC() && !compiles, {"--input", "--output"}, " is a C file");
+  refuse(request.IsC(), {"--weights", "--compute"}, " is a C file");
+  if (const std::string conflict(request.options.narrowing.Conflict());
+      !conflict.empty()) {
+    throw CLI::ValidationError("--compute", conflict);
+  }
 }
 
 void Warn(std::string_view message) {

@@ -63,16 +63,15 @@ def test_regions_are_entered(check):
     check(f, torch.randn(3, 4))
 
 
-def test_enabled_autocast_needs_its_casts(path):
+@pytest.mark.parametrize("decompose", [False, True])
+def test_autocast_rounds_the_operands_of_products(decompose, path):
     def f(x):
         with torch.autocast("cpu"):
-            return (x @ x).float()
+            return (x @ x.T).float() + x
 
-    x = torch.arange(9.0).view(3, 3)
-    testing.export(f, [x], path)
-    with pytest.raises(testing.RefusedError, match="run_decompositions"):
-        testing.run(path, [x])
-    testing.export(f, [x], path, decompose=True)
+    # Rounding takes these to 256 and -256, so the products cancel.
+    x = torch.tensor([[257.0, -256.0], [1.0, 1.0]])
+    testing.export(f, [x], path, decompose=decompose)
     testing.assert_matches(path, f, [x])
 
 

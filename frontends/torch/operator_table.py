@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.ao.quantization.fx._decomposed  # It defines PT2E's operators.
 
 from tools import runfiles
 
@@ -23,8 +24,11 @@ def registry() -> dict[str, str]:
 
 
 def overload(name: str) -> Any:
-    packet, _, suffix = name.partition(".")
-    return getattr(getattr(torch.ops.aten, packet), suffix or "default")
+    if not name.startswith("torch.ops."):
+        name = f"torch.ops.aten.{name}"
+    _, _, library, packet, *suffix = name.split(".")
+    overloads = getattr(getattr(torch.ops, library), packet)
+    return getattr(overloads, "".join(suffix) or "default")
 
 
 def _known() -> set[str]:

@@ -36,23 +36,44 @@ std::optional<std::pair<Scalar, Scalar>> NarrowFactors(const Scalar& term,
   return std::pair(a, b);
 }
 
+// The float32 that `half` is made from, if it is an integer that fits.
+std::optional<Scalar> ExactSource(const Scalar& half) {
+  if (half.op() != kCast || half.dtype() != DType::kBfloat16) return {};
+  const Scalar& real = half.operands()[0];
+  const bool is_byte =
+      real.op() == kCast && ByteSize(real.operands()[0].dtype()) == 1;
+  return is_byte ? std::optional(real) : std::nullopt;
+}
+
+// Such values need no rounding: their lower halves are zeros.
+Scalar WordOfExact(const Scalar& low, const Scalar& high) {
+  const auto bits = [](const Scalar& real) {
+    return Scalar::Apply(kBitcast, {real}, DType::kUint32);
+  };
+  const Scalar shift = Scalar::Of(Literal::Int(DType::kUint32, 16));
+  return Scalar::Apply(kOr,
+                       {Scalar::Apply(kShr, {bits(low), shift}), bits(high)});
+}
+
 // Zeros stand for the terms beyond the last.
 Scalar Grouped(const Scalar& factor, const Dimension& terms,
                const Dimension& groups, int64_t k) {
   // One operation flips all bytes of a word.
   const std::optional<Scalar> unflipped =
       Mod(terms.end, k) == 0 ? BeforeFlip(factor) : std::nullopt;
+  const std::optional<Scalar> exact = ExactSource(factor);
   std::vector<Scalar> parts;
   for (int64_t i = 0; i < k; ++i) {
     const SymInt term = groups.iterator * k + i;
-    const Scalar part =
-        Substitute(unflipped.value_or(factor), {{terms.iterator.name, term}});
+    const Scalar part = Substitute(unflipped.value_or(exact.value_or(factor)),
+                                   {{terms.iterator.name, term}});
     const bool may_lack =
         i > 0 && i >= Mod(terms.end, k).Bounds().min && Mod(terms.end, k) != 0;
     parts.push_back(
         may_lack ? Guard(Less(term, terms.end), part, LiteralLike(part, 0))
                  : part);
   }
+  if (exact) return WordOfExact(parts[0], parts[1]);
   return unflipped ? Xor(WordOf(parts), kTopBits) : WordOf(parts);
 }
 

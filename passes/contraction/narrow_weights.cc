@@ -153,6 +153,15 @@ Scalar WithPart(const Scalar& root, const Scalar& part, const Scalar& by) {
   });
 }
 
+// Both halves hold every 8-bit integer.
+Scalar WithoutIdleRounding(const Scalar& operand) {
+  Scalar inner = operand;
+  while (inner.op() == kCast && IsFloat(inner.dtype())) {
+    inner = Scalar(inner.operands()[0]);
+  }
+  return ByteSize(inner.dtype()) == 1 ? Cast(inner, operand.dtype()) : operand;
+}
+
 }  // namespace
 
 Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
@@ -173,7 +182,7 @@ Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
     if (smallest.bits > (1 - kLeastSaving) * narrower.Bits(operand, bits)) {
       continue;
     }
-    Scalar narrow = operand;
+    Scalar narrow = dot ? operand : WithoutIdleRounding(operand);
     for (const Part& part : smallest.parts) {
       if (std::ranges::count(PostOrder(narrow), part.value) == 0) continue;
       narrow = WithPart(narrow, part.value, narrower.Store(part, body));

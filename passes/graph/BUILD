@@ -28,24 +28,24 @@ cc_library(
         "elide_copies.cc",
         "fold_batch_norm.cc",
         "fold_constants.cc",
-        "split_formulas.cc",
         "inline_producers.cc",
         "merge_projections.cc",
         "pad_containers.cc",
         "remove_dead_nodes.cc",
         "split_at_conditions.cc",
+        "split_formulas.cc",
     ],
     hdrs = [
         "constant_values.h",
         "elide_copies.h",
         "fold_batch_norm.h",
         "fold_constants.h",
-        "split_formulas.h",
         "inline_producers.h",
         "merge_projections.h",
         "pad_containers.h",
         "remove_dead_nodes.h",
         "split_at_conditions.h",
+        "split_formulas.h",
     ],
     implementation_deps = [":small_subscripts"],
     deps = [
@@ -66,6 +66,28 @@ cc_library(
         "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
+    ],
+)
+
+cc_library(
+    name = "narrow_layers",
+    srcs = ["narrow_layers.cc"],
+    hdrs = ["narrow_layers.h"],
+    implementation_deps = [
+        ":graph",
+        "//passes/analysis",
+        "//sdfg/builder",
+        "//sdfg/ops",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        "//passes:narrowing",
+        "//passes:remarks",
+        "//sdfg",
+        "@abseil-cpp//absl/status:statusor",
     ],
 )
 

@@ -115,8 +115,9 @@ std::vector<std::pair<size_t, Sizes>> Run(
 void MakeOptions(CompileOptions* options, std::string_view target,
                  bool optimize, std::string_view fp, std::string cpu,
                  std::string gpu, std::string_view vendor_libraries,
-                 bool tf32_products, bool tf32_convolutions, std::string name,
-                 std::string metadata) {
+                 bool tf32_products, bool tf32_convolutions,
+                 std::string_view weights, std::string_view compute,
+                 std::string name, std::string metadata) {
   const std::optional<TargetKind> kind = TargetNamed(target);
   if (!kind) {
     throw Failure(
@@ -131,6 +132,19 @@ void MakeOptions(CompileOptions* options, std::string_view target,
     throw Failure(Invalid("vendor_libraries is '", vendor_libraries,
                           "', not 'auto', 'on' or 'off'"));
   }
+  const std::optional<Precision> of_weights = PrecisionNamed(weights);
+  if (!of_weights) {
+    throw Failure(Invalid("weights is '", weights,
+                          "', not 'bfloat16', 'int8' or 'int4'"));
+  }
+  const std::optional<Precision> of_products = PrecisionNamed(compute);
+  if (!of_products) {
+    throw Failure(
+        Invalid("compute is '", compute, "', not 'bfloat16' or 'int8'"));
+  }
+  const Narrowing narrowing = {*of_weights, *of_products};
+  if (!narrowing.Conflict().empty())
+    throw Failure(Invalid(narrowing.Conflict()));
   OrRaise(CpuFeatures(cpu));
   // Another thread compiles, and would not see this one's current device.
   if (kind == TargetKind::kCuda) gpu = OrRaise(ResolveGpu(gpu));
@@ -138,6 +152,7 @@ void MakeOptions(CompileOptions* options, std::string_view target,
       .target = *kind,
       .optimize = optimize,
       .float_mode = fp == "strict" ? FloatMode::kStrict : FloatMode::kRelaxed,
+      .narrowing = narrowing,
       .cpu = std::move(cpu),
       .gpu = std::move(gpu),
       .vendor_libraries = *vendors,

@@ -48,6 +48,10 @@ def backend(
         raise ValueError(f"{sorted(unknown)} are not among the options {known}")
     fallback = settings.pop("fallback", True)
     freeze = settings.pop("freeze", False)
+    if not freeze and (
+        settings.get("weights") or settings.get("compute") == "int8"
+    ):
+        raise ValueError('weights are narrowed only with "freeze": True')
     if any(getattr(value, "is_cuda", False) for value in example_inputs):
         settings.setdefault("target", "cuda")
     compiler = _Compiler(

@@ -244,6 +244,8 @@ class Options:
         vendor_libraries: str,
         tf32_products: bool,
         tf32_convolutions: bool,
+        weights: str,
+        compute: str,
         name: str,
         metadata: str,
         /,

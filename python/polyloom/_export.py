@@ -12,6 +12,7 @@ from torch import fx
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from polyloom import (
     _arrays,
@@ -97,6 +98,8 @@ def read(
     copy: _fx.Copy = _arrays.to_core,
 ) -> Source:
     """`is_foreign` if it is not known what tracing has left out."""
+    if _has_wrapped_weights(program):
+        program = program.run_decompositions({})
     module = program.graph_module
     try:
         source = _lower(program, module, is_foreign, copy)
@@ -120,6 +123,11 @@ def read(
         source = _lower(program, module, is_foreign, copy, shared, examples)
         source.signature.strides = strides
     return source
+
+
+def _has_wrapped_weights(program: ExportedProgram) -> bool:
+    """As torchao's are. Tracing again takes them apart into plain tensors."""
+    return any(map(is_traceable_wrapper_subclass, program.state_dict.values()))
 
 
 def _examples(program: ExportedProgram) -> list[Any]:

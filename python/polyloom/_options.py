@@ -11,6 +11,8 @@ Target = Literal["openmp", "cuda"]
 FloatMode = Literal["relaxed", "strict"]
 VendorLibraries = Literal["auto", "on", "off"]
 Tf32 = bool | Literal["products", "convolutions"]
+WeightType = Literal["bfloat16", "int8", "int4"]
+ComputeType = Literal["bfloat16", "int8"]
 
 
 class FallbackWarning(UserWarning):
@@ -29,6 +31,8 @@ class Options:
     recipes: str | os.PathLike[str] | None = None
     vendor_libraries: VendorLibraries = "auto"
     tf32: Tf32 | None = None
+    weights: WeightType | None = None
+    compute: ComputeType | None = None
 
     def __post_init__(self) -> None:
         if self.tf32 not in (None, False, True, "products", "convolutions"):
@@ -50,6 +54,8 @@ class Options:
             self.vendor_libraries,
             self.tf32 in (True, "products"),
             self.tf32 in (True, "convolutions"),
+            str(self.weights or ""),
+            str(self.compute or ""),
             name,
             metadata,
         )

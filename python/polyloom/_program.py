@@ -10,7 +10,15 @@ from typing import Any
 
 from polyloom import _arrays, _core, _source
 from polyloom._executable import Executable
-from polyloom._options import FloatMode, Options, Target, Tf32, VendorLibraries
+from polyloom._options import (
+    ComputeType,
+    FloatMode,
+    Options,
+    Target,
+    Tf32,
+    VendorLibraries,
+    WeightType,
+)
 from polyloom._signature import Signature
 from polyloom.sdfg import Graph
 
@@ -139,6 +147,8 @@ def compile(
     recipes: str | os.PathLike[str] | None = None,
     vendor_libraries: VendorLibraries = "auto",
     tf32: Tf32 = False,
+    weights: WeightType | None = None,
+    compute: ComputeType | None = None,
 ) -> Program:
     """Compiles a model, with the weights that it has now.
 
@@ -160,9 +170,20 @@ def compile(
       vendor_libraries: whether a GPU's large products go to cuBLASLt and cuDNN.
       tf32: whether those may round float32 operands to TF32, or only for
         "products" or "convolutions".
+      weights: a narrower type to which the weights are rounded.
+      compute: one to which both operands of products are rounded.
     """
     options = Options(
-        target, optimize, fp, cpu, gpu, recipes, vendor_libraries, tf32
+        target,
+        optimize,
+        fp,
+        cpu,
+        gpu,
+        recipes,
+        vendor_libraries,
+        tf32,
+        weights,
+        compute,
     )
     source = _read(model, example_inputs, example_kwargs, dynamic_shapes, dims)
     file = (

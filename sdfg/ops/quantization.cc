@@ -1,5 +1,7 @@
 #include "sdfg/ops/quantization.h"
 
+#include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "sdfg/builder/algebra.h"
@@ -12,6 +14,12 @@ namespace {
 constexpr DType kReal = DType::kFloat32;
 // A sum with it is rounded to an integer, which its lowest bits then hold.
 constexpr double kRounder = 0x1.8p23;
+
+// Never zero, so that values can be divided by it.
+Tensor ScaleFor(const Tensor& size, int64_t steps) {
+  return Maximum(size / static_cast<double>(steps),
+                 ScalarLike(size, std::numeric_limits<float>::min()));
+}
 
 }  // namespace
 
@@ -43,6 +51,34 @@ Tensor Dequantized(const Tensor& code, const Tensor& scale,
                    const std::optional<Tensor>& zero) {
   const Tensor steps = Cast(code, kReal);
   return (zero ? steps - Cast(*zero, kReal) : steps) * Cast(scale, kReal);
+}
+
+Codes SymmetricCodes(const Tensor& x, const Axes& axes) {
+  constexpr int64_t kMost = 127;
+  if (!x.ok()) return {x, x};
+  Builder& builder = x.builder();
+  const Tensor size =
+      Reduce(Combiner::kMax, Elementwise(ScalarOp::kAbs, {x}), axes);
+  const Tensor scale = builder.Materialize(ScaleFor(size, kMost));
+  const Tensor zero = builder.Fill({}, Literal::Int(DType::kInt8, 0));
+  return {builder.Materialize(Quantized(x / scale, zero, {{-kMost, kMost}})),
+          scale};
+}
+
+Codes AsymmetricCodes(const Tensor& x, const Axes& axes, Interval range,
+                      DType scales) {
+  if (!x.ok()) return {x, x};
+  Builder& builder = x.builder();
+  const Tensor none = ScalarLike(x, 0);
+  const Tensor least = Minimum(Reduce(Combiner::kMin, x, axes), none);
+  const Tensor most = Maximum(Reduce(Combiner::kMax, x, axes), none);
+  const Tensor scale =
+      builder.Materialize(Cast(ScaleFor(most - least, range.max), scales));
+  const Tensor zero = builder.Materialize(
+      Quantized(-least / Cast(scale, kReal),
+                builder.Fill({}, Literal::Int(DType::kUint8, 0)), range));
+  return {builder.Materialize(Quantized(x / Cast(scale, kReal), zero, range)),
+          scale, zero};
 }
 
 }  // namespace polyloom::ops

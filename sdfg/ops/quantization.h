@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "sdfg/builder/tensor.h"
+#include "sdfg/builder/views.h"
 #include "sdfg/symbolic/interval.h"
 
 namespace polyloom::ops {
@@ -20,6 +21,24 @@ Tensor Quantized(const Tensor& steps, const Tensor& zero,
 // In float32. The operands broadcast.
 Tensor Dequantized(const Tensor& code, const Tensor& scale,
                    const std::optional<Tensor>& zero = {});
+
+// Codes with the scales and zeros that fit some values. Each is stored, and has
+// the values' rank.
+struct Codes {
+  Tensor code;
+  Tensor scale;
+  std::optional<Tensor> zero;
+
+  Tensor Dequantized() const { return ops::Dequantized(code, scale, zero); }
+};
+
+// In both, the values along `axes` share a scale. These codes are int8 from
+// -127 to 127, with no zero.
+Codes SymmetricCodes(const Tensor& x, const Axes& axes);
+// These are uint8 within `range`, which starts at 0. The scales have the type
+// `scales`.
+Codes AsymmetricCodes(const Tensor& x, const Axes& axes, Interval range,
+                      DType scales);
 
 }  // namespace polyloom::ops
 

@@ -144,6 +144,15 @@ DType Arguments::dtype_or(DType fallback) const {
   return has("dtype") ? std::get<DType>(values_.at("dtype").content) : fallback;
 }
 
+Arguments Arguments::RoundedTo(DType half) const {
+  Arguments result = *this;
+  for (auto& [name, operand] : result.operands_) {
+    if (operand.tensor.dtype() != DType::kFloat32) continue;
+    operand.tensor = builder_.Materialize(Cast(operand.tensor, half));
+  }
+  return result;
+}
+
 Arguments Arguments::WithHalvesWidened() const {
   Arguments result = *this;
   for (auto& [name, operand] : result.operands_) {

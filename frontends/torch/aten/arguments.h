@@ -71,6 +71,8 @@ class Arguments {
 
   // The same, with every float16 and bfloat16 tensor cast to float32.
   Arguments WithHalvesWidened() const;
+  // The same, with every float32 tensor rounded to `half`.
+  Arguments RoundedTo(DType half) const;
 
  private:
   const Argument::List& ListOf(const std::string& name) const;

@@ -1,6 +1,8 @@
 // The layers of neural networks, and what their lowerings share.
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <vector>
 
 #include "frontends/torch/aten/layers.h"
@@ -40,12 +42,13 @@ Tensor CountLike(const Tensor& like, const SymInt& count) {
 }
 
 std::vector<Lowering> LayerLowerings() {
-  std::vector<Lowering> all;
+  std::vector<Lowering> all = Autocasting(MatmulLowerings());
+  std::ranges::copy(Autocasting(ConvolutionLowerings()),
+                    std::back_inserter(all));
   for (const auto part :
-       {ActivationGradientLowerings, AttentionLowerings, ConvolutionLowerings,
-        DistanceLowerings, EmbeddingLowerings, LossLowerings, MatmulLowerings,
-        NormalizationLowerings, PoolLowerings, RecurrenceLowerings,
-        ResamplingLowerings}) {
+       {ActivationGradientLowerings, AttentionLowerings, DistanceLowerings,
+        EmbeddingLowerings, LossLowerings, NormalizationLowerings,
+        PoolLowerings, RecurrenceLowerings, ResamplingLowerings}) {
     const std::vector<Lowering> lowerings = part();
     all.insert(all.end(), lowerings.begin(), lowerings.end());
   }

@@ -27,13 +27,23 @@ std::vector<Lowering> KeepingHalves(std::vector<Lowering> lowerings) {
   return lowerings;
 }
 
+std::vector<Lowering> Autocasting(std::vector<Lowering> lowerings) {
+  for (Lowering& lowering : lowerings) lowering.is_autocast = true;
+  return lowerings;
+}
+
 Results Apply(const Lowering& lowering, const Arguments& arguments,
               absl::Span<const std::optional<DType>> recorded) {
   if (lowering.keeps_halves || lowering.aliasing != Aliasing::kNever) {
     return Run(lowering, arguments);
   }
-  ASSIGN_OR_RETURN(std::vector<Tensor> results,
-                   Run(lowering, arguments.WithHalvesWidened()));
+  // An export has no casts where autocast has made them.
+  const bool rounds = lowering.is_autocast && !recorded.empty() &&
+                      recorded[0] && IsHalf(*recorded[0]);
+  ASSIGN_OR_RETURN(
+      std::vector<Tensor> results,
+      Run(lowering, (rounds ? arguments.RoundedTo(*recorded[0]) : arguments)
+                        .WithHalvesWidened()));
   const std::optional<DType> promoted = HalfResultType(arguments);
   for (size_t i = 0; i < results.size(); ++i) {
     const std::optional<DType> dtype =

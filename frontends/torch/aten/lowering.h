@@ -33,10 +33,14 @@ struct Lowering {
   std::variant<OneResult, ManyResults> lower;
   Aliasing aliasing = Aliasing::kNever;
   bool keeps_halves = false;
+  // Whether autocast rounds its operands to the half that it then gives.
+  bool is_autocast = false;
 };
 
 // Marks lowerings that take float16 and bfloat16 operands as they are stored.
 std::vector<Lowering> KeepingHalves(std::vector<Lowering> lowerings);
+// Marks the products whose operands autocast rounds.
+std::vector<Lowering> Autocasting(std::vector<Lowering> lowerings);
 
 // Runs a lowering. Unless it is a view or keeps halves, it computes on them in
 // float32, and each result is rounded once: to the type that PyTorch `recorded`
@@ -56,6 +60,7 @@ std::vector<Lowering> LayerLowerings();
 std::vector<Lowering> OrderLowerings();
 std::vector<Lowering> PartLowerings();
 std::vector<Lowering> ProductLowerings();
+std::vector<Lowering> QuantizationLowerings();
 std::vector<Lowering> ReductionLowerings();
 std::vector<Lowering> ScanLowerings();
 std::vector<Lowering> ScatterLowerings();

@@ -43,6 +43,7 @@ std::map<std::string, Overload> AllOverloads() {
            OrderLowerings,
            PartLowerings,
            ProductLowerings,
+           QuantizationLowerings,
            ReductionLowerings,
            ScanLowerings,
            ScatterLowerings,

@@ -161,11 +161,6 @@ Values RunRegion(Evaluator& evaluator, const AtenCall& call) {
   if (call.blocks.size() != 1 || std::ssize(operands) < settings) {
     return AtCall(call, Invalid("it takes its settings and one block"));
   }
-  // The region lacks the casts that PyTorch would make in it.
-  if (is_autocast && !AreSame(operands[2], {false})) {
-    return AtCall(call, Unsupported("enabled autocast is not supported; call "
-                                    "run_decompositions() on the program"));
-  }
   return evaluator.Run(call.blocks[0],
                        {operands.begin() + settings, operands.end()});
 }
