@@ -144,6 +144,13 @@ python_test(
 )
 
 python_test(
+    name = "narrow_test",
+    size = "medium",
+    srcs = ["narrow_test.py"],
+    deps = [":python"],
+)
+
+python_test(
     name = "backend_test",
     size = "large",
     srcs = [

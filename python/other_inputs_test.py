@@ -161,6 +161,15 @@ def test_branches_on_the_sizes_0_and_1(function, least):
                 program(x, y)
 
 
+def test_an_error_in_a_traced_forward_reaches_the_caller(caplog):
+    def fails(x):
+        raise KeyError((x + 1).dim())
+
+    caplog.set_level("DEBUG", logger="torch.__trace")
+    with pytest.raises(KeyError):
+        polyloom.compile(fails, (torch.ones(2, 3),))
+
+
 def test_attention_with_automatic_lengths():
     def attend(q, k, v):
         return F.scaled_dot_product_attention(q, k, v)

@@ -188,6 +188,29 @@ def test_check():
     assert [line.split()[0] for line in lines] == ["ok"] * 3
 
 
+def test_check_reports_what_narrowing_costs():
+    model = torch.nn.Sequential(*[torch.nn.Linear(64, 64) for _ in range(3)])
+    with torch.no_grad():
+        # An outlier that meets only zeros coarsens the other codes.
+        model[0].weight[0], model[0].bias[0], model[1].weight[:, 0] = 0, 0, 5
+    program = torch.export.export(model, (torch.zeros(9, 64),))
+    torch.export.save(program, "layers.pt2")
+    flags = ["--weights", "int8", "--compute", "bfloat16"]
+    report = polyloom("check", "layers.pt2", *flags).stdout.splitlines()
+    assert report[0].startswith("ok")
+    errors = []
+    for option in ("--weights int8", "--compute bfloat16"):
+        at = report.index(
+            f"{option} narrows 3 layers. Against the model as it is:"
+        )
+        errors.append(float(report[at + 1].split()[1]))
+        assert report[at + 2] == "The layers that lose most:"
+    assert errors[0] > 0.01 > errors[1] > 0.0001
+    assert report[5].endswith("(1)")
+    conflict = ["--weights", "int4", "--compute", "int8"]
+    assert "in int8" in polyloom("check", "net.pt2", *conflict, status=2).stderr
+
+
 def test_check_fails_when_rounding_reaches_integers():
     class Digits(torch.nn.Module):
         def forward(self, x):

@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "sdfg/traverse.h"
+#include "sdfg/words.h"
 
 namespace polyloom {
 namespace {
@@ -201,9 +202,10 @@ void AddFlops(const Tasklet& tasklet, double runs, Work& work) {
     if (dtype == DType::kFloat64) work.float64_flops += runs;
   };
   for (const Scalar& part : PostOrder(tasklet.value)) {
-    if (IsArithmetic(part)) add(part.dtype());
+    if (IsArithmetic(part) || IsDot(part.op())) add(part.dtype());
   }
-  if (tasklet.output.reduction && IsFloat(tasklet.value.dtype())) {
+  if (tasklet.output.reduction &&
+      (IsFloat(tasklet.value.dtype()) || IsDot(tasklet.value.op()))) {
     add(tasklet.value.dtype());
   }
 }

@@ -7,7 +7,8 @@
 namespace polyloom {
 
 struct Work {
-  // Arithmetic on floats. A multiply-add is two, and a call of libm one.
+  // Arithmetic on floats. A multiply-add is two, and a call of libm one. A dot
+  // product of words counts as the one multiply-add whose time it takes.
   double flops = 0;
   double float64_flops = 0;  // Of those.
   // What each call has to move, if it reads and writes each element just once.

@@ -1,6 +1,7 @@
 """Rewrites the generated part of docs/operators.md from the registry."""
 
 import collections
+import importlib
 import os
 import subprocess
 import textwrap
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.ao.quantization.fx._decomposed  # It defines PT2E's operators.
 
 from tools import runfiles
 
@@ -26,6 +26,7 @@ def registry() -> dict[str, str]:
 def overload(name: str) -> Any:
     if not name.startswith("torch.ops."):
         name = f"torch.ops.aten.{name}"
+    importlib.import_module("torch.ao.quantization.fx._decomposed")  # PT2E's.
     _, _, library, packet, *suffix = name.split(".")
     overloads = getattr(getattr(torch.ops, library), packet)
     return getattr(overloads, "".join(suffix) or "default")

@@ -1,6 +1,7 @@
 #include "passes/contraction/choose_layouts.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <functional>
 #include <numeric>
@@ -11,10 +12,13 @@
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/nest.h"
 #include "passes/contraction/contraction.h"
+#include "passes/contraction/group_terms.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
 namespace {
+
+constexpr int64_t kFewestChannels = 8;
 
 // The kept dimensions of `nest` as its output should nest them, outermost
 // first. Nothing if it has no preference.
@@ -47,6 +51,31 @@ std::optional<Dimensions> PreferredOrder(const Sdfg& sdfg, const Nest& nest,
   return order;
 }
 
+// Words need neighbouring terms, of which an image's channels have the most.
+void PutTermsInnermost(Sdfg& sdfg, const Nest& nest, const Target& target,
+                       absl::flat_hash_set<ContainerId>& chosen) {
+  if (!DotFor(nest, {target})) return;
+  const std::optional<Contraction> product = MatchProduct(sdfg, nest, target);
+  if (!product || product->rows.empty() || product->terms.size() < 2) return;
+  const Dimension longest = std::ranges::max(
+      product->terms, {}, [](const Dimension& x) { return Typical(x.end); });
+  for (const Memlet& read : ReadsOf(product->FindOperands().of_row.front())) {
+    Container& container = sdfg[read.container];
+    const auto axis =
+        std::ranges::find(read.subscripts, SymInt(longest.iterator));
+    if (container.role != Role::kTemporary || axis == read.subscripts.end() ||
+        Typical(longest.end) < kFewestChannels ||
+        !chosen.insert(read.container).second) {
+      continue;
+    }
+    std::vector<int> order(container.rank());
+    std::iota(order.begin(), order.end(), 0);
+    const auto moved = order.begin() + (axis - read.subscripts.begin());
+    std::rotate(moved, moved + 1, order.end());
+    if (!std::ranges::is_sorted(order)) container.layout.order = order;
+  }
+}
+
 }  // namespace
 
 void ChooseLayouts(Sdfg& sdfg, const Target& target) {
@@ -57,6 +86,11 @@ void ChooseLayouts(Sdfg& sdfg, const Target& target) {
       if (node.As<LibraryNode>() == nullptr) return;
       for (const ContainerId id : ContainersOf(node)) chosen.insert(id);
     });
+  }
+  for (const Node& node : sdfg.body) {
+    if (const std::optional<Nest> nest = AsNest(node)) {
+      PutTermsInnermost(sdfg, *nest, target, chosen);
+    }
   }
   for (const Node& node : sdfg.body) {
     const std::optional<Nest> nest = AsNest(node);

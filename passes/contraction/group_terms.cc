@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "passes/contraction/tiling.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "sdfg/words.h"
 
@@ -77,6 +78,15 @@ Scalar Grouped(const Scalar& factor, const Dimension& terms,
   return unflipped ? Xor(WordOf(parts), kTopBits) : WordOf(parts);
 }
 
+// Vectors of columns have to be interleaved, which only several rows pay for.
+bool PaysToGroup(const Sdfg& sdfg, const Contraction& contraction) {
+  if (!contraction.is_product) return false;
+  const Scalar operand = contraction.FindOperands().of_column.front();
+  return !contraction.rows.empty() || IsConstant(sdfg, operand) ||
+         !SharingBatches(contraction).empty() ||
+         !IsContiguous(sdfg, operand, contraction.column);
+}
+
 Scalar AloneInWord(const Scalar& byte) {
   return Cast(Scalar::Apply(kBitcast, {byte}, DType::kUint8), DType::kUint32);
 }
@@ -94,12 +104,13 @@ std::optional<Dot> DotFor(const Nest& update, const ScheduleOptions& options) {
   return std::nullopt;
 }
 
-void GroupTerms(Contraction& contraction, const ScheduleOptions& options) {
+void GroupTerms(const Sdfg& sdfg, Contraction& contraction,
+                const ScheduleOptions& options) {
   Nest& update = contraction.update;
   const std::optional<Dot> dot = DotFor(update, options);
   if (!dot) return;
   const auto [a, b] = *NarrowFactors(update.tasklet.value, *dot);
-  if (!contraction.is_product) {
+  if (!PaysToGroup(sdfg, contraction)) {
     // Neighbours in memory belong to other results. Even so, the instruction is
     // faster than a multiplication of int32.
     if (dot->sum == DType::kInt32 && dot->registers == 1) {

@@ -14,7 +14,8 @@ std::optional<Dot> DotFor(const Nest& update, const ScheduleOptions& options);
 
 // Where there is such a row, makes the operands words of several innermost
 // terms, and the term their dot product.
-void GroupTerms(Contraction& contraction, const ScheduleOptions& options);
+void GroupTerms(const Sdfg& sdfg, Contraction& contraction,
+                const ScheduleOptions& options);
 
 // An int8 as the uint8 that is greater by 128, or the reverse.
 Scalar Flipped(const Scalar& byte);

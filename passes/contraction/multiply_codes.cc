@@ -8,6 +8,7 @@
 #include <iterator>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -238,12 +239,11 @@ class CodeMultiplier {
         Product(ExtentsOf(update.Reduced())).Bounds());
   }
 
-  // As the instruction's first operand, which may be unsigned. The sums that a
-  // zero needs are free only over constants.
-  int Merit(const Factor& x) {
-    if (constants_.IsConstant(x.container())) return 0;
-    if (x.code.dtype() == dot_.a) return 3;
-    return sdfg_[x.container()].role == Role::kTemporary ? 1 : 2;
+  // As the instruction's first operand, which may be unsigned. Its zero then
+  // needs the sums of the other, which should be constant or else small.
+  std::tuple<bool, bool, int64_t> Merit(const Factor& x) {
+    return {!constants_.IsConstant(x.container()), x.code.dtype() == dot_.a,
+            Typical(Product(sdfg_[x.container()].shape))};
   }
 
   Scalar Result(const Nest& update, const Factor& a, const Factor& b,

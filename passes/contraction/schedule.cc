@@ -158,7 +158,7 @@ absl::StatusOr<Body> ScheduleContraction(Sdfg& sdfg, Contraction contraction,
   OrderTerms(sdfg, contraction, options.float_mode);
   Body body = KeepWeightsNarrow(sdfg, contraction, options);
   if (!body.empty()) OrderTerms(sdfg, contraction, options.float_mode);
-  GroupTerms(contraction, options);
+  GroupTerms(sdfg, contraction, options);
   if (ends.finish.location != contraction.update.location)
     options.remarks.Done(Topic::kTiled, ends.finish.location,
                          "it works on results while they are in registers");

@@ -4,16 +4,19 @@ import contextlib
 import dataclasses
 import inspect
 import operator
+import traceback
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import fx
 from torch.export import ExportedProgram
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from polyloom._sizes import expression_of
 
+_STRIDE_QUERIES = torch.Tensor.stride, torch.Tensor.dim_order
 _TORCH_FOLDER = str(Path(torch.__file__).parent) + "/"
 _ASSERT = torch.ops.aten._assert_tensor_metadata.default
 _COMPARISONS = {
@@ -103,6 +106,12 @@ def _caller() -> Site:
     return (frame.f_code, frame.f_lasti) if frame else (None, 0)
 
 
+def _is_printing_graph() -> bool:
+    """A failed forward skips its hooks. The log that follows is no question."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    return any(x.f_code.co_filename == fx.graph.__file__ for x, _ in frames)
+
+
 def _pin(tensor: torch.Tensor) -> None:
     """Leaves a call in the trace that is to observe the strides of `tensor`."""
     _ASSERT(tensor)
@@ -186,7 +195,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if func is torch.Tensor.is_contiguous:
             return self._answer(args[0], func(*args, **kwargs))
-        if func in (torch.Tensor.stride, torch.Tensor.dim_order):
+        if func in _STRIDE_QUERIES and not _is_printing_graph():
             result = func(*args, **kwargs)
             # Whether an axis has no gaps is a question like is_contiguous().
             if type(result) is int and result == 1:

@@ -106,9 +106,21 @@ TEST_P(OperationsTest, MatchTheInterpreter) {
   const Scalar uniform = Substitute(b, {{lane_.name, 0}});
   for (int i = static_cast<int>(kNeg); i < static_cast<int>(kSelect); ++i) {
     const auto op = static_cast<ScalarOp>(i);
+    if (op == kDotHalves) continue;
     TryOutput("a", op, {a});
     TryOutput("a b", op, {a, b});
     TryOutput("uniform a", op, {uniform, a});
+  }
+  if (dtype_ == DType::kInt8) {
+    // Its instructions round and flush in ways of their own, so these are
+    // exact.
+    const auto word = [](const Scalar& low, const Scalar& high) {
+      return Scalar::Apply(
+          kJoin, {Cast(low, DType::kBfloat16), Cast(high, DType::kBfloat16)});
+    };
+    const Scalar dot =
+        Scalar::Apply(kDotHalves, {word(a, b), word(uniform, a)});
+    Output("dot of halves", dot + LiteralLike(dot, 1));
   }
   const Scalar less = Scalar::Apply(kLt, {a, b});
   Output("select", Select(less, a, b));

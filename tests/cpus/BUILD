@@ -26,6 +26,13 @@ python_test(
 )
 
 python_test(
+    name = "dots_test",
+    size = "medium",
+    srcs = ["dots_test.py"],
+    deps = [":testing"],
+)
+
+python_test(
     name = "neon_test",
     size = "medium",
     srcs = ["neon_test.py"],

@@ -1,14 +1,12 @@
 """Libraries for AVX-512, on a machine that may not have it."""
 
-import os
 from pathlib import Path
 
 import pytest
 
 from tests.cpus import cases, testing
-from tests.cpus.testing import LIBRARY, polyloom
+from tests.cpus.testing import CC, LIBRARY, polyloom
 
-CC = Path(os.environ["CC"])
 HOST_HAS_IT = {f"avx512{x}" for x in ("f", "bw", "cd", "dq", "vl")} <= set(
     Path("/proc/cpuinfo").read_text().split()
 )

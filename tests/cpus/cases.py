@@ -156,6 +156,47 @@ def _types() -> Case:
     return _export(_Program(convert), x, y.half(), y.bfloat16(), small)
 
 
+def _narrow_products() -> Case:
+    """Whole numbers, so that all sums are exact. Bytes reach both limits."""
+
+    def codes(*shape: int, most: int = 127) -> torch.Tensor:
+        return torch.randint(-most - 1, most + 1, shape, dtype=torch.int8)
+
+    class Layers(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.matrix = nn.Buffer(codes(75, 83))
+            self.matrix[:, 0], self.matrix[:, 1] = -128, 127
+            self.filters = nn.Buffer(codes(70, 6, 3, 3))
+            self.depthwise = nn.Buffer(codes(70, 1, 3, 3))
+            self.nibbles = nn.Buffer(codes(83, 2, 32, most=7))
+            self.scales = nn.Buffer(codes(83, 2, 1, most=3).float())
+            self.halves = nn.Buffer(codes(75, 83, most=7).bfloat16())
+
+        def forward(
+            self, a: torch.Tensor, image: torch.Tensor, x: torch.Tensor
+        ) -> Tensors:
+            centered = (image.float() - 131) * 0.5
+            y = functional.conv2d(centered, self.filters.float(), padding=1)
+            again = (y % 256).to(torch.uint8).float()
+            weights = (self.nibbles.float() * self.scales).flatten(1)
+            return [
+                a.int() @ self.matrix.int(),
+                a.to(torch.uint8).int() @ a.int().T,
+                y,
+                functional.conv2d(again, self.depthwise.float(), groups=70),
+                x @ self.halves,
+                x @ x.T,
+                x[:1, :64].float() @ weights.T,
+                x[:, :64].float() @ weights.T,
+            ]
+
+    a = codes(37, 75)
+    a[0], a[1], a[2] = -128, 127, -1
+    image = codes(1, 6, 9, 11).view(torch.uint8)
+    return _export(Layers(), a, image, codes(37, 75, most=7).bfloat16())
+
+
 def _transformer() -> Case:
     def decode(
         embed: nn.Module, layer: nn.Module, tokens: torch.Tensor
@@ -200,6 +241,7 @@ CASES: dict[str, Callable[[], Case]] = {
     "rows": _rows,
     "math": _math,
     "types": _types,
+    "narrow_products": _narrow_products,
     "transformer": _transformer,
     "nests": _nests,
 }

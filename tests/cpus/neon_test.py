@@ -57,6 +57,14 @@ def test_results_on_one_and_on_several_threads(name):
         assert [x for x in tiles if spills(x)] == []
 
 
+def test_dot_products():
+    case = compiled("narrow_products", "neoverse-v1")
+    called = testing.call(emulated("max"), case.inputs, 2)
+    testing.assert_results(called, case.expected)
+    for instruction in ("sdot", "bfdot"):
+        assert any(x.count(instruction) >= 8 for x in testing.innermost_loops())
+
+
 def test_the_oldest_cpu_takes_only_a_library_for_any():
     case = compiled("math", "neoverse-v2")
     called = testing.call(emulated("cortex-a53"), case.inputs, 1)

@@ -12,6 +12,7 @@ import torch
 from tools import runfiles
 
 LIBRARY = "model.so"
+CC = Path(os.environ["CC"])
 
 _TOLERANCES = {
     torch.float16: 2**-10,
@@ -81,7 +82,7 @@ class Loop:
 
 def innermost_loops() -> list[Loop]:
     """Returns the library's runs of instructions that branch only back."""
-    objdump = Path(os.environ["CC"]).with_name("llvm-objdump")
+    objdump = CC.with_name("llvm-objdump")
     listing = subprocess.check_output(
         [objdump, "--disassemble", "--no-show-raw-insn", LIBRARY], text=True
     )

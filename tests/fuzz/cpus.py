@@ -8,6 +8,7 @@ _FLAGS = {
     "x86-64-v3": "avx2",
     "x86-64-v4": "avx512vl",
     "x86-64": "sse2",
+    "alderlake": "avx_vnni",
 }
 
 

@@ -67,17 +67,61 @@ def _epilogue(d: Draft, x: Operand, bias: Shape) -> Operand:
     return x
 
 
+def _storage(d: Draft) -> list[torch.dtype]:
+    """The narrow types of activations and of weights, if any."""
+    if d.chance(0.55):
+        return []
+    codes = [d.pick(torch.int8, torch.uint8) for _ in range(2)]
+    halves = [d.pick(torch.bfloat16, torch.bfloat16, torch.float16)] * 2
+    first = d.pick(torch.float32, halves[0])
+    return d.pick(codes, codes, halves, [first, d.pick(codes[1], halves[1])])
+
+
+def _widened(d: Draft, x: Operand, stored: torch.dtype, terms: int) -> Operand:
+    """Through `stored` to float32. `terms` is the first axis to be summed."""
+    bound = min(x.bound, 2 * INPUT_BOUND)
+    if x.dtype != stored:
+        x = d.step(f"({x}.abs() % {bound + 1}).to({stored})", bound, [x])
+    x = d.step(f"{x}.float()", bound, [x])
+    if stored.is_floating_point:
+        return x
+    whole = x.shape
+    for sign in "-*":
+        if d.chance(0.3):
+            continue
+        other = str(d.pick(1, 2, 3))
+        # For each output channel, or for each group of its terms too.
+        kept = terms + d.pick(-1, 1)
+        if d.chance(0.5) and 0 <= kept < x.rank:
+            shape: list[_Size] = [1] * x.rank
+            shape[kept] = whole[kept]
+            group, size = d.pick(4, 32), whole[terms]
+            repeats = ""
+            if isinstance(size, int) and size % group == 0 and d.chance(0.4):
+                shape[terms] = size // group
+                repeats = f".repeat_interleave({group}, {terms})"
+            other = f"{d.input(tuple(shape), stored)}{repeats}.float()"
+        bound = bound + INPUT_BOUND if sign == "-" else bound * INPUT_BOUND
+        x = d.step(f"{x} {sign} {other}", bound, [x])
+    return x
+
+
 def _products(d: Draft) -> None:
+    storage = _storage(d)
     dtype = d.pick(*[torch.float32] * 6, torch.float64, torch.int32)
+    types = [d.pick(x, x, torch.float32) for x in storage] or [dtype] * 2
     batch, rows, terms, columns = _sizes(
         d, 24, 3000, 20000, 5000, may_vary=[0, 1, 1, 1, 2, 3]
     )
     batches = (batch,) if batch == "n" or d.chance(0.3) else ()
-    x = _prologue(d, _matrix(d, (*batches, rows, terms), dtype))
+    x = _prologue(d, _matrix(d, (*batches, rows, terms), types[0]))
     for _ in range(d.pick(1, 1, 2)):
         _require_suitable(d, _largest(d, *batches, rows, terms, columns))
-        y = _matrix(d, (*d.pick((), batches), terms, columns), dtype)
+        y = _matrix(d, (*d.pick((), batches), terms, columns), types[1])
         y = _prologue(d, y)
+        if storage:
+            x = _widened(d, x, storage[0], x.rank - 1)
+            y = _widened(d, y, storage[1], y.rank - 2)
         x = d.step(f"{x} @ {y}", x.bound * y.bound * x.most(-1), [x, y])
         x = _epilogue(d, x, (columns,))
         terms, columns = columns, _size(d, 1000)
@@ -93,7 +137,9 @@ def _filters(d: Draft, shape: Shape) -> Operand:
 
 def _convolutions(d: Draft) -> None:
     shape = _sizes(d, 9, 512, 120, 120, may_vary=[0, 0, 2, 3])
-    x = d.input(tuple(shape), torch.float32, may_be_weight=False)
+    storage = _storage(d)
+    dtype = d.pick(torch.float32, *storage[:1])
+    x = d.input(tuple(shape), dtype, may_be_weight=False)
     if d.chance(0.2):
         code = f"{x}.contiguous(memory_format=torch.channels_last)"
         x = d.step(code, x.bound, [x])
@@ -109,7 +155,13 @@ def _convolutions(d: Draft) -> None:
         padding = [dilation * (t // 2) * d.pick(1, 1, 1, 0) for t in taps]
         terms = channels // groups * math.prod(taps)
         _require_suitable(d, x.most(0, 2, 3) * terms * filters // stride**2)
-        weight = _filters(d, (filters, channels // groups, *taps))
+        filter_shape = (filters, channels // groups, *taps)
+        if storage:
+            x = _widened(d, x, storage[0], 1)
+            stored = d.input(filter_shape, storage[1])
+            weight = _widened(d, stored, storage[1], 1)
+        else:
+            weight = _filters(d, filter_shape)
         window = f"{[stride] * 2}, {padding}, {[dilation] * 2}"
         code = f"F.conv2d({x}, {weight}, None, {window}, {groups})"
         y = d.step(code, x.bound * weight.bound * terms, [x, weight])

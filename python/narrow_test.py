@@ -1,0 +1,173 @@
+"""Narrow types: those that a model has, and those that options ask for."""
+
+import importlib
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+import polyloom
+
+importlib.import_module("torch.ao.quantization.fx._decomposed")
+PT2E = torch.ops.quantized_decomposed
+
+
+@pytest.fixture(autouse=True)
+def _fresh():
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    with torch.no_grad():
+        yield
+
+
+def error(actual, expected):
+    return float((actual.float() - expected).norm() / expected.norm())
+
+
+def weight_bytes(program, folder):
+    program.save(folder / "model.so")
+    return (folder / "model.weights.safetensors").stat().st_size
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(100, 64)
+        self.context = nn.Conv1d(64, 128, 3, padding=1)
+        self.hidden = nn.Linear(128, 512)
+        self.head = nn.Parameter(torch.randn(512, 96) / 20)
+
+    def forward(self, tokens):
+        x = self.context(self.table(tokens).mT).mT
+        return F.gelu(self.hidden(x)) @ self.head
+
+
+@pytest.mark.parametrize(
+    ("options", "bits", "least_error", "most_error"),
+    [
+        ({"weights": "bfloat16"}, 16, 1e-4, 5e-3),
+        ({"compute": "bfloat16"}, 17, 1e-4, 7e-3),
+        ({"weights": "int8"}, 8.5, 1e-3, 2e-2),
+        ({"weights": "int8", "compute": "bfloat16"}, 8.5, 1e-3, 2e-2),
+        ({"compute": "int8"}, 9, 1e-3, 3e-2),
+        ({"weights": "int4"}, 5.2, 2e-2, 0.16),
+    ],
+)
+def test_options(options, bits, least_error, most_error, tmp_path):
+    model, tokens = Tagger(), torch.randint(100, (2, 20))
+    program = polyloom.compile(
+        model,
+        (tokens,),
+        dynamic_shapes=({1: torch.export.Dim.DYNAMIC},),
+        **options,
+    )
+    for x in (tokens, tokens[:, :2], tokens.repeat(1, 9)):
+        assert least_error < error(program(x), model(x)) < most_error
+    count = sum(x.numel() for x in model.parameters())
+    assert weight_bytes(program, tmp_path) < 1.03 * count * bits / 8
+
+
+def test_a_row_in_int8_does_not_depend_on_its_batch():
+    layer, x = nn.Linear(70, 90), torch.randn(5, 70)
+    program = polyloom.compile(layer, (x,), compute="int8")
+    other = x.clone()
+    other[1], other[2], other[3, 0] = 1000, 0, torch.nan
+    result = program(other)
+    assert torch.equal(result[0], program(x)[0])
+    assert torch.equal(result[2], layer.bias)
+    assert result[3].isnan().all()
+
+
+def test_torch_compile_narrows_only_frozen_weights():
+    layer, x = nn.Linear(70, 90), torch.randn(5, 70)
+
+    def run(**options):
+        torch.compiler.reset()
+        return torch.compile(layer, backend="polyloom", options=options)(x)
+
+    assert 1e-3 < error(run(weights="int8", freeze=True), layer(x)) < 1e-2
+    assert 1e-4 < error(run(compute="bfloat16"), layer(x)) < 1e-2
+    with pytest.raises(Exception, match='only with "freeze"'):
+        run(weights="int8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"weights": "int3"}, "weights is 'int3', not"),
+        ({"compute": "int4"}, "no layer computes in int4"),
+        ({"weights": "int4", "compute": "int8"}, "takes weights in int8"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(polyloom.Error, match=message):
+        polyloom.compile(nn.ReLU(), (torch.ones(1),), **options)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("cpu", ["native", "x86-64-v2"])
+def test_weights_keep_their_own_type(dtype, cpu, tmp_path):
+    model, tokens = Tagger().to(dtype), torch.randint(100, (2, 20))
+    program = polyloom.compile(model, (tokens,), cpu=cpu)
+    assert error(program(tokens), model(tokens).float()) < 1e-2
+    stored = sum(x.nbytes for x in model.parameters())
+    assert (
+        weight_bytes(program, tmp_path) < 1.05 * stored
+    )  # Panels have padding.
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
+def test_pt2e(dtype):
+    limits = torch.iinfo(dtype).min, torch.iinfo(dtype).max, dtype
+    codes = torch.randint(-127, 128, (24, 8, 3, 3), dtype=torch.int8)
+    # Powers of two keep the sums exact, so no value rounds the other way.
+    scales = 0.5 ** torch.randint(6, 9, (24,)).double()
+    channels = scales, torch.zeros(24, dtype=torch.int64), 0, -127, 127
+
+    def model(x):
+        x = PT2E.quantize_per_tensor(x, 1 / 32, 3, *limits)
+        y = F.conv2d(
+            PT2E.dequantize_per_tensor(x, 1 / 32, 3, *limits),
+            PT2E.dequantize_per_channel(codes, *channels, torch.int8),
+            padding=1,
+        )
+        by_channel = scales * 8, torch.arange(24), 1, *limits
+        return (
+            PT2E.quantize_per_tensor(y, 1 / 8, 7, *limits),
+            PT2E.quantize_per_channel(y, *by_channel),
+        )
+
+    x = torch.randn(2, 8, 9, 9) * 3
+    program = polyloom.compile(model, (x,))
+    assert_close(program(x), model(x), rtol=0, atol=0)
+    assert "dotmixedbytes" in program.source
+
+
+def test_products_of_codes():
+    a = torch.randint(-128, 128, (33, 70), dtype=torch.int8)
+    b = torch.randint(-128, 128, (48, 70), dtype=torch.int8)
+    x, scales = torch.randn(5, 64), torch.rand(48)
+
+    def model(a, b, x):
+        codes = b[:, :64].contiguous()
+        product = torch.ops.aten._weight_int8pack_mm(x, codes, scales)
+        return torch._int_mm(a, b.T), product
+
+    ours = torch.compile(model, backend="polyloom", options={"fallback": False})
+    assert_close(ours(a, b, x), model(a, b, x), rtol=1e-5, atol=1e-3)
+
+
+def test_a_training_step_under_autocast():
+    model, tokens = Tagger(), torch.randint(100, (2, 20))
+    options = {"fallback": False}
+    ours = torch.compile(model, backend="polyloom", options=options)
+
+    def gradients(f):
+        with torch.enable_grad(), torch.autocast("cpu"):
+            loss = f(tokens).float().square().sum()
+        return torch.autograd.grad(loss, list(model.parameters()))
+
+    for actual, expected in zip(gradients(ours), gradients(model), strict=True):
+        assert error(actual, expected) < 1e-2
