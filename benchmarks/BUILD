@@ -55,6 +55,7 @@ python_library(
     name = "harness",
     srcs = [
         "measure.py",
+        "quantizing.py",
         "workloads.py",
     ],
     data = ["//compiler"],

@@ -61,6 +61,13 @@ def _parser() -> argparse.ArgumentParser:
         default=list(_PEERS),
         help=f"some of {','.join(_PEERS)} (default: all)",
     )
+    add(
+        "--precision",
+        choices=("float32", "bfloat16", "int8"),
+        default="float32",
+        help="in which all multiply; int8 is on a file that ONNX Runtime has "
+        "quantized (default: %(default)s)",
+    )
     add("--batch", type=arguments.positive, default=1)
     add("--threads", type=arguments.positive, default=2)
     add("--rounds", type=arguments.positive, default=7)
@@ -121,7 +128,13 @@ def _measure(options: argparse.Namespace, venue: Venue) -> results.Json:
 
     file = results.new_file() | {"comparisons": []}
     for name, kind in kinds.items():
-        result = Comparison(name, kind, options.batch, options.threads)
+        result = Comparison(
+            name,
+            kind,
+            options.batch,
+            options.threads,
+            precision=options.precision,
+        )
         try:
             with contest(result, venue) as held:
                 held.ready(wanted)

@@ -1,5 +1,6 @@
 """The seeded models and operators that are compared with the peers."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -82,8 +83,13 @@ def _tokens(model: Any, batch: int) -> torch.Tensor:
     return torch.randint(model.config.vocab_size, (batch, _TOKENS))
 
 
-def _encode(batch: int) -> Workload:
-    tokens = _tokens(model := minilm(), batch)
+def _bert() -> Any:
+    config = transformers.BertConfig()
+    return _varied(transformers.BertModel(config, add_pooling_layer=False))  # type: ignore[no-untyped-call]
+
+
+def _encode(make: Callable[[], Any], batch: int) -> Workload:
+    tokens = _tokens(model := make(), batch)
     return _FirstOutput(model).eval(), (tokens, torch.ones_like(tokens))
 
 
@@ -158,7 +164,8 @@ def _on_rows(layer: nn.Module) -> Workload:
 
 
 _MODELS: dict[str, Callable[[int], Workload]] = {
-    "minilm": _encode,
+    "minilm": functools.partial(_encode, minilm),
+    "bert": functools.partial(_encode, _bert),
     "gpt2_6": _predict,
     "gpt2_decode": _decode,
 }

@@ -33,6 +33,7 @@
 #include "passes/graph/pad_containers.h"
 #include "passes/graph/recognize_operators.h"
 #include "passes/graph/remove_dead_nodes.h"
+#include "passes/graph/share_tables.h"
 #include "passes/graph/split_at_conditions.h"
 #include "passes/graph/split_formulas.h"
 #include "passes/loops/optimize_loops.h"
@@ -202,6 +203,7 @@ std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
        [&](Sdfg& sdfg) { SplitLongReductions(sdfg, options); }},
       {kOptimizing, "tiling reductions",
        [&](Sdfg& sdfg) { TileReductions(sdfg, options); }, kInBodiesToo},
+      {kOptimizing, "sharing tied weights", ShareTables},
       {kOptimizing, "packing weights", Folding(pipeline), kInBodiesToo},
       {kOptimizing, "fusing nests",
        [&](Sdfg& sdfg) { FuseNests(sdfg, options); }, kInBodiesToo},

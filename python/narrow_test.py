@@ -118,6 +118,29 @@ def test_weights_keep_their_own_type(dtype, cpu, tmp_path):
     )  # Panels have padding.
 
 
+@pytest.mark.parametrize(
+    "dtype", [torch.float32, torch.bfloat16, torch.float16]
+)
+@pytest.mark.parametrize("length", [1, 20])
+def test_tied_weights_are_stored_once(dtype, length, tmp_path):
+    class Tied(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Embedding(1001, 70, dtype=dtype)
+
+        def forward(self, tokens):
+            rows = self.table(tokens)
+            return rows, F.linear(rows, self.table.weight)
+
+    model, tokens = Tied(), torch.randint(1001, (length,))
+    tokens[0] = 1000
+    program = polyloom.compile(model, (tokens,))
+    (rows, scores), expected = program(tokens), model(tokens)
+    assert torch.equal(rows, expected[0])
+    assert error(scores, expected[1].float()) < 1e-2
+    assert weight_bytes(program, tmp_path) < 1.1 * model.table.weight.nbytes
+
+
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
 def test_pt2e(dtype):
     limits = torch.iinfo(dtype).min, torch.iinfo(dtype).max, dtype

@@ -13,20 +13,10 @@ Scalar Bitcast(const Scalar& value, DType dtype) {
   return Scalar::Apply(kBitcast, {value}, dtype);
 }
 
-// The value of type `dtype` at a position of `word`.
-Scalar PartOf(const Scalar& word, int64_t position, DType dtype) {
-  const int64_t bytes = ByteSize(dtype);
-  const Scalar count =
-      Scalar::Of(Literal::Int(word.dtype(), 8 * bytes * position));
-  return Bitcast(Cast(Scalar::Apply(kShr, {word, count}),
-                      bytes == 1 ? DType::kUint8 : DType::kUint16),
-                 dtype);
-}
-
 Scalar Dot(const Scalar& node, DType left, DType right) {
   const auto product = [&](int64_t i) {
-    return Cast(PartOf(node.operands()[0], i, left), node.dtype()) *
-           Cast(PartOf(node.operands()[1], i, right), node.dtype());
+    return Cast(PartOfWord(node.operands()[0], i, left), node.dtype()) *
+           Cast(PartOfWord(node.operands()[1], i, right), node.dtype());
   };
   Scalar sum = product(0);
   for (int64_t i = 1; i < 4 / ByteSize(left); ++i) sum = sum + product(i);
@@ -51,6 +41,14 @@ Scalar WordOf(absl::Span<const Scalar> parts) {
   const size_t half = parts.size() / 2;
   return Scalar::Apply(
       kJoin, {WordOf(parts.first(half)), WordOf(parts.subspan(half))});
+}
+
+Scalar PartOfWord(const Scalar& word, const SymInt& position, DType dtype) {
+  const int64_t bytes = ByteSize(dtype);
+  const Scalar count = Cast(Scalar::Index(8 * bytes * position), word.dtype());
+  return Bitcast(Cast(Scalar::Apply(kShr, {word, count}),
+                      bytes == 1 ? DType::kUint8 : DType::kUint16),
+                 dtype);
 }
 
 bool IsDot(ScalarOp op) { return op >= kDotHalves && op <= kDotMixedBytes; }

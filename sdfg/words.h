@@ -16,6 +16,9 @@ namespace polyloom {
 // `parts` have one type, and 32 bits in all.
 Scalar WordOf(absl::Span<const Scalar> parts);
 
+// The part at `position` of a word of such parts.
+Scalar PartOfWord(const Scalar& word, const SymInt& position, DType dtype);
+
 bool IsDot(ScalarOp op);
 
 // The meaning of a join or a dot product, in the other operations. Any other

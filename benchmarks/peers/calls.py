@@ -28,8 +28,9 @@ def _peak_bytes() -> int:
     return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024
 
 
-def _error(result: object, scratch: str) -> float:
-    actual = np.asarray(result)
+def _error(result: Any, scratch: str) -> float:
+    # NumPy has no bfloat16.
+    actual = np.asarray(result.float() if hasattr(result, "float") else result)
     expected = np.load(Path(scratch, "expected.npy"))
     if actual.shape != expected.shape:
         raise ValueError(f"the result is {actual.shape}, not {expected.shape}")

@@ -21,6 +21,7 @@ READ = "Plain read"
 OWN = (OURS, FROM_ONNX, SERIAL)
 PEERS = (EAGER, INDUCTOR, ONNX_RUNTIME, OPENVINO, DOCC, COPY, READ)
 TOLERANCE = 1e-4
+_ERROR_OVER_PEER = 1.2
 
 
 @dataclasses.dataclass
@@ -47,6 +48,7 @@ class Comparison:
     batch: int
     threads: int
     bytes_read: int | None = None
+    precision: str = "float32"
     entries: dict[str, Entry] = dataclasses.field(default_factory=dict)
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
 
@@ -65,14 +67,24 @@ class Comparison:
     def fault(self, contender: str) -> str | None:
         """Says why one of our own contenders has no result that counts."""
         entry = self.entries.get(contender)
-        if entry and entry.error is not None and not entry.error <= TOLERANCE:
-            return f"its error of {entry.error:.1e} is above {TOLERANCE}"
+        most = self._allowed_error()
+        if entry and entry.error is not None and not entry.error <= most:
+            return f"its error of {entry.error:.1e} is above {most:.2g}"
         return None if entry else self.failures.get(contender)
+
+    def _allowed_error(self) -> float:
+        """Where all round, it is about that of the least exact peer."""
+        if self.precision == "float32":
+            return TOLERANCE
+        errors = (self.entries[x].error for x in PEERS if x in self.entries)
+        return _ERROR_OVER_PEER * max(filter(None, errors), default=1)
 
     def benchmarks(self) -> list[results.Json]:
         """Returns our own figures, with the peers only as ratios."""
         batch = "" if self.kind == "operators" else f"/batch:{self.batch}"
         name = f"{self.workload}{batch}/threads:{self.threads}"
+        if self.precision != "float32":
+            name += f"/{self.precision}"
         rows = []
         for ours, suite in (OURS, self.kind), (FROM_ONNX, "onnx"):
             if fault := self.fault(ours):

@@ -16,7 +16,7 @@ from benchmarks.peers.venue import Venue
 from benchmarks.peers.worker import Failure, Worker
 
 # A peer whose error is beyond this computes something else.
-_PEER_TOLERANCE = 1e-2
+_PEER_TOLERANCES = {"float32": 1e-2, "bfloat16": 0.2, "int8": 0.5}
 # From the second round on, a variant whose best block is this much slower than
 # another's of the same contender stops.
 _HOPELESS = 1.15
@@ -86,13 +86,18 @@ class Contest:
         return path
 
     def _contenders(self) -> dict[str, Callable[[], None]]:
+        if self.result.precision == "int8":
+            return self._on_quantized_file()
         # Ours is first, so that a crash of it takes no peer with it.
         found = {
             names.OURS: self._polyloom,
             names.EAGER: self._eager,
             names.INDUCTOR: self._inductor,
         }
-        if self.result.kind == "models":
+        if self.result.precision == "bfloat16":
+            if self.result.kind == "models":
+                found[names.OPENVINO] = self._openvino
+        elif self.result.kind == "models":
             found[names.FROM_ONNX] = self._from_onnx
             found[names.ONNX_RUNTIME] = self._onnxruntime
             found[names.OPENVINO] = self._openvino
@@ -104,6 +109,29 @@ class Contest:
         elif self._traits["keeps_shape"]:
             found[names.COPY] = self._copy
         return found
+
+    def _on_quantized_file(self) -> dict[str, Callable[[], None]]:
+        def file() -> Path:
+            return self.exported("int8_onnx", self.exported("onnx"))
+
+        def onnxruntime() -> None:
+            enter = functools.partial(self._alone, names.ONNX_RUNTIME)
+            enter("plain export", "onnxruntime", file())
+            if family := self._ask("exports.transformer_family"):
+                fused = self.exported(
+                    "fused_onnx", self.exported("onnx"), family
+                )
+                both = self.exported("fused_int8_onnx", fused)
+                enter("transformer optimizer", "onnxruntime", both)
+
+        def openvino() -> None:
+            self._alone(names.OPENVINO, "int8", "openvino", file(), "openvino")
+
+        return {
+            names.OURS: lambda: self._from_file(names.OURS, file()),
+            names.ONNX_RUNTIME: onnxruntime,
+            names.OPENVINO: openvino,
+        }
 
     def _polyloom(self) -> None:
         if self.result.kind == "operators":
@@ -119,11 +147,14 @@ class Contest:
         self._alone(names.SERIAL, "default", "polyloom", library, threads=1)
 
     def _from_onnx(self) -> None:
-        files = self.exported("onnx"), self._library("onnx")
+        self._from_file(names.FROM_ONNX, self.exported("onnx"))
+
+    def _from_file(self, contender: str, model: Path) -> None:
+        files = model, self._library("onnx")
         with contextlib.closing(self._venue.worker()) as worker:
             function = "benchmarks.peers.runtimes.compile_file"
             seconds = worker.call(function, *files)
-        entry = self._alone(names.FROM_ONNX, "default", "polyloom", files[1])
+        entry = self._alone(contender, "default", "polyloom", files[1])
         entry.compile_seconds = seconds
 
     def _eager(self) -> None:
@@ -133,7 +164,10 @@ class Contest:
             self._on_module(names.EAGER, "channels last", "eager", layout)
 
     def _inductor(self) -> None:
-        cache = self._kept / f"inductor-threads{self.result.threads}"
+        cache = (
+            self._kept
+            / f"inductor-{self.result.precision}-{self.result.threads}"
+        )
         if cache.exists() and not self._venue.reuse:
             shutil.rmtree(cache)
         shared = self._venue.store / "inductor"
@@ -148,7 +182,11 @@ class Contest:
 
     def _openvino(self) -> None:
         model = self.exported("onnx")
-        self._alone(names.OPENVINO, "float32", "openvino", model, "openvino")
+        precision = self.result.precision
+        runtime = (
+            "openvino" if precision == "float32" else "openvino_in_bfloat16"
+        )
+        self._alone(names.OPENVINO, precision, runtime, model, "openvino")
 
     def _docc(self) -> None:
         worker = self._built(self._new_worker("docc"))
@@ -175,7 +213,8 @@ class Contest:
 
     def _built(self, worker: Worker) -> Worker:
         sizes = self.result.workload, self.result.batch, self.result.threads
-        worker.call("benchmarks.peers.pytorch.build", *sizes)
+        in_bfloat16 = self.result.precision == "bfloat16"
+        worker.call("benchmarks.peers.pytorch.build", *sizes, in_bfloat16)
         return worker
 
     def _ask(self, function: str, *arguments: object) -> Any:
@@ -213,7 +252,8 @@ class Contest:
         arguments = f"{contender}/{variant}", self._scratch, *arguments
         facts = worker.call(f"benchmarks.peers.{function}", *arguments)
         error = facts.get("error", 0)
-        if contender in names.PEERS and not error <= _PEER_TOLERANCE:
+        most = _PEER_TOLERANCES[self.result.precision]
+        if contender in names.PEERS and not error <= most:
             raise Failure(f"its result is wrong, with an error of {error:.1e}")
         entry = Entry(variant, **facts)
         self._variants.append(_Variant(contender, worker, entry))

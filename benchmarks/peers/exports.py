@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from benchmarks import quantizing
 from benchmarks.peers import pytorch
 
 
@@ -52,3 +53,13 @@ def fused_onnx(path: str, plain: str, family: str) -> None:
     fused = optimizer.optimize_model(plain, family, opt_level=0)
     fused.save_model_to_file(str(partial := _partial(path)))
     partial.replace(path)
+
+
+def int8_onnx(path: str, plain: str) -> None:
+    quantizing.to_int8(
+        str(partial := _partial(path)), plain, pytorch.current()[1]
+    )
+    partial.replace(path)
+
+
+fused_int8_onnx = int8_onnx

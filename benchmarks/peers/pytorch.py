@@ -3,6 +3,7 @@
 import functools
 import os
 import time
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,15 @@ from benchmarks.peers import calls, runtimes
 _module: torch.nn.Module
 _inputs: tuple[torch.Tensor, ...]
 _built: tuple[str, int] | None = None
+_in_bfloat16 = False
 
 
-def build(name: str, batch: int, threads: int) -> None:
+def build(
+    name: str, batch: int, threads: int, in_bfloat16: bool = False
+) -> None:
     """Makes a workload the current one, unless it is."""
-    global _module, _inputs, _built
+    global _module, _inputs, _built, _in_bfloat16
+    _in_bfloat16 = in_bfloat16
     if _built != (name, batch):
         calls.forget()
         torch.compiler.reset()
@@ -47,14 +52,23 @@ def save_examples(scratch: str) -> dict[str, Any]:
     }
 
 
+def _in_precision() -> workloads.Workload:
+    """A module of halves is faster than autocast, which casts in each call."""
+    if not _in_bfloat16:
+        return _module, _inputs
+    halves = (x.bfloat16() if x.is_floating_point() else x for x in _inputs)
+    return deepcopy(_module).bfloat16(), tuple(halves)
+
+
 def eager(key: str, scratch: str, variant: str) -> calls.Facts:
-    call = measure.eager_variants(_module, _inputs)[variant]
+    call = measure.eager_variants(*_in_precision())[variant]
     return calls.hold_checked(key, torch.inference_mode()(call), scratch)
 
 
 def _torch_compile(key: str, scratch: str, **options: Any) -> calls.Facts:
-    compiled = torch.compile(_module, fullgraph=True, dynamic=False, **options)
-    call: timing.Call = torch.no_grad()(lambda: compiled(*_inputs))
+    module, inputs = _in_precision()
+    compiled = torch.compile(module, fullgraph=True, dynamic=False, **options)
+    call: timing.Call = torch.no_grad()(lambda: compiled(*inputs))
     start = time.perf_counter()
     call()
     first = time.perf_counter()
@@ -98,7 +112,9 @@ def _compile() -> tuple[Any, float]:
     import polyloom
 
     start = time.perf_counter()
-    program = polyloom.compile(_module, _inputs)
+    program = polyloom.compile(
+        _module, _inputs, compute="bfloat16" if _in_bfloat16 else None
+    )
     return program, time.perf_counter() - start
 
 

@@ -4,6 +4,7 @@ Each imports only its own package, so that peak memory compares.
 """
 
 import contextlib
+import functools
 import os
 import tempfile
 import time
@@ -79,13 +80,15 @@ def onnxruntime(
     return calls.hold_alone(key, lambda: session.run(None, feed)[0], scratch)
 
 
-def openvino(key: str, scratch: str, model: str, threads: int) -> calls.Facts:
+def openvino(
+    key: str, scratch: str, model: str, threads: int, precision: str = "f32"
+) -> calls.Facts:
     import openvino
 
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         # The default is bfloat16 where the CPU has it.
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_HYPER_THREADING": True,
     }
@@ -98,3 +101,6 @@ def openvino(key: str, scratch: str, model: str, threads: int) -> calls.Facts:
         lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0],
         scratch,
     )
+
+
+openvino_in_bfloat16 = functools.partial(openvino, precision="bf16")

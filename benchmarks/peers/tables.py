@@ -58,7 +58,8 @@ def _costs(rows: _Rows) -> str:
     }
     columns = {"Workload": [row.workload for row in rows]}
     for field, (title, show) in figures.items():
-        peers = () if field == "error" else names.PEERS
+        is_exact = rows[0].precision == "float32"
+        peers = () if field == "error" and is_exact else names.PEERS
         for name in (names.OURS, names.FROM_ONNX, *peers):
             values = [getattr(r.entries.get(name), field, None) for r in rows]
             cells = ["" if value is None else show(value) for value in values]
@@ -99,7 +100,8 @@ def markdown(comparisons: _Rows) -> str:
         rows = [row for row in comparisons if row.kind == kind]
         batch = "" if kind == "operators" else f", batch {rows[0].batch}"
         threads = f"{rows[0].threads} thread{'s' * (rows[0].threads > 1)}"
-        parts += [f"### {kind.capitalize()}{batch}, {threads}"]
+        precision = f", {rows[0].precision}" * (rows[0].precision != "float32")
+        parts += [f"### {kind.capitalize()}{batch}, {threads}{precision}"]
         parts += [_times(rows), _costs(rows)]
         notes = [f"- {r.workload}: {note}." for r in rows for note in _notes(r)]
         parts += ["\n".join(notes)] if notes else []

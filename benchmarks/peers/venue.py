@@ -14,7 +14,11 @@ from tools import runfiles
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 _THREADS = ("MKL_NUM_THREADS", "OMP_NUM_THREADS")
 # What the stored files depend on, beside the environment's packages.
-_RECIPES = ("benchmarks/workloads.py", "benchmarks/peers/exports.py")
+_RECIPES = (
+    "benchmarks/workloads.py",
+    "benchmarks/quantizing.py",
+    "benchmarks/peers/exports.py",
+)
 
 
 def default_store() -> Path:

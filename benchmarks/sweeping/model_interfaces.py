@@ -10,8 +10,9 @@ from typing import Any
 import torch
 
 import polyloom
+from benchmarks import quantizing
 from benchmarks.sweeping.pairing import NoPeer, Pair
-from benchmarks.sweeping.program import Values
+from benchmarks.sweeping.program import QUANTIZED, Values
 from benchmarks.sweeping.workload import Workload
 
 _Inputs = tuple[torch.Tensor, ...]
@@ -70,7 +71,8 @@ def _cast(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
 
 
 def _build(workload: Workload) -> _Model:
-    dtype = getattr(torch, workload.type)
+    is_quantized = workload.type in QUANTIZED
+    dtype = getattr(torch, "float32" if is_quantized else workload.type)
 
     def case(values: Values) -> tuple[Any, _Inputs]:
         torch.manual_seed(0)
@@ -148,7 +150,7 @@ def _library(model: _Model, folder: Path) -> Pair:
     return model.beside_eager(polyloom.load(folder / "model.so"))
 
 
-def _onnx(model: _Model, folder: Path) -> Pair:
+def _onnx(model: _Model, folder: Path, is_quantized: bool = False) -> Pair:
     import onnxruntime
 
     path = str(folder / "model.onnx")
@@ -173,6 +175,9 @@ def _onnx(model: _Model, folder: Path) -> Pair:
             opset_version=20,
             dynamo=False,
         )
+        if is_quantized:
+            plain, path = path, str(folder / "int8.onnx")
+            quantizing.to_int8(path, plain, model.inputs)
         session = onnxruntime.InferenceSession(path, options)
         session.run(None, feed)
     except Exception as error:
@@ -200,4 +205,6 @@ def pair(workload: Workload, folder: Path) -> Pair:
     """Leaves PyTorch in the mode in which the pair is to be called."""
     torch.compiler.reset()
     torch.set_grad_enabled(workload.interface == "training")
+    if workload.type in QUANTIZED:
+        return _onnx(_build(workload), folder, is_quantized=True)
     return _INTERFACES[workload.interface](_build(workload), folder)

@@ -14,6 +14,7 @@ _TOLERANCES = {
     "float32": 1e-4,
     "float16": 4e-3,
     "bfloat16": 3e-2,
+    "int8": 1e-2,
 }
 # Where rounding matters more than that, our error may be this times the peer's.
 _SLACK = 4

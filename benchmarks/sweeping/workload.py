@@ -8,7 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from benchmarks.sweeping.program import PROGRAMS, Program, Size, Values
+from benchmarks.sweeping.program import (
+    PROGRAMS,
+    QUANTIZED,
+    Program,
+    Size,
+    Values,
+)
 
 FAMILIES = sorted(x.stem for x in Path(__file__).parent.glob("families/*.py"))
 for _family in FAMILIES:
@@ -119,7 +125,8 @@ def draw(
                 for interface in program.interfaces
                 if type in types and interface in interfaces
                 # ONNX Runtime has few kernels for other types.
-                if interface != "onnx" or type == "float32"
+                if (interface == "onnx" or type not in QUANTIZED)
+                and (interface != "onnx" or type in ("float32", *QUANTIZED))
             ]
             if kinds:
                 place, values = rng.random(), _draw_values(program, rng)

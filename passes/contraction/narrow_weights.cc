@@ -1,12 +1,16 @@
 #include "passes/contraction/narrow_weights.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "passes/analysis/access_pattern.h"
 #include "passes/analysis/integer_range.h"
 #include "passes/append.h"
 #include "passes/contraction/axis.h"
@@ -21,6 +25,7 @@ using enum ScalarOp;
 constexpr int64_t kNibble = 4;
 // The parts have to save this share of the bytes, or more.
 constexpr double kLeastSaving = 0.25;
+constexpr Interval kExactInHalves = {-256, 256};
 
 // A value that is stored, less `offset` if it is a code of few bits.
 struct Part {
@@ -128,7 +133,12 @@ class WeightsNarrower {
       const Interval range = RangeOf(sdfg_, value);
       if (RangeOf(DType::kInt16).Contains(range) &&
           range.max - range.min < 1 << kNibble) {
-        return {value, kNibble, range.min};
+        // The usual offsets leave the least to compute.
+        for (const int64_t offset : {int64_t{0}, int64_t{-8}, range.min}) {
+          if (Interval{offset, offset + 15}.Contains(range)) {
+            return {value, kNibble, offset};
+          }
+        }
       }
     }
     return {value, 8 * ByteSize(value.dtype())};
@@ -153,13 +163,62 @@ Scalar WithPart(const Scalar& root, const Scalar& part, const Scalar& by) {
   });
 }
 
-// Both halves hold every 8-bit integer.
-Scalar WithoutIdleRounding(const Scalar& operand) {
-  Scalar inner = operand;
-  while (inner.op() == kCast && IsFloat(inner.dtype())) {
-    inner = Scalar(inner.operands()[0]);
+// The values of a float that is a small whole number.
+std::optional<Interval> WholeValues(const Sdfg& sdfg, const Scalar& value) {
+  std::optional<Interval> range;
+  const auto parts = value.operands();
+  if (IsInteger(value.dtype())) {
+    range = RangeOf(sdfg, value);
+  } else if (value.op() == kLiteral) {
+    const double number = value.literal().AsDouble();
+    if (number == std::round(number) && std::abs(number) <= 256) {
+      range = {static_cast<int64_t>(number), static_cast<int64_t>(number)};
+    }
+  } else if (value.op() == kCast) {
+    range = WholeValues(sdfg, parts[0]);
+  } else if (value.op() == kSub && parts[0].op() == kCast &&
+             parts[1].op() == kCast) {
+    const auto a = WholeValues(sdfg, parts[0]);
+    const auto b = WholeValues(sdfg, parts[1]);
+    if (a && b) range = *a + *b * Interval{-1, -1};
   }
-  return ByteSize(inner.dtype()) == 1 ? Cast(inner, operand.dtype()) : operand;
+  return range && kExactInHalves.Contains(*range) ? range : std::nullopt;
+}
+
+Scalar WithoutIdleRounding(const Sdfg& sdfg, const Scalar& value) {
+  return Rewrite(value, [&](const Scalar& node) {
+    const std::optional<Scalar> half = HalfBehind(node);
+    return half && half->op() == kCast && WholeValues(sdfg, *half)
+               ? half->operands()[0]
+               : node;
+  });
+}
+
+// Makes (code - zero) * scale one multiply-add on the stored bits, if the
+// product of the zero and the scale is exact, so that the result is the same.
+Scalar AsMultiplyAdd(const Sdfg& sdfg, const Scalar& node) {
+  if (node.op() != kMul || node.dtype() != DType::kFloat32) return node;
+  const Scalar& steps = node.operands()[0];
+  const Scalar& scale = node.operands()[1];
+  const Scalar& code = steps.op() == kSub ? steps.operands()[0] : steps;
+  if (code.op() != kCast || code.operands()[0].op() != kAdd) return node;
+  const auto sum = code.operands()[0].operands();
+  if (sum[0].op() != kAnd || sum[1].op() != kLiteral) return node;
+
+  const Scalar zero =
+      steps.op() == kSub ? steps.operands()[1] : LiteralLike(node, 0);
+  const std::optional<Interval> zeros = WholeValues(sdfg, zero);
+  if (!zeros) return node;
+  const int64_t offset = sum[1].literal().AsInt();
+  const bool is_power_of_two =
+      zeros->min == zeros->max &&
+      std::popcount(static_cast<uint64_t>(std::abs(zeros->min - offset))) <= 1;
+  if (!is_power_of_two && !HalfBehind(scale)) return node;
+  // The cast keeps that product apart from the multiply-add.
+  const Scalar base = Scalar::Apply(
+      kCast, {(LiteralLike(node, static_cast<double>(offset)) - zero) * scale},
+      node.dtype());
+  return Cast(sum[0], node.dtype()) * scale + base;
 }
 
 }  // namespace
@@ -177,16 +236,23 @@ Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
   Body body;
   for (const Scalar& operand : contraction.FindOperands().of_column) {
     if (!IsConstant(sdfg, operand) || !contraction.CanPack(operand)) continue;
-    const Parts smallest = narrower.Smallest(operand);
+    // A dot product needs its halves.
+    const std::optional<Scalar> half = HalfBehind(operand);
+    const Scalar formula = dot && half
+                               ? Cast(WithoutIdleRounding(sdfg, *half), dtype)
+                               : WithoutIdleRounding(sdfg, operand);
+    const Parts smallest = narrower.Smallest(formula);
     const int64_t bits = 8 * ByteSize(dot ? dot->a : operand.dtype());
     if (smallest.bits > (1 - kLeastSaving) * narrower.Bits(operand, bits)) {
       continue;
     }
-    Scalar narrow = dot ? operand : WithoutIdleRounding(operand);
+    Scalar narrow = formula;
     for (const Part& part : smallest.parts) {
       if (std::ranges::count(PostOrder(narrow), part.value) == 0) continue;
       narrow = WithPart(narrow, part.value, narrower.Store(part, body));
     }
+    narrow = Rewrite(narrow,
+                     [&](const Scalar& x) { return AsMultiplyAdd(sdfg, x); });
     update.tasklet.value = Replaced(update.tasklet.value, operand, narrow);
     contraction.has_panels = true;
   }

@@ -53,6 +53,12 @@ bool IsPlain(const Scalar& operand) {
          (operand.op() == ScalarOp::kNeg && IsPlain(operand.operands()[0]));
 }
 
+// A panel is two vectors wide, and each vector keeps its scale and its zero in
+// registers.
+bool SuitsPanels(const TileSizes& tile) {
+  return tile.vectors == 2 || tile.vectors == 4;
+}
+
 class Tiler {
  public:
   Tiler(const Sdfg& sdfg, const Contraction& contraction,
@@ -178,9 +184,7 @@ class Tiler {
         InstructionsOf(target_, shape_.dtype, shape_.term);
     tiles_ = RankTileSizes(shape_, table.front(), target_);
     if (contraction_.has_panels) {
-      // A panel is two vectors wide.
-      std::ranges::stable_partition(
-          tiles_, [](const TileSizes& tile) { return tile.vectors % 2 == 0; });
+      std::ranges::stable_partition(tiles_, SuitsPanels);
     }
     if (!contraction_.is_product) return;
     if (HasWeights()) {
@@ -240,7 +244,7 @@ class Tiler {
     }
     std::ranges::stable_partition(tiles_, [&](const TileSizes& tile) {
       return tile.vectors > 1 &&
-             (!contraction_.has_panels || tile.vectors % 2 == 0) &&
+             (!contraction_.has_panels || SuitsPanels(tile)) &&
              shape_.batches * CeilQuotient(shape_.columns, tile.columns()) >=
                  kLeastTasks;
     });

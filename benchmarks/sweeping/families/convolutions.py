@@ -2,7 +2,7 @@
 
 from torch import nn, randn
 
-from benchmarks.sweeping.program import Case, Size, program
+from benchmarks.sweeping.program import LAYER_TYPES, Case, Size, program
 
 _BATCH = Size(1, 64)
 _CHANNELS = Size(3, 512)
@@ -20,6 +20,7 @@ _PLANES = "b*c*side*side b*f*side*side"
     varies="b",
     tensors=_PLANES,
     work="b*c*f*side*side*taps*taps",
+    types=LAYER_TYPES,
 )
 def conv2d(b: int, c: int, f: int, side: int, taps: int, stride: int) -> Case:
     return nn.Conv2d(c, f, taps, stride, taps // 2), randn(b, c, side, side)
@@ -34,6 +35,7 @@ def conv2d(b: int, c: int, f: int, side: int, taps: int, stride: int) -> Case:
     tensors=_PLANES,
     work="b*c*f*side*side",
     operations=1 << 28,
+    types=LAYER_TYPES,
 )
 def conv_norm_silu(b: int, c: int, f: int, side: int) -> Case:
     layers = (
@@ -53,6 +55,7 @@ def conv_norm_silu(b: int, c: int, f: int, side: int) -> Case:
     varies="b",
     tensors="b*c*side*side",
     elements=1 << 23,
+    types=LAYER_TYPES,
 )
 def depthwise(b: int, c: int, side: int, taps: int, stride: int) -> Case:
     return nn.Conv2d(c, c, taps, stride, taps // 2, groups=c), randn(

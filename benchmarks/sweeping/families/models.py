@@ -7,6 +7,7 @@ from torch import nn, randn
 from torch.nn import functional as F
 
 from benchmarks.sweeping.program import (
+    LAYER_TYPES,
     PYTORCH,
     Case,
     Size,
@@ -61,6 +62,7 @@ class _DecoderLayer(nn.Module):
     depth=(2, 4),
     varies="b",
     work="b*d*d*depth",
+    types=LAYER_TYPES,
 )
 def mlp(b: int, d: int, depth: int) -> Case:
     layers = [x for _ in range(depth) for x in (nn.Linear(d, d), nn.Tanh())]
@@ -108,6 +110,7 @@ def language_model(b: int, n: int, d: int) -> Case:
     tensors="b*c*side*side",
     work="b*c*c*side*side",
     operations=1 << 28,
+    types=LAYER_TYPES,
 )
 def convnet(b: int, c: int, side: int) -> Case:
     def layer(inputs: int, stride: int) -> nn.Module:
