@@ -71,7 +71,22 @@ python_test(
         "dimensions_test.py",
         "files_test.py",
         "limits_test.py",
+        "narrow_types_test.py",
+        "old_opsets_test.py",
         "opsets_test.py",
+        "random_test.py",
+    ],
+    deps = [":testing"],
+)
+
+python_test(
+    name = "onnx_runtime_operators_test",
+    size = "medium",
+    srcs = [
+        "fused_attention_test.py",
+        "fused_layers_test.py",
+        "onnx_runtime_tools_test.py",
+        "quantized_test.py",
     ],
     deps = [":testing"],
 )

@@ -1,7 +1,8 @@
 """Runs the node cases of the installed onnx package.
 
 A case passes, is refused with a message that names one of its operators, or is
-wrong. The exit status is 1 if any is wrong.
+wrong. One whose expected values were drawn at random counts apart, since only
+its types and shapes can be checked. The exit status is 1 if any is wrong.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from onnx.backend.test.case.test_case import TestCase
 import polyloom
 import polyloom.onnx
 
-Verdict = Literal["passed", "refused", "wrong"]
+Verdict = Literal["passed", "refused", "random", "wrong"]
 
 
 def _arrays(values: Sequence[Any]) -> list[Any]:
@@ -37,6 +38,14 @@ def _ops(graph: onnx.GraphProto) -> Iterator[str]:
             yield from _ops(attribute.g)
 
 
+def _is_random(graph: onnx.GraphProto) -> bool:
+    return any(op.startswith(("Random", "Bernoulli")) for op in _ops(graph))
+
+
+def _types(arrays: Sequence[Any]) -> list[Any]:
+    return [(x.dtype, x.shape) for x in arrays]
+
+
 def cases() -> list[TestCase]:
     with np.errstate(all="ignore"):  # They are built here, overflows and all.
         found = loader.load_model_tests(kind="node")
@@ -49,12 +58,14 @@ def judge(case: TestCase, **options: Any) -> tuple[Verdict, str]:
     assert case.data_sets
     ((inputs, expected),) = case.data_sets
     prepared = polyloom.onnx.Backend.prepare(case.model, **options)
+    wanted = _arrays(expected)
     try:
+        results = prepared.run(_arrays(inputs))
+        if _is_random(case.model.graph):
+            assert _types(results) == _types(wanted), "types or shapes differ"
+            return "random", ""
         runner.Runner.assert_similar_outputs(
-            _arrays(expected),
-            prepared.run(_arrays(inputs)),
-            case.rtol,
-            case.atol,
+            wanted, results, case.rtol, case.atol
         )
     except polyloom.UnsupportedError as error:
         is_clear = any(f"{op} '" in str(error) for op in _ops(case.model.graph))
@@ -80,7 +91,8 @@ def main() -> int:
         print(verdict, case.name, *reason.split(), flush=True)
     print(
         f"{counts['passed']} of {counts.total()} cases passed, "
-        f"{counts['refused']} were refused, {counts['wrong']} were wrong"
+        f"{counts['refused']} were refused, {counts['random']} were random, "
+        f"{counts['wrong']} were wrong"
     )
     return int(counts["wrong"] > 0)
 

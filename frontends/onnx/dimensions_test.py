@@ -156,3 +156,53 @@ def test_a_slice_that_is_always_or_mostly_empty(start, end, step, path):
      int64[1] axis = {{0}}, int64[1] step = {{{step}}}>
     {{ y = Slice(x, start, end, axis, step) }}"""
     at_sizes(testing.save(path, text), {"n": 1}, {"n": 2}, {"n": 7})
+
+
+COUNTED = """(float[n] x, int64 step) => (y) <int64 zero = {0}> {
+  total = ReduceSum<keepdims = 0>(x)
+  length = Cast<to = 7>(total)
+  positions = Range(zero, length, step)
+  column = Unsqueeze(positions, last)
+  real = Cast<to = 1>(column)
+  y = Mul(real, x)
+}"""
+
+
+def counted(total, step=1):
+    return {"x": np.float32([total, 1, -1]), "step": np.array(step)}
+
+
+def test_a_range_up_to_a_computed_length_needs_no_bound(path):
+    testing.save(path, COUNTED, last=[1])
+    feeds = counted(5), counted(0), counted(-7, -2), counted(100_000, 3)
+    program = testing.check(path, *feeds)
+    for feed in counted(1e12), counted(5, step=0):
+        with pytest.raises(polyloom.Error, match="length of 'positions'"):
+            program(**feed)
+
+
+def test_a_computed_length_may_be_bounded(path):
+    testing.save(path, COUNTED, last=[1])
+    program = testing.check(path, counted(9), dims={"positions": (1, 9)})
+    with pytest.raises(polyloom.Error, match=r"not in \[1, 9\]"):
+        program(**counted(10))
+
+
+def test_a_range_of_floats_from_data(path):
+    text = "(float a, float b, float c) => (y) { y = Range(a, b, c) }"
+    feed = dict(
+        zip("abc", map(np.array, np.float32([1.5, -2, -0.25])), strict=True)
+    )
+    testing.check(testing.save(path, text), feed)
+
+
+def test_the_default_bound_shrinks_as_tensors_grow_with_it(path):
+    text = """(int64 n) => (y) {
+      i = Range(zero, n, one)
+      column = Unsqueeze(i, last)
+      y = Less(i, column)
+    }"""
+    testing.save(path, text, zero=0, one=1, last=[1])
+    program = testing.check(path, {"n": np.array(70)})
+    with pytest.raises(polyloom.Error, match=r"not in \[0, 16384\]"):
+        program(np.array(20_000))

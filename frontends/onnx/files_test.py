@@ -152,12 +152,33 @@ def test_all_unsupported_operators_are_listed(path):
       b = Det(x)
       d = our.Unknown(a, b)
       y = If(c) <
-        then_branch = yes () => (float e) { e = RandomNormalLike(d) },
+        then_branch = yes () => (float e) { e = Multinomial(d) },
         else_branch = no () => (float f) { f = Identity(d) }>
     }"""
     lines = testing.refusal(testing.save(path, text)).splitlines()
     assert lines[1:] == [
         "  Det, in Det 'a' and 1 more",
-        "  RandomNormalLike, in RandomNormalLike 'e'",
+        "  Multinomial, in Multinomial 'e'",
         "  our.Unknown, in our.Unknown 'd'",
+    ]
+
+
+def test_obstacles_of_all_kinds_are_listed(path):
+    text = """(float[2,2] x, int64[1] to, string[2] s) => (a, c, d, e, f, g) {
+      a = Det(x)
+      b = Reshape(x, to)
+      c = Neg(b)
+      d = Relu<slope = 1.0>(x)
+      e = Relu<slope = 2.0>(x)
+      f = Concat<axis = 0>(a, s)
+      g = com.microsoft.MatMulNBits(b, x, x, "", to)
+    }"""
+    assert testing.refusal(testing.save(path, text)).splitlines()[1:] == [
+        "  Det, in Det 'a'",
+        "  com.microsoft.MatMulNBits with the input 'g_idx', in "
+        "com.microsoft.MatMulNBits 'g'",
+        "Reshape 'b': its input 'shape' must be known when compiling, but "
+        "depends on the values of 'to'",
+        "Relu 'd': attribute 'slope' is not supported (and so in 1 more)",
+        "Concat 'f': input 's': the type string is not supported",
     ]

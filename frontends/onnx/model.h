@@ -25,6 +25,26 @@ using ByName = std::map<std::string, T, std::less<>>;
 
 using Ints = std::vector<int64_t>;
 
+// The types that the IR lacks, and that a model may store numbers in.
+enum class NarrowType : uint8_t {
+  kFloat8E4M3 = 17,  // As in TensorProto.DataType.
+  kFloat8E4M3Fnuz,
+  kFloat8E5M2,
+  kFloat8E5M2Fnuz,
+  kUint4,
+  kInt4,
+};
+
+struct NarrowArray {
+  NarrowType type;
+  Ints shape;
+  // Integers lie two in a byte, the first in its low half. The bytes have
+  // `shape` with half of its last size, or are flat if that is odd.
+  Array bytes;
+};
+
+using StoredTensor = std::variant<Array, NarrowArray>;
+
 struct Graph;
 
 // Stands for an attribute of the call, in the body of a function.
@@ -34,8 +54,8 @@ struct Reference {
 
 // The status is for a kind that is not supported.
 using NodeAttribute =
-    std::variant<absl::Status, int64_t, double, std::string, Array, Ints,
-                 std::vector<double>, std::vector<std::string>,
+    std::variant<absl::Status, int64_t, double, std::string, Array, NarrowArray,
+                 Ints, std::vector<double>, std::vector<std::string>,
                  std::shared_ptr<const Graph>, Reference>;
 
 struct GraphNode {
@@ -71,7 +91,7 @@ struct Graph {
   // Without those that only declare an initializer.
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
-  ByName<absl::StatusOr<Array>> initializers;
+  ByName<absl::StatusOr<StoredTensor>> initializers;
   // Those that the outputs need, each after all that it needs.
   std::vector<GraphNode> nodes;
   // The values that it uses, but does not define.
@@ -93,6 +113,12 @@ struct Model {
 
 // The element type with this number in TensorProto.DataType.
 absl::StatusOr<DType> ElementType(int64_t number);
+std::optional<NarrowType> NarrowTypeNumbered(int64_t number);
+
+std::string_view NameOf(NarrowType type);
+inline bool HasFourBits(NarrowType type) {
+  return type == NarrowType::kUint4 || type == NarrowType::kInt4;
+}
 
 // A name from the file, for a message.
 std::string Quoted(std::string_view name);

@@ -16,21 +16,28 @@ _MARK = "<!-- The rest is generated. -->\n"
 
 @dataclasses.dataclass
 class Operator:
-    """The fields of Lowering, in lowering/registry.h."""
+    """The fields of its newest Lowering, and `since` of its oldest."""
 
     since: int
     inputs: list[str]
     limits: str
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether ONNX defines it, and not only ONNX Runtime."""
+        return self.since > 0
 
 
 def registry() -> tuple[int, dict[str, Operator]]:
     """Returns the newest opset, and the operators by name."""
     printer = runfiles.path("frontends/onnx/lowering/print_registry")
     newest, *lines = subprocess.check_output(printer, text=True).splitlines()
-    return int(newest), {
-        name: Operator(int(since), inputs.split(), limits)
-        for name, since, inputs, limits in (x.split("\t") for x in lines)
-    }
+    operators: dict[str, Operator] = {}
+    for name, since, inputs, limits in (x.split("\t") for x in lines):
+        operator = operators.setdefault(name, Operator(int(since), [], ""))
+        operator.inputs = inputs.split()
+        operator.limits = "; ".join(filter(None, [operator.limits, limits]))
+    return int(newest), operators
 
 
 def _row(name: str, operator: Operator) -> str:
@@ -39,8 +46,14 @@ def _row(name: str, operator: Operator) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
+def _runtime_row(name: str, operator: Operator) -> str:
+    inputs = [f"`{x[:-1]}`" for x in operator.inputs if x.endswith("-")]
+    return f"| `{name}` | {', '.join(inputs)} | {operator.limits} |"
+
+
 def updated(page: str) -> str:
-    newest, operators = registry()
+    newest, known = registry()
+    operators = {name: x for name, x in known.items() if x.is_standard}
     standard = {x.name for x in onnx.defs.get_all_schemas() if not x.domain}
     missing = ", ".join(f"`{x}`" for x in sorted(standard - operators.keys()))
     counts = (
@@ -54,6 +67,17 @@ def updated(page: str) -> str:
         "| Operator | From opset | Must be known when compiling | Refused |",
         "|---|--:|---|---|",
         *(_row(name, operator) for name, operator in operators.items()),
+        "",
+        f"It also has these {len(known) - len(operators)} operators of "
+        "ONNX Runtime's.",
+        "",
+        "| Operator | Refused inputs | Also refused |",
+        "|---|---|---|",
+        *(
+            _runtime_row(name, x)
+            for name, x in known.items()
+            if not x.is_standard
+        ),
         "",
     ]
     return page[: page.index(_MARK)] + _MARK + "\n".join(lines)

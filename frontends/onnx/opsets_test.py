@@ -185,7 +185,7 @@ def test_matches_onnx_runtime(name, path):
 @pytest.mark.parametrize(
     "opset, node, cause",
     [
-        (10, "Clip<min = 0.0>(x)", "Clip before opset 11"),
+        (6, "Add<broadcast = 1>(x, x)", "Add before opset 7"),
         (27, "Log1p(x)", "Log1p before opset 29"),
         (13, "Gelu(x)", "Gelu before opset 20"),
         (99, "Relu(x)", "opset 99 is newer"),

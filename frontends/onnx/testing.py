@@ -18,13 +18,23 @@ Feed = Mapping[str, Any]
 
 def model(text: str, opset: int = 18) -> onnx.ModelProto:
     """`text` starts at a graph's inputs. Functions are in the domain "our"."""
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "our": 1]>'
+    imports = f'"": {opset}, "our": 1, "com.microsoft": 1'
+    header = f"<ir_version: 10, opset_import: [{imports}]>"
     return onnx.parser.parse_model(f"{header} main {text}")
 
 
-def save(path: Path, text: str, opset: int = 18) -> Path:
-    path.write_bytes(model(text, opset).SerializeToString())
+def save(path: Path, text: str, opset: int = 18, **weights: Any) -> Path:
+    proto = model(text, opset)
+    proto.graph.initializer.extend(
+        onnx.numpy_helper.from_array(np.asarray(array), name)
+        for name, array in weights.items()
+    )
+    path.write_bytes(proto.SerializeToString())
     return path
+
+
+def operators(path: Path) -> set[str]:
+    return {node.op_type for node in onnx.load(path).graph.node}
 
 
 def random_feed(path: Path, **sizes: int) -> dict[str, Any]:
@@ -48,6 +58,8 @@ def expected(path: Path, feed: Feed) -> list[Any]:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = 1
+    # Without VNNI, its sums of 8-bit products would otherwise saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(path, options)
     return list(session.run(None, dict(feed)))
 

@@ -31,15 +31,23 @@ class _Variant:
 
     def __init__(self, model: bytes, feed: _Feed, options: Options) -> None:
         sdfg = _import(model, feed)
-        self._inputs = [name for _, name, _ in sdfg.inputs()]
+        self._inputs = [
+            name for _, name, is_state in sdfg.inputs() if not is_state
+        ]
         self._key = self._key_of(feed)
         self._call = Executable(_core.compile(sdfg, options.to_core()).load)
+        self._state = [
+            self._call.initial_state(i)
+            for i, input in enumerate(self._call.inputs)
+            if input.is_state
+        ]
 
     def suits(self, feed: _Feed) -> bool:
         return self._key_of(feed) == self._key
 
     def __call__(self, feed: _Feed) -> list[Any]:
-        return self._call([feed[name] for name in self._inputs], _arrays.NUMPY)
+        inputs = [feed[name] for name in self._inputs]
+        return self._call([*inputs, *self._state], _arrays.NUMPY)
 
     def _key_of(self, feed: _Feed) -> dict[str, Any]:
         return {

@@ -22,8 +22,8 @@
 namespace polyloom::onnx {
 namespace {
 
-std::string_view NameOf(std::string_view parameter) {
-  return parameter.substr(0, parameter.find_first_of("!?*"));
+std::string_view Unmarked(std::string_view parameter) {
+  return parameter.substr(0, parameter.find_first_of("!?*-"));
 }
 
 template <typename T>
@@ -66,9 +66,9 @@ absl::Status Arguments::CheckInputs() const {
                    parameters_.size());
   }
   for (const std::string_view parameter : parameters_) {
-    if (parameter.find('?') == std::string_view::npos &&
-        !Given(NameOf(parameter))) {
-      return Invalid("its input '", NameOf(parameter), "' is missing");
+    if (parameter.find_first_of("?-") == std::string_view::npos &&
+        !Given(Unmarked(parameter))) {
+      return Invalid("its input '", Unmarked(parameter), "' is missing");
     }
   }
   return absl::OkStatus();
@@ -81,7 +81,7 @@ bool Arguments::Wants(size_t output) const {
 const Value& Arguments::value(std::string_view input) const {
   static const absl::NoDestructor<Value> kAbsent;
   const size_t position =
-      std::ranges::find(parameters_, input, NameOf) - parameters_.begin();
+      std::ranges::find(parameters_, input, Unmarked) - parameters_.begin();
   CHECK_LT(position, parameters_.size()) << input;
   return position < inputs_.size() ? inputs_[position] : *kAbsent;
 }
@@ -106,7 +106,7 @@ Tensor Arguments::operator[](std::string_view input) const {
   return Widened(value(input));
 }
 
-Tensor Arguments::x() const { return (*this)[NameOf(parameters_.front())]; }
+Tensor Arguments::x() const { return (*this)[Unmarked(parameters_.front())]; }
 
 std::optional<Tensor> Arguments::Optional(std::string_view input) const {
   return Given(input) ? std::optional((*this)[input]) : std::nullopt;
@@ -248,6 +248,14 @@ std::string Arguments::Choice(std::string_view name,
                                       Quoted(given), ", and not one of ",
                                       absl::StrJoin(choices, ", ")));
   return choices.front();
+}
+
+void Arguments::AllowOnly(std::string_view name, int64_t supported) {
+  const int64_t given = Int(name, supported);
+  if (given == supported) return;
+  wrong_attribute_.Update(Unsupported("attribute '", name, "' is ", given,
+                                      ", and only ", supported,
+                                      " is supported"));
 }
 
 absl::Status Arguments::Require(const Predicate& condition,

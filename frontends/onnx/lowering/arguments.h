@@ -40,6 +40,7 @@ class Arguments {
   }
 
   Builder& builder() const { return builder_; }
+  const GraphNode& node() const { return node_; }
   int64_t opset() const { return scope_.opset; }
   size_t output_count() const { return node_.outputs.size(); }
   bool Wants(size_t output) const;
@@ -70,6 +71,11 @@ class Arguments {
   // Attributes. One without a default is required. Checked() reports errors.
   bool Has(std::string_view name) const { return attributes_.contains(name); }
   template <typename T>
+  bool Has(std::string_view name) const {
+    return Has(name) &&
+           std::holds_alternative<T>(*attributes_.find(name)->second);
+  }
+  template <typename T>
   T Get(std::string_view name, std::optional<T> absent = std::nullopt) {
     const NodeAttribute* given = Take(name, /*is_required=*/!absent);
     if (const T* value = std::get_if<T>(given)) return *value;
@@ -85,7 +91,13 @@ class Arguments {
   // A string that is one of `choices`, of which the first is the default.
   std::string Choice(std::string_view name,
                      const std::vector<std::string>& choices);
+  // An integer of which only the value `supported` is, or its absence.
+  void AllowOnly(std::string_view name, int64_t supported);
   void Ignore(std::string_view name) { Take(name, /*is_required=*/false); }
+
+  // Says that the bytes of the first result are elements of `type`.
+  void set_narrow_result(NarrowType type) { narrow_result_ = type; }
+  std::optional<NarrowType> narrow_result() const { return narrow_result_; }
 
   // Conditions on sizes. Each becomes an assumption about the model's inputs if
   // it can, and else a check in each call.
@@ -123,6 +135,7 @@ class Arguments {
   ByName<const NodeAttribute*> attributes_;
   std::set<std::string> read_;
   absl::Status wrong_attribute_;
+  std::optional<NarrowType> narrow_result_;
 };
 
 }  // namespace polyloom::onnx

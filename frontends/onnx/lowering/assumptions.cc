@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <set>
 #include <string>
@@ -39,6 +40,12 @@ bool StartsWithBatch(const std::vector<Declaration::Size>& shape) {
          (shape.size() == 2 && std::holds_alternative<std::string>(shape[1]));
 }
 
+bool IsResultOfRange(const Graph& graph, const std::string& name) {
+  return std::ranges::any_of(graph.nodes, [&](const GraphNode& node) {
+    return node.op == "Range" && std::ranges::count(node.outputs, name) > 0;
+  });
+}
+
 // Gives each named dimension its symbol.
 class Dimensions {
  public:
@@ -64,11 +71,11 @@ class Dimensions {
     return shape;
   }
 
-  absl::Status CheckBoundsWereUsed() const {
+  absl::Status CheckBoundsWereUsed(const Graph& graph) const {
     std::vector<std::string> names;
     for (const auto& [name, size] : sizes_) names.push_back(Quoted(name));
     for (const auto& [name, range] : bounds_) {
-      if (sizes_.contains(name)) continue;
+      if (sizes_.contains(name) || IsResultOfRange(graph, name)) continue;
       return Invalid("there is no dynamic dimension ", Quoted(name),
                      "; the model has ",
                      names.empty() ? "none" : absl::StrJoin(names, ", "));
@@ -130,12 +137,25 @@ absl::StatusOr<Assumptions> Assumptions::For(const Graph& graph,
                             ? dimensions.ShapeOf(input)
                             : ShapeOfExample(input, example->second)));
   }
-  RETURN_IF_ERROR(dimensions.CheckBoundsWereUsed());
+  RETURN_IF_ERROR(dimensions.CheckBoundsWereUsed(graph));
   return assumptions;
 }
 
 const Array* Assumptions::ValueOf(const std::string& input) const {
   return fixed_.contains(input) ? &options_->examples.at(input) : nullptr;
+}
+
+std::optional<Interval> Assumptions::GivenLengthOf(
+    const std::string& name) const {
+  const auto given = options_->dimensions.find(name);
+  if (given == options_->dimensions.end()) return std::nullopt;
+  return Interval{given->second.min, std::min(given->second.max, kLargestSize)};
+}
+
+void Assumptions::LowerDefaultBound(int64_t bound) {
+  if (bound >= default_bound_) return;
+  default_bound_ = bound;
+  is_revised_ = true;
 }
 
 // As opposed to a size that is measured, or the number of a loop's trip.

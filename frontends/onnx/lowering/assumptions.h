@@ -1,6 +1,8 @@
 #ifndef POLYLOOM_FRONTENDS_ONNX_LOWERING_ASSUMPTIONS_H_
 #define POLYLOOM_FRONTENDS_ONNX_LOWERING_ASSUMPTIONS_H_
 
+#include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -33,6 +35,20 @@ class Assumptions {
   // Null unless the input counts as a constant.
   const Array* ValueOf(const std::string& input) const;
 
+  // The sizes that the user allows for the result `name` of a Range, if any.
+  std::optional<Interval> GivenLengthOf(const std::string& name) const;
+  // The bound on any other length that a call computes. Memory is set aside for
+  // it, so it is lowered until the model's tensors are affordable.
+  int64_t default_bound() const { return default_bound_; }
+  void LowerDefaultBound(int64_t bound);
+  // The symbols that have this bound, since lowering last started over.
+  void NoteDefaultBound(const std::string& symbol) {
+    defaulted_.insert(symbol);
+  }
+  bool HasDefaultBound(const std::string& symbol) const {
+    return defaulted_.contains(symbol);
+  }
+
   // Each revises the assumptions if it can express the fact.
   void Equate(const SymInt& a, const SymInt& b);
   void Restrict(const Predicate& condition);
@@ -40,7 +56,10 @@ class Assumptions {
 
   bool is_revised() const { return is_revised_; }
   // Returns whether they were revised, and allows the next revision.
-  bool TakeRevision() { return std::exchange(is_revised_, false); }
+  bool TakeRevision() {
+    defaulted_.clear();
+    return std::exchange(is_revised_, false);
+  }
 
  private:
   explicit Assumptions(const OnnxOptions& options) : options_(&options) {}
@@ -52,6 +71,8 @@ class Assumptions {
   const OnnxOptions* options_;
   ByName<Shape> shapes_;
   std::set<std::string> fixed_;
+  std::set<std::string> defaulted_;
+  int64_t default_bound_ = int64_t{1} << 24;
   bool is_revised_ = false;
 };
 

@@ -1,16 +1,20 @@
 #include "frontends/onnx/lowering/check_model.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "frontends/onnx/lowering/registry.h"
 #include "sdfg/support/status.h"
 
@@ -34,19 +38,13 @@ absl::Status CheckDepth(int depth) {
 
 class Checker {
  public:
-  Checker(const Model& model, const LastChange& last_change)
-      : model_(model), last_change_(last_change) {}
+  Checker(const Model& model, const LastChange& last_change,
+          Obstacles& obstacles)
+      : model_(model), last_change_(last_change), obstacles_(obstacles) {}
 
   absl::StatusOr<int64_t> Run() {
     ASSIGN_OR_RETURN(const Extent all, Visit(model_.graph, model_.opset, 0));
-    if (refused_.empty()) return all.nodes;
-    std::string text = "these operators are not supported:";
-    for (const auto& [op, nodes] : refused_) {
-      absl::StrAppend(&text, "\n  ", op, ", in ", nodes.front()->Label());
-      if (nodes.size() == 1) continue;
-      absl::StrAppend(&text, " and ", nodes.size() - 1, " more");
-    }
-    return Unsupported(text);
+    return all.nodes;
   }
 
  private:
@@ -80,16 +78,36 @@ class Checker {
                              std::optional<int64_t> opset) {
     const auto found = Registry().find(op);
     if (found == Registry().end()) {
-      refused_[absl::Utf8SafeCEscape(op)].push_back(&node);
+      obstacles_.AddOperator(absl::Utf8SafeCEscape(op), node);
+      return absl::OkStatus();
+    }
+    const Lowering& oldest = found->second.front();
+    if (oldest.since == kAnyOpset) {
+      CheckInputsAreSupported(node, oldest);
     } else if (!opset) {
       return Invalid(node.Label(), ": no opset of its domain is imported");
     } else if (*opset > kNewestOpset) {
       return CheckIsUnchanged(node, op, *opset);
-    } else if (*opset < found->second.since) {
-      refused_[absl::StrCat(op, " before opset ", found->second.since)]
-          .push_back(&node);
+    } else if (const Lowering* lowering = FindLowering(op, *opset)) {
+      CheckInputsAreSupported(node, *lowering);
+    } else {
+      obstacles_.AddOperator(absl::StrCat(op, " before opset ", oldest.since),
+                             node);
     }
     return absl::OkStatus();
+  }
+
+  void CheckInputsAreSupported(const GraphNode& node,
+                               const Lowering& lowering) {
+    size_t position = 0;
+    for (std::string_view input : absl::StrSplit(lowering.inputs, ' ')) {
+      if (position == node.inputs.size()) return;
+      if (!node.inputs[position++].empty() &&
+          absl::ConsumeSuffix(&input, "-")) {
+        obstacles_.AddOperator(
+            absl::StrCat(lowering.op, " with the input '", input, "'"), node);
+      }
+    }
   }
 
   absl::Status CheckIsUnchanged(const GraphNode& node, const std::string& op,
@@ -104,8 +122,8 @@ class Checker {
           "changed");
     }
     if (*changed > kNewestOpset) {
-      refused_[absl::StrCat(op, " as changed in opset ", *changed)].push_back(
-          &node);
+      obstacles_.AddOperator(
+          absl::StrCat(op, " as changed in opset ", *changed), node);
     }
     return absl::OkStatus();
   }
@@ -134,7 +152,7 @@ class Checker {
 
   const Model& model_;
   const LastChange& last_change_;
-  std::map<std::string, std::vector<const GraphNode*>> refused_;
+  Obstacles& obstacles_;
   // Without an extent while its body is visited.
   std::map<std::string, std::optional<Extent>> visited_;
 };
@@ -142,8 +160,9 @@ class Checker {
 }  // namespace
 
 absl::StatusOr<int64_t> CheckModel(const Model& model,
-                                   const LastChange& last_change) {
-  return Checker(model, last_change).Run();
+                                   const LastChange& last_change,
+                                   Obstacles& obstacles) {
+  return Checker(model, last_change, obstacles).Run();
 }
 
 }  // namespace polyloom::onnx

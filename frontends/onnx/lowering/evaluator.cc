@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -108,9 +109,10 @@ ByName<const NodeAttribute*> AttributesOf(const GraphNode& node,
 }
 
 Evaluator::Evaluator(const Model& model, int64_t nodes,
-                     Assumptions& assumptions, Sdfg& sdfg)
+                     Assumptions& assumptions, Obstacles& obstacles, Sdfg& sdfg)
     : model_(model),
       assumptions_(assumptions),
+      obstacles_(obstacles),
       sdfg_(sdfg),
       nodes_left_(nodes + kMostUnrolledNodes) {}
 
@@ -128,20 +130,19 @@ Values Evaluator::Run(const Graph& graph, std::vector<Value> inputs,
   for (size_t i = 0; i < inputs.size(); ++i) {
     scope.values[graph.inputs[i].name] = std::move(inputs[i]);
   }
-  for (const auto& [name, array] : graph.initializers) {
-    scope.values[name] = array.ok() ? Value{Value::Constant{*array, name}}
-                                    : Value{array.status()};
+  for (const auto& [name, tensor] : graph.initializers) {
+    scope.values[name] =
+        tensor.ok() ? Value::Of(*tensor, name) : Value{tensor.status()};
   }
   for (const GraphNode& node : graph.nodes) {
-    ASSIGN_OR_RETURN(std::vector<Value> results,
-                     At(node.Label(), RunNode(node, scope, body)));
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i].empty()) continue;
-      if (i >= results.size()) {
-        return Unsupported(node.Label(), ": its output ",
-                           Quoted(node.outputs[i]), " is not supported");
-      }
-      scope.values[node.outputs[i]] = std::move(results[i]);
+    const absl::Status status = Define(node, scope, body);
+    if (status.ok()) continue;
+    if (&graph != &model_.graph || assumptions_.is_revised()) {
+      return At(node.Label(), status);
+    }
+    obstacles_.Add(node, status);
+    for (const std::string& output : node.outputs) {
+      scope.values[output] = {Obstacles::Consequence()};
     }
   }
   std::vector<Value> outputs;
@@ -151,13 +152,33 @@ Values Evaluator::Run(const Graph& graph, std::vector<Value> inputs,
   return outputs;
 }
 
+// Gives the outputs of `node` their values.
+absl::Status Evaluator::Define(const GraphNode& node, Scope& scope,
+                               Body& body) {
+  ASSIGN_OR_RETURN(std::vector<Value> results, RunNode(node, scope, body));
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i].empty()) continue;
+    if (i >= results.size()) {
+      return Unsupported("its output ", Quoted(node.outputs[i]),
+                         " is not supported");
+    }
+    scope.values[node.outputs[i]] = std::move(results[i]);
+  }
+  return absl::OkStatus();
+}
+
 Values Evaluator::RunNode(const GraphNode& node, const Scope& scope,
                           Body& body) {
   std::vector<Value> inputs;
+  bool is_blocked = obstacles_.HasOperatorOf(node);
   for (const std::string& name : node.inputs) {
     ASSIGN_OR_RETURN(inputs.emplace_back(), Find(scope, name));
-    if (const auto* why = inputs.back().As<absl::Status>()) return *why;
+    const auto* why = inputs.back().As<absl::Status>();
+    if (why == nullptr) continue;
+    if (!Obstacles::IsConsequence(*why)) return *why;
+    is_blocked = true;
   }
+  if (is_blocked) return Obstacles::Consequence();
   if (const auto function = model_.functions.find(node.QualifiedOp());
       function != model_.functions.end()) {
     return RunFunction(function->second, node, std::move(inputs), scope, body);
@@ -171,7 +192,11 @@ Values Evaluator::RunNode(const GraphNode& node, const Scope& scope,
 
 Values Evaluator::RunOperator(const GraphNode& node, std::vector<Value> inputs,
                               const Scope& scope, Body& body) {
-  const Lowering& lowering = Registry().at(node.op);
+  const Lowering* found = FindLowering(node.QualifiedOp(), scope.opset);
+  if (found == nullptr) {  // A function is checked for its first call alone.
+    return Unsupported("it is not supported in opset ", scope.opset);
+  }
+  const Lowering& lowering = *found;
   const size_t first_own = sdfg_.containers().size();
   Builder builder(sdfg_, body);
   builder.set_location({.label = scope.prefix + PathOf(node)});
@@ -197,7 +222,14 @@ Values Evaluator::RunOperator(const GraphNode& node, std::vector<Value> inputs,
       ASSIGN_OR_RETURN(values.emplace_back(), Store(results[i]));
       if (values.back().IsKnown()) continue;
       values.back().unrounded = Unrounded(lowering, a, results[i]);
+      if (lowering.keeps_formula &&
+          ReadsOnlyConstants(sdfg_, results[i].element())) {
+        values.back().formula = results[i].element();
+      }
     }
+  }
+  if (const auto type = a.narrow_result(); type && !values.empty()) {
+    values[0] = {Value::Narrow{*type, std::make_shared<Value>(values[0])}};
   }
   for (Value& value : values) {
     if (!value.IsKnown()) value.sources = sources;
@@ -232,6 +264,10 @@ Tensor Evaluator::Read(Builder& builder, const Value& value) {
     return ToTensor(builder, *formulas);
   }
   if (const auto* why = value.As<absl::Status>()) return *why;
+  if (const auto* narrow = value.As<Value::Narrow>()) {
+    return Unsupported("the type ", NameOf(narrow->type),
+                       " is not supported here; cast or dequantize it first");
+  }
   const auto* constant = value.As<Value::Constant>();
   if (constant == nullptr) {
     return Unsupported("a sequence or an empty optional stands where only a ",
@@ -265,11 +301,20 @@ absl::StatusOr<Value> Evaluator::Store(const Tensor& x) {
   return Value{View{stored.element().memlet(), stored.shape()}};
 }
 
-std::string Evaluator::NewSymbolName() {
-  std::string name = absl::StrCat("trip", symbol_count_++);
+std::string Evaluator::NewSymbolName(std::string_view stem) {
+  std::string name = absl::StrCat(stem, symbol_count_++);
   const bool is_taken =
       std::ranges::count(sdfg_.symbols, name, &Symbol::name) > 0;
-  return is_taken ? NewSymbolName() : name;
+  return is_taken ? NewSymbolName(stem) : name;
+}
+
+ContainerId Evaluator::State(const std::string& name, const Array& initial) {
+  const auto [entry, is_new] = states_.try_emplace(name);
+  if (is_new) {
+    entry->second = sdfg_.AddConstant(name, initial, {.label = name});
+    sdfg_[entry->second].role = Role::kInOut;
+  }
+  return entry->second;
 }
 
 }  // namespace polyloom::onnx

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "frontends/onnx/lowering/assumptions.h"
+#include "frontends/onnx/lowering/obstacles.h"
 #include "frontends/onnx/lowering/value.h"
 #include "frontends/onnx/model.h"
 #include "sdfg/builder/builder.h"
@@ -28,12 +29,13 @@ struct Scope {
   absl::flat_hash_map<std::string_view, Value> values;
 };
 
-// Lowers the nodes of a model's graphs, all of which have supported operators.
+// Lowers the nodes of a model's graphs. A node of the main graph that fails
+// becomes an obstacle, and those that do not depend on it are still lowered.
 class Evaluator {
  public:
   // `nodes` counts those of the model, a function's once for each call.
   Evaluator(const Model& model, int64_t nodes, Assumptions& assumptions,
-            Sdfg& sdfg);
+            Obstacles& obstacles, Sdfg& sdfg);
 
   // Appends to `body`, and returns the graph's outputs.
   Values Run(const Graph& graph, std::vector<Value> inputs, Scope scope,
@@ -45,9 +47,12 @@ class Evaluator {
 
   Assumptions& assumptions() { return assumptions_; }
   // A name that no other symbol has.
-  std::string NewSymbolName();
+  std::string NewSymbolName(std::string_view stem);
+  // An input that calls change in place, which is added when it is first named.
+  ContainerId State(const std::string& name, const Array& initial);
 
  private:
+  absl::Status Define(const GraphNode& node, Scope& scope, Body& body);
   Values RunNode(const GraphNode& node, const Scope& scope, Body& body);
   Values RunOperator(const GraphNode& node, std::vector<Value> inputs,
                      const Scope& scope, Body& body);
@@ -56,9 +61,11 @@ class Evaluator {
 
   const Model& model_;
   Assumptions& assumptions_;
+  Obstacles& obstacles_;
   Sdfg& sdfg_;
   // By the address of their elements, so that a weight is stored once.
   absl::flat_hash_map<const void*, ContainerId> constants_;
+  ByName<ContainerId> states_;
   int64_t symbol_count_ = 0;
   int64_t nodes_left_;
 };

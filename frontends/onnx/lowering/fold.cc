@@ -28,13 +28,6 @@ bool IsSmall(const Shape& shape) {
   return count.valid() && count.Bounds().max <= kMostConstants;
 }
 
-bool ReadsOnlyConstants(const Sdfg& sdfg, const Scalar& formula) {
-  return std::ranges::all_of(PostOrder(formula), [&](const Scalar& node) {
-    return node.op() != kRead ||
-           sdfg[node.memlet().container].role == Role::kConstant;
-  });
-}
-
 // Takes the length of `formula` from `room`, and says whether it fitted.
 bool Fits(const Scalar& formula, int64_t& room) {
   constexpr int64_t kLengthOfOperation = 8;
@@ -233,12 +226,20 @@ Scalar Simplified(const Sdfg& sdfg, const Scalar& node) {
 
 }  // namespace
 
+bool ReadsOnlyConstants(const Sdfg& sdfg, const Scalar& formula) {
+  return std::ranges::all_of(PostOrder(formula), [&](const Scalar& node) {
+    return node.op() != kRead ||
+           sdfg[node.memlet().container].role == Role::kConstant;
+  });
+}
+
 std::optional<std::vector<Array>> FoldToConstants(
     const Sdfg& sdfg, const Body& body, size_t first_own,
     const std::vector<Tensor>& results) {
   const auto is_at_hand = [&](ContainerId id) {
     const Container& container = sdfg[id];
     if (container.role == Role::kFault) return true;
+    if (container.role == Role::kInOut) return false;
     if (container.role == Role::kConstant) {
       return body.empty() || IsSmall(container.shape);
     }

@@ -14,6 +14,8 @@
 
 namespace polyloom::onnx {
 
+bool ReadsOnlyConstants(const Sdfg& sdfg, const Scalar& formula);
+
 // The `results` as they are after `body`, if they are small and depend only on
 // constants. `first_own` is the number of the first container that `body` has
 // added.

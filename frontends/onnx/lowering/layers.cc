@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "sdfg/builder/indexing.h"
 #include "sdfg/ops/call.h"
+#include "sdfg/ops/checked_index.h"
 #include "sdfg/ops/operands.h"
 #include "sdfg/support/status.h"
 
@@ -15,6 +18,14 @@ namespace polyloom::onnx {
 Tensor Number(const Tensor& like, const SymInt& count) {
   RETURN_IF_ERROR(like.status());
   return {like.builder(), {}, ops::Count(count, like.dtype())};
+}
+
+Tensor OneNumber(const Arguments& a, std::string_view input) {
+  if (!a.Given(input)) return Invalid("its input '", input, "' is missing");
+  const Tensor x = a[input];
+  if (Product(x.shape()) == 1) return Reshape(x, {});
+  return Invalid("its input '", input, "' must have one element, but is a ",
+                 ops::Describe(x));
 }
 
 Shape Spatial(const Tensor& x) {
@@ -95,6 +106,45 @@ Tensor Matmul(const Arguments& a, const Tensor& left, const Tensor& right) {
     return CallOne("linear", {both[0], Transpose(right, 0, 1)});
   }
   return CallOne("matmul", {both[0], both[1]});
+}
+
+Tensor Biased(const Arguments& a, const Tensor& x,
+              const std::optional<Tensor>& bias) {
+  if (!bias || !x.ok()) return x;
+  RETURN_IF_ERROR(bias->status());
+  if (x.rank() == 0) return Invalid("a number takes no bias");
+  const Tensor rows = a.Conform(x, -1, Product(bias->shape()));
+  RETURN_IF_ERROR(rows.status());
+  RETURN_IF_ERROR(
+      ops::RequireType("bias", bias, x.dtype(), {rows.shape().back()}));
+  return rows + *bias;
+}
+
+Tensor RowsAt(const Tensor& table, const Tensor& positions) {
+  RETURN_IF_ERROR(table.status());
+  if (table.rank() == 0) return Invalid("a number is no table");
+  return CallOne(
+      "gather",
+      {table, CheckedIndex(positions, table.shape()[0], Negative::kRefused)},
+      {{"axis", 0}});
+}
+
+Tensor GatherFromFormula(const Tensor& table, int gathered, Tensor positions) {
+  RETURN_IF_ERROR(positions.status());
+  const int added = positions.rank() - 1;
+  for (int axis = gathered + 1; axis < table.rank(); ++axis) {
+    positions = Unsqueeze(positions, -1);
+  }
+  Subscripts subscripts;
+  for (int axis = 0; axis < table.rank(); ++axis) {
+    subscripts.push_back(
+        axis == gathered
+            ? positions
+            : ops::AlongAxis(Iota(table.builder(), {table.shape()[axis]}, 0),
+                             axis < gathered ? axis : axis + added,
+                             table.rank() + added));
+  }
+  return Gather(table, subscripts);
 }
 
 }  // namespace polyloom::onnx

@@ -1,5 +1,6 @@
 // Activation functions, and dropout as inference sees it.
 
+#include <cstdint>
 #include <vector>
 
 #include "frontends/onnx/lowering/arguments.h"
@@ -16,10 +17,6 @@
 
 namespace polyloom::onnx {
 namespace {
-
-Tensor Softplus(const Tensor& x) {
-  return Relu(x) + Elementwise(ScalarOp::kLog1p, {Exp(-Abs(x))});
-}
 
 Tensor Mish(Arguments& a) {
   return a.x() * Elementwise(ScalarOp::kTanh, {Softplus(a.x())});
@@ -41,10 +38,6 @@ Tensor Gated(Arguments& a) {
   RETURN_IF_ERROR(ops::RequireType("second input", both[1], both[0].dtype(),
                                    both[0].shape()));
   return both[0] * both[1];
-}
-
-Tensor Ramp(const Tensor& x, double slope, double offset) {
-  return Minimum(Relu(x * slope + offset), ScalarLike(x, 1));
 }
 
 Tensor HardSigmoid(Arguments& a) {
@@ -94,17 +87,20 @@ Tensor LogSoftmax(const Tensor& x, int axis) {
 
 // Before opset 13, a row spans the axis and all later ones.
 template <Tensor (*kOfRows)(const Tensor&, int)>
-Tensor AlongRows(Arguments& a) {
-  const Tensor x = a.x();
+Tensor OfRows(const Tensor& x, int64_t named, int64_t opset) {
   RETURN_IF_ERROR(x.status());
-  const bool merges = a.opset() < 13;
-  ASSIGN_OR_RETURN(const int axis,
-                   ResolveAxis(a.Int("axis", merges ? 1 : -1), x.rank()));
-  if (!merges) return kOfRows(x, axis);
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(named, x.rank()));
+  if (opset >= 13) return kOfRows(x, axis);
   Tensor rows = x;
   while (rows.rank() > axis + 1) rows = ops::MergeAxes(rows, axis);
   RETURN_IF_ERROR(rows.status());
   return Reshape(kOfRows(rows, axis), x.shape());
+}
+
+template <Tensor (*kOfRows)(const Tensor&, int)>
+Tensor AlongRows(Arguments& a) {
+  return OfRows<kOfRows>(a.x(), a.Int("axis", a.opset() < 13 ? 1 : -1),
+                         a.opset());
 }
 
 Results Dropout(Arguments& a) {
@@ -161,6 +157,10 @@ std::vector<Lowering> ActivationLowerings() {
       {"Hardmax", 1, "input", AlongRows<Hardmax>},
       {"Dropout", 7, "data ratio? training_mode!?", Dropout, "Training mode"},
   };
+}
+
+Tensor SoftmaxOfOpset(const Tensor& x, int64_t axis, int64_t opset) {
+  return OfRows<Softmax>(x, axis, opset);
 }
 
 }  // namespace polyloom::onnx

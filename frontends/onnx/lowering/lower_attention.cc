@@ -6,13 +6,12 @@
 #include <vector>
 
 #include "frontends/onnx/lowering/arguments.h"
+#include "frontends/onnx/lowering/attention.h"
 #include "frontends/onnx/lowering/layers.h"
 #include "frontends/onnx/lowering/registry.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/indexing.h"
 #include "sdfg/builder/views.h"
-#include "sdfg/ops/call.h"
-#include "sdfg/ops/checked_index.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
 #include "sdfg/support/status.h"
@@ -24,23 +23,12 @@ namespace {
 Tensor ByHead(Arguments& a, std::string_view input, std::string_view count) {
   Tensor x = a[input];
   const int64_t heads = a.Int(count, 0);
-  if (!x.ok() || x.rank() == 4) return x;
-  if (x.rank() != 3 || heads < 1) {
-    return Invalid("a ", ops::Describe(x), " does not have ", heads, " heads");
-  }
-  return Transpose(ops::SplitAxis(x, 2, heads), 1, 2);
+  return x.rank() == 4 ? x : SplitHeads(x, heads);
 }
 
 // The inverse, for a result that has the rank of the first input.
 Tensor AsGiven(const Arguments& a, const Tensor& y) {
-  return a.x().rank() == 4 ? y : ops::MergeAxes(Transpose(y, 1, 2), 2);
-}
-
-// Gives each of `heads` its own copy of the head that it shares.
-Tensor Repeated(const Tensor& shared, const SymInt& heads) {
-  Shape shape = shared.shape();
-  shape.insert(shape.begin() + 2, FloorDiv(heads, shape[1]));
-  return ops::MergeAxes(Expand(Unsqueeze(shared, 2), shape), 1);
+  return a.x().rank() == 4 ? y : MergeHeads(y);
 }
 
 // How many keys a query sees on each side of its own position, if not all.
@@ -136,59 +124,60 @@ Results Attention(Arguments& a) {
   const Tensor bias =
       Bias(a, Expand(ScalarLike(query, 0), {size[0], size[1], size[2], keys}),
            window, keys - fresh);
-  if (is_whole) {
-    Attributes attributes = {{"causal", node_is_causal ? 1 : 0}};
-    if (a.Has("scale")) attributes.Set("scale", a.Real("scale"));
-    const Tensor y = CallOne(
-        "attention",
-        {query, key, value, has_bias ? std::optional(bias) : std::nullopt},
-        attributes);
-    return std::vector{AsGiven(a, y), key, value};
+  Scoring scoring{.cap = cap, .is_causal = node_is_causal};
+  if (a.Has("scale")) scoring.scale = a.Real("scale");
+  if (has_bias) scoring.bias = bias;
+  if (!a.Wants(3)) {
+    return std::vector{AsGiven(a, Attend(a, query, key, value, scoring)), key,
+                       value};
   }
-
-  const Tensor scale = a.Has("scale") ? ScalarLike(query, a.Real("scale"))
-                                      : Rsqrt(Number(query, size[3]));
-  const Tensor products =
-      Matmul(a, query, Transpose(Repeated(key, size[1]), 2, 3)) * scale;
-  const Tensor capped =
-      cap == 0 ? products
-               : Elementwise(ScalarOp::kTanh, {products / cap}) * cap;
-  const Tensor weights =
-      CallOne("safe_softmax", {capped + bias}, {{"axis", -1}});
-  const std::vector stages = {products, capped, capped + bias, weights};
-  if (shown < 0 || shown >= std::ssize(stages)) {
+  const std::vector<Tensor> stages =
+      AttendInStages(a, query, key, value, scoring);
+  if (shown < 0 || shown >= std::ssize(stages) - 1) {
     return Invalid("there is no qk_matmul_output_mode ", shown);
   }
-  return std::vector{AsGiven(a, Matmul(a, weights, Repeated(value, size[1]))),
-                     key, value, stages[shown]};
+  return std::vector{AsGiven(a, stages.back()), key, value, stages[shown]};
 }
 
 Tensor RotaryEmbedding(Arguments& a) {
   const Tensor x = ByHead(a, "X", "num_heads");
   RETURN_IF_ERROR(x.status());
   const int64_t given = a.Int("rotary_embedding_dim", 0);
-  const SymInt turned = given == 0 ? x.shape()[3] : given;
   const auto table = [&](std::string_view input) {
-    Tensor rows = a[input];
-    if (a.Given("position_ids") && rows.rank() > 0) {
-      const Tensor positions =
-          CheckedIndex(a["position_ids"], rows.shape()[0], Negative::kRefused);
-      rows = CallOne("gather", {rows, positions}, {{"axis", 0}});
-    }
-    return a.Aligned({x, Unsqueeze(rows, 1)}, /*last=*/1).back();
+    return a.Given("position_ids") ? RowsAt(a[input], a["position_ids"])
+                                   : a[input];
   };
-  const Tensor cos = table("cos_cache");
-  const Tensor sin = table("sin_cache");
-  // The axis along which the two numbers of each pair lie.
-  const int axis = a.Flag("interleaved") ? 4 : 3;
-  const Tensor pairs = ops::SplitAxis(Slice(x, 3, 0, turned), 3,
-                                      axis == 3 ? 2 : FloorDiv(turned, 2));
-  const Tensor first = Row(pairs, axis, 0);
-  const Tensor second = Row(pairs, axis, 1);
-  const Tensor rotated = ops::MergeAxes(
-      Stack({cos * first - sin * second, sin * first + cos * second}, axis), 3);
-  return AsGiven(a,
-                 Concatenate({rotated, Slice(x, 3, turned, std::nullopt)}, 3));
+  const Rotation rotation = {.cos = table("cos_cache"),
+                             .sin = table("sin_cache"),
+                             .features = given == 0 ? x.shape()[3] : given,
+                             .is_interleaved = a.Flag("interleaved")};
+  return AsGiven(a, Rotated(a, x, rotation));
+}
+
+// ONNX Runtime's always has tables, and may be given just the first position.
+Tensor RotaryEmbeddingFromTables(Arguments& a) {
+  a.AllowOnly("is_packed_batching", 0);
+  if (a.Real("scale", 1) != 1) return Unsupported("its scale must be 1");
+  Tensor x = a.x();
+  RETURN_IF_ERROR(x.status());
+  ASSIGN_OR_RETURN(const int64_t features, RotatedFeatures(a));
+  const int64_t given = a.Int("rotary_embedding_dim", 0);
+  if (given != 0 && given != features) {
+    return Invalid("its tables turn ", features, " features, and not ", given);
+  }
+  int64_t heads = a.Int("num_heads", 0);
+  if (x.rank() == 3 && heads == 0 && given == 0) {
+    heads = FloorDiv(x.shape()[2], features).AsConstant().value_or(0);
+  }
+  if (x.rank() != 4) x = SplitHeads(x, heads);
+  RETURN_IF_ERROR(x.status());
+  Tensor positions = a["position_ids"];
+  if (positions.rank() < 2) {
+    positions =
+        OneNumber(a, "position_ids") + Iota(a.builder(), {1, x.shape()[2]}, 1);
+  }
+  return AsGiven(
+      a, Rotated(a, x, RotationAt(a, positions, a.Flag("interleaved"))));
 }
 
 }  // namespace
@@ -199,6 +188,9 @@ std::vector<Lowering> AttentionLowerings() {
        "Q K V attn_mask? past_key? past_value? nonpad_kv_seqlen?", Attention},
       {"RotaryEmbedding", 23, "X cos_cache sin_cache position_ids?",
        RotaryEmbedding},
+      {"com.microsoft.RotaryEmbedding", kAnyOpset,
+       "input position_ids cos_cache sin_cache", RotaryEmbeddingFromTables,
+       "Packed batches, and a scale"},
   };
 }
 

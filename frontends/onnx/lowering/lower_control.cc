@@ -196,7 +196,7 @@ class RolledLoop {
         counter_(builder_.Materialize(
             builder_.Fill({}, Literal::Int(DType::kInt64, 0)))),
         more_(builder_.Materialize(Continues(form.condition, 0))),
-        trip_(Let::Of(a.evaluator().NewSymbolName(), 0,
+        trip_(Let::Of(a.evaluator().NewSymbolName("trip"), 0,
                       Max(form.most_trips, 1) - 1, counter_.element())) {}
 
   Values Run() {
@@ -404,25 +404,26 @@ Tensor Moved(const Tensor& rows, int64_t axis) {
   return Permute(rows, order);
 }
 
-Values Scan(Arguments& a) {
+// The attribute `directions` says which of the scan inputs run backward.
+Values ScanOver(Arguments& a, const std::vector<Value>& operands,
+                std::string_view directions) {
   ASSIGN_OR_RETURN(const Graph* graph, GraphNamed(a, "body"));
   const int64_t count = a.Int("num_scan_inputs");
-  const int64_t states = std::ssize(a.inputs()) - count;
+  const int64_t states = std::ssize(operands) - count;
   if (count < 1 || states < 0 || std::ssize(graph->outputs) < states) {
     return Invalid("it cannot have ", count, " scan inputs");
   }
   const size_t stacks = graph->outputs.size() - states;
   ASSIGN_OR_RETURN(const Ints in_axes, ForEach(a, "scan_input_axes", count));
-  ASSIGN_OR_RETURN(const Ints in_ways,
-                   ForEach(a, "scan_input_directions", count));
+  ASSIGN_OR_RETURN(const Ints in_ways, ForEach(a, directions, count));
   ASSIGN_OR_RETURN(const Ints out_axes, ForEach(a, "scan_output_axes", stacks));
   ASSIGN_OR_RETURN(const Ints out_ways,
                    ForEach(a, "scan_output_directions", stacks));
 
-  LoopForm form{.initial = {a.inputs().begin(), a.inputs().begin() + states}};
+  LoopForm form{.initial = {operands.begin(), operands.begin() + states}};
   std::vector<Tensor> scanned;
   for (int64_t i = 0; i < count; ++i) {
-    Tensor x = a.Read(a.inputs()[states + i]);
+    Tensor x = a.Read(operands[states + i]);
     ASSIGN_OR_RETURN(const int axis, ResolveAxis(in_axes[i], x.rank()));
     if (i == 0) form.most_trips = x.shape()[axis];
     RETURN_IF_ERROR(a.RequireEqual(x.shape()[axis], form.most_trips));
@@ -446,6 +447,44 @@ Values Scan(Arguments& a) {
   return results;
 }
 
+Values Scan(Arguments& a) {
+  return ScanOver(a, a.inputs(), "scan_input_directions");
+}
+
+// In opset 8, all inputs and outputs have a batch as their first axis.
+Values ScanEachExample(Arguments& a) {
+  const std::vector<Value> batched(a.inputs().begin() + 1, a.inputs().end());
+  ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, ReadAll(a, batched));
+  const Shape& first = tensors.front().shape();
+  const int64_t batch = first.empty() ? 0 : first[0].AsConstant().value_or(0);
+  if (batch < 1 || batch > kMostUnrolledTrips) {
+    return Unsupported("its batch must have a fixed size from 1 to ",
+                       kMostUnrolledTrips, "; fix it with --dim");
+  }
+  for (const Tensor& x : tensors) {
+    if (x.rank() == 0) return Invalid("an input has no batch");
+    RETURN_IF_ERROR(a.RequireEqual(x.shape()[0], batch));
+  }
+  std::vector<std::vector<Tensor>> rows;
+  for (int64_t example = 0; example < batch; ++example) {
+    std::vector<Value> operands;
+    for (const Tensor& x : tensors) {
+      const Tensor row = Row(a.Conform(x, 0, batch), 0, example);
+      operands.push_back(a.Data(a.builder().Materialize(row)));
+    }
+    ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                     ReadAll(a, ScanOver(a, operands, "directions")));
+    rows.resize(outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) rows[i].push_back(outputs[i]);
+  }
+  std::vector<Value> results;
+  results.reserve(rows.size());
+  for (const std::vector<Tensor>& all : rows) {
+    results.push_back(a.Data(Stacked(a.builder(), all)));
+  }
+  return results;
+}
+
 }  // namespace
 
 std::vector<Lowering> ControlLowerings() {
@@ -453,6 +492,8 @@ std::vector<Lowering> ControlLowerings() {
       {"If", 1, "cond", If, "Branches whose results differ in rank"},
       {"Loop", 1, "M? cond? v_initial?*", LoopOf,
        "Scan outputs without a known bound on the trips"},
+      {"Scan", 8, "sequence_lens- initial_state_and_scan_inputs*",
+       ScanEachExample, "In opset 8, `sequence_lens` and a dynamic batch"},
       {"Scan", 9, "initial_state_and_scan_inputs*", Scan},
   };
 }

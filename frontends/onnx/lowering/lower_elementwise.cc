@@ -1,11 +1,10 @@
-// Arithmetic, comparisons, logic and casts.
+// Arithmetic, comparisons and logic.
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <limits>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "frontends/onnx/lowering/arguments.h"
@@ -163,32 +162,11 @@ Tensor Clip(Arguments& a) {
   return x;
 }
 
-Tensor CastTo(Arguments& a, DType dtype) {
-  // These are about floats of 8 bits.
-  a.Ignore("saturate");
-  a.Ignore("round_mode");
-  return Cast(a.x(), dtype);
-}
-
-Tensor Convert(Arguments& a) {
-  ASSIGN_OR_RETURN(const DType dtype, ElementType(a.Int("to")));
-  return CastTo(a, dtype);
-}
-
-Tensor ConvertLike(Arguments& a) {
-  const Tensor like = a["target_type"];
-  RETURN_IF_ERROR(like.status());
-  return CastTo(a, like.dtype());
-}
-
-Tensor Reinterpret(Arguments& a) {
-  ASSIGN_OR_RETURN(const DType dtype, ElementType(a.Int("to")));
+Tensor ClipToAttributes(Arguments& a) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
   const Tensor x = a.x();
-  RETURN_IF_ERROR(x.status());
-  if (ByteSize(dtype) == 1 && ByteSize(x.dtype()) == 1) return Cast(x, dtype);
-  ASSIGN_OR_RETURN(Scalar bits,
-                   Scalar::TryApply(kBitcast, {x.element()}, dtype));
-  return {a.builder(), x.shape(), std::move(bits)};
+  return Minimum(Maximum(x, ScalarLike(x, a.Real("min", -kLargest))),
+                 ScalarLike(x, a.Real("max", kLargest)));
 }
 
 }  // namespace
@@ -231,6 +209,7 @@ std::vector<Lowering> ElementwiseLowerings() {
       {"Min", 6, "data_0*", Chain<kMin>},
       {"Max", 6, "data_0*", Chain<kMax>},
       {"Mean", 6, "data_0*", Average},
+      {"Clip", 6, "input", ClipToAttributes},
       {"Clip", 11, "input min? max?", Clip},
 
       {"Equal", 7, "A B", Plain<kEq>},
@@ -251,10 +230,6 @@ std::vector<Lowering> ElementwiseLowerings() {
       {"BitwiseOr", 18, "A B", Plain<kOr>},
       {"BitwiseXor", 18, "A B", Plain<kXor>},
       {"BitShift", 11, "X Y", Shift},
-
-      {"Cast", 6, "input", Convert},
-      {"CastLike", 15, "input target_type", ConvertLike},
-      {"BitCast", 26, "input", Reinterpret},
   };
 }
 

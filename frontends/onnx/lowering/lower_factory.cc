@@ -1,10 +1,9 @@
 // Operators that make tensors from attributes and sizes.
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <numbers>
-#include <utility>
+#include <string>
 #include <vector>
 
 #include "frontends/onnx/lowering/arguments.h"
@@ -41,9 +40,12 @@ absl::StatusOr<Array> ConstantOf(Arguments& a) {
 }
 
 Values Constant(Arguments& a) {
-  ASSIGN_OR_RETURN(Array array, ConstantOf(a));
-  return std::vector{
-      Value{Value::Constant{std::move(array), a.builder().location().label}}};
+  const std::string& name = a.builder().location().label;
+  if (a.Has<NarrowArray>("value")) {
+    return std::vector{Value::Of(a.Get<NarrowArray>("value"), name)};
+  }
+  ASSIGN_OR_RETURN(const Array array, ConstantOf(a));
+  return std::vector{Value::Of(array, name)};
 }
 
 Values ShapeOf(Arguments& a) {
@@ -65,45 +67,6 @@ Tensor Filled(Arguments& a) {
   const auto value = a.Get<Array>("value", Array(DType::kFloat32, {1}));
   if (value.size() != 1) return Invalid("its value must have one element");
   return a.builder().Fill(shape, value.At(0));
-}
-
-absl::StatusOr<SymInt> CountSteps(const Arguments& a) {
-  if (!IsFloat(a.x().dtype())) {
-    ASSIGN_OR_RETURN(const SymInt start, a.KnownSize("start"));
-    ASSIGN_OR_RETURN(const SymInt limit, a.KnownSize("limit"));
-    ASSIGN_OR_RETURN(const int64_t delta, a.KnownInt("delta"));
-    return Max(CeilDiv(limit - start, delta), 0);
-  }
-  ASSIGN_OR_RETURN(const double start, a.KnownReal("start"));
-  ASSIGN_OR_RETURN(const double delta, a.KnownReal("delta"));
-  const absl::StatusOr<double> limit = a.KnownReal("limit");
-  if (!limit.ok()) {  // It may be a size.
-    const Tensor steps = Elementwise(
-        ScalarOp::kCeil, {(Reshape(a["limit"], {}) - start) / delta});
-    const auto count = AsSize(Cast(steps, DType::kInt64).element());
-    if (!steps.ok() || !count) return limit.status();
-    return Max(*count, 0);
-  }
-  const double count = std::ceil((*limit - start) / delta);
-  if (!(std::abs(count) < 0x1p62)) return Invalid("the range never ends");
-  return std::max<int64_t>(std::llround(count), 0);
-}
-
-Tensor Range(Arguments& a) {
-  a.Ignore("stash_type");
-  ASSIGN_OR_RETURN(const SymInt count, CountSteps(a));
-  const DType dtype = a.x().dtype();
-  if (!IsFloat(dtype)) {
-    ASSIGN_OR_RETURN(const SymInt start, a.KnownSize("start"));
-    ASSIGN_OR_RETURN(const int64_t delta, a.KnownInt("delta"));
-    return a.builder().Compute({count}, [&](const Indices& i) {
-      return ops::Count(start + i[0] * delta, dtype);
-    });
-  }
-  ASSIGN_OR_RETURN(const double start, a.KnownReal("start"));
-  ASSIGN_OR_RETURN(const double delta, a.KnownReal("delta"));
-  const Tensor steps = Cast(Iota(a.builder(), {count}, 0), DType::kFloat64);
-  return Cast(steps * delta + start, dtype);
 }
 
 Tensor EyeLike(Arguments& a) {
@@ -129,8 +92,9 @@ Tensor OneHot(Arguments& a) {
   const int rank = a.x().rank() + 1;
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(a.Int("axis", -1), rank));
   const Tensor index = Unsqueeze(Cast(a.x(), DType::kInt64), axis);
+  const SymInt wrap = a.opset() < 11 ? 0 : depth;
   const Tensor is_hot =
-      Equal(Where(index < 0, index + SizeLike(index, depth), index),
+      Equal(Where(index < 0, index + SizeLike(index, wrap), index),
             ops::AlongAxis(Iota(a.builder(), {depth}, 0), axis, rank));
   return Where(is_hot, Row(values, 0, 1), Row(values, 0, 0));
 }
@@ -163,9 +127,8 @@ std::vector<Lowering> FactoryLowerings() {
       {"Size", 1, "data",
        +[](Arguments& a) { return SizeLike(a.x(), Product(a.x().shape())); }},
       {"ConstantOfShape", 9, "input!", Filled},
-      {"Range", 11, "start! limit! delta!", Range},
       {"EyeLike", 9, "input", EyeLike},
-      {"OneHot", 11, "indices depth! values", OneHot},
+      {"OneHot", 9, "indices depth! values", OneHot},
       {"HannWindow", 17, "size!",
        +[](Arguments& a) { return CosineWindow(a, 0.5, 0.5, 0); }},
       {"HammingWindow", 17, "size!", HammingWindow},

@@ -85,8 +85,12 @@ Tensor GatherSlices(Arguments& a) {
                  indices.shape().end());
     return Reshape(*picked, shape);
   }
-  return CallOne("gather", {x, Positions(indices, x.shape()[axis])},
-                 {{"axis", axis}});
+  const Tensor positions = Positions(indices, x.shape()[axis]);
+  if (const std::optional<Scalar>& formula = a.value("data").formula) {
+    return GatherFromFormula({a.builder(), x.shape(), *formula}, axis,
+                             positions);
+  }
+  return CallOne("gather", {x, positions}, {{"axis", axis}});
 }
 
 // The input "indices", which has one for each element that it selects.

@@ -9,7 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "frontends/onnx/lowering/assumptions.h"
 #include "frontends/onnx/lowering/check_model.h"
+#include "frontends/onnx/lowering/computed_length.h"
 #include "frontends/onnx/lowering/evaluator.h"
+#include "frontends/onnx/lowering/obstacles.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/support/limits.h"
 #include "sdfg/support/status.h"
@@ -18,7 +20,7 @@
 namespace polyloom::onnx {
 namespace {
 
-// One of an unsupported type is refused by the first node that takes it.
+// One of an unsupported type is refused by the nodes that take it.
 Value DeclareInput(const Declaration& input, const Assumptions& assumptions,
                    Builder& builder) {
   const std::string place = "input " + Quoted(input.name);
@@ -64,11 +66,11 @@ std::string PlaceOfOutput(const Graph& graph, const std::string& name) {
 }
 
 absl::StatusOr<Sdfg> Lower(const Model& model, int64_t nodes,
-                           Assumptions& assumptions) {
+                           Assumptions& assumptions, Obstacles obstacles) {
   const Graph& graph = model.graph;
   Sdfg sdfg;
   Builder builder(sdfg);
-  Evaluator evaluator(model, nodes, assumptions, sdfg);
+  Evaluator evaluator(model, nodes, assumptions, obstacles, sdfg);
   std::vector<Value> inputs;
   inputs.reserve(graph.inputs.size());
   for (const Declaration& input : graph.inputs) {
@@ -78,17 +80,19 @@ absl::StatusOr<Sdfg> Lower(const Model& model, int64_t nodes,
       const std::vector<Value> outputs,
       evaluator.Run(graph, inputs, {.opset = model.opset.value_or(0)},
                     sdfg.body));
-  for (const Value& input : inputs) {
-    if (const auto* why = input.As<absl::Status>()) return *why;
-  }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Declaration& output = graph.outputs[i];
-    RETURN_IF_ERROR(
+    obstacles.Add(
         At(PlaceOfOutput(graph, output.name),
            AddOutput(output, evaluator.Read(builder, outputs[i]), builder)));
   }
+  RETURN_IF_ERROR(obstacles.ToStatus());
+  for (const Value& input : inputs) {
+    if (const auto* why = input.As<absl::Status>()) return *why;
+  }
   sdfg.RemoveUnusedContainers();
   RETURN_IF_ERROR(Validate(sdfg));
+  FitDefaultBound(sdfg, assumptions);
   return sdfg;
 }
 
@@ -97,12 +101,18 @@ absl::StatusOr<Sdfg> Lower(const Model& model, int64_t nodes,
 absl::StatusOr<Sdfg> LowerModel(const Model& model,
                                 const OnnxOptions& options) {
   if (model.graph.outputs.empty()) return Invalid("the model has no outputs");
-  ASSIGN_OR_RETURN(const int64_t nodes, CheckModel(model, options.last_change));
-  ASSIGN_OR_RETURN(Assumptions assumptions,
-                   Assumptions::For(model.graph, options));
+  Obstacles obstacles;
+  ASSIGN_OR_RETURN(const int64_t nodes,
+                   CheckModel(model, options.last_change, obstacles));
+  absl::StatusOr<Assumptions> assumptions =
+      Assumptions::For(model.graph, options);
+  if (!assumptions.ok()) {
+    obstacles.Add(assumptions.status());
+    return obstacles.ToStatus();
+  }
   while (true) {
-    absl::StatusOr<Sdfg> sdfg = Lower(model, nodes, assumptions);
-    if (!assumptions.TakeRevision()) return sdfg;
+    absl::StatusOr<Sdfg> sdfg = Lower(model, nodes, *assumptions, obstacles);
+    if (!assumptions->TakeRevision()) return sdfg;
   }
 }
 

@@ -19,8 +19,6 @@
 namespace polyloom::onnx {
 namespace {
 
-Tensor Wide(const Tensor& x) { return Cast(x, Widened(x.dtype())); }
-
 std::optional<Tensor> Parameter(const Arguments& a, std::string_view input) {
   if (!a.Given(input)) return std::nullopt;
   return Cast(a[input], Widened(a.x().dtype()));
@@ -129,6 +127,14 @@ Tensor RmsNorm(Arguments& a) {
   return Cast(results[0], a["scale"].dtype());
 }
 
+Results SimplifiedLayerNorm(Arguments& a) {
+  ASSIGN_OR_RETURN(const DType stash, ElementType(a.Int("stash_type", 1)));
+  ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                   OverLastAxes(a, "rms_norm", {Parameter(a, "scale")}));
+  return std::vector{Cast(results[0], a["scale"].dtype()),
+                     Cast(results[1], stash)};
+}
+
 Tensor UnitNorm(Arguments& a) {
   const Tensor x = Wide(a.x());
   const int64_t p = a.Int("p", 2);
@@ -156,8 +162,11 @@ std::vector<Lowering> NormalizationLowerings() {
        "Training mode before opset 14"},
       {"InstanceNormalization", 6, "input scale B", InstanceNorm},
       {"GroupNormalization", 18, "X scale bias", GroupNorm},
-      {"LayerNormalization", 17, "X Scale B?", LayerNorm},
+      // ONNX Runtime had it long before opset 17, and writes it there.
+      {"LayerNormalization", 1, "X Scale B?", LayerNorm},
       {"RMSNormalization", 23, "X scale", RmsNorm},
+      {"SimplifiedLayerNormalization", kAnyOpset, "X scale",
+       SimplifiedLayerNorm},
       {"LpNormalization", 1, "input", UnitNorm},
       {"MeanVarianceNormalization", 9, "X", Standardize},
   };

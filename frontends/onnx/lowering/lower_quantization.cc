@@ -1,6 +1,5 @@
 // Linear quantization. Products of integers accumulate in int32.
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -8,11 +7,11 @@
 
 #include "frontends/onnx/lowering/arguments.h"
 #include "frontends/onnx/lowering/layers.h"
+#include "frontends/onnx/lowering/narrow_types.h"
+#include "frontends/onnx/lowering/quantization.h"
 #include "frontends/onnx/lowering/registry.h"
 #include "sdfg/builder/algebra.h"
 #include "sdfg/builder/views.h"
-#include "sdfg/ops/call.h"
-#include "sdfg/ops/logic.h"
 #include "sdfg/ops/operands.h"
 #include "sdfg/ops/quantization.h"
 #include "sdfg/support/status.h"
@@ -24,29 +23,22 @@ using ops::Quantized;
 
 constexpr DType kReal = DType::kFloat32;
 
-// A number for the whole of `x`, or one for each position or block along an
-// axis, shaped to broadcast against `x`.
-Tensor Spread(Arguments& a, const Tensor& numbers) {
-  const Tensor x = a.x();
+// The scales or zero points of `x`: one for the whole of it, or one for each
+// position or block along an axis. The result broadcasts against `x`.
+Tensor Spread(Arguments& a, std::string_view input, const Tensor& x) {
+  const Tensor numbers = Decoded(a, input);
   const int64_t named = a.Int("axis", 1);
   const int64_t block = a.Int("block_size", 0);
+  RETURN_IF_ERROR(x.status());
   RETURN_IF_ERROR(numbers.status());
   if (Product(numbers.shape()) == 1) return Reshape(numbers, {});
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(named, x.rank()));
-  if (block == 0 && numbers.rank() == 1) {
-    return ops::AlongAxis(a.Conform(numbers, 0, x.shape()[axis]), axis,
-                          x.rank());
+  if (block != 0) return OverBlocks(input, numbers, x.shape(), axis, block);
+  if (numbers.rank() != 1) {
+    return Invalid("its input '", input, "' is a ", ops::Describe(numbers),
+                   ", which needs a block size");
   }
-  Shape blocks = x.shape();
-  blocks[axis] = CeilDiv(blocks[axis], std::max<int64_t>(block, 1));
-  if (block < 1 || numbers.shape() != blocks) {
-    return Invalid("a ", ops::Describe(numbers), " does not suit a ",
-                   ops::Describe(x), " in blocks of ", block);
-  }
-  return a.builder().Compute(x.shape(), [&](Indices indices) {
-    indices[axis] = FloorDiv(indices[axis], block);
-    return numbers(indices);
-  });
+  return OverAxis(a, input, numbers, x, axis);
 }
 
 absl::StatusOr<DType> TypeOr(Arguments& a, std::string_view name,
@@ -55,38 +47,54 @@ absl::StatusOr<DType> TypeOr(Arguments& a, std::string_view name,
   return number == 0 ? absent : ElementType(number);
 }
 
+Tensor QuantizeToNarrow(Arguments& a, const Tensor& steps, NarrowType type) {
+  const bool has_zero = a.Given("y_zero_point");
+  if (!HasFourBits(type)) {
+    const Tensor wide = Cast(steps, kReal);
+    return EncodedResult(
+        a, has_zero ? wide + Spread(a, "y_zero_point", steps) : wide, type);
+  }
+  const Tensor zero = has_zero
+                          ? Spread(a, "y_zero_point", steps)
+                          : a.builder().Fill({}, Literal::Int(DType::kInt8, 0));
+  const Interval codes =
+      type == NarrowType::kInt4 ? Interval{-8, 7} : Interval{0, 15};
+  return EncodedResult(a, Quantized(steps, zero, codes), type);
+}
+
 Tensor Quantize(Arguments& a) {
-  a.Ignore("saturate");  // It is about floats of 8 bits.
-  const Tensor scale = Spread(a, a["y_scale"]);
-  ASSIGN_OR_RETURN(const DType dtype, TypeOr(a, "output_dtype", DType::kUint8));
+  const Tensor scale = Spread(a, "y_scale", a.x());
   ASSIGN_OR_RETURN(
       const DType precision,
       TypeOr(a, "precision", IsFloat(scale.dtype()) ? scale.dtype() : kReal));
-  const Tensor zero =
-      a.Optional("y_zero_point")
-          .value_or(a.builder().Fill({}, Literal::Int(dtype, 0)));
-  return Quantized(Cast(a.x(), precision) / Cast(scale, precision),
-                   Spread(a, zero));
+  const Tensor steps = Cast(a.x(), precision) / Cast(scale, precision);
+  const bool has_zero = a.Given("y_zero_point");
+  const auto named = NarrowTypeNumbered(a.Int("output_dtype", 0));
+  if (const auto narrow = has_zero ? NarrowTypeOf(a, "y_zero_point") : named) {
+    return QuantizeToNarrow(a, steps, *narrow);
+  }
+  a.Ignore("saturate");  // It is about floats of 8 bits.
+  ASSIGN_OR_RETURN(const DType dtype, TypeOr(a, "output_dtype", DType::kUint8));
+  return Quantized(steps, has_zero
+                              ? Spread(a, "y_zero_point", steps)
+                              : a.builder().Fill({}, Literal::Int(dtype, 0)));
 }
 
 Tensor Dequantize(Arguments& a) {
-  const Tensor scale = Spread(a, a["x_scale"]);
+  const Tensor codes = Decoded(a, "x");
+  const Tensor scale = Spread(a, "x_scale", codes);
   ASSIGN_OR_RETURN(const DType dtype, TypeOr(a, "output_dtype", scale.dtype()));
-  std::optional<Tensor> zero = a.Optional("x_zero_point");
-  if (zero) zero = Spread(a, *zero);
-  return Cast(ops::Dequantized(a.x(), scale, zero), dtype);
+  std::optional<Tensor> zero;
+  if (a.Given("x_zero_point")) {
+    RETURN_IF_ERROR(CheckZeroPointType(a, "x_zero_point", "x"));
+    zero = Spread(a, "x_zero_point", codes);
+  }
+  return Cast(ops::Dequantized(codes, scale, zero), dtype);
 }
 
-Results QuantizeToFit(Arguments& a) {
-  const Tensor x = a.x();
-  const Attributes all = {{"axes", AxesFrom(x, 0)}};
-  const Tensor least = Minimum(CallOne("min", {x}, all), ScalarLike(x, 0));
-  const Tensor range = Relu(CallOne("max", {x}, all)) - least;
-  const Tensor scale =
-      a.builder().Materialize(Where(Equal(range, 0), 1, range / 255.0));
-  const Tensor zero = a.builder().Materialize(Quantized(
-      -least / scale, a.builder().Fill({}, Literal::Int(DType::kUint8, 0))));
-  return std::vector{Quantized(x / scale, zero), scale, zero};
+Results QuantizeDynamically(Arguments& a) {
+  const auto [codes, scale, zero] = QuantizeToFit(a.x());
+  return std::vector{codes, scale, zero};
 }
 
 // A vector has a number for each position along `axis` of `like`.
@@ -140,8 +148,19 @@ Tensor QuantizedConvolution(Arguments& a) {
 std::vector<Lowering> QuantizationLowerings() {
   return {
       {"QuantizeLinear", 10, "x y_scale y_zero_point?", Quantize},
-      {"DequantizeLinear", 10, "x x_scale x_zero_point?", Dequantize},
-      {"DynamicQuantizeLinear", 11, "x", QuantizeToFit},
+      {.op = "DequantizeLinear",
+       .since = 10,
+       .inputs = "x x_scale x_zero_point?",
+       .lower = Dequantize,
+       .keeps_formula = true},
+      {"DynamicQuantizeLinear", 11, "x", QuantizeDynamically},
+      {"com.microsoft.QuantizeLinear", kAnyOpset, "x y_scale y_zero_point?",
+       Quantize},
+      {.op = "com.microsoft.DequantizeLinear",
+       .since = kAnyOpset,
+       .inputs = "x x_scale x_zero_point?",
+       .lower = Dequantize,
+       .keeps_formula = true},
       {"MatMulInteger", 10, "A B a_zero_point? b_zero_point?", IntegerProduct},
       {"ConvInteger", 10, "x w x_zero_point? w_zero_point?",
        +[](Arguments& a) { return IntegerConvolution(a, std::nullopt); }},

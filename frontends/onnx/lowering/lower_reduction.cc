@@ -104,16 +104,20 @@ Tensor PositionOf(std::string_view op, Arguments& a) {
   return a.Flag("keepdims", true) ? y : Squeeze(y, {axis});
 }
 
-Results TopK(Arguments& a) {
+Results TopK(Arguments& a, const SymInt& count) {
   a.Ignore("sorted");
   const Tensor x = a.x();
   ASSIGN_OR_RETURN(const int axis, ResolveAxis(a.Int("axis", -1), x.rank()));
-  ASSIGN_OR_RETURN(const SymInt count, a.KnownSize("K"));
   RETURN_IF_ERROR(a.Require(InRange(count, 0, x.shape()[axis] + 1),
                             "K is not from 0 to the size of the axis"));
   return Call(
       "top_k", {x},
       {{"axis", axis}, {"count", count}, {"descending", a.Int("largest", 1)}});
+}
+
+Results TopKOfInput(Arguments& a) {
+  ASSIGN_OR_RETURN(const SymInt count, a.KnownSize("K"));
+  return TopK(a, count);
 }
 
 template <Combiner kCombiner>
@@ -210,7 +214,8 @@ std::vector<Lowering> ReductionLowerings() {
        +[](Arguments& a) { return PositionOf("arg_max", a); }},
       {"ArgMin", 1, "data",
        +[](Arguments& a) { return PositionOf("arg_min", a); }},
-      {"TopK", 10, "X K!", TopK},
+      {"TopK", 1, "X", +[](Arguments& a) { return TopK(a, a.Int("k")); }},
+      {"TopK", 10, "X K!", TopKOfInput},
       {"CumSum", 11, "x axis!", Cumulative<Combiner::kAdd>},
       {"CumProd", 26, "x axis!", Cumulative<Combiner::kMul>},
       {"LogCumSumExp", 29, "X", RunningLogSumExp},

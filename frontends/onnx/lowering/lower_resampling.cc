@@ -278,9 +278,8 @@ Tensor ResizeAxis(const Tensor& x, int axis, const Method& method,
                method.outside_value);
 }
 
-Tensor Resize(Arguments& a) {
-  const Method method = ReadMethod(a);
-  ASSIGN_OR_RETURN(const std::vector<Change> changes, ReadChanges(a, method));
+Tensor Resized(const Arguments& a, Tensor x, const Method& method,
+               const std::vector<Change>& changes) {
   Shape sizes;
   Reals scales;
   bool suits_node = true;
@@ -291,7 +290,6 @@ Tensor Resize(Arguments& a) {
     scales.push_back(change.scale);
     suits_node = suits_node && (change.IsNone() || SuitsNode(method, change));
   }
-  Tensor x = a.x();
   if (sizes.empty()) return x;
   if (suits_node) {
     return CallOne(
@@ -306,6 +304,47 @@ Tensor Resize(Arguments& a) {
     if (!changes[axis].IsNone()) x = ResizeAxis(x, axis, method, changes[axis]);
   }
   return x;
+}
+
+Tensor Resize(Arguments& a) {
+  const Method method = ReadMethod(a);
+  ASSIGN_OR_RETURN(const std::vector<Change> changes, ReadChanges(a, method));
+  return Resized(a, a.x(), method, changes);
+}
+
+// Upsample, and Resize before opset 11.
+Tensor Rescale(Arguments& a, const Reals& scales) {
+  Tensor x = a.x();
+  RETURN_IF_ERROR(x.status());
+  if (std::ssize(scales) != x.rank()) {
+    return Invalid("it takes a scale for each axis");
+  }
+  const std::string mode = a.Choice("mode", {"nearest", "linear"});
+  // The nearest element is the next one along an axis that shrinks, and the
+  // previous one along an axis that grows.
+  for (const bool shrinks : {true, false}) {
+    std::vector<Change> changes;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      changes.push_back({x.shape()[axis], x.shape()[axis]});
+      if ((scales[axis] < 1) != shrinks) continue;
+      RETURN_IF_ERROR(Scale(scales[axis], changes.back()));
+    }
+    x = Resized(a, x,
+                {.mode = mode,
+                 .coordinates = "asymmetric",
+                 .rounding = shrinks ? "ceil" : "floor"},
+                changes);
+  }
+  return x;
+}
+
+Tensor RescaleByAttribute(Arguments& a) {
+  return Rescale(a, a.Get<Reals>("scales"));
+}
+
+Tensor RescaleByInput(Arguments& a) {
+  ASSIGN_OR_RETURN(const Reals scales, a.KnownReals("scales"));
+  return Rescale(a, scales);
 }
 
 Tensor GridSample(Arguments& a) {
@@ -352,6 +391,9 @@ Tensor AffineGrid(Arguments& a) {
 
 std::vector<Lowering> ResamplingLowerings() {
   return {
+      {"Upsample", 7, "X", RescaleByAttribute},
+      {"Upsample", 9, "X scales!", RescaleByInput},
+      {"Resize", 10, "X scales!", RescaleByInput},
       {"Resize", 11, "X roi!? scales!? sizes!?", Resize,
        "Interpolating integers; `align_corners` with a scale that gives no "
        "whole size"},

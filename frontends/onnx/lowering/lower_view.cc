@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <numeric>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "frontends/onnx/lowering/arguments.h"
@@ -164,14 +165,11 @@ SymInt WithKnownSign(const SymInt& bound, const SymInt& size) {
   return Max(bound + size * Max(Min(-bound, 1), 0), 0);
 }
 
-Tensor Sliced(Arguments& a) {
-  Tensor x = a.x();
-  ASSIGN_OR_RETURN(const Shape starts, a.KnownSizes("starts"));
-  ASSIGN_OR_RETURN(const Shape ends, a.KnownSizes("ends"));
-  ASSIGN_OR_RETURN(const Axes named, a.KnownInts("axes"));
+Tensor Sliced(Tensor x, const Shape& starts, const Shape& ends,
+              const Axes& named, Ints steps) {
+  RETURN_IF_ERROR(x.status());
   ASSIGN_OR_RETURN(const auto axes,
                    NamedAxes(named, std::ssize(starts), x.rank()));
-  ASSIGN_OR_RETURN(Ints steps, a.KnownInts("steps"));
   if (steps.empty()) steps.assign(axes.size(), 1);
   if (ends.size() != axes.size() || steps.size() != axes.size()) {
     return Invalid("it takes as many ends and steps as starts");
@@ -192,12 +190,30 @@ Tensor Sliced(Arguments& a) {
   return x;
 }
 
-Tensor Padded(Arguments& a) {
+Shape SizesOf(Arguments& a, std::string_view attribute) {
+  const Ints numbers = a.List(attribute);
+  return {numbers.begin(), numbers.end()};
+}
+
+Tensor SlicedByAttributes(Arguments& a) {
+  return Sliced(a.x(), SizesOf(a, "starts"), SizesOf(a, "ends"),
+                a.List("axes", Ints()), {});
+}
+
+Tensor SlicedByInputs(Arguments& a) {
+  ASSIGN_OR_RETURN(const Shape starts, a.KnownSizes("starts"));
+  ASSIGN_OR_RETURN(const Shape ends, a.KnownSizes("ends"));
+  ASSIGN_OR_RETURN(const Axes axes, a.KnownInts("axes"));
+  ASSIGN_OR_RETURN(const Ints steps, a.KnownInts("steps"));
+  return Sliced(a.x(), starts, ends, axes, steps);
+}
+
+Tensor Padded(Arguments& a, const Shape& pads, const Axes& named,
+              const Tensor& fill) {
   const Tensor x = a.x();
+  RETURN_IF_ERROR(x.status());
   const std::string mode =
       a.Choice("mode", {"constant", "reflect", "edge", "wrap"});
-  ASSIGN_OR_RETURN(const Shape pads, a.KnownSizes("pads"));
-  ASSIGN_OR_RETURN(const Axes named, a.KnownInts("axes"));
   const int64_t count = named.empty() ? x.rank() : std::ssize(named);
   if (std::ssize(pads) != 2 * count) {
     return Invalid("it takes two amounts for each axis that it pads");
@@ -215,7 +231,6 @@ Tensor Padded(Arguments& a) {
                   absl::StrCat("axis ", axes[i], " is too short")));
   }
   if (mode == "constant") {
-    const Tensor fill = a.Optional("constant_value").value_or(ScalarLike(x, 0));
     return ops::PadWith(x, before, after, Reshape(fill, {}));
   }
   const std::string ours = mode == "edge"   ? "replicate"
@@ -223,6 +238,18 @@ Tensor Padded(Arguments& a) {
                                             : mode;
   return CallOne("pad", {x},
                  {{"before", before}, {"after", after}, {"mode", ours}});
+}
+
+Tensor PaddedByAttributes(Arguments& a) {
+  return Padded(a, SizesOf(a, "pads"), {},
+                ScalarLike(a.x(), a.Real("value", 0)));
+}
+
+Tensor PaddedByInputs(Arguments& a) {
+  ASSIGN_OR_RETURN(const Shape pads, a.KnownSizes("pads"));
+  ASSIGN_OR_RETURN(const Axes axes, a.KnownInts("axes"));
+  return Padded(a, pads, axes,
+                a.Optional("constant_value").value_or(ScalarLike(a.x(), 0)));
 }
 
 Tensor CenterCropPad(Arguments& a) {
@@ -306,8 +333,10 @@ std::vector<Lowering> ViewLowerings() {
       {"Concat", 4, "inputs*",
        +[](Arguments& a) { return Join(a, a.All(), a.Int("axis")); }},
       {"Split", 2, "input split!?", Split},
-      {"Slice", 10, "data starts! ends! axes!? steps!?", Sliced},
-      {"Pad", 11, "data pads! constant_value? axes!?", Padded,
+      {"Slice", 1, "data", SlicedByAttributes},
+      {"Slice", 10, "data starts! ends! axes!? steps!?", SlicedByInputs},
+      {"Pad", 2, "data", PaddedByAttributes},
+      {"Pad", 11, "data pads! constant_value? axes!?", PaddedByInputs,
        "Reflecting more than once"},
       {"CenterCropPad", 18, "input_data shape!", CenterCropPad},
       {"Trilu", 14, "input k?", Triangle},

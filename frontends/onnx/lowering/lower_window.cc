@@ -158,9 +158,10 @@ Results CausalConvolution(Arguments& a) {
   return std::vector{y, Slice(all, 2, x.shape()[2], std::nullopt)};
 }
 
-absl::StatusOr<Attributes> PoolWindow(Arguments& a) {
+absl::StatusOr<Attributes> PoolWindow(Arguments& a, const Tensor& x) {
+  RETURN_IF_ERROR(x.status());
   const Ints taps = a.List("kernel_shape");
-  const Shape image = Spatial(a.x());
+  const Shape image = Spatial(x);
   ASSIGN_OR_RETURN(Sliding sliding,
                    ReadSliding(a, {taps.begin(), taps.end()}, image));
   const bool rounds_up = a.Flag("ceil_mode") && !sliding.KeepsSize() &&
@@ -190,29 +191,12 @@ Tensor WholeIndex(const Tensor& x, const Tensor& index, bool is_column_major) {
 
 Results MaxPool(Arguments& a) {
   const bool is_column_major = a.Flag("storage_order");
-  ASSIGN_OR_RETURN(const Attributes window, PoolWindow(a));
+  ASSIGN_OR_RETURN(const Attributes window, PoolWindow(a, a.x()));
   if (!a.Wants(1)) return Call("max_pool", {a.x()}, window);
   ASSIGN_OR_RETURN(const std::vector<Tensor> results,
                    Call("max_pool_with_indices", {a.x()}, window));
   return std::vector{results[0],
                      WholeIndex(a.x(), results[1], is_column_major)};
-}
-
-Tensor AveragePool(Arguments& a) {
-  ASSIGN_OR_RETURN(Attributes window, PoolWindow(a));
-  const bool counts_padding = a.Flag("count_include_pad");
-  // With ceil_mode, the last window may reach beyond the padding. The suite
-  // counts that part for dilated windows. PyTorch, which has only the others,
-  // does not, and its exports must keep their meaning.
-  const auto is_dilated = [](int64_t step) { return step > 1; };
-  if (counts_padding &&
-      std::ranges::any_of(a.List("dilations", Ints()), is_dilated)) {
-    const Ints taps = a.List("kernel_shape");
-    const SymInt count = Product(Shape(taps.begin(), taps.end()));
-    window.Set("divisor", count.AsConstant().value_or(0));
-  }
-  return CallOne("avg_pool", {a.x()},
-                 window.Set("count_include_pad", counts_padding ? 1 : 0));
 }
 
 Tensor Power(const Tensor& x, double exponent) {
@@ -221,7 +205,7 @@ Tensor Power(const Tensor& x, double exponent) {
 
 Tensor NormPool(Arguments& a) {
   const auto p = static_cast<double>(a.Int("p", 2));
-  ASSIGN_OR_RETURN(Attributes window, PoolWindow(a));
+  ASSIGN_OR_RETURN(Attributes window, PoolWindow(a, a.x()));
   return Power(
       CallOne("avg_pool", {Power(Abs(a.x()), p)}, window.Set("divisor", 1)),
       1 / p);
@@ -234,11 +218,6 @@ Tensor OverImages(std::string_view op, const Tensor& x) {
 Tensor GlobalNormPool(Arguments& a) {
   const auto p = static_cast<double>(a.Int("p", 2));
   return Power(OverImages("sum", Power(Abs(a.x()), p)), 1 / p);
-}
-
-Tensor GlobalAveragePool(Arguments& a) {
-  return CallOne("adaptive_avg_pool", {a.x()},
-                 {{"output_size", Ints(Spatial(a.x()).size(), 1)}});
 }
 
 Tensor LocalResponseNorm(Arguments& a) {
@@ -280,17 +259,19 @@ std::vector<Lowering> WindowLowerings() {
          return Convolve(a, a.x(), a["W"], a.Optional("B"));
        },
        kRank},
-      {"ConvTranspose", 11, "X W B?", TransposedConvolution, kRank},
+      {"ConvTranspose", 1, "X W B?", TransposedConvolution, kRank},
       {"CausalConvWithState", 27, "input weight bias? past_state?",
        CausalConvolution},
       {"Col2Im", 18, "input image_shape! block_shape!", ColumnsToImage, kRank},
 
       {"MaxPool", 1, "X", MaxPool, kRank},
-      {"AveragePool", 1, "X", AveragePool, kRank},
+      {"AveragePool", 1, "X",
+       +[](Arguments& a) { return AveragePool(a, a.x()); }, kRank},
       {"LpPool", 2, "X", NormPool, kRank},
       {"GlobalMaxPool", 1, "X",
        +[](Arguments& a) { return OverImages("max", a.x()); }},
-      {"GlobalAveragePool", 1, "X", GlobalAveragePool},
+      {"GlobalAveragePool", 1, "X",
+       +[](Arguments& a) { return GlobalAveragePool(a.x()); }},
       {"GlobalLpPool", 2, "X", GlobalNormPool},
       {"LRN", 1, "X", LocalResponseNorm},
   };
@@ -317,6 +298,28 @@ Tensor Convolve(Arguments& a, Tensor x, const Tensor& weight,
   ASSIGN_OR_RETURN(Attributes attributes, sliding.ToAttributes());
   return CallOne("convolution", {x, weight, bias},
                  attributes.Set("groups", groups));
+}
+
+Tensor AveragePool(Arguments& a, const Tensor& x) {
+  ASSIGN_OR_RETURN(Attributes window, PoolWindow(a, x));
+  const bool counts_padding = a.Flag("count_include_pad");
+  // With ceil_mode, the last window may reach beyond the padding. The suite
+  // counts that part for dilated windows. PyTorch, which has only the others,
+  // does not, and its exports must keep their meaning.
+  const auto is_dilated = [](int64_t step) { return step > 1; };
+  if (counts_padding &&
+      std::ranges::any_of(a.List("dilations", Ints()), is_dilated)) {
+    const Ints taps = a.List("kernel_shape");
+    const SymInt count = Product(Shape(taps.begin(), taps.end()));
+    window.Set("divisor", count.AsConstant().value_or(0));
+  }
+  return CallOne("avg_pool", {x},
+                 window.Set("count_include_pad", counts_padding ? 1 : 0));
+}
+
+Tensor GlobalAveragePool(const Tensor& x) {
+  return CallOne("adaptive_avg_pool", {x},
+                 {{"output_size", Ints(Spatial(x).size(), 1)}});
 }
 
 }  // namespace polyloom::onnx

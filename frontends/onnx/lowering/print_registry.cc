@@ -1,5 +1,5 @@
-// Prints the newest opset, and then a line for each operator: its name, first
-// opset, inputs and limits, with tabs between them.
+// Prints the newest opset, and then a line for each lowering: its operator,
+// first opset, inputs and limits, with tabs between them.
 
 #include <iostream>
 
@@ -7,8 +7,10 @@
 
 int main() {
   std::cout << polyloom::onnx::kNewestOpset << '\n';
-  for (const auto& [op, lowering] : polyloom::onnx::Registry()) {
-    std::cout << op << '\t' << lowering.since << '\t' << lowering.inputs << '\t'
-              << lowering.limits << '\n';
+  for (const auto& [op, forms] : polyloom::onnx::Registry()) {
+    for (const polyloom::onnx::Lowering& lowering : forms) {
+      std::cout << op << '\t' << lowering.since << '\t' << lowering.inputs
+                << '\t' << lowering.limits << '\n';
+    }
   }
 }

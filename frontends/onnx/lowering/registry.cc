@@ -1,6 +1,8 @@
 #include "frontends/onnx/lowering/registry.h"
 
+#include <cstdint>
 #include <map>
+#include <ranges>
 #include <string_view>
 #include <vector>
 
@@ -10,23 +12,29 @@
 namespace polyloom::onnx {
 namespace {
 
-std::map<std::string_view, Lowering> AllLowerings() {
-  std::map<std::string_view, Lowering> all;
+std::map<std::string_view, std::vector<Lowering>> AllLowerings() {
+  std::map<std::string_view, std::vector<Lowering>> all;
   const auto add = [&](const std::vector<Lowering>& part, bool widens_halves) {
     for (Lowering lowering : part) {
       lowering.widens_halves = widens_halves;
-      CHECK(all.emplace(lowering.op, lowering).second) << lowering.op;
+      std::vector<Lowering>& forms = all[lowering.op];
+      CHECK(forms.empty() || forms.back().since < lowering.since)
+          << lowering.op;
+      forms.push_back(lowering);
     }
   };
   for (const auto part :
        {ActivationLowerings, AttentionLowerings, DetectionLowerings,
-        ProductLowerings, RecurrenceLowerings, ReductionLowerings,
-        ResamplingLowerings, WindowLowerings}) {
+        FusedAttentionLowerings, FusedLayerLowerings,
+        GroupQueryAttentionLowerings, ProductLowerings, RecurrenceLowerings,
+        ReductionLowerings, ResamplingLowerings, WindowLowerings}) {
     add(part(), /*widens_halves=*/true);
   }
   for (const auto part :
-       {ControlLowerings, ElementwiseLowerings, FactoryLowerings,
+       {BlockQuantizationLowerings, CastLowerings, ControlLowerings,
+        ElementwiseLowerings, FactoryLowerings, FusedNormalizationLowerings,
         IndexLowerings, NormalizationLowerings, QuantizationLowerings,
+        QuantizedLayerLowerings, RandomLowerings, RangeLowerings,
         SequenceLowerings, ViewLowerings}) {
     add(part(), /*widens_halves=*/false);
   }
@@ -35,9 +43,18 @@ std::map<std::string_view, Lowering> AllLowerings() {
 
 }  // namespace
 
-const std::map<std::string_view, Lowering>& Registry() {
+const std::map<std::string_view, std::vector<Lowering>>& Registry() {
   static const absl::NoDestructor kAll(AllLowerings());
   return *kAll;
+}
+
+const Lowering* FindLowering(std::string_view op, int64_t opset) {
+  const auto forms = Registry().find(op);
+  if (forms == Registry().end()) return nullptr;
+  for (const Lowering& lowering : std::views::reverse(forms->second)) {
+    if (lowering.since <= opset) return &lowering;
+  }
+  return nullptr;
 }
 
 }  // namespace polyloom::onnx

@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_FRONTENDS_ONNX_LOWERING_VALUE_H_
 #define POLYLOOM_FRONTENDS_ONNX_LOWERING_VALUE_H_
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -29,7 +30,17 @@ struct Value {
     Ints shape;
     std::vector<Scalar> elements;
   };
+  // Elements of a type that the IR lacks. Only narrow_types.h reads them.
+  struct Narrow {
+    NarrowType type;
+    std::shared_ptr<const Value> bytes;
+    // Without it, each element has a byte of its own. With it, the bytes are
+    // those of a NarrowArray of this shape.
+    std::optional<Ints> packed_shape;
+  };
   using Sequence = std::vector<Value>;
+
+  static Value Of(const StoredTensor& tensor, const std::string& name);
 
   template <typename Kind>
   const Kind* As() const {
@@ -39,13 +50,16 @@ struct Value {
   bool IsKnown() const { return As<Constant>() || As<Symbolic>(); }
 
   // A view holds data of the run. A status says why the value cannot be used.
-  std::variant<Absent, Constant, Symbolic, View, Sequence, absl::Status>
+  std::variant<Absent, Constant, Symbolic, View, Narrow, Sequence, absl::Status>
       content;
   // The inputs of the model on whose elements it depends.
   std::set<std::string_view> sources;
   // For a view of halves, the float32 that they were rounded from, if it is
   // kept.
   std::optional<View> unrounded;
+  // For a view of dequantized weights, their formula. With it, a table can stay
+  // narrow in memory.
+  std::optional<Scalar> formula;
 };
 
 using Values = absl::StatusOr<std::vector<Value>>;

@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -73,6 +74,21 @@ absl::StatusOr<Array> FromNumbers(DType dtype, Ints shape,
     std::memcpy(&bytes[i * width], &numbers[i], width);
   }
   return Array::FromBytes(dtype, std::move(shape), bytes);
+}
+
+// The shape of NarrowArray::bytes, for elements of four bits.
+absl::StatusOr<Ints> ShapeOfPairs(Ints shape) {
+  if (!shape.empty() && shape.back() % 2 == 0) {
+    shape.back() /= 2;
+    return shape;
+  }
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (size < 0 || __builtin_mul_overflow(count, size, &count)) {
+      return Invalid("a size is negative or too large");
+    }
+  }
+  return Ints{count / 2 + count % 2};
 }
 
 Declaration ReadDeclaration(const onnx_ValueInfoProto* proto) {
@@ -145,10 +161,22 @@ class Reader {
   }
 
  private:
-  absl::StatusOr<Array> Read(const onnx_TensorProto* proto) {
-    ASSIGN_OR_RETURN(const DType dtype,
-                     ElementType(onnx_TensorProto_data_type(proto)));
+  absl::StatusOr<StoredTensor> Read(const onnx_TensorProto* proto) {
+    const int64_t type = onnx_TensorProto_data_type(proto);
     const Ints shape = Numbers<int64_t>(Each(onnx_TensorProto_dims, proto));
+    if (const std::optional<NarrowType> narrow = NarrowTypeNumbered(type)) {
+      ASSIGN_OR_RETURN(const Ints stored,
+                       HasFourBits(*narrow) ? ShapeOfPairs(shape) : shape);
+      ASSIGN_OR_RETURN(Array bytes, ReadElements(proto, DType::kUint8, stored));
+      return NarrowArray{*narrow, shape, std::move(bytes)};
+    }
+    ASSIGN_OR_RETURN(const DType dtype, ElementType(type));
+    ASSIGN_OR_RETURN(Array array, ReadElements(proto, dtype, shape));
+    return array;
+  }
+
+  absl::StatusOr<Array> ReadElements(const onnx_TensorProto* proto, DType dtype,
+                                     const Ints& shape) {
     if (onnx_TensorProto_data_location(proto) == onnx_TensorProto_EXTERNAL) {
       ByName<std::string> entries;
       for (const auto* entry : Each(onnx_TensorProto_external_data, proto)) {
@@ -203,10 +231,13 @@ class Reader {
         return Texts(Each(onnx_AttributeProto_strings, proto));
       case onnx_AttributeProto_TENSOR: {
         if (!onnx_AttributeProto_has_t(proto)) break;
-        absl::StatusOr<Array> array = Read(onnx_AttributeProto_t(proto));
-        if (array.ok()) return *std::move(array);
-        if (!absl::IsUnimplemented(array.status())) return array.status();
-        return NodeAttribute(array.status());
+        const auto tensor = Read(onnx_AttributeProto_t(proto));
+        if (absl::IsUnimplemented(tensor.status())) {
+          return NodeAttribute(tensor.status());
+        }
+        RETURN_IF_ERROR(tensor.status());
+        return std::visit([](const auto& x) { return NodeAttribute(x); },
+                          *tensor);
       }
       case onnx_AttributeProto_GRAPH: {
         if (!onnx_AttributeProto_has_g(proto)) break;
@@ -258,7 +289,7 @@ class Reader {
   absl::StatusOr<Graph> Read(const onnx_GraphProto* proto) {
     Graph graph;
     const auto initialize = [&](const onnx_TensorProto* tensor,
-                                const absl::StatusOr<Array>& array) {
+                                const absl::StatusOr<StoredTensor>& array) {
       const std::string name = Text(onnx_TensorProto_name(tensor));
       const auto [entry, is_new] = graph.initializers.emplace(
           name, At("initializer " + Quoted(name), array));
