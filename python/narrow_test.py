@@ -182,6 +182,17 @@ def test_products_of_codes():
     assert_close(ours(a, b, x), model(a, b, x), rtol=1e-5, atol=1e-3)
 
 
+@pytest.mark.parametrize("terms", [1, 3, 8, 16, 37])
+def test_zero_points_on_both_sides(terms):
+    a = torch.randint(256, (5, terms), dtype=torch.uint8)
+    b = torch.randint(256, (terms, 12), dtype=torch.uint8)
+
+    def model(a):
+        return (a.int() - 101) @ (b.int() - 3)
+
+    assert torch.equal(polyloom.compile(model, (a,))(a), model(a))
+
+
 def test_a_training_step_under_autocast():
     model, tokens = Tagger(), torch.randint(100, (2, 20))
     options = {"fallback": False}

@@ -278,8 +278,14 @@ Typed Operations::Reduce(ScalarOp op, const Typed& vector) {
           }
           return {Call("__builtin_shufflevector", arguments), half};
         };
-        return Return(
+        std::string by_halves = Return(
             Reduce(op, Apply(op, {half_from(0), half_from(half.lanes)})).code);
+        if (op != kAdd || !IsInteger(half.dtype)) return by_halves;
+        // LLVM 22 may never finish with such a tree over widened bytes.
+        return absl::StrCat(
+            "#if __has_builtin(__builtin_reduce_add)\n"
+            "return __builtin_reduce_add(a);\n#else\n",
+            by_halves, "\n#endif");
       });
 }
 

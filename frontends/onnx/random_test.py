@@ -64,6 +64,12 @@ def test_the_state_holds_the_seed_and_counts_the_draws(path):
     np.testing.assert_array_equal([plain(X), plain(X)], [first, second])
 
 
+def test_a_program_keeps_its_state_to_itself(path):
+    program = polyloom.compile(testing.save(path, DRAW))
+    assert not np.isin(program(x=X), program(X)).any()
+    assert program.state["random_state"].tolist() == [0, 2]
+
+
 def test_each_trip_of_a_loop_draws_anew(path):
     text = """(float[8] x) => (y) <int64 trips = {3}> {
       y = Loop(trips, "") <body = step (int64 i, bool go) => (bool go, row) {

@@ -202,12 +202,15 @@ std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
       ChooseVectorDimension(sdfg, nest, target, /*can_pack=*/true);
   Dimensions others = nest.Kept();
   if (!column || std::erase(others, *column) == 0) return std::nullopt;
-  // Such a read branches on each lane, which a tile would repeat many times.
-  const auto goes_lane_by_lane = [&](const Memlet& read) {
-    return !Stride(sdfg, read, *column) && !read.predicate.always();
-  };
-  if (std::ranges::any_of(nest.Reads(), goes_lane_by_lane)) return std::nullopt;
+  if (BranchesOnLanes(sdfg, nest, *column)) return std::nullopt;
   return Contraction{nest, {}, others, *column, nest.Reduced(), false};
+}
+
+bool BranchesOnLanes(const Sdfg& sdfg, const Nest& nest,
+                     const Dimension& column) {
+  return std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
+    return !Stride(sdfg, read, column) && !read.predicate.always();
+  });
 }
 
 Scalar Replaced(const Scalar& value, const Scalar& part, const Scalar& by) {

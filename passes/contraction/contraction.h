@@ -70,6 +70,11 @@ std::optional<Contraction> MatchProduct(const Sdfg& sdfg, const Nest& nest,
 std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
                                             const Target& target);
 
+// Whether a vector along `column` gathers under a condition for each lane. A
+// tile would repeat that code many times, and gain nothing.
+bool BranchesOnLanes(const Sdfg& sdfg, const Nest& nest,
+                     const Dimension& column);
+
 // `value` with `by` in the place of each `part`.
 Scalar Replaced(const Scalar& value, const Scalar& part, const Scalar& by);
 

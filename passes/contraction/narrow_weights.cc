@@ -12,7 +12,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/integer_range.h"
-#include "passes/append.h"
 #include "passes/contraction/axis.h"
 #include "passes/contraction/group_terms.h"
 #include "passes/transforms/staging.h"
@@ -67,8 +66,13 @@ class WeightsNarrower {
       if (ReadsOf(node).empty() || !UsesAny(node, {column_})) continue;
       Parts of_operands;
       for (const Scalar& operand : node.operands()) {
-        of_operands.bits += best.at(operand.identity()).bits;
-        Append(of_operands.parts, best.at(operand.identity()).parts);
+        for (const Part& part : best.at(operand.identity()).parts) {
+          if (std::ranges::count(of_operands.parts, part.value, &Part::value) ==
+              0) {
+            of_operands.parts.push_back(part);
+            of_operands.bits += Bits(part.value, part.bits);
+          }
+        }
       }
       const Part whole = AsPart(node);
       const double bits = Bits(node, whole.bits);

@@ -47,6 +47,13 @@ class ReductionTiler {
     std::optional<Contraction> contraction =
         MatchContraction(sdfg_, update, options_.target);
     if (!contraction || IsOnePassOfSeveral(*contraction)) return;
+    if (BranchesOnLanes(sdfg_, finish, contraction->column)) {
+      const Memlet& result = start.tasklet.output;
+      finish = start;
+      finish.tasklet.value =
+          Scalar::Read(result, sdfg_[result.container].dtype);
+      whole->finish = position;
+    }
     const std::optional<size_t> prologue =
         FusePrologue(*contraction, whole->finish);
     update = contraction->update;

@@ -39,7 +39,7 @@ def of_file(path: str | os.PathLike[str], dims: Dims | None = None) -> Source:
         return _of_pt2(name)
     sdfg = _core.Sdfg.read(name, bounds, _opsets.last_change)
     if name.lower().endswith(".onnx"):
-        names = [label for _, label, _ in sdfg.inputs()]
+        names = [label for _, label, is_state in sdfg.inputs() if not is_state]
         return Source(sdfg, Signature.flat(names, sdfg.output_count))
     return of_graph(sdfg)
 
