@@ -35,10 +35,11 @@ def _assert_same(actual: Any, expected: Any) -> None:
 def own_graph() -> None:
     """Captures a call in a CUDA graph, and replays it on other inputs."""
     embedded = nn.Sequential(nn.Embedding(100, 1024), _mlp()).cuda()
-    for model, draw in [
+    cases: list[tuple[nn.Module, Callable[[], torch.Tensor]]] = [
         (_mlp(), lambda: torch.randn(512, 1024)),
         (embedded, lambda: torch.randint(100, (8,))),
-    ]:
+    ]
+    for model, draw in cases:
         ours, x = _compiled(model), draw().cuda()
         ours(x)
         graph = torch.cuda.CUDAGraph()
@@ -121,7 +122,7 @@ def training() -> None:
     gradients = []
     for function in (model, _compiled(model)):
         torch.manual_seed(1)
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             loss = function(x).square().mean()
         gradients.append(torch.autograd.grad(loss, list(model.parameters())))
     _assert_same(*gradients)

@@ -22,7 +22,7 @@ class Model:
 
 
 def _heads(x: torch.Tensor, width: int) -> torch.Tensor:
-    return x.unflatten(-1, (-1, width)).transpose(1, 2)
+    return x.view(*x.shape[:-1], -1, width).transpose(1, 2)
 
 
 class _Layer(nn.Module):

@@ -46,8 +46,8 @@ TEST(CpuFeaturesTest, LeaveSveOutOnAarch64) {
   ASSERT_OK_AND_ASSIGN(const auto any, CpuFeatures(kAnyAarch64Cpu));
   ASSERT_OK_AND_ASSIGN(const auto v2, CpuFeatures("neoverse-v2"));
   EXPECT_THAT(any, ElementsAre("fp-armv8", "neon"));
-  EXPECT_THAT(v2,
-              ElementsAre("dotprod", "fp-armv8", "i8mm", "lse", "neon", "rdm"));
+  EXPECT_THAT(v2, ElementsAre("bf16", "dotprod", "fp-armv8", "i8mm", "lse",
+                              "neon", "rdm"));
 }
 
 TEST(InstructionSetTest, FollowsTheName) {

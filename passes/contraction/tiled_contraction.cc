@@ -420,7 +420,8 @@ class TiledContraction {
     if (nest == store_ && HasLongEpilogue() && columns.inside.size() == 2 &&
         !columns.ends_short && inner.size() == 2) {
       // One long vector runs its parts step by step, which hides their latency.
-      row = LoopPlan::Run(nest).In({{"lane", columns_.InTile(), Schedule::kVector}});
+      row = LoopPlan::Run(nest).In(
+          {{"lane", columns_.InTile(), Schedule::kVector}});
     }
     return Around(
         rows.inside,

@@ -9,6 +9,7 @@ from torch import fx
 
 from polyloom import _fx
 from polyloom._options import Tf32
+from polyloom._sizes import example
 
 _aten = torch.ops.aten
 
@@ -107,5 +108,5 @@ def _is_large_backward_convolution(node: fx.Node) -> bool:
     if not image:
         return False
     x, weight = (_fx.traced(_arguments(node)[k]) for k in (image, "weight"))
-    work = math.prod(map(_fx.example, [*x.shape, *weight.shape[1:]]))
+    work = math.prod([example(size) for size in (*x.shape, *weight.shape[1:])])
     return bool(x.is_cuda and work >= _LEAST_WORK)

@@ -211,8 +211,11 @@ Values Evaluator::RunOperator(const GraphNode& node, std::vector<Value> inputs,
   } else {
     ASSIGN_OR_RETURN(const auto results, a.Checked(Apply(lowering, a)));
     // The passes multiply the codes of weights, however few they are.
-    const bool has_codes = node.op == "DequantizeLinear" && results[0].rank() > 1;
-    if (auto arrays = has_codes ? std::nullopt : FoldToConstants(sdfg_, body, first_own, results)) {
+    const bool has_codes =
+        node.op == "DequantizeLinear" && results[0].rank() > 1;
+    if (auto arrays = has_codes
+                          ? std::nullopt
+                          : FoldToConstants(sdfg_, body, first_own, results)) {
       body.clear();
       for (Array& array : *arrays) {
         values.push_back({Value::Constant{std::move(array), node.Label()}});
