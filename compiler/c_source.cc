@@ -93,10 +93,20 @@ std::string UnusedPrefix(std::string_view text) {
 using AddRoutine =
     absl::FunctionRef<absl::StatusOr<std::string>(const Region&, Sdfg)>;
 
+absl::StatusOr<std::vector<std::string>> FeaturesOf(
+    const CSourceOptions& options) {
+  const std::vector<std::string>& given = options.compile.cpu_features;
+  return given.empty() ? CpuFeatures(options.compile.cpu) : given;
+}
+
 absl::StatusOr<std::string> AddRegion(Region& region,
                                       const CSourceOptions& options,
                                       AddRoutine add) {
-  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(region.sdfg, options.compile));
+  CompileOptions compile = options.compile;
+  ASSIGN_OR_RETURN(compile.cpu_features, FeaturesOf(options));
+  // Asking Linux for AMX would change which signal stacks the program may have.
+  std::erase(compile.cpu_features, "amx-tile");
+  ASSIGN_OR_RETURN(Sdfg optimized, Optimize(region.sdfg, compile));
   ASSIGN_OR_RETURN(std::string call, add(region, std::move(optimized)));
   region.premises.push_back(std::move(call));
   return absl::StrJoin(region.premises, " && ");
@@ -143,11 +153,7 @@ void PutOnTop(std::string_view code, const std::string& path,
 absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
                                               Analysis analysis,
                                               const CSourceOptions& options) {
-  ASSIGN_OR_RETURN(std::vector<std::string> features,
-                   CpuFeatures(options.compile.cpu));
-  if (!options.compile.cpu_features.empty()) {
-    features = options.compile.cpu_features;
-  }
+  ASSIGN_OR_RETURN(std::vector<std::string> features, FeaturesOf(options));
   const FloatRules rules = RulesOf(options);
   openmp::Splice splice(
       {.scope = {UnusedPrefix(analysis.text), DefinedMacros(options.flags)},

@@ -25,6 +25,8 @@ absl::StatusOr<Target> TargetOfCpu(std::string_view cpu,
   target.vector_bytes = has("avx512f") ? 64 : has("avx") ? 32 : 16;
   target.vector_registers = has("avx512f") || has("neon") ? 32 : 16;
   target.has_half_dots = has("avx512bf16") || has("bf16");
+  target.has_tiles =
+      has("amx-tile") && has("amx-bf16") && has("amx-int8") && has("avx512f");
   if (has("neon")) {
     target.byte_dots = has("dotprod") ? ByteDots::kSigned : ByteDots::kNone;
   } else if (has("avx512vnni") || (has("avxvnni") && !has("avx512f"))) {

@@ -34,8 +34,8 @@ struct Narrowing {
   std::string_view Conflict() const {
     using enum Precision;
     if (compute == kInt4) return "no layer computes in int4";
-    return compute == kInt8 && weights != kAsGiven && weights != kInt8
-               ? "computing in int8 takes weights in int8"
+    return compute == kInt8 && weights == kBfloat16
+               ? "computing in int8 takes weights in int8 or int4"
                : "";
   }
 

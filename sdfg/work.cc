@@ -94,7 +94,8 @@ class Estimator {
         if (schedule == Schedule::kVector) {
           lane_ = iterator.name;
           lanes_ = extent.constant_term();
-        } else {
+        } else if (schedule != Schedule::kMatrix ||
+                   iterator == map->dimensions.back().iterator) {
           trips = trips * Max(extent, 1);
         }
       }

@@ -24,6 +24,7 @@ struct Target {
   int64_t l2_bytes = int64_t{256} << 10;
   ByteDots byte_dots = ByteDots::kInTwoSteps;
   bool has_half_dots = false;  // vdpbf16ps or bfdot.
+  bool has_tiles = false;      // AMX, for both kinds of dot products.
 
   int64_t Lanes(DType dtype) const { return vector_bytes / ByteSize(dtype); }
 };

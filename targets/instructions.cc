@@ -43,8 +43,20 @@ std::vector<Instruction> InstructionsOf(const Target& target, DType dtype,
   Instruction along_terms = step;
   along_terms.name = "dot product";
   along_terms.k = target.Lanes(dtype);
-  along_terms.merge_cycles = 3;
-  return {broadcast, along_terms};
+  along_terms.result_cycles = 3;
+  std::vector<Instruction> table = {broadcast, along_terms};
+  if (target.has_tiles &&
+      (term == ScalarOp::kDotHalves || term == ScalarOp::kDotMixedBytes)) {
+    // The cycles are those of Intel's optimization manual.
+    table.push_back({.name = "matrix product",
+                     .m = 16,
+                     .n = 16,
+                     .k = 16,
+                     .cycles = 16,
+                     .latency = 52,
+                     .result_cycles = 0.3});
+  }
+  return table;
 }
 
 }  // namespace polyloom

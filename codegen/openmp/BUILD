@@ -9,6 +9,7 @@ RUNTIME = {
     "probe": "kProbeC",
     "team": "kTeamC",
     "thread": "kThreadC",
+    "tiles": "kTilesC",
 }
 
 cc_library(
@@ -20,6 +21,8 @@ cc_library(
         "kernel.cc",
         "splice.cc",
         "team.cc",
+        "tiles.cc",
+        "tiles.h",
         "units.cc",
     ],
     hdrs = [
@@ -35,6 +38,7 @@ cc_library(
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:btree",
         "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
     ] + [":%s_c" % file for file in RUNTIME],

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
+#include "codegen/openmp/tiles.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::openmp {
@@ -28,8 +29,13 @@ class KernelPrinter : public c::StatementPrinter {
 
   Kernel Finish(const Node& node) && {
     const bool is_shared = !SharedDimensions(node).empty();
-    is_shared ? PrintIterations(node) : Print(node);
     const Sdfg& sdfg = function().sdfg();
+    bool has_tiles = false;
+    ForEachNode(node,
+                [&](const Node& x) { has_tiles |= MultipliesTiles(sdfg, x); });
+    if (has_tiles) OpenTiles(function());
+    is_shared ? PrintIterations(node) : Print(node);
+    if (has_tiles) CloseTiles(function());
     const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
     if (std::ranges::any_of(written, [&](ContainerId id) {
           return sdfg[id].layout.is_streamed;
@@ -59,6 +65,10 @@ class KernelPrinter : public c::StatementPrinter {
   }
 
   void Print(const Node& node) override {
+    if (MultipliesTiles(function().sdfg(), node)) {
+      return PrintTileProduct(function(), node, bindings(),
+                              [&](const Node& plain) { Print(plain); });
+    }
     const int64_t outer_bytes = stack_bytes_;
     StatementPrinter::Print(node);
     stack_bytes_ = outer_bytes;

@@ -196,7 +196,7 @@ bool IsArithmetic(const Scalar& part) {
          op != kBitcast && op != kSelect && op != kNeg && op != kAbs;
 }
 
-void AddFlops(const Tasklet& tasklet, double runs, Work& work) {
+void AddFlops(const Tasklet& tasklet, double runs, CountedWork& work) {
   const auto add = [&](DType dtype) {
     work.flops += runs;
     if (dtype == DType::kFloat64) work.float64_flops += runs;
@@ -228,7 +228,7 @@ class Footprints {
     if (access == Access::kWrite) Extend(all_[{id, access}], memlet, runs);
   }
 
-  void AddBytes(Work& work) const {
+  void AddBytes(CountedWork& work) const {
     for (const auto& [use, footprint] : all_) {
       const Container& container = sdfg_[use.first];
       double elements = 1;
@@ -270,13 +270,13 @@ class Footprints {
 
 }  // namespace
 
-Work CountWork(const Sdfg& sdfg, const Node& node,
-               absl::Span<const Bindings> calls) {
+CountedWork CountWork(const Sdfg& sdfg, const Node& node,
+                      absl::Span<const Bindings> calls) {
   if (calls.empty()) return CountWork(sdfg, node, {Bindings()});
   const int64_t samples =
       std::max<int64_t>(1, kMostSamples / std::ssize(calls));
   RunCounter counter;
-  Work work;
+  CountedWork work;
   for (const Bindings& call : calls) {
     const RunCounter::Runs runs = counter.Count(node, call, samples);
     Footprints footprints(sdfg, call);

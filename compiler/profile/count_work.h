@@ -6,7 +6,7 @@
 
 namespace polyloom {
 
-struct Work {
+struct CountedWork {
   // Arithmetic on floats. A multiply-add is two, and a call of libm one. A dot
   // product of words counts as the one multiply-add whose time it takes.
   double flops = 0;
@@ -23,8 +23,8 @@ struct Work {
 // and from a sample beyond that. A branch on data counts its cheaper arm, and
 // a while one round. A container's elements are the fewer of its accesses and
 // of the box around its subscripts.
-Work CountWork(const Sdfg& sdfg, const Node& node,
-               absl::Span<const Bindings> calls);
+CountedWork CountWork(const Sdfg& sdfg, const Node& node,
+                      absl::Span<const Bindings> calls);
 
 }  // namespace polyloom
 

@@ -42,9 +42,9 @@ std::vector<std::string> WrittenBy(const Sdfg& sdfg, const Node& kernel) {
 }
 
 // Of a kernel in a loop, evenly spaced calls stand for all.
-Work WorkOfCalls(const Sdfg& sdfg, const openmp::Probe& probe,
-                 const Bindings& sizes,
-                 absl::Span<const std::vector<int64_t>> calls) {
+CountedWork WorkOfCalls(const Sdfg& sdfg, const openmp::Probe& probe,
+                        const Bindings& sizes,
+                        absl::Span<const std::vector<int64_t>> calls) {
   if (calls.empty()) return {};
   std::vector<Bindings> counted(std::min(calls.size(), kMostCountedCalls),
                                 sizes);
@@ -54,7 +54,7 @@ Work WorkOfCalls(const Sdfg& sdfg, const openmp::Probe& probe,
       counted[i][probe.symbols[j].name] = calls[middle][j];
     }
   }
-  const Work work = CountWork(sdfg, *probe.node, counted);
+  const CountedWork work = CountWork(sdfg, *probe.node, counted);
   const double scale =
       static_cast<double>(calls.size()) / static_cast<double>(counted.size());
   return {scale * work.flops, scale * work.float64_flops, scale * work.bytes,

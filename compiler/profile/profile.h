@@ -42,7 +42,7 @@ struct KernelProfile {
   double seconds = 0;  // The median.
   // The part of that time in which the average thread works.
   double busy = 0;
-  Work work;
+  CountedWork work;
   Limit limit;
 
   double Fraction() const {

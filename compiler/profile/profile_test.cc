@@ -26,13 +26,14 @@ using testing::HasSubstr;
 using testing::Le;
 using testing::Not;
 
-Work WorkOf(std::string_view text, absl::Span<const Bindings> calls = {}) {
+CountedWork WorkOf(std::string_view text,
+                   absl::Span<const Bindings> calls = {}) {
   const Sdfg sdfg = Parse(text);
   return CountWork(sdfg, sdfg.body.back(), calls);
 }
 
 TEST(CountWorkTest, Product) {
-  const Work work = WorkOf(R"(
+  const CountedWork work = WorkOf(R"(
     input a: float32[10, 20]
     constant b: float32[20, 30] = random(1)
     output c: float32[10, 30]
@@ -49,7 +50,7 @@ TEST(CountWorkTest, Product) {
 }
 
 TEST(CountWorkTest, PartialTilesBranchesAndSlices) {
-  const Work work = WorkOf(R"(
+  const CountedWork work = WorkOf(R"(
     input a: float64[1000]
     inout b: float64[100]
     map tile in 0:13, i in 8*tile:min(8*tile + 8, 100) range [0, 99] {
@@ -64,7 +65,7 @@ TEST(CountWorkTest, PartialTilesBranchesAndSlices) {
 }
 
 TEST(CountWorkTest, BranchOnDataCountsItsCheaperArm) {
-  const Work work = WorkOf(R"(
+  const CountedWork work = WorkOf(R"(
     inout a: float32[10]
     map i in 0:10 {
       if and(holds(i >= 4), a[i] < 0.0) {

@@ -216,7 +216,7 @@ std::string ToText(const Profile& profile) {
                         "GB/s", " of roofline", "busy", "source");
   double seconds = 0;
   double least_seconds = 0;
-  Work work;
+  CountedWork work;
   for (const KernelProfile& kernel : profile.kernels) {
     seconds += kernel.seconds;
     least_seconds += kernel.limit.seconds();

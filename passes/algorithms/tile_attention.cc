@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -125,7 +126,13 @@ std::vector<Version> ChooseVersions(const Sdfg& sdfg, const Node& node,
   }
   const int64_t least_heads =
       std::max<int64_t>(Product(call.batch()).Bounds().min, 1);
+  const auto is_bfloat16 = [&](const View& view) {
+    return sdfg[view.memlet.container].dtype == DType::kBfloat16;
+  };
   for (Version& version : versions) {
+    version.blocks.multiplies_halves = options.target.has_half_dots &&
+                                       is_bfloat16(call.query) &&
+                                       is_bfloat16(call.key);
     version.blocks.parts = call.of_y ? CeilQuotient(kLeastTasks, least_heads)
                                      : KeyParts(call, version);
   }
@@ -166,6 +173,11 @@ class AttentionTiler {
         usage_.Readers(log_sum).empty()) {
       call.log_sum.reset();
     }
+    if (!call.of_y) {
+      for (View* operand : {&call.query, &call.key, &call.value}) {
+        if (StoreHalves(operand->memlet.container)) ReadOriginal(*operand);
+      }
+    }
     ReadOriginal(call.key);
     ReadOriginal(call.value);
     for (const View& result :
@@ -205,6 +217,28 @@ class AttentionTiler {
 
  private:
   using Views = std::vector<View>;
+
+  // A temporary that only widens halves for this call holds those instead.
+  bool StoreHalves(ContainerId id) {
+    if (sdfg_[id].role != Role::kTemporary || usage_.Writers(id).size() != 1 ||
+        usage_.Readers(id).size() != 1) {
+      return false;
+    }
+    const LibraryNode& call = *sdfg_.body[position_].As<LibraryNode>();
+    for (const std::optional<View>& mask : std::views::drop(call.inputs, 3)) {
+      if (mask && mask->memlet.container == id) return false;
+    }
+    Node& writer = sdfg_.body[*usage_.Writers(id).begin()];
+    std::optional<Nest> nest = AsNest(writer);
+    const std::optional<Scalar> half = nest && !nest->IsReduction()
+                                           ? HalfBehind(nest->tasklet.value)
+                                           : std::nullopt;
+    if (!half) return false;
+    sdfg_[id].dtype = half->dtype();
+    nest->tasklet.value = *half;
+    writer = ToNode(sdfg_, *nest);
+    return true;
+  }
 
   // Models copy each head of keys and values for the queries that share it.
   void ReadOriginal(View& view) {
@@ -276,8 +310,8 @@ class AttentionTiler {
                                const ops::AttentionBlocks& blocks) {
     Node form = node;
     LibraryNode& operands = *form.As<LibraryNode>();
-    Append(operands.inputs,
-           {call.key, call.value, call.mask, call.visible, call.log_sum});
+    Append(operands.inputs, {call.query, call.key, call.value, call.mask,
+                             call.visible, call.log_sum});
     operands.inputs.insert(operands.inputs.end(), call.seen_keys.begin(),
                            call.seen_keys.end());
     operands.attributes.Set(

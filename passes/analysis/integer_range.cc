@@ -1,7 +1,9 @@
 #include "passes/analysis/integer_range.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 #include <vector>
 
@@ -31,9 +33,12 @@ Interval RangeOfElements(const Array& array) {
   });
 }
 
+using ConstantRanges = absl::flat_hash_map<ContainerId, Interval>;
+
 // As if no value wrapped around.
 Interval RangeOfNode(const Sdfg& sdfg, const Scalar& node,
-                     const std::vector<Interval>& operands) {
+                     const std::vector<Interval>& operands,
+                     ConstantRanges& constants) {
   using enum ScalarOp;
   switch (node.op()) {
     case kLiteral:
@@ -43,7 +48,11 @@ Interval RangeOfNode(const Sdfg& sdfg, const Scalar& node,
     case kRead: {
       const Memlet& read = node.memlet();
       if (sdfg[read.container].role != Role::kConstant) return {};
-      const Interval all = RangeOfElements(sdfg.ArrayOf(read.container));
+      if (!constants.contains(read.container)) {
+        constants[read.container] =
+            RangeOfElements(sdfg.ArrayOf(read.container));
+      }
+      const Interval all = constants.at(read.container);
       return read.predicate.always() ? all : Hull(all, {0, 0});
     }
     case kCast:
@@ -57,6 +66,13 @@ Interval RangeOfNode(const Sdfg& sdfg, const Scalar& node,
         if (mask.min >= 0) return {0, mask.max};
       }
       return {};
+    case kXor:
+      if (operands[0].min < 0 || operands[1].min < 0) return {};
+      return {0, static_cast<int64_t>(
+                     std::bit_ceil(static_cast<uint64_t>(std::max(
+                                       operands[0].max, operands[1].max)) +
+                                   1) -
+                     1)};
     case kShr:
       if (!Interval{0, 8 * ByteSize(node.dtype()) - 2}.Contains(operands[1])) {
         return {};
@@ -79,21 +95,31 @@ Interval RangeOf(DType dtype) {
 }
 
 Interval RangeOf(const Sdfg& sdfg, const Scalar& value) {
+  return RangeOfAll(sdfg, {value});
+}
+
+Interval RangeOfAll(const Sdfg& sdfg, absl::Span<const Scalar> values) {
   absl::flat_hash_map<const void*, Interval> ranges;
-  for (const Scalar& node : PostOrder(value)) {
-    std::vector<Interval> operands;
-    for (const Scalar& operand : node.operands()) {
-      operands.push_back(ranges.at(operand.identity()));
+  ConstantRanges constants;
+  std::optional<Interval> all;
+  for (const Scalar& value : values) {
+    for (const Scalar& node : PostOrder(value)) {
+      std::vector<Interval> operands;
+      for (const Scalar& operand : node.operands()) {
+        operands.push_back(ranges.at(operand.identity()));
+      }
+      const DType dtype = node.dtype();
+      const Interval exact = IsInteger(dtype) && dtype != DType::kUint64
+                                 ? RangeOfNode(sdfg, node, operands, constants)
+                                 : Interval();
+      ranges[node.identity()] =
+          exact.bounded() && RangeOf(dtype).Contains(exact) ? exact
+                                                            : RangeOf(dtype);
     }
-    const DType dtype = node.dtype();
-    const Interval exact = IsInteger(dtype) && dtype != DType::kUint64
-                               ? RangeOfNode(sdfg, node, operands)
-                               : Interval();
-    ranges[node.identity()] = exact.bounded() && RangeOf(dtype).Contains(exact)
-                                  ? exact
-                                  : RangeOf(dtype);
+    const Interval range = ranges.at(value.identity());
+    all = Hull(all.value_or(range), range);
   }
-  return ranges.at(value.identity());
+  return all.value_or(Interval());
 }
 
 }  // namespace polyloom

@@ -47,7 +47,8 @@ Axis::Axis(const Dimension& whole, const std::string& stem, Sizes given)
   const std::optional<int64_t> known = extent.AsConstant();
   is_padded =
       sizes.unit > 1 &&
-      (!known || std::popcount(static_cast<uint64_t>(*known % sizes.unit)) > 1);
+      (!known || std::popcount(static_cast<uint64_t>(*known % sizes.unit)) >
+                     (sizes.has_whole_units ? 0 : 1));
 }
 
 Predicate Axis::Domain() const {

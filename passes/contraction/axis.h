@@ -21,6 +21,7 @@ struct Axis {
     int64_t tile = 1;   // A multiple of `unit`.
     int64_t unit = 1;
     bool is_vector = false;
+    bool has_whole_units = false;  // Even where a narrower one would do.
   };
   // The dimensions are named after `stem`.
   Axis(const Dimension& whole, const std::string& stem, Sizes sizes);

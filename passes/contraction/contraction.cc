@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "passes/analysis/access_pattern.h"
+#include "passes/append.h"
 #include "sdfg/traverse.h"
 #include "sdfg/words.h"
 
@@ -55,6 +56,23 @@ Operands SidesOf(const Scalar& term, const Dimensions& columns) {
   return operands;
 }
 
+// A group of codes is a longer formula, whose other operands use no column.
+void CollectOfVector(const Scalar& value, const Dimensions& columns,
+                     Operands& operands) {
+  const auto is_of_column = [&](const Scalar& part) {
+    return part.op() != ScalarOp::kRead || UsesAny(part, columns);
+  };
+  if (!UsesAny(value, columns)) {
+    PositionAfterAdding(operands.of_row, value);
+  } else if (std::ranges::all_of(PostOrder(value), is_of_column)) {
+    PositionAfterAdding(operands.of_column, value);
+  } else {
+    for (const Scalar& operand : value.operands()) {
+      CollectOfVector(operand, columns, operands);
+    }
+  }
+}
+
 bool AllAre(const std::vector<Scalar>& operands, const auto& holds) {
   return std::ranges::all_of(operands, holds);
 }
@@ -96,7 +114,9 @@ std::optional<Operands> FindOperands(const Scalar& term, const Dimensions& rows,
                                      const Dimensions& terms) {
   Operands operands;
   absl::flat_hash_set<const void*> seen;
-  if (!UsesAny(term, rows)) {
+  if (!UsesAny(term, rows) && AddsDots(term)) {
+    CollectOfVector(term, columns, operands);
+  } else if (!UsesAny(term, rows)) {
     operands = SidesOf(term, columns);
   } else if (!Collect(term, rows, columns, operands, seen)) {
     return std::nullopt;
@@ -211,6 +231,11 @@ bool BranchesOnLanes(const Sdfg& sdfg, const Nest& nest,
   return std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
     return !Stride(sdfg, read, column) && !read.predicate.always();
   });
+}
+
+bool AddsDots(const Scalar& term) {
+  return !IsDot(term.op()) &&
+         std::ranges::any_of(PostOrder(term), IsDot, &Scalar::op);
 }
 
 Scalar Replaced(const Scalar& value, const Scalar& part, const Scalar& by) {

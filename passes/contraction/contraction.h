@@ -75,6 +75,9 @@ std::optional<Contraction> MatchContraction(const Sdfg& sdfg, const Nest& nest,
 bool BranchesOnLanes(const Sdfg& sdfg, const Nest& nest,
                      const Dimension& column);
 
+// Whether `term` has a sum of dot products inside, as that of a group of codes.
+bool AddsDots(const Scalar& term);
+
 // `value` with `by` in the place of each `part`.
 Scalar Replaced(const Scalar& value, const Scalar& part, const Scalar& by);
 

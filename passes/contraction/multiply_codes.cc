@@ -1,11 +1,10 @@
 #include "passes/contraction/multiply_codes.h"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
-#include <iterator>
+#include <numeric>
 #include <optional>
 #include <string_view>
 #include <tuple>
@@ -17,15 +16,18 @@
 #include "passes/analysis/integer_range.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
+#include "passes/contraction/axis.h"
+#include "passes/contraction/code_factors.h"
 #include "passes/contraction/contraction.h"
 #include "passes/contraction/group_terms.h"
 #include "passes/contraction/reduction_ends.h"
 #include "passes/graph/constant_values.h"
-#include "passes/graph/inline_producers.h"
 #include "passes/graph/remove_dead_nodes.h"
 #include "passes/polyhedral/plan_parts.h"
 #include "passes/transforms/staging.h"
 #include "sdfg/builder/map_over.h"
+#include "sdfg/traverse.h"
+#include "sdfg/words.h"
 #include "targets/instructions.h"
 
 namespace polyloom {
@@ -34,154 +36,15 @@ namespace {
 using enum ScalarOp;
 
 constexpr DType kSum = DType::kInt32;
-constexpr int kMostSteps = 64;
+// So many terms become one, if their codes share zeros and scales.
+constexpr std::array<int64_t, 2> kGroups = {32, 16};
+constexpr int64_t kMostSharingTerms = 256;
 
-Scalar Integer(int64_t value) { return Scalar::Of(Literal::Int(kSum, value)); }
-
-bool IsByte(DType dtype) { return IsInteger(dtype) && ByteSize(dtype) == 1; }
-
-// (code - zero) * scale where `exists` holds, and 0 elsewhere.
-struct Factor {
-  Scalar code;
-  Scalar zero = Integer(0);
-  std::optional<Scalar> scale;
-  Predicate exists;
-
-  ContainerId container() const { return ReadsOf(code).front().container; }
-
-  // The same value, with a code of the other sign.
-  void Flip() {
-    const int64_t shift = IsSigned(code.dtype()) ? 128 : -128;
-    zero = zero.op() == kLiteral ? Integer(zero.literal().AsInt() + shift)
-                                 : zero + Integer(shift);
-    code = Flipped(code);
-  }
-
-  Scalar WideCode() const {
-    const Scalar padding =
-        zero.op() == kLiteral
-            ? Scalar::Of(Literal::Int(code.dtype(), zero.literal().AsInt()))
-            : Cast(zero, code.dtype());
-    return Cast(Guard(exists, code, padding), kSum);
-  }
-};
-
-// Finds the factors of one sum, through the nests that compute them.
-class FactorFinder {
- public:
-  FactorFinder(const Sdfg& sdfg, const Usage& usage, const Nest& update,
-               size_t position)
-      : sdfg_(sdfg), usage_(usage), update_(update), position_(position) {}
-
-  std::optional<Factor> Find(const Scalar& value) {
-    if (++steps_ > kMostSteps) return std::nullopt;
-    if (value.op() == kRead) return InMemory(value);
-    if (value.op() == kCast) {
-      return IsExactCast(value) ? Find(value.operands()[0]) : std::nullopt;
-    }
-    // Narrower arithmetic wraps around or rounds.
-    if (ByteSize(value.dtype()) < 4) return std::nullopt;
-    if (value.op() == kSub) return Shifted(value);
-    return value.op() == kMul && IsFloat(value.dtype()) ? Scaled(value)
-                                                        : std::nullopt;
-  }
-
- private:
-  // For the small integers that are left between a code and its scale.
-  static bool IsExactCast(const Scalar& cast) {
-    return IsInteger(cast.operands()[0].dtype()) &&
-           (cast.dtype() == kSum || cast.dtype() == DType::kFloat32);
-  }
-
-  std::optional<Scalar> Definition(const Memlet& read) const {
-    const Usage::Positions& writers = usage_.Writers(read.container);
-    if (writers.size() != 1 || *writers.begin() >= position_) return {};
-    const Node& node = sdfg_.body[*writers.begin()];
-    const std::optional<Nest> producer = AsNest(node);
-    if (!producer || producer->IsReduction() ||
-        !CoversOutput(sdfg_, *producer) ||
-        std::ranges::count(producer->Reads(), read.container,
-                           &Memlet::container) > 0 ||
-        !usage_.CanDelay(node, *writers.begin(), position_)) {
-      return std::nullopt;
-    }
-    return Recompute(*producer, read);
-  }
-
-  std::optional<Factor> InMemory(const Scalar& value) {
-    Memlet read = value.memlet();
-    const Predicate exists = std::exchange(read.predicate, {});
-    std::optional<Factor> factor;
-    if (IsByte(value.dtype())) {
-      factor = {Scalar::Read(read, value.dtype())};
-    } else if (const std::optional<Scalar> definition = Definition(read)) {
-      factor = Find(*definition);
-    }
-    if (!factor || exists.always()) return factor;
-    // The zero takes the place of a code, and is read at all points.
-    for (const Dimension& dimension : update_.dimensions) {
-      const auto tests = [&](const SymInt& x) {
-        return UsesAny(x, {dimension});
-      };
-      if (std::ranges::any_of(exists.conditions(), tests) &&
-          (UsesAny(factor->zero, {dimension}) ||
-           (factor->scale && UsesAny(*factor->scale, {dimension})))) {
-        return std::nullopt;
-      }
-    }
-    if (!RangeOf(factor->code.dtype()).Contains(RangeOf(sdfg_, factor->zero))) {
-      return std::nullopt;
-    }
-    factor->exists = factor->exists && exists;
-    return factor;
-  }
-
-  std::optional<Factor> Shifted(const Scalar& difference) {
-    std::optional<Factor> factor = Find(difference.operands()[0]);
-    const std::optional<Scalar> zero = AsZero(difference.operands()[1]);
-    if (!factor || !zero || factor->scale || !factor->exists.always() ||
-        factor->zero != Integer(0) || UsesAny(*zero, update_.Reduced())) {
-      return std::nullopt;
-    }
-    factor->zero = *zero;
-    return factor;
-  }
-
-  std::optional<Scalar> AsZero(const Scalar& value) {
-    if (++steps_ > kMostSteps) return std::nullopt;
-    if (IsInteger(value.dtype())) {
-      const Interval range = RangeOf(sdfg_, value);
-      if (RangeOf(DType::kInt16).Contains(range)) {
-        return range.min == range.max ? Integer(range.min) : Cast(value, kSum);
-      }
-    }
-    if (value.op() == kLiteral) {
-      const double number = value.literal().AsDouble();
-      if (number != std::round(number) || std::abs(number) > 255) return {};
-      return Integer(static_cast<int64_t>(number));
-    }
-    if (value.op() == kCast && IsExactCast(value)) {
-      return AsZero(value.operands()[0]);
-    }
-    if (value.op() != kRead || !value.memlet().predicate.always()) return {};
-    const std::optional<Scalar> definition = Definition(value.memlet());
-    return definition ? AsZero(*definition) : std::nullopt;
-  }
-
-  std::optional<Factor> Scaled(const Scalar& product) {
-    const bool is_first = UsesAny(product.operands()[0], update_.Reduced());
-    const Scalar& scale = product.operands()[is_first ? 1 : 0];
-    if (UsesAny(scale, update_.Reduced())) return std::nullopt;
-    std::optional<Factor> factor = Find(product.operands()[is_first ? 0 : 1]);
-    if (factor) factor->scale = factor->scale ? *factor->scale * scale : scale;
-    return factor;
-  }
-
-  const Sdfg& sdfg_;
-  const Usage& usage_;
-  const Nest& update_;
-  const size_t position_;
-  int steps_ = 0;
+// A sum over groups, each of which is a sum over `inner`.
+struct Grouped {
+  Nest update;
+  Dimension inner;
+  CodeFactors factors;  // The second is constant.
 };
 
 class CodeMultiplier {
@@ -208,30 +71,117 @@ class CodeMultiplier {
         FirstValue(sdfg_, usage_, *update, position) != LiteralLike(term, 0)) {
       return;
     }
-    FactorFinder finder(sdfg_, usage_, *update, position);
-    std::optional<Factor> a = finder.Find(term.operands()[0]);
-    std::optional<Factor> b = finder.Find(term.operands()[1]);
-    if (!a || !b || (IsFloat(term.dtype()) && MayOverflow(*update, *a, *b))) {
-      return;
+    if (auto factors =
+            FindFactors(sdfg_, usage_, *update, position, update->Reduced())) {
+      MultiplyWhole(*update, position, *std::move(factors));
+    } else if (auto grouped = FindGroups(*update, position)) {
+      MultiplyGroups(*std::move(grouped), position);
     }
-    if (Merit(*b) > Merit(*a)) std::swap(a, b);
-    if (a->code.dtype() != dot_.a) a->Flip();
-    if (b->code.dtype() != dot_.b) b->Flip();
+  }
+
+  void MultiplyWhole(const Nest& update, size_t position, CodeFactors factors) {
+    auto& [a, b] = factors;
+    if (IsFloat(update.tasklet.value.dtype()) && MayOverflow(update, a, b))
+      return;
+    if (Merit(b) > Merit(a)) std::swap(a, b);
+    if (a.code.dtype() != dot_.a) a.Flip();
+    if (b.code.dtype() != dot_.b) b.Flip();
 
     Body nodes;
-    const Scalar value = Result(*update, *a, *b, nodes);
-    Memlet result = update->tasklet.output;
+    const Scalar value = Result(update, a, b, nodes);
+    Memlet result = update.tasklet.output;
     result.reduction.reset();
     nodes.push_back(
-        ToNode(sdfg_, {update->Kept(), {result, value}, update->location}));
+        ToNode(sdfg_, {update.Kept(), {result, value}, update.location}));
     edits_.Erase(*usage_.Writers(result.container).begin());
     edits_.Replace(position, std::move(nodes));
-    options_.remarks.Done(Topic::kNote, update->location,
+    options_.remarks.Done(Topic::kNote, update.location,
                           "it multiplies 8-bit codes, and adds in int32");
   }
 
-  bool MayOverflow(const Nest& update, const Factor& a, const Factor& b) const {
-    const auto centered = [&](const Factor& x) {
+  // The weights' scales get a dimension that they do not use, so that they are
+  // stored once for all groups that share them.
+  std::optional<Grouped> FindGroups(const Nest& update, size_t position) {
+    const Dimensions terms = update.Reduced();
+    if (terms.size() != 1 || !IsFloat(update.tasklet.value.dtype()) ||
+        !FindFactors(sdfg_, usage_, update, position, {})) {
+      return std::nullopt;
+    }
+    const int64_t count = terms[0].end.AsConstant().value_or(1);
+    for (const int64_t group : kGroups) {
+      for (int64_t sharing = kMostSharingTerms; sharing >= group;
+           sharing /= 2) {
+        if (count % sharing != 0) continue;
+        const Dimension block = FreshDimension(sdfg_, "block", count / sharing);
+        const Dimension step = FreshDimension(sdfg_, "group", sharing / group);
+        const Dimension inner = FreshDimension(sdfg_, "code", group);
+        Nest split = update;
+        split.dimensions = Plain(Joined({update.Kept(), {block, step, inner}}));
+        split.tasklet = Substitute(
+            update.tasklet, {{terms[0].iterator.name,
+                              block.iterator * sharing + step.iterator * group +
+                                  inner.iterator}});
+        std::optional<CodeFactors> found =
+            FindFactors(sdfg_, usage_, split, position, {inner});
+        if (!found) continue;
+        auto& [a, b] = *found;
+        if (constants_.IsConstant(a.container())) std::swap(a, b);
+        if (constants_.IsConstant(b.container()) && a.exists.always() &&
+            b.exists.always() && split.Reduced().size() > 1 &&
+            !(b.scale && UsesAny(*b.scale, {step}))) {
+          return Grouped{std::move(split), inner, *std::move(found)};
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  // The weights are the unsigned operand, where the instruction has one.
+  void MultiplyGroups(Grouped grouped, size_t position) {
+    auto& [update, inner, factors] = grouped;
+    auto& [a, b] = factors;
+    if (a.code.dtype() != dot_.b) a.Flip();
+    if (b.code.dtype() != dot_.a) b.Flip();
+    std::erase(update.dimensions, inner);
+
+    Body nodes;
+    const auto sum = [&](const Scalar& term) {
+      return Sum(update, update.dimensions, {inner}, term, "sums", nodes);
+    };
+    std::vector<Scalar> addends;
+    if (b.zero.op() != kLiteral) {
+      addends.push_back(b.zero * sum(a.zero - a.WideCode()));
+    } else if (b.zero != Int32(0)) {
+      addends.push_back(sum((a.zero - a.WideCode()) * b.zero));
+    }
+    if (a.zero != Int32(0)) {
+      addends.push_back(a.zero * sum(Int32(0) - b.WideCode()));
+    }
+    for (int64_t first = 0; first < Typical(inner.end); first += dot_.k()) {
+      const auto word = [&](const CodeFactor& factor) {
+        std::vector<Scalar> codes;
+        for (int64_t i = first; i < first + dot_.k(); ++i) {
+          codes.push_back(Substitute(factor.code, {{inner.iterator.name, i}}));
+        }
+        return WordOf(codes);
+      };
+      addends.push_back(Scalar::Apply(dot_.op, {word(b), word(a)}));
+    }
+    update.tasklet.value =
+        Scaled(Cast(std::accumulate(addends.begin() + 1, addends.end(),
+                                    addends.front()),
+                    DType::kFloat32),
+               a, b);
+    nodes.push_back(ToNode(sdfg_, update));
+    edits_.Replace(position, std::move(nodes));
+    options_.remarks.Done(Topic::kNote, update.location,
+                          "it multiplies codes, and adds each ",
+                          Typical(inner.end), " products in int32");
+  }
+
+  bool MayOverflow(const Nest& update, const CodeFactor& a,
+                   const CodeFactor& b) const {
+    const auto centered = [&](const CodeFactor& x) {
       return RangeOf(sdfg_, Cast(x.code, kSum) - x.zero);
     };
     return !RangeOf(kSum).Contains(
@@ -241,42 +191,46 @@ class CodeMultiplier {
 
   // As the instruction's first operand, which may be unsigned. Its zero then
   // needs the sums of the other, which should be constant or else small.
-  std::tuple<bool, bool, int64_t> Merit(const Factor& x) {
+  std::tuple<bool, bool, int64_t> Merit(const CodeFactor& x) {
     return {!constants_.IsConstant(x.container()), x.code.dtype() == dot_.a,
             Typical(Product(sdfg_[x.container()].shape))};
   }
 
-  Scalar Result(const Nest& update, const Factor& a, const Factor& b,
+  Scalar Result(const Nest& update, const CodeFactor& a, const CodeFactor& b,
                 Body& nodes) {
-    Scalar sum = Sum(update, a.WideCode() * b.WideCode(), "codes", nodes);
-    if (a.zero != Integer(0)) {
-      Scalar of_b = Sum(update, b.WideCode(), "sums", nodes);
-      if (b.zero != Integer(0)) {
+    const auto sum_of = [&](const Scalar& term, std::string_view suffix) {
+      return Sum(update, update.Kept(), update.Reduced(), term, suffix, nodes);
+    };
+    Scalar sum = sum_of(a.WideCode() * b.WideCode(), "codes");
+    if (a.zero != Int32(0)) {
+      Scalar of_b = sum_of(b.WideCode(), "sums");
+      if (b.zero != Int32(0)) {
         const SymInt count = Product(ExtentsOf(update.Reduced()));
         of_b = of_b - b.zero * Cast(Scalar::Index(count), kSum);
       }
       sum = sum - a.zero * of_b;
     }
-    if (b.zero != Integer(0)) {
-      sum = sum - b.zero * Sum(update, a.WideCode(), "sums", nodes);
-    }
-    sum = Cast(sum, update.tasklet.value.dtype());
+    if (b.zero != Int32(0)) sum = sum - b.zero * sum_of(a.WideCode(), "sums");
+    return Scaled(Cast(sum, update.tasklet.value.dtype()), a, b);
+  }
+
+  static Scalar Scaled(const Scalar& sum, const CodeFactor& a,
+                       const CodeFactor& b) {
     if (a.scale && b.scale) return sum * (*a.scale * *b.scale);
     return a.scale ? sum * *a.scale : b.scale ? sum * *b.scale : sum;
   }
 
-  // Appends the nests that add up `term`, and returns a read of their result.
-  Scalar Sum(const Nest& update, const Scalar& term, std::string_view suffix,
-             Body& nodes) {
-    Dimensions kept = update.Kept();
+  // Appends the nests that add up `term` along `terms`, and returns a read of
+  // their result.
+  Scalar Sum(const Nest& update, Dimensions kept, const Dimensions& terms,
+             const Scalar& term, std::string_view suffix, Body& nodes) {
     std::erase_if(kept,
                   [&](const Dimension& x) { return !UsesAny(term, {x}); });
     const Memlet sums = AddStage(sdfg_, update.tasklet.output.container, suffix,
                                  CoordinatesOf(kept));
     sdfg_[sums.container].dtype = kSum;
-    nodes.push_back(ToNode(sdfg_, {kept, {sums, Integer(0)}, update.location}));
-    Nest nest{kept, {sums, term}, update.location};
-    std::ranges::copy(update.Reduced(), std::back_inserter(nest.dimensions));
+    nodes.push_back(ToNode(sdfg_, {kept, {sums, Int32(0)}, update.location}));
+    Nest nest{Joined({kept, terms}), {sums, term}, update.location};
     nest.tasklet.output.reduction = Combiner::kAdd;
     nodes.push_back(ToNode(sdfg_, nest));
     return Scalar::Read(sums, kSum);

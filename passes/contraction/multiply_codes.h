@@ -9,6 +9,7 @@ namespace polyloom {
 // Turns each sum of products of two quantized factors, (code - zero) * scale
 // with codes of 8 bits, into a sum of products of codes in the types of the
 // target's instruction. Zeros and scales are applied to the sums afterwards.
+// Where they change every few terms, each group of terms becomes one term.
 void MultiplyCodes(Sdfg& sdfg, const ScheduleOptions& options);
 
 }  // namespace polyloom

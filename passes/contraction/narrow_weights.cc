@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
@@ -12,9 +13,12 @@
 #include "absl/container/flat_hash_map.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/integer_range.h"
+#include "passes/append.h"
 #include "passes/contraction/axis.h"
+#include "passes/contraction/code_factors.h"
 #include "passes/contraction/group_terms.h"
 #include "passes/transforms/staging.h"
+#include "sdfg/words.h"
 
 namespace polyloom {
 namespace {
@@ -38,8 +42,17 @@ struct Parts {
   std::vector<Part> parts;
 };
 
-Scalar Int32(int64_t value) {
-  return Scalar::Of(Literal::Int(DType::kInt32, value));
+// `root` with `by` in the place of `part`. It may have a wider type, and the
+// same value.
+Scalar WithPart(const Scalar& root, const Scalar& part, const Scalar& by) {
+  const Scalar same = Cast(by, part.dtype());
+  return Rewrite(root, [&](const Scalar& node) {
+    if (node == part) return same;
+    const bool widens_again = node.op() == kCast &&
+                              node.operands()[0] == same &&
+                              ByteSize(node.dtype()) >= ByteSize(by.dtype());
+    return widens_again ? Cast(by, node.dtype()) : node;
+  });
 }
 
 class WeightsNarrower {
@@ -131,6 +144,15 @@ class WeightsNarrower {
            Int32(part.offset);
   }
 
+  // The same for all `parts` of `formula`.
+  Scalar Stored(Scalar formula, const Parts& parts, Body& body) {
+    for (const Part& part : parts.parts) {
+      if (std::ranges::count(PostOrder(formula), part.value) == 0) continue;
+      formula = WithPart(formula, part.value, Store(part, body));
+    }
+    return formula;
+  }
+
  private:
   Part AsPart(const Scalar& value) const {
     if (IsInteger(value.dtype()) && UsesAny(value, contraction_.terms)) {
@@ -153,19 +175,6 @@ class WeightsNarrower {
   const Dimension& column_;
   const int64_t lanes_;
 };
-
-// `root` with `by` in the place of `part`. It may have a wider type, and the
-// same value.
-Scalar WithPart(const Scalar& root, const Scalar& part, const Scalar& by) {
-  const Scalar same = Cast(by, part.dtype());
-  return Rewrite(root, [&](const Scalar& node) {
-    if (node == part) return same;
-    const bool widens_again = node.op() == kCast &&
-                              node.operands()[0] == same &&
-                              ByteSize(node.dtype()) >= ByteSize(by.dtype());
-    return widens_again ? Cast(by, node.dtype()) : node;
-  });
-}
 
 // The values of a float that is a small whole number.
 std::optional<Interval> WholeValues(const Sdfg& sdfg, const Scalar& value) {
@@ -225,6 +234,88 @@ Scalar AsMultiplyAdd(const Sdfg& sdfg, const Scalar& node) {
   return Cast(sum[0], node.dtype()) * scale + base;
 }
 
+// The bytes of a word, before any flip.
+std::vector<Scalar> CodesOf(const Scalar& word) {
+  if (word.op() != kJoin) return {BeforeFlip(word).value_or(word)};
+  std::vector<Scalar> codes = CodesOf(word.operands()[0]);
+  Append(codes, CodesOf(word.operands()[1]));
+  return codes;
+}
+
+// Stores two words of codes as one, if each code takes four bits. Returns what
+// stands for them.
+std::optional<std::pair<Scalar, Scalar>> StoreInOne(const Scalar& low,
+                                                    const Scalar& high,
+                                                    Interval range,
+                                                    WeightsNarrower& narrower,
+                                                    Body& body) {
+  constexpr int64_t kMost = (1 << kNibble) - 1;
+  constexpr int64_t kEachByte = 0x01010101;
+  const std::vector<Scalar> lows = CodesOf(low);
+  const std::vector<Scalar> highs = CodesOf(high);
+  if (range.max - range.min > kMost) return std::nullopt;
+  const int64_t offset = Interval{0, kMost}.Contains(range) ? 0 : range.min;
+  std::vector<Scalar> bytes;
+  for (size_t i = 0; i < lows.size(); ++i) {
+    const auto bits = [&](const Scalar& code) {
+      return Cast(code, DType::kInt32) - Int32(offset);
+    };
+    bytes.push_back(
+        Cast(bits(lows[i]) + bits(highs[i]) * Int32(kMost + 1), DType::kUint8));
+  }
+  const Scalar both = narrower.Store({WordOf(bytes), 32}, body);
+  const auto each = [&](int64_t byte) {
+    return Scalar::Of(Literal::Int(both.dtype(), byte * kEachByte));
+  };
+  // As unsigned bytes the codes keep their order, so no sum carries.
+  const int64_t least = offset + (IsSigned(lows[0].dtype()) ? 128 : 0);
+  const bool is_signed = IsSigned(low.operands()[0].operands()[0].dtype());
+  const auto restored = [&](const Scalar& bits) {
+    Scalar word = Scalar::Apply(kAnd, {bits, each(kMost)});
+    if (least != 0) word = word + each(least);
+    return is_signed ? Scalar::Apply(kXor, {word, each(128)}) : word;
+  };
+  return std::pair(
+      restored(both),
+      restored(Scalar::Apply(kShr, {both, LiteralLike(both, kNibble)})));
+}
+
+// All operands of a term that is a group of codes go into panels.
+Body StoreGroups(Sdfg& sdfg, Contraction& contraction,
+                 WeightsNarrower& narrower) {
+  Body body;
+  Scalar& term = contraction.update.tasklet.value;
+  std::vector<Scalar> operands = contraction.FindOperands().of_column;
+  if (!std::ranges::all_of(
+          operands, [&](const Scalar& x) { return IsConstant(sdfg, x); })) {
+    return body;
+  }
+  std::vector<Scalar> words;
+  std::vector<Scalar> codes;
+  for (const Scalar& operand : operands) {
+    if (operand.op() != kJoin) continue;
+    words.push_back(operand);
+    Append(codes, CodesOf(operand));
+  }
+  const Interval range = RangeOfAll(sdfg, codes);
+  for (size_t i = 0; i + 1 < words.size(); i += 2) {
+    const auto pair = StoreInOne(words[i], words[i + 1], range, narrower, body);
+    if (!pair) break;
+    term = Replaced(Replaced(term, words[i], pair->first), words[i + 1],
+                    pair->second);
+    std::erase(operands, words[i]);
+    std::erase(operands, words[i + 1]);
+  }
+  for (const Scalar& operand : operands) {
+    const Parts smallest = operand.op() == kJoin
+                               ? Parts{.parts = {{operand, 32}}}
+                               : narrower.Smallest(operand);
+    term = Replaced(term, operand, narrower.Stored(operand, smallest, body));
+  }
+  contraction.has_panels = true;
+  return body;
+}
+
 }  // namespace
 
 Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
@@ -237,6 +328,8 @@ Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
   }
   const DType dtype = update.tasklet.value.dtype();
   WeightsNarrower narrower(sdfg, contraction, options.target.Lanes(dtype));
+  if (AddsDots(update.tasklet.value))
+    return StoreGroups(sdfg, contraction, narrower);
   Body body;
   for (const Scalar& operand : contraction.FindOperands().of_column) {
     if (!IsConstant(sdfg, operand) || !contraction.CanPack(operand)) continue;
@@ -250,13 +343,9 @@ Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
     if (smallest.bits > (1 - kLeastSaving) * narrower.Bits(operand, bits)) {
       continue;
     }
-    Scalar narrow = formula;
-    for (const Part& part : smallest.parts) {
-      if (std::ranges::count(PostOrder(narrow), part.value) == 0) continue;
-      narrow = WithPart(narrow, part.value, narrower.Store(part, body));
-    }
-    narrow = Rewrite(narrow,
-                     [&](const Scalar& x) { return AsMultiplyAdd(sdfg, x); });
+    const Scalar narrow =
+        Rewrite(narrower.Stored(formula, smallest, body),
+                [&](const Scalar& x) { return AsMultiplyAdd(sdfg, x); });
     update.tasklet.value = Replaced(update.tasklet.value, operand, narrow);
     contraction.has_panels = true;
   }

@@ -25,6 +25,14 @@ struct Run {
   Bindings digits;
 };
 
+// The last of `steps`, however it lies.
+Run LastRun(Dimensions steps) {
+  const Dimension last = steps.back();
+  steps.pop_back();
+  const Dimension whole = MakeDimension("+run", last.end);
+  return {std::move(steps), whole, {{last.iterator.name, whole.iterator}}};
+}
+
 // The longest run along which `value` is contiguous, if there is one.
 std::optional<Run> FindRun(const Sdfg& sdfg, const Scalar& value,
                            Dimensions steps) {
@@ -76,8 +84,12 @@ Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
       side.sizes.is_vector &&
       (request.has_panels || IsConstant(sdfg, request.value) ||
        IsContiguous(sdfg, request.value, side.place));
-  const std::optional<Run> run =
-      is_direct ? std::nullopt : FindRun(sdfg, request.value, steps);
+  // A matrix instruction reads its rows along the last terms.
+  const bool is_matrix = side.sizes.has_whole_units && !side.sizes.is_vector;
+  const std::optional<Run> run = is_matrix ? LastRun(steps)
+                                 : is_direct
+                                     ? std::nullopt
+                                     : FindRun(sdfg, request.value, steps);
 
   // Only vectors need the values of one term side by side.
   const bool is_along_terms = run && !side.sizes.is_vector;
@@ -110,13 +122,19 @@ Pack PackOperand(Sdfg& sdfg, const PackRequest& request, int64_t lanes) {
     copy.guard = copy.guard && ForAny(exists, {along.place});
     mask = Substitute(Substitute(mask, run->digits), split) && exists;
     is_full = Substitute(Substitute(is_full, run->digits), split);
+    const bool transposes_rows =
+        is_matrix && !IsContiguous(sdfg, request.value, steps.back()) &&
+        IsContiguous(sdfg, request.value, side.place);
     loops = tiles;
-    Append(loops, Scheduled(is_along_terms ? in_tile : Dimensions{side.repeat},
+    Append(loops, Scheduled(is_along_terms && !transposes_rows
+                                ? in_tile
+                                : Dimensions{side.repeat},
                             Schedule::kSequential));
     Append(loops, run->others);
     loops.push_back(along.tile);
     inner = {along.place};
     if (!is_along_terms) inner.push_back(side.place);
+    if (transposes_rows) inner.insert(inner.begin(), side.place);
   } else {
     copy.guard = copy.guard && terms_exist;
     Append(loops, tiles);

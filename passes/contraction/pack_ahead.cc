@@ -26,7 +26,8 @@ absl::StatusOr<Body> PackAhead(Sdfg& sdfg, Contraction& contraction,
       contraction.is_product &&
       Product(ExtentsOf(contraction.rows)).Bounds().max < 2 * tiling.tile.rows;
   const int64_t width = is_one_pass ? lanes : tiling.tile.columns();
-  const Axis side(contraction.column, "column", {0, width, lanes, true});
+  const Axis side(contraction.column, "column",
+                  {0, width, lanes, true, tiling.tile.instruction.is_matrix()});
 
   Body body;
   for (const Scalar& operand : contraction.FindOperands().of_column) {

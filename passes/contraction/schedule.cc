@@ -136,7 +136,7 @@ absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
   const Dimensions kept = contraction.update.Kept();
   if (!contraction.is_product || !contraction.update.guard.always() ||
       !contraction.update.tasklet.output.predicate.always() ||
-      versions.front().tiling.tile.instruction.k > 1 ||
+      versions.front().tiling.tile.instruction.has_partial_sums() ||
       std::ranges::any_of(kept, [](const Dimension& dimension) {
         return dimension.end.AsConstant().has_value();
       })) {

@@ -51,10 +51,34 @@ TileSizes Rated(const ReductionShape& shape, const Instruction& step,
   const double steps = (static_cast<double>(full_panels) * panel(vectors) +
                         panel(all_vectors % vectors)) *
                        static_cast<double>(CeilQuotient(shape.depth, step.k));
-  const double merges = step.merge_cycles * static_cast<double>(shape.rows) *
+  const double merges = step.result_cycles * static_cast<double>(shape.rows) *
                         static_cast<double>(shape.columns);
   return {rows, vectors, step,
           (steps + merges) * static_cast<double>(shape.batches)};
+}
+
+// Half of the registers hold results, and the others their operands.
+std::vector<TileSizes> RankMatrixTiles(const ReductionShape& shape,
+                                       const Instruction& step) {
+  std::vector<TileSizes> tiles;
+  for (const int64_t down : {1, 2}) {
+    for (const int64_t across : {1, 2}) {
+      const auto count = static_cast<double>(
+          shape.batches * CeilQuotient(shape.rows, down * step.m) *
+          CeilQuotient(shape.columns, across * step.n));
+      // A load from the L2 cache takes about as long as a product.
+      const auto busiest =
+          static_cast<double>(std::max(down * across, down + across));
+      const double cycles =
+          std::max(step.latency, busiest * step.cycles) *
+              static_cast<double>(CeilQuotient(shape.depth, step.k)) +
+          step.result_cycles *
+              static_cast<double>(down * step.m * across * step.n);
+      tiles.push_back({down * step.m, across, step, count * cycles});
+    }
+  }
+  std::ranges::stable_sort(tiles, {}, &TileSizes::cycles);
+  return tiles;
 }
 
 }  // namespace
@@ -64,6 +88,7 @@ std::string TileSizes::Name() const { return absl::StrCat(rows, "x", vectors); }
 std::vector<TileSizes> RankTileSizes(const ReductionShape& shape,
                                      const Instruction& instruction,
                                      const Target& target) {
+  if (instruction.is_matrix()) return RankMatrixTiles(shape, instruction);
   std::vector<TileSizes> tiles;
   for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
     // Beside the results: the column values that rows share, and one of a row.

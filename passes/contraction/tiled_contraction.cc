@@ -13,6 +13,7 @@
 #include "passes/analysis/bounds.h"
 #include "passes/append.h"
 #include "passes/contraction/axis.h"
+#include "passes/contraction/matrix_kernel.h"
 #include "passes/contraction/pack.h"
 #include "passes/contraction/pack_ahead.h"
 #include "passes/contraction/prefetch_block.h"
@@ -51,6 +52,30 @@ Axis ResultAxis(const Dimension& whole, const std::string& stem, int64_t block,
           {block, repeats * lanes, lanes > 1 ? lanes : half, lanes > 1}};
 }
 
+Axis RowAxis(const Contraction& contraction, const Tiling& tiling) {
+  const Dimension whole = contraction.rows.empty() ? MakeDimension("no row", 1)
+                                                   : contraction.rows.front();
+  const TileSizes& tile = tiling.tile;
+  if (!tile.instruction.is_matrix()) {
+    return ResultAxis(whole, "row", tiling.band_rows, tile.rows, 1);
+  }
+  return {whole,
+          "row",
+          {tiling.band_rows, tile.rows, tile.instruction.m, false, true}};
+}
+
+Axis ColumnAxis(const Contraction& contraction, const Tiling& tiling) {
+  const TileSizes& tile = tiling.tile;
+  if (!tile.instruction.is_matrix()) {
+    return ResultAxis(contraction.column, "column", tiling.block_columns,
+                      tile.vectors, tile.instruction.n);
+  }
+  return {
+      contraction.column,
+      "column",
+      {tiling.block_columns, tile.columns(), tile.instruction.n, true, true}};
+}
+
 // Some tiles of an axis, with the loops that are unrolled in their registers.
 struct TileKind {
   Predicate filter;
@@ -58,19 +83,26 @@ struct TileKind {
   Dimensions inside;
   // Whether the tile's last vector is to be told from the whole ones.
   bool ends_short = false;
+  int64_t repeats = 1;  // That are inside, and have any point.
 };
 
 std::vector<TileKind> TileKinds(const Axis& axis) {
   const Dimensions both = {axis.repeat, axis.place};
   const Predicate is_full = ForAll(axis.Exists(), both);
-  std::vector<TileKind> kinds = {{is_full, {}, both}};
+  std::vector<TileKind> kinds = {
+      {is_full, {}, both, false, Typical(axis.repeat.end)}};
   const std::optional<int64_t> known = axis.whole.end.AsConstant();
   for (const Predicate& last : Complement(is_full)) {
     kinds.push_back(
-        known ? TileKind{last, {}, both, *known % axis.sizes.unit != 0}
-              : TileKind{last,
-                         Scheduled({axis.repeat}, Schedule::kSequential),
-                         {axis.place}});
+        known
+            ? TileKind{last,
+                       {},
+                       both,
+                       *known % axis.sizes.unit != 0,
+                       CeilQuotient(*known % axis.sizes.tile, axis.sizes.unit)}
+            : TileKind{last,
+                       Scheduled({axis.repeat}, Schedule::kSequential),
+                       {axis.place}});
   }
   return kinds;
 }
@@ -91,13 +123,11 @@ class TiledContraction {
                        : Schedule::kSequential),
         padding_(MayReorder(update(), options.float_mode) ? Padding::kZero
                                                           : Padding::kNaN),
-        rows_(ResultAxis(contraction_.rows.empty() ? MakeDimension("no row", 1)
-                                                   : contraction_.rows.front(),
-                         "row", tiling.band_rows, tiling.tile.rows, 1)),
-        columns_(ResultAxis(contraction_.column, "column", tiling.block_columns,
-                            tiling.tile.vectors, tiling.tile.instruction.n)) {}
+        rows_(RowAxis(contraction_, tiling)),
+        columns_(ColumnAxis(contraction_, tiling)) {}
 
   absl::StatusOr<Body> Run() && {
+    if (IsMatrix()) PadTerms(contraction_, tiling_.tile.instruction.k);
     ASSIGN_OR_RETURN(Body body, PackAhead(sdfg_, contraction_, tiling_,
                                           threads_, packed_ahead_));
     CutTerms();
@@ -142,7 +172,9 @@ class TiledContraction {
   void CutTerms() {
     const Dimensions& terms = contraction_.terms;
     for (size_t i = 0; i < terms.size(); ++i) {
-      const int64_t k = i + 1 == terms.size() ? tiling_.tile.instruction.k : 1;
+      const int64_t k = i + 1 == terms.size() && IsDotProduct()
+                            ? tiling_.tile.instruction.k
+                            : 1;
       Axis& axis = terms_.emplace_back(
           terms[i], absl::StrCat("k", i),
           Axis::Sizes{tiling_.BlocksTerms() ? tiling_.block_terms[i] : 0, k, k,
@@ -187,7 +219,10 @@ class TiledContraction {
     }
   }
 
-  bool IsDotProduct() const { return tiling_.tile.instruction.k > 1; }
+  bool IsDotProduct() const {
+    return tiling_.tile.instruction.has_partial_sums();
+  }
+  bool IsMatrix() const { return tiling_.tile.instruction.is_matrix(); }
   Dimensions TileLoops() const {
     return {rows_.repeat, rows_.place, columns_.repeat, columns_.place};
   }
@@ -381,7 +416,9 @@ class TiledContraction {
                    return SetApart(ForAll(results_, TileLoops()),
                                    OnTile(nest, rows, columns));
                  };
-                 return InOrder({at_edges(load_), PlanTerms(rows, columns),
+                 return InOrder({at_edges(load_),
+                                 IsMatrix() ? PlanMatrices(rows, columns)
+                                            : PlanTerms(rows, columns),
                                  at_edges(store_)});
                })));
     column_packs_.push_back(Around(loop(rows_.tile, tiles_are_tasks),
@@ -424,10 +461,22 @@ class TiledContraction {
           {{"lane", columns_.InTile(), Schedule::kVector}});
     }
     return Around(
-        rows.inside,
+        IsMatrix() ? Scheduled(rows.inside, Schedule::kSequential)
+                   : rows.inside,
         columns.ends_short
             ? SetApart(ForAll(columns_.Exists(), {columns_.place}), row)
             : row);
+  }
+
+  LoopPlan PlanMatrices(const TileKind& rows, const TileKind& columns) const {
+    const auto loops_of = [](const Axis& axis, const TileKind& kind) {
+      return MatrixSide{axis, kind.around.empty() ? kind.repeats : 0};
+    };
+    LoopPlan leaf = LoopPlan::Run(step_);
+    leaf.kernel = MatrixKernel(sdfg_, nests_[step_], loops_of(rows_, rows),
+                               loops_of(columns_, columns), terms_,
+                               tiling_.tile.instruction.k);
+    return leaf;
   }
 
   // The terms that the whole tile has, between those that begin late or end

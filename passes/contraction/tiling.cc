@@ -15,6 +15,7 @@
 #include "passes/analysis/access_pattern.h"
 #include "passes/analysis/kernel_form.h"
 #include "passes/polyhedral/plan_parts.h"
+#include "sdfg/words.h"
 
 namespace polyloom {
 namespace {
@@ -91,6 +92,7 @@ class Tiler {
     }
     ChooseInstruction();
     PreferEnoughPanels();
+    ConsiderMatrices();
   }
 
   Packing packing() const { return tiling_.columns; }
@@ -104,7 +106,7 @@ class Tiler {
   Tiling Run() && {
     const KernelForm form = FormOf(sdfg_, {contraction_.update});
     const bool fits_task =
-        !is_for_few_rows_ && tiles_.front().instruction.k == 1;
+        !is_for_few_rows_ && !tiles_.front().instruction.has_partial_sums();
     tiling_.tile = !task_      ? ChooseTile(tiles_, options_.chooser, form)
                    : fits_task ? task_->tile
                                : tiles_.front();
@@ -153,6 +155,7 @@ class Tiler {
   bool ArePlain(const std::vector<Scalar>& operands) const {
     return std::ranges::all_of(operands, [&](const Scalar& operand) {
       if (operand.op() != ScalarOp::kJoin) return IsPlain(operand);
+      if (IsPlain(WithWideReads(sdfg_, operand))) return true;
       return IsContiguous(sdfg_, operand, inner_term()) &&
              std::ranges::all_of(PostOrder(operand), [](const Scalar& part) {
                return part.op() == ScalarOp::kJoin || part.operands().empty();
@@ -191,6 +194,10 @@ class Tiler {
       tiling_.columns = Packing::kAhead;
       return;
     }
+    if (contraction_.has_panels &&
+        AddsDots(contraction_.update.tasklet.value)) {
+      return ChooseTilesForGroups();
+    }
     const TileSizes best = tiles_.front();
     const bool is_contiguous =
         contraction_.has_panels || AreContiguous(operands_.of_column, column());
@@ -198,11 +205,10 @@ class Tiler {
         static_cast<double>(CeilQuotient(shape_.columns, best.instruction.n)) *
         static_cast<double>(shape_.depth) *
         static_cast<double>(shape_.batches) / static_cast<double>(sharing_);
-    double least = best.cycles +
-                   vectors * (is_contiguous ? kCopyCycles : kTransposeCycles);
-    tiling_.columns = sharing_ > 1 && !contraction_.has_panels
-                          ? Packing::kAhead
-                          : Packing::kInTask;
+    packing_cycles_ =
+        vectors * (is_contiguous ? kCopyCycles : kTransposeCycles);
+    double least = best.cycles + packing_cycles_;
+    tiling_.columns = WhereToPack();
     if (!IsBox()) return;
 
     // Each pass of a tile evaluates an operand that is not packed again.
@@ -222,7 +228,7 @@ class Tiler {
       consider(tiles_, AreColumnsScattered() ? kStridedCycles : 0);
     }
     for (const Instruction& instruction : table) {
-      if (instruction.k > 1 && MayReorder() &&
+      if (instruction.has_partial_sums() && MayReorder() &&
           AreContiguous(operands_.of_row, inner_term()) &&
           AreContiguous(operands_.of_column, inner_term())) {
         ReductionShape shape = shape_;
@@ -232,6 +238,56 @@ class Tiler {
         consider(RankTileSizes(shape, instruction, target_), 0);
       }
     }
+  }
+
+  Packing WhereToPack() const {
+    return HasWeights() || (sharing_ > 1 && !contraction_.has_panels)
+               ? Packing::kAhead
+               : Packing::kInTask;
+  }
+
+  // A term is a whole group of codes. Its words are unpacked in registers, once
+  // for all rows of a tile, so they are never packed.
+  void ChooseTilesForGroups() {
+    const Instruction instruction = tiles_.front().instruction;
+    tiles_.clear();
+    for (const int64_t rows : {4, 6, 8, 2}) {
+      tiles_.push_back({std::min(rows, shape_.rows), 2, instruction});
+    }
+  }
+
+  // A matrix instruction has both operands packed, and its terms padded.
+  void ConsiderMatrices() {
+    const Instruction matrix =
+        InstructionsOf(target_, shape_.dtype, shape_.term).back();
+    const auto can_pack = [&](const std::vector<Scalar>& side) {
+      return side.size() == 1 && contraction_.CanPack(side[0]) &&
+             UsesAny(side[0], {inner_term()});
+    };
+    if (!matrix.is_matrix() || task_ || !contraction_.is_product || !IsBox() ||
+        contraction_.rows.empty() || !can_pack(operands_.of_row) ||
+        !can_pack(operands_.of_column)) {
+      return;
+    }
+    ReductionShape shape = shape_;
+    const int64_t run = PlannedCount({inner_term()});
+    shape.depth = shape.depth / run * RoundUp(run, matrix.k);
+    std::vector<TileSizes> tiles = RankTileSizes(shape, matrix, target_);
+    const auto row_words = static_cast<double>(
+        shape.batches * RoundUp(shape.rows, matrix.m) * shape.depth *
+        CeilQuotient(shape.columns, kBlockTerms / 2));
+    const double per_word = AreContiguous(operands_.of_row, inner_term())
+                                ? kCopyCycles / static_cast<double>(matrix.k)
+                                : 1;
+    const double in_vectors =
+        tiles_.front().cycles +
+        (tiling_.columns == Packing::kNone ? 0 : packing_cycles_);
+    if (tiles.front().cycles + packing_cycles_ + row_words * per_word >=
+        in_vectors) {
+      return;
+    }
+    tiles_ = std::move(tiles);
+    tiling_.columns = WhereToPack();
   }
 
   // One pass over large weights waits for memory in any tile, so a narrower one
@@ -251,9 +307,9 @@ class Tiler {
   }
 
   bool PaysToPackRows() const {
-    if (!IsBox()) return true;
     const TileSizes& tile = tiling_.tile;
-    if (!contraction_.is_product || tile.instruction.k > 1 ||
+    if (!IsBox() || tile.instruction.is_matrix()) return true;
+    if (!contraction_.is_product || tile.instruction.has_partial_sums() ||
         shape_.columns <= tile.columns()) {
       return false;
     }
@@ -281,7 +337,8 @@ class Tiler {
                  ? std::optional(std::clamp(fit / 4, blocked, 4 * blocked))
                  : std::nullopt;
     }
-    if (!contraction_.is_product || tiling_.tile.instruction.k > 1) return {};
+    if (!contraction_.is_product || tiling_.tile.instruction.has_partial_sums())
+      return {};
     if (tiling_.columns == Packing::kNone && AreColumnsScattered()) {
       return kStreams;
     }
@@ -308,7 +365,10 @@ class Tiler {
       if (size > *room + *room / 2) {
         // Whole vectors, for those who read or pack along the terms.
         const int64_t lanes = target_.Lanes(shape_.dtype);
-        size = EvenSize(terms[i].end, *room, *room < lanes ? 1 : lanes);
+        const bool takes_any =
+            *room < lanes &&
+            !(tiling_.tile.instruction.is_matrix() && i + 1 == terms.size());
+        size = EvenSize(terms[i].end, *room, takes_any ? 1 : lanes);
         tiling_.block_terms[i] = size;
       }
       room =
@@ -322,7 +382,8 @@ class Tiler {
     if (!contraction_.is_product) return;
     if (task_) {
       tiling_.block_columns = RoundUp(task_->columns, ColumnUnit());
-    } else if (tiling_.columns == Packing::kInTask || tiling_.KeepsSums()) {
+    } else if (tiling_.columns == Packing::kInTask || tiling_.KeepsSums() ||
+               tile.instruction.is_matrix()) {
       ChooseTasksThatPack();
     } else {
       tiling_.band_rows = BandRows();
@@ -440,7 +501,8 @@ class Tiler {
     };
     const int64_t most = Product(ExtentsOf(contraction_.terms)).Bounds().max;
     return contraction_.is_product && MayReorder() &&
-           tiling_.tile.instruction.k == 1 && 2 * Tasks() < kLeastTasks &&
+           !tiling_.tile.instruction.has_partial_sums() &&
+           2 * Tasks() < kLeastTasks &&
            std::ranges::all_of(contraction_.update.Kept(), is_bounded) &&
            most / 4 >= std::max(2 * kBlockTerms, kWorkOfATask / Results());
   }
@@ -459,6 +521,7 @@ class Tiler {
   const bool is_for_few_rows_;
 
   std::vector<TileSizes> tiles_;
+  double packing_cycles_ = 0;  // Of the columns, in each call.
   int64_t terms_in_block_ = 1;
   Tiling tiling_;
 };
@@ -471,7 +534,7 @@ bool Tiling::BlocksTerms() const {
 }
 
 bool Tiling::KeepsSums() const {
-  return tile.instruction.k > 1 || transposes_results ||
+  return tile.instruction.has_partial_sums() || transposes_results ||
          (BlocksTerms() && !splits_terms);
 }
 

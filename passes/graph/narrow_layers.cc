@@ -25,10 +25,9 @@ namespace {
 
 using enum Precision;
 using ops::Codes;
+using ops::kGroup;
 
 constexpr DType kReal = DType::kFloat32;
-// Of input channels that share a scale, with codes of four bits.
-constexpr int64_t kGroup = 32;
 // Fewer weights are not worth the loss.
 constexpr int64_t kFewestWeights = 4096;
 
@@ -58,7 +57,8 @@ class Layer {
     }
     if (narrowing.compute == kInt8 && has_constant_weight &&
         (is_large || !IsGather())) {
-      narrowing_.weights = kInt8;
+      const bool keeps_groups = narrowing_.weights == kInt4 && !IsConvolution();
+      narrowing_.weights = keeps_groups ? kInt4 : kInt8;
     }
   }
 
@@ -86,7 +86,7 @@ class Layer {
     if (IsGather()) return Rows();
     std::optional<Tensor> scale;
     Tensor weight = Weight();
-    if (narrowing_.weights == kInt4 && Mod(InputChannels(), kGroup) == 0) {
+    if (HasGroups()) {
       weight = InGroups(weight);
     } else if (narrowing_.weights == kInt4 || narrowing_.weights == kInt8) {
       const Codes codes = ByOutputChannel(weight);
@@ -111,10 +111,15 @@ class Layer {
   Tensor NarrowInput() const {
     const Tensor x = Input(0);
     if (narrowing_.compute == kBfloat16) return InBfloat16(x);
+    if (HasGroups()) return ops::RoundedInGroups(x);
     const Codes codes = IsConvolution()
                             ? ops::SymmetricCodes(x, AllAxesBut(x, 0))
                             : ops::AsymmetricCodes(x, {-1}, {0, 255}, kReal);
     return builder_.Materialize(codes.Dequantized());
+  }
+
+  bool HasGroups() const {
+    return narrowing_.weights == kInt4 && Mod(InputChannels(), kGroup) == 0;
   }
 
  private:
@@ -198,22 +203,22 @@ class Narrower {
   Tensor InputOf(Builder& builder, const LibraryNode& call,
                  const Layer& layer) {
     const View& input = *call.inputs[0];
-    const bool is_image = call.op == "convolution";
-    for (const auto& [given, as_image, copy] : narrowed_) {
-      if (given == input && as_image == is_image) return builder.Read(copy);
+    const std::pair kind(call.op == "convolution", layer.HasGroups());
+    for (const auto& [given, its_kind, copy] : narrowed_) {
+      if (given == input && its_kind == kind) return builder.Read(copy);
     }
     Tensor copy = layer.NarrowInput();
     const ContainerId id = input.memlet.container;
     if (copy.ok() && sdfg_[id].role != Role::kInOut &&
         usage_.Writers(id).size() <= 1) {
-      narrowed_.push_back({input, is_image, *copy.AsView()});
+      narrowed_.push_back({input, kind, *copy.AsView()});
     }
     return copy;
   }
 
   struct NarrowedInput {
     View given;
-    bool as_image;
+    std::pair<bool, bool> kind;  // Whether it is an image, and is in groups.
     View copy;
   };
 

@@ -35,7 +35,7 @@ T Unpack(Word word) {
 
 // What a step sees of the machine.
 struct State {
-  const Instruction* self;
+  const TapeStep* self;
   Word* registers;
 
   template <typename T = int64_t>
@@ -51,14 +51,14 @@ struct State {
   }
   Word& result() const { return registers[self->result]; }
 
-  const Instruction* Next() const { return self + 1; }
-  const Instruction* Jump() const { return self + self->immediate; }
+  const TapeStep* Next() const { return self + 1; }
+  const TapeStep* Jump() const { return self + self->immediate; }
 };
 
 // The tail call gives each handler its own, well predicted jump.
 template <typename Step>
-const Instruction* StepAndGoOn(const Instruction* self, Word* registers) {
-  const Instruction* next = Step{}(State{self, registers});
+const TapeStep* StepAndGoOn(const TapeStep* self, Word* registers) {
+  const TapeStep* next = Step{}(State{self, registers});
   if (next == nullptr) return self;
   [[clang::musttail]] return next->handler(next, registers);
 }
@@ -291,7 +291,7 @@ const Handler Handlers::kSubscript = Thread([](State state) {
 
 Handler Handlers::Load(DType dtype) {
   return Dispatch(dtype, []<typename T>(T) {
-    return Thread([](State state) -> const Instruction* {
+    return Thread([](State state) -> const TapeStep* {
       Word value = 0;
       if (state.Operand<bool>(4)) {
         const char* address = state.Address();
@@ -306,7 +306,7 @@ Handler Handlers::Load(DType dtype) {
 
 Handler Handlers::Store(DType dtype) {
   return Dispatch(dtype, []<typename T>(T) {
-    return Thread([](State state) -> const Instruction* {
+    return Thread([](State state) -> const TapeStep* {
       if (state.Operand<bool>(4)) {
         char* address = state.Address();
         if (address == nullptr) return nullptr;
@@ -352,7 +352,8 @@ const Handler Handlers::kRepeat = Thread([](State state) {
   return state.Jump();
 });
 
-const Handler Handlers::kHalt =
-    [](const Instruction*, Word*) -> const Instruction* { return nullptr; };
+const Handler Handlers::kHalt = [](const TapeStep*, Word*) -> const TapeStep* {
+  return nullptr;
+};
 
 }  // namespace polyloom

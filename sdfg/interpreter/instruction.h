@@ -17,14 +17,13 @@ using Word = uint64_t;
 using Register = int32_t;
 using Operands = std::array<Register, 6>;
 
-struct Instruction;
+struct TapeStep;
 
 // Runs `self` and all that follows. Returns the instruction that failed, or
 // null after Halt.
-using Handler = const Instruction* (*)(const Instruction* self,
-                                       Word* registers);
+using Handler = const TapeStep* (*)(const TapeStep* self, Word* registers);
 
-struct Instruction {
+struct TapeStep {
   Handler handler = nullptr;
   Register result = 0;
   Operands operands{};

@@ -8,7 +8,7 @@
 namespace polyloom {
 namespace {
 
-int32_t Length(const std::vector<Instruction>& block) {
+int32_t Length(const std::vector<TapeStep>& block) {
   return static_cast<int32_t>(block.size());
 }
 
@@ -110,8 +110,8 @@ void Tape::If(Register condition, absl::FunctionRef<void()> then_body,
 
 absl::Status Tape::Run() && {
   Append({{Handlers::kHalt}});
-  const Instruction& first = open_blocks_.front().front();
-  const Instruction* failed = first.handler(&first, registers_.data());
+  const TapeStep& first = open_blocks_.front().front();
+  const TapeStep* failed = first.handler(&first, registers_.data());
   if (failed == nullptr) return absl::OkStatus();
   return errors_[failed->immediate](registers_);
 }

@@ -43,7 +43,7 @@ class Tape {
   absl::Status Run() &&;
 
  private:
-  using Block = std::vector<Instruction>;
+  using Block = std::vector<TapeStep>;
 
   Register NewRegister(size_t depth);
   Block Nested(absl::FunctionRef<void()> assemble);

@@ -87,6 +87,10 @@ Tensor RowsOf(const Tensor& matrix, const Extent& rows) {
       [&](const Indices& i) { return matrix({rows.first + i[0], i[1]}); });
 }
 
+Tensor Wide(const Tensor& x) {
+  return x.ok() ? Cast(x, Widened(x.dtype())) : x;
+}
+
 Tensor Transposed(const Tensor& matrix) { return Transpose(matrix, 0, 1); }
 
 // As integers, the bits of magnitudes are in order, with NaN last. Their
@@ -168,10 +172,11 @@ class HeadTask : public TaskBuilder {
   }
 
   Tensor Scale() {
-    return ScoreScale(builder().Read(call_.query), call_.options);
+    return ScoreScale(Wide(builder().Read(call_.query)), call_.options);
   }
 
-  // [keys, rows], for scaled `queries` of [features, rows].
+  // [keys, rows], for `queries` of [features, rows]. These are scaled, unless
+  // they are halves.
   Tensor Scores(const Tensor& queries, const Extent& keys) {
     const auto block_of =
         [&](const std::optional<View>& mask) -> std::optional<Tensor> {
@@ -179,13 +184,19 @@ class HeadTask : public TaskBuilder {
       const Tensor all = Transposed(ByQuery(*mask));
       return WidthOf(*mask) == 1 ? all : RowsOf(all, keys);
     };
-    return MaskScores(MatrixProduct(RowsOf(ByKey(call_.key), keys), queries),
-                      block_of(call_.mask), block_of(call_.visible),
-                      call_.options, [&](const Indices& i) {
-                        return LessEqual(
-                            (keys.first + i[0]) * blocks_.folded_heads,
-                            rows_.first + i[1]);
-                      });
+    Tensor wide_keys = Wide(RowsOf(ByKey(call_.key), keys));
+    const bool are_halves = queries.ok() && IsHalf(queries.dtype());
+    if (!are_halves && !blocks_.has_dot_products && wide_keys.ok() &&
+        wide_keys.element().op() == ScalarOp::kCast) {
+      wide_keys = builder().Materialize(wide_keys);
+    }
+    const Tensor products = MatrixProduct(wide_keys, Wide(queries));
+    return MaskScores(
+        are_halves ? products * Scale() : products, block_of(call_.mask),
+        block_of(call_.visible), call_.options, [&](const Indices& i) {
+          return LessEqual((keys.first + i[0]) * blocks_.folded_heads,
+                           rows_.first + i[1]);
+        });
   }
 
   // Those of `all` keys that may change a result. `factors` are the block's
@@ -226,7 +237,7 @@ class HeadTask : public TaskBuilder {
     }
     Tensor may_skip(builder(), {1, 1}, Scalar::Holds({}));
     for (const Tensor& factor : factors)
-      may_skip = may_skip & IsModerate(factor);
+      may_skip = may_skip & IsModerate(Wide(factor));
     RETURN_IF_ERROR(may_skip.status());
     const auto either = [&](const char* name, const SymInt& if_skipping,
                             const SymInt& otherwise) {
@@ -335,7 +346,9 @@ class Forward {
         task.Bind("part_begin", task.part() * length, call_.keys());
     const Extent part = {first,
                          task.Bind("part_count", call_.keys() - first, length)};
-    const Tensor scaled = task.ByQuery(call_.query) * task.Scale();
+    const Tensor given = task.ByQuery(call_.query);
+    const Tensor scaled =
+        blocks_.multiplies_halves ? given : Wide(given) * task.Scale();
     const Tensor queries = blocks_.has_dot_products
                                ? Transposed(task.builder().Materialize(scaled))
                                : task.builder().Materialize(Transposed(scaled));
@@ -345,7 +358,7 @@ class Forward {
         [&](const Extent& block) {
           return SoftmaxAverage::Terms(
               task.Scores(queries, block),
-              Unsqueeze(RowsOf(task.ByKey(call_.value), block), 1));
+              Unsqueeze(Wide(RowsOf(task.ByKey(call_.value), block)), 1));
         });
   }
 
@@ -562,7 +575,7 @@ absl::StatusOr<std::vector<View>> SeenKeys(Builder& builder,
     return mask ? std::optional(builder.Read(*mask)) : std::nullopt;
   };
   const Tensor no_products =
-      Expand(ScalarLike(builder.Read(call.query), 0),
+      Expand(ScalarLike(builder.Read(call.y), 0),
              {call.options.is_causal ? call.queries() : 1, call.keys()});
   const Tensor is_hidden =
       Equal(MaskScores(no_products, read(call.mask), read(call.visible),

@@ -30,6 +30,7 @@ struct AttentionCall {
   int64_t SharingHeads() const;
 
   AttentionOptions options;
+  // Outside a gradient, the first three may be halves that stand for float32.
   View query, key, value, y;
   std::optional<View> mask, visible, log_sum;
   // Only a gradient has these: that of `y`, and those that it computes.
@@ -61,6 +62,8 @@ struct AttentionBlocks {
   // The number of tasks that divide the keys of one block of rows. In a
   // gradient it is a constant, and they divide the rows of one head.
   SymInt parts = 1;
+  // Whether queries and keys are multiplied as the halves that they are.
+  bool multiplies_halves = false;
 };
 
 // Appends the code for `call` to `builder`, and gives its tasks to `run`.

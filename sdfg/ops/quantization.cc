@@ -81,4 +81,13 @@ Codes AsymmetricCodes(const Tensor& x, const Axes& axes, Interval range,
           scale, zero};
 }
 
+Tensor RoundedInGroups(const Tensor& x) {
+  RETURN_IF_ERROR(x.status());
+  Shape split = x.shape();
+  split.back() = FloorDiv(split.back(), kGroup);
+  split.emplace_back(kGroup);
+  const Codes codes = SymmetricCodes(Reshape(x, split), {-1});
+  return x.builder().Materialize(Reshape(codes.Dequantized(), x.shape()));
+}
+
 }  // namespace polyloom::ops

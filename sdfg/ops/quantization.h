@@ -4,6 +4,7 @@
 // A code stands for the real number (code - zero) * scale. The passes find
 // products of such formulas, and multiply the codes.
 
+#include <cstdint>
 #include <optional>
 
 #include "sdfg/builder/tensor.h"
@@ -39,6 +40,12 @@ Codes SymmetricCodes(const Tensor& x, const Axes& axes);
 // `scales`.
 Codes AsymmetricCodes(const Tensor& x, const Axes& axes, Interval range,
                       DType scales);
+
+// Of terms that share a scale where a product has no single one.
+inline constexpr int64_t kGroup = 32;
+// `x` after a rounding to symmetric codes, in groups along its last axis, whose
+// size is a multiple of kGroup.
+Tensor RoundedInGroups(const Tensor& x);
 
 }  // namespace polyloom::ops
 

@@ -1,5 +1,6 @@
 #include "sdfg/ops/tuple_reduction.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -14,9 +15,12 @@ namespace {
 
 // Any other sum may accumulate in a wider type. A contraction may not.
 bool IsProductOfReads(const Scalar& term) {
+  const auto is_read = [](const Scalar& x) {
+    return (x.op() == ScalarOp::kCast ? x.operands()[0] : x).op() ==
+           ScalarOp::kRead;
+  };
   return term.op() == ScalarOp::kMul &&
-         term.operands()[0].op() == ScalarOp::kRead &&
-         term.operands()[1].op() == ScalarOp::kRead;
+         std::ranges::all_of(term.operands(), is_read);
 }
 
 Tensor ReduceRun(Combiner combiner, const Tensor& x, int64_t axis) {

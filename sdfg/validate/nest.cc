@@ -21,7 +21,8 @@ struct Ends {
   int64_t last;
 };
 
-std::optional<Ends> EndsAt(const Nest::Level& level, const Bindings& point) {
+std::optional<Ends> EndsAt(const OpenLoops::Level& level,
+                           const Bindings& point) {
   const SymInt first = Substitute(level.begin, point);
   const SymInt bound = Substitute(level.end, point) - (level.step > 0 ? 1 : -1);
   const SymInt steps = FloorDiv(bound - first, level.step);
@@ -34,13 +35,14 @@ std::optional<Ends> EndsAt(const Nest::Level& level, const Bindings& point) {
 
 }  // namespace
 
-Nest::Nest(const std::vector<Symbol>& graph_symbols) {
+OpenLoops::OpenLoops(const std::vector<Symbol>& graph_symbols) {
   for (const Symbol& symbol : graph_symbols) {
     point_[symbol.name] = Typical(symbol);
   }
 }
 
-bool Nest::Visit(size_t level, const SymInt& goal, const Predicate& predicate) {
+bool OpenLoops::Visit(size_t level, const SymInt& goal,
+                      const Predicate& predicate) {
   if (conditions_ > 0) return false;
   for (; level < levels_.size(); ++level) {
     const std::optional<Ends> ends = EndsAt(levels_[level], point_);
@@ -53,7 +55,7 @@ bool Nest::Visit(size_t level, const SymInt& goal, const Predicate& predicate) {
   return Substitute(predicate, point_).always();
 }
 
-std::string Nest::Describe(const Indices& values) const {
+std::string OpenLoops::Describe(const Indices& values) const {
   std::map<std::string, SymInt> used;
   for (const SymInt& value : values) {
     for (const Symbol& symbol : SymbolsOf(value)) {
@@ -65,7 +67,7 @@ std::string Nest::Describe(const Indices& values) const {
                       absl::StrJoin(used, ", ", absl::PairFormatter(" = ")));
 }
 
-absl::Status Nest::CheckIterator() {
+absl::Status OpenLoops::CheckIterator() {
   const Level& level = levels_.back();
   const Symbol& iterator = level.iterator;
   std::optional<Ends> ends = EndsAt(level, {});
@@ -83,7 +85,7 @@ absl::Status Nest::CheckIterator() {
   return absl::OkStatus();
 }
 
-absl::Status Nest::CheckBounds(const Memlet& memlet, const Shape& shape) {
+absl::Status OpenLoops::CheckBounds(const Memlet& memlet, const Shape& shape) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const SymInt& subscript = memlet.subscripts[axis];
     for (const SymInt& excess : {-1 - subscript, subscript - shape[axis]}) {
@@ -98,7 +100,8 @@ absl::Status Nest::CheckBounds(const Memlet& memlet, const Shape& shape) {
   return absl::OkStatus();
 }
 
-absl::Status Nest::CheckIndependent(const Memlet& write, size_t outermost) {
+absl::Status OpenLoops::CheckIndependent(const Memlet& write,
+                                         size_t outermost) {
   const auto element = [&] {
     return StaticShape(Substitute(write, point_).subscripts);
   };

@@ -15,7 +15,7 @@ namespace polyloom {
 // The loops around a node, and the checks that depend on what they do. A check
 // fails only with a witness: an iteration that is sure to run, and to go wrong,
 // when the graph's symbols have their typical values.
-class Nest {
+class OpenLoops {
  public:
   // One loop, or one dimension of a map or a view.
   struct Level {
@@ -28,7 +28,7 @@ class Nest {
     Excludes excludes = Excludes::kNothing;
   };
 
-  explicit Nest(const std::vector<Symbol>& graph_symbols);
+  explicit OpenLoops(const std::vector<Symbol>& graph_symbols);
 
   size_t depth() const { return levels_.size(); }
   const Symbol& innermost() const { return levels_.back().iterator; }

@@ -28,7 +28,7 @@
 namespace polyloom {
 namespace {
 
-using Excludes = Nest::Level::Excludes;
+using Excludes = OpenLoops::Level::Excludes;
 
 std::string Escaped(std::string_view text) {
   return absl::Utf8SafeCEscape(text);
@@ -338,7 +338,7 @@ class Validator {
     return absl::OkStatus();
   }
 
-  absl::Status Enter(Nest::Level level) {
+  absl::Status Enter(OpenLoops::Level level) {
     RETURN_IF_ERROR(Check(Indices{level.begin, level.end}));
     RETURN_IF_ERROR(Declare(level.iterator));
     nest_.Push(std::move(level));
@@ -512,7 +512,7 @@ class Validator {
   const Sdfg& sdfg_;
   absl::flat_hash_map<std::string, Symbol> scope_;
   std::vector<Symbol> measured_;  // Of the lets at the top level.
-  Nest nest_;
+  OpenLoops nest_;
   int open_bodies_ = 0;
   // The depth of the nest inside the map that declares each.
   absl::flat_hash_map<ContainerId, size_t> live_locals_;

@@ -33,6 +33,14 @@ python_test(
 )
 
 python_test(
+    name = "tiles_test",
+    size = "medium",
+    srcs = ["tiles_test.py"],
+    data = ["emulate_tiles.c"],
+    deps = [":testing"],
+)
+
+python_test(
     name = "neon_test",
     size = "medium",
     srcs = ["neon_test.py"],

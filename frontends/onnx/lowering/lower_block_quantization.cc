@@ -94,8 +94,8 @@ Tensor Weight(const Arguments& a, const Shape& shape, const Packing& packing) {
 }
 
 Tensor MatMulNBits(Arguments& a) {
-  // It allows narrower activations, and does not ask for them.
-  a.Ignore("accuracy_level");
+  // At this level the file allows activations of 8 bits.
+  constexpr int64_t kInt8Level = 4;
   a.AllowOnly("weight_prepacked", 0);
   ASSIGN_OR_RETURN(const Packing packing, ReadPacking(a, std::nullopt));
   const int64_t columns = a.Int("N");
@@ -105,8 +105,11 @@ Tensor MatMulNBits(Arguments& a) {
   RETURN_IF_ERROR(x.status());
   std::optional<Tensor> bias = a.Optional("bias");
   if (bias) bias = Wide(*bias);
+  const bool rounds =
+      a.Int("accuracy_level", 0) == kInt8Level && terms % ops::kGroup == 0;
   return Cast(
-      CallOne("linear", {Wide(x), Weight(a, {columns, terms}, packing), bias}),
+      CallOne("linear", {rounds ? ops::RoundedInGroups(Wide(x)) : Wide(x),
+                         Weight(a, {columns, terms}, packing), bias}),
       x.dtype());
 }
 
