@@ -13,7 +13,7 @@ from benchmarks import arguments
 from benchmarks.history import results
 from benchmarks.sweeping import rows, workload
 from benchmarks.sweeping.pool import Pool
-from benchmarks.sweeping.program import INTEGERS, LAYER_TYPES, MODELS, PROGRAMS
+from benchmarks.sweeping.program import INTEGERS, LINEAR_TYPES, MODELS, PROGRAMS
 from benchmarks.sweeping.workload import Workload
 
 _COMMAND = "tools/bazel run //benchmarks:sweep --"
@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     for flag, known in (
         ("--families", workload.FAMILIES),
         ("--programs", list(PROGRAMS)),
-        ("--types", [*LAYER_TYPES, *INTEGERS]),
+        ("--types", [*LINEAR_TYPES, *INTEGERS]),
         ("--interfaces", [*MODELS, "cc"]),
     ):
         subset, help = arguments.subset_of(known), f"some of {', '.join(known)}"

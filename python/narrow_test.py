@@ -1,6 +1,7 @@
 """Narrow types: those that a model has, and those that options ask for."""
 
 import importlib
+import random
 
 import pytest
 import torch
@@ -53,6 +54,7 @@ class Tagger(nn.Module):
         ({"weights": "int8", "compute": "bfloat16"}, 8.5, 1e-3, 2e-2),
         ({"compute": "int8"}, 9, 1e-3, 3e-2),
         ({"weights": "int4"}, 5.2, 2e-2, 0.16),
+        ({"weights": "int4", "compute": "int8"}, 6, 2e-2, 0.16),
     ],
 )
 def test_options(options, bits, least_error, most_error, tmp_path):
@@ -98,7 +100,7 @@ def test_torch_compile_narrows_only_frozen_weights():
     [
         ({"weights": "int3"}, "weights is 'int3', not"),
         ({"compute": "int4"}, "no layer computes in int4"),
-        ({"weights": "int4", "compute": "int8"}, "takes weights in int8"),
+        ({"weights": "bfloat16", "compute": "int8"}, "takes weights in int8"),
     ],
 )
 def test_bad_options(options, message):
@@ -191,6 +193,73 @@ def test_zero_points_on_both_sides(terms):
         return (a.int() - 101) @ (b.int() - 3)
 
     assert torch.equal(polyloom.compile(model, (a,))(a), model(a))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_products_of_codes_in_groups(seed, tmp_path):
+    """Whole numbers and powers of two, so that all sums are exact."""
+    pick = random.Random(seed).choice
+    group, bits = pick([16, 32, 32, 128]), pick([4, 4, 8])
+    groups, columns = pick([2, 5]), pick([64, 100, 333])
+
+    def codes(bits, *shape):
+        dtype = pick([torch.int8, torch.uint8])
+        least = -(1 << bits - 1) if dtype.is_signed else 0
+        return torch.randint(least, least + (1 << bits), shape, dtype=dtype)
+
+    w = codes(bits, columns, groups, group)
+    zeros = pick([0, 3, codes(bits - 1, columns, groups, 1)])
+    scales = 2.0 ** torch.randint(2, (columns, groups, 1)).half()
+    has_own_zero = pick([False, True])
+
+    def model(a, zero, scale):
+        x = (a.float() - zero.float() if has_own_zero else a.float()) * scale
+        weight = (w.float() - zeros) * scales.float()
+        return F.linear(x.flatten(1), weight.flatten(1))
+
+    varies = pick([False, True])
+    rows = 9 if varies else pick([1, 7])
+    a = codes(8 if bits == 4 else 5, 41, groups, group)
+    given = a, codes(2, 41, 1, 1), 2.0 ** torch.randint(2, (41, groups, 1))
+    program = polyloom.compile(
+        model,
+        tuple(x[:rows].clone() for x in given),
+        dynamic_shapes=[{0: torch.export.Dim.AUTO}] * 3 if varies else None,
+        cpu=pick(["native", "native", "x86-64-v2"]),
+    )
+    for count in (2, 9, 41) if varies else (rows,):
+        inputs = [x[:count] for x in given]
+        assert torch.equal(program(*inputs), model(*inputs))
+    assert "dotmixedbytes" in program.source
+    if columns == 64 and group > 16 and not has_own_zero:
+        stored = w.numel() * (bits + 1.5) / 8
+        assert weight_bytes(program, tmp_path) < stored + 2000
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_reads_halves_where_they_lie(dtype, causal):
+    def attend(q, k, v):
+        return F.scaled_dot_product_attention(
+            q.float(), k.float(), v.float(), is_causal=causal, enable_gqa=True
+        )
+
+    def operands(queries, keys):
+        sizes = (4, queries), (2, keys), (2, keys)
+        return tuple(torch.randn(1, *x, 42).to(dtype) for x in sizes)
+
+    shapes = [{2: torch.export.Dim.AUTO}] * 3
+    program = polyloom.compile(attend, operands(9, 20), dynamic_shapes=shapes)
+    for sizes in ((2, 1500), (9, 20), (130, 300)):
+        given = operands(*sizes)
+        assert_close(program(*given), attend(*given))
+
+
+def test_a_weight_of_8_bit_floats_is_refused_by_its_type():
+    layer = nn.Linear(3, 4).to(torch.float8_e4m3fn)
+    layer.forward = lambda x: x @ layer.weight.float()
+    with pytest.raises(polyloom.Error, match="float8_e4m3fn is not supported"):
+        polyloom.compile(layer, (torch.ones(4),))
 
 
 def test_a_training_step_under_autocast():

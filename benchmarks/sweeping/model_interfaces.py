@@ -150,7 +150,7 @@ def _library(model: _Model, folder: Path) -> Pair:
     return model.beside_eager(polyloom.load(folder / "model.so"))
 
 
-def _onnx(model: _Model, folder: Path, is_quantized: bool = False) -> Pair:
+def _onnx(model: _Model, folder: Path, quantized: str = "") -> Pair:
     import onnxruntime
 
     path = str(folder / "model.onnx")
@@ -175,9 +175,12 @@ def _onnx(model: _Model, folder: Path, is_quantized: bool = False) -> Pair:
             opset_version=20,
             dynamo=False,
         )
-        if is_quantized:
-            plain, path = path, str(folder / "int8.onnx")
+        if quantized:
+            plain, path = path, str(folder / "quantized.onnx")
+        if quantized == "int8":
             quantizing.to_int8(path, plain, model.inputs)
+        elif quantized == "int4":
+            quantizing.to_int4(path, plain)
         session = onnxruntime.InferenceSession(path, options)
         session.run(None, feed)
     except Exception as error:
@@ -206,5 +209,5 @@ def pair(workload: Workload, folder: Path) -> Pair:
     torch.compiler.reset()
     torch.set_grad_enabled(workload.interface == "training")
     if workload.type in QUANTIZED:
-        return _onnx(_build(workload), folder, is_quantized=True)
+        return _onnx(_build(workload), folder, workload.type)
     return _INTERFACES[workload.interface](_build(workload), folder)

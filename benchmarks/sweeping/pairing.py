@@ -15,6 +15,7 @@ _TOLERANCES = {
     "float16": 4e-3,
     "bfloat16": 3e-2,
     "int8": 1e-2,
+    "int4": 1e-2,
 }
 # Where rounding matters more than that, our error may be this times the peer's.
 _SLACK = 4

@@ -11,8 +11,9 @@ import torch
 FLOATS = ("float32", "float64", "bfloat16", "float16")
 INTEGERS = ("int32", "int64")
 # Of a file that ONNX Runtime has quantized, so only with the interface "onnx".
-QUANTIZED = ("int8",)
-LAYER_TYPES = (*FLOATS, *QUANTIZED)
+QUANTIZED = ("int8", "int4")
+LAYER_TYPES = (*FLOATS, "int8")
+LINEAR_TYPES = (*FLOATS, *QUANTIZED)
 INFERENCE = ("torch.compile", "freeze", "polyloom.compile", "library")
 PYTORCH = (*INFERENCE, "training")
 MODELS = (*PYTORCH, "onnx")

@@ -16,11 +16,11 @@ def scales(*shape):
     return (np.random.default_rng(1).random(shape, np.float32) + 0.5) / 64
 
 
-def save_product(path, bits=4, block=32, rest="", **changed):
+def save_product(path, bits=4, block=32, rest="", level=0, **changed):
     """80 terms, which are two and a half blocks of 32."""
     text = f"""(float[2,n,80] x, float[24] bias) => (y) {{
       y = com.microsoft.MatMulNBits<K = 80, N = 24, bits = {bits},
-          block_size = {block}>(x, w, scales {rest})
+          block_size = {block}, accuracy_level = {level}>(x, w, scales {rest})
     }}"""
     weights = {
         "w": codes(24, 3, 4 * bits),
@@ -45,6 +45,17 @@ def save_product(path, bits=4, block=32, rest="", **changed):
 def test_products_with_weights_in_blocks(bits, rest, path):
     save_product(path, bits, rest=rest, scales=scales(72) / bits)
     testing.check(path, *(testing.random_feed(path, n=n) for n in (1, 9)))
+
+
+@pytest.mark.parametrize("bits, rest", [(4, ""), (4, ", packed"), (8, "")])
+def test_accuracy_level_4_rounds_activations_as_onnx_runtime(bits, rest, path):
+    feed = testing.random_feed(save_product(path, bits, rest=rest), n=9)
+    (exact,) = testing.expected(path, feed)
+    save_product(path, bits, rest=rest, level=4)
+    program, (theirs,) = polyloom.compile(path), testing.expected(path, feed)
+    errors = [np.linalg.norm(y - exact) for y in (program(**feed), theirs)]
+    assert 0 < errors[0] < max(1.2 * errors[1], 6e-3 * np.linalg.norm(exact))
+    assert "dotmixedbytes" in program.source
 
 
 @pytest.mark.parametrize(

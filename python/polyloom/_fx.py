@@ -284,13 +284,15 @@ class Transcript:
     def _add_weights(self, weights: Weights) -> None:
         """Tied weights become one."""
         storages: dict[int, dict[Any, list[fx.Node]]] = {}
-        for node, (_, tensor) in weights.items():
+        for node, (label, tensor) in weights.items():
             self._names[node] = node.name
             self._add_meta(node.name, traced(node))
-            if _why_unstorable(tensor) is None:
-                layout = tensor.dtype, tensor.shape, tensor.stride()
-                views = storages.setdefault(tensor.untyped_storage()._cdata, {})
-                views.setdefault((tensor.data_ptr(), layout), []).append(node)
+            if _why_unstorable(tensor):  # Its users get the reason.
+                self._add_weight([node.name], label, tensor, False)
+                continue
+            layout = tensor.dtype, tensor.shape, tensor.stride()
+            views = storages.setdefault(tensor.untyped_storage()._cdata, {})
+            views.setdefault((tensor.data_ptr(), layout), []).append(node)
         for views in storages.values():
             for nodes in views.values():
                 label, tensor = weights[nodes[0]]

@@ -189,6 +189,7 @@ def _narrow_products() -> Case:
                 x @ x.T,
                 x[:1, :64].float() @ weights.T,
                 x[:, :64].float() @ weights.T,
+                a[:, :64].float() @ weights.T,
             ]
 
     a = codes(37, 75)

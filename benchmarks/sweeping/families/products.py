@@ -4,7 +4,7 @@ import torch
 from torch import nn, randn
 
 from benchmarks.sweeping.program import (
-    LAYER_TYPES,
+    LINEAR_TYPES,
     Case,
     Size,
     program,
@@ -22,7 +22,7 @@ _ROWS = Size(1, 1 << 16)
     varies="m",
     tensors="m*k k*n m*n",
     work="m*k*n",
-    types=LAYER_TYPES,
+    types=LINEAR_TYPES,
 )
 def linear(m: int, k: int, n: int) -> Case:
     return nn.Linear(k, n), randn(m, k)
@@ -36,7 +36,7 @@ def linear(m: int, k: int, n: int) -> Case:
     tensors="m*k k*n m*n",
     work="m*k*n",
     operations=1 << 30,
-    types=LAYER_TYPES,
+    types=LINEAR_TYPES,
 )
 def feed_forward(m: int, k: int, n: int) -> Case:
     return nn.Sequential(nn.Linear(k, n), nn.GELU(), nn.Linear(n, k)), randn(

@@ -13,6 +13,7 @@
 #include "frontends/onnx/lowering/quantization.h"
 #include "frontends/onnx/lowering/registry.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/builder/builder.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/checked_index.h"
@@ -93,6 +94,16 @@ Tensor Weight(const Arguments& a, const Shape& shape, const Packing& packing) {
       codes, scale, OverBlocks("zero_points", zeros, shape, 1, packing.block));
 }
 
+// `x` with zeros behind its last axis, up to `size`.
+Tensor WithZeros(const Tensor& x, int64_t size) {
+  Shape shape = x.shape();
+  shape.back() = size;
+  return x.builder().Compute(shape, [&](const Indices& i) {
+    return Guard(Less(i.back(), x.shape().back()), x(i),
+                 LiteralLike(x.element(), 0));
+  });
+}
+
 Tensor MatMulNBits(Arguments& a) {
   // At this level the file allows activations of 8 bits.
   constexpr int64_t kInt8Level = 4;
@@ -105,11 +116,15 @@ Tensor MatMulNBits(Arguments& a) {
   RETURN_IF_ERROR(x.status());
   std::optional<Tensor> bias = a.Optional("bias");
   if (bias) bias = Wide(*bias);
+  // The file has codes for the whole of a last block.
+  const int64_t padded = RoundUp(terms, packing.block);
   const bool rounds =
-      a.Int("accuracy_level", 0) == kInt8Level && terms % ops::kGroup == 0;
+      a.Int("accuracy_level", 0) == kInt8Level && padded % ops::kGroup == 0;
   return Cast(
-      CallOne("linear", {rounds ? ops::RoundedInGroups(Wide(x)) : Wide(x),
-                         Weight(a, {columns, terms}, packing), bias}),
+      CallOne(
+          "linear",
+          {rounds ? ops::RoundedInGroups(WithZeros(Wide(x), padded)) : Wide(x),
+           Weight(a, {columns, rounds ? padded : terms}, packing), bias}),
       x.dtype());
 }
 
