@@ -255,6 +255,13 @@ def test_attention_reads_halves_where_they_lie(dtype, causal):
         assert_close(program(*given), attend(*given))
 
 
+def test_bags_widen_only_the_rows_that_they_read(tmp_path):
+    bags, tokens = nn.EmbeddingBag(5000, 33).half(), torch.randint(5000, (7, 3))
+    program = polyloom.compile(bags, (tokens,))
+    assert_close(program(tokens), bags(tokens), rtol=2e-3, atol=1e-3)
+    assert weight_bytes(program, tmp_path) < 1.05 * bags.weight.nbytes
+
+
 def test_a_weight_of_8_bit_floats_is_refused_by_its_type():
     layer = nn.Linear(3, 4).to(torch.float8_e4m3fn)
     layer.forward = lambda x: x @ layer.weight.float()

@@ -98,10 +98,33 @@ std::optional<Nest> Inline(const Nest& producer, Nest consumer,
   return whole;
 }
 
-void InlineOnce(
-    Sdfg& sdfg, absl::FunctionRef<bool(const Nest&)> is_free,
-    absl::FunctionRef<std::optional<Nest>(const Nest&, Nest)> inline_in,
-    const Remarks& remarks) {
+using Inliner = absl::FunctionRef<std::optional<Nest>(const Nest&, Nest)>;
+
+// Which maps take a producer: nests, or gathers and scatters too.
+enum class Readers : uint8_t { kNests, kAllMaps };
+
+std::optional<Node> InlinedIn(const Sdfg& sdfg, const Nest& producer,
+                              Node reader, Inliner inline_in, Readers readers) {
+  if (std::optional<Nest> nest = AsNest(reader)) {
+    nest = inline_in(producer, *std::move(nest));
+    return nest ? std::optional(ToNode(sdfg, *nest)) : std::nullopt;
+  }
+  if (readers == Readers::kNests || reader.As<Map>() == nullptr) return {};
+  bool has_changed = false;
+  EditEachNode(reader, [&](Node& node) {
+    auto* tasklet = node.As<Tasklet>();
+    const auto nest =
+        tasklet ? inline_in(producer, {{}, *tasklet}) : std::nullopt;
+    if (!nest || nest->tasklet == *tasklet) return;
+    *tasklet = nest->tasklet;
+    has_changed = true;
+  });
+  return has_changed ? std::optional(std::move(reader)) : std::nullopt;
+}
+
+void InlineOnce(Sdfg& sdfg, absl::FunctionRef<bool(const Nest&)> is_free,
+                Inliner inline_in, const Remarks& remarks,
+                Readers kind = Readers::kNests) {
   Usage usage(sdfg);
   BodyEdits edits(sdfg);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
@@ -119,12 +142,10 @@ void InlineOnce(
       continue;
     }
     for (const size_t reader : readers) {
-      std::optional<Nest> consumer = AsNest(sdfg.body[reader]);
-      if (!consumer || reader <= position ||
-          !usage.CanDelay(node, position, reader)) {
+      if (reader <= position || !usage.CanDelay(node, position, reader))
         continue;
-      }
-      consumer = inline_in(*producer, *std::move(consumer));
+      std::optional<Node> consumer =
+          InlinedIn(sdfg, *producer, sdfg.body[reader], inline_in, kind);
       if (!consumer) continue;
       const bool is_copy = producer->tasklet.value.op() == ScalarOp::kRead;
       remarks.Done(Topic::kMoved, producer->location,
@@ -132,7 +153,7 @@ void InlineOnce(
                            : "computed inside ",
                    consumer->location);
       usage.Remove(sdfg.body[reader], reader);
-      sdfg.body[reader] = ToNode(sdfg, *consumer);
+      sdfg.body[reader] = *std::move(consumer);
       usage.Add(sdfg.body[reader], reader);
     }
     if (usage.Readers(result).empty()) {
@@ -212,7 +233,7 @@ void InlineWidenings(Sdfg& sdfg, absl::FunctionRef<bool(DType)> multiplies,
     }
     return InlineWidening(*copy, std::move(consumer));
   };
-  InlineOnce(sdfg, widens, inline_in, remarks);
+  InlineOnce(sdfg, widens, inline_in, remarks, Readers::kAllMaps);
 }
 
 void InlineNarrowWeights(Sdfg& sdfg, const Remarks& remarks) {
