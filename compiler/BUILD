@@ -210,6 +210,8 @@ cc_library(
     srcs = ["check.cc"],
     hdrs = ["check.h"],
     implementation_deps = [
+        ":native_evaluator",
+        "//passes/graph",
         "//passes/graph:narrow_layers",
         "//sdfg/interpreter",
         "//sdfg/ops",

@@ -13,7 +13,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/native_evaluator.h"
 #include "compiler/usable_inputs.h"
+#include "passes/graph/fold_constants.h"
 #include "passes/graph/narrow_layers.h"
 #include "sdfg/interpreter/interpreter.h"
 #include "sdfg/ops/expand.h"
@@ -117,6 +119,16 @@ absl::StatusOr<std::vector<Array>> InterpretedResults(
   return WithChanged(std::move(outputs), inputs, [&](size_t i) {
     return sdfg[ids[i]].role == Role::kInOut;
   });
+}
+
+// A verdict has to leave out what rounding the weights costs, which may be more
+// than a wrong optimization does. They are folded, or float64 would round them
+// in another way.
+absl::StatusOr<Sdfg> WithRoundedWeights(Sdfg sdfg, const Narrowing& narrowing) {
+  RETURN_IF_ERROR(NarrowOnlyWeights(sdfg, narrowing));
+  RETURN_IF_ERROR(ExpandLibraryNodes(sdfg));
+  RETURN_IF_ERROR(FoldConstantsWith(sdfg, EvaluateNatively));
+  return sdfg;
 }
 
 absl::StatusOr<NarrowingCost> CostOf(const Narrowing& narrowing,
@@ -274,8 +286,15 @@ absl::StatusOr<Verdict> Check(const Sdfg& sdfg, absl::Span<const Array> inputs,
   plain.narrowing = {};
   ASSIGN_OR_RETURN(const std::vector<Array> exact,
                    Float64Results(sdfg, given, plain));
+  std::vector<Array> reference = exact;
+  if (options.narrowing != Narrowing()) {
+    ASSIGN_OR_RETURN(const Sdfg rounded,
+                     WithRoundedWeights(sdfg, options.narrowing));
+    ASSIGN_OR_RETURN(reference, Float64Results(rounded, given, plain));
+  }
   const auto compare = [&](absl::Span<const Array> results) {
-    return CompareResults(results, unoptimized, exact, HasNarrowFloats(sdfg));
+    return CompareResults(results, unoptimized, reference,
+                          HasNarrowFloats(sdfg));
   };
   Verdict verdict{compare(optimized)};
   const auto [weights, compute] = options.narrowing;

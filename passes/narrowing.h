@@ -33,7 +33,8 @@ struct Narrowing {
   // Empty if the two go together.
   std::string_view Conflict() const {
     using enum Precision;
-    if (compute == kInt4) return "no layer computes in int4";
+    if (compute == kInt4)
+      return "no layer computes in int4; use bfloat16 or int8";
     return compute == kInt8 && weights == kBfloat16
                ? "computing in int8 takes weights in int8 or int4"
                : "";

@@ -32,6 +32,16 @@ def weight_bytes(program, folder):
     return (folder / "model.weights.safetensors").stat().st_size
 
 
+class Tied(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.table = nn.Embedding(1001, width)
+
+    def forward(self, tokens):
+        rows = self.table(tokens)
+        return rows, F.linear(rows, self.table.weight)
+
+
 class Tagger(nn.Module):
     def __init__(self):
         super().__init__()
@@ -93,6 +103,26 @@ def test_torch_compile_narrows_only_frozen_weights():
     assert 1e-4 < error(run(compute="bfloat16"), layer(x)) < 1e-2
     with pytest.raises(Exception, match='only with "freeze"'):
         run(weights="int8")
+    with torch.enable_grad(), pytest.warns(UserWarning, match="gradients are"):
+        assert_close(run(weights="int8", freeze=True), layer(x))
+
+
+def test_weights_that_keep_changing_are_not_narrowed_silently():
+    layer, x = nn.Linear(70, 90), torch.randn(5, 70)
+    options = {"weights": "int8", "freeze": True}
+    ours = torch.compile(layer, backend="polyloom", options=options)
+    for _ in range(2):
+        ours(x)
+        layer.weight += 1
+    with pytest.warns(UserWarning, match="keep changing"):
+        assert_close(ours(x), layer(x))
+
+
+def test_attention_in_bfloat16():
+    layer = nn.TransformerEncoderLayer(64, 2, 128, batch_first=True).eval()
+    x = torch.randn(2, 50, 64)
+    program = polyloom.compile(layer, (x,), compute="bfloat16")
+    assert 1e-4 < error(program(x), layer(x)) < 3e-3
 
 
 @pytest.mark.parametrize(
@@ -125,22 +155,31 @@ def test_weights_keep_their_own_type(dtype, cpu, tmp_path):
 )
 @pytest.mark.parametrize("length", [1, 20])
 def test_tied_weights_are_stored_once(dtype, length, tmp_path):
-    class Tied(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.table = nn.Embedding(1001, 70, dtype=dtype)
-
-        def forward(self, tokens):
-            rows = self.table(tokens)
-            return rows, F.linear(rows, self.table.weight)
-
-    model, tokens = Tied(), torch.randint(1001, (length,))
+    model, tokens = Tied(70).to(dtype), torch.randint(1001, (length,))
     tokens[0] = 1000
     program = polyloom.compile(model, (tokens,))
     (rows, scores), expected = program(tokens), model(tokens)
     assert torch.equal(rows, expected[0])
     assert error(scores, expected[1].float()) < 1e-2
     assert weight_bytes(program, tmp_path) < 1.1 * model.table.weight.nbytes
+
+
+@pytest.mark.parametrize(
+    ("options", "bits"),
+    [
+        ({"weights": "bfloat16"}, 16),
+        ({"compute": "bfloat16", "weights": "bfloat16"}, 16),
+        ({"weights": "int4"}, 8),
+        ({"compute": "int8"}, 8),
+        ({"compute": "int8", "weights": "int4"}, 8),
+    ],
+)
+def test_narrowed_tied_weights_are_stored_once(options, bits, tmp_path):
+    model, tokens = Tied(256), torch.randint(1001, (5,))
+    program = polyloom.compile(model, (tokens,), **options)
+    for actual, expected in zip(program(tokens), model(tokens), strict=True):
+        assert 0 < error(actual, expected) < 2e-2
+    assert weight_bytes(program, tmp_path) < 1.1 * 1001 * 256 * bits / 8
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])

@@ -207,7 +207,10 @@ def test_check_reports_what_narrowing_costs():
         assert report[at + 2] == "The layers that lose most:"
     assert errors[0] > 0.01 > errors[1] > 0.0001
     assert report[5].endswith("(1)")
-    conflict = ["--weights", "int4", "--compute", "int8"]
+    # What the rounded weights cost is no part of the verdict.
+    verdict = polyloom("check", "layers.pt2", "--weights", "int4").stdout
+    assert float(re.findall(r"allowed (\S+)\)", verdict)[0]) < 1e-5
+    conflict = ["--weights", "bfloat16", "--compute", "int8"]
     assert "in int8" in polyloom("check", "net.pt2", *conflict, status=2).stderr
 
 

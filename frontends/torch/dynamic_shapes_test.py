@@ -20,6 +20,15 @@ def test_the_batch_enters_the_arithmetic(path, decompose):
         testing.assert_matches(path, f, [torch.randn(n, 8), w])
 
 
+def test_shifted_slices_of_a_length_that_may_be_zero(path):
+    def f(x):
+        return torch.diff(x, prepend=x[:1] - 1)
+
+    testing.export(f, [torch.randn(9)], path, False, ({0: Dim("n", max=50)},))
+    for n in (37, 1):
+        testing.assert_matches(path, f, [torch.randn(n)])
+
+
 def test_images_of_any_size(path, decompose):
     model = nn.Sequential(
         nn.Conv2d(3, 8, 3, 2, 1),

@@ -82,6 +82,7 @@ cc_library(
         "//sdfg/ops",
         "//sdfg/support:status",
         "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/strings",
     ],

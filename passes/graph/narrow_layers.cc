@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <numeric>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "passes/analysis/usage.h"
@@ -42,23 +44,72 @@ Axes AllAxesBut(const Tensor& x, int64_t kept) {
   return axes;
 }
 
+// What several layers share, such as a narrow copy of their input or of a tied
+// weight.
+class SharedTensors {
+ public:
+  using Tensors = std::vector<Tensor>;
+
+  // `make` stores what it returns, which `kind` tells from all else that is
+  // made of `source`.
+  Tensors Get(Builder& builder, const View& source, std::string_view kind,
+              absl::FunctionRef<Tensors()> make) {
+    Tensors tensors;
+    for (const Entry& entry : entries_) {
+      if (entry.source != source || entry.kind != kind) continue;
+      for (const View& view : entry.stored)
+        tensors.push_back(builder.Read(view));
+      return tensors;
+    }
+    tensors = make();
+    if (!std::ranges::all_of(tensors, &Tensor::ok) ||
+        changing_.contains(source.memlet.container)) {
+      return tensors;
+    }
+    Entry& entry = entries_.emplace_back(source, kind);
+    for (const Tensor& x : tensors) entry.stored.push_back(x.AsView().value());
+    return tensors;
+  }
+
+  void NeverShare(ContainerId id) { changing_.insert(id); }
+
+ private:
+  struct Entry {
+    View source;
+    std::string_view kind;
+    std::vector<View> stored;
+  };
+
+  std::vector<Entry> entries_;
+  absl::flat_hash_set<ContainerId> changing_;
+};
+
+enum class WeightKind : uint8_t {
+  kArgument,
+  kConstant,
+  kTable,  // A constant of which some layer gathers rows.
+};
+
 // A call of a product whose second operand is its weight, or of a gather from a
 // table.
 class Layer {
  public:
-  Layer(Builder& builder, const LibraryNode& call, bool has_constant_weight,
-        const Narrowing& narrowing)
-      : builder_(builder), call_(call), narrowing_(narrowing) {
+  Layer(Builder& builder, const LibraryNode& call, WeightKind kind,
+        const Narrowing& wanted, SharedTensors& shared)
+      : builder_(builder), call_(call), narrowing_(wanted), shared_(shared) {
+    const bool is_constant = kind != WeightKind::kArgument;
     const bool is_large = Typical(Product(Weight().shape())) >= kFewestWeights;
-    if (!has_constant_weight || !is_large) narrowing_.weights = kAsGiven;
+    const bool in_int8 = wanted.compute == kInt8;
+    if (!is_constant || !is_large) narrowing_.weights = kAsGiven;
     // Its weight would be quantized in each call.
-    if (IsGather() || (narrowing_.compute == kInt8 && !has_constant_weight)) {
-      narrowing_.compute = kAsGiven;
-    }
-    if (narrowing.compute == kInt8 && has_constant_weight &&
-        (is_large || !IsGather())) {
-      const bool keeps_groups = narrowing_.weights == kInt4 && !IsConvolution();
-      narrowing_.weights = keeps_groups ? kInt4 : kInt8;
+    if (IsGather() || (in_int8 && !is_constant)) narrowing_.compute = kAsGiven;
+    const bool has_groups =
+        narrowing_.weights == kInt4 && kind != WeightKind::kTable &&
+        Mod(InputChannels(), kGroup) == 0 && !(in_int8 && IsConvolution());
+    if (!has_groups &&
+        (narrowing_.weights == kInt4 ||
+         (in_int8 && is_constant && (is_large || !IsGather())))) {
+      narrowing_.weights = kInt8;
     }
   }
 
@@ -81,22 +132,27 @@ class Layer {
 
   const Narrowing& narrowing() const { return narrowing_; }
 
-  // Its result in float32. `narrow_input` gives the first operand of a product.
-  Tensor Result(absl::FunctionRef<Tensor()> narrow_input) const {
+  // In float32.
+  Tensor Result(bool rounds_input) const {
     if (IsGather()) return Rows();
     std::optional<Tensor> scale;
     Tensor weight = Weight();
-    if (HasGroups()) {
+    if (narrowing_.weights == kInt4) {
       weight = InGroups(weight);
-    } else if (narrowing_.weights == kInt4 || narrowing_.weights == kInt8) {
-      const Codes codes = ByOutputChannel(weight);
+    } else if (narrowing_.weights == kInt8) {
+      const Codes codes = ByOutputChannel();
       weight = Cast(codes.code, kReal);
       scale = Reshape(codes.scale, {-1});
+    } else if (narrowing_.weights == kBfloat16 ||
+               narrowing_.compute == kBfloat16) {
+      weight = Cast(HalvesOfWeight(), kReal);
     }
-    if (narrowing_.weights == kBfloat16 || narrowing_.compute == kBfloat16) {
+    if (narrowing_.compute == kBfloat16 && narrowing_.weights > kBfloat16) {
       weight = Cast(InBfloat16(weight), kReal);
     }
-    const Tensor x = narrowing_.compute == kAsGiven ? Input(0) : narrow_input();
+    const Tensor x = rounds_input && narrowing_.compute != kAsGiven
+                         ? NarrowInput()
+                         : Input(0);
     Tensor y = CallOne(call_.op, {Cast(x, kReal), weight}, call_.attributes);
     const auto along_channels = [&](const Tensor& values) {
       return IsConvolution() ? ops::AlongAxis(values, 1, y.rank()) : values;
@@ -106,23 +162,29 @@ class Layer {
     return has_bias ? y + along_channels(Input(2)) : y;
   }
 
+ private:
   // Each image or row has a scale of its own, so it does not depend on the rest
   // of its batch. An image's zero is its padding, and so has to be a constant.
   Tensor NarrowInput() const {
     const Tensor x = Input(0);
-    if (narrowing_.compute == kBfloat16) return InBfloat16(x);
-    if (HasGroups()) return ops::RoundedInGroups(x);
-    const Codes codes = IsConvolution()
-                            ? ops::SymmetricCodes(x, AllAxesBut(x, 0))
-                            : ops::AsymmetricCodes(x, {-1}, {0, 255}, kReal);
-    return builder_.Materialize(codes.Dequantized());
+    const auto shared = [&](std::string_view kind, auto make) {
+      return shared_.Get(builder_, *call_.inputs[0], kind,
+                         [&] { return std::vector{make()}; })[0];
+    };
+    if (narrowing_.compute == kBfloat16) {
+      return shared("halves", [&] { return InBfloat16(x); });
+    }
+    if (narrowing_.weights == kInt4) {
+      return shared("groups", [&] { return ops::RoundedInGroups(x); });
+    }
+    return shared(IsConvolution() ? "images" : "rows", [&] {
+      const Codes codes = IsConvolution()
+                              ? ops::SymmetricCodes(x, AllAxesBut(x, 0))
+                              : ops::AsymmetricCodes(x, {-1}, {0, 255}, kReal);
+      return builder_.Materialize(codes.Dequantized());
+    });
   }
 
-  bool HasGroups() const {
-    return narrowing_.weights == kInt4 && Mod(InputChannels(), kGroup) == 0;
-  }
-
- private:
   bool IsGather() const { return call_.op == "gather"; }
   bool IsConvolution() const { return call_.op == "convolution"; }
   Tensor Input(size_t i) const {
@@ -132,8 +194,24 @@ class Layer {
   int64_t OutputAxis() const { return call_.op == "matmul" ? 1 : 0; }
   SymInt InputChannels() const { return Weight().shape()[1 - OutputAxis()]; }
 
-  Codes ByOutputChannel(const Tensor& weight) const {
-    return ops::SymmetricCodes(weight, AllAxesBut(weight, OutputAxis()));
+  const View& WeightView() const { return *call_.inputs[IsGather() ? 0 : 1]; }
+
+  Tensor HalvesOfWeight() const {
+    return shared_.Get(builder_, WeightView(), "halves",
+                       [&] { return std::vector{InBfloat16(Weight())}; })[0];
+  }
+
+  Codes ByOutputChannel() const {
+    const auto make = [&] {
+      const Tensor weight = Weight();
+      const Codes codes =
+          ops::SymmetricCodes(weight, AllAxesBut(weight, OutputAxis()));
+      return std::vector{codes.code, codes.scale};
+    };
+    const std::vector<Tensor> parts =
+        shared_.Get(builder_, WeightView(),
+                    OutputAxis() == 0 ? "by row" : "by column", make);
+    return {parts[0], parts[1]};
   }
 
   Tensor InGroups(const Tensor& weight) const {
@@ -152,33 +230,45 @@ class Layer {
                      call_.attributes);
     };
     if (narrowing_.weights == kBfloat16) {
-      return Cast(rows_of(InBfloat16(Weight())), kReal);
+      return Cast(rows_of(HalvesOfWeight()), kReal);
     }
-    const Codes codes = ByOutputChannel(Weight());
+    const Codes codes = ByOutputChannel();
     return ops::Dequantized(rows_of(codes.code), rows_of(codes.scale));
   }
 
   Builder& builder_;
   const LibraryNode& call_;
   Narrowing narrowing_;
+  SharedTensors& shared_;
 };
 
 class Narrower {
  public:
-  // Appends what becomes of a layer, given its call and its narrowed result.
-  using Finish =
-      absl::FunctionRef<absl::Status(Builder& builder, const LibraryNode& call,
-                                     const Layer& layer, const Tensor& result)>;
+  // Appends what becomes of a layer.
+  using Finish = absl::FunctionRef<absl::Status(
+      Builder& builder, const LibraryNode& call, const Layer& layer)>;
 
   Narrower(Sdfg& sdfg, const Narrowing& narrowing)
-      : sdfg_(sdfg), narrowing_(narrowing), usage_(sdfg), edits_(sdfg) {
-    ConstantValues values(sdfg, usage_);
+      : sdfg_(sdfg), narrowing_(narrowing) {
+    const Usage usage(sdfg);
+    ConstantValues values(sdfg, usage);
     for (const ContainerId id : sdfg.ContainerIds()) {
-      is_constant_[id] = values.IsConstant(id);
+      kinds_[id] =
+          values.IsConstant(id) ? WeightKind::kConstant : WeightKind::kArgument;
+      if (sdfg[id].role == Role::kInOut || usage.Writers(id).size() > 1) {
+        shared_.NeverShare(id);
+      }
+    }
+    for (const Node& node : sdfg.body) {
+      const auto* call = node.As<LibraryNode>();
+      if (call == nullptr || call->op != "gather") continue;
+      WeightKind& kind = kinds_[call->inputs[0]->memlet.container];
+      if (kind == WeightKind::kConstant) kind = WeightKind::kTable;
     }
   }
 
   absl::Status Run(Finish finish) && {
+    BodyEdits edits(sdfg_);
     for (size_t position = 0; position < sdfg_.body.size(); ++position) {
       const auto* call = sdfg_.body[position].As<LibraryNode>();
       const View* weight = call ? Layer::WeightOf(sdfg_, *call) : nullptr;
@@ -186,49 +276,66 @@ class Narrower {
       Body nodes;
       Builder builder(sdfg_, nodes);
       builder.set_location(sdfg_.body[position].location);
-      const Layer layer(builder, *call,
-                        is_constant_.at(weight->memlet.container), narrowing_);
+      const Layer layer(builder, *call, kinds_.at(weight->memlet.container),
+                        narrowing_, shared_);
       if (layer.narrowing() == Narrowing()) continue;
-      const Tensor result =
-          layer.Result([&] { return InputOf(builder, *call, layer); });
-      RETURN_IF_ERROR(finish(builder, *call, layer, result));
-      edits_.Replace(position, std::move(nodes));
+      RETURN_IF_ERROR(finish(builder, *call, layer));
+      edits.Replace(position, std::move(nodes));
     }
-    std::move(edits_).Apply();
+    std::move(edits).Apply();
     return absl::OkStatus();
   }
 
  private:
-  // Layers that have one input share its narrow copy.
-  Tensor InputOf(Builder& builder, const LibraryNode& call,
-                 const Layer& layer) {
-    const View& input = *call.inputs[0];
-    const std::pair kind(call.op == "convolution", layer.HasGroups());
-    for (const auto& [given, its_kind, copy] : narrowed_) {
-      if (given == input && its_kind == kind) return builder.Read(copy);
-    }
-    Tensor copy = layer.NarrowInput();
-    const ContainerId id = input.memlet.container;
-    if (copy.ok() && sdfg_[id].role != Role::kInOut &&
-        usage_.Writers(id).size() <= 1) {
-      narrowed_.push_back({input, kind, *copy.AsView()});
-    }
-    return copy;
-  }
-
-  struct NarrowedInput {
-    View given;
-    std::pair<bool, bool> kind;  // Whether it is an image, and is in groups.
-    View copy;
-  };
-
   Sdfg& sdfg_;
   const Narrowing& narrowing_;
-  const Usage usage_;
-  BodyEdits edits_;
-  absl::flat_hash_map<ContainerId, bool> is_constant_;
-  std::vector<NarrowedInput> narrowed_;
+  absl::flat_hash_map<ContainerId, WeightKind> kinds_;
+  SharedTensors shared_;
 };
+
+absl::Status Store(Builder& builder, const LibraryNode& call,
+                   const Tensor& result) {
+  const Tensor output = builder.Read(call.outputs[0]);
+  return builder.Assign(output, Cast(result, output.dtype()));
+}
+
+// Rounds whole containers, so that the layer before an attention stores halves.
+// A cache would need a pass of its own, and stays as it is.
+absl::Status RoundAttentions(Sdfg& sdfg) {
+  BodyEdits edits(sdfg);
+  for (size_t position = 0; position < sdfg.body.size(); ++position) {
+    const auto* given = sdfg.body[position].As<LibraryNode>();
+    if (given == nullptr || given->op != "attention") continue;
+    LibraryNode call = *given;
+    const absl::Span operands = absl::MakeSpan(call.inputs).first(3);
+    const auto suits = [&](const std::optional<View>& x) {
+      const Container& container = sdfg[x->memlet.container];
+      return container.role == Role::kTemporary && container.dtype == kReal &&
+             x->shape.size() >= 2 &&
+             x->shape.end()[-2] == operands[0]->shape.end()[-2];
+    };
+    if (!std::ranges::all_of(operands, suits)) continue;
+    Body nodes;
+    Builder builder(sdfg, nodes);
+    builder.set_location(sdfg.body[position].location);
+    absl::flat_hash_map<ContainerId, ContainerId> rounded;
+    for (std::optional<View>& operand : operands) {
+      ContainerId& id = operand->memlet.container;
+      if (!rounded.contains(id)) {
+        const Tensor whole =
+            builder.Read({{id, AxesOf(sdfg[id].shape)}, sdfg[id].shape});
+        const Tensor copy = builder.Materialize(Cast(InBfloat16(whole), kReal));
+        RETURN_IF_ERROR(copy.status());
+        rounded[id] = copy.AsView()->memlet.container;
+      }
+      id = rounded[id];
+    }
+    builder.Append(std::move(call));
+    edits.Replace(position, std::move(nodes));
+  }
+  std::move(edits).Apply();
+  return absl::OkStatus();
+}
 
 Tensor Norm(const Tensor& x) {
   const Tensor flat = Cast(Reshape(x, {Product(x.shape())}), DType::kFloat64);
@@ -241,9 +348,9 @@ absl::Status NarrowLayers(Sdfg& sdfg, const Narrowing& narrowing,
                           const Remarks& remarks) {
   if (narrowing == Narrowing()) return absl::OkStatus();
   if (!narrowing.Conflict().empty()) return Invalid(narrowing.Conflict());
+  if (narrowing.compute == kBfloat16) RETURN_IF_ERROR(RoundAttentions(sdfg));
   return Narrower(sdfg, narrowing)
-      .Run([&](Builder& builder, const LibraryNode& call, const Layer& layer,
-               const Tensor& result) {
+      .Run([&](Builder& builder, const LibraryNode& call, const Layer& layer) {
         const auto [weights, compute] = layer.narrowing();
         if (weights != kAsGiven) {
           remarks.Done(Topic::kNote, builder.location(), "its weights are in ",
@@ -253,8 +360,14 @@ absl::Status NarrowLayers(Sdfg& sdfg, const Narrowing& narrowing,
           remarks.Done(Topic::kNote, builder.location(), "it multiplies in ",
                        Name(compute));
         }
-        const Tensor output = builder.Read(call.outputs[0]);
-        return builder.Assign(output, Cast(result, output.dtype()));
+        return Store(builder, call, layer.Result(/*rounds_input=*/true));
+      });
+}
+
+absl::Status NarrowOnlyWeights(Sdfg& sdfg, const Narrowing& narrowing) {
+  return Narrower(sdfg, narrowing)
+      .Run([](Builder& builder, const LibraryNode& call, const Layer& layer) {
+        return Store(builder, call, layer.Result(/*rounds_input=*/false));
       });
 }
 
@@ -263,7 +376,9 @@ absl::StatusOr<std::vector<SourceLocation>> AddNarrowingErrors(
   std::vector<SourceLocation> layers;
   RETURN_IF_ERROR(Narrower(sdfg, narrowing)
                       .Run([&](Builder& builder, const LibraryNode& call,
-                               const Layer&, const Tensor& result) {
+                               const Layer& layer) {
+                        const Tensor result =
+                            layer.Result(/*rounds_input=*/true);
                         builder.Append(call);
                         const Tensor exact =
                             Cast(builder.Read(call.outputs[0]), kReal);

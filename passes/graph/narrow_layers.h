@@ -10,10 +10,13 @@
 
 namespace polyloom {
 
-// Rounds the operands of the linear layers, convolutions and embeddings at the
-// top level, by formulas that the later passes keep narrow.
+// Rounds the operands of the linear layers, convolutions, embeddings and
+// attentions at the top level, by formulas that the later passes keep narrow.
 absl::Status NarrowLayers(Sdfg& sdfg, const Narrowing& narrowing,
                           const Remarks& remarks = {});
+
+// The same, but each layer takes its input as it comes.
+absl::Status NarrowOnlyWeights(Sdfg& sdfg, const Narrowing& narrowing);
 
 // Leaves the results as they are, and appends an output for each such layer:
 // the relative error that narrowing it alone gives its own result. Returns

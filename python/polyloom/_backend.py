@@ -48,15 +48,13 @@ def backend(
         raise ValueError(f"{sorted(unknown)} are not among the options {known}")
     fallback = settings.pop("fallback", True)
     freeze = settings.pop("freeze", False)
-    if not freeze and (
-        settings.get("weights") or settings.get("compute") == "int8"
-    ):
-        raise ValueError('weights are narrowed only with "freeze": True')
     if any(getattr(value, "is_cuda", False) for value in example_inputs):
         settings.setdefault("target", "cuda")
     compiler = _Compiler(
         Options(**settings), fallback, freeze, _weight_positions(module)
     )
+    if compiler.options.narrows_weights and not freeze:
+        raise ValueError('weights are narrowed only with "freeze": True')
     with _draws.keeping_unused(), _nearest_resize_kept_whole():
         compiled: Function = aot_autograd(
             fw_compiler=compiler.forward,
@@ -181,6 +179,8 @@ class _Compiler:
     written: set[int | None] = dataclasses.field(default_factory=set)
 
     def forward(self, module: fx.GraphModule, _: Any) -> Function:
+        if self.weights:
+            self._leave_wide("gradients are on; use torch.no_grad()")
         function = self._build(module, self._prepare(module), {})
         return self._noting_writes(module, function)
 
@@ -193,6 +193,8 @@ class _Compiler:
         inputs = module.graph.find_nodes(op="placeholder")
 
         def build(tensors: Mapping[int, torch.Tensor]) -> Function:
+            if len(tensors) < len(constant):
+                self._leave_wide("some of them keep changing")
             known = {inputs[i]: (inputs[i].name, x) for i, x in tensors.items()}
             return self._build(module, eager, known)
 
@@ -285,6 +287,11 @@ class _Compiler:
             listing = "".join(f"\n  {x}{place}" for x, place in places.items())
             self._fall_back(f"these operators cannot be compiled:{listing}")
         return by_design.union(refused)
+
+    def _leave_wide(self, cause: str) -> None:
+        if self.options.narrows_weights:
+            message = f"Polyloom does not narrow the weights, since {cause}"
+            warnings.warn(message, stacklevel=1)
 
     def _fall_back(self, problem: str) -> None:
         if not self.fallback:

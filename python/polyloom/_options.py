@@ -44,6 +44,10 @@ class Options:
         if self.target == "cuda":
             _nvrtc.preload()
 
+    @property
+    def narrows_weights(self) -> bool:
+        return bool(self.weights) or self.compute == "int8"
+
     def to_core(self, name: str = "model", metadata: str = "") -> _core.Options:
         options = _core.Options(
             self.target,

@@ -15,6 +15,8 @@
 namespace polyloom {
 namespace {
 
+constexpr int64_t kLargestStart = int64_t{1} << 31;
+
 std::string Describe(const Tensor& x) {
   return TypeString(x.dtype(), x.shape());
 }
@@ -138,6 +140,11 @@ Tensor Slice(const Tensor& x, int64_t axis, const std::optional<SymInt>& begin,
   if (end) {
     ASSIGN_OR_RETURN(stop, ResolveBound(*end, size, low, high));
   }
+  // A start beyond the end leaves nothing anyway. Without its clamp, x[1:] and
+  // x[:-1] have one formula for their size.
+  if (forward && begin && begin->Bounds().min >= 0 &&
+      begin->Bounds().max <= kLargestStart)
+    first = *begin;
   Shape shape = x.shape();
   shape[sliced] = Max(FloorDiv(stop - first - (forward ? 1 : -1), step) + 1, 0);
   return x.builder().Compute(shape, [&](Indices indices) {
