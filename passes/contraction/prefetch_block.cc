@@ -14,6 +14,22 @@ constexpr int64_t kLineBytes = 64;
 // With more rows, the first wait for a single block of weights does not count.
 constexpr int64_t kRowsThatHideMemory = 512;
 
+constexpr int64_t kBytesAhead = 2048;
+
+LoopPlan Hint(size_t nest, std::vector<Prefetch> hints) {
+  LoopPlan leaf = LoopPlan::Run(nest);
+  leaf.is_hint = true;
+  leaf.kernel = [hints = std::move(hints)](const Bindings& point) {
+    Body body;
+    for (const auto& [from, ahead] : hints) {
+      body.push_back(
+          {Prefetch{Substitute(from, point), Substitute(ahead, point)}});
+    }
+    return body;
+  };
+  return leaf;
+}
+
 }  // namespace
 
 std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
@@ -73,25 +89,32 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
 
   Memlet from = Substitute(operand, corner);
   from.predicate = {};
-  std::vector<SymInt> distances;
+  std::vector<Prefetch> hints;
   for (int64_t done = 0; done < share.Bounds().max; done += line) {
     const SymInt element = (rows.tile.iterator * depth + step) * share + done;
-    distances.push_back(next + (between_runs == run
-                                    ? element
-                                    : FloorDiv(element, run) * between_runs +
-                                          Mod(element, run)));
+    hints.push_back({from, next + (between_runs == run
+                                       ? element
+                                       : FloorDiv(element, run) * between_runs +
+                                             Mod(element, run))});
   }
-  LoopPlan leaf = LoopPlan::Run(nest);
-  leaf.is_hint = true;
-  leaf.kernel = [from, distances](const Bindings& point) {
-    Body body;
-    for (const SymInt& distance : distances) {
-      body.push_back(
-          {Prefetch{Substitute(from, point), Substitute(distance, point)}});
+  return {Hint(nest, std::move(hints))};
+}
+
+LoopPlan PrefetchAlongPanels(const Sdfg& sdfg, size_t nest,
+                             const std::vector<Memlet>& reads,
+                             const Axis& columns) {
+  std::vector<Prefetch> hints;
+  for (Memlet read : reads) {
+    read.predicate = {};
+    // A panel is two vectors wide.
+    for (int64_t vector = 0; vector < Typical(columns.repeat.end);
+         vector += 2) {
+      hints.push_back({Substitute(read, {{columns.repeat.iterator.name, vector},
+                                         {columns.place.iterator.name, 0}}),
+                       kBytesAhead / ByteSize(sdfg[read.container].dtype)});
     }
-    return body;
-  };
-  return {std::move(leaf)};
+  }
+  return Hint(nest, std::move(hints));
 }
 
 }  // namespace polyloom

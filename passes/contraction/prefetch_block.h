@@ -20,6 +20,12 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
                                         const std::vector<Axis>& terms,
                                         bool is_packed, int64_t terms_in_word);
 
+// The same for `reads` of narrow panels, a little way ahead. Widening takes so
+// many instructions for each line that the core would not look far enough.
+LoopPlan PrefetchAlongPanels(const Sdfg& sdfg, size_t nest,
+                             const std::vector<Memlet>& reads,
+                             const Axis& columns);
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_PASSES_CONTRACTION_PREFETCH_BLOCK_H_

@@ -479,6 +479,18 @@ class TiledContraction {
     return leaf;
   }
 
+  // Those that move on with each step.
+  std::vector<Memlet> PanelsRead() const {
+    std::vector<Memlet> reads;
+    for (const Memlet& read : contraction_.update.Reads()) {
+      if (Uses(read, contraction_.column) &&
+          Uses(read, contraction_.terms.back())) {
+        reads.push_back(Substitute(read, exact_));
+      }
+    }
+    return reads;
+  }
+
   // The terms that the whole tile has, between those that begin late or end
   // early for some of its results.
   LoopPlan PlanTerms(const TileKind& rows, const TileKind& columns) const {
@@ -503,6 +515,10 @@ class TiledContraction {
       main = PrefetchNextBlock(sdfg_, step_, *streamed_, rows_, columns_,
                                terms_, tiling_.columns == Packing::kAhead,
                                contraction_.terms_in_word);
+    }
+    if (contraction_.has_panels && tiling_.columns == Packing::kNone &&
+        !AddsDots(contraction_.update.tasklet.value)) {
+      main.push_back(PrefetchAlongPanels(sdfg_, step_, PanelsRead(), columns_));
     }
     main.push_back(step);
     parts.push_back(Around(steps_, InOrder(std::move(main))).Where(whole));

@@ -16,8 +16,7 @@ namespace polyloom {
 namespace {
 
 // Each part is a kernel, with its code and its barrier.
-constexpr int64_t kMostSmallParts = 4;
-constexpr int64_t kMostParts = 16;
+constexpr size_t kMostParts = 16;
 constexpr int64_t kLeastPoints = 4096;
 
 // The value of the iterator from which on `condition` >= 0 has the other
@@ -60,14 +59,13 @@ Nest Part(Nest nest, const Dimension& whole, int64_t begin, int64_t end) {
 
 // Empty if the nest stays whole.
 Body Parts(const Sdfg& sdfg, const Nest& nest) {
-  const int64_t points = TypicalCount(nest.dimensions);
-  if (nest.IsReduction() || points < kLeastPoints) return {};
-  const int64_t most =
-      std::clamp(points / kLeastPoints, kMostSmallParts, kMostParts);
+  if (nest.IsReduction() || TypicalCount(nest.dimensions) < kLeastPoints) {
+    return {};
+  }
   Body parts;
   for (const Dimension& dimension : nest.dimensions) {
     const std::set<int64_t> ends = EndsOfParts(nest, dimension);
-    if (ends.size() < 2 || std::ssize(ends) > most) continue;
+    if (ends.size() < 2 || ends.size() > kMostParts) continue;
     for (int64_t begin = 0; const int64_t end : ends) {
       parts.push_back(
           ToNode(sdfg, Part(nest, dimension, std::exchange(begin, end), end)));
