@@ -1,6 +1,7 @@
 """The `polyloom` command. It is outside the package, so as to import none."""
 
 import os
+import runpy
 import signal
 import sys
 from pathlib import Path
@@ -10,5 +11,6 @@ def main() -> None:
     # Python ignores these, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    command = Path(__file__).parent / "polyloom" / "lib" / "polyloom"
-    os.execv(command, ["polyloom", *sys.argv[1:]])
+    package = Path(__file__).parent / "polyloom"
+    runpy.run_path(str(package / "_nvidia.py"))["announce_wheels"]()
+    os.execv(package / "lib" / "polyloom", ["polyloom", *sys.argv[1:]])

@@ -4,10 +4,12 @@ cc_library(
     name = "cuda",
     srcs = [
         "api.h",
+        "find_library.cc",
         "gpu.cc",
         "nvrtc.cc",
     ],
     hdrs = [
+        "find_library.h",
         "gpu.h",
         "nvrtc.h",
     ],
@@ -33,6 +35,7 @@ cc_library(
     name = "vendor",
     srcs = ["vendor.cc"],
     hdrs = ["vendor.h"],
+    implementation_deps = [":cuda"],
     visibility = ["//compiler:__subpackages__"],
     deps = ["//passes/gpu:vendor_calls"],
 )

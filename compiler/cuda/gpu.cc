@@ -41,6 +41,13 @@ absl::StatusOr<CudaApi> LoadDriver() {
 
 }  // namespace
 
+absl::StatusOr<int> DriverVersion() {
+  ASSIGN_OR_RETURN(const CudaApi driver, LoadDriver());
+  int version = 0;
+  RETURN_IF_ERROR(driver.Call("cuDriverGetVersion", &version));
+  return version;
+}
+
 absl::StatusOr<int> CurrentDevice() {
   ASSIGN_OR_RETURN(const CudaApi driver, LoadDriver());
   void* context = nullptr;

@@ -25,6 +25,9 @@ absl::StatusOr<int> ArchitectureOf(std::string_view gpu);
 // The same as "sm_NN".
 absl::StatusOr<std::string> ResolveGpu(std::string_view gpu);
 
+// As in 12040, for CUDA 12.4.
+absl::StatusOr<int> DriverVersion();
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_COMPILER_CUDA_GPU_H_

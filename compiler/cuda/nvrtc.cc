@@ -1,10 +1,7 @@
 #include "compiler/cuda/nvrtc.h"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <cstddef>
-#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -12,10 +9,14 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/cuda/api.h"
+#include "compiler/cuda/find_library.h"
+#include "compiler/cuda/gpu.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
 namespace {
+
+constexpr int kCuda13 = 13000;
 
 std::string Explain(const CudaApi& nvrtc, int code) {
   const auto explain = nvrtc.Find<const char*(int)>("nvrtcGetErrorString");
@@ -23,23 +24,17 @@ std::string Explain(const CudaApi& nvrtc, int code) {
 }
 
 absl::StatusOr<CudaApi> LoadNvrtc() {
-  std::vector<std::string> folders = {""};
-  for (const char* toolkit : std::array<const char*, 3>{
-           std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"),
-           "/usr/local/cuda"}) {
-    if (toolkit == nullptr) continue;
-    folders.push_back(absl::StrCat(toolkit, "/lib64/"));
-    folders.push_back(absl::StrCat(toolkit, "/lib/"));
+  // A driver runs the code of its own major version, and of earlier ones.
+  std::vector<std::string> names = {"libnvrtc.so.12"};
+  if (DriverVersion().value_or(kCuda13) >= kCuda13) {
+    names.insert(names.begin(), "libnvrtc.so.13");
   }
-  for (const std::string& folder : folders) {
-    for (const char* name : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
-      void* library = dlopen((folder + name).c_str(), RTLD_NOW);
-      if (library != nullptr) return CudaApi(library, Explain);
-    }
-  }
+  const absl::StatusOr<void*> library = LoadNvidiaLibrary(names);
+  if (library.ok()) return CudaApi(*library, Explain);
   return absl::UnavailableError(
-      "no NVRTC: cannot load libnvrtc.so.13 or libnvrtc.so.12; install the "
-      "CUDA toolkit, and set CUDA_HOME unless it is in /usr/local/cuda");
+      absl::StrCat("no NVRTC: ", library.status().message(),
+                   "; install the CUDA toolkit and set CUDA_HOME, or install "
+                   "NVIDIA's wheel"));
 }
 
 // `kind` is "CUBIN", "PTX" or "ProgramLog".

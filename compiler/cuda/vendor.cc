@@ -1,16 +1,15 @@
 #include "compiler/cuda/vendor.h"
 
-#include <dlfcn.h>
+#include "compiler/cuda/find_library.h"
 
 namespace polyloom {
 
 // The names are those of cublaslt.c and cudnn.c in codegen/cuda/runtime.
 bool IsInstalled(gpu::VendorLibrary library) {
-  const auto loads = [](const char* name) {
-    return dlopen(name, RTLD_LAZY) != nullptr;
-  };
-  if (library == gpu::VendorLibrary::kCudnn) return loads("libcudnn.so.9");
-  return loads("libcublasLt.so.13") || loads("libcublasLt.so.12");
+  return (library == gpu::VendorLibrary::kCudnn
+              ? LoadNvidiaLibrary({"libcudnn.so.9"})
+              : LoadNvidiaLibrary({"libcublasLt.so.13", "libcublasLt.so.12"}))
+      .ok();
 }
 
 }  // namespace polyloom

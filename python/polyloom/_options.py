@@ -5,7 +5,7 @@ import os
 import warnings
 from typing import Literal
 
-from polyloom import _core, _nvrtc
+from polyloom import _core, _nvidia
 
 Target = Literal["openmp", "cuda"]
 FloatMode = Literal["relaxed", "strict"]
@@ -42,7 +42,7 @@ class Options:
             )
         self.to_core()  # Refuses bad ones before any work is done.
         if self.target == "cuda":
-            _nvrtc.preload()
+            _nvidia.announce_wheels()
 
     @property
     def narrows_weights(self) -> bool:

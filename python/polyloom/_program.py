@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from polyloom import _arrays, _core, _source
+from polyloom import _arrays, _core, _nvidia, _source
 from polyloom._executable import Executable
 from polyloom._options import (
     ComputeType,
@@ -246,6 +246,7 @@ def load(path: str | os.PathLike[str]) -> Program:
 
     A library is native code: load only those that you trust.
     """
+    _nvidia.announce_wheels()
     file = Path(path).absolute()
     executable = Executable(functools.partial(_core.Program.open, str(file)))
     if executable.metadata:

@@ -94,13 +94,22 @@ python_test(
     name = "vendor_test",
     size = "medium",
     srcs = ["vendor_test.py"],
-    data = [
-        "same_call.inc",
-        "//codegen/cuda:runtime/cublaslt.c",
-        "//codegen/cuda:runtime/cudnn.c",
-    ],
     deps = [
         ":toolkit",
         "//frontends/torch:testing",
     ],
+)
+
+python_test(
+    name = "headers_test",
+    size = "medium",
+    srcs = ["headers_test.py"],
+    data = [
+        "print_cute_layouts.inc",
+        "same_call.inc",
+        "//codegen/cuda:runtime/cublaslt.c",
+        "//codegen/cuda:runtime/cudnn.c",
+        "//codegen/cuda:runtime/driver.c",
+    ],
+    deps = [":toolkit"],
 )

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from benchmarks.gpu.toolkit import halves
 from frontends.torch import testing as frontend
 from tests.cuda import testing, toolkit
 
@@ -65,6 +66,27 @@ def test_a_nan_stays_in_its_row(tmp_path):
     a, b = whole_numbers(torch.bfloat16, (20, 21), (21, 19))
     a[3, 20], b[0, 18] = torch.nan, torch.inf
     assert_exact_on_tensor_cores(tmp_path, torch.mm, [a, b])
+
+
+@pytest.mark.parametrize("gpu", toolkit.ARCHITECTURES)
+def test_the_machine_code_has_the_intended_instructions(gpu, tmp_path):
+    inputs = whole_numbers(torch.bfloat16, (2048, 1024), (2048, 1024))
+    path = frontend.export(F.linear, inputs, tmp_path / "model.pt2")
+    source = tmp_path / "model.cu"
+    target = "--target", "cuda", "--gpu", gpu, "--vendor-libraries", "off"
+    frontend.polyloom(
+        "compile", path, *target, "--emit", "source", "-o", source
+    )
+    listing = toolkit.machine_code(halves(source)[0], gpu, tmp_path)
+    for wanted in (
+        "HMMA.16816.F32.BF16",
+        "LDSM.16.M88.4",
+        "LDG.E.128",
+        "STS.128",
+    ):
+        assert wanted in listing
+    for unwanted in ("FFMA", "LDL", "STL", "LDG.E.U16"):
+        assert unwanted not in listing
 
 
 @pytest.mark.parametrize("flags", [["--fp", "strict"], ["--gpu", "sm_75"]])

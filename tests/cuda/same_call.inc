@@ -29,3 +29,35 @@ constexpr bool IsSameCall(A (*)(As...), B (*)(Bs...)) {
                 sizeof(cublasLtMatmulHeuristicResult_t));          \
   static_assert(offsetof(cublasLtMatmulHeuristicResult_t, algo) == 0);
 
+
+// The runtime has the driver's device addresses as pointers.
+template <typename T>
+constexpr int DriverKindOf() {
+  if constexpr (std::is_same_v<T, unsigned long long*>) return KindOf<void**>();
+  return KindOf<T>() == 200 || KindOf<T>() == 104 ? KindOf<T>() : sizeof(T);
+}
+
+template <typename A, typename... As, typename... Bs>
+constexpr bool IsSameDriverCall(A (*)(As...), int (*)(Bs...)) {
+  constexpr auto suits = [](int theirs, int ours) {
+    // A pointer to an enumeration.
+    return theirs == ours || (theirs == 8 && ours == 104);
+  };
+  return sizeof(A) == 4 &&
+         (suits(DriverKindOf<As>(), DriverKindOf<Bs>()) && ...);
+}
+
+#define SAME_DRIVER_CALL(name, ...) \
+  static_assert(IsSameDriverCall(name, (int (*)(__VA_ARGS__)) nullptr), #name);
+
+#define SAME_FIELD(ours, field, theirs, their_field) \
+  static_assert(sizeof(ours) == sizeof(theirs) &&    \
+                offsetof(ours, field) == offsetof(theirs, their_field));
+
+#define SAME_LAUNCH                                                \
+  SAME_FIELD(pl_launch_attribute, value, CUlaunchAttribute, value) \
+  SAME_FIELD(pl_launch_form, block, CUlaunchConfig, blockDimX)     \
+  SAME_FIELD(pl_launch_form, shared_bytes, CUlaunchConfig, sharedMemBytes) \
+  SAME_FIELD(pl_launch_form, stream, CUlaunchConfig, hStream)      \
+  SAME_FIELD(pl_launch_form, attributes, CUlaunchConfig, attrs)    \
+  SAME_FIELD(pl_launch_form, attribute_count, CUlaunchConfig, numAttrs)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.gpu.toolkit import compile_kernels
+from benchmarks.gpu.toolkit import call, compile_kernels
 from tests.cuda.emulator import testing as emulator
 from tools import runfiles
 
@@ -43,6 +43,13 @@ def assemble(source: str, architecture: str) -> list[Kernel]:
     ]
     assert len(kernels) == source.count("__launch_bounds__"), log
     return kernels
+
+
+def machine_code(source: str, architecture: str, folder: Path) -> str:
+    """Returns the listing of the kernels."""
+    cubin = folder / "kernels.cubin"
+    cubin.write_bytes(compile_kernels(NVRTC, source, architecture)["CUBIN"])
+    return call(PREFIX / "bin/nvdisasm", cubin)
 
 
 def spills(folder: Path) -> dict[str, int]:

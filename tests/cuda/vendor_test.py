@@ -15,7 +15,6 @@ from tests.cuda.emulator import testing as emulator
 from tools import runfiles
 
 POLYLOOM = runfiles.path("compiler/compiler")
-RUNTIME = runfiles.path("codegen/cuda/runtime")
 AUTO = torch.export.Dim.AUTO
 
 
@@ -99,6 +98,40 @@ def test_large_products_go_to_the_libraries_in_float32(model, library):
     assert calls.count("cublasLtMatmul") == 2
     assert calls.count("cudnnConvolutionForward") == 1
     assert calls[-1] == "allocations left: 0"
+
+
+def test_the_libraries_are_found_in_the_folders_of_a_variable(model, tmp_path):
+    # Empty files hide whatever the system has.
+    for name in ("nvrtc", "cublasLt"):
+        for version in (12, 13):
+            (tmp_path / f"lib{name}.so.{version}").touch()
+
+    def run(*arguments, folders, **settings):
+        variables = emulator.environment(trace=tmp_path / "trace", **settings)
+        variables["LD_LIBRARY_PATH"] = f"{tmp_path}:{emulator.FOLDER}"
+        variables["POLYLOOM_NVIDIA_PATH"] = folders
+        return subprocess.run(
+            [POLYLOOM, *arguments],
+            env=variables,
+            capture_output=True,
+            text=True,
+        )
+
+    library, known = tmp_path / "found.so", f"/nowhere::{emulator.FOLDER}"
+    build = "compile", model.path, "--target", "cuda", "-o", library
+    # NVRTC 13 makes code that a driver for CUDA 12 refuses.
+    old = run(*build, folders=known, driver=12080).stderr
+    if not Path("/usr/local/cuda/lib64/libnvrtc.so.12").exists():
+        assert "cannot load libnvrtc.so.12 from" in old
+        assert f"/nowhere, {emulator.FOLDER}" in old
+    assert run(*build, folders=known).returncode == 0
+    call = "run", library, "--output", tmp_path / "output.npz"
+    for index, tensor in enumerate(layer_inputs(2)):
+        np.save(tmp_path / f"{index}.npy", tensor)
+        call += "--input", tmp_path / f"{index}.npy"
+    assert "$POLYLOOM_NVIDIA_PATH" in run(*call, folders="/nowhere").stderr
+    assert run(*call, folders=known).returncode == 0
+    assert "cublasLtMatmul" in (tmp_path / "trace").read_text()
 
 
 def test_tf32_is_used_on_request(model):
@@ -209,36 +242,3 @@ def test_halves_stay_halves(dtype, tmp_path):
     name = str(dtype).replace("torch.", "PL_").upper()
     assert source.count(f"= {{{name}, {name}, ") == 3
     assert source.count(f"= {{{name}, PL_FLOAT32, ") == 1
-
-
-def find_headers(name):
-    """Returns the folder of a header that the pinned toolkit lacks."""
-    for folder in [Path("/usr/local/cuda/include"), Path("/usr/include")]:
-        if (folder / name).exists():
-            return folder
-    pytest.skip(f"{name} is not installed")
-
-
-@pytest.mark.parametrize(
-    ("file", "header"),
-    [("cublaslt.c", "cublasLt.h"), ("cudnn.c", "cudnn.h")],
-)
-def test_declarations_agree_with_the_headers(file, header, tmp_path):
-    text = (RUNTIME / file).read_text()
-    declarations = text.partition("typedef struct pl_" + file[:-2])[0]
-    constants = re.findall(r"PL_(CU\w+) = (\d+)", text)
-    assert len(constants) >= 8
-    checks = [f"static_assert({name} == {value});" for name, value in constants]
-    checks += [f"PL_{file[:-2].upper()}(SAME_CALL)"]
-    if "pl_heuristic" in text:
-        checks += ["SAME_HEURISTIC"]
-    source = tmp_path / "check.cc"
-    source.write_text(
-        f"#include <{header}>\n"
-        + runfiles.path("tests/cuda/same_call.inc").read_text()
-        + declarations
-        + "\n".join(checks)
-    )
-    compiler = toolkit.PREFIX / "bin/x86_64-conda-linux-gnu-g++"
-    flags = ["-w", "-fsyntax-only", "-idirafter", find_headers(header)]
-    subprocess.run([compiler, *flags, source], check=True)

@@ -88,8 +88,8 @@ typedef struct pl_matmul {
 } pl_matmul;
 
 static void pl_open_cublaslt(pl_call* call, pl_library* opened) {
-  void* library = pl_dlopen("libcublasLt.so.13", PL_RTLD_NOW);
-  if (!library) library = pl_dlopen("libcublasLt.so.12", PL_RTLD_NOW);
+  void* library = pl_find_library("libcublasLt.so.13");
+  if (!library) library = pl_find_library("libcublasLt.so.12");
   if (!library) pl_report_missing(call, "cuBLASLt");
   if (!opened->functions) {
     opened->functions = pl_zeroed(call, sizeof(pl_cublaslt));

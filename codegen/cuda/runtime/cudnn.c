@@ -67,7 +67,7 @@ typedef struct pl_convolution {
 } pl_convolution;
 
 static void pl_open_cudnn(pl_call* call, pl_library* opened) {
-  void* library = pl_dlopen("libcudnn.so.9", PL_RTLD_NOW);
+  void* library = pl_find_library("libcudnn.so.9");
   if (!library) pl_report_missing(call, "cuDNN");
   if (!opened->functions) opened->functions = pl_zeroed(call, sizeof(pl_cudnn));
   if (pl_failed(call)) return;

@@ -54,9 +54,26 @@ static pl_vendor* pl_vendor_of(pl_call* call) {
   return vendor;
 }
 
+char* pl_getenv(const char* name) __asm__("getenv");
+
+// From where the system finds it, or from a folder of $POLYLOOM_NVIDIA_PATH.
+static void* pl_find_library(const char* name) {
+  void* library = pl_dlopen(name, PL_RTLD_NOW);
+  const char* rest = pl_getenv("POLYLOOM_NVIDIA_PATH");
+  while (!library && rest && *rest) {
+    const int length = (int)__builtin_strcspn(rest, ":");
+    char path[4096];
+    __builtin_snprintf(path, sizeof path, "%.*s/%s", length, rest, name);
+    if (length > 0) library = pl_dlopen(path, PL_RTLD_NOW);
+    rest += length + (rest[length] == ':');
+  }
+  return library;
+}
+
 static void pl_report_missing(pl_call* call, const char* library) {
   pl_report(call,
-            "cannot load %s (%s); install it, or compile with "
+            "cannot load %s (%s) from the system's folders or from "
+            "$POLYLOOM_NVIDIA_PATH; install it, or compile with "
             "--vendor-libraries off",
             library, pl_dlerror());
 }

@@ -81,6 +81,11 @@ CUresult cuInit(unsigned flags) {
   return is_initialized ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
+CUresult cuDriverGetVersion(int* version) {
+  *version = static_cast<int>(Setting("DRIVER", CUDA_VERSION));
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   BEGIN_CALL();
   *device = ordinal;
