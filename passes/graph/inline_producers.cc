@@ -100,8 +100,24 @@ std::optional<Nest> Inline(const Nest& producer, Nest consumer,
 
 using Inliner = absl::FunctionRef<std::optional<Nest>(const Nest&, Nest)>;
 
-// Which maps take a producer: nests, or gathers and scatters too.
+// Which maps take a producer: nests, or also gathers, scatters and scans that
+// read it in vectors.
 enum class Readers : uint8_t { kNests, kAllMaps };
+
+bool ReadsInVectors(const Sdfg& sdfg, const Node& reader, ContainerId id) {
+  Dimensions dimensions;
+  ForEachNode(reader, [&](const Node& node) {
+    if (const Map* map = node.As<Map>()) Append(dimensions, map->dimensions);
+  });
+  bool in_vectors = true;
+  ForEachMemlet(reader, [&](const Memlet& read, Access) {
+    in_vectors &= read.container != id ||
+                  std::ranges::any_of(dimensions, [&](const Dimension& x) {
+                    return Stride(sdfg, read, x) == 1;
+                  });
+  });
+  return in_vectors;
+}
 
 std::optional<Node> InlinedIn(const Sdfg& sdfg, const Nest& producer,
                               Node reader, Inliner inline_in, Readers readers) {
@@ -109,7 +125,10 @@ std::optional<Node> InlinedIn(const Sdfg& sdfg, const Nest& producer,
     nest = inline_in(producer, *std::move(nest));
     return nest ? std::optional(ToNode(sdfg, *nest)) : std::nullopt;
   }
-  if (readers == Readers::kNests || reader.As<Map>() == nullptr) return {};
+  if (readers == Readers::kNests || reader.As<Map>() == nullptr ||
+      !ReadsInVectors(sdfg, reader, producer.tasklet.output.container)) {
+    return std::nullopt;
+  }
   bool has_changed = false;
   EditEachNode(reader, [&](Node& node) {
     auto* tasklet = node.As<Tasklet>();
