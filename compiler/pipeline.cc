@@ -268,7 +268,8 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
   const ScheduleOptions schedule{options.target, options.float_mode, remarks,
                                  options.chooser};
   const gpu::Options mapping{options.gpu.value_or(GpuTarget()),
-                             options.float_mode, remarks};
+                             options.float_mode, remarks, options.chooser,
+                             options.trusts_unconfirmed};
   if (options.observe) options.observe("", sdfg);
   for (const std::vector<Stage>& stages :
        {GraphStages(options),

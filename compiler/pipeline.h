@@ -27,9 +27,11 @@ struct PipelineOptions {
   Target target;
   // If set, the result is made of kernels for this GPU, and `target` is unused.
   std::optional<GpuTarget> gpu;
+  // See gpu::Options.
+  bool trusts_unconfirmed = false;
   // Which library nodes stay, as calls on that GPU.
   gpu::VendorOptions vendor;
-  // Overrules the cost models for a CPU, if set.
+  // Overrules the cost models, if set.
   Chooser chooser;
   // Folds constants faster than the interpreter, if set.
   Evaluator evaluator;

@@ -18,8 +18,8 @@ namespace {
 
 constexpr std::array<std::string_view, 7> kRoleNames = {
     "input", "inout", "output", "constant", "temporary", "local", "fault"};
-constexpr std::array<std::string_view, 3> kStorageNames = {"default", "shared",
-                                                           "per_thread"};
+constexpr std::array<std::string_view, 4> kStorageNames = {
+    "default", "shared", "per_thread", "swizzled"};
 
 }  // namespace
 

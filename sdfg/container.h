@@ -37,7 +37,14 @@ enum class Storage : uint8_t {
   // The first subscript is always the thread's own number in its block, so each
   // thread keeps just its slice, in registers, from one thread map to the next.
   kPerThread,
+  // As kShared, for rows of 32, 64 or 128 bytes. Their 16-byte chunks are
+  // permuted, so that one chunk of each of 8 rows meets in no bank.
+  kSwizzled,
 };
+
+inline bool IsShared(Storage storage) {
+  return storage == Storage::kShared || storage == Storage::kSwizzled;
+}
 
 std::string_view Name(Storage storage);
 std::optional<Storage> StorageNamed(std::string_view name);

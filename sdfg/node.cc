@@ -12,9 +12,12 @@
 namespace polyloom {
 namespace {
 
-constexpr std::array<std::string_view, 9> kScheduleNames = {
-    "sequential", "parallel", "balanced", "vector", "unrolled",
-    "grid",       "warp",     "thread",   "matrix"};
+constexpr std::array<std::string_view, 12> kScheduleNames = {
+    "sequential", "parallel", "balanced", "vector",       "unrolled", "grid",
+    "warp",       "thread",   "matrix",   "group_matrix", "async",    "bulk"};
+constexpr std::array<std::string_view, 7> kSyncNames = {
+    "copies",    "products",  "fence",    "slot_free",
+    "slot_sent", "slot_full", "slot_used"};
 
 }  // namespace
 
@@ -50,6 +53,14 @@ std::string_view Name(Schedule schedule) {
 
 std::optional<Schedule> ScheduleNamed(std::string_view name) {
   return EnumNamed<Schedule>(kScheduleNames, name);
+}
+
+std::string_view Name(Sync::Kind kind) {
+  return kSyncNames[static_cast<int>(kind)];
+}
+
+std::optional<Sync::Kind> SyncKindNamed(std::string_view name) {
+  return EnumNamed<Sync::Kind>(kSyncNames, name);
 }
 
 }  // namespace polyloom

@@ -51,12 +51,19 @@ enum class Schedule : uint8_t {
   kVector,
   // Written out in full; the extent is constant.
   kUnrolled,
+  // The rest are for GPUs and for matrix units.
   kGrid,
   kWarp,
   kThread,
   // In the matrix instructions of a warp. The map is a thread's share of a
-  // product: see MatrixInstruction in targets/gpu.h.
+  // product: see targets/gpu_instructions.h.
   kMatrix,
+  // The same for four warps, which only start the product: see Sync.
+  kGroupMatrix,
+  // A thread only starts this copy of 16 bytes to shared memory.
+  kAsync,
+  // A thread has the copy engine start on this box, into a slot of a ring.
+  kBulk,
 };
 
 // Whether it is kParallel or kBalanced.
@@ -140,6 +147,35 @@ struct Barrier {
   bool operator==(const Barrier&) const = default;
 };
 
+// Orders a GPU thread's work with what runs beside it. It does not change the
+// meaning, in which each copy and each product ends as soon as it starts.
+struct Sync {
+  enum class Kind : uint8_t {
+    // Closes a group of Schedule::kAsync copies, and waits until no more than
+    // `value` groups are under way.
+    kCopies,
+    // The same for products of Schedule::kGroupMatrix.
+    kProducts,
+    // Lets such products see what this thread has stored in shared memory.
+    kFence,
+    // The cycle of slot `value` of a ring. The loader waits until it is free,
+    // and tells when its bulk copies are sent. The others wait until it is
+    // full, and tell when they have used it.
+    kSlotFree,
+    kSlotSent,
+    kSlotFull,
+    kSlotUsed,
+  };
+
+  Kind kind = Kind::kCopies;
+  SymInt value;
+
+  bool operator==(const Sync&) const = default;
+};
+
+std::string_view Name(Sync::Kind kind);
+std::optional<Sync::Kind> SyncKindNamed(std::string_view name);
+
 // Asks a CPU's cache for the element that lies `ahead` elements behind that of
 // `from` in memory, which need not exist. It does not change the meaning.
 struct Prefetch {
@@ -161,7 +197,7 @@ struct LibraryNode {
 
 struct Node {
   std::variant<Tasklet, Map, Loop, While, Branch, Let, Barrier, Prefetch,
-               LibraryNode>
+               LibraryNode, Sync>
       content;
   SourceLocation location;
 

@@ -186,6 +186,7 @@ std::vector<Symbol> FreeSymbols(const Node& node) {
     symbols.Add(prefetch->from);
     symbols.Add(Indices{prefetch->ahead});
   }
+  if (const auto* sync = node.As<Sync>()) symbols.Add(Indices{sync->value});
   if (const auto* call = node.As<LibraryNode>()) symbols.Add(*call);
   if (const auto* loop = node.As<Loop>()) {
     symbols.Add(Indices{loop->begin, loop->end});

@@ -53,6 +53,7 @@ class StatementPrinter {
   void Visit(const Prefetch& prefetch);
   void Visit(const Map& map, size_t level = 0);
   static void Visit(const Barrier& /*barrier*/) {}
+  static void Visit(const Sync& /*sync*/) {}
   static void Visit(const LibraryNode& call);
   bool PrintSquare(const Map& map);
   void PrintIteration(const Map& map, const Lanes& lanes);

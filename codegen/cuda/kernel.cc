@@ -180,8 +180,7 @@ bool IsThreadMap(const Node& node) {
 }
 
 bool IsPrivate(const Container& container) {
-  return container.role == Role::kLocal &&
-         container.layout.storage != Storage::kShared;
+  return container.role == Role::kLocal && !IsShared(container.layout.storage);
 }
 
 KernelShape ShapeOf(const Sdfg& sdfg, const Node& node) {

@@ -136,6 +136,7 @@ void SubstituteInHeading(Node& node, const Bindings& bindings) {
   if (auto* loop = node.As<Loop>()) edit(loop->begin, loop->end);
   if (auto* loop = node.As<While>()) edit(loop->condition);
   if (auto* branch = node.As<Branch>()) edit(branch->condition);
+  if (auto* sync = node.As<Sync>()) edit(sync->value);
   if (auto* let = node.As<Let>()) {
     edit(let->least, let->most, let->value);
     KeepWithinRange(*let);

@@ -220,17 +220,15 @@ class Mapper {
 
 void Clear(Body& body) {
   std::erase_if(body, [](const Node& node) {
-    return node.As<Barrier>() != nullptr || node.As<Prefetch>() != nullptr;
+    return node.As<Barrier>() != nullptr || node.As<Sync>() != nullptr ||
+           node.As<Prefetch>() != nullptr;
   });
   for (Node& node : body) {
     for (Body* inner : BodiesOf(node)) Clear(*inner);
     Map* map = node.As<Map>();
     if (map == nullptr) continue;
     for (Dimension& dimension : map->dimensions) {
-      if (dimension.schedule == Schedule::kGrid ||
-          dimension.schedule == Schedule::kWarp ||
-          dimension.schedule == Schedule::kThread ||
-          dimension.schedule == Schedule::kMatrix) {
+      if (dimension.schedule >= Schedule::kGrid) {
         dimension.schedule = Schedule::kSequential;
       }
     }

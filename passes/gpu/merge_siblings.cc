@@ -49,7 +49,7 @@ struct Launch {
 std::vector<ContainerId> SharedOf(const Sdfg& sdfg, const Node& kernel) {
   std::vector<ContainerId> shared = kernel.As<Map>()->locals;
   std::erase_if(shared, [&](ContainerId id) {
-    return sdfg[id].layout.storage != Storage::kShared;
+    return !IsShared(sdfg[id].layout.storage);
   });
   return shared;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "passes/choices.h"
 #include "passes/float_mode.h"
 #include "passes/remarks.h"
 #include "targets/cpu.h"
@@ -22,6 +23,10 @@ struct Options {
   GpuTarget target;
   FloatMode float_mode = FloatMode::kRelaxed;
   Remarks remarks;
+  Chooser chooser;
+  // Whether instructions that no hardware has confirmed may be a default. If
+  // not, they are only candidates, behind a plain kernel.
+  bool trusts_unconfirmed = false;
 };
 
 }  // namespace polyloom::gpu

@@ -101,8 +101,8 @@ class Stager {
 
   bool IsWide(const Stream& stream) const {
     const Container& container = sdfg_[stream.memlet.container];
-    const bool is_in_registers = container.role == Role::kLocal &&
-                                 container.layout.storage != Storage::kShared;
+    const bool is_in_registers =
+        container.role == Role::kLocal && !IsShared(container.layout.storage);
     if (count_ < 2 || is_in_registers || stream.memlet.predicate.never()) {
       return false;
     }

@@ -117,6 +117,7 @@ class Translator {
   }
 
   static void Emit(const Barrier& /*barrier*/) {}
+  static void Emit(const Sync& /*sync*/) {}
   static void Emit(const Prefetch& /*prefetch*/) {}
 
   static void Emit(const LibraryNode& call) {

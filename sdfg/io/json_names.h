@@ -17,7 +17,7 @@ inline constexpr auto kAtomKinds =
 // In the order of the alternatives of Node::content.
 inline constexpr auto kNodeKinds = std::to_array<std::string_view>(
     {"tasklet", "map", "loop", "while", "branch", "let", "barrier", "prefetch",
-     "call"});
+     "call", "sync"});
 
 // In the order of the alternatives of Value::content that are constants.
 inline constexpr auto kConstantKinds = std::to_array<std::string_view>(

@@ -317,6 +317,9 @@ class Reader {
                          Get<SymInt>(at["most"]), Get<Scalar>(at["value"])};
     } else if (kind == "barrier") {
       node.content = Barrier{};
+    } else if (kind == "sync") {
+      node.content =
+          Sync{at["on"].Named(SyncKindNamed), Get<SymInt>(at["value"])};
     } else if (kind == "prefetch") {
       node.content =
           Prefetch{Get<Memlet>(at["from"]), Get<SymInt>(at["ahead"])};

@@ -244,6 +244,9 @@ class Writer {
             {"value", Of(let.value)}};
   }
   static Json Of(const Barrier& /*barrier*/) { return Json::object(); }
+  Json Of(const Sync& sync) {
+    return {{"on", Name(sync.kind)}, {"value", Of(sync.value)}};
+  }
   Json Of(const Prefetch& prefetch) {
     return {{"from", Of(prefetch.from)}, {"ahead", Of(prefetch.ahead)}};
   }

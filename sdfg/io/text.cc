@@ -301,6 +301,9 @@ struct HeadingPrinter {
     return Statement(sdfg, StrCat("let ", SymbolText(let), " = "), let.value);
   }
   std::string operator()(const Barrier& /*barrier*/) const { return "barrier"; }
+  std::string operator()(const Sync& sync) const {
+    return StrCat("sync ", Name(sync.kind), " ", sync.value);
+  }
   std::string operator()(const Prefetch& prefetch) const {
     return StrCat("prefetch ", ToText(sdfg, prefetch.from), " + ",
                   prefetch.ahead);

@@ -270,6 +270,7 @@ class GraphParser {
     if (AcceptKeyword("if")) return Branch{expressions_.ParseScalar()};
     if (AcceptKeyword("let")) return ParseLet();
     if (AcceptKeyword("barrier")) return Barrier{};
+    if (AcceptKeyword("sync")) return ParseSync();
     if (AcceptKeyword("prefetch")) return ParsePrefetch();
     if (AcceptKeyword("call")) return ParseCall();
     Memlet output = expressions_.ParseMemlet();
@@ -290,6 +291,12 @@ class GraphParser {
     if (tokens_.Accept("range")) iterator.range = ParseRange();
     loop.iterator = Declare(std::move(iterator));
     return loop;
+  }
+
+  Sync ParseSync() {
+    const std::optional<Sync::Kind> kind = tokens_.AcceptNamed(SyncKindNamed);
+    if (!kind) tokens_.Expect(Name(Sync::Kind::kCopies));
+    return {kind.value_or(Sync::Kind::kCopies), expressions_.ParseIndex()};
   }
 
   Prefetch ParsePrefetch() {

@@ -56,6 +56,7 @@ std::string Describe(const Node& node) {
           [](const Branch&) -> std::string { return "branch"; },
           [](const Let& let) { return "let " + Escaped(let.symbol.name); },
           [](const Barrier&) -> std::string { return "barrier"; },
+          [](const Sync&) -> std::string { return "sync"; },
           [](const Prefetch&) -> std::string { return "prefetch"; },
           [](const LibraryNode& call) { return "call of " + Escaped(call.op); },
       },
@@ -431,6 +432,8 @@ class Validator {
   static absl::Status Open(const Barrier& /*barrier*/) {
     return absl::OkStatus();
   }
+
+  absl::Status Open(const Sync& sync) { return Check({&sync.value, 1}); }
 
   absl::Status Open(const Prefetch& prefetch) {
     RETURN_IF_ERROR(Check({&prefetch.ahead, 1}));
