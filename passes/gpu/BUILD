@@ -30,6 +30,8 @@ cc_library(
         "thread_kernel.cc",
         "thread_kernel.h",
         "tile_products.cc",
+        "touches.cc",
+        "touches.h",
         "vector_accesses.cc",
         "vector_accesses.h",
     ],

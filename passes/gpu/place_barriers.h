@@ -6,9 +6,10 @@
 namespace polyloom::gpu {
 
 // Puts a barrier wherever the threads of a block could otherwise race: between
-// two steps of a kernel of which one writes a shared or global container that
-// the other touches, in the same iteration of a loop or in the next. It takes
-// any two accesses to one container to meet, and waits as late as it can.
+// two steps of a kernel in which two different threads may touch one element,
+// one of them by writing, in the same iteration of a loop or in a later one.
+// They may unless isl proves otherwise. It waits as late as it can. A wait for
+// a slot of a ring, between the steps, counts as a barrier.
 void PlaceBarriers(Sdfg& sdfg);
 
 }  // namespace polyloom::gpu

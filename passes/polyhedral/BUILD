@@ -24,6 +24,7 @@ cc_library(
         "plan_remarks.cc",
         "plan_remarks.h",
         "projection.cc",
+        "satisfiable.cc",
         "schedule_tree.cc",
         "schedule_tree.h",
         "specialize.cc",
@@ -39,6 +40,7 @@ cc_library(
         "loop_plan.h",
         "plan_parts.h",
         "projection.h",
+        "satisfiable.h",
     ],
     implementation_deps = ["//sdfg/support:cancellation"],
     deps = [
