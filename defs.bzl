@@ -27,7 +27,8 @@ def _check(ctx):
     is_c, is_cuda = ctx.file.src.extension == "c", ctx.attr.target == "cuda"
     if is_cuda and not ctx.attr.gpu:
         fail('target = "cuda" needs one, such as "sm_90"', attr = "gpu")
-    refuse(not is_cuda, ["gpu", "vendor_libraries"], 'is for target = "cuda"')
+    of_cuda = ["gpu", "trust_unconfirmed", "vendor_libraries"]
+    refuse(not is_cuda, of_cuda, 'is for target = "cuda"')
     refuse(not is_c, ["copts", "deps", "hdrs"], "is for a C file")
     of_models = ["compute", "dims", "recipes", "vendor_libraries", "weights"]
     refuse(is_c, of_models, "is for a model")
@@ -40,6 +41,8 @@ def _compiler_options(ctx):
     options += ["--cpu", ctx.attr.cpu]
     if ctx.attr.gpu:
         options += ["--gpu", ctx.attr.gpu]
+    if ctx.attr.trust_unconfirmed:
+        options.append("--trust-unconfirmed")
     if ctx.attr.threads:
         options += ["--threads", str(ctx.attr.threads)]
     return options
@@ -256,6 +259,9 @@ polyloom_library = rule(
         ),
         "target": attr.string(default = "openmp", values = ["cuda", "openmp"]),
         "threads": attr.int(doc = "0 leaves the number to OpenMP."),
+        "trust_unconfirmed": attr.bool(
+            doc = "Whether to use instructions that no GPU has confirmed.",
+        ),
         "vendor_libraries": attr.bool(
             doc = "Whether a model's large products go to cuBLASLt and cuDNN.",
         ),

@@ -96,7 +96,8 @@ absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options) {
   return cuda::Options{.name = options.name,
                        .metadata = options.metadata,
                        .strict = options.float_mode == FloatMode::kStrict,
-                       .architecture = architecture};
+                       .architecture = architecture,
+                       .starts_early = options.trusts_unconfirmed};
 }
 
 absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
@@ -120,6 +121,7 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
        .narrowing = options.narrowing,
        .target = target,
        .gpu = gpu,
+       .trusts_unconfirmed = options.trusts_unconfirmed,
        .vendor = {.may_use = may_use,
                   .tf32_products = options.tf32_products,
                   .tf32_convolutions = options.tf32_convolutions},

@@ -46,6 +46,7 @@ class _Writer:
         output: Path = self._folder / f"{program}.cu"
         output.parent.mkdir(exist_ok=True)
         target = ["--target", "cuda", "--gpu", self._options.gpu, *flags]
+        target.append("--trust-unconfirmed")  # The folder is what confirms.
         testing.polyloom(
             "compile", source, *target, "--emit", "source", "-o", output
         )

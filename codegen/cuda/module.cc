@@ -107,15 +107,17 @@ int Module::AddTrap(const Sdfg& sdfg) {
 }
 
 std::string Module::DeviceSource() const {
-  return absl::StrCat(kDeviceCuh, "\n", prelude_.text(), kernels_);
+  return absl::StrCat("#define PL_STARTS_EARLY ", options_.starts_early, "\n\n",
+                      kDeviceCuh, "\n", prelude_.text(), kernels_);
 }
 
 std::string Module::HostSource() const {
-  return absl::StrCat(
-      kDriverC, "\n", kGpuC, "\nstatic const pl_kernel pl_kernels[] = {\n",
-      table_.text(), "    {0, 0, 0, 0}};\n",
-      "static const pl_module pl_the_module = {pl_kernels, ", positions_.size(),
-      ", \"sm_", options_.architecture, "\"};\n\n");
+  return absl::StrCat(kDriverC, "\n", kGpuC,
+                      "\nstatic const pl_kernel pl_kernels[] = {\n",
+                      table_.text(), "    {0, 0, 0, 0}};\n",
+                      "static const pl_module pl_the_module = {pl_kernels, ",
+                      positions_.size(), ", \"sm_", options_.architecture,
+                      "\", ", options_.starts_early, "};\n\n");
 }
 
 std::string Module::Standalone(std::string_view host) const {

@@ -15,6 +15,8 @@ struct Options {
   bool strict = false;
   // The compute capability, as in 90 for sm_90.
   int architecture = 80;
+  // Whether, from sm_90 on, a kernel starts while the one before it ends.
+  bool starts_early = false;
   // The blocks of one grid.
   int64_t most_blocks = std::numeric_limits<int32_t>::max();
 };

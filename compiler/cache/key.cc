@@ -66,15 +66,17 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   static const absl::NoDestructor kCompiler(CompilerIdentity());
   // Taken apart, so that a new option cannot be forgotten here.
   const auto& [target, optimize, float_mode, narrowing, cpu, cpu_features, gpu,
-               vendor_libraries, tf32_products, tf32_convolutions, threads,
-               name, metadata, chooser, chooser_identity, progress, remark,
-               wants_all_remarks, observe] = options;
+               vendor_libraries, tf32_products, tf32_convolutions,
+               trusts_unconfirmed, threads, name, metadata, chooser,
+               chooser_identity, progress, remark, wants_all_remarks, observe] =
+      options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
   absl::StrAppend(&processors, " ", absl::StrJoin(cpu_features, " "));
   if (target == TargetKind::kCuda) {
     ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));
     absl::StrAppend(&processors, " ", resolved, " ", vendor_libraries, " ",
-                    tf32_products, tf32_convolutions, " ", NvrtcVersion());
+                    tf32_products, tf32_convolutions, trusts_unconfirmed, " ",
+                    NvrtcVersion());
     if (vendor_libraries == VendorLibraries::kWhereInstalled) {
       absl::StrAppend(&processors, " ",
                       IsInstalled(polyloom::gpu::VendorLibrary::kCublasLt),

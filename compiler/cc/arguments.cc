@@ -25,8 +25,7 @@ struct Options {
 constexpr Options kOptions[] = {
     {Use::kPolyloom,
      "--fp_ --cpu_ --threads_ --recipes_ --gpu_ --gpu=* --target_ "
-     "--target=cuda "
-     "--target=openmp"},
+     "--target=cuda --target=openmp --trust-unconfirmed"},
     {Use::kNoCode,
      "-E -M -MM -fsyntax-only -### --version --help* -dumpversion "
      "-dumpfullversion -dumpmachine -dumpspecs -print-* --print-* --analyze"},

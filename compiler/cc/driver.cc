@@ -63,6 +63,11 @@ absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments) {
     }
     ASSIGN_OR_RETURN(options.gpu, At("--gpu", ResolveGpu(gpu->value)));
   }
+  options.trusts_unconfirmed =
+      arguments.Last({"--trust-unconfirmed"}) != nullptr;
+  if (options.trusts_unconfirmed && options.target != TargetKind::kCuda) {
+    return Invalid("--trust-unconfirmed: needs --target cuda");
+  }
   if (const CcArgument* fp = arguments.Last({"--fp"});
       fp != nullptr && fp->value != "strict" && fp->value != "relaxed") {
     return Invalid("--fp: ", fp->value, " is neither relaxed nor strict");

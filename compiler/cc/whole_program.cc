@@ -58,8 +58,10 @@ absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
     words = words + Words{"--threads", absl::StrCat(options.threads)};
   }
   const bool is_for_gpu = optimized && options.target == TargetKind::kCuda;
-  if (is_for_gpu)
+  if (is_for_gpu) {
     words = words + Words{"--target", "cuda", "--gpu", options.gpu};
+    if (options.trusts_unconfirmed) words.emplace_back("--trust-unconfirmed");
+  }
   const bool is_ours = is_for_gpu || (optimized && options.optimize);
   if (is_ours && options.float_mode == FloatMode::kRelaxed) {
     words = words + Words{"--fp", "relaxed"};

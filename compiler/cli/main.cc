@@ -118,6 +118,11 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
           [&] { options.tf32_products = options.tf32_convolutions = true; },
           "Lets those libraries round float32 operands to TF32")
       ->group(group);
+  command
+      ->add_flag("--trust-unconfirmed", options.trusts_unconfirmed,
+                 "Uses a GPU's instructions that no hardware has confirmed, "
+                 "without a check on the device")
+      ->group(group);
   const auto add_precision = [&](const char* flag, Precision& precision,
                                  const char* help,
                                  const std::vector<std::string>& types) {
@@ -239,8 +244,9 @@ CLI::App* AddTune(CLI::App& app, const std::string& graph, Request& request) {
       app, "tune", "Find faster schedules by measuring, and store them", graph,
       request);
   AddInputs(tune, request, /*has_seed=*/true);
-  for (const char* option : {"-O", "--target", "--gpu", "--vendor-libraries",
-                             "--tf32", "--with", "ARGS"}) {
+  for (const char* option :
+       {"-O", "--target", "--gpu", "--vendor-libraries", "--tf32",
+        "--trust-unconfirmed", "--with", "ARGS"}) {
     tune->remove_option(tune->get_option(option));
   }
   tune->add_option("--seconds", request.tuning_seconds, "How long to search")
@@ -297,14 +303,15 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   const bool compiles = command.get_name() == "compile";
   refuse(request.IsLibrary() && !compiles,
          {"-O", "--cpu", "--gpu", "--fp", "--vendor-libraries", "--tf32",
-          "--weights", "--compute", "--profile", "--recipes"},
+          "--trust-unconfirmed", "--weights", "--compute", "--profile",
+          "--recipes"},
          " is compiled already");
   refuse(request.options.target != TargetKind::kOpenmp, {"--profile"},
          " is not compiled for the CPU");
   refuse(request.profile, {"--with", "ARGS"},
          " is profiled one region at a time, without its main");
   refuse(request.options.target != TargetKind::kCuda,
-         {"--gpu", "--vendor-libraries", "--tf32"},
+         {"--gpu", "--vendor-libraries", "--tf32", "--trust-unconfirmed"},
          " is not compiled with --target cuda");
   refuse(!request.IsC(), {"-I", "-D", "--with", "--tolerance", "ARGS"},
          " is not a C file");

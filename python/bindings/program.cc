@@ -116,8 +116,9 @@ void MakeOptions(CompileOptions* options, std::string_view target,
                  bool optimize, std::string_view fp, std::string cpu,
                  std::string gpu, std::string_view vendor_libraries,
                  bool tf32_products, bool tf32_convolutions,
-                 std::string_view weights, std::string_view compute,
-                 std::string name, std::string metadata) {
+                 bool trust_unconfirmed, std::string_view weights,
+                 std::string_view compute, std::string name,
+                 std::string metadata) {
   const std::optional<TargetKind> kind = TargetNamed(target);
   if (!kind) {
     throw Failure(
@@ -158,6 +159,7 @@ void MakeOptions(CompileOptions* options, std::string_view target,
       .vendor_libraries = *vendors,
       .tf32_products = tf32_products,
       .tf32_convolutions = tf32_convolutions,
+      .trusts_unconfirmed = trust_unconfirmed,
       .name = std::move(name),
       .metadata = std::move(metadata)};
 }

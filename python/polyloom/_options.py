@@ -33,6 +33,7 @@ class Options:
     tf32: Tf32 | None = None
     weights: WeightType | None = None
     compute: ComputeType | None = None
+    trust_unconfirmed: bool = False
 
     def __post_init__(self) -> None:
         if self.tf32 not in (None, False, True, "products", "convolutions"):
@@ -58,6 +59,7 @@ class Options:
             self.vendor_libraries,
             self.tf32 in (True, "products"),
             self.tf32 in (True, "convolutions"),
+            bool(self.trust_unconfirmed),
             str(self.weights or ""),
             str(self.compute or ""),
             name,

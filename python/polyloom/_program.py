@@ -149,6 +149,7 @@ def compile(
     tf32: Tf32 = False,
     weights: WeightType | None = None,
     compute: ComputeType | None = None,
+    trust_unconfirmed: bool = False,
 ) -> Program:
     """Compiles a model, with the weights that it has now.
 
@@ -172,6 +173,8 @@ def compile(
         "products" or "convolutions".
       weights: a narrower type to which the weights are rounded.
       compute: one to which both operands of products are rounded.
+      trust_unconfirmed: whether to use a GPU's instructions that no hardware
+        has confirmed, without a check on the device.
     """
     options = Options(
         target,
@@ -184,6 +187,7 @@ def compile(
         tf32,
         weights,
         compute,
+        trust_unconfirmed,
     )
     source = _read(model, example_inputs, example_kwargs, dynamic_shapes, dims)
     file = (

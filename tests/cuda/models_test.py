@@ -67,6 +67,9 @@ def test_a_kernel_that_starts_early_reads_nothing_before_its_wait(tmp_path):
     inputs = [torch.ones(70, 70), torch.ones(70, 70)]
     device, _ = halves(emit(tmp_path, layers, inputs))
     ptx = compile_kernels(toolkit.NVRTC, device, "sm_90")["PTX"].decode()
+    assert "griddepcontrol" not in ptx
+    device, _ = halves(emit(tmp_path, layers, inputs, "--trust-unconfirmed"))
+    ptx = compile_kernels(toolkit.NVRTC, device, "sm_90")["PTX"].decode()
     assert ".nc" not in ptx
     for kernel in ptx.split(".entry")[1:]:
         before, _ = kernel.split("griddepcontrol.wait")

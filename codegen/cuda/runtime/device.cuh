@@ -26,10 +26,10 @@ struct alignas(kLanes * sizeof(T) < 16 ? kLanes * sizeof(T) : 16) pl_vector {
   T lanes[kLanes];
 };
 
-// From sm_90 on, a kernel starts while the one before it still runs, and waits
-// for its results. ptxas would move loads through a read-only restrict pointer
-// above that wait.
-#if __CUDA_ARCH__ >= 900
+// From sm_90 on, a kernel may start while the one before it still runs, and
+// wait for its results. ptxas would move loads through a read-only restrict
+// pointer above that wait.
+#if PL_STARTS_EARLY && __CUDA_ARCH__ >= 900
 #define PL_UNCHANGED
 #define pl_take_turn()                               \
   asm volatile("griddepcontrol.wait;" ::: "memory"); \

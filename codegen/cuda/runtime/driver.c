@@ -106,6 +106,7 @@ typedef struct pl_module {
   const pl_kernel* kernels;
   int count;
   const char* architecture;
+  bool may_start_early;
 } pl_module;
 
 #ifdef __CUDACC__

@@ -107,7 +107,7 @@ static void pl_open_gpu(pl_call* call, const pl_module* module) {
             PL_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu->kernels[i].shared_bytes);
   }
   int version = 0;
-  if (module->count > 0) {
+  if (module->count > 0 && module->may_start_early) {
     PL_CUDA(call, cuFuncGetAttribute, &version, PL_PTX_VERSION,
             gpu->functions[0]);
   }
