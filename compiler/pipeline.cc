@@ -97,6 +97,12 @@ bool IsDue(When when, const PipelineOptions& options) {
          (is_relaxed || when == When::kAlways || when == When::kOptimizing);
 }
 
+gpu::Options MappingOptions(const PipelineOptions& options,
+                            const Remarks& remarks) {
+  return {options.gpu.value_or(GpuTarget()), options.float_mode, remarks,
+          options.chooser, options.trusts_unconfirmed};
+}
+
 // Leaves the calls that a vendor's library or a later stage takes. Both sum in
 // an order of their own.
 absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options,
@@ -104,8 +110,10 @@ absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options,
   if (!options.optimize || options.float_mode == FloatMode::kStrict) {
     return ExpandLibraryNodes(sdfg);
   }
-  if (options.gpu)
-    return gpu::ExpandForVendorLibraries(sdfg, options.vendor, remarks);
+  if (options.gpu) {
+    return gpu::ExpandForVendorLibraries(sdfg, options.vendor,
+                                         MappingOptions(options, remarks));
+  }
   return ExpandLibraryNodesExcept(sdfg, [&](const Node& node) {
     return IsTileableAttention(sdfg, node, remarks);
   });
@@ -267,9 +275,7 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
   const Remarks remarks(options.remark, options.wants_all_remarks);
   const ScheduleOptions schedule{options.target, options.float_mode, remarks,
                                  options.chooser};
-  const gpu::Options mapping{options.gpu.value_or(GpuTarget()),
-                             options.float_mode, remarks, options.chooser,
-                             options.trusts_unconfirmed};
+  const gpu::Options mapping = MappingOptions(options, remarks);
   if (options.observe) options.observe("", sdfg);
   for (const std::vector<Stage>& stages :
        {GraphStages(options),

@@ -99,10 +99,11 @@ cc_library(
         "//sdfg/ops",
         "//sdfg/ops:dense_forms",
         "//sdfg/support:status",
+        "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
     ],
     deps = [
-        "//passes:remarks",
+        ":gpu",
         "//passes/analysis",
         "//passes/graph",
         "//passes/graph:recognize",

@@ -5,12 +5,15 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "passes/analysis/access_pattern.h"
+#include "passes/analysis/kernel_form.h"
 #include "passes/analysis/usage.h"
 #include "passes/gpu/vendor_layer.h"
 #include "passes/graph/remove_dead_nodes.h"
@@ -26,12 +29,19 @@
 namespace polyloom::gpu {
 namespace {
 
+using enum VendorLibrary;
+
 // Narrower products, such as depthwise convolutions, are bound by memory.
 constexpr int64_t kLeastSide = 16;
-// Of the least work. Our kernels have tensor cores for halves, but not for
-// TF32.
-constexpr double kShareForHalves = 4;
+// Of the least work, where only the library would use tensor cores.
+constexpr double kShareForHalves = 1.0 / 16;
 constexpr double kShareForTf32 = 1.0 / 4;
+// The same for halves, where our own kernel would use them too.
+constexpr double kShareAmongEquals = 4;
+
+std::string_view NameOf(VendorLibrary library) {
+  return library == kCudnn ? "cuDNN" : "cuBLASLt";
+}
 
 // The containers that the calls so far need just as they lie.
 using Fixed = absl::flat_hash_set<ContainerId>;
@@ -62,18 +72,19 @@ Indices SubscriptsAt(const Container& container, SymInt offset) {
 class Rewriter {
  public:
   Rewriter(const Site& site, const VendorLayer& layer, const Fixed& fixed,
-           const VendorOptions& options)
+           const VendorOptions& vendor, const Options& options)
       : site_(site),
         sdfg_(site.sdfg()),
         layer_(layer),
         fixed_(fixed),
+        vendor_(vendor),
         options_(options),
         builder_(sdfg_, body_),
         dtype_(sdfg_[layer.output.memlet.container].dtype) {}
 
   // None if no library suits the layer.
-  absl::StatusOr<Body> Nodes(const SourceLocation& location) && {
-    builder_.set_location(location);
+  absl::StatusOr<Body> Nodes() && {
+    builder_.set_location(layer_.location);
     const std::optional<Tensor> result =
         layer_.call.op == "convolution" ? Convolution() : Multiplication();
     if (!result) return Body();
@@ -129,21 +140,37 @@ class Rewriter {
 
   bool UsesTf32(VendorLibrary library, DType dtype) const {
     return dtype == DType::kFloat32 &&
-           (library == VendorLibrary::kCudnn ? options_.tf32_convolutions
-                                             : options_.tf32_products);
+           (library == kCudnn ? vendor_.tf32_convolutions
+                              : vendor_.tf32_products);
   }
 
   bool IsWorth(VendorLibrary library, DType dtype, const SymInt& rows,
                const SymInt& columns, const SymInt& terms) const {
-    const double share = IsHalf(dtype)              ? kShareForHalves
+    const double for_halves =
+        options_.trusts_unconfirmed ? kShareAmongEquals : kShareForHalves;
+    const double share = IsHalf(dtype)              ? for_halves
                          : UsesTf32(library, dtype) ? kShareForTf32
                                                     : 1;
     const double work = static_cast<double>(Typical(Product(shape()))) *
                         static_cast<double>(Typical(terms));
     return std::min({Typical(rows), Typical(columns), Typical(terms)}) >=
                kLeastSide &&
-           work >= share * static_cast<double>(options_.least_work) &&
-           options_.may_use(library);
+           work >= share * static_cast<double>(vendor_.least_work);
+  }
+
+  bool Chooses(VendorLibrary library, DType dtype, bool is_default) const {
+    if (!IsFloat(dtype) || (!is_default && !options_.chooser) ||
+        !vendor_.may_use(library)) {
+      return false;
+    }
+    // The call itself may be of float32 copies.
+    KernelForm form = FormOfCall(sdfg_, {layer_.call, layer_.location});
+    absl::StrAppend(&form.structure, " in ",
+                    UsesTf32(library, dtype) ? "tf32" : Name(dtype));
+    std::vector<Candidate<bool>> candidates = {
+        {"own", false}, {std::string(NameOf(library)), true}};
+    if (is_default) std::ranges::reverse(candidates);
+    return Choose(options_.chooser, "library", form, std::move(candidates));
   }
 
   // With the shape `matrices`, whose batch may be missing.
@@ -170,10 +197,12 @@ class Rewriter {
         Product(absl::MakeSpan(b.shape()).first(b.rank() - 2)) == 1;
     if (is_shared) m = m * std::exchange(batch, 1);
     const DType dtype = a.dtype();
-    if (!IsWorth(VendorLibrary::kCublasLt, dtype, m, n, k)) return std::nullopt;
+    if (!Chooses(kCublasLt, dtype, IsWorth(kCublasLt, dtype, m, n, k))) {
+      return std::nullopt;
+    }
 
     Attributes attributes;
-    if (UsesTf32(VendorLibrary::kCublasLt, dtype)) attributes.Set("tf32", 1);
+    if (UsesTf32(kCublasLt, dtype)) attributes.Set("tf32", 1);
     const std::optional<Tensor> bias = Bias();
     if (bias && is_shared && bias->dtype() == dtype && dtype == dtype_) {
       return Reshape(
@@ -226,12 +255,11 @@ class Rewriter {
     const int64_t groups = *attributes.GetOr<int64_t>("groups", 1);
     const SymInt pixels =
         shape()[0] * Product(absl::MakeSpan(shape()).subspan(2));
-    if (!IsWorth(VendorLibrary::kCudnn, x.dtype(), pixels,
-                 FloorDiv(weight.shape()[0], groups),
-                 Product(absl::MakeSpan(weight.shape()).subspan(1)))) {
-      return std::nullopt;
-    }
-    const bool uses_tf32 = UsesTf32(VendorLibrary::kCudnn, x.dtype());
+    const bool is_worth =
+        IsWorth(kCudnn, x.dtype(), pixels, FloorDiv(weight.shape()[0], groups),
+                Product(absl::MakeSpan(weight.shape()).subspan(1)));
+    if (!Chooses(kCudnn, x.dtype(), is_worth)) return std::nullopt;
+    const bool uses_tf32 = UsesTf32(kCudnn, x.dtype());
     if (uses_tf32) attributes.Set("tf32", 1);
     // The kernels for tensor cores have the channels last.
     const std::vector<int> order =
@@ -274,7 +302,8 @@ class Rewriter {
   Sdfg& sdfg_;
   const VendorLayer& layer_;
   const Fixed& fixed_;
-  const VendorOptions& options_;
+  const VendorOptions& vendor_;
+  const Options& options_;
   Body body_;
   Builder builder_;
   const DType dtype_;  // Of the output.
@@ -282,7 +311,7 @@ class Rewriter {
 
 // Returns the names of the containers that the calls write.
 absl::StatusOr<absl::flat_hash_set<std::string>> InsertCalls(
-    Sdfg& sdfg, const VendorOptions& options, const Remarks& remarks) {
+    Sdfg& sdfg, const VendorOptions& vendor, const Options& options) {
   const Usage usage(sdfg);
   ConstantValues constants(sdfg, usage);
   BodyEdits edits(sdfg);
@@ -292,16 +321,16 @@ absl::StatusOr<absl::flat_hash_set<std::string>> InsertCalls(
   // Backwards, so that a layer is found with all that follows its call.
   for (size_t position = sdfg.body.size(); position-- > 0;) {
     const Site site(sdfg, usage, constants, position);
-    const std::optional<VendorLayer> layer = MatchVendorLayer(site);
+    std::optional<VendorLayer> layer = MatchVendorLayer(site);
     if (!layer) continue;
     const size_t origin =
         site.node().As<LibraryNode>()
             ? position
             : *usage.Writers(layer->call.outputs[0].memlet.container).begin();
     if (replaced.contains(origin)) continue;
-    const SourceLocation& location = sdfg.body[origin].location;
+    layer->location = sdfg.body[origin].location;
     ASSIGN_OR_RETURN(Body nodes,
-                     Rewriter(site, *layer, fixed, options).Nodes(location));
+                     Rewriter(site, *layer, fixed, vendor, options).Nodes());
     if (nodes.empty()) continue;
     for (const Node& node : nodes) {
       const auto* call = node.As<LibraryNode>();
@@ -309,9 +338,10 @@ absl::StatusOr<absl::flat_hash_set<std::string>> InsertCalls(
       for (const ContainerId id : ContainersOf(node)) fixed.insert(id);
       results.insert(sdfg[call->outputs[0].memlet.container].name);
     }
-    remarks.Done(Topic::kNote, location, "runs in ",
-                 layer->call.op == "convolution" ? "cuDNN" : "cuBLASLt",
-                 ", which chooses its own tiles and threads");
+    options.remarks.Done(
+        Topic::kNote, layer->location, "runs in ",
+        NameOf(layer->call.op == "convolution" ? kCudnn : kCublasLt),
+        ", which chooses its own tiles and threads");
     replaced.insert(origin);
     edits.Replace(position, std::move(nodes));
   }
@@ -322,9 +352,9 @@ absl::StatusOr<absl::flat_hash_set<std::string>> InsertCalls(
 
 }  // namespace
 
-absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& options,
-                                      const Remarks& remarks) {
-  ASSIGN_OR_RETURN(const auto results, InsertCalls(sdfg, options, remarks));
+absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& vendor,
+                                      const Options& options) {
+  ASSIGN_OR_RETURN(const auto results, InsertCalls(sdfg, vendor, options));
   return ExpandLibraryNodesExcept(sdfg, [&](const Node& node) {
     const auto* call = node.As<LibraryNode>();
     return call != nullptr &&

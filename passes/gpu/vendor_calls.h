@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
-#include "passes/remarks.h"
+#include "passes/gpu/options.h"
 #include "sdfg/sdfg.h"
 
 namespace polyloom::gpu {
@@ -13,7 +13,7 @@ namespace polyloom::gpu {
 enum class VendorLibrary : uint8_t { kCublasLt, kCudnn };
 
 struct VendorOptions {
-  // Asked only for a library that the graph has work for.
+  // Asked only for a library that might be chosen.
   std::function<bool(VendorLibrary)> may_use = [](VendorLibrary) {
     return false;
   };
@@ -30,8 +30,11 @@ struct VendorOptions {
 // forms of sdfg/ops/dense_forms.h, on the halves that their operands have been
 // widened from, if any. Maps around such a call copy the operands that a
 // library cannot read where they lie, and add a bias that it cannot.
-absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& options,
-                                      const Remarks& remarks = {});
+//
+// Each layer is a decision of the kind "library", between "own" and "cuBLASLt"
+// or "cuDNN". Its size gives the default.
+absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& vendor,
+                                      const Options& options = {});
 
 }  // namespace polyloom::gpu
 

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -10,6 +11,7 @@
 namespace polyloom::gpu {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -17,9 +19,13 @@ const VendorOptions kEverything = {
     .may_use = [](VendorLibrary) { return true; }, .least_work = 1};
 
 std::string Expanded(std::string_view text,
-                     const VendorOptions& options = kEverything) {
+                     const VendorOptions& vendor = kEverything,
+                     const Options& options = {}) {
   return After(
-      [&](Sdfg& sdfg) { return ExpandForVendorLibraries(sdfg, options); }, text,
+      [&](Sdfg& sdfg) {
+        return ExpandForVendorLibraries(sdfg, vendor, options);
+      },
+      text,
       /*tolerance=*/1e-5);
 }
 
@@ -44,6 +50,39 @@ TEST(VendorCallsTest, ExpandsWhatIsSmallOrHasNoLibrary) {
   EXPECT_THAT(Expanded(kProduct, {.may_use = kEverything.may_use}),
               Not(HasSubstr("call")));
   EXPECT_THAT(Expanded(kProduct, {.least_work = 1}), Not(HasSubstr("call")));
+}
+
+TEST(VendorCallsTest, AChooserOverrulesTheSizeEitherWay) {
+  std::vector<std::string> offered;
+  const Options takes_second = {.chooser = [&](const Decision& decision) {
+    EXPECT_EQ(decision.kind, "library");
+    offered = decision.candidates;
+    return offered[1];
+  }};
+  EXPECT_THAT(Expanded(kProduct, kEverything, takes_second),
+              Not(HasSubstr("call")));
+  EXPECT_THAT(offered, ElementsAre("cuBLASLt", "own"));
+  EXPECT_THAT(
+      Expanded(kProduct, {.may_use = kEverything.may_use}, takes_second),
+      HasSubstr("call matmul"));
+  EXPECT_THAT(offered, ElementsAre("own", "cuBLASLt"));
+
+  offered.clear();
+  EXPECT_THAT(Expanded(kProduct, {}, takes_second), Not(HasSubstr("call")));
+  EXPECT_THAT(offered, ElementsAre());
+}
+
+TEST(VendorCallsTest, TakesSmallerProductsOfHalvesWhereOnlyItHasTensorCores) {
+  constexpr std::string_view kHalves = R"(
+    input a: float16[16, 16]
+    output c: float16[16, 16]
+    call matmul(a, a) -> (c)
+  )";
+  const VendorOptions vendor = {.may_use = kEverything.may_use,
+                                .least_work = 1 << 14};
+  EXPECT_THAT(Expanded(kHalves, vendor), HasSubstr("call matmul"));
+  EXPECT_THAT(Expanded(kHalves, vendor, {.trusts_unconfirmed = true}),
+              Not(HasSubstr("call")));
 }
 
 TEST(VendorCallsTest, CopiesAnOperandWithNoContiguousLines) {

@@ -16,6 +16,7 @@ struct VendorLayer {
   // The element of the call's result that each one of `output` is made of.
   Indices subscripts;
   std::optional<View> bias;  // Along the last axis. It may be of halves.
+  SourceLocation location;
 };
 
 // The layer that ends at `site`.
