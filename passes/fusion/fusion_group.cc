@@ -7,8 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "passes/analysis/access_pattern.h"
+#include "passes/append.h"
 #include "passes/polyhedral/alignment.h"
 #include "sdfg/traverse.h"
 
@@ -20,16 +23,110 @@ constexpr size_t kMaxNests = 16;
 constexpr int64_t kEnoughParallelIterations = 32;
 // What is short in the example may be long in a call.
 constexpr int64_t kModerateExtent = 16;
+// A group moves past at most so many others, since that keeps data alive.
+constexpr size_t kFarthestMove = 32;
 
 using Candidate = FusionCandidate;
 using CommonLoop = FusionCandidate::CommonLoop;
+
+// AlignedDimensions(), which asks isl once for identical layers.
+class Aligner {
+ public:
+  using Answer = absl::StatusOr<std::optional<DimensionPairs>>;
+
+  Answer Align(const Nest& earlier, const Nest& later) {
+    Body form;
+    std::vector<ContainerId> ids;
+    for (const Nest* nest : {&earlier, &later}) {
+      form.push_back({Map{nest->dimensions, {{nest->tasklet}}}});
+      EditEachMemlet(form.back(), [&](Memlet& memlet, Access) {
+        memlet.container = static_cast<ContainerId>(
+            PositionAfterAdding(ids, memlet.container));
+      });
+    }
+    const size_t position = PositionAfterAdding(forms_, form);
+    if (position == answers_.size()) {
+      answers_.push_back(AlignedDimensions(earlier, later));
+    }
+    return answers_[position];
+  }
+
+ private:
+  std::vector<Body> forms_;
+  std::vector<Answer> answers_;
+};
+
+// Nodes that move together: those of a candidate, or any one other node.
+struct Unit {
+  void Add(Node node) {
+    ForEachMemlet(node, [&](const Memlet& memlet, Access access) {
+      touched.insert(memlet.container);
+      if (access == Access::kWrite) written.insert(memlet.container);
+    });
+    // Later nodes use a let's symbol, and a loop has to see earlier faults.
+    is_fixed = is_fixed || node.As<Let>() != nullptr;
+    ForEachNode(node, [&](const Node& inner) {
+      is_fixed = is_fixed || inner.As<While>() != nullptr;
+    });
+    nodes.push_back(std::move(node));
+  }
+
+  bool KeepsOrderWith(const Unit& other) const {
+    const auto disturbs = [](const Unit& writer, const Unit& user) {
+      return std::ranges::any_of(writer.written, [&](ContainerId id) {
+        return user.touched.contains(id);
+      });
+    };
+    return is_fixed || other.is_fixed || disturbs(*this, other) ||
+           disturbs(other, *this);
+  }
+
+  std::optional<Candidate> candidate;
+  Body nodes;
+  absl::flat_hash_set<ContainerId> touched;
+  absl::flat_hash_set<ContainerId> written;
+  bool is_fixed = false;
+};
 
 class Grouper {
  public:
   Grouper(const Body& body, FusionRule pays, bool shares_reads)
       : body_(body), pays_(pays), shares_reads_(shares_reads) {}
 
-  std::vector<FusionGroup> Groups() const;
+  // Of neighbours.
+  std::vector<Candidate> Candidates() const;
+
+  // Joins the unit at `later` to one that it depends on, and returns where the
+  // two are now.
+  std::optional<size_t> JoinEarlier(std::vector<Unit>& units,
+                                    size_t later) const {
+    if (!units[later].candidate) return std::nullopt;
+    const auto second = units.begin() + static_cast<ptrdiff_t>(later);
+    const auto limit =
+        second - static_cast<ptrdiff_t>(std::min(later, kFarthestMove));
+    bool can_rise = true;
+    for (auto first = second; first != limit;) {
+      if (!(--first)->KeepsOrderWith(*second)) continue;
+      const bool rises = std::exchange(can_rise, false);
+      const auto stops_first = [&](const Unit& between) {
+        return first->KeepsOrderWith(between);
+      };
+      if (!first->candidate ||
+          (!rises && std::any_of(first + 1, second, stops_first))) {
+        continue;
+      }
+      std::optional<Candidate> joined =
+          Join(*first->candidate, *second->candidate);
+      if (!joined) continue;
+      first->candidate = std::move(joined);
+      for (Node& node : second->nodes) first->Add(std::move(node));
+      if (!rises) std::rotate(first, first + 1, second);
+      const size_t position = rises ? first - units.begin() : later - 1;
+      units.erase(second);
+      return position;
+    }
+    return std::nullopt;
+  }
 
  private:
   std::vector<Candidate> Singles() const {
@@ -52,7 +149,10 @@ class Grouper {
     std::vector<Candidate> result;
     for (Candidate& next : candidates) {
       std::optional<Candidate> joined;
-      if (!result.empty() && wanted(result.back(), next)) {
+      if (!result.empty() &&
+          result.back().position + result.back().nests.size() ==
+              next.position &&
+          wanted(result.back(), next)) {
         joined = Join(result.back(), next);
       }
       if (joined) result.pop_back();
@@ -62,10 +162,7 @@ class Grouper {
   }
 
   std::optional<Candidate> Join(const Candidate& a, const Candidate& b) const {
-    if (a.position + a.nests.size() != b.position ||
-        a.nests.size() + b.nests.size() > kMaxNests) {
-      return std::nullopt;
-    }
+    if (a.nests.size() + b.nests.size() > kMaxNests) return std::nullopt;
     Candidate joined{a.position, a.nests, CommonLoops(a, b)};
     joined.nests.insert(joined.nests.end(), b.nests.begin(), b.nests.end());
     if (!pays_(a, b, joined)) return std::nullopt;
@@ -86,7 +183,7 @@ class Grouper {
     for (size_t i = 0; i < a.nests.size(); ++i) {
       for (size_t j = 0; j < b.nests.size() && !loops.empty(); ++j) {
         if (!MayConflict(a.nests[i], b.nests[j])) continue;
-        const auto aligned = AlignedDimensions(a.nests[i], b.nests[j]);
+        const auto aligned = aligner_.Align(a.nests[i], b.nests[j]);
         if (!aligned.ok()) return {};
         if (!aligned->has_value()) continue;
         is_dependent = true;
@@ -154,6 +251,7 @@ class Grouper {
   FusionRule pays_;
   // Whether independent reductions join, to read their data from the cache.
   bool shares_reads_;
+  mutable Aligner aligner_;
 };
 
 // The nests that do most of the work keep their best loop for the lanes.
@@ -194,7 +292,7 @@ FusionGroup Unify(Candidate candidate) {
   return group;
 }
 
-std::vector<FusionGroup> Grouper::Groups() const {
+std::vector<Candidate> Grouper::Candidates() const {
   // The fill that starts a reduction depends on nothing before it, so it joins
   // its reduction first.
   std::vector<Candidate> candidates =
@@ -203,15 +301,9 @@ std::vector<FusionGroup> Grouper::Groups() const {
                a.nests.back().tasklet.output.container ==
                    b.nests[0].tasklet.output.container;
       });
-  candidates =
-      JoinNeighbours(std::move(candidates),
-                     [](const Candidate&, const Candidate&) { return true; });
-  std::vector<FusionGroup> groups;
-  groups.reserve(candidates.size());
-  for (Candidate& candidate : candidates) {
-    groups.push_back(Unify(std::move(candidate)));
-  }
-  return groups;
+  return JoinNeighbours(
+      std::move(candidates),
+      [](const Candidate&, const Candidate&) { return true; });
 }
 
 }  // namespace
@@ -254,11 +346,41 @@ std::vector<FusionGroup> FindFusionGroups(const Sdfg& sdfg,
                                      std::max(iterations(b), int64_t{1})});
     return !joined.loops.empty() && iterations(joined) >= needed;
   };
-  return Grouper(sdfg.body, pays, /*shares_reads=*/true).Groups();
+  std::vector<FusionGroup> groups;
+  for (Candidate& candidate :
+       Grouper(sdfg.body, pays, /*shares_reads=*/true).Candidates()) {
+    groups.push_back(Unify(std::move(candidate)));
+  }
+  return groups;
 }
 
-std::vector<FusionGroup> FindFusionGroups(const Body& body, FusionRule pays) {
-  return Grouper(body, pays, /*shares_reads=*/false).Groups();
+std::vector<FusionGroup> GatherFusionGroups(Body& body, FusionRule pays) {
+  const Grouper grouper(body, pays, /*shares_reads=*/false);
+  std::vector<Candidate> candidates = grouper.Candidates();
+  std::vector<Unit> units;
+  auto next = candidates.begin();
+  for (size_t position = 0; position < body.size();) {
+    Unit& unit = units.emplace_back();
+    if (next != candidates.end() && next->position == position) {
+      unit.candidate = std::move(*next++);
+    }
+    const size_t count = unit.candidate ? unit.candidate->nests.size() : 1;
+    while (unit.nodes.size() < count) unit.Add(std::move(body[position++]));
+    for (std::optional<size_t> grown = units.size() - 1; grown;) {
+      grown = grouper.JoinEarlier(units, *grown);
+    }
+  }
+
+  body.clear();
+  std::vector<FusionGroup> groups;
+  for (Unit& unit : units) {
+    if (unit.candidate) {
+      unit.candidate->position = body.size();
+      groups.push_back(Unify(*std::move(unit.candidate)));
+    }
+    Append(body, std::move(unit.nodes));
+  }
+  return groups;
 }
 
 }  // namespace polyloom

@@ -51,8 +51,10 @@ using FusionRule =
     absl::FunctionRef<bool(const FusionCandidate& a, const FusionCandidate& b,
                            FusionCandidate& joined)>;
 
-// The same for any body, and for a target with other needs.
-std::vector<FusionGroup> FindFusionGroups(const Body& body, FusionRule pays);
+// The same for any body, and for a target with other needs. A group also joins
+// one that it depends on but does not follow, if either can move to the other
+// past the nodes between them. The positions are those after these moves.
+std::vector<FusionGroup> GatherFusionGroups(Body& body, FusionRule pays);
 
 }  // namespace polyloom
 

@@ -1,11 +1,7 @@
 #include "passes/gpu/band.h"
 
 #include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <cstdlib>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -13,6 +9,7 @@
 #include "passes/analysis/bounds.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/options.h"
+#include "passes/gpu/touches.h"
 
 namespace polyloom::gpu {
 namespace {
@@ -24,38 +21,6 @@ std::optional<Predicate> AsPredicate(const Scalar& condition) {
   const std::optional<Predicate> a = AsPredicate(condition.operands()[0]);
   const std::optional<Predicate> b = AsPredicate(condition.operands()[1]);
   return a && b ? std::optional(*a && *b) : std::nullopt;
-}
-
-// The terms of `value` that use none of `symbols`.
-SymInt FreeOf(const SymInt& value, const std::vector<std::string>& symbols) {
-  SymInt free;
-  for (const Term& term : value.terms()) {
-    const SymInt product = ProductOf(term);
-    const auto is_used = [&](const std::string& name) {
-      return Uses(product, name);
-    };
-    if (std::ranges::none_of(symbols, is_used)) {
-      free = free + product * term.coefficient;
-    }
-  }
-  return free;
-}
-
-// Whether all subscripts on `axis` are c*iterator + fixed + rest, with the same
-// c and fixed part, and rests that together span fewer than c values.
-bool Tells(absl::Span<const Memlet> accesses, size_t axis,
-           const Symbol& iterator, const std::vector<std::string>& varying) {
-  const SymInt& first = accesses.front().subscripts[axis];
-  const int64_t step = Coefficient(first, iterator.name).value_or(0);
-  const SymInt common = FreeOf(first, varying) + iterator * step;
-  Interval span = (first - common).Bounds();
-  for (const Memlet& access : accesses) {
-    const SymInt rest = access.subscripts[axis] - common;
-    if (Uses(rest, iterator.name) || !rest.Bounds().bounded()) return false;
-    span = {std::min(span.min, rest.Bounds().min),
-            std::max(span.max, rest.Bounds().max)};
-  }
-  return (SymInt(span.max) - span.min).Bounds().max < std::abs(step);
 }
 
 }  // namespace
@@ -116,38 +81,17 @@ Box BoxAround(const Dimensions& all, const Dimensions& chosen) {
   return box;
 }
 
-Dimensions Separating(absl::Span<const Memlet> accesses,
-                      const Dimensions& candidates,
-                      std::vector<std::string> varying) {
-  // An iterator that is known counts as fixed, and may give others away.
-  const auto is_told = [&](const Dimension& dimension) {
-    for (size_t axis = 0; axis < accesses.front().subscripts.size(); ++axis) {
-      if (Tells(accesses, axis, dimension.iterator, varying)) {
-        std::erase(varying, dimension.iterator.name);
-        return true;
-      }
-    }
-    return false;
-  };
-  Dimensions unknown = candidates;
-  for (bool learned = true; learned;) {
-    learned = std::erase_if(unknown, is_told) > 0;
-  }
-  Dimensions known = candidates;
-  std::erase_if(known, [&](const Dimension& dimension) {
-    return Contains(unknown, dimension);
-  });
-  return known;
-}
-
 bool HasDistinctResults(const Nest& nest) {
   if (!nest.IsReduction()) return true;
-  std::vector<std::string> iterators;
-  for (const Dimension& dimension : nest.dimensions) {
-    iterators.push_back(dimension.iterator.name);
-  }
-  const Dimensions kept = nest.Kept();
-  return Separating({nest.tasklet.output}, kept, iterators) == kept;
+  // A kernel may merge into a result that the predicate leaves no terms.
+  Memlet result = nest.tasklet.output;
+  result.predicate = {};
+  const Touch write = TouchOf(nest.dimensions, result, Access::kWrite);
+  Solver solver;
+  return std::ranges::none_of(nest.Kept(), [&](const Dimension& dimension) {
+    return MayMeetAcross(solver, write, write, IteratorsOf(nest.dimensions),
+                         dimension.iterator);
+  });
 }
 
 void SortForThreads(const Sdfg& sdfg, const Tasklet& tasklet,

@@ -2,10 +2,8 @@
 #define POLYLOOM_PASSES_GPU_BAND_H_
 
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "absl/types/span.h"
 #include "passes/analysis/nest.h"
 #include "sdfg/sdfg.h"
 
@@ -33,15 +31,8 @@ struct Box {
 bool HasBox(const Dimensions& all, const Dimension& dimension);
 Box BoxAround(const Dimensions& all, const Dimensions& chosen);
 
-// Those of `candidates` whose iterator one can tell from the element that any
-// of `accesses`, which are all to one container, touches. Iterations that
-// differ in them so never meet there. `varying` are all the symbols that are
-// not fixed, candidates among them.
-Dimensions Separating(absl::Span<const Memlet> accesses,
-                      const Dimensions& candidates,
-                      std::vector<std::string> varying);
-
-// Whether no two points of the kept dimensions of `nest` write one element.
+// Whether isl proves that no two points of the kept dimensions of `nest` write
+// one element.
 bool HasDistinctResults(const Nest& nest);
 
 // Orders `dimensions` for threads: as the nest's output lies in memory, except

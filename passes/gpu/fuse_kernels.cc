@@ -9,15 +9,18 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "passes/analysis/access_pattern.h"
+#include "passes/analysis/kernel_memo.h"
+#include "passes/append.h"
 #include "passes/fusion/fusion_group.h"
-#include "passes/gpu/band.h"
 #include "passes/gpu/group.h"
 #include "passes/gpu/host_level.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/team_kernel.h"
 #include "passes/gpu/terms.h"
 #include "passes/gpu/thread_kernel.h"
+#include "passes/polyhedral/check_plan.h"
 #include "passes/polyhedral/plan_parts.h"
+#include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
@@ -56,14 +59,29 @@ struct Spread {
   double points;  // Of one block.
 };
 
+// Whether blocks may take the results of `nest`, and share the terms of each.
+bool MaySplit(const Sdfg& sdfg, const Nest& nest, const Options& options) {
+  const LoopPlan plan =
+      LoopPlan::Run(0)
+          .In(LoopsOver(nest.Reduced(), "term", Schedule::kVector))
+          .In(LoopsOver(nest.Kept(), "result", Schedule::kGrid));
+  const absl::Status verdict =
+      CheckPlan(sdfg, {nest}, plan, options.float_mode);
+  if (!verdict.ok()) {
+    options.remarks.Missed(
+        Topic::kNote, nest.location,
+        "blocks do not share its terms: ", verdict.message());
+  }
+  return verdict.ok();
+}
+
 // The first stage of `nest`, which becomes the second.
 Body FirstStage(Sdfg& sdfg, Nest& nest, const Options& options) {
-  if (!nest.IsReduction() || !MayReorder(nest, options.float_mode) ||
-      !HasDistinctResults(nest) || !CanSizeTemporary(sdfg, nest.Kept())) {
+  if (!nest.IsReduction() || !CanSizeTemporary(sdfg, nest.Kept())) return {};
+  const Spread spread(sdfg, nest, nest.Kept());
+  if (!spread.IsTooNarrow(options.target) || !MaySplit(sdfg, nest, options)) {
     return {};
   }
-  const Spread spread(sdfg, nest, nest.Kept());
-  if (!spread.IsTooNarrow(options.target)) return {};
   const double wanted = kBlocksPerMultiprocessor *
                         static_cast<double>(options.target.multiprocessors);
   const auto parts = static_cast<int64_t>(
@@ -88,54 +106,48 @@ bool IsFillOf(const Node& node, const Nest& reduction) {
          std::ranges::count(reduction.Reads(), result, &Memlet::container) == 0;
 }
 
-// A kernel may merge into a result that has no terms, where isl has seen no
-// access. That is safe if the element belongs to the same row for all nests.
-bool OwnsItsResults(const FusionCandidate& group, size_t position) {
-  const Nest& nest = group.nests[position];
-  if (!nest.IsReduction() || !SkipsTerms(nest)) return true;
-  const Memlet& result = nest.tasklet.output;
-  const Dimensions rows = group.SharedBy(position);
-  for (size_t other = 0; other < group.nests.size(); ++other) {
-    const Dimensions theirs = group.SharedBy(other);
-    Bindings same_row;
-    for (size_t i = 0; i < rows.size(); ++i) {
-      same_row[theirs[i].iterator.name] = rows[i].iterator;
-    }
-    for (const Memlet& memlet : group.nests[other].Memlets()) {
-      if (memlet.container == result.container &&
-          Substitute(memlet, same_row).subscripts != result.subscripts) {
-        return false;
-      }
-    }
+bool IsTiny(const Nest& nest) {
+  return CountOf(nest.dimensions).Bounds().max <= kTinyPoints;
+}
+
+// Tiny pointwise nests of several shapes need no rows. One block takes them.
+void DropNeedlessRows(FusionCandidate& group) {
+  const auto is_tiny_and_pointwise = [](const Nest& nest) {
+    return IsTiny(nest) && nest.Reduced().empty();
+  };
+  const auto varies_in_row = [&](const Nest& nest) {
+    return nest.dimensions.size() > group.loops.size();
+  };
+  if (std::ranges::all_of(group.nests, is_tiny_and_pointwise) &&
+      std::ranges::any_of(group.nests, varies_in_row)) {
+    group.loops.clear();
   }
-  return true;
 }
 
 bool MayShareKernel(const Sdfg& sdfg, const FusionCandidate& group,
                     const GpuTarget& target) {
   bool is_tiny = true;
-  bool reduces_rows = true;
   bool is_too_narrow = false;
   int64_t most_terms = 1;
   int64_t most_elements = 1;
   for (size_t i = 0; i < group.nests.size(); ++i) {
     const Nest& nest = group.nests[i];
-    if (!HasDistinctResults(nest) || !OwnsItsResults(group, i)) return false;
     const int64_t elements =
         TypicalCount(Without(nest.Kept(), group.SharedBy(i)));
     const int64_t terms = TypicalCount(nest.Reduced());
-    is_tiny = is_tiny && CountOf(nest.dimensions).Bounds().max <= kTinyPoints &&
-              (elements == 1 || terms <= kTinyTerms);
-    reduces_rows = reduces_rows && (elements == 1 || terms == 1);
+    // So few terms, such as the parts of a divided sum, are like a formula.
+    const bool is_row_or_pointwise =
+        elements == 1 || CountOf(nest.Reduced()).Bounds().max <= kTinyTerms;
+    is_tiny = is_tiny && IsTiny(nest);
+    if (!is_row_or_pointwise) return false;
     is_too_narrow = is_too_narrow ||
                     Spread(sdfg, nest, group.SharedBy(i)).IsTooNarrow(target);
-    most_terms = std::max(most_terms, terms);
+    if (elements == 1) most_terms = std::max(most_terms, terms);
     most_elements = std::max(most_elements, elements);
   }
   // A pointwise nest gives up parallelism only beside a reduction that is as
   // long, whose input it is likely to share.
-  return is_tiny ||
-         (reduces_rows && most_elements <= most_terms && !is_too_narrow);
+  return is_tiny || (most_elements <= most_terms && !is_too_narrow);
 }
 
 using Mentions = absl::flat_hash_map<ContainerId, int64_t>;
@@ -150,44 +162,83 @@ Mentions CountMentions(absl::Span<const Node> nodes) {
   return mentions;
 }
 
-void FuseBody(Sdfg& sdfg, Body& body, const Mentions& in_graph,
-              const Options& options) {
-  std::vector<FusionGroup> groups =
-      FindFusionGroups(body, [&](const FusionCandidate&, const FusionCandidate&,
-                                 const FusionCandidate& joined) {
-        return MayShareKernel(sdfg, joined, options.target);
-      });
-  Body fused;
-  auto next = groups.begin();
-  for (size_t position = 0; position < body.size();) {
-    if (next == groups.end() || next->position != position) {
-      fused.push_back(std::move(body[position++]));
-      continue;
+class Fuser {
+ public:
+  Fuser(Sdfg& sdfg, const Options& options)
+      : sdfg_(sdfg),
+        options_(options),
+        in_graph_(CountMentions(sdfg.body)),
+        memo_(options.remarks) {}
+
+  Body Fuse(Body body) {
+    std::vector<FusionGroup> groups = GatherFusionGroups(
+        body, [&](const FusionCandidate&, const FusionCandidate&,
+                  FusionCandidate& joined) {
+          DropNeedlessRows(joined);
+          return MayShareKernel(sdfg_, joined, options_.target);
+        });
+    Body fused;
+    auto next = groups.begin();
+    for (size_t position = 0; position < body.size();) {
+      if (next == groups.end() || next->position != position) {
+        fused.push_back(std::move(body[position++]));
+        continue;
+      }
+      const auto nodes =
+          absl::MakeConstSpan(body).subspan(position, next->nests.size());
+      Append(fused, KernelsOf(*std::move(next++), nodes));
+      position += nodes.size();
     }
-    Group group{std::move(next->nests), std::move(next->shared)};
-    ++next;
-    const Nest& first = group.nests.front();
-    if (!HasDistinctResults(first)) continue;
+    return fused;
+  }
+
+ private:
+  // If isl refuses the plan, each half of the group tries again. A nest that it
+  // refuses on its own stays as it is, for MapToThreads().
+  Body KernelsOf(FusionGroup found, absl::Span<const Node> nodes) {
+    Group group{std::move(found.nests), std::move(found.shared)};
     if (group.nests.size() == 1) {
-      group.shared = first.IsReduction() ? first.Kept() : first.dimensions;
+      const Nest& nest = group.nests.front();
+      group.shared = nest.IsReduction() ? nest.Kept() : nest.dimensions;
     }
-    for (const auto& [id, count] : CountMentions(
-             absl::MakeSpan(body).subspan(position, group.nests.size()))) {
-      if (sdfg[id].role == Role::kTemporary && count == in_graph.at(id)) {
+    for (const auto& [id, count] : CountMentions(nodes)) {
+      if (sdfg_[id].role == Role::kTemporary && count == in_graph_.at(id)) {
         group.scratch.push_back(id);
       }
     }
-    position += group.nests.size();
     const SourceLocation location = group.nests[Largest(group.nests)].location;
-    const std::optional<Team> team = ChooseTeam(sdfg, group, options);
-    fused.push_back(team ? TeamKernel(sdfg, std::move(group), *team, options)
-                         : ThreadKernel(sdfg, std::move(group), options));
-    fused.back().location = location;
-    options.remarks.Missed(Topic::kTiled, location,
-                           "on a GPU, tiles are only for large products");
+    absl::StatusOr<Body> kernel =
+        memo_.Schedule(sdfg_, group.nests, group.scratch,
+                       [&] { return Build(group, location); });
+    if (kernel.ok()) return *std::move(kernel);
+
+    options_.remarks.Missed(
+        Topic::kNote, location,
+        "the plan of its kernel was refused: ", kernel.status().message());
+    if (nodes.size() == 1) return {nodes.front()};
+    const auto* const middle = nodes.begin() + nodes.size() / 2;
+    Body halves = Fuse({nodes.begin(), middle});
+    Append(halves, Fuse({middle, nodes.end()}));
+    return halves;
   }
-  body = std::move(fused);
-}
+
+  absl::StatusOr<Body> Build(const Group& group,
+                             const SourceLocation& location) {
+    const std::optional<Team> team = ChooseTeam(sdfg_, group, options_);
+    ASSIGN_OR_RETURN(Node kernel,
+                     team ? TeamKernel(sdfg_, group, *team, options_)
+                          : ThreadKernel(sdfg_, group, options_));
+    kernel.location = location;
+    options_.remarks.Missed(Topic::kTiled, location,
+                            "on a GPU, tiles are only for large products");
+    return Body{std::move(kernel)};
+  }
+
+  Sdfg& sdfg_;
+  const Options& options_;
+  const Mentions in_graph_;
+  KernelMemo memo_;
+};
 
 }  // namespace
 
@@ -208,9 +259,9 @@ void SplitLongReductions(Sdfg& sdfg, const Options& options) {
 }
 
 void FuseKernels(Sdfg& sdfg, const Options& options) {
-  const Mentions in_graph = CountMentions(sdfg.body);
+  Fuser fuser(sdfg, options);
   RewriteHostBodies(
-      sdfg, [&](Body& body) { FuseBody(sdfg, body, in_graph, options); },
+      sdfg, [&](Body& body) { body = fuser.Fuse(std::move(body)); },
       options.remarks);
 }
 

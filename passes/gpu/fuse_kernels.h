@@ -12,7 +12,8 @@ void SplitLongReductions(Sdfg& sdfg, const Options& options);
 
 // Makes one kernel of each fusion group of the nests on the host level, with a
 // thread, a warp or a block for each row. Nests that are tiny share a kernel
-// whatever their shapes, to save the launches.
+// whatever their shapes, to save the launches. Each kernel follows a plan that
+// isl has checked.
 void FuseKernels(Sdfg& sdfg, const Options& options);
 
 }  // namespace polyloom::gpu

@@ -4,17 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "passes/analysis/bounds.h"
 #include "passes/append.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/host_level.h"
 #include "passes/gpu/kernel.h"
+#include "passes/gpu/touches.h"
+#include "passes/polyhedral/satisfiable.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
@@ -26,46 +26,53 @@ constexpr int64_t kLargestLocalBytes = 1024;
 // One thread takes some tens of microseconds for this many points.
 constexpr double kPointsWorthARemark = 512;
 
-// The symbols that `node` binds, in it and below it.
-std::vector<std::string> BoundIn(const Node& root) {
-  std::vector<std::string> names;
+// The symbols that `root` binds, in it and below it, each name once.
+std::vector<Symbol> BoundIn(const Node& root) {
+  std::vector<Symbol> symbols;
   ForEachNode(root, [&](const Node& node) {
-    if (const auto* loop = node.As<Loop>())
-      names.push_back(loop->iterator.name);
-    if (const auto* let = node.As<Let>()) names.push_back(let->symbol.name);
-    if (const auto* map = node.As<Map>()) {
-      for (const Dimension& dimension : map->dimensions) {
-        names.push_back(dimension.iterator.name);
+    for (Symbol& symbol : BoundBy(node)) {
+      const auto known = std::ranges::find(symbols, symbol.name, &Symbol::name);
+      if (known == symbols.end()) {
+        symbols.push_back(std::move(symbol));
+      } else if (*known != symbol) {
+        *known = {symbol.name};
       }
     }
   });
-  return names;
+  return symbols;
+}
+
+// The accesses of `node` to the containers that it reduces into.
+std::vector<Touch> TouchesOfResults(const Sdfg& sdfg, const Node& node) {
+  absl::flat_hash_set<ContainerId> results;
+  ForEachMemlet(node, [&](const Memlet& memlet, Access) {
+    if (memlet.reduction) results.insert(memlet.container);
+  });
+  std::vector<Touch> touches = TouchesIn(sdfg, node);
+  std::erase_if(touches, [&](const Touch& touch) {
+    return !results.contains(touch.container);
+  });
+  return touches;
 }
 
 // The dimensions of `band`, which starts at `node`, that threads can share.
-// Iterations of a map meet only in reductions, so only those are in question.
-Dimensions ParallelDimensions(const Sdfg& sdfg, const Node& node,
-                              const Band& band) {
+// Iterations of a map meet only in reductions, so isl is asked only of those.
+Dimensions ParallelDimensions(Solver& solver, const Sdfg& sdfg,
+                              const Node& node, const Band& band) {
   const auto promised = std::ranges::find_if_not(band.dimensions, IsThreaded,
                                                  &Dimension::schedule);
   Dimensions parallel(band.dimensions.begin(), promised);
   Dimensions others(promised, band.dimensions.end());
-  std::vector<std::string> varying = BoundIn(node);
-  for (const Dimension& fixed : parallel) {
-    std::erase(varying, fixed.iterator.name);
-  }
+  std::vector<Symbol> varying = BoundIn(node);
+  for (const Dimension& fixed : parallel) std::erase(varying, fixed.iterator);
 
-  absl::btree_map<ContainerId, std::vector<Memlet>> accesses;
-  ForEachMemlet(node, [&](const Memlet& memlet, Access) {
-    accesses[memlet.container].push_back(memlet);
-  });
-  for (const auto& [id, memlets] : accesses) {
-    const auto reduces = [](const Memlet& memlet) {
-      return memlet.reduction.has_value();
-    };
-    if (sdfg[id].role != Role::kLocal &&
-        std::ranges::any_of(memlets, reduces)) {
-      others = Separating(memlets, others, varying);
+  const std::vector<Touch> touches = TouchesOfResults(sdfg, node);
+  for (size_t i = 0; i < touches.size(); ++i) {
+    for (size_t j = i; j < touches.size(); ++j) {
+      std::erase_if(others, [&](const Dimension& dimension) {
+        return MayMeetAcross(solver, touches[i], touches[j], varying,
+                             dimension.iterator);
+      });
     }
   }
   std::erase_if(others, [&](const Dimension& dimension) {
@@ -131,7 +138,7 @@ class Mapper {
  private:
   std::optional<Node> MapBand(const Node& node) {
     Band band = BandOf(node);
-    Dimensions parallel = ParallelDimensions(sdfg_, node, band);
+    Dimensions parallel = ParallelDimensions(solver_, sdfg_, node, band);
     if (parallel.empty()) return std::nullopt;
     Hottest hottest;
     hottest.Search(band.body, 1);
@@ -216,6 +223,7 @@ class Mapper {
 
   Sdfg& sdfg_;
   const Options& options_;
+  Solver solver_;
 };
 
 void Clear(Body& body) {

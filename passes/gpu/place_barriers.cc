@@ -103,7 +103,7 @@ class BarrierPlacer {
   // Makes `step` pending, after a barrier at the end of `body` if it needs one.
   void Precede(const Node& step, const Facts& facts, Pending& pending,
                Body& body) {
-    std::vector<Touch> next = TouchesOf(sdfg_, step, facts);
+    std::vector<Touch> next = TouchesOfStep(sdfg_, step, facts);
     std::erase_if(next, [&](const Touch& touch) {
       return std::ranges::count(written_, touch.container) == 0;
     });

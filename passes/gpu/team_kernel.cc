@@ -12,10 +12,11 @@
 #include "absl/container/flat_hash_set.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/append.h"
-#include "passes/gpu/band.h"
+#include "passes/gpu/group_plan.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"
 #include "passes/polyhedral/plan_parts.h"
+#include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
@@ -51,6 +52,17 @@ Dimensions Divided(const Sdfg& sdfg, const Nest& nest, const Dimensions& shared,
   return divided;
 }
 
+// Members have elements of their own, or else merge their terms as lanes do.
+LoopPlan PlanTeams(const Sdfg& sdfg, const Group& group, FloatMode float_mode) {
+  return PlanRows(sdfg, group, Schedule::kGrid, [&](const Nest& nest) {
+    const Dimensions divided = Divided(sdfg, nest, group.shared, float_mode);
+    return nest.IsReduction() && Without(divided, nest.Reduced()).empty()
+               ? LoopsOver(divided, "term", Schedule::kVector)
+               : LoopsOver(divided, "element", Schedule::kThread);
+  });
+}
+
+// Takes a group that follows such a plan.
 class TeamKernelBuilder {
  public:
   TeamKernelBuilder(Sdfg& sdfg, Group group, const Team& team,
@@ -66,8 +78,7 @@ class TeamKernelBuilder {
                                     : Mod(own_number_, team.size)) {}
 
   Node Build() && {
-    Dimensions rows = group_.shared;
-    SortForThreads(sdfg_, group_.nests[Largest(group_.nests)].tasklet, rows);
+    const Dimensions& rows = group_.shared;
     const int64_t teams = team_.warps * kWarpSize / team_.size;
     Dimensions grid = rows;
     if (teams > 1) {
@@ -102,9 +113,11 @@ class TeamKernelBuilder {
   }
 
   // Makes one dimension of those that the team divides, and puts it first.
-  void FlattenElements(Nest& nest) const {
-    const Dimensions divided =
-        Divided(sdfg_, nest, group_.shared, options_.float_mode);
+  static void FlattenElements(Nest& nest) {
+    Dimensions divided = nest.dimensions;
+    std::erase_if(divided, [](const Dimension& dimension) {
+      return dimension.schedule == Schedule::kSequential;
+    });
     if (divided.empty()) return;
     const Dimension element =
         MakeDimension(std::string(kElement), CountOf(divided));
@@ -324,9 +337,12 @@ std::optional<Team> ChooseTeam(const Sdfg& sdfg, const Group& group,
                                         : std::min(rows, kWarpsOfSmallTeams)};
 }
 
-Node TeamKernel(Sdfg& sdfg, Group group, const Team& team,
-                const Options& options) {
-  return TeamKernelBuilder(sdfg, std::move(group), team, options).Build();
+absl::StatusOr<Node> TeamKernel(Sdfg& sdfg, const Group& group,
+                                const Team& team, const Options& options) {
+  const LoopPlan plan = PlanTeams(sdfg, group, options.float_mode);
+  ASSIGN_OR_RETURN(Group planned,
+                   FollowPlan(sdfg, group, plan, options.float_mode));
+  return TeamKernelBuilder(sdfg, std::move(planned), team, options).Build();
 }
 
 }  // namespace polyloom::gpu

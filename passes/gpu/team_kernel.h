@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/status/statusor.h"
 #include "passes/gpu/group.h"
 #include "passes/gpu/options.h"
 #include "sdfg/sdfg.h"
@@ -27,8 +28,10 @@ std::optional<Team> ChooseTeam(const Sdfg& sdfg, const Group& group,
 // A row that fits stays in their registers from one nest to the next, so that
 // softmax and layer norm read it once. Members reduce their own elements, and
 // merge the results by warp shuffles and through shared memory.
-Node TeamKernel(Sdfg& sdfg, Group group, const Team& team,
-                const Options& options);
+//
+// It fails if isl refuses its plan.
+absl::StatusOr<Node> TeamKernel(Sdfg& sdfg, const Group& group,
+                                const Team& team, const Options& options);
 
 }  // namespace polyloom::gpu
 

@@ -9,10 +9,11 @@
 
 #include "passes/analysis/access_pattern.h"
 #include "passes/append.h"
-#include "passes/gpu/band.h"
+#include "passes/gpu/group_plan.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"
 #include "passes/polyhedral/plan_parts.h"
+#include "sdfg/support/status.h"
 
 namespace polyloom::gpu {
 namespace {
@@ -109,8 +110,7 @@ std::optional<Items> Repeats(const Dimensions& rows) {
 Items ChooseItems(const Sdfg& sdfg, const Group& group,
                   const GpuTarget& target) {
   const Nest& nest = group.nests[Largest(group.nests)];
-  Dimensions rows = group.shared;
-  SortForThreads(sdfg, nest.tasklet, rows);
+  const Dimensions& rows = group.shared;
   const auto fills = [&](int64_t part) {
     return !rows.empty() && TypicalCount(rows) >= target.Capacity() / part;
   };
@@ -214,8 +214,14 @@ class ThreadKernelBuilder {
 
 }  // namespace
 
-Node ThreadKernel(Sdfg& sdfg, Group group, const Options& options) {
-  return ThreadKernelBuilder(sdfg, std::move(group), options).Build();
+absl::StatusOr<Node> ThreadKernel(Sdfg& sdfg, const Group& group,
+                                  const Options& options) {
+  const LoopPlan plan =
+      PlanRows(sdfg, group, Schedule::kThread,
+               [](const Nest&) { return std::vector<PlannedLoop>(); });
+  ASSIGN_OR_RETURN(Group planned,
+                   FollowPlan(sdfg, group, plan, options.float_mode));
+  return ThreadKernelBuilder(sdfg, std::move(planned), options).Build();
 }
 
 }  // namespace polyloom::gpu

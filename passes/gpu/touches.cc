@@ -36,8 +36,8 @@ struct Runner {
     }
     if (IsThreadMap(node)) inner.thread = 0;
     for (const Dimension& each : map->dimensions) {
-      if (each.schedule == Schedule::kWarp ||
-          each.schedule == Schedule::kThread) {
+      if (inner.thread && (each.schedule == Schedule::kWarp ||
+                           each.schedule == Schedule::kThread)) {
         inner.thread =
             *inner.thread * each.extent() + each.iterator - each.begin;
         if (Has(*map, Schedule::kWarp)) inner.lane = each;
@@ -72,16 +72,8 @@ class Collector {
  public:
   explicit Collector(const Sdfg& sdfg) : sdfg_(sdfg) {}
 
-  std::vector<Touch> Run(const Node& step, const Facts& facts) && {
-    if (IsThreadMap(step)) {
-      AddAll(step, facts, {});
-    } else {
-      AddHeading(step, facts, {});
-    }
-    return std::move(touches_);
-  }
+  std::vector<Touch> Take() && { return std::move(touches_); }
 
- private:
   void AddAll(const Node& node, const Facts& facts, const Runner& runner) {
     AddHeading(node, facts, runner);
     if (const Map* map = node.As<Map>()) {
@@ -123,6 +115,7 @@ class Collector {
     }
   }
 
+ private:
   const Sdfg& sdfg_;
   absl::flat_hash_set<ContainerId> private_;
   std::vector<Touch> touches_;
@@ -181,27 +174,48 @@ void Touch::Replace(const Symbol& symbol, const SymInt& value) {
 Symbol Touch::Forget(const Symbol& symbol) {
   Symbol other = symbol;
   do {
-    other.name += '\'';
+    other.name += '^';
   } while (Uses(other));
   Replace(symbol, other);
   return other;
 }
 
-std::vector<Symbol> BoundBy(const Node& node) {
-  if (const auto* loop = node.As<Loop>()) return {loop->iterator};
-  if (const auto* let = node.As<Let>()) return {let->symbol};
+std::vector<Symbol> IteratorsOf(const Dimensions& dimensions) {
   std::vector<Symbol> iterators;
-  if (const Map* map = node.As<Map>()) {
-    for (const Dimension& each : map->dimensions) {
-      iterators.push_back(each.iterator);
-    }
-  }
+  for (const Dimension& each : dimensions) iterators.push_back(each.iterator);
   return iterators;
 }
 
-std::vector<Touch> TouchesOf(const Sdfg& sdfg, const Node& step,
+std::vector<Symbol> BoundBy(const Node& node) {
+  if (const auto* loop = node.As<Loop>()) return {loop->iterator};
+  if (const auto* let = node.As<Let>()) return {let->symbol};
+  if (const Map* map = node.As<Map>()) return IteratorsOf(map->dimensions);
+  return {};
+}
+
+Touch TouchOf(const Dimensions& dimensions, const Memlet& memlet,
+              Access access) {
+  Touch touch{memlet.container, memlet.subscripts, access == Access::kWrite,
+              Facts().Inside({Map{dimensions}}, {}).conditions};
+  for (const SymInt& condition : memlet.predicate.conditions()) {
+    touch.conditions.push_back(condition);
+  }
+  return touch;
+}
+
+std::vector<Touch> TouchesIn(const Sdfg& sdfg, const Node& node,
                              const Facts& facts) {
-  return Collector(sdfg).Run(step, facts);
+  Collector collector(sdfg);
+  collector.AddAll(node, facts, {});
+  return std::move(collector).Take();
+}
+
+std::vector<Touch> TouchesOfStep(const Sdfg& sdfg, const Node& step,
+                                 const Facts& facts) {
+  if (IsThreadMap(step)) return TouchesIn(sdfg, step, facts);
+  Collector collector(sdfg);
+  collector.AddHeading(step, facts, {});
+  return std::move(collector).Take();
 }
 
 bool MayMeet(Solver& solver, const Touch& a, const Touch& b,
@@ -224,6 +238,16 @@ bool MayMeet(Solver& solver, const Touch& a, const Touch& b,
   std::vector<SymInt> both = a.conditions;
   both.insert(both.end(), b.conditions.begin(), b.conditions.end());
   return may_hold(distances, std::move(both));
+}
+
+bool MayMeetAcross(Solver& solver, Touch a, const Touch& b,
+                   absl::Span<const Symbol> varying, const Symbol& along) {
+  Symbol other = along;
+  for (const Symbol& symbol : varying) {
+    const Symbol renamed = a.Forget(symbol);
+    if (symbol.name == along.name) other = renamed;
+  }
+  return MayMeet(solver, a, b, SymInt(other) - along);
 }
 
 bool MayRace(Solver& solver, const Touch& a, const Touch& b) {

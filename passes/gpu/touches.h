@@ -1,13 +1,16 @@
 #ifndef POLYLOOM_PASSES_GPU_TOUCHES_H_
 #define POLYLOOM_PASSES_GPU_TOUCHES_H_
 
-// Which threads of a block touch which elements.
+// Which threads and iterations touch which elements, and whether they meet.
 
 #include <optional>
 #include <vector>
 
+#include "absl/types/span.h"
+#include "passes/analysis/nest.h"
 #include "passes/polyhedral/satisfiable.h"
 #include "sdfg/sdfg.h"
+#include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
 
@@ -42,18 +45,29 @@ struct Touch {
   bool operator==(const Touch&) const = default;
 };
 
+std::vector<Symbol> IteratorsOf(const Dimensions& dimensions);
 // The symbols that `node` binds for its bodies, or a let for what follows it.
 std::vector<Symbol> BoundBy(const Node& node);
 
-// What one step of a kernel touches in shared and global memory: all accesses
-// of a thread map, or those of any other node's condition or value.
-std::vector<Touch> TouchesOf(const Sdfg& sdfg, const Node& step,
-                             const Facts& facts);
+// The accesses through `memlet` at all points of `dimensions`.
+Touch TouchOf(const Dimensions& dimensions, const Memlet& memlet,
+              Access access);
+// All accesses in and below `node`, but those to a thread's own containers.
+std::vector<Touch> TouchesIn(const Sdfg& sdfg, const Node& node,
+                             const Facts& facts = {});
+// The same for one step of a kernel: a thread map, or any other node's
+// condition or value.
+std::vector<Touch> TouchesOfStep(const Sdfg& sdfg, const Node& step,
+                                 const Facts& facts);
 
 // Whether both may touch one element, one of them by writing, and do so where
 // `difference` is not zero.
 bool MayMeet(Solver& solver, const Touch& a, const Touch& b,
              const std::optional<SymInt>& difference = {});
+// Whether they may if each has its own values of the `varying` symbols, and
+// they differ in `along`, which is one of those.
+bool MayMeetAcross(Solver& solver, Touch a, const Touch& b,
+                   absl::Span<const Symbol> varying, const Symbol& along);
 // Whether two different threads may.
 bool MayRace(Solver& solver, const Touch& a, const Touch& b);
 

@@ -6,6 +6,7 @@ cc_library(
     srcs = [
         "alignment.cc",
         "apply_plan.cc",
+        "check_plan.cc",
         "conflicts.cc",
         "dataflow.cc",
         "dependence_graph.cc",
@@ -33,6 +34,7 @@ cc_library(
     hdrs = [
         "alignment.h",
         "apply_plan.h",
+        "check_plan.h",
         "conflicts.h",
         "dataflow.h",
         "dependence_graph.h",

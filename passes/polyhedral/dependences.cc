@@ -134,7 +134,8 @@ isl::map AccessRelation(IslContext& isl, const Nest& nest,
 
 std::vector<Dependence> FindDependences(IslContext& isl,
                                         absl::Span<const Nest> nests,
-                                        absl::Span<const isl::set> domains) {
+                                        absl::Span<const isl::set> domains,
+                                        Promise promise) {
   const std::vector<Touch> touches = CollectTouches(isl, nests, domains);
   std::vector<Dependence> dependences;
   for (const Touch& first : touches) {
@@ -142,7 +143,11 @@ std::vector<Dependence> FindDependences(IslContext& isl,
       const bool may_come_first =
           first.nest <= second.nest ||
           CommonLoops(nests[first.nest], nests[second.nest]) > 0;
-      if (!may_come_first || first.container != second.container ||
+      const bool is_ruled_out = promise == Promise::kOfMaps &&
+                                first.nest == second.nest &&
+                                !(first.reduction && second.reduction);
+      if (!may_come_first || is_ruled_out ||
+          first.container != second.container ||
           (!first.writes && !second.writes)) {
         continue;
       }

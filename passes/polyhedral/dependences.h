@@ -2,6 +2,7 @@
 #define POLYLOOM_PASSES_POLYHEDRAL_DEPENDENCES_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -46,11 +47,18 @@ struct Dependence {
   }
 };
 
+// What is known of nests besides their accesses.
+enum class Promise : uint8_t {
+  kNone,
+  kOfMaps,  // The points of one nest meet only in its reduction.
+};
+
 // All dependences among `nests`, which are in the order of the source. None is
 // empty.
 std::vector<Dependence> FindDependences(IslContext& isl,
                                         absl::Span<const Nest> nests,
-                                        absl::Span<const isl::set> domains);
+                                        absl::Span<const isl::set> domains,
+                                        Promise promise = Promise::kNone);
 
 // Some of the points of a dependence's source or sink.
 struct Part {

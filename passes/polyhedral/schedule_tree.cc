@@ -269,7 +269,7 @@ absl::StatusOr<ScheduleTree> CheckPlan(IslContext& isl, const Sdfg& sdfg,
                                        absl::Span<const Nest> nests,
                                        const LoopPlan& plan,
                                        absl::Span<const ContainerId> scratch,
-                                       FloatMode float_mode) {
+                                       FloatMode float_mode, Promise promise) {
   const std::vector<isl::set> domains = Domains(isl, nests);
   ASSIGN_OR_RETURN(ScheduleTree tree,
                    PlanReader(isl, nests, domains).Read(plan));
@@ -282,7 +282,8 @@ absl::StatusOr<ScheduleTree> CheckPlan(IslContext& isl, const Sdfg& sdfg,
   RETURN_IF_ERROR(
       PlanChecker(isl, sdfg, nests, float_mode, tree.pieces)
           .Check(tree.root,
-                 BetweenParts(FindDependences(isl, nests, domains), parts),
+                 BetweenParts(FindDependences(isl, nests, domains, promise),
+                              parts),
                  {scratch.begin(), scratch.end()}));
   for (Piece& piece : tree.pieces) {
     if (piece.kernel) CollapseToCalls(piece);

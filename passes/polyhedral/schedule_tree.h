@@ -8,6 +8,7 @@
 #include "absl/types/span.h"
 #include "passes/analysis/nest.h"
 #include "passes/float_mode.h"
+#include "passes/polyhedral/dependences.h"
 #include "passes/polyhedral/isl_context.h"
 #include "passes/polyhedral/localize.h"
 #include "passes/polyhedral/loop_plan.h"
@@ -55,7 +56,8 @@ absl::StatusOr<ScheduleTree> CheckPlan(IslContext& isl, const Sdfg& sdfg,
                                        absl::Span<const Nest> nests,
                                        const LoopPlan& plan,
                                        absl::Span<const ContainerId> scratch,
-                                       FloatMode float_mode);
+                                       FloatMode float_mode,
+                                       Promise promise = Promise::kNone);
 
 }  // namespace polyloom
 

@@ -12,6 +12,7 @@ namespace polyloom::gpu {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::Contains;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -211,6 +212,119 @@ TEST(FuseKernelsTest, LeavesResultsWithoutTermsAlone) {
     map i in 0:60, j in 0:i {
       y[i - 1] add= a[i, j]
     })");
+}
+
+TEST(FuseKernelsTest, FallsBackWhereThreadsWouldShareAResult) {
+  const Mapping mapping = Mapped(R"(
+    input a: int32[40]
+    inout y: int32[80]
+    output z: int32[40]
+    map i in 0:40 { z[i] = a[39 - i] * a[i] }
+    map i in 0:40, j in 0:40 { y[i + j] add= a[i] * a[j] })",
+                                 {.wants_all_remarks = true});
+  EXPECT_THAT(mapping.remarks,
+              Contains(AllOf(HasSubstr("the plan of its kernel was refused"),
+                             HasSubstr("carries a dependence through y"))));
+  EXPECT_THAT(mapping.text, HasSubstr("map i in 0:40, j in 0:40 {"));
+}
+
+// The kernel would also merge into the results past 29, which have no terms.
+// Other rows write those.
+TEST(FuseKernelsTest, CountsResultsWithoutTermsAsWritten) {
+  const Mapping mapping = Mapped(R"(
+    input a: int32[60, 60]
+    inout y: int32[60]
+    map i in 0:60, j in 0:60 { y[i | 29 - i - j >= 0] add= a[i, j] }
+    map i in 0:60 { y[89 - i | i - 30 >= 0] = y[i | 29 - i >= 0] })",
+                                 {.wants_all_remarks = true});
+  EXPECT_THAT(mapping.remarks, Contains(HasSubstr("a dependence through y")));
+}
+
+TEST(FuseKernelsTest, DividesNoStrictSumAmongBlocks) {
+  const Mapping mapping = Mapped(R"(
+    input x: float32[20000]
+    inout y: float32[]
+    map i in 0:20000 { y[] add= x[i] })",
+                                 {.target = {.multiprocessors = 4},
+                                  .float_mode = FloatMode::kStrict,
+                                  .wants_all_remarks = true});
+  EXPECT_THAT(mapping.remarks,
+              Contains(AllOf(HasSubstr("blocks do not share its terms"),
+                             HasSubstr("carries a dependence through y"))));
+}
+
+TEST(FuseKernelsTest, RefusesNoPlanForDividingByASymbol) {
+  const Mapping mapping = Mapped(R"(
+    symbol m in [1, inf] typical 30
+    symbol n in [1, inf] typical 40
+    input x: float32[3, m, n]
+    output y: float32[3, m, n]
+    output mean: float32[3, 1, 1]
+    output rstd: float32[3, 1, 1]
+    output flat: float32[3, m*n]
+    call layer_norm(x, x[0, _0, _1] as [m, n], x[1, _0, _1] as [m, n]) -> (y, mean, rstd) {axis = 1, epsilon = 0.001}
+    map r in 0:3, i in 0:m, j in 0:n { flat[r, i*n + j] = x[r, i, j] })",
+                                 {.tolerance = 1e-4,
+                                  .sizes = {{{"m", 1}, {"n", 7}}},
+                                  .wants_all_remarks = true});
+  EXPECT_THAT(mapping.remarks, Not(Contains(HasSubstr("refused"))));
+  EXPECT_THAT(mapping.text, HasSubstr(" warp"));
+}
+
+// Rows of 64 sums, and something else between those and their reader.
+Mapping Around(std::string_view between) {
+  return Mapped(absl::StrCat(R"(
+    inout x: int32[64, 300]
+    inout u: int32[5000]
+    inout sums: int32[64]
+    output y: int32[64, 300]
+    map i in 0:64, j in 0:300 { sums[i] add= x[i, j] }
+    )",
+                             between, R"(
+    map i in 0:64, j in 0:300 { y[i, j] = sums[i] * u[j] })"));
+}
+
+TEST(FuseKernelsTest, MovesAProducerDownToItsReader) {
+  EXPECT_EQ(Around("map i in 0:5000 { u[i] = u[i] * u[i] }").kernels, 2);
+}
+
+TEST(FuseKernelsTest, MovesAReaderUpToItsProducer) {
+  const Mapping mapping =
+      Around("map i in 0:300, j in 0:64 { x[j, i] = x[j, i] + sums[63 - j] }");
+  EXPECT_EQ(mapping.kernels, 2);
+  EXPECT_LT(mapping.text.find("  y["), mapping.text.find("  x["));
+}
+
+TEST(FuseKernelsTest, MovesNothingPastWhatLiesBetweenInTheDataflow) {
+  EXPECT_EQ(Around("map i in 0:5000 { u[i] = sums[i % 64] }").kernels, 3);
+}
+
+TEST(FuseKernelsTest, GivesTwoSumsAndTheirReaderOneKernel) {
+  EXPECT_EQ(Mapped(R"(
+    input x: float32[1, 200]
+    input g: float32[200, 90]
+    input u: float32[200, 90]
+    temporary a: float32[1, 90]
+    temporary b: float32[1, 90]
+    output y: float32[1, 90]
+    call matmul(x, g) -> (a)
+    call matmul(x, u) -> (b)
+    map i in 0:90 { y[0, i] = a[0, i] * b[0, i] })",
+                   {.tolerance = 1e-4})
+                .kernels,
+            1);
+}
+
+TEST(FuseKernelsTest, AddsAFewPartsInTheKernelOfARow) {
+  EXPECT_EQ(Mapped(R"(
+    input parts: float32[4, 21, 256]
+    temporary x: float32[21, 256]
+    output y: float32[21, 256]
+    call sum(parts) -> (x) {axes = [0]}
+    call softmax(x) -> (y) {axis = 1})",
+                   kRounded)
+                .kernels,
+            1);
 }
 
 }  // namespace

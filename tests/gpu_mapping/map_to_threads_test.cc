@@ -101,6 +101,17 @@ TEST(MapToThreadsTest, SharesNoResultAmongThreads) {
   EXPECT_THAT(mapping.remarks, ::testing::ElementsAre(HasSubstr("one thread")));
 }
 
+TEST(MapToThreadsTest, AsksIslWhichResultsAreApart) {
+  const Mapping mapping = Plain(R"(
+    input a: int32[40]
+    inout y: int32[200]
+    map i in 0:40, j in 0:3, k in 0:40 {
+      y[3*i + 2*j] add= a[k]
+    })");
+  EXPECT_THAT(mapping.text,
+              AllOf(HasSubstr("0:64 thread"), HasSubstr("map k in 0:40 {")));
+}
+
 TEST(MapToThreadsTest, BoxesTriangles) {
   Plain(R"(
     symbol n in [0, 99] typical 20

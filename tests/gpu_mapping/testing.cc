@@ -89,7 +89,8 @@ Mapping Mapped(std::string_view text, const Trial& trial) {
       RunPipeline(original, {.optimize = trial.optimize,
                              .float_mode = trial.float_mode,
                              .gpu = trial.target,
-                             .remark = note});
+                             .remark = note,
+                             .wants_all_remarks = trial.wants_all_remarks});
   CHECK_OK(mapped);
   const Sdfg& sdfg = *mapped;
 

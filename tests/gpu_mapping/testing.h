@@ -24,6 +24,8 @@ struct Trial {
   std::vector<Bindings> sizes;
   bool runs_typical_sizes = true;
   bool raises_fault = false;
+  // Without this, only refusals.
+  bool wants_all_remarks = false;
 };
 
 struct Mapping {
