@@ -18,6 +18,7 @@
 #include "passes/fusion/split_reductions.h"
 #include "passes/gpu/box_maps.h"
 #include "passes/gpu/fuse_kernels.h"
+#include "passes/gpu/join_small_kernels.h"
 #include "passes/gpu/map_to_threads.h"
 #include "passes/gpu/merge_siblings.h"
 #include "passes/gpu/parallelize_loops.h"
@@ -256,6 +257,8 @@ std::vector<Stage> GpuStages(const PipelineOptions& pipeline,
       {kOptimizing, "fusing kernels", with_options(gpu::FuseKernels)},
       {kAlways, "mapping to threads", with_options(gpu::MapToThreads)},
       {kRelaxed, "blocking long sums", BlockLongSums},
+      {kOptimizing, "joining small kernels",
+       with_options(gpu::JoinSmallKernels)},
       {kAlways, "placing barriers", gpu::PlaceBarriers},
       {kOptimizing, "merging siblings", with_options(gpu::MergeSiblings)},
   };

@@ -18,6 +18,7 @@ cc_test(
     size = "medium",
     srcs = [
         "fuse_kernels_test.cc",
+        "join_small_kernels_test.cc",
         "map_to_threads_test.cc",
         "merge_siblings_test.cc",
         "parallelize_loops_test.cc",

@@ -23,12 +23,12 @@ TEST(MergeSiblingsTest, LaunchesIndependentProductsTogether) {
 
 TEST(MergeSiblingsTest, KeepsAWriteBehindTheReadsOfItsContainer) {
   const Mapping mapping = Mapped(R"(
-    inout x: float32[3000]
+    inout x: float32[9000]
     input y: float32[40]
-    output a: float32[2000]
+    output a: float32[8000]
     output b: float32[40]
-    map i in 0:2000 { a[i] = x[i + 1000] * x[i] }
-    map i in 0:3000 { x[i] = exp(x[i]) }
+    map i in 0:8000 { a[i] = x[i + 1000] * x[i] }
+    map i in 0:9000 { x[i] = exp(x[i]) }
     map i in 0:40 { b[i] = y[39 - i] + y[i] }
   )");
   EXPECT_EQ(mapping.kernels, 2);
