@@ -26,6 +26,8 @@ cc_library(
         "product_kernel.cc",
         "product_kernel.h",
         "product_tile.cc",
+        "step_blocks.cc",
+        "step_blocks.h",
         "team_kernel.cc",
         "team_kernel.h",
         "terms.cc",

@@ -11,6 +11,7 @@
 #include "passes/analysis/bounds.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/terms.h"
+#include "passes/gpu/touches.h"
 #include "passes/polyhedral/footprint.h"
 #include "passes/polyhedral/plan_parts.h"
 
@@ -34,6 +35,18 @@ void DetachReadsFromGuard(const Sdfg& sdfg, Nest& nest) {
     detached.predicate = detached.predicate && InBounds(sdfg, read);
     ReplaceRead(nest, read, ReadOf(sdfg, detached));
   }
+}
+
+// A map promises nothing of the points outside its guard, where the reads of
+// one block could meet the writes of another.
+bool MayReadResults(const Sdfg& sdfg, const Nest& nest) {
+  Touch write = TouchOf(nest.dimensions, ResultOf(sdfg, nest), Access::kWrite);
+  for (const Dimension& each : nest.dimensions) write.Forget(each.iterator);
+  Solver solver;
+  return std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
+    return MayMeet(solver, write,
+                   TouchOf(nest.dimensions, read, Access::kRead));
+  });
 }
 
 // Takes the rows and columns from the first two reads that are each reused
@@ -115,12 +128,10 @@ std::optional<BlockProduct> MatchBlockProduct(const Sdfg& sdfg, Nest nest,
       !HasDistinctResults(nest)) {
     return std::nullopt;
   }
-  // Outside the guard, such reads could meet the writes of another block.
-  if (!output.predicate.always() &&
-      std::ranges::count(nest.Reads(), output.container, &Memlet::container)) {
+  DetachReadsFromGuard(sdfg, nest);
+  if (!output.predicate.always() && MayReadResults(sdfg, nest)) {
     return std::nullopt;
   }
-  DetachReadsFromGuard(sdfg, nest);
   std::optional<BlockProduct> product = AssignRoles(nest);
   if (!product || !IsStagedInFull(*product)) return std::nullopt;
 

@@ -1,17 +1,40 @@
 #include "passes/gpu/box_maps.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/host_level.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/terms.h"
+#include "passes/gpu/touches.h"
+#include "passes/polyhedral/satisfiable.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
 namespace {
+
+constexpr int64_t kShortExtent = 32;
+
+// Within a block of steps an extent is short, which the ranges of its symbols
+// do not show. The later stages go by those ranges.
+void ShowShortExtents(const Facts& facts, Nest& nest) {
+  if (facts.conditions.empty()) return;
+  Solver solver;
+  for (Dimension& dimension : nest.dimensions) {
+    if (dimension.end.Bounds().max <= kShortExtent) continue;
+    std::vector<SymInt> is_long = facts.conditions;
+    is_long.push_back(dimension.end - kShortExtent - 1);
+    if (solver.MayHold({}, is_long)) continue;
+    const Symbol old = dimension.iterator;
+    dimension = MakeDimension(old.name, Min(dimension.end, kShortExtent));
+    nest.tasklet = Substitute(nest.tasklet, {{old.name, dimension.iterator}});
+  }
+}
 
 std::optional<Nest> Boxed(const Node& node) {
   const Band band = BandOf(node);
@@ -62,17 +85,20 @@ bool IsMereScope(const Node& node) {
          std::ranges::any_of(map->body, may_launch);
 }
 
-void AppendBoxed(Sdfg& sdfg, Body nodes, Body& body) {
+void AppendBoxed(Sdfg& sdfg, const Facts& facts, Body nodes, Body& body) {
   for (Node& node : nodes) {
     if (IsMereScope(node)) {
       Map& scope = *node.As<Map>();
       for (const ContainerId id : scope.locals)
         sdfg[id].role = Role::kTemporary;
-      AppendBoxed(sdfg, std::move(scope.body), body);
+      AppendBoxed(sdfg, facts, std::move(scope.body), body);
       continue;
     }
     std::optional<Nest> nest = RunsOnHost(node) ? std::nullopt : Boxed(node);
-    if (nest) SpellOutSingleUpdate(sdfg, *nest);
+    if (nest) {
+      SpellOutSingleUpdate(sdfg, *nest);
+      ShowShortExtents(facts, *nest);
+    }
     body.push_back(nest ? NestNode(*nest) : std::move(node));
   }
 }
@@ -80,8 +106,15 @@ void AppendBoxed(Sdfg& sdfg, Body nodes, Body& body) {
 }  // namespace
 
 void BoxMaps(Sdfg& sdfg) {
+  absl::flat_hash_map<const Body*, Facts> known;
   RewriteHostBodies(sdfg, [&](Body& body) {
-    AppendBoxed(sdfg, std::exchange(body, {}), body);
+    const Facts facts = known[&body];
+    AppendBoxed(sdfg, facts, std::exchange(body, {}), body);
+    for (Node& node : body) {
+      for (const Body* inner : BodiesOf(node)) {
+        known[inner] = facts.Inside(node, *inner);
+      }
+    }
   });
 }
 

@@ -14,7 +14,7 @@ namespace polyloom::gpu {
 namespace {
 
 // One thread runs about this many points in the time of a launch.
-constexpr int64_t kPointsWorthALaunch = 64;
+constexpr int64_t kPointsWorthALaunch = 32;
 
 // `outer` is the most points that the maps around `node` can have.
 bool MayLaunch(const Node& node, Interval outer) {

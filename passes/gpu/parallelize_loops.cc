@@ -10,7 +10,9 @@
 
 #include "absl/types/span.h"
 #include "passes/analysis/access_pattern.h"
+#include "passes/contraction/block_kernel.h"
 #include "passes/gpu/kernel.h"
+#include "passes/gpu/step_blocks.h"
 #include "passes/loops/fuse_plans.h"
 #include "passes/loops/loop_choices.h"
 #include "passes/loops/loop_cost.h"
@@ -30,10 +32,13 @@ constexpr double kWorthwhile = 0.9;
 
 // In cycles.
 constexpr double kLaunch = 5000;
+// A step of a loop that JoinSmallKernels() leaves to one block.
+constexpr double kBarrier = 500;
 constexpr double kPointInSeries = 100;
 // For one multiprocessor.
 constexpr double kCoalescedPoint = 0.25;
 constexpr double kScatteredPoint = 2;
+constexpr double kPointOfATile = 0.03;
 // The threads that share the terms of one result.
 constexpr double kTeam = 256;
 
@@ -46,7 +51,8 @@ struct Slopes {
 constexpr Slopes kWavefronts[] = {
     {2, {1, 1}}, {2, {2, 1}}, {3, {1, 1, 1}}, {3, {2, 1, 1}}, {3, {4, 2, 1}}};
 
-enum class Skewing : uint8_t { kAllowed, kNone };
+// Wavefronts and blocks make loops that isl may fail to generate.
+enum class Loops : uint8_t { kAny, kOfTheSource };
 
 struct HostPlan {
   LoopPlan plan;
@@ -79,8 +85,8 @@ std::vector<SearchState> Components(const SearchState& state) {
 class Search {
  public:
   Search(Sdfg& sdfg, absl::Span<const Nest> nests, const GpuTarget& target,
-         Skewing skewing)
-      : sdfg_(sdfg), nests_(nests), target_(target), skewing_(skewing) {}
+         Loops allowed)
+      : sdfg_(sdfg), nests_(nests), target_(target), allowed_(allowed) {}
 
   // Each component on its own, since what is worth fusing is fused later.
   std::optional<HostPlan> OnHost(const SearchState& state) {
@@ -101,29 +107,58 @@ class Search {
     return state.graph.Test(choice.loop.value_by_nest);
   }
 
-  double Steps(const SearchState& state, size_t nest,
+  double Steps(const SearchState& state, const Member& member,
                const Dimension& dimension) const {
-    return static_cast<double>(Extent(state, nests_[nest], dimension));
+    return static_cast<double>(
+        blocked_ && StaysInBlock(*blocked_, member, dimension)
+            ? kStepsOfABlock
+            : Extent(state, nests_[member.nest], dimension));
   }
 
-  double Points(const SearchState& state, size_t nest) const {
+  double Steps(const SearchState& state, const Choice& choice) const {
+    double most = 1;
+    for (const Member& member : state.graph.members()) {
+      most = std::max(most, Steps(state, member, choice.fixed.at(member.nest)));
+    }
+    return most;
+  }
+
+  double Points(const SearchState& state, const Member& member) const {
     double points = 1;
-    for (const Dimension& dimension : state.free[nest]) {
-      points *= Steps(state, nest, dimension);
+    for (const Dimension& dimension : state.free[member.nest]) {
+      points *= Steps(state, member, dimension);
     }
     return points;
   }
 
-  size_t Largest(const SearchState& state) const {
+  Member Largest(const SearchState& state) const {
     return std::ranges::max(
-               state.graph.members(), {},
-               [&](const Member& member) { return Points(state, member.nest); })
-        .nest;
+        state.graph.members(), {},
+        [&](const Member& member) { return Points(state, member); });
+  }
+
+  bool IsOnDiagonal(const SearchState& state) const {
+    return blocked_ &&
+           std::ranges::all_of(
+               state.graph.members(), [&](const Member& member) {
+                 return std::ranges::all_of(
+                     state.free[member.nest], [&](const Dimension& dimension) {
+                       return StaysInBlock(*blocked_, member, dimension);
+                     });
+               });
+  }
+
+  // Whether TileProducts() will take the kernel over `band`.
+  bool IsProduct(const SearchState& state,
+                 const std::vector<Choice>& band) const {
+    const std::vector<Member>& members = state.graph.members();
+    return members.size() == 1 && band.size() == 2 &&
+           MatchMatrixProduct(sdfg_, nests_[members[0].nest],
+                              state.free[members[0].nest]);
   }
 
   std::optional<HostPlan> ComponentOnHost(const SearchState& state) {
     // All independent loops go to threads.
-    const size_t largest = Largest(state);
     std::vector<Choice> band;
     SearchState inside = state;
     while (std::optional<Choice> choice = IndependentLoop(inside)) {
@@ -132,22 +167,23 @@ class Search {
     }
     const bool is_nest = OnlyTermsRemain(inside);
     std::optional<HostPlan> best = AsKernel(state, band, inside, is_nest);
-    if (is_nest) return best;
+    if (is_nest || (best && IsProduct(state, band))) return best;
 
     for (const Choice& choice : Choices(state)) {
       if (best && best->uses_threads && tests_ > kMaxTests) return best;
       const Carries carries = Test(state, choice);
       if (carries == Carries::kNothing || carries == Carries::kIllegal)
         continue;
-      KeepBetter(best,
-                 InHostLoop(Inside(state, choice), choice.loop,
-                            Steps(state, largest, choice.fixed.at(largest))));
+      KeepBetter(best, InHostLoop(Inside(state, choice), choice.loop,
+                                  Steps(state, choice)));
+      KeepBetter(best, InBlocks(state, choice));
       if (tests_ > kMaxTests) return best;
     }
     if (const std::optional<SearchState> split = SplitAtPivot(nests_, state)) {
       KeepBetter(best, InParts(*split));
     }
-    if (band.empty() && skewing_ == Skewing::kAllowed && !state.is_skewed) {
+    if (band.empty() && allowed_ == Loops::kAny && !blocked_ &&
+        !state.is_skewed) {
       KeepBetter(best, InWavefronts(state));
     }
     return best;
@@ -176,27 +212,31 @@ class Search {
                                    const SearchState& inside, bool is_nest) {
     std::optional<LoopPlan> plan = InThread(inside);
     if (!plan) return std::nullopt;
-    const size_t largest = Largest(state);
+    const Member largest = Largest(state);
     bool coalesces = is_nest;
     std::vector<PlannedLoop> loops;
     for (const Choice& choice : band) {
       loops.push_back(choice.loop);
-      for (const Memlet& memlet : nests_[largest].Memlets()) {
-        const auto stride = Stride(sdfg_, memlet, choice.fixed.at(largest));
+      for (const Memlet& memlet : nests_[largest.nest].Memlets()) {
+        const auto stride =
+            Stride(sdfg_, memlet, choice.fixed.at(largest.nest));
         coalesces = coalesces || std::abs(stride.value_or(0)) == 1;
       }
     }
     double points = 0;
     double in_series = 0;
     for (const Member& member : state.graph.members()) {
-      points += Points(state, member.nest) * share_;
-      in_series += Points(inside, member.nest) / (is_nest ? kTeam : 1);
+      points += Points(state, member) * share_;
+      in_series += Points(inside, member) / (is_nest ? kTeam : 1);
     }
+    const double point = IsProduct(state, band) ? kPointOfATile
+                         : coalesces            ? kCoalescedPoint
+                                                : kScatteredPoint;
     const double cycles =
+        (IsOnDiagonal(state) ? kBarrier : kLaunch) +
         std::max(in_series * kPointInSeries,
-                 points * (coalesces ? kCoalescedPoint : kScatteredPoint) /
-                     static_cast<double>(target_.multiprocessors));
-    return HostPlan{std::move(*plan).In(std::move(loops)), kLaunch + cycles,
+                 points * point / static_cast<double>(target_.multiprocessors));
+    return HostPlan{std::move(*plan).In(std::move(loops)), cycles,
                     !band.empty() || (is_nest && points > 1)};
   }
 
@@ -234,6 +274,22 @@ class Search {
                     true};
   }
 
+  std::optional<HostPlan> InBlocks(const SearchState& state,
+                                   const Choice& steps) {
+    if (allowed_ != Loops::kAny || blocked_ || state.is_skewed) {
+      return std::nullopt;
+    }
+    const std::optional<StepBlocks> blocks =
+        CutIntoBlocks(nests_, state, steps);
+    if (!blocks) return std::nullopt;
+    const double count = Steps(state, steps) / kStepsOfABlock;
+    blocked_ = steps;
+    std::optional<HostPlan> rated =
+        InHostLoop(blocks->inside, blocks->loop, count);
+    blocked_.reset();
+    return rated;
+  }
+
   std::optional<HostPlan> InParts(const SearchState& split) {
     const double whole = share_;
     share_ /= static_cast<double>(split.graph.members().size());
@@ -243,7 +299,7 @@ class Search {
   }
 
   std::optional<HostPlan> InWavefronts(const SearchState& state) {
-    const size_t largest = Largest(state);
+    const Member largest = Largest(state);
     std::optional<HostPlan> best;
     size_t depth_done = 0;
     for (const auto& [loops, slopes] : kWavefronts) {
@@ -257,7 +313,7 @@ class Search {
         SymInt value = 0;
         for (size_t i = 0; i < loops; ++i) {
           value = value + free[i].iterator * slopes[i];
-          if (member.nest != largest) continue;
+          if (member.nest != largest.nest) continue;
           steps +=
               static_cast<double>(slopes[i]) * Steps(state, largest, free[i]);
         }
@@ -279,9 +335,11 @@ class Search {
   const Sdfg& sdfg_;
   absl::Span<const Nest> nests_;
   const GpuTarget& target_;
-  const Skewing skewing_;
+  const Loops allowed_;
   // The part of its nest's points that a member has, after splits at pivots.
   double share_ = 1;
+  // The loop of steps, while the search is within a block of them.
+  std::optional<Choice> blocked_;
   int64_t tests_ = 0;
 };
 
@@ -303,13 +361,13 @@ void CenterIterators(Body& body) {
 }
 
 absl::StatusOr<Body> Parallelize(Sdfg& sdfg, const LoopRun& run,
-                                 const Options& options, Skewing skewing) {
+                                 const Options& options, Loops allowed) {
   ASSIGN_OR_RETURN(DependenceGraph graph,
                    DependenceGraph::Of(run.nests, options.float_mode));
   SearchState state{std::move(graph)};
   for (const Nest& nest : run.nests) state.free.push_back(nest.dimensions);
   const std::optional<HostPlan> best =
-      Search(sdfg, run.nests, options.target, skewing).OnHost(state);
+      Search(sdfg, run.nests, options.target, allowed).OnHost(state);
   if (!best) return Unsupported("no order of the loops was proved legal");
   ASSIGN_OR_RETURN(Body body,
                    ApplyPlan(sdfg, run.nests, best->plan, run.scratch,
@@ -326,9 +384,9 @@ void ParallelizeLoops(Sdfg& sdfg, const Options& options) {
       sdfg, {.float_mode = options.float_mode, .remarks = options.remarks},
       [&](const LoopRun& run) {
         absl::StatusOr<Body> body =
-            Parallelize(sdfg, run, options, Skewing::kAllowed);
+            Parallelize(sdfg, run, options, Loops::kAny);
         if (body.ok()) return body;
-        return Parallelize(sdfg, run, options, Skewing::kNone);
+        return Parallelize(sdfg, run, options, Loops::kOfTheSource);
       });
   // Later stages choose threads, vectors and tiles, within the dependences.
   for (Remark& remark : options.remarks.TakeSince(mark)) {

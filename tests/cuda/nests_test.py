@@ -1,6 +1,7 @@
 """C programs on the emulator, against the plain compiler."""
 
 import os
+import re
 
 import pytest
 
@@ -45,6 +46,46 @@ def test_the_suite(workshop, kernel, trace, tmp_path):
     suite.check(actual, expected)
     assert "cuLaunchKernel" in trace.read_text()
     assert toolkit.spills(tmp_path) == {}
+
+
+def run_both(kernel, shrink, folder):
+    """Returns a kernel's arrays from the emulator and from plain C."""
+    workshop = suite.Workshop(folder, CC, shrink, 1)
+    source, fast = suite.KERNELS[kernel], folder / "fast.o"
+    for_gpu(f"-DSHRINK={shrink}", "-c", source, "-o", fast)
+    plain = workshop.compile("plain", source, "-O1")
+    return [workshop.results(workshop.link(each))[1] for each in (fast, plain)]
+
+
+def launches(trace):
+    return trace.read_text().count("cuLaunchKernel")
+
+
+def copies(trace, direction):
+    """The bytes of each copy, but for those of flags."""
+    sizes = re.findall(rf"{direction} bytes: (\d+)", trace.read_text())
+    return [int(size) for size in sizes if int(size) > 8]
+
+
+@pytest.mark.parametrize("kernel", ["lu", "cholesky", "elimination"])
+def test_factors_in_blocks_with_the_sources_bits(kernel, trace, tmp_path):
+    actual, expected = run_both(kernel, 16, tmp_path)
+    assert [a.tobytes() for a in actual] == [a.tobytes() for a in expected]
+    steps = expected[0].size ** 0.5
+    assert steps > 3 * 32
+    assert 0 < launches(trace) < steps / 3
+    for direction in ("uploaded", "downloaded"):
+        assert len(copies(trace, direction)) == len(expected)
+
+
+@pytest.mark.parametrize("kernel", ["jacobi_2d", "fdtd_2d"])
+def test_arrays_stay_on_the_device_across_time(kernel, trace, tmp_path):
+    _, arrays = run_both(kernel, 16, tmp_path)
+    assert launches(trace) > 2 * len(arrays)
+    for direction in ("uploaded", "downloaded"):
+        sizes = copies(trace, direction)
+        assert 0 < len(sizes) <= len(arrays)
+        assert sum(sizes) <= sum(array.nbytes for array in arrays)
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,63 @@ TEST(ParallelizeLoopsTest, SolvesATriangleWithASumForEachStep) {
               HasSubstr(" warp"));
 }
 
+// With sizes around the ends of blocks, and the source's bits.
+Mapping Factorization(std::string_view loops) {
+  return Mapped(absl::StrCat(R"(
+    symbol n in [0, 100000] typical 1000
+    inout a: float64[n, n]
+    temporary s: float64[]
+    )",
+                             loops),
+                {.target = {},
+                 .float_mode = FloatMode::kStrict,
+                 .sizes = {{{"n", 0}}, {{"n", 1}}, {{"n", 32}}, {{"n", 41}}},
+                 .runs_typical_sizes = false});
+}
+
+TEST(ParallelizeLoopsTest, UpdatesTheRestOfAnEliminationOnceForEachBlock) {
+  const Mapping mapping = Factorization(R"(
+    loop k in 0:n step 1 {
+      loop i in k + 1:n step 1 {
+        a[i, k] = a[i, k] / a[k, k]
+        loop j in k + 1:n step 1 {
+          a[i, j] = a[i, j] - a[i, k] * a[k, j]
+        }
+      }
+    })");
+  EXPECT_THAT(mapping.text, AllOf(HasSubstr("_block in"), HasSubstr(" shared"),
+                                  Not(HasSubstr("\n  loop"))));
+  EXPECT_TRUE(mapping.remarks.empty());
+}
+
+TEST(ParallelizeLoopsTest, UpdatesATriangleInPlaceAsAProduct) {
+  const Mapping mapping = Factorization(R"(
+    loop i in 0:n step 1 {
+      loop j in 0:i + 1 step 1 {
+        loop k in 0:j step 1 {
+          a[i, j] = a[i, j] - a[i, k] * a[j, k]
+        }
+        a[i, j] = a[i, j] / (a[j, j] * a[j, j] + 1.0:float64)
+      }
+    })");
+  EXPECT_THAT(mapping.text, AllOf(HasSubstr("_block in"), HasSubstr(" shared"),
+                                  Not(HasSubstr("\n  loop"))));
+}
+
+// Outside its guard, a tile would read the triangle that other tiles write.
+TEST(ParallelizeLoopsTest, StagesNoOperandWhoseBoxHoldsResults) {
+  EXPECT_THAT(OnMatrices(R"(
+    loop i in 0:n step 1 {
+      loop j in i + 1:n step 1 {
+        loop k in 0:i step 1 {
+          a[i, j] = a[i, j] + a[i, k] * a[j, k]
+        }
+      }
+    })")
+                  .text,
+              Not(HasSubstr("_stage")));
+}
+
 TEST(ParallelizeLoopsTest, SaysWhatStaysSerial) {
   const Mapping mapping = OnMatrices(R"(
     loop i in 1:n step 1 {
