@@ -100,7 +100,9 @@ def test_large_products_go_to_the_libraries_in_float32(model, library):
     assert calls[-1] == "allocations left: 0"
 
 
-def test_the_libraries_are_found_in_the_folders_of_a_variable(model, tmp_path):
+def test_the_libraries_are_found_in_the_folders_of_a_variable(
+    model, tmp_path, monkeypatch
+):
     # Empty files hide whatever the system has.
     for name in ("nvrtc", "cublasLt"):
         for version in (12, 13):
@@ -129,9 +131,14 @@ def test_the_libraries_are_found_in_the_folders_of_a_variable(model, tmp_path):
     for index, tensor in enumerate(layer_inputs(2)):
         np.save(tmp_path / f"{index}.npy", tensor)
         call += "--input", tmp_path / f"{index}.npy"
-    assert "$POLYLOOM_NVIDIA_PATH" in run(*call, folders="/nowhere").stderr
+    if not list(Path("/usr/local/cuda").glob("lib*/libcublasLt.so.*")):
+        assert "$POLYLOOM_NVIDIA_PATH" in run(*call, folders="/nowhere").stderr
     assert run(*call, folders=known).returncode == 0
     assert "cublasLtMatmul" in (tmp_path / "trace").read_text()
+    # The compiler finds them in a toolkit, so the library has to.
+    (tmp_path / "lib64").symlink_to(emulator.FOLDER)
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    assert run(*call, folders="").returncode == 0
 
 
 def test_tf32_is_used_on_request(model):

@@ -56,25 +56,39 @@ static pl_vendor* pl_vendor_of(pl_call* call) {
 
 char* pl_getenv(const char* name) __asm__("getenv");
 
-// From where the system finds it, or from a folder of $POLYLOOM_NVIDIA_PATH.
+static void* pl_load_from(const char* folder, int length, const char* below,
+                          const char* name) {
+  char path[4096];
+  __builtin_snprintf(path, sizeof path, "%.*s%s/%s", length, folder, below,
+                     name);
+  return length > 0 ? pl_dlopen(path, PL_RTLD_NOW) : 0;
+}
+
+// From where the system finds it, or from a folder of $POLYLOOM_NVIDIA_PATH or
+// of a toolkit. The compiler looks in the same places.
 static void* pl_find_library(const char* name) {
   void* library = pl_dlopen(name, PL_RTLD_NOW);
   const char* rest = pl_getenv("POLYLOOM_NVIDIA_PATH");
   while (!library && rest && *rest) {
     const int length = (int)__builtin_strcspn(rest, ":");
-    char path[4096];
-    __builtin_snprintf(path, sizeof path, "%.*s/%s", length, rest, name);
-    if (length > 0) library = pl_dlopen(path, PL_RTLD_NOW);
+    library = pl_load_from(rest, length, "", name);
     rest += length + (rest[length] == ':');
+  }
+  const char* toolkits[] = {pl_getenv("CUDA_HOME"), pl_getenv("CUDA_PATH"),
+                            "/usr/local/cuda"};
+  for (int i = 0; i < 3 && !library; ++i) {
+    const int length = toolkits[i] ? (int)__builtin_strlen(toolkits[i]) : 0;
+    library = pl_load_from(toolkits[i], length, "/lib64", name);
+    if (!library) library = pl_load_from(toolkits[i], length, "/lib", name);
   }
   return library;
 }
 
 static void pl_report_missing(pl_call* call, const char* library) {
   pl_report(call,
-            "cannot load %s (%s) from the system's folders or from "
-            "$POLYLOOM_NVIDIA_PATH; install it, or compile with "
-            "--vendor-libraries off",
+            "cannot load %s (%s) from the system's folders, "
+            "$POLYLOOM_NVIDIA_PATH, $CUDA_HOME, $CUDA_PATH or /usr/local/cuda; "
+            "install it, or compile with --vendor-libraries off",
             library, pl_dlerror());
 }
 
