@@ -23,7 +23,11 @@ STAND_INS = {
         "vendor.h",
     ],
     "libcuda.so.1": glob(["driver*"]),
-    "libnvrtc.so.13": ["nvrtc.cc"],
+    "libnvrtc.so.13": [
+        "nvrtc.cc",
+        "sabotage.cc",
+        "sabotage.h",
+    ],
 }
 
 filegroup(

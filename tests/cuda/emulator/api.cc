@@ -62,6 +62,11 @@ Context& PrimaryContext() {
   return context;
 }
 
+// For the setting SABOTAGE.
+extern "C" void emulator_take_microseconds(int count) {
+  PrimaryContext().duration = count;
+}
+
 int& ContextDepth() {
   thread_local int depth = 0;
   return depth;

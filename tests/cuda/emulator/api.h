@@ -50,6 +50,9 @@ struct Context {
   int references = 0;
   // A kernel's fault, which every later call returns.
   CUresult fault = CUDA_SUCCESS;
+  // The device's clock, and how far the work that is running will move it.
+  int64_t microseconds = 0;
+  int64_t duration = 0;
 };
 
 Context& PrimaryContext();

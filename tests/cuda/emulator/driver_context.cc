@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <cstdio>
+
 #include "absl/strings/str_cat.h"
 #include "tests/cuda/emulator/api.h"
 #include "tests/cuda/emulator/driver.h"
@@ -92,6 +94,12 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return CheckDevice(ordinal);
 }
 
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  BEGIN_CALL();
+  std::snprintf(name, size, "%s", Setting("NAME").value_or("Emulator").c_str());
+  return CheckDevice(device);
+}
+
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
                               CUdevice device) {
   BEGIN_CALL();
@@ -102,6 +110,12 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
       return CUDA_SUCCESS;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
       *value = Architecture() % 10;
+      return CUDA_SUCCESS;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+      *value = static_cast<int>(Setting("MULTIPROCESSORS", 108));
+      return CUDA_SUCCESS;
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
+      *value = 4096;
       return CUDA_SUCCESS;
     default:
       return Refuse(CUDA_ERROR_NOT_SUPPORTED, "device attribute ", attribute,

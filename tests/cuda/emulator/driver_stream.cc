@@ -2,6 +2,9 @@
 
 #include <cuda.h>
 
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,6 +15,9 @@
 // NOLINTBEGIN(readability-identifier-naming)
 struct CUevent_st {
   polyloom::emulator::Work wait = [] { return CUDA_SUCCESS; };
+  bool is_timed = false;
+  // On the device's clock, once the stream has come to it.
+  std::shared_ptr<std::optional<int64_t>> time;
 };
 
 struct CUgraph_st {
@@ -36,7 +42,11 @@ CUresult RefuseEventInCapture(const Stream& stream) {
 
 CUresult Record(CUevent event, Stream& stream) {
   RETURN_IF_FAILED(RefuseEventInCapture(stream));
-  stream.Add([] { return CUDA_SUCCESS; });
+  event->time = std::make_shared<std::optional<int64_t>>();
+  stream.Add([time = event->time] {
+    *time = PrimaryContext().microseconds;
+    return CUDA_SUCCESS;
+  });
   event->wait = stream.Mark();
   return CUDA_SUCCESS;
 }
@@ -80,9 +90,9 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned /*flags*/) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
   BEGIN_CALL_IN_CONTEXT();
-  *event = new CUevent_st;
+  *event = new CUevent_st{.is_timed = (flags & CU_EVENT_DISABLE_TIMING) == 0};
   return CUDA_SUCCESS;
 }
 
@@ -120,6 +130,18 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 CUresult cuEventSynchronize(CUevent event) {
   BEGIN_CALL_IN_CONTEXT();
   return event->wait();
+}
+
+// By the name that all drivers have.
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  BEGIN_CALL_IN_CONTEXT();
+  if (!start->is_timed || !end->is_timed || !start->time || !end->time) {
+    return Refuse(CUDA_ERROR_INVALID_HANDLE, "an event has taken no time");
+  }
+  if (!*start->time || !*end->time) return CUDA_ERROR_NOT_READY;
+  *milliseconds = static_cast<float>(**end->time - **start->time) / 1000;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {

@@ -113,6 +113,7 @@ absl::StatusOr<std::string> CompileForHost(std::string_view source) {
       "-ftrivial-auto-var-init=pattern",
       "-fsanitize=thread,array-bounds",
       "-fsanitize=integer-divide-by-zero,float-cast-overflow",
+      "-fsanitize-undefined-strip-path-components=-1",
       "-fno-sanitize-thread-func-entry-exit", "-fno-sanitize-link-runtime",
       "-mllvm", "-tsan-instrument-read-before-write",
       "-shared", "-nostdlib", "-fuse-ld=lld", folder / "module.cc", OwnPath(),

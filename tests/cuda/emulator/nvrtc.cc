@@ -15,6 +15,7 @@
 #include "codegen/library/digest.h"
 #include "tests/cuda/emulator/api.h"
 #include "tests/cuda/emulator/module.h"
+#include "tests/cuda/emulator/sabotage.h"
 
 struct _nvrtcProgram {  // NOLINT(readability-identifier-naming)
   std::string source;
@@ -106,7 +107,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
     }
   }
   Keep(program->source);
-  const absl::StatusOr<std::string> object = CompileForHost(program->source);
+  const absl::StatusOr<std::string> object =
+      CompileForHost(Sabotaged(program->source));
   if (!object.ok()) {
     program->log = object.status().message();
     return NVRTC_ERROR_COMPILATION;

@@ -11,6 +11,8 @@
 namespace polyloom::emulator {
 namespace {
 
+constexpr int64_t kMicrosecondsOfWork = 10;
+
 std::vector<std::shared_ptr<Stream>>& Streams() {
   static absl::NoDestructor<std::vector<std::shared_ptr<Stream>>> streams;
   return *streams;
@@ -108,12 +110,15 @@ Work Stream::Mark() {
 }
 
 CUresult Stream::RunUntil(int64_t count) {
-  CUresult& fault = PrimaryContext().fault;
+  Context& context = PrimaryContext();
+  CUresult& fault = context.fault;
   while (started_ < count) {
     const Work work = std::move(queue_.front());
     queue_.pop_front();
     ++started_;
+    context.duration = kMicrosecondsOfWork;
     if (fault == CUDA_SUCCESS) fault = work();
+    context.microseconds += context.duration;
   }
   return fault;
 }

@@ -6,6 +6,8 @@ import os
 from tools import runfiles
 
 FOLDER = runfiles.path("tests/cuda/emulator/libcuda.so.1").parent
+# The emulator counts as a GPU, and would take hours to measure heavy kernels.
+_UNMEASURED = {"POLYLOOM_RECIPES": "none"}
 
 
 def environment(**settings: object) -> dict[str, str]:
@@ -14,6 +16,7 @@ def environment(**settings: object) -> dict[str, str]:
     Settings are those of README.md, as in `environment(fail="cuInit")`.
     """
     return {
+        **_UNMEASURED,
         **os.environ,
         "LD_LIBRARY_PATH": str(FOLDER),
         **{
@@ -25,6 +28,7 @@ def environment(**settings: object) -> dict[str, str]:
 
 def load() -> dict[str, ctypes.CDLL]:
     """Makes this process find the emulator, and returns its libraries."""
+    os.environ.update(_UNMEASURED | dict(os.environ))
     return {
         path.name.partition(".")[0]: ctypes.CDLL(str(path))
         for path in sorted(FOLDER.glob("lib*.so.*"))
