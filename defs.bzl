@@ -6,6 +6,8 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_c
 visibility("public")
 
 _ENVIRONMENT = {
+    # A GPU in the machine that builds decides nothing.
+    "CUDA_VISIBLE_DEVICES": "",
     # Constants fold to the same bits whichever CPU runs the compiler.
     "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX,-AVX2,-FMA,-FMA4",
     "POLYLOOM_CACHE_MEGABYTES": "0",

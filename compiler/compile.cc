@@ -22,6 +22,11 @@
 namespace polyloom {
 namespace {
 
+bool HasReferee(const CompileOptions& options) {
+  return options.referee && options.target == TargetKind::kCuda &&
+         options.optimize;
+}
+
 absl::StatusOr<library::Source> CompileToC(Sdfg sdfg,
                                            const CompileOptions& options) {
   ASSIGN_OR_RETURN(const Sdfg optimized, Optimize(std::move(sdfg), options));
@@ -38,9 +43,7 @@ absl::StatusOr<cuda::Generated> CompileToCuda(Sdfg sdfg,
   ASSIGN_OR_RETURN(const cuda::Options printing, CudaOptionsOf(options));
   ASSIGN_OR_RETURN(Sdfg optimized, Optimize(std::move(sdfg), options));
   options.progress("printing CUDA");
-  library::EndLoopsAtFaults(optimized, library::Device::kGpu);
-  gpu::LowerToThreads(optimized);
-  return cuda::Generate(optimized, printing);
+  return PrintCuda(std::move(optimized), printing);
 }
 
 absl::StatusOr<CompiledLibrary> CompileForCpu(Sdfg sdfg,
@@ -60,14 +63,7 @@ absl::StatusOr<CompiledLibrary> CompileForGpu(Sdfg sdfg,
   ASSIGN_OR_RETURN(cuda::Generated generated,
                    CompileToCuda(std::move(sdfg), options));
   options.progress("building kernels");
-  ASSIGN_OR_RETURN(const cuda::Image image,
-                   CompileKernels(generated.device, architecture));
-  options.progress("building native code");
-  // The host only launches, so it may as well suit any CPU.
-  ASSIGN_OR_RETURN(
-      std::string binary,
-      BuildSharedLibrary(generated.WithImage(image),
-                         {.cpu = "x86-64", .optimization_level = 1}));
+  ASSIGN_OR_RETURN(std::string binary, BuildCuda(generated, architecture));
   return CompiledLibrary{std::move(generated.library), std::move(binary)};
 }
 
@@ -93,14 +89,20 @@ std::optional<VendorLibraries> VendorLibrariesNamed(std::string_view name) {
 
 absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options) {
   ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));
-  return cuda::Options{.name = options.name,
-                       .metadata = options.metadata,
-                       .strict = options.float_mode == FloatMode::kStrict,
-                       .architecture = architecture,
-                       .starts_early = options.trusts_unconfirmed};
+  return cuda::Options{
+      .name = options.name,
+      .metadata = options.metadata,
+      .strict = options.float_mode == FloatMode::kStrict,
+      .architecture = architecture,
+      .starts_early =
+          options.trusts_unconfirmed ||
+          (HasReferee(options) && options.referee->MayStartEarly(options))};
 }
 
 absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
+  if (HasReferee(options)) {
+    return options.referee->Optimize(std::move(sdfg), options);
+  }
   RETURN_IF_ERROR(Validate(sdfg));
   ASSIGN_OR_RETURN(const Target target,
                    TargetOfCpu(options.cpu, options.cpu_features));
@@ -148,6 +150,22 @@ absl::StatusOr<CompiledLibrary> Compile(Sdfg sdfg,
   return options.target == TargetKind::kCuda
              ? CompileForGpu(std::move(sdfg), options)
              : CompileForCpu(std::move(sdfg), options);
+}
+
+absl::StatusOr<cuda::Generated> PrintCuda(Sdfg optimized,
+                                          const cuda::Options& options) {
+  library::EndLoopsAtFaults(optimized, library::Device::kGpu);
+  gpu::LowerToThreads(optimized);
+  return cuda::Generate(optimized, options);
+}
+
+absl::StatusOr<std::string> BuildCuda(const cuda::Generated& generated,
+                                      int architecture) {
+  ASSIGN_OR_RETURN(const cuda::Image image,
+                   CompileKernels(generated.device, architecture));
+  // The host only launches, so it may as well suit any CPU.
+  return BuildSharedLibrary(generated.WithImage(image),
+                            {.cpu = "x86-64", .optimization_level = 1});
 }
 
 }  // namespace polyloom

@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "codegen/cuda/generate.h"
 #include "codegen/cuda/options.h"
 #include "codegen/library/source.h"
 #include "compiler/cuda/gpu.h"
@@ -33,6 +35,23 @@ enum class VendorLibraries : uint8_t { kWhereInstalled, kOn, kOff };
 // For "auto", "on" or "off".
 std::optional<VendorLibraries> VendorLibrariesNamed(std::string_view name);
 
+struct CompileOptions;
+
+// Decides what a GPU's code may use beyond the plain kernels, by checks on the
+// device or their stored verdicts: see device/referee.h. Thread-safe.
+class Referee {
+ public:
+  virtual ~Referee() = default;
+
+  // Takes the place of the function of that name, and of the chooser.
+  virtual absl::StatusOr<Sdfg> Optimize(Sdfg sdfg,
+                                        const CompileOptions& options) = 0;
+  virtual bool MayStartEarly(const CompileOptions& options) = 0;
+  // False once it has had to do without the device, so that the next
+  // compilation may do better.
+  virtual bool IsFinal() = 0;
+};
+
 struct CompileOptions {
   TargetKind target = TargetKind::kOpenmp;
   bool optimize = true;
@@ -56,11 +75,15 @@ struct CompileOptions {
   std::string metadata;
   // Overrules the cost models for a CPU, if set: see tune/use_recipes.h.
   Chooser chooser;
-  // Equal for choosers that answer alike. One without it bypasses the cache.
+  // The same for a GPU.
+  std::shared_ptr<Referee> referee;
+  // Equal for those that answer alike. One without it bypasses the cache.
   std::string chooser_identity;
   // Told of each stage as it starts.
   std::function<void(std::string_view stage)> progress = [](std::string_view) {
   };
+  // Told of candidates that fail on the device, and of checks that cannot run.
+  std::function<void(std::string_view)> warn = [](std::string_view) {};
   // Told of each part of the program that stays slow, and why.
   RemarkHandler remark = [](const Remark&) {};
   // Whether it is also told of all that the passes do and miss.
@@ -84,6 +107,12 @@ absl::StatusOr<library::Source> CompileToSource(
     Sdfg sdfg, const CompileOptions& options = {});
 absl::StatusOr<CompiledLibrary> Compile(Sdfg sdfg,
                                         const CompileOptions& options = {});
+
+// The steps behind Optimize() for a GPU. The second gives a shared library.
+absl::StatusOr<cuda::Generated> PrintCuda(Sdfg optimized,
+                                          const cuda::Options& options);
+absl::StatusOr<std::string> BuildCuda(const cuda::Generated& generated,
+                                      int architecture);
 
 }  // namespace polyloom
 

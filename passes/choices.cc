@@ -11,6 +11,11 @@
 
 namespace polyloom {
 
+std::string PlainCandidate(const Decision& decision) {
+  const auto own = std::ranges::find(decision.candidates, kOwnKernel);
+  return own != decision.candidates.end() ? *own : decision.candidates[0];
+}
+
 size_t ChooseName(const Chooser& chooser, std::string_view kind,
                   const KernelForm& kernel,
                   absl::Span<const std::string> names) {

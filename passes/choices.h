@@ -42,6 +42,11 @@ struct Decision {
   std::vector<std::string> candidates;
 };
 
+// On a GPU, the candidate against which the others are checked. It is the
+// first, unless a vendor's library is the default, and one has this name.
+inline constexpr std::string_view kOwnKernel = "own";
+std::string PlainCandidate(const Decision& decision);
+
 // Names a candidate; any other answer means the default, as does an empty
 // chooser. The answer depends only on the kind, the structure and the sizes.
 using Chooser = std::function<std::string(const Decision&)>;

@@ -12,6 +12,7 @@ CORE = [
     "//compiler:shelved_graph",
     "//compiler/cache",
     "//compiler/cuda",
+    "//compiler/device:stage",
     "//compiler/native:host_cpu",
     "//compiler/tune:recipes",
     "//frontends/onnx",

@@ -1,7 +1,10 @@
 """What PyTorch's users do around a compiled model. Each raises if it fails."""
 
+import json
+import tempfile
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,9 +20,8 @@ def _habit(function: Callable[[], None]) -> Callable[[], None]:
 
 
 def _compiled(model: Any, **options: Any) -> Any:
-    return torch.compile(
-        model, backend="polyloom", options={"fallback": False, **options}
-    )
+    options = {"fallback": False, "trust_unconfirmed": True, **options}
+    return torch.compile(model, backend="polyloom", options=options)
 
 
 def _mlp(width: int = 1024) -> nn.Module:
@@ -126,6 +128,19 @@ def training() -> None:
             loss = function(x).square().mean()
         gradients.append(torch.autograd.grad(loss, list(model.parameters())))
     _assert_same(*gradients)
+
+
+@_habit
+def measuring() -> None:
+    """The device judges a layer's candidates, and finds fault with none."""
+    model = nn.Linear(1024, 1024).cuda().half()
+    x = torch.randn(512, 1024, device="cuda").half()
+    with tempfile.NamedTemporaryFile() as file:
+        ours = _compiled(model, trust_unconfirmed=False, recipes=file.name)
+        assert_close(ours(x), model(x), rtol=2e-3, atol=2e-3)
+        recipes = json.loads(Path(file.name).read_text())["recipes"]
+    assert any(recipe["tried"] for recipe in recipes), recipes
+    assert not any("dropped" in recipe for recipe in recipes), recipes
 
 
 @_habit

@@ -149,7 +149,9 @@ class Jobs:
         wide = x.double() if x.is_floating_point() else x
         exact = step(copy.deepcopy(module).double(), wide)
         tolerance = max(2 * _require_close(step(module), exact, 1), 1e-5)
-        ours = torch.compile(module, backend="polyloom")
+        # Measuring their candidates would take longer than the whole run may.
+        options = {"trust_unconfirmed": True}
+        ours = torch.compile(module, backend="polyloom", options=options)
         start = time.perf_counter()
         for _ in range(_CALLS):
             error = _require_close(step(ours), exact, tolerance)

@@ -73,6 +73,7 @@ cc_library(
         name = file.replace(".", "_"),
         src = "runtime/" + file,
         constant = constant,
+        visibility = ["//compiler/device:__pkg__"] if file == "driver.c" else None,
     )
     for file, constant in RUNTIME.items()
 ]

@@ -65,7 +65,8 @@ absl::StatusOr<Generated> Generate(const Sdfg& sdfg, const Options& options) {
                                      std::move(weights), prelude, code));
   std::string host =
       std::exchange(library.source, module.Standalone(library.source));
-  return Generated{std::move(library), module.DeviceSource(), std::move(host)};
+  return Generated{std::move(library), module.DeviceSource(), std::move(host),
+                   module.AnonymousSource()};
 }
 
 }  // namespace polyloom::cuda

@@ -18,6 +18,8 @@ struct Generated {
   // The two halves of that file: the kernels for NVRTC, and the rest.
   std::string device;
   std::string host;
+  // Equal for graphs whose kernels differ only in names.
+  std::string anonymous_device;
 
   // Self-contained GNU C17, given what `device` has been compiled to.
   std::string WithImage(const Image& image) const;

@@ -4,8 +4,10 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "codegen/c/escape.h"
 #include "codegen/c/function.h"
 #include "codegen/cuda/device_cuh.h"
@@ -109,6 +111,13 @@ int Module::AddTrap(const Sdfg& sdfg) {
 std::string Module::DeviceSource() const {
   return absl::StrCat("#define PL_STARTS_EARLY ", options_.starts_early, "\n\n",
                       kDeviceCuh, "\n", prelude_.text(), kernels_);
+}
+
+std::string Module::AnonymousSource() const {
+  std::vector<std::string_view> texts(positions_.size());
+  for (const auto& [text, position] : positions_) texts[position] = text;
+  return absl::StrCat(options_.starts_early, kDeviceCuh, prelude_.text(),
+                      absl::StrJoin(texts, ""));
 }
 
 std::string Module::HostSource() const {

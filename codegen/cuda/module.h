@@ -38,6 +38,8 @@ class Module {
 
   // CUDA C++ without includes, for nvcc and for NVRTC.
   std::string DeviceSource() const;
+  // The same without the graph's names and locations, for comparisons.
+  std::string AnonymousSource() const;
   // The host's runtime, and `pl_the_module` for it.
   std::string HostSource() const;
   // One file for nvcc: the kernels, then `host`, which holds HostSource().

@@ -213,7 +213,8 @@ absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
                                            const CompileOptions& options,
                                            const Cache& cache) {
   fs::path path;
-  const bool has_key = !options.chooser || !options.chooser_identity.empty();
+  const bool has_key = (!options.chooser && !options.referee) ||
+                       !options.chooser_identity.empty();
   if (cache.most_bytes > 0 && has_key &&
       Succeeded(MakePrivateFolder(cache.folder), options)) {
     ASSIGN_OR_RETURN(const std::string key, CacheKey(sdfg, options));
@@ -225,7 +226,9 @@ absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
   }
   ASSIGN_OR_RETURN(Entry entry,
                    Build(std::move(sdfg), options, path.parent_path()));
-  if (!path.empty()) Succeeded(Store(cache, path, entry), options);
+  if (!path.empty() && (!options.referee || options.referee->IsFinal())) {
+    Succeeded(Store(cache, path, entry), options);
+  }
   return std::move(entry.library);
 }
 

@@ -67,9 +67,9 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
   // Taken apart, so that a new option cannot be forgotten here.
   const auto& [target, optimize, float_mode, narrowing, cpu, cpu_features, gpu,
                vendor_libraries, tf32_products, tf32_convolutions,
-               trusts_unconfirmed, threads, name, metadata, chooser,
-               chooser_identity, progress, remark, wants_all_remarks, observe] =
-      options;
+               trusts_unconfirmed, threads, name, metadata, chooser, referee,
+               chooser_identity, progress, warn, remark, wants_all_remarks,
+               observe] = options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
   absl::StrAppend(&processors, " ", absl::StrJoin(cpu_features, " "));
   if (target == TargetKind::kCuda) {

@@ -338,11 +338,13 @@ absl::StatusOr<int> RunCc(const Words& words, bool optimize) {
   }
   options->optimize = optimize;
   const CcArgument* recipes = arguments.Last({"--recipes"});
+  if (arguments.Last({"-w"}) == nullptr) {
+    options->warn = [](std::string_view text) {
+      absl::FPrintF(stderr, "polyloom: %s\n", text);
+    };
+  }
   RETURN_IF_ERROR(UseRecipes(recipes == nullptr ? "" : recipes->value, *options,
-                             [&](std::string_view text) {
-                               if (arguments.Last({"-w"}) != nullptr) return;
-                               absl::FPrintF(stderr, "polyloom: %s\n", text);
-                             }));
+                             options->warn));
   return Driver(std::move(arguments), *std::move(options)).Run();
 }
 

@@ -244,9 +244,7 @@ CLI::App* AddTune(CLI::App& app, const std::string& graph, Request& request) {
       app, "tune", "Find faster schedules by measuring, and store them", graph,
       request);
   AddInputs(tune, request, /*has_seed=*/true);
-  for (const char* option :
-       {"-O", "--target", "--gpu", "--vendor-libraries", "--tf32",
-        "--trust-unconfirmed", "--with", "ARGS"}) {
+  for (const char* option : {"-O", "--trust-unconfirmed", "--with", "ARGS"}) {
     tune->remove_option(tune->get_option(option));
   }
   tune->add_option("--seconds", request.tuning_seconds, "How long to search")
@@ -445,10 +443,15 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
 
+  request.options.warn = Warn;
   const auto carry_out = [&]() -> absl::Status {
     if (*tune) return TuneCommand(request);
     if (!request.IsLibrary()) {
-      RETURN_IF_ERROR(UseRecipes(request.recipes, request.options, Warn));
+      const bool builds =
+          !*explain && !request.IsC() && request.emit == "library";
+      RETURN_IF_ERROR(
+          UseRecipes(request.recipes, request.options, Warn,
+                     builds ? Measuring::kOnGpu : Measuring::kNever));
     }
     if (*explain) return ExplainCommand(request);
     return *compile ? CompileCommand(request)

@@ -14,6 +14,8 @@
 #include "compiler/cli/progress_bar.h"
 #include "compiler/cli/workloads.h"
 #include "compiler/cpu_target.h"
+#include "compiler/cuda/gpu.h"
+#include "compiler/device/referee.h"
 #include "compiler/profile/clock.h"
 #include "compiler/profile/report.h"
 #include "compiler/tune/checked_variants.h"
@@ -44,7 +46,7 @@ std::string Verdict(const Tally& tally) {
   if (tally.decisions == 0) return "has no decision to tune";
   std::string text =
       absl::StrCat(Counted(tally.decisions, "decision"), ", ", Status(tally));
-  if (tally.wins > 0) {
+  if (tally.speedup != 1) {
     absl::StrAppendFormat(&text, ", speed-up %.2f", tally.speedup);
   }
   if (tally.untried > 0) {
@@ -54,7 +56,7 @@ std::string Verdict(const Tally& tally) {
   return text;
 }
 
-absl::StatusOr<Tally> Tune(Workload workload, const CompileOptions& compile,
+absl::StatusOr<Tally> Tune(Workload workload, CompileOptions compile,
                            SearchOptions options, ProgressBar& bar) {
   bar.SetStatus("building the program to beat");
   options.progress = [&](const Tally& tally) { bar.SetStatus(Status(tally)); };
@@ -66,6 +68,11 @@ absl::StatusOr<Tally> Tune(Workload workload, const CompileOptions& compile,
     bar.Print(stderr, absl::StrCat(Describe(change),
                                    " is rejected: ", reason.message()));
   };
+  if (compile.target == TargetKind::kCuda) {
+    ASSIGN_OR_RETURN(const Device device, DeviceFor(compile.gpu));
+    compile.warn = [&](std::string_view text) { bar.Print(stderr, text); };
+    return TuneOnDevice(std::move(workload.sdfg), compile, device, options);
+  }
   return Search(CheckedVariants(std::move(workload.sdfg), compile,
                                 std::move(workload.inputs_for)),
                 options);

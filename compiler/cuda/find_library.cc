@@ -1,6 +1,7 @@
 #include "compiler/cuda/find_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <array>
 #include <cstdlib>
@@ -17,6 +18,7 @@
 namespace polyloom {
 namespace {
 
+// Those of pl_find_library in codegen/cuda/runtime/vendor.c.
 std::vector<std::string> Folders() {
   const char* given = std::getenv("POLYLOOM_NVIDIA_PATH");
   std::vector<std::string> folders =
@@ -24,7 +26,7 @@ std::vector<std::string> Folders() {
   for (const char* toolkit : std::array<const char*, 3>{
            std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"),
            "/usr/local/cuda"}) {
-    if (toolkit == nullptr) continue;
+    if (toolkit == nullptr || *toolkit == '\0') continue;
     folders.push_back(absl::StrCat(toolkit, "/lib64"));
     folders.push_back(absl::StrCat(toolkit, "/lib"));
   }
@@ -58,6 +60,20 @@ absl::StatusOr<void*> LoadNvidiaLibrary(const std::vector<std::string>& names) {
   return absl::UnavailableError(absl::StrCat(
       "cannot load ", absl::StrJoin(names, " or "),
       " from the system's folders or from ", absl::StrJoin(folders, ", ")));
+}
+
+std::vector<std::string> LoadedNvidiaLibraries() {
+  std::vector<std::string> paths;
+  for (const char* name : {"libcuda.so.1", "libcublasLt.so.13",
+                           "libcublasLt.so.12", "libcudnn.so.9"}) {
+    void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    const link_map* map = nullptr;
+    if (library != nullptr &&
+        dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) {
+      paths.emplace_back(map->l_name);
+    }
+  }
+  return paths;
 }
 
 }  // namespace polyloom

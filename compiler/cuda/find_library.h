@@ -13,6 +13,9 @@ namespace polyloom {
 // where it has looked.
 absl::StatusOr<void*> LoadNvidiaLibrary(const std::vector<std::string>& names);
 
+// The files of the driver, cuBLASLt and cuDNN, as far as this process has them.
+std::vector<std::string> LoadedNvidiaLibraries();
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_COMPILER_CUDA_FIND_LIBRARY_H_

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,8 @@ constexpr int kDefaultArchitecture = 80;
 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
 constexpr int kMajor = 75;
 constexpr int kMinor = 76;
+// CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT.
+constexpr int kMultiprocessors = 16;
 
 std::string Explain(const CudaApi& driver, int result) {
   const char* text = nullptr;
@@ -29,12 +32,18 @@ std::string Explain(const CudaApi& driver, int result) {
   return absl::StrCat("CUDA error ", result);
 }
 
-absl::StatusOr<CudaApi> LoadDriver() {
+absl::StatusOr<CudaApi> OpenDriver() {
   void* library = dlopen("libcuda.so.1", RTLD_NOW);
   if (library == nullptr) {
     return absl::UnavailableError(absl::StrCat("no CUDA driver: ", dlerror()));
   }
-  const CudaApi driver(library, Explain);
+  return CudaApi(library, Explain);
+}
+
+// Starting it takes long, and a process that has done so cannot fork and use
+// it.
+absl::StatusOr<CudaApi> LoadDriver() {
+  ASSIGN_OR_RETURN(const CudaApi driver, OpenDriver());
   RETURN_IF_ERROR(At("no CUDA device", driver.Call("cuInit", 0U)));
   return driver;
 }
@@ -42,7 +51,7 @@ absl::StatusOr<CudaApi> LoadDriver() {
 }  // namespace
 
 absl::StatusOr<int> DriverVersion() {
-  ASSIGN_OR_RETURN(const CudaApi driver, LoadDriver());
+  ASSIGN_OR_RETURN(const CudaApi driver, OpenDriver());
   int version = 0;
   RETURN_IF_ERROR(driver.Call("cuDriverGetVersion", &version));
   return version;
@@ -66,6 +75,28 @@ absl::StatusOr<int> DeviceArchitecture() {
   RETURN_IF_ERROR(driver.Call("cuDeviceGetAttribute", &major, kMajor, device));
   RETURN_IF_ERROR(driver.Call("cuDeviceGetAttribute", &minor, kMinor, device));
   return (10 * major) + minor;
+}
+
+std::string Device::Label() const {
+  return absl::StrCat(name, " (sm_", architecture, ")");
+}
+
+absl::StatusOr<Device> DeviceFor(std::string_view gpu) {
+  ASSIGN_OR_RETURN(const CudaApi driver, LoadDriver());
+  Device device;
+  ASSIGN_OR_RETURN(device.number, CurrentDevice());
+  ASSIGN_OR_RETURN(device.architecture, DeviceArchitecture());
+  RETURN_IF_ERROR(driver.Call("cuDeviceGetAttribute", &device.multiprocessors,
+                              kMultiprocessors, device.number));
+  std::array<char, 256> name = {};
+  RETURN_IF_ERROR(driver.Call("cuDeviceGetName", name.data(),
+                              static_cast<int>(name.size() - 1),
+                              device.number));
+  device.name = name.data();
+  ASSIGN_OR_RETURN(const int wanted, ArchitectureOf(gpu));
+  if (wanted == device.architecture) return device;
+  return absl::UnavailableError(
+      absl::StrCat("this machine's GPU is ", device.Label(), ", not ", gpu));
 }
 
 absl::StatusOr<int> ArchitectureOf(std::string_view gpu) {

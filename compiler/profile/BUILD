@@ -49,18 +49,21 @@ embed_text(
 )
 
 cc_library(
+    name = "clock",
+    hdrs = ["clock.h"],
+)
+
+cc_library(
     name = "instrumented",
     srcs = ["instrumented.cc"],
-    hdrs = [
-        "clock.h",
-        "instrumented.h",
-    ],
+    hdrs = ["instrumented.h"],
     implementation_deps = [
         "//compiler/native:build_library",
         "//passes:append",
         "//sdfg/support:status",
     ],
     deps = [
+        ":clock",
         "//codegen/openmp",
         "//compiler:compile",
         "//compiler:program",

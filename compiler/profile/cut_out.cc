@@ -22,46 +22,12 @@ namespace {
 
 using Ids = std::set<ContainerId>;
 
-// Gives each temporary its dimensions in the order that they have in memory.
-void ApplyLayouts(Sdfg& sdfg) {
-  const auto permute = [&](ContainerId id, std::vector<SymInt>& values) {
-    if (sdfg[id].role != Role::kTemporary) return;
-    std::vector<SymInt> permuted;
-    for (const int axis : sdfg[id].Order()) permuted.push_back(values[axis]);
-    values = std::move(permuted);
-  };
-  for (Node& node : sdfg.body) {
-    EditEachMemlet(node, [&](Memlet& memlet, Access) {
-      permute(memlet.container, memlet.subscripts);
-    });
-  }
-  for (const ContainerId id : sdfg.ContainerIds()) {
-    if (sdfg[id].role != Role::kTemporary) continue;
-    permute(id, sdfg[id].shape);
-    sdfg[id].layout.order.clear();
-    sdfg[id].layout.arena_offset.reset();
-  }
-}
-
 Ids Accessed(absl::Span<const Node> nodes, Access access) {
   Ids ids;
   for (const Node& node : nodes) {
     for (const ContainerId id : ContainersOf(node, access)) ids.insert(id);
   }
   return ids;
-}
-
-void RemoveUnusedSymbols(Sdfg& sdfg) {
-  const std::vector<Symbol> in_nodes = FreeSymbols({Map{{}, sdfg.body}});
-  std::erase_if(sdfg.symbols, [&](const Symbol& symbol) {
-    const auto is_sized_by_it = [&](const Container& container) {
-      return std::ranges::any_of(container.shape, [&](const SymInt& size) {
-        return Uses(size, symbol.name);
-      });
-    };
-    return std::ranges::count(in_nodes, symbol) == 0 &&
-           std::ranges::none_of(sdfg.containers(), is_sized_by_it);
-  });
 }
 
 // What is there when the cut starts.
@@ -113,6 +79,39 @@ absl::StatusOr<State> RunUpTo(Sdfg sdfg, size_t end, const Ids& wanted,
 }
 
 }  // namespace
+
+void ApplyLayouts(Sdfg& sdfg) {
+  const auto permute = [&](ContainerId id, std::vector<SymInt>& values) {
+    if (sdfg[id].role != Role::kTemporary) return;
+    std::vector<SymInt> permuted;
+    for (const int axis : sdfg[id].Order()) permuted.push_back(values[axis]);
+    values = std::move(permuted);
+  };
+  for (Node& node : sdfg.body) {
+    EditEachMemlet(node, [&](Memlet& memlet, Access) {
+      permute(memlet.container, memlet.subscripts);
+    });
+  }
+  for (const ContainerId id : sdfg.ContainerIds()) {
+    if (sdfg[id].role != Role::kTemporary) continue;
+    permute(id, sdfg[id].shape);
+    sdfg[id].layout.order.clear();
+    sdfg[id].layout.arena_offset.reset();
+  }
+}
+
+void RemoveUnusedSymbols(Sdfg& sdfg) {
+  const std::vector<Symbol> in_nodes = FreeSymbols({Map{{}, sdfg.body}});
+  std::erase_if(sdfg.symbols, [&](const Symbol& symbol) {
+    const auto is_sized_by_it = [&](const Container& container) {
+      return std::ranges::any_of(container.shape, [&](const SymInt& size) {
+        return Uses(size, symbol.name);
+      });
+    };
+    return std::ranges::count(in_nodes, symbol) == 0 &&
+           std::ranges::none_of(sdfg.containers(), is_sized_by_it);
+  });
+}
 
 absl::StatusOr<Cutout> CutOut(Sdfg sdfg, NodeRange range,
                               std::vector<Array> inputs,

@@ -25,6 +25,12 @@ struct Cutout {
   std::vector<Array> inputs;
 };
 
+// Gives each temporary its dimensions in the order that they have in memory, so
+// that it may become an argument.
+void ApplyLayouts(Sdfg& sdfg);
+
+void RemoveUnusedSymbols(Sdfg& sdfg);
+
 // The nodes in `range`, with the inputs that they get when `sdfg` is called
 // with `inputs`. To find those, what comes before is compiled with `options`
 // and run. The results are what the rest of `sdfg` uses.

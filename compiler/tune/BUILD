@@ -28,6 +28,8 @@ cc_library(
     srcs = ["use_recipes.cc"],
     hdrs = ["use_recipes.h"],
     implementation_deps = [
+        "//compiler/cuda",
+        "//compiler/device:referee",
         "//sdfg/support:status",
         "@abseil-cpp//absl/strings",
         "@nlohmann_json//:json",
@@ -48,31 +50,46 @@ cc_library(
 cc_library(
     name = "search",
     srcs = [
-        "checked_variants.cc",
         "race.cc",
-        "race.h",
         "search.cc",
     ],
     hdrs = [
-        "checked_variants.h",
+        "race.h",
         "search.h",
         "variant.h",
     ],
     implementation_deps = [
-        ":recipes",
-        "//compiler:check",
+        ":recipe_file",
         "//passes:append",
-        "//passes/analysis",
         "//sdfg/support:status",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/strings:str_format",
         "@abseil-cpp//absl/types:span",
     ],
     deps = [
+        "//compiler/profile:clock",
+        "//passes:choices",
+        "//sdfg",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+cc_library(
+    name = "checked_variants",
+    srcs = ["checked_variants.cc"],
+    hdrs = ["checked_variants.h"],
+    implementation_deps = [
+        "//compiler:check",
+        "//compiler/profile:clock",
+        "//passes/analysis",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+    deps = [
+        ":search",
         "//compiler:compile",
         "//compiler:program",
         "//compiler/profile:instrumented",
-        "//passes:choices",
         "//sdfg",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -88,6 +105,7 @@ cc_test(
         "search_test.cc",
     ],
     deps = [
+        ":checked_variants",
         ":recipes",
         ":search",
         "//compiler:files",

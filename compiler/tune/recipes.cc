@@ -67,6 +67,8 @@ absl::Status AddRecipe(const Json& entry, Recipes& recipes) try {
   Recipe& recipe = recipes[key];
   if (!entry.at("choice").is_null()) entry.at("choice").get_to(recipe.choice);
   entry.at("tried").get_to(recipe.tried);
+  if (entry.contains("checked")) entry.at("checked").get_to(recipe.checked);
+  if (entry.contains("dropped")) entry.at("dropped").get_to(recipe.dropped);
   return absl::OkStatus();
 } catch (const Json::exception& error) {
   return Invalid(Reason(error));
@@ -123,13 +125,15 @@ std::string ToJson(const Recipes& recipes) {
   lines.reserve(recipes.size());
   for (const auto& [key, recipe] : recipes) {
     using Ordered = nlohmann::ordered_json;
-    const Ordered entry = {
+    Ordered entry = {
         {"cpu", key.cpu},
         {"kind", key.kind},
         {"structure", key.structure},
         {"sizes", key.sizes},
         {"choice", recipe.choice.empty() ? Ordered() : Ordered(recipe.choice)},
         {"tried", recipe.tried}};
+    if (!recipe.checked.empty()) entry["checked"] = recipe.checked;
+    if (!recipe.dropped.empty()) entry["dropped"] = recipe.dropped;
     lines.push_back("\n" + entry.dump());
   }
   return absl::StrCat(R"({"format":")", kFormat, R"(","version":)",

@@ -21,7 +21,7 @@ namespace polyloom {
 inline constexpr int kRecipesVersion = 1;
 
 struct RecipeKey {
-  std::string cpu;
+  std::string cpu;  // Or the label of a GPU.
   std::string kind;
   std::string structure;
   std::vector<int64_t> sizes;
@@ -36,6 +36,10 @@ struct Recipe {
   std::string choice;
   // The candidates that have been measured, so that a later run goes on.
   std::set<std::string> tried;
+  // For a GPU: the fingerprints of the kernels that have passed a check, and
+  // why candidates have failed one.
+  std::set<std::string> checked;
+  std::map<std::string, std::string> dropped;
 
   bool operator==(const Recipe&) const = default;
 };

@@ -15,11 +15,15 @@ namespace polyloom {
 // "none", and for a user without a home.
 std::string RecipesPath(std::string_view named);
 
-// Gives `options` a chooser that replays that file's recipes for its CPU. A
-// file that was `named` has to be readable. Any other may be missing, and if it
-// is damaged, `warn` is told and nothing is replayed.
+// Whether a GPU that is present runs candidates, whose winners are added.
+enum class Measuring : bool { kNever, kOnGpu };
+
+// Gives `options` a chooser that replays that file's recipes for its CPU, or a
+// referee for its GPU. A file that was `named` has to be readable. Any other
+// may be missing, and if it is damaged, `warn` is told and it is not used.
 absl::Status UseRecipes(std::string_view named, CompileOptions& options,
-                        absl::FunctionRef<void(std::string_view)> warn);
+                        absl::FunctionRef<void(std::string_view)> warn,
+                        Measuring measuring = Measuring::kNever);
 
 }  // namespace polyloom
 

@@ -2,8 +2,11 @@
 
 #include "compiler/program.h"
 
+#include <unistd.h>
+
 #include <cstddef>
 #include <cstdint>
+#include <iostream>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +19,7 @@
 #include "compiler/cache/cache.h"
 #include "compiler/compile.h"
 #include "compiler/cuda/gpu.h"
+#include "compiler/device/stage.h"
 #include "compiler/library_files.h"
 #include "compiler/native/host_cpu.h"
 #include "compiler/shelved_graph.h"
@@ -167,24 +171,39 @@ void MakeOptions(CompileOptions* options, std::string_view target,
 // Returns the warnings.
 nb::list WithRecipes(CompileOptions& options, std::string_view named) {
   nb::list warnings;
-  OrRaise(UseRecipes(named, options, [&](std::string_view text) {
-    warnings.append(ToStr(text));
-  }));
+  OrRaise(UseRecipes(
+      named, options,
+      [&](std::string_view text) { warnings.append(ToStr(text)); },
+      Measuring::kOnGpu));
   return warnings;
 }
 
 struct Library {
   std::shared_ptr<const LibraryFiles> files;
   TargetKind target;
+  std::vector<std::string> warnings;
 };
+
+// It may take minutes, unlike the rest.
+void ShowMeasuring(std::string_view stage) {
+  if (stage.starts_with(kDeviceStage) && isatty(STDERR_FILENO) != 0) {
+    std::cerr << "polyloom: " << stage << '\n';
+  }
+}
 
 // Empties `given`, so that its weights are freed as passes replace them.
 Library CompileLibrary(Sdfg& given, const CompileOptions& options) {
-  return Interruptibly([sdfg = std::exchange(given, {}), options]() mutable {
-    return Library{std::make_shared<const LibraryFiles>(
-                       OrRaise(CompileCached(std::move(sdfg), options))),
-                   options.target};
-  });
+  return Interruptibly(
+      [sdfg = std::exchange(given, {}), options = options]() mutable {
+        Library library = {.target = options.target};
+        options.warn = [&](std::string_view text) {
+          library.warnings.emplace_back(text);
+        };
+        options.progress = ShowMeasuring;
+        library.files = std::make_shared<const LibraryFiles>(
+            OrRaise(CompileCached(std::move(sdfg), options)));
+        return library;
+      });
 }
 
 Program Load(const Library& library) {
@@ -202,6 +221,13 @@ void BindCompiler(nb::module_& module) {
   nb::class_<Library>(module, "Library")
       .def_prop_ro("source",
                    [](const Library& x) { return ToStr(x.files->source); })
+      .def_prop_ro("warnings",
+                   [](const Library& x) {
+                     nb::list texts;
+                     for (const std::string& text : x.warnings)
+                       texts.append(ToStr(text));
+                     return texts;
+                   })
       .def("load", Load)
       .def(
           "save",

@@ -352,7 +352,7 @@ def _compile(
     outputs = [_fx.traced(node) for node in segment.outputs]
     orders = [_fx.memory_order(value) for value in inputs + outputs]
     with _arrays.on_gpu_of(inputs + outputs):
-        library = _core.compile(sdfg, options.to_core())
+        library = options.compile(sdfg)
         executable = Executable(library.load, orders)
     return _adapt(executable, _arrays.first_gpu(inputs), outputs)
 

@@ -49,6 +49,15 @@ class Options:
     def narrows_weights(self) -> bool:
         return bool(self.weights) or self.compute == "int8"
 
+    def compile(
+        self, sdfg: _core.Sdfg, name: str = "model", metadata: str = ""
+    ) -> _core.Library:
+        """Empties `sdfg`."""
+        library = _core.compile(sdfg, self.to_core(name, metadata))
+        for warning in library.warnings:
+            warnings.warn(warning, stacklevel=1)
+        return library
+
     def to_core(self, name: str = "model", metadata: str = "") -> _core.Options:
         options = _core.Options(
             self.target,

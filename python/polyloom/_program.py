@@ -34,7 +34,7 @@ class _Recipe:
 
     def build(self, sdfg: _core.Sdfg, name: str = "model") -> _core.Library:
         """Uses up `sdfg`, which equals the graph."""
-        return _core.compile(sdfg, self.options.to_core(name, self.metadata))
+        return self.options.compile(sdfg, name, self.metadata)
 
 
 class Program:

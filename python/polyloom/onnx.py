@@ -35,7 +35,7 @@ class _Variant:
             name for _, name, is_state in sdfg.inputs() if not is_state
         ]
         self._key = self._key_of(feed)
-        self._call = Executable(_core.compile(sdfg, options.to_core()).load)
+        self._call = Executable(options.compile(sdfg).load)
         self._state = [
             self._call.initial_state(i)
             for i, input in enumerate(self._call.inputs)
