@@ -11,16 +11,15 @@
 namespace polyloom {
 namespace {
 
-constexpr int64_t kSide = 48;
 constexpr int kKernels = 4;
 
-Sdfg ChainOfTransposes() {
+Sdfg ChainOfTransposes(int64_t side) {
   Sdfg sdfg;
   const auto add = [&](Role role) {
-    return sdfg.Add({.name = "matrix", .shape = {kSide, kSide}, .role = role});
+    return sdfg.Add({.name = "matrix", .shape = {side, side}, .role = role});
   };
-  const Dimension row = MakeDimension("row", kSide);
-  const Dimension column = MakeDimension("column", kSide);
+  const Dimension row = MakeDimension("row", side);
+  const Dimension column = MakeDimension("column", side);
   ContainerId from = add(Role::kInput);
   for (int i = 1; i <= kKernels; ++i) {
     const ContainerId to =
@@ -36,9 +35,12 @@ Sdfg ChainOfTransposes() {
 
 }  // namespace
 
-absl::StatusOr<Trial> EarlyStartTrial(int architecture) {
+absl::StatusOr<Trial> EarlyStartTrial(const Device& device) {
+  const int architecture = device.architecture;
+  // Each kernel outlasts the launch of the next.
+  const int64_t side = 32 + int64_t{12} * device.multiprocessors;
   ASSIGN_OR_RETURN(const Sdfg chain,
-                   Optimize(ChainOfTransposes(),
+                   Optimize(ChainOfTransposes(side),
                             {.target = TargetKind::kCuda,
                              .optimize = false,
                              .gpu = absl::StrCat("sm_", architecture)}));

@@ -168,6 +168,12 @@ Array Transposed(const Array& array, const std::vector<int>& order) {
   return result;
 }
 
+std::vector<int64_t> TypicalShape(const Container& container) {
+  std::vector<int64_t> shape;
+  for (const SymInt& size : container.shape) shape.push_back(Typical(size));
+  return shape;
+}
+
 void Tame(Array& array) {
   Dispatch(array.dtype(), [&]<typename T>(T) {
     for (T& element : array.mutable_elements<T>()) {
@@ -245,10 +251,9 @@ std::vector<Array> Excerpt::Inputs(bool are_tame) const {
   std::vector<Array> inputs;
   for (const ContainerId id : sdfg_.Inputs()) {
     const Container& input = sdfg_[id];
-    std::vector<int64_t> shape;
-    for (const SymInt& size : input.shape) shape.push_back(Typical(size));
+    const std::vector<int64_t> shape = TypicalShape(input);
     if (!given_.contains(input.name)) {
-      inputs.emplace_back(input.dtype, std::move(shape));
+      inputs.emplace_back(input.dtype, shape);
       continue;
     }
     const std::vector<int>& order = orders_.at(input.name);
@@ -258,6 +263,16 @@ std::vector<Array> Excerpt::Inputs(bool are_tame) const {
     inputs.push_back(Transposed(values, order));
   }
   return inputs;
+}
+
+Array Excerpt::Zeros(int input) const {
+  const Container& container = sdfg_[sdfg_.Inputs()[input]];
+  return {container.dtype, TypicalShape(container)};
+}
+
+bool Excerpt::IsRepeatable() const {
+  return std::ranges::none_of(
+      given_, [&](const std::string& name) { return results_.contains(name); });
 }
 
 Array Excerpt::AsDeclared(int input, const Array& value) const {

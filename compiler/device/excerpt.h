@@ -38,6 +38,11 @@ class Excerpt {
   // integers are 1.
   std::vector<Array> Inputs(bool are_tame) const;
 
+  Array Zeros(int input) const;
+
+  // Whether each call gives the same results, since none feeds the next.
+  bool IsRepeatable() const;
+
   // The position of each result among the inputs, by its name.
   const std::map<std::string, int>& results() const { return results_; }
   // The value of that input with its dimensions in their declared order, so

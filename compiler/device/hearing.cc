@@ -65,8 +65,9 @@ void WarnOfNoJudge(const Decision& decision, const absl::Status& reason,
 
 struct Hearing::Contest {
   Decision decision;
-  std::vector<std::string> challengers;  // One for each round.
-  std::string leader;                    // Empty until one has been judged.
+  std::vector<std::string> challengers;
+  size_t entered = 0;  // So many of them have had their round.
+  std::string leader;  // Empty until one has been judged.
   Judgement lead;
   std::set<std::string> tried;
   std::map<std::string, std::string> dropped;
@@ -186,7 +187,8 @@ absl::StatusOr<std::vector<Hearing::Heat>> Hearing::OpenHeats(
 
 void Hearing::Record(const Contest& contest, Scope scope,
                      const SearchOptions& search) {
-  const auto& [decision, challengers, leader, lead, tried, dropped] = contest;
+  const auto& [decision, challengers, entered, leader, lead, tried, dropped] =
+      contest;
   overrides_.erase(ledger_.Key(decision));
   const Recipe* stored = ledger_.Find(decision);
   tally_.untried += std::ranges::count_if(challengers, [&](const auto& name) {
@@ -207,18 +209,35 @@ void Hearing::Record(const Contest& contest, Scope scope,
              1 / lead.ratio.median);
 }
 
+// Decisions at one place take turns, since their kernels are cut out together.
+std::vector<Hearing::Contest*> Hearing::EntrantsOf(Heat& contests) {
+  std::ranges::stable_sort(contests, {}, &Contest::entered);
+  std::vector<Contest*> entrants;
+  std::vector<SourceLocation> taken;
+  for (Contest& contest : contests) {
+    const std::vector<SourceLocation>& places =
+        contest.decision.kernel.locations;
+    if (contest.entered >= contest.challengers.size() ||
+        std::ranges::find_first_of(places, taken) != places.end()) {
+      continue;
+    }
+    taken.insert(taken.end(), places.begin(), places.end());
+    entrants.push_back(&contest);
+  }
+  return entrants;
+}
+
 // Optimizing takes long, so each round does it once for all contests.
 absl::Status Hearing::HoldRounds(Heat& contests, double deadline,
                                  const SearchOptions& search) {
   ASSIGN_OR_RETURN(const auto holder,
                    scheduler_.With(std::bind_front(&Hearing::Choice, this)));
   for (size_t round = 0; search.clock() < deadline; ++round) {
-    std::vector<Contest*> entrants;
+    const std::vector<Contest*> entrants = EntrantsOf(contests);
     std::map<RecipeKey, std::string> names;
-    for (Contest& contest : contests) {
-      if (round >= contest.challengers.size()) continue;
-      entrants.push_back(&contest);
-      names[ledger_.Key(contest.decision)] = contest.challengers[round];
+    for (Contest* contest : entrants) {
+      names[ledger_.Key(contest->decision)] =
+          contest->challengers[contest->entered++];
     }
     if (entrants.empty()) break;
     options_.progress(absl::StrCat(kDeviceStage, "building candidates for the ",
@@ -237,7 +256,7 @@ absl::Status Hearing::HoldRounds(Heat& contests, double deadline,
     }
     court_->Prepare(trials);
     for (size_t i = 0; i < trials.size() && search.clock() < deadline; ++i) {
-      const std::string name = entrants[i]->challengers[round];
+      const std::string& name = names.at(ledger_.Key(entrants[i]->decision));
       options_.progress(absl::StrCat(kDeviceStage, "measuring ", i + 1, " of ",
                                      trials.size(), ": ",
                                      Describe(entrants[i]->decision, name)));

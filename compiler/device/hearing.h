@@ -55,6 +55,7 @@ class Hearing {
   absl::StatusOr<std::vector<Heat>> OpenHeats(const Device& device,
                                               Scope scope);
   void Record(const Contest& contest, Scope scope, const SearchOptions& search);
+  static std::vector<Contest*> EntrantsOf(Heat& contests);
   absl::Status HoldRounds(Heat& contests, double deadline,
                           const SearchOptions& search);
   absl::Status Note(Contest& contest, const std::string& name,

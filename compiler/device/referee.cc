@@ -54,7 +54,7 @@ class DeviceReferee : public Referee {
         ledger_.Find(decision) == nullptr) {
       options.progress(absl::StrCat(kDeviceStage, "measuring early starts"));
       const absl::StatusOr<Judgement> judgement =
-          Court(device_->number).Hold(EarlyStartTrial(device_->architecture));
+          Court(device_->number).Hold(EarlyStartTrial(*device_));
       if (!judgement.ok()) {
         GiveUpDevice(judgement.status(), options);
         return false;

@@ -46,6 +46,13 @@ absl::StatusOr<cuda::Generated> Print(const Trial& trial, int side) {
   return PrintCuda(trial.excerpts[side].sdfg(), trial.printing[side]);
 }
 
+double ToleranceOf(const Trial& trial) {
+  if (trial.printing[Trial::kChallenger].strict) return 0;
+  const auto& [holder, challenger] = trial.excerpts;
+  return std::max(ToleranceOf(holder.sdfg(), trial.allows_tf32),
+                  ToleranceOf(challenger.sdfg(), trial.allows_tf32));
+}
+
 // A lack of memory is nobody's fault, and may pass.
 absl::Status AsPassing(const absl::Status& status) {
   return absl::UnavailableError(status.message());
@@ -132,7 +139,7 @@ absl::StatusOr<Judgement> Court::HoldInSandbox(const Trial& trial) {
       if (!started.ok()) return AsPassing(started.status());
       sandbox_ = *std::move(started);
     }
-    expected = ResultsOf(trial, Trial::kHolder, is_tame, kMostHolderSeconds);
+    expected = Call(trial, Trial::kHolder, is_tame, kMostHolderSeconds);
     if (expected.ok() && AreTelling(*expected)) break;
     if (!expected.ok()) sandbox_.reset();
     if (absl::IsDeadlineExceeded(expected.status())) break;
@@ -143,42 +150,47 @@ absl::StatusOr<Judgement> Court::HoldInSandbox(const Trial& trial) {
   }
 
   const double patience = kLeastPatience + kMostSlowdown * last_run_seconds_;
-  const absl::StatusOr<std::vector<Array>> results =
-      ResultsOf(trial, Trial::kChallenger, is_tame, patience);
-  Judgement judgement{results.status()};
-  if (results.ok()) {
-    const auto& [holder, challenger] = trial.excerpts;
-    judgement.failure = CheckAgreement(
-        *results, *expected,
-        trial.printing[Trial::kChallenger].strict
-            ? 0
-            : std::max(ToleranceOf(holder.sdfg(), trial.allows_tf32),
-                       ToleranceOf(challenger.sdfg(), trial.allows_tf32)));
-  }
-  if (judgement.failure.ok() && trial.is_timed) {
-    judgement.failure = Time(patience, judgement);
+  const Excerpt& challenger = trial.excerpts[Trial::kChallenger];
+  const auto check = [&](const absl::StatusOr<std::vector<Array>>& results) {
+    return results.ok()
+               ? CheckAgreement(*results, *expected, ToleranceOf(trial))
+               : results.status();
+  };
+  Judgement judgement{
+      check(Call(trial, Trial::kChallenger, is_tame, patience))};
+  if (!judgement.failure.ok() || !trial.is_timed) return judgement;
+  judgement.failure = Time(patience, judgement);
+  // Only later calls run as a graph, with no pause between their kernels.
+  if (judgement.failure.ok() && !judgement.ratio.IsSlower() &&
+      challenger.IsRepeatable()) {
+    judgement.failure = check(Fetch(challenger, Trial::kChallenger));
   }
   return judgement;
 }
 
-absl::StatusOr<std::vector<Array>> Court::ResultsOf(const Trial& trial,
-                                                    int side,
-                                                    bool with_tame_inputs,
-                                                    double most_seconds) {
+absl::StatusOr<std::vector<Array>> Court::Call(const Trial& trial, int side,
+                                               bool with_tame_inputs,
+                                               double most_seconds) {
   const Excerpt& excerpt = trial.excerpts[side];
   ASSIGN_OR_RETURN(const cuda::Generated generated, Print(trial, side));
   ASSIGN_OR_RETURN(const std::string binary,
                    binaries_.at(Digest(generated.library.source)));
-  std::vector<Array> inputs = excerpt.Inputs(with_tame_inputs);
+  const std::vector<Array> inputs = excerpt.Inputs(with_tame_inputs);
   RETURN_IF_ERROR(
       sandbox_->Open(side, binary, generated.library.weights.Pieces(), inputs));
   const double start = SteadySeconds();
   RETURN_IF_ERROR(sandbox_->Run(side, most_seconds));
   last_run_seconds_ = SteadySeconds() - start;
+  return Fetch(excerpt, side);
+}
+
+absl::StatusOr<std::vector<Array>> Court::Fetch(const Excerpt& excerpt,
+                                                int side) {
   std::vector<Array> results;
   for (const auto& [name, input] : excerpt.results()) {
-    RETURN_IF_ERROR(sandbox_->Fetch(side, input, inputs[input]));
-    results.push_back(excerpt.AsDeclared(input, inputs[input]));
+    Array value = excerpt.Zeros(input);
+    RETURN_IF_ERROR(sandbox_->Fetch(side, input, value));
+    results.push_back(excerpt.AsDeclared(input, value));
   }
   return results;
 }

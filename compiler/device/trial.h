@@ -57,9 +57,10 @@ class Court {
  private:
   absl::StatusOr<Judgement> HoldInSandbox(const Trial& trial);
   // Loads one side, calls it once, and returns its results.
-  absl::StatusOr<std::vector<Array>> ResultsOf(const Trial& trial, int side,
-                                               bool with_tame_inputs,
-                                               double most_seconds);
+  absl::StatusOr<std::vector<Array>> Call(const Trial& trial, int side,
+                                          bool with_tame_inputs,
+                                          double most_seconds);
+  absl::StatusOr<std::vector<Array>> Fetch(const Excerpt& excerpt, int side);
   absl::Status Time(double most_seconds, Judgement& judgement);
 
   int device_;

@@ -67,6 +67,10 @@ extern "C" void emulator_take_microseconds(int count) {
   PrimaryContext().duration = count;
 }
 
+extern "C" int64_t emulator_microseconds() {
+  return PrimaryContext().microseconds;
+}
+
 int& ContextDepth() {
   thread_local int depth = 0;
   return depth;

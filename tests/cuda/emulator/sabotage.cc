@@ -28,6 +28,7 @@ std::string Sabotaged(std::string source) {
     source.insert(source.find('{', at) + 1, code);
   }
   return absl::StrCat(R"(extern "C" int pause();)",
+                      R"(extern "C" long emulator_microseconds();)",
                       R"(extern "C" void emulator_take_microseconds(int);)",
                       "\n", source);
 }
