@@ -150,7 +150,7 @@ class Jobs:
         exact = step(copy.deepcopy(module).double(), wide)
         tolerance = max(2 * _require_close(step(module), exact, 1), 1e-5)
         # Measuring their candidates would take longer than the whole run may.
-        options = {"trust_unconfirmed": True}
+        options: dict[str, Any] = {"trust_unconfirmed": True}
         ours = torch.compile(module, backend="polyloom", options=options)
         start = time.perf_counter()
         for _ in range(_CALLS):
