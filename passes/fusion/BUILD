@@ -3,6 +3,7 @@ package(default_visibility = ["//passes:schedules"])
 cc_library(
     name = "fusion",
     srcs = [
+        "effects.cc",
         "fuse_layers.cc",
         "fuse_nests.cc",
         "fusion_group.cc",
@@ -10,6 +11,7 @@ cc_library(
         "subprogram.cc",
     ],
     hdrs = [
+        "effects.h",
         "fuse_layers.h",
         "fuse_nests.h",
         "fusion_group.h",
@@ -31,6 +33,7 @@ cc_library(
         "//sdfg/support:status",
         "//targets:cpu",
         "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

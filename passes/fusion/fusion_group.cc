@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "passes/analysis/access_pattern.h"
 #include "passes/append.h"
+#include "passes/fusion/effects.h"
 #include "passes/polyhedral/alignment.h"
 #include "sdfg/traverse.h"
 
@@ -59,33 +59,16 @@ class Aligner {
 // Nodes that move together: those of a candidate, or any one other node.
 struct Unit {
   void Add(Node node) {
-    ForEachMemlet(node, [&](const Memlet& memlet, Access access) {
-      touched.insert(memlet.container);
-      if (access == Access::kWrite) written.insert(memlet.container);
-    });
-    // Later nodes use a let's symbol, and a loop has to see earlier faults.
-    is_fixed = is_fixed || node.As<Let>() != nullptr;
-    ForEachNode(node, [&](const Node& inner) {
-      is_fixed = is_fixed || inner.As<While>() != nullptr;
-    });
+    effects.Include(Effects(node));
     nodes.push_back(std::move(node));
   }
-
   bool KeepsOrderWith(const Unit& other) const {
-    const auto disturbs = [](const Unit& writer, const Unit& user) {
-      return std::ranges::any_of(writer.written, [&](ContainerId id) {
-        return user.touched.contains(id);
-      });
-    };
-    return is_fixed || other.is_fixed || disturbs(*this, other) ||
-           disturbs(other, *this);
+    return effects.KeepsOrderWith(other.effects);
   }
 
   std::optional<Candidate> candidate;
   Body nodes;
-  absl::flat_hash_set<ContainerId> touched;
-  absl::flat_hash_set<ContainerId> written;
-  bool is_fixed = false;
+  Effects effects;
 };
 
 class Grouper {

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "passes/append.h"
+#include "passes/fusion/effects.h"
 #include "passes/gpu/host_level.h"
 #include "passes/gpu/kernel.h"
 #include "sdfg/traverse.h"
@@ -133,33 +133,23 @@ void Dissolve(Body& body, std::vector<ContainerId>& locals) {
 // Small nodes that follow one another.
 class Run {
  public:
-  explicit Run(const Sdfg& sdfg) : sdfg_(sdfg) {}
-
   bool HasRoomFor(const Node& node) const {
-    return touched_.size() + Global(ContainersOf(node)).size() <=
+    return effects_.containers() + Effects(node).containers() <=
            kMostContainers;
   }
 
   void Add(Node node) {
-    const std::vector<ContainerId> touched = Global(ContainersOf(node));
-    const std::vector<ContainerId> written =
-        Global(ContainersOf(node, Access::kWrite));
-    saves_launches_ =
-        saves_launches_ || node.As<Loop>() != nullptr ||
-        std::ranges::any_of(
-            touched, [&](ContainerId id) { return written_.contains(id); }) ||
-        std::ranges::any_of(
-            written, [&](ContainerId id) { return touched_.contains(id); });
-    touched_.insert(touched.begin(), touched.end());
-    written_.insert(written.begin(), written.end());
+    const Effects own(node);
+    saves_launches_ = saves_launches_ || node.As<Loop>() != nullptr ||
+                      effects_.KeepsOrderWith(own);
+    effects_.Include(own);
     nodes_.push_back(std::move(node));
   }
 
   // Independent kernels do better side by side, as MergeSiblings() puts them.
   Body Finish(const Remarks& remarks) {
     Body body = std::exchange(nodes_, {});
-    touched_.clear();
-    written_.clear();
+    effects_ = {};
     if (!std::exchange(saves_launches_, false)) return body;
     const SourceLocation location = body.front().location;
     std::vector<ContainerId> locals;
@@ -176,16 +166,8 @@ class Run {
   }
 
  private:
-  std::vector<ContainerId> Global(std::vector<ContainerId> ids) const {
-    std::erase_if(
-        ids, [&](ContainerId id) { return sdfg_[id].role == Role::kLocal; });
-    return ids;
-  }
-
-  const Sdfg& sdfg_;
   Body nodes_;
-  absl::flat_hash_set<ContainerId> touched_;
-  absl::flat_hash_set<ContainerId> written_;
+  Effects effects_;
   bool saves_launches_ = false;
 };
 
@@ -193,7 +175,7 @@ class Run {
 
 void JoinSmallKernels(Sdfg& sdfg, const Options& options) {
   const auto join = [&](Body& body) {
-    Run run(sdfg);
+    Run run;
     for (Node& node : std::exchange(body, {})) {
       const bool is_small = IsSmall(sdfg, node);
       if (!is_small || !run.HasRoomFor(node)) {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "passes/fusion/effects.h"
 #include "passes/gpu/host_level.h"
 #include "passes/gpu/kernel.h"
 #include "sdfg/traverse.h"
@@ -21,29 +21,18 @@ constexpr size_t kMostContainers = 96;
 // longer, which matters less for a tiny one.
 constexpr size_t kFarthest = 3;
 constexpr size_t kFarthestIfTiny = 64;
+constexpr ptrdiff_t kFarthestNests = 16;
 constexpr int64_t kTinyThreads = 4096;
 // Beside so many waves of blocks, a launch costs nothing.
 constexpr int64_t kMostWaves = 8;
 
-using Containers = absl::flat_hash_set<ContainerId>;
-
 // Nodes that the host runs as one.
 struct Launch {
   Body members;
-  Containers touched;
-  Containers written;
+  Effects effects;
   // Of a kernel that may get siblings, and else 0.
   int64_t threads = 0;
   bool is_tiny = false;
-
-  bool MustPrecede(const Launch& later) const {
-    const auto meet = [](const Containers& a, const Containers& b) {
-      return std::ranges::any_of(
-          a, [&](ContainerId id) { return b.contains(id); });
-    };
-    return members.front().As<Let>() != nullptr ||
-           meet(written, later.touched) || meet(later.written, touched);
-  }
 };
 
 std::vector<ContainerId> SharedOf(const Sdfg& sdfg, const Node& kernel) {
@@ -55,16 +44,9 @@ std::vector<ContainerId> SharedOf(const Sdfg& sdfg, const Node& kernel) {
 }
 
 Launch LaunchOf(const Sdfg& sdfg, Node node, const GpuTarget& target) {
-  Launch launch;
-  ForEachMemlet(node, [&](const Memlet& memlet, Access access) {
-    if (sdfg[memlet.container].role == Role::kLocal) return;
-    launch.touched.insert(memlet.container);
-    if (access == Access::kWrite) launch.written.insert(memlet.container);
-  });
+  Launch launch{.effects = Effects(node)};
   if (IsKernel(node)) {
-    bool has_while = false;
     ForEachNode(node, [&](const Node& inner) {
-      has_while |= inner.As<While>() != nullptr;
       if (!IsThreadMap(inner)) return;
       launch.threads = std::max(launch.threads,
                                 Typical(CountOf(inner.As<Map>()->dimensions)));
@@ -72,8 +54,7 @@ Launch LaunchOf(const Sdfg& sdfg, Node node, const GpuTarget& target) {
     const SymInt threads = CountOf(node.As<Map>()->dimensions) * launch.threads;
     launch.is_tiny =
         threads.Bounds().max <= kTinyThreads && SharedOf(sdfg, node).empty();
-    // A loop has to see the faults of the kernels before it.
-    if (has_while || Typical(threads) > kMostWaves * target.Capacity()) {
+    if (Typical(threads) > kMostWaves * target.Capacity()) {
       launch.threads = 0;
     }
   }
@@ -84,7 +65,8 @@ Launch LaunchOf(const Sdfg& sdfg, Node node, const GpuTarget& target) {
 bool MayJoin(const Sdfg& sdfg, const Launch& first, const Launch& next,
              size_t distance) {
   if (first.threads == 0 || next.threads == 0 ||
-      first.touched.size() + next.touched.size() > kMostContainers) {
+      first.effects.containers() + next.effects.containers() >
+          kMostContainers) {
     return false;
   }
   if (first.is_tiny && next.is_tiny) return true;
@@ -104,7 +86,7 @@ Launch* FindSibling(const Sdfg& sdfg, std::vector<Launch>& launches,
       std::min(launches.size(), next.is_tiny ? kFarthestIfTiny : kFarthest);
   for (size_t distance = 0; distance < farthest; ++distance) {
     Launch& launch = launches[launches.size() - 1 - distance];
-    if (launch.MustPrecede(next)) break;
+    if (launch.effects.KeepsOrderWith(next.effects)) break;
     if (MayJoin(sdfg, launch, next, distance)) sibling = &launch;
   }
   return sibling;
@@ -161,7 +143,47 @@ Node Merged(const Sdfg& sdfg, Body members, const Remarks& remarks) {
   return kernel;
 }
 
+// The operands of a product that earlier nodes compute, or the caller.
+std::vector<ContainerId> ActivationsOf(const Sdfg& sdfg, const Node& node) {
+  const std::optional<Nest> nest = AsNest(node);
+  if (!nest || !nest->IsReduction() || nest->Reads().size() < 2) return {};
+  std::vector<ContainerId> operands = ContainersOf(node, Access::kRead);
+  std::erase_if(operands, [&](ContainerId id) {
+    return sdfg[id].role == Role::kConstant;
+  });
+  return operands;
+}
+
+// Moves the product at `last`, and the fill before it, up to its sibling.
+void RaiseToSibling(const Sdfg& sdfg, Body& body, Body::iterator last) {
+  const std::vector<ContainerId> operands = ActivationsOf(sdfg, *last);
+  const auto fill = last - 1;
+  if (operands.empty() || ContainersOf(*fill, Access::kWrite) !=
+                              ContainersOf(*last, Access::kWrite)) {
+    return;
+  }
+  Effects effects(*fill);
+  effects.Include(Effects(*last));
+  const auto limit = fill - std::min(fill - body.begin(), kFarthestNests);
+  bool passes_a_product = false;
+  for (auto place = fill; place != limit; --place) {
+    if (effects.KeepsOrderWith(Effects(place[-1]))) return;
+    const std::vector<ContainerId> others = ActivationsOf(sdfg, place[-1]);
+    if (std::ranges::find_first_of(others, operands) != others.end()) {
+      if (passes_a_product) std::rotate(place, fill, last + 1);
+      return;
+    }
+    passes_a_product = passes_a_product || !others.empty();
+  }
+}
+
 }  // namespace
+
+void GatherSiblings(Sdfg& sdfg) {
+  for (ptrdiff_t position = 1; position < std::ssize(sdfg.body); ++position) {
+    RaiseToSibling(sdfg, sdfg.body, sdfg.body.begin() + position);
+  }
+}
 
 void MergeSiblings(Sdfg& sdfg, const Options& options) {
   RewriteHostBodies(sdfg, [&](Body& body) {
@@ -174,8 +196,7 @@ void MergeSiblings(Sdfg& sdfg, const Options& options) {
         continue;
       }
       sibling->members.push_back(std::move(next.members.front()));
-      sibling->touched.merge(next.touched);
-      sibling->written.merge(next.written);
+      sibling->effects.Include(next.effects);
       sibling->is_tiny &= next.is_tiny;
     }
     for (Launch& launch : launches) {

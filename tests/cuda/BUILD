@@ -80,6 +80,13 @@ python_test(
 )
 
 python_test(
+    name = "launches_test",
+    size = "medium",
+    srcs = ["launches_test.py"],
+    deps = [":testing"],
+)
+
+python_test(
     name = "nests_test",
     size = "medium",
     srcs = ["nests_test.py"],

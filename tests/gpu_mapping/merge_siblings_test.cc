@@ -21,6 +21,24 @@ TEST(MergeSiblingsTest, LaunchesIndependentProductsTogether) {
   EXPECT_EQ(mapping.kernels, 2);
 }
 
+TEST(MergeSiblingsTest, LaunchesAShortcutWithTheFirstLayer) {
+  const Mapping mapping = Mapped(R"(
+    input x: int32[20, 24]
+    input u: int32[24, 24]
+    input v: int32[24, 24]
+    input w: int32[24, 24]
+    temporary a: int32[20, 24]
+    temporary b: int32[20, 24]
+    temporary shortcut: int32[20, 24]
+    output y: int32[20, 24]
+    call matmul(x, u) -> (a)
+    call matmul(a, v) -> (b)
+    call matmul(x, w) -> (shortcut)
+    map i in 0:20, j in 0:24 { y[i, j] = b[i, j] + shortcut[i, j] }
+  )");
+  EXPECT_EQ(mapping.kernels, 2);
+}
+
 TEST(MergeSiblingsTest, KeepsAWriteBehindTheReadsOfItsContainer) {
   const Mapping mapping = Mapped(R"(
     inout x: float32[9000]
