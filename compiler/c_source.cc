@@ -190,7 +190,7 @@ absl::StatusOr<RewrittenSource> RewriteForGpu(const std::string& path,
   } else if (source.regions > 0) {
     ASSIGN_OR_RETURN(
         const cuda::Image image,
-        At(path, CompileKernels(splice.DeviceSource(), printing.architecture)));
+        At(path, CompileKernels(splice.DeviceSource(), splice.Architecture())));
     PutOnTop(splice.Text(image), path, source);
   }
   return source;

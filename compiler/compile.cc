@@ -59,11 +59,10 @@ absl::StatusOr<CompiledLibrary> CompileForCpu(Sdfg sdfg,
 
 absl::StatusOr<CompiledLibrary> CompileForGpu(Sdfg sdfg,
                                               const CompileOptions& options) {
-  ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));
   ASSIGN_OR_RETURN(cuda::Generated generated,
                    CompileToCuda(std::move(sdfg), options));
   options.progress("building kernels");
-  ASSIGN_OR_RETURN(std::string binary, BuildCuda(generated, architecture));
+  ASSIGN_OR_RETURN(std::string binary, BuildCuda(generated));
   return CompiledLibrary{std::move(generated.library), std::move(binary)};
 }
 
@@ -159,10 +158,9 @@ absl::StatusOr<cuda::Generated> PrintCuda(Sdfg optimized,
   return cuda::Generate(optimized, options);
 }
 
-absl::StatusOr<std::string> BuildCuda(const cuda::Generated& generated,
-                                      int architecture) {
+absl::StatusOr<std::string> BuildCuda(const cuda::Generated& generated) {
   ASSIGN_OR_RETURN(const cuda::Image image,
-                   CompileKernels(generated.device, architecture));
+                   CompileKernels(generated.device, generated.architecture));
   // The host only launches, so it may as well suit any CPU.
   return BuildSharedLibrary(generated.WithImage(image),
                             {.cpu = "x86-64", .optimization_level = 1});

@@ -111,8 +111,7 @@ absl::StatusOr<CompiledLibrary> Compile(Sdfg sdfg,
 // The steps behind Optimize() for a GPU. The second gives a shared library.
 absl::StatusOr<cuda::Generated> PrintCuda(Sdfg optimized,
                                           const cuda::Options& options);
-absl::StatusOr<std::string> BuildCuda(const cuda::Generated& generated,
-                                      int architecture);
+absl::StatusOr<std::string> BuildCuda(const cuda::Generated& generated);
 
 }  // namespace polyloom
 

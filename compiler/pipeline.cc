@@ -5,17 +5,19 @@
 #include <type_traits>
 #include <vector>
 
-#include "passes/algorithms/tile_attention.h"
+#include "passes/algorithms/attention_tiler.h"
 #include "passes/algorithms/winograd.h"
 #include "passes/contraction/choose_layouts.h"
 #include "passes/contraction/multiply_codes.h"
 #include "passes/contraction/tile_reductions.h"
+#include "passes/cpu/attention.h"
 #include "passes/cpu/merge_serial_kernels.h"
 #include "passes/cpu/parallelize_maps.h"
 #include "passes/cpu/schedule_bodies.h"
 #include "passes/fusion/fuse_layers.h"
 #include "passes/fusion/fuse_nests.h"
 #include "passes/fusion/split_reductions.h"
+#include "passes/gpu/attention.h"
 #include "passes/gpu/box_maps.h"
 #include "passes/gpu/fuse_kernels.h"
 #include "passes/gpu/join_small_kernels.h"
@@ -23,6 +25,7 @@
 #include "passes/gpu/merge_siblings.h"
 #include "passes/gpu/parallelize_loops.h"
 #include "passes/gpu/place_barriers.h"
+#include "passes/gpu/tf32.h"
 #include "passes/gpu/tile_products.h"
 #include "passes/graph/elide_copies.h"
 #include "passes/graph/fold_batch_norm.h"
@@ -111,13 +114,15 @@ absl::Status Expand(Sdfg& sdfg, const PipelineOptions& options,
   if (!options.optimize || options.float_mode == FloatMode::kStrict) {
     return ExpandLibraryNodes(sdfg);
   }
-  if (options.gpu) {
-    return gpu::ExpandForVendorLibraries(sdfg, options.vendor,
-                                         MappingOptions(options, remarks));
-  }
-  return ExpandLibraryNodesExcept(sdfg, [&](const Node& node) {
-    return IsTileableAttention(sdfg, node, remarks);
-  });
+  const gpu::Options mapping = MappingOptions(options, remarks);
+  const AttentionTarget attention =
+      options.gpu ? gpu::AttentionOnGpu(sdfg, mapping) : AttentionTarget();
+  const auto is_tiled_later = [&](const Node& node) {
+    return IsTileableAttention(sdfg, node, attention, remarks);
+  };
+  return options.gpu ? gpu::ExpandForVendorLibraries(sdfg, options.vendor,
+                                                     mapping, is_tiled_later)
+                     : ExpandLibraryNodesExcept(sdfg, is_tiled_later);
 }
 
 auto Folding(const PipelineOptions& options) {
@@ -202,7 +207,10 @@ std::vector<Stage> CpuStages(const PipelineOptions& pipeline,
        },
        kInBodiesToo},
       {kMayChangeRounding, "tiling attention",
-       [&](Sdfg& sdfg) { return TileAttention(sdfg, options); }},
+       [&](Sdfg& sdfg) {
+         return TileAttention(sdfg, AttentionOnCpu(sdfg, options),
+                              options.remarks);
+       }},
       {kMayChangeRounding, "applying Winograd",
        [&](Sdfg& sdfg) { ApplyWinograd(sdfg, options); }},
       {kMayChangeRounding, "transforming weights", Folding(pipeline)},
@@ -251,6 +259,11 @@ std::vector<Stage> GpuStages(const PipelineOptions& pipeline,
       {kOptimizing, "parallelizing loops", with_options(gpu::ParallelizeLoops)},
       {kOptimizing, "boxing maps", gpu::BoxMaps},
       {kOptimizing, "gathering siblings", gpu::GatherSiblings},
+      {kMayChangeRounding, "tiling attention",
+       [&](Sdfg& sdfg) {
+         return TileAttention(sdfg, gpu::AttentionOnGpu(sdfg, options),
+                              options.remarks);
+       }},
       {kOptimizing, "tiling products", with_options(gpu::TileProducts)},
       {kOptimizing, "packing weights", Folding(pipeline)},
       {kOptimizing, "splitting long reductions",
@@ -279,7 +292,9 @@ absl::StatusOr<Sdfg> RunPipeline(Sdfg sdfg, const PipelineOptions& options) {
   const Remarks remarks(options.remark, options.wants_all_remarks);
   const ScheduleOptions schedule{options.target, options.float_mode, remarks,
                                  options.chooser};
-  const gpu::Options mapping = MappingOptions(options, remarks);
+  gpu::Options mapping = MappingOptions(options, remarks);
+  mapping.allows_tf32 = gpu::WhereTf32IsAllowed(
+      sdfg, options.vendor.tf32_products, options.vendor.tf32_convolutions);
   if (options.observe) options.observe("", sdfg);
   for (const std::vector<Stage>& stages :
        {GraphStages(options),

@@ -19,7 +19,30 @@ cc_library(
         "//codegen/cuda:__pkg__",
         "//passes:schedules",
     ],
-    deps = ["//sdfg/symbolic"],
+)
+
+cc_library(
+    name = "gpu_instructions",
+    srcs = [
+        "gpu_instructions.cc",
+        "tensor_map.cc",
+    ],
+    hdrs = [
+        "gpu_instructions.h",
+        "tensor_map.h",
+    ],
+    visibility = [
+        "//codegen/cuda:__pkg__",
+        "//passes:schedules",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":gpu",
+        "//sdfg",
+        "//sdfg/symbolic",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/types:span",
+    ],
 )
 
 cc_library(

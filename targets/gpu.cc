@@ -1,5 +1,8 @@
 #include "targets/gpu.h"
 
+#include <algorithm>
+#include <cstdint>
+
 namespace polyloom {
 namespace {
 
@@ -22,6 +25,19 @@ GpuTarget GpuTarget::ForSm(int sm) {
   }
   target.sm = sm;
   return target;
+}
+
+// From "Technical Specifications per Compute Capability" in NVIDIA's CUDA C++
+// Programming Guide.
+int64_t GpuTarget::SharedBytes() const {
+  if (sm < 80) return 64 << 10;
+  if (sm == 80 || sm == 87) return 163 << 10;
+  if (sm >= 90 && sm < 120) return 227 << 10;
+  return 99 << 10;
+}
+
+int64_t GpuTarget::PortableSharedBytes() const {
+  return std::min(SharedBytes(), std::end(kGenerations)[-1].SharedBytes());
 }
 
 }  // namespace polyloom

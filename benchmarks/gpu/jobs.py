@@ -103,7 +103,7 @@ class Jobs:
         own.write_bytes(weights.from_recipe(recipe, model))
         own.replace(weights_file)
         library = Library(path.with_suffix(".so"))
-        inputs = [torch.randn(shape) for shape in workload.inputs]
+        inputs = [torch.randn(x, dtype=workload.dtype) for x in workload.inputs]
         [output] = library.new_outputs()
         addresses = [self._driver.upload(x) for x in [*inputs, output]]
         ours = library.bind([*inputs, output], addresses)
@@ -190,4 +190,4 @@ class Jobs:
             for x in (1, 1 + many)
         )
         ours = (more - few) / (2 * many)
-        return {"error": error, "target": 0.7, **times, "ours": ours}
+        return {"error": error, "target": 0.8, **times, "ours": ours}

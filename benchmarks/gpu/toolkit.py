@@ -38,6 +38,11 @@ def find_nvrtc() -> str:
     return name
 
 
+def _specific(architecture: str, source: str) -> str:
+    """Returns sm_90a for kernels that need it."""
+    return architecture + ("a" if "wgmma.mma_async" in source else "")
+
+
 def compile_kernels(
     nvrtc: str, source: str, architecture: str, flags: Sequence[str] = ()
 ) -> dict[str, bytes]:
@@ -46,6 +51,7 @@ def compile_kernels(
     arguments = source.encode(), b"kernels.cu", 0, None, None
     if library.nvrtcCreateProgram(c.byref(program), *arguments):
         raise RuntimeError("nvrtcCreateProgram has failed")
+    architecture = _specific(architecture, source)
     words = [f"--gpu-architecture={architecture}", "--std=c++17", *flags]
     options = (c.c_char_p * len(words))(*(word.encode() for word in words))
     failed = library.nvrtcCompileProgram(program, len(words), options)
@@ -70,7 +76,9 @@ def build_with_nvcc(
     """Builds NAME.cu and `others` into the program NAME, or into NAME.so."""
     shared = ["-shared", "-Xcompiler", "-fPIC"] if output.suffix else []
     source = output.with_suffix(".cu")
-    flags = [f"-arch={architecture}", "-O1", *shared]
+    real = _specific(architecture, source.read_text())
+    virtual = real.replace("sm_", "compute_")
+    flags = [f"-arch={virtual}", f"-code={real}", "-O1", *shared]
     call("nvcc", *flags, source, *others, "-ldl", "-o", output)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
@@ -20,11 +21,20 @@ class Workload:
     target: float | None = None
     flags: tuple[str, ...] = ("--vendor-libraries", "off")
     tolerance: float = 1e-5
+    dtype: torch.dtype = torch.float32
 
 
 class _Matmul(nn.Module):
     def forward(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
         return a @ b
+
+
+class _Attention(nn.Module):
+    def forward(
+        self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor
+    ) -> torch.Tensor:
+        attend = nn.functional.scaled_dot_product_attention
+        return attend(query, key, value, is_causal=True)
 
 
 def _norm(channels: int) -> nn.BatchNorm2d:
@@ -114,6 +124,13 @@ def workloads(small: bool) -> dict[str, Workload]:
     own = [(150, 150) if small else (4096, 4096)] * 2
     large = [(656, 656) if small else (4096, 4096)] * 2
     vendor = ("--vendor-libraries", "on")
+    aligned = [(136, 136) if small else (4096, 4096)] * 2
+    halves: dict[str, Any] = {"tolerance": 2**-8, "dtype": torch.bfloat16}
+
+    def attention(features: int) -> Workload:
+        heads = (1, 1, 70) if small else (1, 16, 4096)
+        shapes = [(*heads, features)] * 3
+        return Workload(_Attention, shapes, "eager", 0.9, **halves)
 
     def network(depths: list[int], bottleneck: bool) -> Workload:
         shape = ([1, 1], bottleneck, 8) if small else (depths, bottleneck, 64)
@@ -129,6 +146,16 @@ def workloads(small: bool) -> dict[str, Workload]:
         "layer_norm": Workload(lambda: nn.LayerNorm(1024), rows, "copy", 0.8),
         "softmax": Workload(lambda: nn.Softmax(-1), rows, "copy", 0.8),
         "matmul": Workload(_Matmul, own, "eager", 0.7),
+        "matmul_bfloat16": Workload(_Matmul, aligned, "eager", 0.9, **halves),
+        "matmul_own_tf32": Workload(
+            _Matmul,
+            aligned,
+            "eager",
+            flags=("--vendor-libraries", "off", "--tf32"),
+            tolerance=2e-3,
+        ),
+        "attention_64": attention(64),
+        "attention_128": attention(128),
         "resnet18": network([2, 2, 2, 2], bottleneck=False),
         "resnet50": network([3, 4, 6, 3], bottleneck=True),
         "matmul_cublaslt": Workload(_Matmul, large, "eager", flags=vendor),

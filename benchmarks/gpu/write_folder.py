@@ -88,7 +88,9 @@ class _Writer:
             if not self._wants(program := f"workloads/{name}"):
                 continue
             model = workloads.seeded(workload.model())
-            inputs = [torch.zeros(shape) for shape in workload.inputs]
+            inputs = [
+                torch.zeros(x, dtype=workload.dtype) for x in workload.inputs
+            ]
             testing.export(model, inputs, self._exported)
             source = self._emit(self._exported, program, workload.flags)
             file = source.with_suffix(".weights.safetensors")

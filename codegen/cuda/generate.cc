@@ -66,7 +66,7 @@ absl::StatusOr<Generated> Generate(const Sdfg& sdfg, const Options& options) {
   std::string host =
       std::exchange(library.source, module.Standalone(library.source));
   return Generated{std::move(library), module.DeviceSource(), std::move(host),
-                   module.AnonymousSource()};
+                   module.AnonymousSource(), module.Architecture()};
 }
 
 }  // namespace polyloom::cuda

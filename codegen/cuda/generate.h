@@ -20,6 +20,7 @@ struct Generated {
   std::string host;
   // Equal for graphs whose kernels differ only in names.
   std::string anonymous_device;
+  std::string architecture;  // Of `device`, as in "sm_90a".
 
   // Self-contained GNU C17, given what `device` has been compiled to.
   std::string WithImage(const Image& image) const;

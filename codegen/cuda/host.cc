@@ -1,6 +1,7 @@
 #include "codegen/cuda/host.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <ranges>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "codegen/c/function.h"
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
@@ -135,12 +137,29 @@ class HostPrinter {
     return c::PrintScalar(function_, condition);
   }
 
+  // Declares it, and returns its name.
+  std::string PrintTensorMap(const TensorMap& map) {
+    std::vector<std::string> axes;
+    axes.reserve(map.sizes.size());
+    for (size_t i = 0; i < map.sizes.size(); ++i) {
+      axes.push_back(absl::StrCat("{", c::PrintIndex(function_, map.sizes[i]),
+                                  ", ", map.box[i], "}"));
+    }
+    const std::string name = function_.NewTemporary();
+    out_.Line("PL_MAP_TENSOR(", name, ", ", function_.NameOf(map.container),
+              ", ", absl::StrJoin(axes, ", "), ");");
+    return name;
+  }
+
   absl::Status PrintLaunch(const Node& node) {
     RETURN_IF_ERROR(CheckExpanded(node));
     ASSIGN_OR_RETURN(const Launch launch, module_.Add(sdfg_, node));
     if (launch.containers.empty()) return absl::OkStatus();
     std::vector<c::Code> arguments = {c::Integer(launch.kernel),
                                       c::PrintIndex(function_, launch.blocks)};
+    for (const TensorMap& map : launch.tensor_maps) {
+      arguments.push_back({"&" + PrintTensorMap(map)});
+    }
     for (const ContainerId id : launch.containers) {
       arguments.push_back({"&" + function_.NameOf(id)});
     }

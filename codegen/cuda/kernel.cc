@@ -14,14 +14,19 @@
 #include "absl/strings/str_join.h"
 #include "codegen/c/index.h"
 #include "codegen/c/statement.h"
-#include "codegen/cuda/matrix.h"
+#include "codegen/cuda/address.h"
+#include "codegen/cuda/async_copies.h"
+#include "codegen/cuda/tensor_cores.h"
 #include "codegen/cuda/warp.h"
 #include "sdfg/traverse.h"
+#include "targets/gpu.h"
 
 namespace polyloom::cuda {
 namespace {
 
 constexpr int64_t kAlignment = 16;
+// Those of a pl_ring, which come first in shared memory.
+constexpr int64_t kRingBytes = 128;
 
 bool StartsWith(const Node& node, Schedule schedule) {
   const Map* map = node.As<Map>();
@@ -29,8 +34,22 @@ bool StartsWith(const Node& node, Schedule schedule) {
          map->dimensions.front().schedule == schedule;
 }
 
-int64_t BytesOf(const Container& local) {
-  return RoundUp(local.ByteCount().AsConstant().value_or(0), kAlignment);
+// Puts `local` behind `end`, and returns its offset. The swizzle acts on
+// addresses, and repeats after 1,024 bytes.
+int64_t Place(const Container& local, int64_t& end) {
+  const int64_t offset = RoundUp(
+      end, local.layout.storage == Storage::kSwizzled ? 1024 : kAlignment);
+  end =
+      offset + RoundUp(local.ByteCount().AsConstant().value_or(0), kAlignment);
+  return offset;
+}
+
+bool Has(const Node& node, Schedule schedule) {
+  bool found = false;
+  ForEachNode(node, [&](const Node& inner) {
+    found = found || StartsWith(inner, schedule);
+  });
+  return found;
 }
 
 // The number of points in the box of `map`.
@@ -59,12 +78,20 @@ class KernelPrinter : public c::StatementPrinter {
   KernelPrinter(c::Function& function, const Node& root)
       : StatementPrinter(function),
         shape_(ShapeOf(function.sdfg(), root)),
-        out_(function.out()) {}
+        out_(function.out()),
+        shared_end_(shape_.has_loader ? kRingBytes : 0),
+        tensor_cores_(function),
+        copies_(function) {}
+
+  const std::vector<TensorMap>& tensor_maps() const {
+    return copies_.tensor_maps();
+  }
 
   void PrintGrid(const Map& map, int64_t most_blocks) {
     const int64_t blocks = shape_.blocks.Bounds().max;
     const Symbol block = {"block#", {0, std::max<int64_t>(blocks, 1) - 1}};
-    const bool loops = blocks > most_blocks;
+    const bool loops = blocks > most_blocks || shape_.has_loader;
+    if (shape_.has_loader) copies_.DeclareRing();
     if (loops) {
       const c::Code end = c::PrintIndex(function(), shape_.blocks);
       const std::string name = function().DeclareIterator(block);
@@ -77,7 +104,9 @@ class KernelPrinter : public c::StatementPrinter {
     PrintContents(map);
     if (!loops) return;
     // The next block's work reuses the shared memory.
-    if (shape_.shared_bytes > 0) out_.Line("__syncthreads();");
+    if (shape_.shared_bytes > 0 && !shape_.has_loader) {
+      out_.Line("__syncthreads();");
+    }
     out_.Close();
   }
 
@@ -89,8 +118,22 @@ class KernelPrinter : public c::StatementPrinter {
         map->dimensions.front().schedule == Schedule::kVector) {
       return PrintWideCopy(*map);
     }
-    if (StartsWith(node, Schedule::kMatrix)) {
-      return PrintMatrixProduct(function(), *map, thread_, bindings());
+    if (StartsWith(node, Schedule::kMatrix) ||
+        StartsWith(node, Schedule::kGroupMatrix)) {
+      return tensor_cores_.PrintProduct(*map, thread_, bindings());
+    }
+    if (StartsWith(node, Schedule::kAsync) ||
+        StartsWith(node, Schedule::kBulk)) {
+      return copies_.PrintCopy(*map, bindings());
+    }
+    if (const auto* sync = node.As<Sync>()) {
+      return sync->kind == Sync::Kind::kProducts
+                 ? tensor_cores_.PrintWait(Typical(sync->value))
+                 : copies_.PrintSync(*sync);
+    }
+    if (const auto* tasklet = node.As<Tasklet>();
+        tasklet && IsShuffle(*tasklet)) {
+      return PrintShuffle(Substitute(*tasklet, bindings()));
     }
     if (!warp_) return StatementPrinter::Print(node);
     if (const auto* tasklet = node.As<Tasklet>()) {
@@ -114,8 +157,13 @@ class KernelPrinter : public c::StatementPrinter {
       return out_.Line("alignas(", kAlignment, ") ", type, " ", name, "[",
                        std::max<int64_t>(size, 1), "];");
     }
-    const auto [entry, is_new] = shared_offsets_.try_emplace(id, shared_end_);
-    if (is_new) shared_end_ += BytesOf(local);
+    const auto [entry, is_new] = shared_offsets_.try_emplace(id);
+    if (is_new) entry->second = Place(local, shared_end_);
+    if (local.layout.storage == Storage::kSwizzled) {
+      return out_.Line("const pl_swizzled<", type, ", ", LineBytesOf(local),
+                       "> ", name, " = {(", type, "*)(pl_shared + ",
+                       entry->second, ")};");
+    }
     out_.Line(type, "* const ", name, " = (", type, "*)(pl_shared + ",
               entry->second, ");");
   }
@@ -140,6 +188,26 @@ class KernelPrinter : public c::StatementPrinter {
     out_.Close();
   }
 
+  bool IsShuffle(const Tasklet& tasklet) const {
+    if (tasklet.value.op() != ScalarOp::kRead) return false;
+    const Memlet& read = tasklet.value.memlet();
+    return function().sdfg()[read.container].layout.storage ==
+               Storage::kPerThread &&
+           read.subscripts.front() != 0;
+  }
+
+  void PrintShuffle(const Tasklet& copy) {
+    Memlet own = copy.value.memlet();
+    const SymInt lane =
+        Mod(std::exchange(own.subscripts.front(), 0), kWarpSize);
+    const DType dtype = copy.value.dtype();
+    const c::Code shuffled = c::Call(
+        "__shfl_sync", {{"0xffffffffu"},
+                        c::PrintScalar(function(), Scalar::Read(own, dtype)),
+                        c::PrintIndex(function(), lane)});
+    c::PrintWrite(function(), copy.output, {shuffled, {dtype}});
+  }
+
   void PrintWideCopy(const Map& map) {
     const Dimension& lanes = map.dimensions.front();
     const Tasklet first =
@@ -149,22 +217,17 @@ class KernelPrinter : public c::StatementPrinter {
     const std::string type = absl::StrCat(
         "pl_vector<", function().prelude().TypeName({first.value.dtype()}),
         ", ", lanes.extent(), ">");
-    const auto address = [&](const Memlet& memlet) {
-      const Container& container = function().sdfg()[memlet.container];
-      const std::string name = function().NameOf(memlet.container);
-      return absl::StrCat(
-          "&", name, "[",
-          c::PrintIndex(function(), container.Offset(memlet.subscripts)), "]");
-    };
-    const std::string to = address(first.output);
+    const std::string to = PrintAddress(function(), first.output);
     out_.Line("*(", type, "*)", to, " = *(const ", type, "*)",
-              address(first.value.memlet()), ";");
+              PrintAddress(function(), first.value.memlet()), ";");
   }
 
   const KernelShape shape_;
   c::Writer& out_;
   absl::flat_hash_map<ContainerId, int64_t> shared_offsets_;
-  int64_t shared_end_ = 0;
+  int64_t shared_end_;
+  TensorCores tensor_cores_;
+  AsyncCopies copies_;
   Symbol thread_;
   // Set where all lanes of a warp are sure to run the same statement.
   std::optional<Warp> warp_;
@@ -186,6 +249,9 @@ bool IsPrivate(const Container& container) {
 KernelShape ShapeOf(const Sdfg& sdfg, const Node& node) {
   KernelShape shape;
   if (IsKernel(node)) shape.blocks = PointsOf(*node.As<Map>());
+  shape.has_loader = Has(node, Schedule::kBulk);
+  shape.is_specific = Has(node, Schedule::kGroupMatrix);
+  if (shape.has_loader) shape.shared_bytes = kRingBytes;
   ForEachNode(node, [&](const Node& inner) {
     const Map* map = inner.As<Map>();
     if (map == nullptr) return;
@@ -193,15 +259,15 @@ KernelShape ShapeOf(const Sdfg& sdfg, const Node& node) {
       shape.threads = std::max(shape.threads, ThreadsOf(*map));
     }
     for (const ContainerId id : map->locals) {
-      (IsPrivate(sdfg[id]) ? shape.local_bytes : shape.shared_bytes) +=
-          BytesOf(sdfg[id]);
+      Place(sdfg[id],
+            IsPrivate(sdfg[id]) ? shape.local_bytes : shape.shared_bytes);
     }
   });
   return shape;
 }
 
-std::string PrintKernel(c::Function& function, const Node& node,
-                        int64_t most_blocks) {
+PrintedKernel PrintKernel(c::Function& function, const Node& node,
+                          int64_t most_blocks) {
   KernelPrinter printer(function, node);
   if (IsKernel(node)) {
     printer.PrintGrid(*node.As<Map>(), most_blocks);
@@ -212,6 +278,11 @@ std::string PrintKernel(c::Function& function, const Node& node,
   // A restrict pointer promises that a barrier changes nothing behind it.
   const char* if_written = HasBarrier(node) ? "* " : "* __restrict__ ";
   std::vector<std::string> parameters;
+  parameters.reserve(printer.tensor_maps().size());
+  for (size_t i = 0; i < printer.tensor_maps().size(); ++i) {
+    parameters.push_back(
+        absl::StrCat("\n    const __grid_constant__ pl_tensor_map pl_map_", i));
+  }
   for (const ContainerId id : function.free_containers()) {
     const bool is_written = std::ranges::count(written, id) > 0;
     const char* if_read = function.sdfg()[id].role == Role::kConstant
@@ -226,9 +297,10 @@ std::string PrintKernel(c::Function& function, const Node& node,
     parameters.push_back(absl::StrCat("\n    ", function.TypeOf(symbol), " ",
                                       function.NameOf(symbol)));
   }
-  return absl::StrCat("(", absl::StrJoin(parameters, ","),
-                      ") {\n  pl_take_turn();\n", function.out().text(),
-                      "}\n\n");
+  return {
+      absl::StrCat("(", absl::StrJoin(parameters, ","),
+                   ") {\n  pl_take_turn();\n", function.out().text(), "}\n\n"),
+      printer.tensor_maps()};
 }
 
 }  // namespace polyloom::cuda

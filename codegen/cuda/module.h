@@ -11,6 +11,7 @@
 #include "codegen/c/prelude.h"
 #include "codegen/cuda/options.h"
 #include "sdfg/sdfg.h"
+#include "targets/tensor_map.h"
 
 namespace polyloom::cuda {
 
@@ -19,6 +20,7 @@ struct Launch {
   int kernel = 0;  // Its position in the module.
   SymInt blocks;
   // The arguments, in this order.
+  std::vector<TensorMap> tensor_maps;
   std::vector<ContainerId> containers;
   std::vector<Symbol> symbols;
 };
@@ -36,6 +38,8 @@ class Module {
   // Returns its position.
   int AddTrap(const Sdfg& sdfg);
 
+  // What the kernels are to be compiled for, as in "sm_80" or "sm_90a".
+  std::string Architecture() const;
   // CUDA C++ without includes, for nvcc and for NVRTC.
   std::string DeviceSource() const;
   // The same without the graph's names and locations, for comparisons.
@@ -52,6 +56,7 @@ class Module {
   std::string prefix_;
   c::Prelude prelude_;
   std::string kernels_;
+  bool is_specific_ = false;
   c::Writer table_{2};
   // The position of each kernel, by its anonymous text.
   absl::flat_hash_map<std::string, int> positions_;

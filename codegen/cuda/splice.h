@@ -33,6 +33,7 @@ class Splice {
 
   // For the very top of the C file, given what DeviceSource() compiles to.
   std::string DeviceSource() const { return module_.DeviceSource(); }
+  std::string Architecture() const { return module_.Architecture(); }
   std::string Text(const Image& image) const;
 
   // Or else: a .cu file with the routines, and their declarations for the top

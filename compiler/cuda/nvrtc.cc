@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -61,7 +62,7 @@ int NvrtcVersion() {
 }
 
 absl::StatusOr<cuda::Image> CompileKernels(const std::string& source,
-                                           int architecture) {
+                                           std::string_view architecture) {
   ASSIGN_OR_RETURN(const CudaApi nvrtc, LoadNvrtc());
   void* program = nullptr;
   const char** no_headers = nullptr;
@@ -70,7 +71,7 @@ absl::StatusOr<cuda::Image> CompileKernels(const std::string& source,
   const absl::Cleanup destroyer = [&] {
     nvrtc.Call("nvrtcDestroyProgram", &program).IgnoreError();
   };
-  const std::string gpu = absl::StrCat("--gpu-architecture=sm_", architecture);
+  const std::string gpu = absl::StrCat("--gpu-architecture=", architecture);
   const std::array<const char*, 2> flags = {gpu.c_str(), "--std=c++17"};
   if (const absl::Status status =
           nvrtc.Call("nvrtcCompileProgram", program,
@@ -79,7 +80,7 @@ absl::StatusOr<cuda::Image> CompileKernels(const std::string& source,
     ASSIGN_OR_RETURN(const std::string log,
                      Result(nvrtc, program, "ProgramLog"));
     return absl::UnavailableError(
-        absl::StrCat("the kernels do not compile for sm_", architecture, ": ",
+        absl::StrCat("the kernels do not compile for ", architecture, ": ",
                      status.message(), "\n", log.substr(0, log.find('\0'))));
   }
   cuda::Image image;

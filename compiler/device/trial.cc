@@ -84,7 +84,6 @@ absl::StatusOr<std::string> Fingerprint(const Sdfg& whole,
 void Court::Prepare(absl::Span<const absl::StatusOr<Trial>> trials) {
   struct Job {
     cuda::Generated generated;
-    int architecture;
     absl::StatusOr<std::string>* binary;
   };
   std::vector<Job> jobs;
@@ -96,15 +95,14 @@ void Court::Prepare(absl::Span<const absl::StatusOr<Trial>> trials) {
       const auto [entry, is_new] =
           binaries_.try_emplace(Digest(generated->library.source));
       if (!is_new) continue;
-      jobs.push_back({*std::move(generated), trial->printing[side].architecture,
-                      &entry->second});
+      jobs.push_back({*std::move(generated), &entry->second});
     }
   }
   std::atomic<size_t> next = 0;
   const auto work = [&, stop = CancellationToken()] {
     for (size_t i = next++; i < jobs.size() && !stop.stop_requested();
          i = next++) {
-      *jobs[i].binary = BuildCuda(jobs[i].generated, jobs[i].architecture);
+      *jobs[i].binary = BuildCuda(jobs[i].generated);
     }
   };
   std::vector<std::jthread> threads(

@@ -3,17 +3,20 @@ package(default_visibility = ["//passes:schedules"])
 cc_library(
     name = "attention",
     srcs = [
+        "attention_tiler.cc",
         "schedule_tasks.cc",
-        "schedule_tasks.h",
-        "tile_attention.cc",
+        "store_rounded.cc",
+        "store_rounded.h",
     ],
-    hdrs = ["tile_attention.h"],
+    hdrs = [
+        "attention_tiler.h",
+        "schedule_tasks.h",
+    ],
     deps = [
         "//passes:append",
         "//passes:options",
         "//passes:remarks",
         "//passes/analysis",
-        "//passes/analysis:kernel_form",
         "//passes/analysis:kernel_memo",
         "//passes/fusion",
         "//passes/graph",

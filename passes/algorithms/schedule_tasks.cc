@@ -33,6 +33,32 @@ Counts CountMemlets(const Body& body) {
   return counts;
 }
 
+Dimension ValuesOf(const Let& let) {
+  return {let.symbol, 0, std::min(let.symbol.range.max, kBeyondAnySize) + 1};
+}
+
+// Adds the nests that store results, over all tasks. `outer` has a dimension
+// for each iterator and let around `body`.
+void CollectStores(const ops::Tasks& tasks, const Body& body, Dimensions outer,
+                   std::vector<Nest>& stores) {
+  for (const Node& node : body) {
+    if (const auto* let = node.As<Let>()) {
+      outer.push_back(ValuesOf(*let));
+    } else if (const auto* loop = node.As<Loop>()) {
+      Dimensions inner = outer;
+      inner.push_back({loop->iterator, loop->begin, loop->end});
+      CollectStores(tasks, loop->body, std::move(inner), stores);
+    } else if (const auto* map = node.As<Map>()) {
+      Nest nest{outer, *map->body.front().As<Tasklet>()};
+      Append(nest.dimensions, map->dimensions);
+      if (std::ranges::count(tasks.scratch, nest.tasklet.output.container) ==
+          0) {
+        stores.push_back(std::move(nest));
+      }
+    }
+  }
+}
+
 class TaskScheduler {
  public:
   TaskScheduler(Sdfg& sdfg, ops::Tasks tasks, const ScheduleOptions& options)
@@ -44,7 +70,6 @@ class TaskScheduler {
   absl::StatusOr<Node> Run(Schedule threads) && {
     ASSIGN_OR_RETURN(Body body,
                      ScheduleBody(std::move(tasks_.body), tasks_.dimensions));
-    RETURN_IF_ERROR(CheckIndependence());
     Node kernel = MapNode({}, std::move(body));
     std::vector<ContainerId> locals;
     for (const ContainerId id : ContainersOf(kernel)) {
@@ -89,8 +114,7 @@ class TaskScheduler {
         continue;
       }
       if (const auto* let = next->As<Let>()) {
-        const int64_t most = std::min(let->symbol.range.max, kBeyondAnySize);
-        outer.push_back({let->symbol, 0, most + 1});
+        outer.push_back(ValuesOf(*let));
         lets_.push_back(outer.back());
       } else if (auto* loop = next->As<Loop>()) {
         Dimensions inner = outer;
@@ -108,32 +132,11 @@ class TaskScheduler {
     for (const auto& [id, count] : CountMemlets(nests)) {
       if (IsScratch(id) && count == counts_.at(id)) own.push_back(id);
     }
-    for (const Node& node : nests) {
-      const Map& map = *node.As<Map>();
-      Nest nest{outer, *map.body.front().As<Tasklet>()};
-      Append(nest.dimensions, map.dimensions);
-      if (!IsScratch(nest.tasklet.output.container)) stores_.push_back(nest);
-    }
     std::vector<Symbol> symbols;
     for (const Dimension& dimension : outer) {
       symbols.push_back(dimension.iterator);
     }
     return ScheduleSubprogram(sdfg_, std::move(nests), symbols, own, options_);
-  }
-
-  // A task reads no result but through a nest that also stores to it.
-  absl::Status CheckIndependence() const {
-    for (size_t depth = 0; depth < tasks_.dimensions.size(); ++depth) {
-      for (const Nest& a : stores_) {
-        for (const Nest& b : stores_) {
-          ASSIGN_OR_RETURN(const auto conflicts, FindConflicts(a, b, depth));
-          if (conflicts.empty()) continue;
-          return Invalid("two tasks may meet in ",
-                         sdfg_[conflicts.front().earlier.container].name);
-        }
-      }
-    }
-    return absl::OkStatus();
   }
 
   absl::Status GiveEachTaskASlice(ContainerId id, Node& kernel) {
@@ -164,10 +167,26 @@ class TaskScheduler {
   const ScheduleOptions& options_;
   const Counts counts_;
   Dimensions lets_;
-  std::vector<Nest> stores_;  // Those of results, over all tasks.
 };
 
 }  // namespace
+
+// A task reads no result but through a nest that also stores to it.
+absl::Status CheckIndependence(const Sdfg& sdfg, const ops::Tasks& tasks) {
+  std::vector<Nest> stores;
+  CollectStores(tasks, tasks.body, tasks.dimensions, stores);
+  for (size_t depth = 0; depth < tasks.dimensions.size(); ++depth) {
+    for (const Nest& a : stores) {
+      for (const Nest& b : stores) {
+        ASSIGN_OR_RETURN(const auto conflicts, FindConflicts(a, b, depth));
+        if (conflicts.empty()) continue;
+        return Invalid("two tasks may meet in ",
+                       sdfg[conflicts.front().earlier.container].name);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Node> ScheduleTasks(Sdfg& sdfg, ops::Tasks tasks,
                                    Schedule threads,

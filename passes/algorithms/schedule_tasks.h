@@ -8,8 +8,11 @@
 
 namespace polyloom {
 
-// One kernel for `tasks`, in which each run of nests is scheduled as a program
-// for one thread. Fails unless isl proves that no two tasks meet.
+// Fails unless isl proves that no two tasks meet.
+absl::Status CheckIndependence(const Sdfg& sdfg, const ops::Tasks& tasks);
+
+// One kernel for independent `tasks`, in which each run of nests is scheduled
+// as a program for one thread.
 absl::StatusOr<Node> ScheduleTasks(Sdfg& sdfg, ops::Tasks tasks,
                                    Schedule threads,
                                    const ScheduleOptions& options);

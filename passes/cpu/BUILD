@@ -3,11 +3,13 @@ package(default_visibility = ["//passes:pipelines"])
 cc_library(
     name = "cpu",
     srcs = [
+        "attention.cc",
         "merge_serial_kernels.cc",
         "parallelize_maps.cc",
         "schedule_bodies.cc",
     ],
     hdrs = [
+        "attention.h",
         "merge_serial_kernels.h",
         "parallelize_maps.h",
         "schedule_bodies.h",
@@ -15,7 +17,9 @@ cc_library(
     deps = [
         "//passes:options",
         "//passes:remarks",
+        "//passes/algorithms:attention",
         "//passes/analysis",
+        "//passes/analysis:kernel_form",
         "//passes/fusion",
         "//passes/polyhedral",
         "//sdfg",

@@ -140,30 +140,39 @@ std::optional<BlockProduct> MatchBlockProduct(const Sdfg& sdfg, Nest nest,
   return product;
 }
 
-bool IsPlainSum(const BlockProduct& product) {
-  const auto& [output, term] = product.nest.tasklet;
+bool IsPlainSum(const Tasklet& update, const Factors& factors) {
+  const auto& [output, term] = update;
   const auto is_factor = [&](const Scalar& operand) {
-    return operand == product.factors.of_row ||
-           operand == product.factors.of_column;
+    return operand == factors.of_row || operand == factors.of_column;
   };
   return output.reduction == Combiner::kAdd && term.op() == ScalarOp::kMul &&
          std::ranges::all_of(term.operands(), is_factor);
 }
 
-bool MultipliesHalves(const BlockProduct& product) {
-  const std::optional<Scalar> a = HalfBehind(product.factors.of_row);
-  const std::optional<Scalar> b = HalfBehind(product.factors.of_column);
-  return IsPlainSum(product) && a && b && a->dtype() == b->dtype() &&
-         OwnTerms(product).always();
-}
-
-Predicate OwnTerms(const BlockProduct& product) {
-  return Conditions(product.nest.tasklet.output.predicate,
-                    [&](const SymInt& condition) {
-                      return UsesAny(condition, product.depths) &&
-                             (UsesAny(condition, product.rows) ||
-                              UsesAny(condition, product.columns));
-                    });
+std::optional<DType> OperandType(const BlockProduct& product) {
+  const Tasklet& update = product.nest.tasklet;
+  const auto tells_results_apart = [&](const SymInt& condition) {
+    return UsesAny(condition, product.depths) &&
+           (UsesAny(condition, product.rows) ||
+            UsesAny(condition, product.columns));
+  };
+  if (!IsPlainSum(update, product.factors) ||
+      std::ranges::any_of(update.output.predicate.conditions(),
+                          tells_results_apart)) {
+    return std::nullopt;
+  }
+  const auto are_widened_from = [&](DType dtype) {
+    return std::ranges::all_of(update.value.operands(), [&](const Scalar& x) {
+      return x.op() == ScalarOp::kCast && x.operands()[0].dtype() == dtype;
+    });
+  };
+  using enum DType;
+  if (update.value.dtype() == kInt32 && are_widened_from(kInt8)) return kInt8;
+  if (update.value.dtype() != kFloat32) return std::nullopt;
+  for (const DType half : {kFloat16, kBfloat16}) {
+    if (are_widened_from(half)) return half;
+  }
+  return kFloat32;
 }
 
 void FollowStore(const Sdfg& sdfg, const Memlet& store, BlockProduct& product) {

@@ -37,12 +37,11 @@ struct BlockProduct {
 std::optional<BlockProduct> MatchBlockProduct(const Sdfg& sdfg, Nest nest,
                                               FloatMode float_mode);
 
-// Whether it is a sum of plain products.
-bool IsPlainSum(const BlockProduct& product);
-// Whether it is one of halves of one type, with the same terms for all results.
-bool MultipliesHalves(const BlockProduct& product);
-// The conditions on a term that vary from one result to another.
-Predicate OwnTerms(const BlockProduct& product);
+// Whether `update` adds up plain products of the two.
+bool IsPlainSum(const Tasklet& update, const Factors& factors);
+// The type in which a matrix instruction could take both factors. Nothing
+// unless it is a plain sum, with the same terms for all results.
+std::optional<DType> OperandType(const BlockProduct& product);
 
 // Makes the columns the side along which `store`, a write over the kept
 // dimensions, is contiguous. At first they follow the nest's own output.

@@ -49,8 +49,33 @@ bool IsWide(const Sdfg& sdfg, const Memlet& memlet, const Dimension& lane) {
   return !Uses(first, lane.iterator.name) && Mod(first, lane.end) == 0;
 }
 
+bool IsUniform(const Predicate& predicate, const Dimension& lane) {
+  const int64_t count = Typical(lane.extent());
+  return std::ranges::all_of(predicate.conditions(), [&](const SymInt& test) {
+    const auto sign_at = [&](int64_t place) {
+      return FloorDiv(
+          Substitute(test, {{lane.iterator.name, lane.begin + place}}), count);
+    };
+    const SymInt first = sign_at(0);
+    for (int64_t place = 1; place < count; ++place) {
+      if (sign_at(place) != first) return false;
+    }
+    return true;
+  });
+}
+
 int64_t LanesOf(DType dtype) {
   return std::min(kMaxLanes, kVectorBytes / ByteSize(dtype));
+}
+
+bool HasSchedule(const Node& node, Schedule schedule) {
+  bool found = false;
+  ForEachNode(node, [&](const Node& inner) {
+    const Map* map = inner.As<Map>();
+    found |= map != nullptr && std::ranges::count(map->dimensions, schedule,
+                                                  &Dimension::schedule) > 0;
+  });
+  return found;
 }
 
 bool IsKernel(const Node& node) {

@@ -26,9 +26,13 @@ Dimension LaneDimension(int64_t lanes);
 
 // Whether the lanes of `memlet` make one aligned load or store.
 bool IsWide(const Sdfg& sdfg, const Memlet& memlet, const Dimension& lane);
+// Whether `predicate` holds in all of these lanes or in none.
+bool IsUniform(const Predicate& predicate, const Dimension& lane);
 // The most lanes that one access to `dtype` has.
 int64_t LanesOf(DType dtype);
 
+// Whether a map in or below `node` has a dimension of that schedule.
+bool HasSchedule(const Node& node, Schedule schedule);
 bool IsKernel(const Node& node);
 bool IsThreadMap(const Node& node);
 // The dimensions of `grid` may have any schedule, and there may be none.

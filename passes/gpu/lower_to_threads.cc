@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/vector_accesses.h"
 #include "sdfg/traverse.h"
@@ -22,6 +23,7 @@ Level LevelOf(const Dimension& dimension) {
     case Schedule::kThread:
       return Level::kThreads;
     case Schedule::kVector:
+    case Schedule::kAsync:
       return Level::kVector;
     default:
       return Level::kSerial;
@@ -68,18 +70,73 @@ void SerializeOutsideKernels(Sdfg& sdfg, Body& body) {
   }
 }
 
-void SlicePerThreadLocals(Sdfg& sdfg) {
-  const auto is_per_thread = [&](ContainerId id) {
-    return sdfg[id].layout.storage == Storage::kPerThread;
-  };
-  for (Node& node : sdfg.body) {
+bool IsPerThread(const Sdfg& sdfg, ContainerId id) {
+  return sdfg[id].layout.storage == Storage::kPerThread;
+}
+
+void SliceIn(const Sdfg& sdfg, Node& root) {
+  EditEachNode(root, [&](Node& node) {
+    auto* copy = node.As<Tasklet>();
+    if (copy != nullptr && copy->value.op() == ScalarOp::kRead &&
+        IsPerThread(sdfg, copy->value.memlet().container) &&
+        IsPerThread(sdfg, copy->output.container) &&
+        copy->value.memlet().subscripts[0] != copy->output.subscripts[0]) {
+      copy->output.subscripts.front() = 0;
+      return;
+    }
+    // Only the node's own memlets: those inside it get their turn.
+    std::vector<Body> bodies;
+    for (Body* body : BodiesOf(node))
+      bodies.push_back(std::exchange(*body, {}));
     EditEachMemlet(node, [&](Memlet& memlet, Access) {
-      if (is_per_thread(memlet.container)) memlet.subscripts.front() = 0;
+      if (IsPerThread(sdfg, memlet.container)) memlet.subscripts.front() = 0;
     });
-  }
+    for (size_t i = 0; Body* body : BodiesOf(node))
+      *body = std::move(bodies[i++]);
+  });
+}
+
+void SlicePerThreadLocals(Sdfg& sdfg) {
+  for (Node& node : sdfg.body) SliceIn(sdfg, node);
   for (const ContainerId id : sdfg.ContainerIds()) {
-    if (is_per_thread(id)) sdfg[id].shape.front() = 1;
+    if (IsPerThread(sdfg, id)) sdfg[id].shape.front() = 1;
   }
+}
+
+// What the loader runs of `body`, or else what the others do.
+Body PartOf(Body body, bool is_loader) {
+  std::erase_if(body, [&](Node& node) {
+    CHECK(node.As<Barrier>() == nullptr) << "the loader would miss it";
+    if (const Sync* sync = node.As<Sync>()) {
+      return is_loader != (sync->kind == Sync::Kind::kSlotFree ||
+                           sync->kind == Sync::Kind::kSlotSent);
+    }
+    if (Map* map = node.As<Map>()) {
+      if (is_loader) map->dimensions.clear();
+      return is_loader != HasSchedule(node, Schedule::kBulk);
+    }
+    const std::vector<Body*> bodies = BodiesOf(node);
+    for (Body* inner : bodies) *inner = PartOf(std::move(*inner), is_loader);
+    return !bodies.empty() && std::ranges::all_of(bodies, &Body::empty);
+  });
+  return body;
+}
+
+// One thread of a further warp takes over the bulk copies, and runs ahead.
+void SplitOffLoader(Node& node) {
+  if (!IsKernel(node) || !HasSchedule(node, Schedule::kBulk)) return;
+  int64_t workers = 0;
+  ForEachNode(node, [&](const Node& inner) {
+    if (!IsThreadMap(inner)) return;
+    workers = std::max(workers, TypicalCount(inner.As<Map>()->dimensions));
+  });
+  const Dimension role =
+      NewDimension("role", workers + kWarpSize, Schedule::kThread);
+  Body& body = node.As<Map>()->body;
+  Branch roles = {Scalar::Holds(Less(role.iterator, workers)),
+                  PartOf(body, false),
+                  If(LessEqual(role.iterator, workers), PartOf(body, true))};
+  body = {ThreadMap({role}, {{std::move(roles), node.location}})};
 }
 
 void StoreFaults(const Sdfg& sdfg, Node& node) {
@@ -104,6 +161,7 @@ void LowerToThreads(Sdfg& sdfg) {
   SerializeOutsideKernels(sdfg, sdfg.body);
   SlicePerThreadLocals(sdfg);
   for (Node& node : sdfg.body) EditEachNode(node, SplitOffInnerLevels);
+  for (Node& node : sdfg.body) EditEachNode(node, SplitOffLoader);
   StageVectorAccesses(sdfg);
   for (Node& node : sdfg.body) {
     EditEachNode(node, [&](Node& inner) { StoreFaults(sdfg, inner); });

@@ -9,7 +9,9 @@ namespace polyloom::gpu {
 // fit for printing:
 //
 // - a map has only grid dimensions, only warp and thread ones, or neither;
-// - a per-thread local in a kernel is the thread's own slice;
+// - a per-thread local in a kernel is the thread's own slice, but in a copy
+//   from that of another lane;
+// - bulk copies are the work of one thread of a further warp;
 // - a fault is raised by storing `true`, which any number of threads may do;
 // - vector maps are as after StageVectorAccesses.
 void LowerToThreads(Sdfg& sdfg);

@@ -54,7 +54,9 @@ Launch LaunchOf(const Sdfg& sdfg, Node node, const GpuTarget& target) {
     const SymInt threads = CountOf(node.As<Map>()->dimensions) * launch.threads;
     launch.is_tiny =
         threads.Bounds().max <= kTinyThreads && SharedOf(sdfg, node).empty();
-    if (Typical(threads) > kMostWaves * target.Capacity()) {
+    // The blocks of one with a loading warp share no barrier with it.
+    if (HasSchedule(node, Schedule::kBulk) ||
+        Typical(threads) > kMostWaves * target.Capacity()) {
       launch.threads = 0;
     }
   }

@@ -38,12 +38,19 @@ Predicate InBounds(const Sdfg& sdfg, const Memlet& memlet) {
   return inside;
 }
 
-Tasklet Restricted(const Tasklet& tasklet, const Predicate& predicate) {
-  Node node{tasklet, {}};
-  EditEachMemlet(node, [&](Memlet& memlet, Access) {
-    memlet.predicate = memlet.predicate && predicate;
+Scalar Restricted(const Scalar& value, const Predicate& predicate) {
+  return Rewrite(value, [&](const Scalar& part) {
+    if (part.op() != ScalarOp::kRead) return part;
+    Memlet read = part.memlet();
+    read.predicate = read.predicate && predicate;
+    return Scalar::Read(std::move(read), part.dtype());
   });
-  return *node.As<Tasklet>();
+}
+
+Tasklet Restricted(const Tasklet& tasklet, const Predicate& predicate) {
+  Memlet output = tasklet.output;
+  output.predicate = output.predicate && predicate;
+  return {std::move(output), Restricted(tasklet.value, predicate)};
 }
 
 Scalar ReadOf(const Sdfg& sdfg, Memlet write) {

@@ -22,6 +22,7 @@ Predicate InBounds(const Sdfg& sdfg, const Memlet& memlet);
 
 // `tasklet`, touching nothing where `predicate` fails.
 Tasklet Restricted(const Tasklet& tasklet, const Predicate& predicate);
+Scalar Restricted(const Scalar& value, const Predicate& predicate);
 // A read of what `write` stores.
 Scalar ReadOf(const Sdfg& sdfg, Memlet write);
 

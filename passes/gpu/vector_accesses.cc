@@ -7,13 +7,11 @@
 #include <variant>
 #include <vector>
 
+#include "passes/gpu/kernel.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom::gpu {
 namespace {
-
-// The most that one instruction moves, and the alignment of all containers.
-constexpr int64_t kWidestBytes = 16;
 
 // The memlets of a vector map that name the same elements.
 struct Stream {
@@ -119,17 +117,8 @@ class Stager {
     for (int64_t lane = 1; lane < count_; ++lane) {
       if (AtLane(offset, lane) != first + lane) return false;
     }
-    const int64_t widest = kWidestBytes / ByteSize(container.dtype);
+    const int64_t widest = kVectorBytes / ByteSize(container.dtype);
     return Mod(first, std::min(count_, widest)) == 0;
-  }
-
-  // Whether `condition >= 0` in all lanes or in none.
-  bool IsUniform(const SymInt& condition) const {
-    const SymInt first = FloorDiv(AtLane(condition, 0), count_);
-    for (int64_t lane = 1; lane < count_; ++lane) {
-      if (FloorDiv(AtLane(condition, lane), count_) != first) return false;
-    }
-    return true;
   }
 
   Predicate InAllLanes(const Predicate& predicate) const {
@@ -167,8 +156,7 @@ class Stager {
     Node wide = OverLanes(Schedule::kVector, copy({container, subscripts}));
     if (predicate.always()) return wide;
     Branch branch = {Scalar::Holds(InAllLanes(predicate)), {std::move(wide)}};
-    if (!std::ranges::all_of(predicate.conditions(),
-                             [&](const SymInt& c) { return IsUniform(c); })) {
+    if (!IsUniform(predicate, lanes_)) {
       branch.else_body = {OverLanes(Schedule::kUnrolled, copy(stream.memlet))};
     } else if (access == Access::kRead) {
       branch.else_body = {OverLanes(

@@ -352,10 +352,12 @@ absl::StatusOr<absl::flat_hash_set<std::string>> InsertCalls(
 
 }  // namespace
 
-absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& vendor,
-                                      const Options& options) {
+absl::Status ExpandForVendorLibraries(
+    Sdfg& sdfg, const VendorOptions& vendor, const Options& options,
+    const std::function<bool(const Node&)>& keeps) {
   ASSIGN_OR_RETURN(const auto results, InsertCalls(sdfg, vendor, options));
   return ExpandLibraryNodesExcept(sdfg, [&](const Node& node) {
+    if (keeps && keeps(node)) return true;
     const auto* call = node.As<LibraryNode>();
     return call != nullptr &&
            results.contains(sdfg[call->outputs[0].memlet.container].name) &&

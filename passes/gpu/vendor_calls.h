@@ -29,12 +29,14 @@ struct VendorOptions {
 // matrix products and convolutions at the top level become calls in one of the
 // forms of sdfg/ops/dense_forms.h, on the halves that their operands have been
 // widened from, if any. Maps around such a call copy the operands that a
-// library cannot read where they lie, and add a bias that it cannot.
+// library cannot read where they lie, and add a bias that it cannot. Other
+// calls stay if the caller `keeps` them.
 //
 // Each layer is a decision of the kind "library", between "own" and "cuBLASLt"
 // or "cuDNN". Its size gives the default.
-absl::Status ExpandForVendorLibraries(Sdfg& sdfg, const VendorOptions& vendor,
-                                      const Options& options = {});
+absl::Status ExpandForVendorLibraries(
+    Sdfg& sdfg, const VendorOptions& vendor, const Options& options = {},
+    const std::function<bool(const Node&)>& keeps = {});
 
 }  // namespace polyloom::gpu
 

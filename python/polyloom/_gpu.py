@@ -23,8 +23,8 @@ _ATTENTION_GRADIENTS = (
     _aten._scaled_dot_product_efficient_attention_backward.default,
     _aten._scaled_dot_product_flash_attention_backward.default,
 )
-# Our kernels store an attention's scores. Up to so many, that costs less than
-# cutting the graph does.
+# No GPU has timed our attention against PyTorch's. Up to so many scores,
+# cutting the graph would cost more than any difference.
 _MOST_SCORES = 1 << 20
 # Of multiply-adds, from which cuDNN gains more than a cut costs.
 _LEAST_WORK = 1 << 26

@@ -92,7 +92,12 @@ cc_library(
 
 cc_library(
     name = "blocked_attention",
-    srcs = ["blocked_attention.cc"],
+    srcs = [
+        "blocked_attention.cc",
+        "blocked_attention_gradient.cc",
+        "head_task.cc",
+        "head_task.h",
+    ],
     hdrs = ["blocked_attention.h"],
     deps = [
         ":ops",

@@ -30,7 +30,8 @@ struct AttentionCall {
   int64_t SharingHeads() const;
 
   AttentionOptions options;
-  // Outside a gradient, the first three may be halves that stand for float32.
+  // Halves stand for float32 here. Unless rows are kept apart, only the first
+  // three may be halves, and not in a gradient.
   View query, key, value, y;
   std::optional<View> mask, visible, log_sum;
   // Only a gradient has these: that of `y`, and those that it computes.
@@ -38,12 +39,19 @@ struct AttentionCall {
   std::vector<View> of_operands;
   // What SeenKeys() has found. Without it, only a causal call skips keys.
   std::vector<View> seen_keys;
+  // What Magnitudes() has found. Tasks that keep rows apart need it to skip.
+  std::vector<View> magnitudes;
 };
 
 // For each query, the first key that the masks let through, and the one behind
 // the last.
 absl::StatusOr<std::vector<View>> SeenKeys(Builder& builder,
                                            const AttentionCall& call);
+
+// For each operand through which a hidden key could make a result NaN, the bits
+// of the greatest magnitude in each head.
+absl::StatusOr<std::vector<View>> Magnitudes(Builder& builder,
+                                             const AttentionCall& call);
 
 // A copy of `mask` for the first `blocks` blocks of `rows` queries, in which
 // each block is transposed.
@@ -64,6 +72,10 @@ struct AttentionBlocks {
   SymInt parts = 1;
   // Whether queries and keys are multiplied as the halves that they are.
   bool multiplies_halves = false;
+  // Whether no value may pass from one row of a task to another, as on a GPU.
+  // Parts are then merged by plain nests. A gradient has one kind of task whose
+  // rows are queries, and another whose rows are keys.
+  bool keeps_rows_apart = false;
 };
 
 // Appends the code for `call` to `builder`, and gives its tasks to `run`.

@@ -98,8 +98,7 @@ TestLibrary::Built TestLibrary::Build(const Sdfg& sdfg,
     return {source, BuildC(source.source)};
   }
   const cuda::Generated generated = PrintCuda(sdfg, options).value();
-  const auto image =
-      CompileKernels(generated.device, cuda::Options().architecture);
+  const auto image = CompileKernels(generated.device, generated.architecture);
   CHECK_OK(image);
   return {generated.library, BuildC(generated.WithImage(*image))};
 }

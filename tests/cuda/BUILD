@@ -22,6 +22,12 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "print_instructions",
+    srcs = ["print_instructions.cc"],
+    deps = ["//targets:gpu_instructions"],
+)
+
 python_library(
     name = "cases",
     srcs = ["cases.py"],
@@ -114,9 +120,32 @@ python_test(
     data = [
         "print_cute_layouts.inc",
         "same_call.inc",
+        ":print_instructions",
         "//codegen/cuda:runtime/cublaslt.c",
         "//codegen/cuda:runtime/cudnn.c",
+        "//codegen/cuda:runtime/device.cuh",
         "//codegen/cuda:runtime/driver.c",
     ],
     deps = [":toolkit"],
+)
+
+cc_test(
+    name = "blocks_test",
+    size = "medium",
+    srcs = ["blocks_test.cc"],
+    data = ["//tests/cuda/emulator"],
+    env = {
+        "LD_LIBRARY_PATH": "tests/cuda/emulator",
+        "POLYLOOM_EMULATOR_ARCHITECTURE": "90",
+        # So few that a persistent block takes several tiles.
+        "POLYLOOM_EMULATOR_MULTIPROCESSORS": "2",
+    },
+    deps = [
+        "//compiler:compile",
+        "//compiler:pipeline",
+        "//compiler:program",
+        "//passes:testing",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest_main",
+    ],
 )

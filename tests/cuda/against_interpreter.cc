@@ -1,7 +1,8 @@
 // Usage: against_interpreter MODEL TOLERANCE [INPUT]...
 //
-// Compiles a model for CUDA, and compares its results with the interpreter's.
-// Each INPUT holds the bytes of one array, of the input's typical shape.
+// Compiles a model for CUDA with all instructions, and compares its results
+// with the interpreter's. Each INPUT holds the bytes of one array, of the
+// input's typical shape.
 
 #include <algorithm>
 #include <cstddef>
@@ -52,7 +53,8 @@ absl::Status Compare(const std::string& model, double tolerance,
                      return Interpret(sdfg, arrays);
                    }));
   ASSIGN_OR_RETURN(const Program program,
-                   Program::Compile(sdfg, {.target = TargetKind::kCuda}));
+                   Program::Compile(sdfg, {.target = TargetKind::kCuda,
+                                           .trusts_unconfirmed = true}));
   const auto run = [&](absl::Span<Array> arrays) {
     return program.Run(arrays);
   };

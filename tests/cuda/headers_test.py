@@ -18,6 +18,7 @@ DRIVER_PREFIXES = {
     "CAPTURE": "CU_STREAM_",
     "COMPUTE": "CU_DEVICE_ATTRIBUTE_",
     "MAX": "CU_FUNC_ATTRIBUTE_",
+    "MULTIPROCESSOR": "CU_DEVICE_ATTRIBUTE_",
     "PROGRAMMATIC": "CU_LAUNCH_ATTRIBUTE_",
     "PTX": "CU_FUNC_ATTRIBUTE_",
     "RTLD": "",
@@ -97,7 +98,8 @@ def in_a_warp(body, given, results):
         assert function(c.byref(handle), *arguments) == 0
         return handle
 
-    source = f"""extern "C" __global__ void __launch_bounds__(32)
+    source = (RUNTIME / "device.cuh").read_text()
+    source += f"""extern "C" __global__ void __launch_bounds__(32)
         run(const unsigned* x, unsigned* y) {{
       x += threadIdx.x * {given[0].nbytes // 4};
       y += threadIdx.x * {results[0].nbytes // 4};
@@ -122,18 +124,60 @@ def in_a_warp(body, given, results):
     return results
 
 
-def test_the_model_of_mma_holds_its_fragments_as_cute_says(layouts):
+def test_the_table_deals_results_as_cute_does(layouts):
+    printed = subprocess.check_output(
+        [runfiles.path("tests/cuda/print_instructions")], text=True
+    ).splitlines()
+    assert len(printed) == 6
+    for name, spelling, terms, *numbers in map(str.split, printed):
+        ours = np.array(numbers, int)
+        if name == "wgmma":
+            np.testing.assert_array_equal(ours, layouts["c_wgmma"].ravel())
+            # So results can be the rows of the next product where they lie.
+            rows = layouts["a_wgmma"].reshape(128, -1)
+            np.testing.assert_array_equal(ours.reshape(128, -1)[:, :8], rows)
+            continue
+        like = spelling.removeprefix("b")
+        np.testing.assert_array_equal(ours, layouts[f"c_{like}"].ravel())
+        assert int(terms) * 16 == layouts[f"a_{like}"].size
+
+
+@pytest.mark.parametrize("line", [32, 64, 128])
+def test_shared_memory_is_swizzled_as_cute_says(line, layouts):
+    expected = layouts[f"swizzle_{line}"].astype("u4")
+    count = expected.shape[1]
+    body = f"""const pl_swizzled<char, {line}> memory = {{(char*)x}};
+      for (int i = 0; i < {count}; ++i)
+        y[i] = &memory[threadIdx.x * {count} + i] - memory.data;"""
+    places = in_a_warp(body, expected, np.zeros_like(expected))
+    np.testing.assert_array_equal(places, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "total", "dtype"),
+    [
+        ("f16", "f2", "float", "f4"),
+        ("tf32", "f4", "float", "f4"),
+        ("s8", "i1", "int", "i4"),
+    ],
+)
+def test_the_model_of_mma_holds_its_fragments_as_cute_says(
+    name, part, total, dtype, layouts
+):
     random = np.random.default_rng(0)
-    a, b = (random.integers(-9, 10, (n, 16)).astype("f2") for n in (16, 8))
+    terms = 32 // np.dtype(part).itemsize
+    a, b = (random.integers(-9, 10, (n, terms)).astype(part) for n in (16, 8))
     # CuTe counts the elements of a matrix column by column.
-    fragments = np.hstack([a.T.flat[layouts["a"]], b.T.flat[layouts["b"]]])
-    body = """float sums[4] = {};
-      const pl_squares a = {{x[0], x[1], x[2], x[3]}};
-      pl_mma_f16(sums[0], sums[1], sums[2], sums[3], a, x + 4);
-      for (int i = 0; i < 4; ++i) ((float*)y)[i] = sums[i];"""
-    sums = in_a_warp(body, fragments, np.zeros((32, 4), "f4"))
-    product = a.astype("f4") @ b.astype("f4").T
-    np.testing.assert_array_equal(sums, product.T.flat[layouts["c"]])
+    fragments = np.hstack(
+        [a.T.flat[layouts[f"a_{name}"]], b.T.flat[layouts[f"b_{name}"]]]
+    )
+    body = f"""{total} sums[4] = {{}};
+      const pl_squares a = {{{{x[0], x[1], x[2], x[3]}}}};
+      pl_mma_{name}(sums, sums + 2, a, x + 4);
+      for (int i = 0; i < 4; ++i) (({total}*)y)[i] = sums[i];"""
+    sums = in_a_warp(body, fragments, np.zeros((32, 4), dtype))
+    product = a.astype(dtype) @ b.astype(dtype).T
+    np.testing.assert_array_equal(sums, product.T.flat[layouts[f"c_{name}"]])
 
 
 @pytest.mark.parametrize("transposed", ["false", "true"])

@@ -1,4 +1,4 @@
-"""Products of halves on the tensor cores' instruction."""
+"""Products and attention on the tensor cores."""
 
 import pytest
 import torch
@@ -68,32 +68,113 @@ def test_a_nan_stays_in_its_row(tmp_path):
     assert_exact_on_tensor_cores(tmp_path, torch.mm, [a, b])
 
 
-@pytest.mark.parametrize("gpu", toolkit.ARCHITECTURES)
-def test_the_machine_code_has_the_intended_instructions(gpu, tmp_path):
-    inputs = whole_numbers(torch.bfloat16, (2048, 1024), (2048, 1024))
-    path = frontend.export(F.linear, inputs, tmp_path / "model.pt2")
-    source = tmp_path / "model.cu"
+def kernels_of(folder, function, inputs, gpu, *flags):
+    path = frontend.export(function, inputs, folder / "model.pt2")
+    source = folder / "model.cu"
     target = "--target", "cuda", "--gpu", gpu, "--vendor-libraries", "off"
     frontend.polyloom(
-        "compile", path, *target, "--emit", "source", "-o", source
+        "compile", path, *target, *flags, "--emit", "source", "-o", source
     )
-    listing = toolkit.machine_code(halves(source)[0], gpu, tmp_path)
-    for wanted in (
-        "HMMA.16816.F32.BF16",
-        "LDSM.16.M88.4",
-        "LDG.E.128",
-        "STS.128",
-    ):
-        assert wanted in listing
-    for unwanted in ("FFMA", "LDL", "STL", "LDG.E.U16"):
-        assert unwanted not in listing
+    return halves(source)[0]
 
 
-@pytest.mark.parametrize("flags", [["--fp", "strict"], ["--gpu", "sm_75"]])
+def machine_code(folder, function, inputs, gpu, *flags):
+    """Checks what ptxas says of the kernels, and returns their listing."""
+    source = kernels_of(
+        folder, function, inputs, gpu, "--trust-unconfirmed", *flags
+    )
+    for kernel in toolkit.assemble(source, gpu):
+        assert kernel.spilled_bytes == kernel.stack_bytes == 0, kernel
+    return toolkit.machine_code(source, gpu, folder)
+
+
+def zeros(*shape, dtype=torch.bfloat16):
+    return torch.zeros(shape, dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "wanted"),
+    [
+        (
+            "sm_80",
+            ["HMMA.16816.F32.BF16", "LDSM.16.M88.4", "LDGSTS.E.BYPASS.128"],
+        ),
+        ("sm_90", ["HGMMA.64x256x16.F32.BF16", "UTMALDG.2D"]),
+    ],
+)
+def test_the_machine_code_of_a_layer(gpu, wanted, tmp_path):
+    def layer(x, w, bias, residual):
+        return F.linear(x, w, bias).relu() + residual
+
+    inputs = (
+        zeros(4096, 4096),
+        zeros(4096, 4096),
+        zeros(4096),
+        zeros(4096, 4096),
+    )
+    listing = machine_code(tmp_path, layer, inputs, gpu)
+    for instruction in wanted:
+        assert instruction in listing
+    for instruction in ("FFMA", "STS", "LDG.E.U16"):
+        assert f" {instruction}" not in listing
+
+
+def test_the_machine_code_of_tf32(tmp_path):
+    inputs = [zeros(2048, 2048, dtype=torch.float32) for _ in range(2)]
+    listing = machine_code(tmp_path, F.linear, inputs, "sm_80", "--tf32")
+    assert "HMMA.1688.F32.TF32" in listing
+
+
+def test_the_machine_code_of_bytes(tmp_path):
+    def product(a, b):
+        return a.int() @ b.int().T
+
+    inputs = [zeros(2048, 2048, dtype=torch.int8) for _ in range(2)]
+    assert "IMMA.16832.S8.S8" in machine_code(
+        tmp_path, product, inputs, "sm_80"
+    )
+
+
+def causal(query, key, value):
+    return F.scaled_dot_product_attention(
+        query, key, value, is_causal=True, enable_gqa=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("gpu", "wanted"), [("sm_80", "HMMA"), ("sm_90", "HGMMA")]
+)
+@pytest.mark.parametrize("features", [64, 128])
+def test_the_machine_code_of_attention(gpu, wanted, features, tmp_path):
+    inputs = [zeros(1, 16, 4096, features) for _ in range(3)]
+    listing = machine_code(tmp_path, causal, inputs, gpu)
+    assert wanted in listing
+    assert "LDGSTS.E.BYPASS.128" in listing
+
+
+def test_attention_between_projections(tmp_path):
+    def block(x, projection, output):
+        heads = F.linear(x, projection).unflatten(-1, (8, 16)).transpose(1, 2)
+        y = causal(*heads.split([4, 2, 2], 1))
+        return y.transpose(1, 2).flatten(2) @ output
+
+    torch.manual_seed(0)
+    shapes = (1, 40, 32), (128, 32), (64, 24)
+    inputs = [(torch.randn(shape) / 4).bfloat16() for shape in shapes]
+    testing.assert_matches_interpreter(tmp_path, block, inputs)
+    [source] = [path.read_text() for path in tmp_path.glob("*.cu")]
+    assert source.count("__launch_bounds__") == 3
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["sm_90"],
+        ["sm_90", "--trust-unconfirmed", "--fp", "strict"],
+        ["sm_75", "--trust-unconfirmed"],
+    ],
+)
 def test_where_the_instruction_is_not_used(flags, tmp_path):
     inputs = whole_numbers(torch.float16, (64, 64), (64, 64))
-    path = frontend.export(torch.mm, inputs, tmp_path / "model.pt2")
-    source = tmp_path / "model.cu"
-    target = "--target", "cuda", "--emit", "source"
-    frontend.polyloom("compile", path, *target, *flags, "-o", source)
-    assert "pl_mma" not in source.read_text()
+    source = kernels_of(tmp_path, torch.mm, inputs, *flags)
+    assert "pl_squares" not in source

@@ -36,6 +36,7 @@ def assemble(source: str, architecture: str) -> list[Kernel]:
     results = compile_kernels(NVRTC, source, architecture, flags)
     log = results["ProgramLog"].decode()
     assert "warning" not in log, log
+    assert "serialized" not in log, log
     kernels = [
         Kernel(name, int(stack), int(spilled))
         for name, stack, spilled in _RESOURCES.findall(log)

@@ -26,15 +26,20 @@ std::string Matmul(std::string_view dtype, std::string_view a,
 }
 
 TEST(ProductTileTest, ReusesMostWhereBlocksArePlenty) {
-  const ProductTile tile =
-      ChooseProductTile({1, 4096, 4096, 4096}, GpuTarget(), /*may_split=*/true);
-  EXPECT_EQ(tile.rows * tile.columns, 128 * 128);
-  EXPECT_EQ(tile.parts, 1);
+  const auto [plain, others] = RankProductTiles(
+      {1, 4096, 4096, 4096, 4, DType::kBfloat16, true, true}, GpuTarget());
+  EXPECT_EQ(plain.ToString(), "fma 128x128x8 on 8 warps, 2 slots");
+  EXPECT_EQ(others.front().ToString(),
+            "wgmma 128x256x64 on 8 warps, 4 slots by TMA");
+  EXPECT_EQ(others.back().block.instruction->name, "mma.sync");
 }
 
 TEST(ProductTileTest, DividesTheTermsOfFewResults) {
   const ProductTile tile =
-      ChooseProductTile({1, 49, 512, 4608}, GpuTarget(), /*may_split=*/true);
+      RankProductTiles(
+          {.rows = 49, .columns = 512, .depth = 4608, .may_split = true},
+          GpuTarget())
+          .plain;
   EXPECT_GE(tile.parts * 512 / tile.columns * CeilQuotient(49, tile.rows), 100);
 }
 
@@ -47,15 +52,19 @@ TEST(TileProductsTest, NeedsOneBarrierAStep) {
                                   HasSubstr("[256, 8, 8] per_thread")));
 }
 
-TEST(TileProductsTest, GivesHalvesToTheMatrixInstruction) {
+TEST(TileProductsTest, UsesAnUnconfirmedInstructionOnlyIfTrusted) {
   const std::string product = R"(
     input a: float16[19, 40]
     input b: float16[40, 23]
     output c: float32[19, 23]
     call matmul(a, b) -> (c) {wide = 1})";
-  EXPECT_THAT(Mapped(product).text, HasSubstr(":16 matrix"));
-  EXPECT_THAT(Mapped(product, {.target = GpuTarget::ForSm(75)}).text,
-              AllOf(HasSubstr(kStaged), Not(HasSubstr(" matrix"))));
+  EXPECT_THAT(Mapped(product, {.trusts_unconfirmed = true}).text,
+              HasSubstr("matrix"));
+  for (const Trial& trial : {Trial(), Trial{.target = GpuTarget::ForSm(75),
+                                            .trusts_unconfirmed = true}}) {
+    EXPECT_THAT(Mapped(product, trial).text,
+                AllOf(HasSubstr(kStaged), Not(HasSubstr("matrix"))));
+  }
 }
 
 TEST(TileProductsTest, TakesEveryShapeAndType) {

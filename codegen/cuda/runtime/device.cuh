@@ -26,6 +26,18 @@ struct alignas(kLanes * sizeof(T) < 16 ? kLanes * sizeof(T) : 16) pl_vector {
   T lanes[kLanes];
 };
 
+// Shared memory in lines of kLineBytes. An address takes its bits from the
+// seventh on into those that number its 16-byte chunk, as the hardware does.
+template <typename T, int kLineBytes>
+struct pl_swizzled {
+  T* data;
+
+  __device__ __forceinline__ T& operator[](int index) const {
+    const int byte = index * (int)sizeof(T);
+    return *(T*)((char*)data + (byte ^ (byte >> 3 & (kLineBytes - 16))));
+  }
+};
+
 // From sm_90 on, a kernel may start while the one before it still runs, and
 // wait for its results. ptxas would move loads through a read-only restrict
 // pointer above that wait.
@@ -44,5 +56,5 @@ struct alignas(kLanes * sizeof(T) < 16 ? kLanes * sizeof(T) : 16) pl_vector {
   __assertfail(message, "polyloom", 0, "a captured call", sizeof(char))
 
 // Static shared memory would be limited to 48 KiB.
-extern __shared__ __align__(16) char pl_shared[];
+extern __shared__ __align__(1024) char pl_shared[];
 

@@ -20,56 +20,60 @@ typedef struct pl_launch_form {
 
 // Handles and device addresses are plain pointers here. Each function returns a
 // CUresult.
-#define PL_DRIVER(F)                                                      \
-  F(cuCtxGetCurrent, void** context)                                      \
-  F(cuCtxGetDevice, int* device)                                          \
-  F(cuCtxPopCurrent_v2, void** context)                                   \
-  F(cuCtxPushCurrent_v2, void* context)                                   \
-  F(cuDeviceGet, int* device, int ordinal)                                \
-  F(cuDeviceGetAttribute, int* value, int attribute, int device)          \
-  F(cuDevicePrimaryCtxRelease_v2, int device)                             \
-  F(cuDevicePrimaryCtxRetain, void** context, int device)                 \
-  F(cuEventCreate, void** event, unsigned flags)                          \
-  F(cuEventDestroy_v2, void* event)                                       \
-  F(cuEventRecord, void* event, void* stream)                             \
-  F(cuEventRecordWithFlags, void* event, void* stream, unsigned flags)    \
-  F(cuEventSynchronize, void* event)                                      \
-  F(cuFuncGetAttribute, int* value, int attribute, void* function)        \
-  F(cuFuncSetAttribute, void* function, int attribute, int value)         \
-  F(cuGetErrorName, int result, const char** name)                        \
-  F(cuGetErrorString, int result, const char** text)                      \
-  F(cuGraphDestroy, void* graph)                                          \
-  F(cuGraphExecDestroy, void* executable)                                 \
-  F(cuGraphInstantiateWithFlags, void** executable, void* graph,          \
-    uint64_t flags)                                                       \
-  F(cuGraphLaunch, void* executable, void* stream)                        \
-  F(cuInit, unsigned flags)                                               \
-  F(cuLaunchKernelEx, const pl_launch_form* form, void* function,         \
-    const void** values, void** extra)                                    \
-  F(cuMemAllocAsync, char** memory, uint64_t bytes, void* stream)         \
-  F(cuMemAllocHost_v2, char** memory, uint64_t bytes)                     \
-  F(cuMemAlloc_v2, char** memory, uint64_t bytes)                         \
-  F(cuMemFreeAsync, char* memory, void* stream)                           \
-  F(cuMemFreeHost, char* memory)                                          \
-  F(cuMemFree_v2, char* memory)                                           \
-  F(cuMemcpyDtoDAsync_v2, void* to, const void* from, uint64_t bytes,     \
-    void* stream)                                                         \
-  F(cuMemcpyDtoHAsync_v2, void* to, const void* from, uint64_t bytes,     \
-    void* stream)                                                         \
-  F(cuMemcpyHtoDAsync_v2, void* to, const void* from, uint64_t bytes,     \
-    void* stream)                                                         \
-  F(cuMemsetD8Async, void* to, unsigned char value, uint64_t bytes,       \
-    void* stream)                                                         \
-  F(cuModuleGetFunction, void** function, void* module, const char* name) \
-  F(cuModuleLoadData, void** module, const void* image)                   \
-  F(cuModuleUnload, void* module)                                         \
-  F(cuStreamBeginCapture_v2, void* stream, int mode)                      \
-  F(cuStreamCreate, void** stream, unsigned flags)                        \
-  F(cuStreamDestroy_v2, void* stream)                                     \
-  F(cuStreamEndCapture, void* stream, void** graph)                       \
-  F(cuStreamIsCapturing, void* stream, int* status)                       \
-  F(cuStreamSynchronize, void* stream)                                    \
-  F(cuStreamWaitEvent, void* stream, void* event, unsigned flags)         \
+#define PL_DRIVER(F)                                                           \
+  F(cuCtxGetCurrent, void** context)                                           \
+  F(cuCtxGetDevice, int* device)                                               \
+  F(cuCtxPopCurrent_v2, void** context)                                        \
+  F(cuCtxPushCurrent_v2, void* context)                                        \
+  F(cuDeviceGet, int* device, int ordinal)                                     \
+  F(cuDeviceGetAttribute, int* value, int attribute, int device)               \
+  F(cuDevicePrimaryCtxRelease_v2, int device)                                  \
+  F(cuDevicePrimaryCtxRetain, void** context, int device)                      \
+  F(cuEventCreate, void** event, unsigned flags)                               \
+  F(cuEventDestroy_v2, void* event)                                            \
+  F(cuEventRecord, void* event, void* stream)                                  \
+  F(cuEventRecordWithFlags, void* event, void* stream, unsigned flags)         \
+  F(cuEventSynchronize, void* event)                                           \
+  F(cuFuncGetAttribute, int* value, int attribute, void* function)             \
+  F(cuFuncSetAttribute, void* function, int attribute, int value)              \
+  F(cuGetErrorName, int result, const char** name)                             \
+  F(cuGetErrorString, int result, const char** text)                           \
+  F(cuGraphDestroy, void* graph)                                               \
+  F(cuGraphExecDestroy, void* executable)                                      \
+  F(cuGraphInstantiateWithFlags, void** executable, void* graph,               \
+    uint64_t flags)                                                            \
+  F(cuGraphLaunch, void* executable, void* stream)                             \
+  F(cuInit, unsigned flags)                                                    \
+  F(cuLaunchKernelEx, const pl_launch_form* form, void* function,              \
+    const void** values, void** extra)                                         \
+  F(cuMemAllocAsync, char** memory, uint64_t bytes, void* stream)              \
+  F(cuMemAllocHost_v2, char** memory, uint64_t bytes)                          \
+  F(cuMemAlloc_v2, char** memory, uint64_t bytes)                              \
+  F(cuMemFreeAsync, char* memory, void* stream)                                \
+  F(cuMemFreeHost, char* memory)                                               \
+  F(cuMemFree_v2, char* memory)                                                \
+  F(cuMemcpyDtoDAsync_v2, void* to, const void* from, uint64_t bytes,          \
+    void* stream)                                                              \
+  F(cuMemcpyDtoHAsync_v2, void* to, const void* from, uint64_t bytes,          \
+    void* stream)                                                              \
+  F(cuMemcpyHtoDAsync_v2, void* to, const void* from, uint64_t bytes,          \
+    void* stream)                                                              \
+  F(cuMemsetD8Async, void* to, unsigned char value, uint64_t bytes,            \
+    void* stream)                                                              \
+  F(cuModuleGetFunction, void** function, void* module, const char* name)      \
+  F(cuModuleLoadData, void** module, const void* image)                        \
+  F(cuModuleUnload, void* module)                                              \
+  F(cuStreamBeginCapture_v2, void* stream, int mode)                           \
+  F(cuStreamCreate, void** stream, unsigned flags)                             \
+  F(cuStreamDestroy_v2, void* stream)                                          \
+  F(cuStreamEndCapture, void* stream, void** graph)                            \
+  F(cuStreamIsCapturing, void* stream, int* status)                            \
+  F(cuStreamSynchronize, void* stream)                                         \
+  F(cuStreamWaitEvent, void* stream, void* event, unsigned flags)              \
+  F(cuTensorMapEncodeTiled, void* map, int type, uint32_t rank, void* address, \
+    const uint64_t* sizes, const uint64_t* strides, const uint32_t* box,       \
+    const uint32_t* steps, int interleave, int swizzle, int promotion,         \
+    int fill)                                                                  \
   F(cuThreadExchangeStreamCaptureMode, int* mode)
 
 #define PL_DECLARE(name, ...) int (*name)(__VA_ARGS__);
@@ -88,9 +92,15 @@ enum {
   PL_EVENT_DISABLE_TIMING = 2,
   PL_EVENT_RECORD_EXTERNAL = 1,
   PL_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+  PL_MULTIPROCESSOR_COUNT = 16,
   PL_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
   PL_PTX_VERSION = 5,
   PL_STREAM_NON_BLOCKING = 1,
+  PL_TENSOR_MAP_DATA_TYPE_UINT16 = 1,
+  PL_TENSOR_MAP_L2_PROMOTION_L2_128B = 2,
+  PL_TENSOR_MAP_SWIZZLE_32B = 1,
+  PL_TENSOR_MAP_SWIZZLE_64B = 2,
+  PL_TENSOR_MAP_SWIZZLE_128B = 3,
   PL_RTLD_NOW = 2
 };
 
@@ -99,6 +109,7 @@ typedef struct pl_kernel {
   const void* symbol;  // Only where nvcc has linked the kernel in.
   int threads;
   int shared_bytes;
+  bool is_persistent;  // Whether a block for each multiprocessor does all.
 } pl_kernel;
 
 // The kernels of one file.
@@ -119,6 +130,7 @@ typedef struct pl_module {
 typedef struct pl_gpu {
   pl_driver driver;
   int device;
+  int multiprocessors;
   void* context;
   const pl_kernel* kernels;
   void* module;

@@ -90,6 +90,8 @@ static void pl_open_gpu(pl_call* call, const pl_module* module) {
   } else {
     PL_CUDA(call, cuDeviceGet, &gpu->device, 0);
   }
+  PL_CUDA(call, cuDeviceGetAttribute, &gpu->multiprocessors,
+          PL_MULTIPROCESSOR_COUNT, gpu->device);
   PL_CUDA(call, cuDevicePrimaryCtxRetain, &context, gpu->device);
   if (pl_failed(call)) return;
   gpu->context = context;
@@ -122,6 +124,9 @@ __attribute__((unused)) static void pl_launch(pl_call* call, int kernel,
                                               const void** values) {
   if (blocks <= 0 || pl_failed(call)) return;
   const pl_kernel* entry = &call->gpu->kernels[kernel];
+  if (entry->is_persistent && blocks > call->gpu->multiprocessors) {
+    blocks = call->gpu->multiprocessors;
+  }
   ++call->launches;
   const pl_launch_attribute early = {PL_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
   const pl_launch_form form = {{(unsigned)blocks, 1, 1},
@@ -140,6 +145,56 @@ __attribute__((unused)) static void pl_launch(pl_call* call, int kernel,
     const void* pl_values[] = {__VA_ARGS__, 0};    \
     pl_launch(pl_this, kernel, blocks, pl_values); \
   } while (0)
+
+// Tensor maps
+
+// CUtensorMap.
+typedef struct __attribute__((aligned(128))) pl_host_map {
+  uint64_t opaque[16];
+} pl_host_map;
+
+typedef struct pl_map_axis {
+  int64_t size;
+  uint32_t box;
+} pl_map_axis;
+
+// Describes a dense tensor of halves, innermost axis first. A line of its box
+// is one of swizzled memory. No kernel copies from an empty one.
+__attribute__((unused)) static void pl_map_tensor(pl_call* call,
+                                                  pl_host_map* map,
+                                                  const uint16_t* data,
+                                                  const pl_map_axis* axes,
+                                                  uint32_t rank) {
+  enum { PL_MOST_AXES = 5 };
+  uint64_t sizes[PL_MOST_AXES];
+  uint64_t strides[PL_MOST_AXES];  // Each of the next axis.
+  uint32_t box[PL_MOST_AXES];
+  const uint32_t steps[PL_MOST_AXES] = {1, 1, 1, 1, 1};
+  __builtin_memset(map, 0, sizeof *map);
+  for (uint32_t i = 0; i < rank; ++i) {
+    if (axes[i].size <= 0) return;
+    if (axes[i].size > 0x7fff0000) {
+      pl_report(call, "an axis of %ld elements is too long for the copy engine",
+                axes[i].size);
+    }
+    sizes[i] = (uint64_t)axes[i].size;
+    strides[i] = (i == 0 ? sizeof *data : strides[i - 1]) * sizes[i];
+    box[i] = axes[i].box;
+  }
+  const uint64_t line = axes[0].box * sizeof *data;
+  PL_CUDA(call, cuTensorMapEncodeTiled, map, PL_TENSOR_MAP_DATA_TYPE_UINT16,
+          rank, (void*)data, sizes, strides, box, steps, 0,
+          line == 128  ? PL_TENSOR_MAP_SWIZZLE_128B
+          : line == 64 ? PL_TENSOR_MAP_SWIZZLE_64B
+                       : PL_TENSOR_MAP_SWIZZLE_32B,
+          PL_TENSOR_MAP_L2_PROMOTION_L2_128B, 0);
+}
+
+#define PL_MAP_TENSOR(name, data, ...)             \
+  pl_host_map name;                                \
+  const pl_map_axis name##_axes[] = {__VA_ARGS__}; \
+  pl_map_tensor(pl_this, &name, data, name##_axes, \
+                sizeof name##_axes / sizeof(pl_map_axis))
 
 // Memory
 

@@ -72,6 +72,8 @@ cc_binary(
     name = "libpolyloom_emulator.so",
     srcs = [
         "api.cc",
+        "async_copies.cc",
+        "async_products.cc",
         "check_access.cc",
         "check_access.h",
         "fiber.cc",
@@ -94,6 +96,7 @@ cc_binary(
     deps = [
         ":device_inc",
         ":headers",
+        ":instructions_inc",
         ":kernel_h",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
@@ -105,6 +108,7 @@ cc_library(
     name = "headers",
     hdrs = [
         "api.h",
+        "async.h",
         "grid.h",
         "kernel.h",
         "memory.h",
@@ -123,6 +127,12 @@ embed_text(
     name = "device_inc",
     src = "device.inc",
     constant = "kDeviceInc",
+)
+
+embed_text(
+    name = "instructions_inc",
+    src = "instructions.inc",
+    constant = "kInstructionsInc",
 )
 
 embed_text(

@@ -1,5 +1,6 @@
 #include "tests/cuda/emulator/check_access.h"
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -29,6 +30,11 @@ uint64_t block_start = 0;
 uint64_t phase_start = 0;
 uint64_t stamp = 0;
 RepeatedStore repeated;
+
+// How many fences each thread has run, and for each word of shared memory, how
+// many its last writer had run then.
+std::array<uint64_t, kMostThreads> fences;
+std::array<uint64_t, kMostSharedBytes / 4> fences_at_write;
 
 [[noreturn]] void ReportRace(const Region& region, const char* address,
                              const char* access, const char* other_access,
@@ -99,6 +105,8 @@ void Record(const Region& region, const char* address, size_t size) {
         ReportRace(region, address + byte, "writes", "reads", history->read);
       }
       history->write = stamp;
+      if (is_shared)
+        fences_at_write[(offset + byte) / 4] = fences[stamp % kPhase];
     } else {
       history->read = has_reader ? history->read | kSeveralThreads : stamp;
     }
@@ -158,6 +166,33 @@ void ResumeThread(int thread) { stamp = phase_start + thread; }
 
 void SuspendThread() {
   if (repeated.address != nullptr) CheckRepeatedStore();
+}
+
+void CheckRead(const void* address, size_t size) {
+  Check<false>(address, size);
+}
+void CheckWrite(const void* address, size_t size) {
+  Check<true>(address, size);
+}
+
+void CheckIsShared(const void* address, size_t size) {
+  if (memory.shared.Holds(address, size)) return;
+  ReportStray(static_cast<const char*>(address), size);
+}
+
+void FenceShared() { ++fences[stamp % kPhase]; }
+
+void CheckFencedRead(const void* address) {
+  CheckIsShared(address, 4);
+  Check<false>(address, 4);
+  const size_t word = SharedAddress(address) / 4;
+  const uint64_t write = memory.shared.history[word].write;
+  if (write >= block_start && fences_at_write[word] == fences[write % kPhase]) {
+    Fault(CUDA_ERROR_LAUNCH_FAILED,
+          absl::StrCat("missing fence: wgmma reads byte ", word * 4,
+                       " of shared memory, which thread ", write % kPhase,
+                       " has stored since its last fence.proxy.async"));
+  }
 }
 
 #define DEFINE_HOOKS(size)                                                   \

@@ -8,6 +8,8 @@
 // their common block lies between them, whichever happens to run first. Only
 // stores of one value to global memory may meet, as those of a flag do.
 
+#include <cstddef>
+
 #include "tests/cuda/emulator/memory.h"
 
 namespace polyloom::emulator {
@@ -26,6 +28,14 @@ void BeginPhase();
 void ResumeThread(int thread);
 // Call this on the thread's fiber.
 void SuspendThread();
+
+// For the models of instructions.
+void CheckRead(const void* address, size_t size);
+void CheckWrite(const void* address, size_t size);
+// A word that wgmma reads. Whoever has stored it must have run a fence since.
+void CheckFencedRead(const void* address);
+// Bytes that the copy engine writes, which no thread's history shows.
+void CheckIsShared(const void* address, size_t size);
 
 }  // namespace polyloom::emulator
 

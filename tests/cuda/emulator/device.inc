@@ -5,6 +5,7 @@
 #define __device__
 #define __host__
 #define __shared__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...)
@@ -83,72 +84,10 @@ T __shfl_xor_sync(unsigned mask, T value, int lanes) {
 
 #define __assertfail(message, ...) polyloom::emulator::Trap(message)
 
-// What codegen/cuda/runtime/matrix.cuh has in PTX, after its manual's figures.
-
-struct pl_squares {
-  unsigned words[4];
-};
-
-template <bool kTransposed>
-pl_squares pl_load_squares(const unsigned short* line) {
-  struct alignas(16) Line {
-    unsigned long quarters[2];
-  };
-  const Line own = *reinterpret_cast<const Line*>(line);
-  const int lane = polyloom::emulator::Lane();
-  const auto element = [&](int source, int index) {
-    const unsigned long low = __shfl_sync(~0u, own.quarters[0], source);
-    const unsigned long high = __shfl_sync(~0u, own.quarters[1], source);
-    return unsigned((index < 4 ? low : high) >> index % 4 * 16 & 0xffff);
-  };
-  pl_squares squares = {};
-  for (int square = 0; square < 4; ++square) {
-    for (int half = 0; half < 2; ++half) {
-      const int row = lane / 4, column = lane % 4 * 2 + half;
-      squares.words[square] |= (kTransposed ? element(8 * square + column, row)
-                                            : element(8 * square + row, column))
-                               << 16 * half;
-    }
-  }
-  return squares;
-}
-
-template <typename Half>
-UNCHECKED void pl_mma(float& c0, float& c1, float& c2, float& c3,
-                      const pl_squares& a, const unsigned* b) {
-  // The terms that lane `source` holds of one row or column.
-  struct Terms {
-    Half values[4];
-  };
-  const auto fetch = [](unsigned early, unsigned late, int source)
-                         UNCHECKED {
-    return __builtin_bit_cast(
-        Terms, __shfl_sync(~0u, early | (unsigned long)late << 32, source));
-  };
-  const int lane = polyloom::emulator::Lane();
-  for (int part = 0; part < 4; ++part) {
-    const Terms upper = fetch(a.words[0], a.words[2], lane / 4 * 4 + part);
-    const Terms lower = fetch(a.words[1], a.words[3], lane / 4 * 4 + part);
-    const Terms left = fetch(b[0], b[1], lane % 4 * 8 + part);
-    const Terms right = fetch(b[0], b[1], lane % 4 * 8 + 4 + part);
-    for (int k = 0; k < 4; ++k) {
-      c0 += float(upper.values[k]) * float(left.values[k]);
-      c1 += float(upper.values[k]) * float(right.values[k]);
-      c2 += float(lower.values[k]) * float(left.values[k]);
-      c3 += float(lower.values[k]) * float(right.values[k]);
-    }
-  }
-}
-
-#define pl_mma_f16 pl_mma<_Float16>
-#define pl_mma_bf16 pl_mma<__bf16>
-
 namespace polyloom::emulator {
 
 template <typename... Types>
 struct Signature {
-  static_assert(((sizeof(Types) <= sizeof(long)) && ...));
-
   static constexpr Parameter kParameters[] = {
       {sizeof(Types), __is_pointer(Types)}..., {}};
 
@@ -156,10 +95,18 @@ struct Signature {
     function(values...);
   }
 
+  template <typename Type>
+  UNCHECKED static Type Take(const unsigned long*& next) {
+    Type value;
+    __builtin_memcpy(&value, next, sizeof value);
+    next += (sizeof value + 7) / 8;
+    return value;
+  }
+
   // Braces evaluate from left to right.
   UNCHECKED static void Invoke(void (*function)(), const unsigned long* next) {
     Signature{reinterpret_cast<void (*)(Types...)>(function),
-              *reinterpret_cast<const Types*>(next++)...};
+              Take<Types>(next)...};
   }
 };
 
@@ -167,8 +114,6 @@ template <typename... Types>
 Signature<Types...> SignatureOf(void (*)(Types...));
 
 }  // namespace polyloom::emulator
-
-#undef UNCHECKED
 
 #define POLYLOOM_EXPORT_KERNEL(name, most_threads, ...)                      \
   extern "C" __global__ const polyloom::emulator::Kernel kernel_##name = {   \

@@ -66,7 +66,9 @@ CUresult CopyArguments(void* const* values, Launch& launch) {
       return Refuse(CUDA_ERROR_INVALID_VALUE, launch.kernel->name,
                     ": argument ", i, " is missing");
     }
-    uint64_t& word = launch.arguments.emplace_back();
+    const size_t first = launch.arguments.size();
+    launch.arguments.resize(first + ((size + 7) / 8));
+    uint64_t& word = launch.arguments[first];
     std::memcpy(&word, values[i], size);
     // Any other pointer faults when it is used, as that of an empty array
     // never is.

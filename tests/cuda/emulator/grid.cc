@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tests/cuda/emulator/api.h"
+#include "tests/cuda/emulator/async.h"
 #include "tests/cuda/emulator/check_access.h"
 #include "tests/cuda/emulator/fiber.h"
 
@@ -22,7 +23,7 @@ Position position;
 
 // Twice the most, so that an access beyond the end hits nothing else.
 extern "C" {
-alignas(16) char emulator_shared[2 * kMostSharedBytes];
+alignas(1024) char emulator_shared[2 * kMostSharedBytes];
 }
 
 namespace {
@@ -111,6 +112,18 @@ class Grid {
     return thread.received;
   }
 
+  void Sleep() {
+    threads_[current_].barrier = kSleeps;
+    Suspend();
+  }
+
+  void Wake(const std::vector<int>& threads) {
+    ready_.push_back(current_);
+    ready_.insert(ready_.end(), threads.begin(), threads.end());
+    Suspend();
+  }
+
+  int current() const { return current_; }
   int Lane() const { return current_ % kWarpSize; }
 
   [[noreturn]] void Fault(CUresult error, std::string_view message) {
@@ -124,6 +137,7 @@ class Grid {
  private:
   static constexpr int kNoBarrier = 0;
   static constexpr int kReturned = -1;
+  static constexpr int kSleeps = -2;
 
   struct Thread {
     Fiber fiber = nullptr;
@@ -168,6 +182,8 @@ class Grid {
     position.block = Unflatten(block_, launch_.grid);
     std::memset(emulator_shared, kPoison, launch_.shared_bytes);
     BeginBlock();
+    ResetCopies();
+    ResetProducts();
     do {
       BeginPhase();
       if (random_() % 2 == 0) std::ranges::reverse(order_);
@@ -190,12 +206,13 @@ class Grid {
       return absl::StrCat(
           "thread ", index,
           barrier == kReturned ? " has returned"
+          : barrier == kSleeps ? " waits for a phase of an mbarrier"
           : barrier == kNoBarrier
               ? " waits in a shuffle for absent lanes"
               : absl::StrCat(" waits at the barrier in line ", barrier));
     };
     for (size_t i = 0; i < threads_.size(); ++i) {
-      if (threads_[i].barrier == kNoBarrier) {
+      if (threads_[i].barrier == kNoBarrier || threads_[i].barrier == kSleeps) {
         return Report(CUDA_ERROR_LAUNCH_FAILED, "divergence: " + describe(i));
       }
       if (threads_[i].barrier != threads_[0].barrier) {
@@ -242,6 +259,18 @@ uint64_t Shuffle(unsigned mask, uint64_t value, int source) {
 }
 
 int Lane() { return Grid::running->Lane(); }
+
+int ThreadNumber() { return Grid::running->current(); }
+
+void Sleep() { Grid::running->Sleep(); }
+
+void Wake(const std::vector<int>& threads) { Grid::running->Wake(threads); }
+
+unsigned SharedAddress(const void* pointer) {
+  return static_cast<const char*>(pointer) - emulator_shared;
+}
+
+char* SharedAt(unsigned address) { return emulator_shared + address; }
 
 void Trap(const char* message) { Fault(CUDA_ERROR_ASSERT, message); }
 

@@ -34,6 +34,16 @@ struct Launch {
 // Stops at the first fault, and describes it on standard error.
 CUresult RunGrid(const Launch& launch);
 
+// The rest is for the fiber of a thread.
+
+int ThreadNumber();
+// Until another thread wakes it.
+void Sleep();
+// The threads run before the caller goes on.
+void Wake(const std::vector<int>& threads);
+// The inverse of SharedAddress().
+char* SharedAt(unsigned address);
+
 // Ends the kernel of the calling fiber.
 [[noreturn]] void Fault(CUresult error, std::string_view message);
 

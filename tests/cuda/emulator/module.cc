@@ -28,6 +28,7 @@
 #include "absl/strings/strip.h"
 #include "tests/cuda/emulator/api.h"
 #include "tests/cuda/emulator/device_inc.h"
+#include "tests/cuda/emulator/instructions_inc.h"
 #include "tests/cuda/emulator/kernel_h.h"
 
 namespace polyloom::emulator {
@@ -38,7 +39,8 @@ namespace fs = std::filesystem;
 // Puts `extern __shared__` arrays at the block's shared memory, and exports
 // each kernel. Both are declared from the start of a line.
 std::string ForHost(std::string_view source) {
-  std::string text = absl::StrCat(kKernelH, kDeviceInc, "#line 1\n");
+  std::string text =
+      absl::StrCat(kKernelH, kDeviceInc, kInstructionsInc, "#line 1\n");
   std::string exports;
   for (const std::string_view line : absl::StrSplit(source, '\n')) {
     if (absl::StripLeadingAsciiWhitespace(line).starts_with(

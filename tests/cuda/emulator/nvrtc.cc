@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -94,8 +95,12 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
   constexpr int kNewest = 121;
   if (Call(__func__).must_fail()) return NVRTC_ERROR_INTERNAL_ERROR;
   int architecture = kOldest;
+  bool is_specific = false;
   for (int i = 0; i < option_count; ++i) {
     std::string_view option = options[i];
+    // Code for sm_90a runs on sm_90, and on no other GPU.
+    is_specific |=
+        option.ends_with("sm_90a") && absl::ConsumeSuffix(&option, "a");
     const bool is_known = absl::ConsumePrefix(&option, "--gpu-architecture=sm_")
                               ? absl::SimpleAtoi(option, &architecture) &&
                                     architecture >= kOldest &&
@@ -106,6 +111,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
       return NVRTC_ERROR_INVALID_OPTION;
     }
   }
+  if (!is_specific && absl::StrContains(program->source, "wgmma.mma_async")) {
+    program->log = "ptxas error: wgmma needs sm_90a";
+    return NVRTC_ERROR_COMPILATION;
+  }
   Keep(program->source);
   const absl::StatusOr<std::string> object =
       CompileForHost(Sabotaged(program->source));
@@ -114,7 +123,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
     return NVRTC_ERROR_COMPILATION;
   }
   program->cubin = MakeImage(*object, architecture, /*is_ptx=*/false);
-  program->ptx = MakeImage(*object, architecture, /*is_ptx=*/true);
+  program->ptx = MakeImage(*object, architecture, /*is_ptx=*/!is_specific);
   return NVRTC_SUCCESS;
 }
 

@@ -1,7 +1,6 @@
-#include "passes/algorithms/tile_attention.h"
+#include "passes/algorithms/attention_tiler.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
@@ -14,8 +13,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "passes/algorithms/schedule_tasks.h"
+#include "passes/algorithms/store_rounded.h"
 #include "passes/analysis/access_pattern.h"
-#include "passes/analysis/kernel_form.h"
 #include "passes/analysis/kernel_memo.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
@@ -23,7 +22,6 @@
 #include "passes/graph/constant_values.h"
 #include "passes/graph/pattern_site.h"
 #include "passes/graph/remove_dead_nodes.h"
-#include "passes/polyhedral/plan_parts.h"
 #include "sdfg/builder/builder.h"
 #include "sdfg/ops/blocked_attention.h"
 #include "sdfg/ops/expand.h"
@@ -35,114 +33,14 @@ namespace {
 
 using ops::AttentionCall;
 
-// With these, a block of scores stays in the L2 cache.
-constexpr int64_t kBlockKeys = 256;
-// Reading all keys and values once more takes as long as this many queries.
-constexpr int64_t kQueriesPerPass = 4;
-// Up to so many rows, dot products beat vectors that are mostly padding.
-constexpr int64_t kMostDottedRows = 4;
-// Where the heads and rows give fewer tasks, these divide their work further.
-constexpr int64_t kLeastTasks = 16;
-// Keys are cheap to divide, and tasks that share a part find it in the cache.
-constexpr int64_t kWantedTasks = 256;
-constexpr int64_t kLeastKeysPerPart = 512;
-constexpr int64_t kMostParts = 32;
-
-// The blocks for up to `most_queries`, unless an earlier version takes them.
-struct Version {
-  int64_t most_queries;
-  ops::AttentionBlocks blocks;
-  bool is_thin = true;
-};
-
-// Queries that vary are often far from the typical number, so they get blocks
-// that waste little padding.
-int64_t RowsOfManyQueries(const Sdfg& sdfg, const Node& node,
-                          const SymInt& queries, int64_t lanes,
-                          const ScheduleOptions& options) {
-  std::vector<int64_t> sizes = {4 * lanes, 6 * lanes, 2 * lanes};
-  if (queries.AsConstant()) sizes.push_back(3 * lanes);
-  if (queries.Bounds().max <= lanes) sizes.push_back(lanes);
-  std::ranges::stable_sort(sizes, {}, [&](int64_t size) {
-    const int64_t rows = queries.AsConstant() ? RoundUp(Typical(queries), size)
-                                              : Typical(queries) + size / 2;
-    return rows * (size + kQueriesPerPass) / size;
-  });
-  return ChooseSize(options.chooser, "block of queries", FormOfCall(sdfg, node),
-                    sizes);
-}
-
-// Splitting the keys costs a second kernel, which many queries pay for only if
-// they are sure to need it.
-SymInt KeyParts(const AttentionCall& call, const Version& version) {
-  const ops::AttentionBlocks& blocks = version.blocks;
-  const SymInt tasks =
-      FloorDiv(Product(call.batch()), blocks.folded_heads) *
-      CeilDiv(call.queries() * blocks.folded_heads, blocks.rows);
-  if (version.is_thin ? call.keys() == call.queries()
-                      : tasks.Bounds().max >= kLeastTasks) {
-    return 1;
-  }
-  return Max(Min(CeilDiv(call.keys(), kLeastKeysPerPart),
-                 Min(CeilDiv(kWantedTasks, Max(tasks, 1)), kMostParts)),
-             1);
-}
-
-std::vector<Version> ChooseVersions(const Sdfg& sdfg, const Node& node,
-                                    const AttentionCall& call,
-                                    const ScheduleOptions& options) {
-  const int64_t lanes =
-      options.target.Lanes(sdfg[call.y.memlet.container].dtype);
-  const Interval queries = call.queries().Bounds();
-  std::vector<Version> versions;
-  const auto untaken = [&] {
-    return versions.empty() ? std::max<int64_t>(queries.min, 1)
-                            : versions.back().most_queries + 1;
-  };
-  if (!call.of_y) {
-    const int64_t heads = call.SharingHeads();
-    if (const int64_t rows = untaken() * heads; rows <= kMostDottedRows) {
-      const bool fills_block = 2 * rows > kMostDottedRows;
-      versions.push_back({kMostDottedRows / heads,
-                          {.rows = fills_block ? kMostDottedRows : 1,
-                           .keys = kBlockKeys,
-                           .folded_heads = fills_block ? heads : 1,
-                           .has_dot_products = true}});
-    }
-    // So few queries among themselves are too little work for more code.
-    const int64_t few = heads > 1 ? 2 * lanes - 1 : lanes;
-    if (untaken() <= std::min(few, queries.max) &&
-        (queries.max <= few || call.keys() != call.queries())) {
-      const auto rows =
-          static_cast<uint64_t>(std::min(few, queries.max) * heads);
-      const int64_t size = std::min<int64_t>(std::bit_ceil(rows), lanes);
-      versions.push_back({few, {size, kBlockKeys, heads}});
-    }
-  }
-  if (versions.empty() || untaken() <= queries.max) {
-    const int64_t rows =
-        RowsOfManyQueries(sdfg, node, call.queries(), lanes, options);
-    versions.push_back({queries.max, {rows, kBlockKeys}, /*is_thin=*/false});
-  }
-  const int64_t least_heads =
-      std::max<int64_t>(Product(call.batch()).Bounds().min, 1);
-  const auto is_bfloat16 = [&](const View& view) {
-    return sdfg[view.memlet.container].dtype == DType::kBfloat16;
-  };
-  for (Version& version : versions) {
-    version.blocks.multiplies_halves = options.target.has_half_dots &&
-                                       is_bfloat16(call.query) &&
-                                       is_bfloat16(call.key);
-    version.blocks.parts = call.of_y ? CeilQuotient(kLeastTasks, least_heads)
-                                     : KeyParts(call, version);
-  }
-  return versions;
-}
+using Version = AttentionVersion;
 
 std::string Describe(const std::vector<Version>& versions) {
   std::string text = "blocks of ";
-  for (const auto& [most_queries, blocks, is_thin] : versions) {
+  for (const auto& [most_queries, blocks, is_thin, schedule, manner] :
+       versions) {
     absl::StrAppend(&text, blocks.rows, "x", blocks.keys, " scores",
+                    manner.empty() ? "" : " by ", manner,
                     blocks.parts == 1 ? "" : " with several tasks for a head");
     if (&blocks == &versions.back().blocks) break;
     absl::StrAppend(&text, " for up to ", most_queries, " queries, else ");
@@ -160,8 +58,14 @@ void PutHeadsSideBySide(Container& result) {
 
 class AttentionTiler {
  public:
-  AttentionTiler(Sdfg& sdfg, const ScheduleOptions& options)
-      : sdfg_(sdfg), options_(options), usage_(sdfg), memo_(options.remarks) {}
+  AttentionTiler(Sdfg& sdfg, const AttentionTarget& target, BodyEdits& edits,
+                 const Remarks& remarks)
+      : sdfg_(sdfg),
+        target_(target),
+        edits_(edits),
+        remarks_(remarks),
+        usage_(sdfg),
+        memo_(remarks) {}
 
   absl::StatusOr<Body> Tile(size_t position) {
     position_ = position;
@@ -173,33 +77,49 @@ class AttentionTiler {
         usage_.Readers(log_sum).empty()) {
       call.log_sum.reset();
     }
-    if (!call.of_y) {
-      for (View* operand : {&call.query, &call.key, &call.value}) {
-        if (StoreHalves(operand->memlet.container)) ReadOriginal(*operand);
-      }
+    std::vector<View*> operands = {&call.query, &call.key, &call.value};
+    std::vector<View*> results = {&call.y};
+    if (call.of_y) {
+      Append(operands, {&*call.of_y, &call.y});
+      if (!target_.keeps_rows_apart) operands.clear();
+      results.clear();
+      for (View& result : call.of_operands) results.push_back(&result);
+    }
+    for (View* operand : operands) {
+      if (StoreHalves(operand->memlet.container)) ReadOriginal(*operand);
     }
     ReadOriginal(call.key);
     ReadOriginal(call.value);
-    for (const View& result :
-         call.of_y ? call.of_operands : std::vector{call.y}) {
-      PutHeadsSideBySide(sdfg_[result.memlet.container]);
+    for (View* result : results) {
+      PutHeadsSideBySide(sdfg_[result->memlet.container]);
+      if (target_.keeps_rows_apart) {
+        StoreRounded(sdfg_, usage_, edits_, *result);
+      }
     }
-    const std::vector<Version> versions =
-        ChooseVersions(sdfg_, node, call, options_);
+    const std::vector<Version> versions = target_.versions(node, call);
     Body body;
     Builder builder(sdfg_, body);
     builder.set_location(node.location);
-    RETURN_IF_ERROR(FindSeenKeys(builder, call, versions.back().blocks));
+    // Few queries are bound by reading the keys, which a GPU would have to do
+    // anyway to know that it may skip them.
+    const Version& last = versions.back();
+    if (!target_.keeps_rows_apart || !last.is_thin) {
+      RETURN_IF_ERROR(FindSeenKeys(builder, call, last.blocks));
+    }
 
     Body chosen;
     for (size_t i = versions.size(); i-- > 0;) {
       AttentionCall own = call;
-      if (!versions[i].is_thin) {
+      Body kernels;
+      if (target_.keeps_rows_apart) {
+        RETURN_IF_ERROR(FindMagnitudes(kernels, own, versions[i]));
+      } else if (!versions[i].is_thin) {
         RETURN_IF_ERROR(
             TransposeMasks(builder, own, versions[i].blocks.rows,
                            i > 0 ? versions[i - 1].most_queries : 0));
       }
-      ASSIGN_OR_RETURN(Body kernels, Kernels(node, own, versions[i].blocks));
+      ASSIGN_OR_RETURN(Body tasks, Kernels(node, own, versions[i]));
+      Append(kernels, std::move(tasks));
       if (!chosen.empty()) {
         const Predicate suits =
             LessEqual(call.queries(), versions[i].most_queries);
@@ -210,8 +130,8 @@ class AttentionTiler {
       chosen = std::move(kernels);
     }
     Append(body, std::move(chosen));
-    options_.remarks.Done(Topic::kTiled, node.location, Describe(versions),
-                          "; the scores are never stored");
+    remarks_.Done(Topic::kTiled, node.location, Describe(versions),
+                  "; the scores are never stored");
     return body;
   }
 
@@ -285,6 +205,20 @@ class AttentionTiler {
     return absl::OkStatus();
   }
 
+  // Only where there are enough hidden blocks to pay for that.
+  absl::Status FindMagnitudes(Body& body, AttentionCall& call,
+                              const Version& version) {
+    if (version.is_thin ||
+        (!call.options.is_causal && call.seen_keys.empty()) ||
+        call.keys().Bounds().max <= 2 * version.blocks.rows) {
+      return absl::OkStatus();
+    }
+    Builder builder(sdfg_, body);
+    builder.set_location(sdfg_.body[position_].location);
+    ASSIGN_OR_RETURN(call.magnitudes, ops::Magnitudes(builder, call));
+    return absl::OkStatus();
+  }
+
   // There is nothing to transpose unless there are more than `few` queries.
   absl::Status TransposeMasks(Builder& builder, AttentionCall& call,
                               int64_t rows, int64_t few) {
@@ -307,26 +241,29 @@ class AttentionTiler {
   }
 
   absl::StatusOr<Body> Kernels(const Node& node, const AttentionCall& call,
-                               const ops::AttentionBlocks& blocks) {
+                               const Version& version) {
+    const ops::AttentionBlocks& blocks = version.blocks;
     Node form = node;
     LibraryNode& operands = *form.As<LibraryNode>();
     Append(operands.inputs, {call.query, call.key, call.value, call.mask,
                              call.visible, call.log_sum});
-    operands.inputs.insert(operands.inputs.end(), call.seen_keys.begin(),
-                           call.seen_keys.end());
+    Append(operands.inputs, {call.y, call.of_y});
+    for (const Views& views :
+         {call.seen_keys, call.magnitudes, call.of_operands}) {
+      operands.inputs.insert(operands.inputs.end(), views.begin(), views.end());
+    }
+    operands.attributes.Set("manner", version.manner);
     operands.attributes.Set(
         "blocks", Shape{blocks.rows, blocks.folded_heads,
                         blocks.has_dot_products ? 1 : 0, blocks.parts});
-    const Schedule threads =
-        ParallelIfWorthwhile(8 * Product(call.y.shape) * call.keys());
     return memo_.Schedule(sdfg_, form, [&]() -> absl::StatusOr<Body> {
       Body body;
       Builder builder(sdfg_, body);
       builder.set_location(node.location);
       RETURN_IF_ERROR(ops::AttendInBlocks(
           builder, call, blocks, [&](ops::Tasks tasks) -> absl::Status {
-            ASSIGN_OR_RETURN(Node kernel, ScheduleTasks(sdfg_, std::move(tasks),
-                                                        threads, options_));
+            RETURN_IF_ERROR(CheckIndependence(sdfg_, tasks));
+            ASSIGN_OR_RETURN(Node kernel, version.schedule(std::move(tasks)));
             body.push_back(std::move(kernel));
             return absl::OkStatus();
           }));
@@ -335,7 +272,9 @@ class AttentionTiler {
   }
 
   Sdfg& sdfg_;
-  const ScheduleOptions& options_;
+  const AttentionTarget& target_;
+  BodyEdits& edits_;
+  const Remarks& remarks_;
   const Usage usage_;
   ConstantValues constants_{sdfg_, usage_};
   size_t position_ = 0;
@@ -346,6 +285,7 @@ class AttentionTiler {
 }  // namespace
 
 bool IsTileableAttention(const Sdfg& sdfg, const Node& node,
+                         const AttentionTarget& target,
                          const Remarks& remarks) {
   const auto* call = node.As<LibraryNode>();
   if (call == nullptr ||
@@ -354,7 +294,9 @@ bool IsTileableAttention(const Sdfg& sdfg, const Node& node,
     return false;
   }
   const std::vector<ContainerId> read = ContainersOf(node, Access::kRead);
-  absl::Status status = AttentionCall::Of(sdfg, *call).status();
+  const absl::StatusOr<AttentionCall> operands = AttentionCall::Of(sdfg, *call);
+  absl::Status status =
+      operands.ok() ? target.check(*operands) : operands.status();
   for (const View& output : call->outputs) {
     if (std::ranges::count(read, output.memlet.container) == 0) continue;
     status.Update(Unsupported("it overwrites an operand"));
@@ -366,11 +308,12 @@ bool IsTileableAttention(const Sdfg& sdfg, const Node& node,
   return status.ok();
 }
 
-absl::Status TileAttention(Sdfg& sdfg, const ScheduleOptions& options) {
-  AttentionTiler tiler(sdfg, options);
+absl::Status TileAttention(Sdfg& sdfg, const AttentionTarget& target,
+                           const Remarks& remarks) {
   BodyEdits edits(sdfg);
+  AttentionTiler tiler(sdfg, target, edits, remarks);
   for (size_t position = 0; position < sdfg.body.size(); ++position) {
-    if (!IsTileableAttention(sdfg, sdfg.body[position])) continue;
+    if (!IsTileableAttention(sdfg, sdfg.body[position], target)) continue;
     ASSIGN_OR_RETURN(Body body, tiler.Tile(position));
     edits.Replace(position, std::move(body));
   }
