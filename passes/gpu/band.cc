@@ -9,6 +9,7 @@
 #include "passes/analysis/bounds.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/options.h"
+#include "passes/gpu/terms.h"
 #include "passes/gpu/touches.h"
 
 namespace polyloom::gpu {
@@ -91,6 +92,16 @@ bool HasDistinctResults(const Nest& nest) {
   return std::ranges::none_of(nest.Kept(), [&](const Dimension& dimension) {
     return MayMeetAcross(solver, write, write, IteratorsOf(nest.dimensions),
                          dimension.iterator);
+  });
+}
+
+bool MayReadResults(const Sdfg& sdfg, const Nest& nest) {
+  Touch write = TouchOf(nest.dimensions, ResultOf(sdfg, nest), Access::kWrite);
+  for (const Dimension& each : nest.dimensions) write.Forget(each.iterator);
+  Solver solver;
+  return std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
+    return MayMeet(solver, write,
+                   TouchOf(nest.dimensions, read, Access::kRead));
   });
 }
 

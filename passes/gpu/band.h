@@ -35,6 +35,11 @@ Box BoxAround(const Dimensions& all, const Dimensions& chosen);
 // one element.
 bool HasDistinctResults(const Nest& nest);
 
+// Whether the reduction may read an element that its kernel stores. A map rules
+// that out only within its guard, and a kernel also stores results without
+// terms.
+bool MayReadResults(const Sdfg& sdfg, const Nest& nest);
+
 // Orders `dimensions` for threads: as the nest's output lies in memory, except
 // that the one along which accesses coalesce best comes last.
 void SortForThreads(const Sdfg& sdfg, const Tasklet& tasklet,

@@ -11,7 +11,6 @@
 #include "passes/analysis/bounds.h"
 #include "passes/gpu/band.h"
 #include "passes/gpu/terms.h"
-#include "passes/gpu/touches.h"
 #include "passes/polyhedral/footprint.h"
 #include "passes/polyhedral/plan_parts.h"
 
@@ -35,18 +34,6 @@ void DetachReadsFromGuard(const Sdfg& sdfg, Nest& nest) {
     detached.predicate = detached.predicate && InBounds(sdfg, read);
     ReplaceRead(nest, read, ReadOf(sdfg, detached));
   }
-}
-
-// A map promises nothing of the points outside its guard, where the reads of
-// one block could meet the writes of another.
-bool MayReadResults(const Sdfg& sdfg, const Nest& nest) {
-  Touch write = TouchOf(nest.dimensions, ResultOf(sdfg, nest), Access::kWrite);
-  for (const Dimension& each : nest.dimensions) write.Forget(each.iterator);
-  Solver solver;
-  return std::ranges::any_of(nest.Reads(), [&](const Memlet& read) {
-    return MayMeet(solver, write,
-                   TouchOf(nest.dimensions, read, Access::kRead));
-  });
 }
 
 // Takes the rows and columns from the first two reads that are each reused

@@ -20,11 +20,15 @@ Dimension DimensionOf(const PlannedLoop& loop, const Dimensions& dimensions) {
 }
 
 // A kernel also merges into those results of a reduction that have no terms.
-std::vector<Nest> AsKernelRunsThem(const Sdfg& sdfg, std::vector<Nest> nests) {
+absl::StatusOr<std::vector<Nest>> AsKernelRunsThem(const Sdfg& sdfg,
+                                                   std::vector<Nest> nests) {
   for (Nest& nest : nests) {
-    if (nest.IsReduction() && SkipsTerms(nest)) {
-      nest.tasklet.output = ResultOf(sdfg, nest);
+    if (!nest.IsReduction() || !SkipsTerms(nest)) continue;
+    if (MayReadResults(sdfg, nest)) {
+      return Invalid("it may read results without terms in ",
+                     sdfg[nest.tasklet.output.container].name);
     }
+    nest.tasklet.output = ResultOf(sdfg, nest);
   }
   return nests;
 }
@@ -51,8 +55,9 @@ LoopPlan PlanRows(const Sdfg& sdfg, const Group& group, Schedule of_rows,
 
 absl::StatusOr<Group> FollowPlan(const Sdfg& sdfg, const Group& group,
                                  const LoopPlan& plan, FloatMode float_mode) {
-  RETURN_IF_ERROR(
-      CheckPlan(sdfg, AsKernelRunsThem(sdfg, group.nests), plan, float_mode));
+  ASSIGN_OR_RETURN(const std::vector<Nest> nests,
+                   AsKernelRunsThem(sdfg, group.nests));
+  RETURN_IF_ERROR(CheckPlan(sdfg, nests, plan, float_mode));
   Group planned{.scratch = group.scratch};
   for (const PlannedLoop& loop : plan.loops) {
     planned.shared.push_back(DimensionOf(loop, group.shared));

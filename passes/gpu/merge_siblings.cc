@@ -73,7 +73,8 @@ bool MayJoin(const Sdfg& sdfg, const Launch& first, const Launch& next,
   }
   if (first.is_tiny && next.is_tiny) return true;
   const auto is_alike = [&](ContainerId a, ContainerId b) {
-    return sdfg[a].dtype == sdfg[b].dtype && sdfg[a].shape == sdfg[b].shape;
+    return sdfg[a].dtype == sdfg[b].dtype && sdfg[a].shape == sdfg[b].shape &&
+           sdfg[a].layout == sdfg[b].layout;
   };
   return distance < kFarthest && first.threads == next.threads &&
          std::ranges::equal(SharedOf(sdfg, first.members.front()),

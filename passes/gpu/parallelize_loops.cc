@@ -110,7 +110,7 @@ class Search {
   double Steps(const SearchState& state, const Member& member,
                const Dimension& dimension) const {
     return static_cast<double>(
-        blocked_ && StaysInBlock(*blocked_, member, dimension)
+        blocks_ && blocks_->Confine(member, dimension)
             ? kStepsOfABlock
             : Extent(state, nests_[member.nest], dimension));
   }
@@ -138,12 +138,12 @@ class Search {
   }
 
   bool IsOnDiagonal(const SearchState& state) const {
-    return blocked_ &&
+    return blocks_ &&
            std::ranges::all_of(
                state.graph.members(), [&](const Member& member) {
                  return std::ranges::all_of(
                      state.free[member.nest], [&](const Dimension& dimension) {
-                       return StaysInBlock(*blocked_, member, dimension);
+                       return blocks_->Confine(member, dimension);
                      });
                });
   }
@@ -182,7 +182,7 @@ class Search {
     if (const std::optional<SearchState> split = SplitAtPivot(nests_, state)) {
       KeepBetter(best, InParts(*split));
     }
-    if (band.empty() && allowed_ == Loops::kAny && !blocked_ &&
+    if (band.empty() && allowed_ == Loops::kAny && !blocks_ &&
         !state.is_skewed) {
       KeepBetter(best, InWavefronts(state));
     }
@@ -229,11 +229,15 @@ class Search {
       points += Points(state, member) * share_;
       in_series += Points(inside, member) / (is_nest ? kTeam : 1);
     }
+    // Several rows with terms would take a block each.
+    const bool is_joined =
+        IsOnDiagonal(state) &&
+        (band.empty() || Points(inside, Largest(inside)) == 1);
     const double point = IsProduct(state, band) ? kPointOfATile
                          : coalesces            ? kCoalescedPoint
                                                 : kScatteredPoint;
     const double cycles =
-        (IsOnDiagonal(state) ? kBarrier : kLaunch) +
+        (is_joined ? kBarrier : kLaunch) +
         std::max(in_series * kPointInSeries,
                  points * point / static_cast<double>(target_.multiprocessors));
     return HostPlan{std::move(*plan).In(std::move(loops)), cycles,
@@ -276,17 +280,15 @@ class Search {
 
   std::optional<HostPlan> InBlocks(const SearchState& state,
                                    const Choice& steps) {
-    if (allowed_ != Loops::kAny || blocked_ || state.is_skewed) {
+    if (allowed_ != Loops::kAny || blocks_ || state.is_skewed) {
       return std::nullopt;
     }
-    const std::optional<StepBlocks> blocks =
-        CutIntoBlocks(nests_, state, steps);
-    if (!blocks) return std::nullopt;
     const double count = Steps(state, steps) / kStepsOfABlock;
-    blocked_ = steps;
+    blocks_ = CutIntoBlocks(nests_, state, steps);
+    if (!blocks_) return std::nullopt;
     std::optional<HostPlan> rated =
-        InHostLoop(blocks->inside, blocks->loop, count);
-    blocked_.reset();
+        InHostLoop(blocks_->inside, blocks_->loop, count);
+    blocks_.reset();
     return rated;
   }
 
@@ -338,8 +340,8 @@ class Search {
   const Loops allowed_;
   // The part of its nest's points that a member has, after splits at pivots.
   double share_ = 1;
-  // The loop of steps, while the search is within a block of them.
-  std::optional<Choice> blocked_;
+  // Set while the search is within one of them.
+  std::optional<StepBlocks> blocks_;
   int64_t tests_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -17,32 +18,39 @@ namespace {
 // With fewer, little of the work lies beyond a block.
 constexpr int64_t kFewestBlocks = 3;
 
-Predicate InBlock(const Dimension& step, const Dimension& dimension) {
-  return Less(dimension.iterator,
-              (FloorDiv(step.iterator, kStepsOfABlock) + 1) * kStepsOfABlock);
+// The condition under which `dimension` lies in the block of `step`, if it
+// starts beside the step and stays on one side of it.
+std::optional<Predicate> InBlock(const Nest& nest, const Dimension& step,
+                                 const Dimension& dimension) {
+  const auto is_impossible = [&](const Predicate& predicate) {
+    const auto points =
+        Project(nest.dimensions, nest.guard && predicate, nest.dimensions);
+    return points.ok() && points->never();
+  };
+  const SymInt now = step.iterator;
+  const SymInt own = dimension.iterator;
+  const SymInt first = FloorDiv(now, kStepsOfABlock) * kStepsOfABlock;
+  if (is_impossible(Less(own, now)) &&
+      !is_impossible(Less(own, now + kStepsOfABlock) &&
+                     Less(kStepsOfABlock, now))) {
+    return Less(own, first + kStepsOfABlock);
+  }
+  // The steps of a loop that counts down are the negatives of its values.
+  if (is_impossible(Less(own, -now)) &&
+      !is_impossible(Less(own, kStepsOfABlock - now) &&
+                     Less(now, -kStepsOfABlock))) {
+    return LessEqual(first, -own);
+  }
+  return std::nullopt;
 }
 
-// Those of `free` that never fall behind `step`.
-Dimensions Ahead(const Nest& nest, const Dimensions& free,
-                 const Dimension& step) {
-  Dimensions ahead = Without(free, {step});
-  std::erase_if(ahead, [&](const Dimension& dimension) {
-    const auto behind = Project(
-        nest.dimensions, nest.guard && Less(dimension.iterator, step.iterator),
-        nest.dimensions);
-    return !behind.ok() || !behind->never();
-  });
-  return ahead;
-}
-
-// Each of `ahead` lies in the block or beyond it.
-std::vector<Predicate> Parts(const Dimension& step, const Dimensions& ahead) {
+// All ways for these dimensions to lie in the block or beyond it.
+std::vector<Predicate> Parts(const std::vector<StepBlocks::Tie>& ties) {
   std::vector<Predicate> parts = {{}};
-  for (const Dimension& dimension : ahead) {
-    const Predicate inside = InBlock(step, dimension);
+  for (const StepBlocks::Tie& tie : ties) {
     for (const Predicate& part : std::exchange(parts, {})) {
-      parts.push_back(part && inside);
-      for (const Predicate& beyond : Complement(inside)) {
+      parts.push_back(part && tie.in_block);
+      for (const Predicate& beyond : Complement(tie.in_block)) {
         parts.push_back(part && beyond);
       }
     }
@@ -52,45 +60,52 @@ std::vector<Predicate> Parts(const Dimension& step, const Dimensions& ahead) {
 
 }  // namespace
 
+bool StepBlocks::Confine(const Member& member,
+                         const Dimension& dimension) const {
+  const auto confines = [&](const Tie& tie) {
+    return tie.dimension == dimension &&
+           (member.filter && tie.in_block) == member.filter;
+  };
+  return dimension == steps.fixed.at(member.nest) ||
+         std::ranges::any_of(ties.at(member.nest), confines);
+}
+
 std::optional<StepBlocks> CutIntoBlocks(absl::Span<const Nest> nests,
                                         const SearchState& state,
                                         const Choice& steps) {
-  const std::vector<Member>& members = state.graph.members();
-  const auto can_wait = [&](const Member& member) {
-    const Nest& nest = nests[member.nest];
-    const Dimensions& free = state.free[member.nest];
-    const Dimension& step = steps.fixed.at(member.nest);
-    return nest.IsReduction() && Contains(nest.Reduced(), step) &&
-           Extent(state, nest, step) >= kFewestBlocks * kStepsOfABlock &&
-           !Ahead(nest, free, step).empty();
-  };
-  if (std::ranges::none_of(members, can_wait)) return std::nullopt;
-
   PlannedLoop loop{
       .name = steps.loop.name + "_block",
       .remarks = {{Topic::kNote,
                    Outcome::kDone,
                    {},
                    Say("its steps run in blocks of ", kStepsOfABlock,
-                       ", after which the rest is updated at once")}}};
-  for (const auto& [nest, step] : steps.fixed) {
-    loop.value_by_nest[nest] = FloorDiv(step.iterator, kStepsOfABlock);
+                       ", and what lies beyond a block is done at once")}}};
+  std::map<size_t, std::vector<StepBlocks::Tie>> ties;
+  bool pays = false;
+  for (const auto& [position, step] : steps.fixed) {
+    const Nest& nest = nests[position];
+    if (Extent(state, nest, step) < kFewestBlocks * kStepsOfABlock) {
+      return std::nullopt;
+    }
+    loop.value_by_nest[position] = FloorDiv(step.iterator, kStepsOfABlock);
+    const Dimensions terms = nest.Reduced();
+    std::vector<StepBlocks::Tie>& own = ties[position];
+    for (const Dimension& dimension : Without(state.free[position], {step})) {
+      const std::optional<Predicate> in_block = InBlock(nest, step, dimension);
+      if (!in_block) continue;
+      own.push_back({dimension, *in_block});
+      pays = pays || (nest.IsReduction() &&
+                      Contains(terms, dimension) != Contains(terms, step));
+    }
   }
-  SearchState inside = state.Inside(loop, 1);
-  for (size_t i = members.size(); i-- > 0;) {
-    const size_t nest = members[i].nest;
-    const Dimension& step = steps.fixed.at(nest);
-    inside.graph = inside.graph.Split(
-        i, Parts(step, Ahead(nests[nest], state.free[nest], step)));
-  }
-  return StepBlocks{std::move(loop), std::move(inside)};
-}
+  if (!pays) return std::nullopt;
 
-bool StaysInBlock(const Choice& steps, const Member& member,
-                  const Dimension& dimension) {
-  return (member.filter && InBlock(steps.fixed.at(member.nest), dimension)) ==
-             member.filter ||
-         dimension == steps.fixed.at(member.nest);
+  SearchState inside = state.Inside(loop, 1);
+  const std::vector<Member>& members = state.graph.members();
+  for (size_t i = members.size(); i-- > 0;) {
+    inside.graph = inside.graph.Split(i, Parts(ties[members[i].nest]));
+  }
+  return StepBlocks{steps, std::move(loop), std::move(ties), std::move(inside)};
 }
 
 }  // namespace polyloom::gpu

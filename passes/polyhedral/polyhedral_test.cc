@@ -5,7 +5,9 @@
 
 #include "passes/polyhedral/alignment.h"
 #include "passes/polyhedral/apply_plan.h"
+#include "passes/polyhedral/check_plan.h"
 #include "passes/polyhedral/compute_at.h"
+#include "passes/polyhedral/satisfiable.h"
 #include "passes/testing.h"
 
 namespace polyloom {
@@ -59,6 +61,56 @@ constexpr char kRowSums[] = R"(
     input x: float32[10, 8]
     inout y: float32[10]
     map i in 0:10, j in 0:8 { y[i] add= x[i, j] })";
+
+absl::Status Check(std::string_view text, const LoopPlan& plan,
+                   FloatMode mode = FloatMode::kRelaxed) {
+  const Sdfg sdfg = Parse(text);
+  return CheckPlan(sdfg, NestsOf(sdfg), plan, mode);
+}
+
+TEST(CheckPlan, LetsNoDependenceCrossBlocks) {
+  const LoopPlan rows = Both().In({{"i", kI, Schedule::kGrid}});
+  EXPECT_TRUE(Check(TwoNests("t[i, 7 - j]"), rows).ok());
+  EXPECT_THAT(Check(TwoNests("t[i - 1, j | i >= 1]"), rows).message(),
+              HasSubstr("grid loop i carries a dependence through t"));
+}
+
+TEST(CheckPlan, LetsOnlyLanesShareASumThatMayBeReordered) {
+  const auto terms_in = [](Schedule schedule) {
+    return LoopPlan::Run(0).In(
+        {{"i", kI, Schedule::kGrid}, {"j", kJ, schedule}});
+  };
+  EXPECT_TRUE(Check(kRowSums, terms_in(Schedule::kVector)).ok());
+  EXPECT_FALSE(Check(kRowSums, terms_in(Schedule::kThread)).ok());
+  EXPECT_FALSE(
+      Check(kRowSums, terms_in(Schedule::kVector), FloatMode::kStrict).ok());
+}
+
+TEST(CheckPlan, TrustsAMapWhoseSubscriptsAreNotAffine) {
+  constexpr char kSquares[] = R"(
+    inout y: float32[10, 50]
+    map i in 0:10, j in 0:8 { y[i, j*j] = 1.0 })";
+  EXPECT_TRUE(
+      Check(kSquares, LoopPlan::Run(0).In({{"i", kI, Schedule::kGrid},
+                                           {"j", kJ, Schedule::kThread}}))
+          .ok());
+}
+
+TEST(Solver, SeesIntoRemaindersButNotIntoProducts) {
+  Solver solver;
+  EXPECT_FALSE(solver.MayHold({Mod(kI, 4) - Mod(kI + 1, 4)}));
+  EXPECT_TRUE(solver.MayHold({Mod(kI, 4) - Mod(kJ, 4)}, {kI - kJ - 1}));
+  EXPECT_TRUE(solver.MayHold({SymInt(kI) * kI - 2}));
+}
+
+TEST(Solver, TellsSymbolsOfOneNameApartByTheirRanges) {
+  Solver solver;
+  const auto reaches_twenty = [&](const Symbol& i) {
+    return solver.MayHold({SymInt(i) - kJ - 7}, {SymInt(i) + kJ - 20});
+  };
+  EXPECT_FALSE(reaches_twenty(MakeIterator("i", 0, 14)));
+  EXPECT_TRUE(reaches_twenty(MakeIterator("i", 0, 15)));
+}
 
 TEST(ApplyPlan, FusesAndKeepsOneRowOfScratch) {
   ASSERT_OK_AND_ASSIGN(const std::string text,

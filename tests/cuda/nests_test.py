@@ -48,11 +48,11 @@ def test_the_suite(workshop, kernel, trace, tmp_path):
     assert toolkit.spills(tmp_path) == {}
 
 
-def run_both(kernel, shrink, folder):
+def run_both(kernel, shrink, folder, *flags):
     """Returns a kernel's arrays from the emulator and from plain C."""
     workshop = suite.Workshop(folder, CC, shrink, 1)
     source, fast = suite.KERNELS[kernel], folder / "fast.o"
-    for_gpu(f"-DSHRINK={shrink}", "-c", source, "-o", fast)
+    for_gpu(f"-DSHRINK={shrink}", *flags, "-c", source, "-o", fast)
     plain = workshop.compile("plain", source, "-O1")
     return [workshop.results(workshop.link(each))[1] for each in (fast, plain)]
 
@@ -76,6 +76,14 @@ def test_factors_in_blocks_with_the_sources_bits(kernel, trace, tmp_path):
     assert 0 < launches(trace) < steps / 3
     for direction in ("uploaded", "downloaded"):
         assert len(copies(trace, direction)) == len(expected)
+
+
+@pytest.mark.parametrize(
+    "kernel", ["lu", "cholesky", "trmm", "back_substitution"]
+)
+def test_blocks_serve_sums_in_any_order(kernel, trace, tmp_path):
+    suite.check(*run_both(kernel, 16, tmp_path, "--fp", "relaxed"))
+    assert 0 < launches(trace) < 40
 
 
 @pytest.mark.parametrize("kernel", ["jacobi_2d", "fdtd_2d"])

@@ -240,6 +240,17 @@ TEST(FuseKernelsTest, CountsResultsWithoutTermsAsWritten) {
   EXPECT_THAT(mapping.remarks, Contains(HasSubstr("a dependence through y")));
 }
 
+TEST(FuseKernelsTest, StoresNoResultWithoutTermsThatAnotherRowReads) {
+  const Mapping mapping = Mapped(R"(
+    input a: int32[60, 60]
+    inout y: int32[60]
+    map i in 0:60, j in 0:60 {
+      y[i | 29 - i - j >= 0] add= a[i, j] * y[59 - i | 29 - i - j >= 0]
+    })",
+                                 {.wants_all_remarks = true});
+  EXPECT_THAT(mapping.remarks, Contains(HasSubstr("results without terms")));
+}
+
 TEST(FuseKernelsTest, DividesNoStrictSumAmongBlocks) {
   const Mapping mapping = Mapped(R"(
     input x: float32[20000]

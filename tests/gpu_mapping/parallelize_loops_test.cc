@@ -158,6 +158,20 @@ TEST(ParallelizeLoopsTest, UpdatesATriangleInPlaceAsAProduct) {
                                   Not(HasSubstr("\n  loop"))));
 }
 
+TEST(ParallelizeLoopsTest, MultipliesByATriangleInPlaceInBlocksOfRows) {
+  EXPECT_THAT(Factorization(R"(
+    inout u: float64[n, n]
+    loop i in 0:n step 1 {
+      loop j in 0:n step 1 {
+        loop k in i + 1:n step 1 {
+          a[i, j] = a[i, j] + u[i, k] * a[k, j]
+        }
+      }
+    })")
+                  .text,
+              AllOf(HasSubstr("_block in"), HasSubstr(" shared")));
+}
+
 // Outside its guard, a tile would read the triangle that other tiles write.
 TEST(ParallelizeLoopsTest, StagesNoOperandWhoseBoxHoldsResults) {
   EXPECT_THAT(OnMatrices(R"(
