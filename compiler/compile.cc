@@ -115,23 +115,23 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
                ? IsInstalled(library)
                : options.vendor_libraries == VendorLibraries::kOn;
   };
-  return RunPipeline(
-      std::move(sdfg),
-      {.optimize = options.optimize,
-       .float_mode = options.float_mode,
-       .narrowing = options.narrowing,
-       .target = target,
-       .gpu = gpu,
-       .trusts_unconfirmed = options.trusts_unconfirmed,
-       .vendor = {.may_use = may_use,
-                  .tf32_products = options.tf32_products,
-                  .tf32_convolutions = options.tf32_convolutions},
-       .chooser = options.chooser,
-       .evaluator = EvaluateNatively,
-       .progress = options.progress,
-       .remark = options.remark,
-       .wants_all_remarks = options.wants_all_remarks,
-       .observe = options.observe});
+  return RunPipeline(std::move(sdfg),
+                     {.optimize = options.optimize,
+                      .float_mode = options.float_mode,
+                      .narrowing = options.narrowing,
+                      .target = target,
+                      .gpu = gpu,
+                      .trusts_unconfirmed = options.trusts_unconfirmed,
+                      .vendor = {.may_use = may_use,
+                                 .tf32_products = options.tf32_products,
+                                 .tf32_convolutions = options.tf32_convolutions,
+                                 .applies_relu = options.vendor_relu},
+                      .chooser = options.chooser,
+                      .evaluator = EvaluateNatively,
+                      .progress = options.progress,
+                      .remark = options.remark,
+                      .wants_all_remarks = options.wants_all_remarks,
+                      .observe = options.observe});
 }
 
 absl::StatusOr<library::Source> CompileToSource(Sdfg sdfg,

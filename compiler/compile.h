@@ -65,6 +65,8 @@ struct CompileOptions {
   // Whether those libraries may round float32 operands to TF32.
   bool tf32_products = false;
   bool tf32_convolutions = false;
+  // Whether they may apply a ReLU, which need not keep a NaN.
+  bool vendor_relu = false;
   // Whether a GPU's kernels may use what no hardware has confirmed, unchecked.
   bool trusts_unconfirmed = false;
   // The number of threads until a caller sets it. 0 is OpenMP's number.

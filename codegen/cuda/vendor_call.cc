@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,16 @@ std::string TypeOf(const Sdfg& sdfg, const View& view) {
       "PL_", absl::AsciiStrToUpper(Name(sdfg[view.memlet.container].dtype)));
 }
 
+// A pl_epilogue.
+std::string Initializer(c::Function& function, const DenseEpilogue& epilogue) {
+  const auto pointer = [&](const std::optional<ContainerId>& id) {
+    return id ? function.NameOf(*id) : "0";
+  };
+  return Braces({pointer(epilogue.bias), pointer(epilogue.residual),
+                 absl::StrCat("PL_ACTIVATION_", absl::AsciiStrToUpper(Name(
+                                                    epilogue.activation)))});
+}
+
 // Those of a pl_matmul, from its batch on.
 Fields FieldsOf(c::Function& function, const DenseMatmul& matmul) {
   const auto index = [&](const SymInt& value) {
@@ -49,7 +60,7 @@ Fields FieldsOf(c::Function& function, const DenseMatmul& matmul) {
          Bool(operand.is_column_major)}));
   }
   fields.push_back(function.NameOf(matmul.c));
-  fields.push_back(matmul.bias ? function.NameOf(*matmul.bias) : "0");
+  fields.push_back(Initializer(function, matmul.epilogue));
   return fields;
 }
 
@@ -87,7 +98,8 @@ Fields FieldsOf(c::Function& function, const DenseConvolution& conv) {
           Bool(conv.is_channels_last),
           function.NameOf(conv.x.memlet.container),
           function.NameOf(conv.weight.memlet.container),
-          function.NameOf(conv.y.memlet.container)};
+          function.NameOf(conv.y.memlet.container),
+          Initializer(function, conv.epilogue)};
 }
 
 }  // namespace

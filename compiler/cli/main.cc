@@ -119,6 +119,10 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
           "Lets those libraries round float32 operands to TF32")
       ->group(group);
   command
+      ->add_flag("--vendor-relu", options.vendor_relu,
+                 "Lets those libraries apply a ReLU, which may turn NaN into 0")
+      ->group(group);
+  command
       ->add_flag("--trust-unconfirmed", options.trusts_unconfirmed,
                  "Uses a GPU's instructions that no hardware has confirmed, "
                  "without a check on the device")
@@ -301,15 +305,16 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   const bool compiles = command.get_name() == "compile";
   refuse(request.IsLibrary() && !compiles,
          {"-O", "--cpu", "--gpu", "--fp", "--vendor-libraries", "--tf32",
-          "--trust-unconfirmed", "--weights", "--compute", "--profile",
-          "--recipes"},
+          "--vendor-relu", "--trust-unconfirmed", "--weights", "--compute",
+          "--profile", "--recipes"},
          " is compiled already");
   refuse(request.options.target != TargetKind::kOpenmp, {"--profile"},
          " is not compiled for the CPU");
   refuse(request.profile, {"--with", "ARGS"},
          " is profiled one region at a time, without its main");
   refuse(request.options.target != TargetKind::kCuda,
-         {"--gpu", "--vendor-libraries", "--tf32", "--trust-unconfirmed"},
+         {"--gpu", "--vendor-libraries", "--tf32", "--vendor-relu",
+          "--trust-unconfirmed"},
          " is not compiled with --target cuda");
   refuse(!request.IsC(), {"-I", "-D", "--with", "--tolerance", "ARGS"},
          " is not a C file");

@@ -152,6 +152,7 @@ cc_test(
     deps = [
         ":vendor_calls",
         "//passes:testing",
+        "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
     ],
 )

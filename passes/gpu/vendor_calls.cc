@@ -129,6 +129,42 @@ class Rewriter {
     return Narrowed(builder_.Read(*bias));
   }
 
+  // Whether the result can be finished in the type of the factors.
+  bool HasOneType(DType factors, const std::optional<Tensor>& bias) const {
+    return factors == dtype_ && (!bias || bias->dtype() == dtype_);
+  }
+
+  // The accuracy of cuBLASLt's tanh is not documented, so it may only follow a
+  // product that is rounded to 11 bits or fewer.
+  bool TakesActivation(VendorLibrary library) const {
+    switch (layer_.activation) {
+      case Activation::kNone:
+        return library == kCublasLt;
+      case Activation::kRelu:
+        return vendor_.applies_relu && dtype_ != DType::kFloat64;
+      case Activation::kGeluTanh:
+        return library == kCublasLt &&
+               (IsHalf(dtype_) || UsesTf32(library, dtype_));
+    }
+  }
+
+  // The call of `op` with the layer's epilogue. Its result has the shape
+  // `result`, with the axes in `order`.
+  Tensor CallFused(std::string_view op, const Tensor& x, const Tensor& weight,
+                   std::optional<Tensor> bias, Attributes attributes,
+                   const Shape& result, const std::vector<int>& order) {
+    if (bias) bias = Contiguous(*bias, {0});
+    std::optional<Tensor> residual;
+    if (layer_.residual) {
+      residual =
+          Contiguous(Reshape(builder_.Read(*layer_.residual), result), order);
+    }
+    if (layer_.activation != Activation::kNone) {
+      attributes.Set("activation", std::string(Name(layer_.activation)));
+    }
+    return CallOne(op, {x, weight, bias, residual}, std::move(attributes));
+  }
+
   static Tensor AddBias(const Tensor& y, const std::optional<Tensor>& bias,
                         int later_axes) {
     if (!bias) return y;
@@ -197,20 +233,22 @@ class Rewriter {
         Product(absl::MakeSpan(b.shape()).first(b.rank() - 2)) == 1;
     if (is_shared) m = m * std::exchange(batch, 1);
     const DType dtype = a.dtype();
+    const std::optional<Tensor> bias = Bias();
+    const bool is_fused = (bias || layer_.HasEpilogue()) && is_shared &&
+                          HasOneType(dtype, bias) && TakesActivation(kCublasLt);
+    if (layer_.HasEpilogue() && !is_fused) return std::nullopt;
     if (!Chooses(kCublasLt, dtype, IsWorth(kCublasLt, dtype, m, n, k))) {
       return std::nullopt;
     }
 
     Attributes attributes;
     if (UsesTf32(kCublasLt, dtype)) attributes.Set("tf32", 1);
-    const std::optional<Tensor> bias = Bias();
-    if (bias && is_shared && bias->dtype() == dtype && dtype == dtype_) {
-      return Reshape(
-          CallOne("linear",
-                  {Matrices(a, {m, k}), Transpose(Matrices(b, {k, n}), 0, 1),
-                   Contiguous(*bias, {0})},
-                  attributes),
-          shape());
+    if (is_fused) {
+      const Tensor x = Matrices(a, {m, k});
+      const Tensor weight = Transpose(Matrices(b, {k, n}), 0, 1);
+      return Reshape(CallFused("fused_linear", x, weight, bias, attributes,
+                               {m, n}, {0, 1}),
+                     shape());
     }
     if (IsHalf(dtype) && (bias || dtype != dtype_)) attributes.Set("wide", 1);
     if (!is_shared) {
@@ -251,6 +289,10 @@ class Rewriter {
     auto [x, weight] = Factors();
     // cuDNN gives halves for halves.
     if (IsHalf(x.dtype()) && x.dtype() != dtype_) return std::nullopt;
+    const std::optional<Tensor> bias = Bias();
+    const bool is_fused =
+        bias && HasOneType(x.dtype(), bias) && TakesActivation(kCudnn);
+    if (layer_.HasEpilogue() && !is_fused) return std::nullopt;
     Attributes attributes = layer_.call.attributes;
     const int64_t groups = *attributes.GetOr<int64_t>("groups", 1);
     const SymInt pixels =
@@ -264,16 +306,17 @@ class Rewriter {
     // The kernels for tensor cores have the channels last.
     const std::vector<int> order =
         ImageOrder(x.rank(), uses_tf32 || IsHalf(x.dtype()));
-    const std::optional<Tensor> bias = Bias();
-    const Tensor y =
-        CallOne("convolution",
-                {Contiguous(x, order), Contiguous(weight, order)}, attributes);
+    x = Contiguous(x, order);
+    weight = Contiguous(weight, order);
+    const Tensor y = is_fused ? CallFused("fused_convolution", x, weight, bias,
+                                          attributes, shape(), order)
+                              : CallOne("convolution", {x, weight}, attributes);
     if (!y.ok()) return y;
     if (!std::ranges::is_sorted(order)) {
       sdfg_[y.element().memlet().container].layout.order = order;
     }
     if (layer_.subscripts == AxesOf(shape())) Prefer(layer_.output, order);
-    return AddBias(y, bias, x.rank() - 2);
+    return is_fused ? y : AddBias(y, bias, x.rank() - 2);
   }
 
   // Makes the call write the output, if that only takes over its bytes.
@@ -342,6 +385,10 @@ absl::StatusOr<absl::flat_hash_set<std::string>> InsertCalls(
         Topic::kNote, layer->location, "runs in ",
         NameOf(layer->call.op == "convolution" ? kCudnn : kCublasLt),
         ", which chooses its own tiles and threads");
+    if (site.node().location != layer->location) {
+      options.remarks.Done(Topic::kMoved, site.node().location,
+                           "computed inside ", layer->location);
+    }
     replaced.insert(origin);
     edits.Replace(position, std::move(nodes));
   }

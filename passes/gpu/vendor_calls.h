@@ -23,14 +23,16 @@ struct VendorOptions {
   // Whether the libraries may round float32 operands to TF32.
   bool tf32_products = false;
   bool tf32_convolutions = false;
+  // Whether they may apply a ReLU. Neither promises to keep a NaN there.
+  bool applies_relu = false;
 };
 
 // Expands all library nodes, as ExpandLibraryNodes does, except that large
 // matrix products and convolutions at the top level become calls in one of the
 // forms of sdfg/ops/dense_forms.h, on the halves that their operands have been
 // widened from, if any. Maps around such a call copy the operands that a
-// library cannot read where they lie, and add a bias that it cannot. Other
-// calls stay if the caller `keeps` them.
+// library cannot read where they lie. A call takes as much of its epilogue as
+// the library can do. Other calls stay if the caller `keeps` them.
 //
 // Each layer is a decision of the kind "library", between "own" and "cuBLASLt"
 // or "cuDNN". Its size gives the default.

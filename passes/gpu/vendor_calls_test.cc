@@ -2,8 +2,10 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "passes/testing.h"
@@ -11,6 +13,7 @@
 namespace polyloom::gpu {
 namespace {
 
+using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
@@ -131,9 +134,53 @@ TEST(VendorCallsTest, TakesHalvesAndTheBiasAndStoresTheResultItself) {
       y[n, i, j] = bfloat16(t[8*n + i, j] + float32(b[j]))
     }
   )");
-  EXPECT_THAT(text, HasSubstr("call linear(x["));
-  EXPECT_THAT(text, HasSubstr(", w, b) -> (y["));
+  EXPECT_THAT(text, HasSubstr("call fused_linear(x["));
+  EXPECT_THAT(text, HasSubstr(", w, b, _) -> (y["));
   EXPECT_THAT(text, Not(HasSubstr("map")));
+}
+
+constexpr std::string_view kResidualAndRelu = R"(
+  input x: float32[16, 16]
+  input w: float32[24, 16]
+  input b: float32[24]
+  input r: float32[2, 8, 24]
+  temporary t: float32[16, 24]
+  temporary s: float32[2, 8, 24]
+  output y: float32[2, 8, 24]
+  call linear(x, w, b) -> (t)
+  map n in 0:2, i in 0:8, j in 0:24 { s[n, i, j] = r[n, i, j] + t[8*n + i, j] }
+  map n in 0:2, i in 0:8, j in 0:24 { y[n, i, j] = max(s[n, i, j], 0.0) }
+)";
+
+const VendorOptions kWithRelu = {
+    .may_use = kEverything.may_use, .least_work = 1, .applies_relu = true};
+
+TEST(VendorCallsTest, AddsAResidualAndAppliesAReluOnlyOnRequest) {
+  EXPECT_THAT(
+      Expanded(kResidualAndRelu),
+      AllOf(HasSubstr("fused_linear(x, w, b, r["), HasSubstr("max(s[")));
+  EXPECT_THAT(Expanded(kResidualAndRelu, kWithRelu),
+              AllOf(HasSubstr("relu"), Not(HasSubstr("map"))));
+}
+
+TEST(VendorCallsTest, LeavesAnotherClampAndASumThatIsReadAgain) {
+  for (const auto& change :
+       {std::pair("0.0)", "1.0)"), std::pair("temporary s", "output s")}) {
+    EXPECT_THAT(
+        Expanded(absl::StrReplaceAll(kResidualAndRelu, {change}), kWithRelu),
+        AllOf(HasSubstr(") -> (s["), Not(HasSubstr("relu"))));
+  }
+}
+
+TEST(VendorCallsTest, LeavesAResidualThatLiesAnotherWay) {
+  EXPECT_THAT(Expanded(R"(
+    input a: float32[16, 16]
+    temporary t: float32[16, 16]
+    output y: float32[16, 16]
+    call matmul(a, a) -> (t)
+    map i in 0:16, j in 0:16 { y[i, j] = t[i, j] + a[j, i] }
+  )"),
+              HasSubstr("call matmul("));
 }
 
 TEST(VendorCallsTest, PutsTheChannelsLastForTf32) {

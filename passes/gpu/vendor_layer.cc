@@ -7,48 +7,146 @@
 #include <vector>
 
 #include "passes/analysis/access_pattern.h"
+#include "sdfg/builder/builder.h"
+#include "sdfg/ops/formulas.h"
 
 namespace polyloom::gpu {
 namespace {
 
+using enum ScalarOp;
+
 constexpr std::string_view kOperators[] = {"matmul", "linear", "convolution"};
+constexpr int kMostAddends = 2;
 
-std::optional<View> AsBias(const Site& site, const Scalar& addend,
-                           const CallResult& result) {
-  const LibraryNode& call = *result.call;
-  const Scalar stored = site.Open(addend);
-  const Scalar read = HalfBehind(stored).value_or(addend);
-  if (read.op() != ScalarOp::kRead || result.read.subscripts.empty() ||
-      call.op == "convolution" || (call.inputs.size() > 2 && call.inputs[2])) {
-    return std::nullopt;
-  }
-  const ContainerId id = read.memlet().container;
-  const Shape shape = {call.outputs[0].shape.back()};
-  if (site.sdfg()[id].shape != shape ||
-      read.memlet() != Memlet{id, {result.read.subscripts.back()}}) {
-    return std::nullopt;
-  }
-  return View{{id, AxesOf(shape)}, shape};
+// One way to read a sum: a call's result, and what is added to it.
+struct Sum {
+  CallResult product;
+  std::vector<Scalar> addends;
+};
+
+SymInt RowMajorOffset(const Shape& shape, const Indices& subscripts) {
+  return Container{.shape = shape}.Offset(subscripts);
 }
 
-std::optional<VendorLayer> Match(const Site& site, const Scalar& product,
-                                 const std::optional<Scalar>& addend) {
-  const View& output = site.filled_in_any_float()->output;
-  const std::optional<CallResult> result = site.AsCall(product, kOperators);
-  if (!result ||
-      Product(result->call->outputs[0].shape) != Product(output.shape)) {
+class LayerMatcher {
+ public:
+  explicit LayerMatcher(const Site& site)
+      : site_(site),
+        output_(site.filled_in_any_float()->output),
+        dtype_(site.filled_in_any_float()->value.dtype()) {}
+
+  std::optional<VendorLayer> Match() const {
+    const auto [activation, argument] =
+        AsActivation(Unrounded(site_.filled_in_any_float()->value));
+    for (const Sum& sum : Sums(argument, kMostAddends)) {
+      if (std::optional<VendorLayer> layer = AsLayer(sum)) {
+        layer->activation = activation;
+        return layer;
+      }
+    }
     return std::nullopt;
   }
-  VendorLayer layer = {*result->call, output, result->read.subscripts};
-  std::vector<Scalar> kept;
-  if (addend) {
-    layer.bias = AsBias(site, *addend, *result);
-    if (!layer.bias) return std::nullopt;
-    kept.push_back(*addend);
+
+ private:
+  // The formula of `value`, before any casts to and from the output's halves.
+  Scalar Unrounded(const Scalar& value) const {
+    const Scalar formula = site_.Open(value);
+    const bool is_rounding =
+        formula.op() == kCast && IsHalf(dtype_) &&
+        (formula.dtype() == dtype_ || formula.operands()[0].dtype() == dtype_);
+    return is_rounding ? Unrounded(formula.operands()[0]) : formula;
   }
-  if (!site.Dies(result->read, kept)) return std::nullopt;
-  return layer;
-}
+
+  Scalar TanhGelu(const Scalar& x) const {
+    Body unused;
+    Builder builder(site_.sdfg(), unused);
+    return ops::Gelu({builder, output_.shape, x}, "tanh").element();
+  }
+
+  // With its argument.
+  std::pair<Activation, Scalar> AsActivation(const Scalar& value) const {
+    const auto operands = value.operands();
+    if (value.op() == kMax && site_.AsNumber(operands[1]) == 0) {
+      return {Activation::kRelu, operands[0]};
+    }
+    if (value.op() == kMul && operands[0].op() == kMul) {
+      const Scalar& x = operands[0].operands()[0];
+      if (value == TanhGelu(x)) return {Activation::kGeluTanh, x};
+    }
+    return {Activation::kNone, value};
+  }
+
+  std::vector<Sum> Sums(const Scalar& value, int most_addends) const {
+    const Scalar formula = Unrounded(value);
+    if (const auto product = site_.AsCall(formula, kOperators)) {
+      return {{*product}};
+    }
+    if (formula.op() != kAdd || most_addends == 0) return {};
+    std::vector<Sum> sums;
+    for (const int side : {0, 1}) {
+      for (Sum& sum : Sums(formula.operands()[side], most_addends - 1)) {
+        sum.addends.push_back(formula.operands()[1 - side]);
+        sums.push_back(std::move(sum));
+      }
+    }
+    return sums;
+  }
+
+  // Where `addend` is stored in the type of the output.
+  std::optional<Memlet> Stored(const Scalar& addend) const {
+    const Scalar read = IsHalf(dtype_)
+                            ? HalfBehind(site_.Open(addend)).value_or(addend)
+                            : addend;
+    const bool is_stored = read.op() == kRead && read.dtype() == dtype_ &&
+                           read.memlet().predicate.always();
+    return is_stored ? std::optional(read.memlet()) : std::nullopt;
+  }
+
+  bool IsBias(const Memlet& addend, const CallResult& product) const {
+    const LibraryNode& call = *product.call;
+    return call.op != "convolution" &&
+           (call.inputs.size() < 3 || !call.inputs[2]) &&
+           !product.read.subscripts.empty() &&
+           site_.sdfg()[addend.container].shape ==
+               Shape{call.outputs[0].shape.back()} &&
+           addend.subscripts == Indices{product.read.subscripts.back()};
+  }
+
+  bool IsResidual(const Memlet& addend, const CallResult& product) const {
+    const Shape& own = site_.sdfg()[addend.container].shape;
+    const Shape& wanted = product.call->outputs[0].shape;
+    return Product(own) == Product(wanted) &&
+           RowMajorOffset(own, addend.subscripts) ==
+               RowMajorOffset(wanted, product.read.subscripts);
+  }
+
+  std::optional<VendorLayer> AsLayer(const Sum& sum) const {
+    const auto& [call, read] = sum.product;
+    if (Product(call->outputs[0].shape) != Product(output_.shape) ||
+        !site_.Dies(read, sum.addends)) {
+      return std::nullopt;
+    }
+    VendorLayer layer = {*call, output_, read.subscripts};
+    for (const Scalar& addend : sum.addends) {
+      const std::optional<Memlet> stored = Stored(addend);
+      if (!stored) return std::nullopt;
+      const Shape& shape = site_.sdfg()[stored->container].shape;
+      const View whole = {{stored->container, AxesOf(shape)}, shape};
+      if (!layer.bias && IsBias(*stored, sum.product)) {
+        layer.bias = whole;
+      } else if (!layer.residual && IsResidual(*stored, sum.product)) {
+        layer.residual = whole;
+      } else {
+        return std::nullopt;
+      }
+    }
+    return layer;
+  }
+
+  const Site& site_;
+  const View& output_;
+  const DType dtype_;
+};
 
 }  // namespace
 
@@ -58,18 +156,7 @@ std::optional<VendorLayer> MatchVendorLayer(const Site& site) {
     return VendorLayer{*call, call->outputs[0], AxesOf(call->outputs[0].shape)};
   }
   if (!site.filled_in_any_float()) return std::nullopt;
-  Scalar value = site.Open(site.filled_in_any_float()->value);
-  if (value.op() == ScalarOp::kCast && IsHalf(value.dtype())) {
-    value = site.Open(value.operands()[0]);
-  }
-  if (value.op() != ScalarOp::kAdd) return Match(site, value, std::nullopt);
-  for (const int side : {0, 1}) {
-    if (auto layer =
-            Match(site, value.operands()[side], value.operands()[1 - side])) {
-      return layer;
-    }
-  }
-  return std::nullopt;
+  return LayerMatcher(site).Match();
 }
 
 }  // namespace polyloom::gpu

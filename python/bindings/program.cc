@@ -119,7 +119,7 @@ std::vector<std::pair<size_t, Sizes>> Run(
 void MakeOptions(CompileOptions* options, std::string_view target,
                  bool optimize, std::string_view fp, std::string cpu,
                  std::string gpu, std::string_view vendor_libraries,
-                 bool tf32_products, bool tf32_convolutions,
+                 bool tf32_products, bool tf32_convolutions, bool vendor_relu,
                  bool trust_unconfirmed, std::string_view weights,
                  std::string_view compute, std::string name,
                  std::string metadata) {
@@ -163,6 +163,7 @@ void MakeOptions(CompileOptions* options, std::string_view target,
       .vendor_libraries = *vendors,
       .tf32_products = tf32_products,
       .tf32_convolutions = tf32_convolutions,
+      .vendor_relu = vendor_relu,
       .trusts_unconfirmed = trust_unconfirmed,
       .name = std::move(name),
       .metadata = std::move(metadata)};

@@ -244,6 +244,7 @@ class Options:
         vendor_libraries: str,
         tf32_products: bool,
         tf32_convolutions: bool,
+        vendor_relu: bool,
         trust_unconfirmed: bool,
         weights: str,
         compute: str,

@@ -34,6 +34,7 @@ class Options:
     weights: WeightType | None = None
     compute: ComputeType | None = None
     trust_unconfirmed: bool = False
+    vendor_relu: bool = False
 
     def __post_init__(self) -> None:
         if self.tf32 not in (None, False, True, "products", "convolutions"):
@@ -68,6 +69,7 @@ class Options:
             self.vendor_libraries,
             self.tf32 in (True, "products"),
             self.tf32 in (True, "convolutions"),
+            bool(self.vendor_relu),
             bool(self.trust_unconfirmed),
             str(self.weights or ""),
             str(self.compute or ""),

@@ -150,6 +150,7 @@ def compile(
     weights: WeightType | None = None,
     compute: ComputeType | None = None,
     trust_unconfirmed: bool = False,
+    vendor_relu: bool = False,
 ) -> Program:
     """Compiles a model, with the weights that it has now.
 
@@ -171,6 +172,7 @@ def compile(
       vendor_libraries: whether a GPU's large products go to cuBLASLt and cuDNN.
       tf32: whether those may round float32 operands to TF32, or only for
         "products" or "convolutions".
+      vendor_relu: whether they may apply a ReLU, which may turn NaN into 0.
       weights: a narrower type to which the weights are rounded.
       compute: one to which both operands of products are rounded.
       trust_unconfirmed: whether to use a GPU's instructions that no hardware
@@ -188,6 +190,7 @@ def compile(
         weights,
         compute,
         trust_unconfirmed,
+        vendor_relu,
     )
     source = _read(model, example_inputs, example_kwargs, dynamic_shapes, dims)
     file = (

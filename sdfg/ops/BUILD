@@ -13,6 +13,8 @@ cc_library(
         "elementwise.cc",
         "expand.cc",
         "formulas.cc",
+        "fused_products.cc",
+        "fused_products.h",
         "grid_sample.cc",
         "indexing.cc",
         "indexing.h",

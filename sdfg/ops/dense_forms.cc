@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 #include <ranges>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -53,8 +54,27 @@ bool IsPlain(const Sdfg& sdfg, const LibraryNode& node, std::string_view op) {
          });
 }
 
-std::optional<View> BiasOf(const LibraryNode& node) {
-  return node.inputs.size() > 2 ? node.inputs[2] : std::nullopt;
+// `order` is that of the result.
+std::optional<DenseEpilogue> EpilogueOf(const Sdfg& sdfg,
+                                        const LibraryNode& node,
+                                        const std::vector<int>& order = {}) {
+  std::vector<std::optional<View>> inputs = node.inputs;
+  inputs.resize(4);
+  DenseEpilogue epilogue;
+  if (const std::optional<View>& bias = inputs[2]) {
+    if (!IsContiguous(sdfg, *bias)) return std::nullopt;
+    epilogue.bias = bias->memlet.container;
+  }
+  if (const std::optional<View>& residual = inputs[3]) {
+    if (!IsContiguous(sdfg, *residual, order)) return std::nullopt;
+    epilogue.residual = residual->memlet.container;
+  }
+  const std::string name =
+      *node.attributes.GetOr<std::string>("activation", "");
+  for (const Activation known : {Activation::kRelu, Activation::kGeluTanh}) {
+    if (name == Name(known)) epilogue.activation = known;
+  }
+  return epilogue;
 }
 
 View AsBatchOfOne(View matrix, bool is_transposed) {
@@ -73,6 +93,11 @@ bool HasSmallCount(absl::Span<const SymInt> sizes) {
 }
 
 }  // namespace
+
+std::string_view Name(Activation activation) {
+  constexpr std::string_view kNames[] = {"none", "relu", "gelu_tanh"};
+  return kNames[static_cast<size_t>(activation)];
+}
 
 std::optional<DenseMatrices> AsDenseMatrices(const Sdfg& sdfg,
                                              const View& view) {
@@ -115,11 +140,10 @@ bool IsContiguous(const Sdfg& sdfg, const View& view, std::vector<int> order) {
 std::optional<DenseMatmul> AsDenseMatmul(const Sdfg& sdfg,
                                          const LibraryNode& node) {
   const bool is_linear =
-      IsPlain(sdfg, node, "linear") && node.inputs[0]->shape.size() == 2;
-  const std::optional<View> bias = BiasOf(node);
+      (IsPlain(sdfg, node, "linear") || IsPlain(sdfg, node, "fused_linear")) &&
+      node.inputs[0]->shape.size() == 2;
   if ((!is_linear && !IsPlain(sdfg, node, "matmul")) ||
-      !IsContiguous(sdfg, node.outputs[0]) ||
-      (bias && !IsContiguous(sdfg, *bias))) {
+      !IsContiguous(sdfg, node.outputs[0])) {
     return std::nullopt;
   }
   const View left =
@@ -128,24 +152,25 @@ std::optional<DenseMatmul> AsDenseMatmul(const Sdfg& sdfg,
       is_linear ? AsBatchOfOne(*node.inputs[1], true) : *node.inputs[1];
   const std::optional<DenseMatrices> a = AsDenseMatrices(sdfg, left);
   const std::optional<DenseMatrices> b = AsDenseMatrices(sdfg, right);
-  if (!a || !b || left.shape[0] != right.shape[0] ||
+  const std::optional<DenseEpilogue> epilogue = EpilogueOf(sdfg, node);
+  if (!a || !b || !epilogue || left.shape[0] != right.shape[0] ||
       !IsAtLeast(left.shape[2], 1)) {
     return std::nullopt;
   }
-  return DenseMatmul{
-      .batch = left.shape[0],
-      .m = left.shape[1],
-      .n = right.shape[2],
-      .k = left.shape[2],
-      .a = *a,
-      .b = *b,
-      .c = node.outputs[0].memlet.container,
-      .bias = bias ? std::optional(bias->memlet.container) : std::nullopt};
+  return DenseMatmul{.batch = left.shape[0],
+                     .m = left.shape[1],
+                     .n = right.shape[2],
+                     .k = left.shape[2],
+                     .a = *a,
+                     .b = *b,
+                     .c = node.outputs[0].memlet.container,
+                     .epilogue = *epilogue};
 }
 
 std::optional<DenseConvolution> AsDenseConvolution(const Sdfg& sdfg,
                                                    const LibraryNode& node) {
-  if (!IsPlain(sdfg, node, "convolution") || BiasOf(node)) return std::nullopt;
+  const bool is_fused = IsPlain(sdfg, node, "fused_convolution");
+  if (!is_fused && !IsPlain(sdfg, node, "convolution")) return std::nullopt;
   const View& x = *node.inputs[0];
   const View& weight = *node.inputs[1];
   const View& y = node.outputs[0];
@@ -178,6 +203,13 @@ std::optional<DenseConvolution> AsDenseConvolution(const Sdfg& sdfg,
       !HasSmallCount(absl::MakeSpan(y.shape).subspan(1))) {
     return std::nullopt;
   }
+  const std::optional<DenseEpilogue> epilogue =
+      EpilogueOf(sdfg, node, ImageOrder(rank + 2, dense.is_channels_last));
+  if (!epilogue || is_fused != epilogue->bias.has_value() ||
+      is_fused != (epilogue->activation == Activation::kRelu)) {
+    return std::nullopt;
+  }
+  dense.epilogue = *epilogue;
   dense.padding.resize(rank);
   return dense;
 }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "sdfg/sdfg.h"
@@ -35,27 +36,40 @@ std::vector<int> ImageOrder(size_t rank, bool is_channels_last);
 bool IsContiguous(const Sdfg& sdfg, const View& view,
                   std::vector<int> order = {});
 
-// c [batch, m, n] = a [batch, m, k] @ b [batch, k, n] + bias [n], where k > 0,
-// and c and the bias are contiguous. It is a "matmul" of rank 3, or a "linear"
-// of rank 2.
+enum class Activation : uint8_t { kNone, kRelu, kGeluTanh };
+
+// As the attribute "activation" has it.
+std::string_view Name(Activation activation);
+
+// activation(product + bias + residual). The bias is contiguous, and the
+// residual lies as the result does.
+struct DenseEpilogue {
+  std::optional<ContainerId> bias, residual;
+  Activation activation = Activation::kNone;
+};
+
+// c [batch, m, n] = a [batch, m, k] @ b [batch, k, n], where k > 0 and c is
+// contiguous. It is a "matmul" of rank 3, or a "linear" or "fused_linear" of
+// rank 2.
 struct DenseMatmul {
   SymInt batch, m, n, k;
   DenseMatrices a, b;
   ContainerId c;
-  std::optional<ContainerId> bias;
+  DenseEpilogue epilogue;
 };
 
 std::optional<DenseMatmul> AsDenseMatmul(const Sdfg& sdfg,
                                          const LibraryNode& node);
 
-// A convolution of contiguous tensors with no bias, and with equal padding on
-// both sides. Only the batch may be empty, and the sizes of all else fit in 32
-// bits.
+// A convolution of contiguous tensors with equal padding on both sides. Only
+// the batch may be empty, and the sizes of all else fit in 32 bits. It has
+// either no epilogue, or one with a bias and a ReLU.
 struct DenseConvolution {
   View x, weight, y;
   std::vector<int64_t> stride, padding, dilation;
   int64_t groups;
   bool is_channels_last;  // All three tensors.
+  DenseEpilogue epilogue;
 };
 
 std::optional<DenseConvolution> AsDenseConvolution(const Sdfg& sdfg,

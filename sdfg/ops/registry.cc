@@ -12,6 +12,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/strings/escaping.h"
 #include "sdfg/ops/definitions.h"
+#include "sdfg/ops/fused_products.h"
 #include "sdfg/ops/indexing.h"
 #include "sdfg/ops/rows.h"
 #include "sdfg/support/status.h"
@@ -24,6 +25,7 @@ std::vector<Operator> AllOperators() {
   return {
       {"matmul", ops::Matmul, 2, 2, {"wide", "tf32"}},
       {"linear", ops::Linear, 2, 3, {"tf32"}},
+      {"fused_linear", ops::FusedLinear, 2, 4, {"activation", "tf32"}},
       {"einsum", ops::Einsum, 1, 32, {"equation"}},
       {"attention", ops::Attention, 3, 5,
        {"scale", "causal", "causal_adds", "fill", "softmax"}},
@@ -31,6 +33,8 @@ std::vector<Operator> AllOperators() {
       {"recurrence", ops::Recurrence, 4, 8, {"cell", "reverse"}},
       {"convolution", ops::Convolution, 2, 3,
        {"stride", "padding", "dilation", "groups", "tf32"}},
+      {"fused_convolution", ops::FusedConvolution, 2, 4,
+       {"stride", "padding", "dilation", "groups", "activation", "tf32"}},
       {"transposed_convolution", ops::TransposedConvolution, 2, 3,
        {"stride", "padding", "dilation", "groups", "output_size"}},
       {"convolution_weight_gradient", ops::ConvolutionWeightGradient, 2, 2,

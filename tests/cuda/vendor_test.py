@@ -247,5 +247,73 @@ def test_halves_stay_halves(dtype, tmp_path):
     assert calls.count("cudnnConvolutionForward") == 2
     source = model.compile("model.cu", "--emit", "source").read_text()
     name = str(dtype).replace("torch.", "PL_").upper()
-    assert source.count(f"= {{{name}, {name}, ") == 3
-    assert source.count(f"= {{{name}, PL_FLOAT32, ") == 1
+    assert source.count(f"= {{{name}, {name}, ") == 4
+
+
+def whole_numbers(*shapes):
+    torch.manual_seed(0)
+    return [torch.randint(-1, 2, shape).float() for shape in shapes]
+
+
+def kernels_and_calls(model, *flags):
+    source = model.compile("model.cu", "--emit", "source", *flags).read_text()
+    epilogues = re.findall(r"{(\w+), (\w+), PL_ACTIVATION_(\w+)}", source)
+    return source.count("__launch_bounds__"), [
+        (bias != "0", residual != "0", name)
+        for bias, residual, name in epilogues
+    ]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gelu", "activation"),
+    [
+        (torch.bfloat16, "tanh", "GELU_TANH"),
+        (torch.bfloat16, "none", "NONE"),
+        (torch.float32, "tanh", "NONE"),
+    ],
+)
+def test_a_block_of_two_layers(dtype, gelu, activation, tmp_path):
+    def block(x, up, bias, down):
+        hidden = F.gelu(F.linear(x, up, bias), approximate=gelu)
+        return [x + F.linear(hidden, down)]
+
+    def rounded(*inputs):
+        return [block(*(x.to(dtype) for x in inputs))[0].double()]
+
+    inputs = whole_numbers((4, 256, 512), (512, 512), (512,), (512, 512))
+    inputs[1] /= 16
+    model = Model(tmp_path, block, [x.to(dtype) for x in inputs])
+    assert kernels_and_calls(model) == (
+        int(activation == "NONE"),
+        [(True, False, activation), (False, True, "NONE")],
+    )
+    model = Model(tmp_path, rounded, inputs)
+    [error], _ = model.errors(model.compile("model.so"), inputs)
+    assert error < max(torch.finfo(dtype).eps, 1e-6)
+
+
+def test_a_relu_keeps_its_nan_unless_the_libraries_may_apply_it(tmp_path):
+    def f(x, w, bias, image, filters):
+        y = F.conv2d(image, filters, bias[:128], padding=1).relu()
+        z = F.conv2d(y, filters, bias[128:256], padding=1) + y
+        return F.linear(x, w, bias).relu(), z.relu()
+
+    shapes = (256, 512), (512, 512), (512,), (2, 128, 16, 15), (128, 128, 3, 3)
+    inputs = whole_numbers(*shapes)
+    model = Model(tmp_path, f, inputs)
+    flags = "--tf32", "--vendor-relu"
+    assert sorted(kernels_and_calls(model, *flags)[1]) == [
+        (True, False, "RELU"),
+        (True, False, "RELU"),
+        (True, True, "RELU"),
+    ]
+    errors, calls = model.errors(model.compile("fused.so", *flags), inputs)
+    assert errors == [0, 0]
+    assert calls.count("cudnnConvolutionBiasActivationForward") == 2
+    assert calls[-1] == "allocations left: 0"
+
+    inputs[2][129] = torch.nan
+    model.errors(model.compile("apart.so", "--tf32"), inputs)
+    actual = np.load(tmp_path / "output.npz").values()
+    for ours, theirs in zip(actual, f(*inputs), strict=True):
+        np.testing.assert_array_equal(ours, theirs)

@@ -49,6 +49,8 @@ enum {
   PL_CUBLAS_OP_N = 0,
   PL_CUBLAS_OP_T = 1,
   PL_CUBLASLT_EPILOGUE_BIAS = 4,
+  PL_CUBLASLT_EPILOGUE_GELU = 32,
+  PL_CUBLASLT_EPILOGUE_RELU = 2,
   PL_CUBLASLT_MATMUL_DESC_BIAS_POINTER = 8,
   PL_CUBLASLT_MATMUL_DESC_EPILOGUE = 7,
   PL_CUBLASLT_MATMUL_DESC_TRANSA = 3,
@@ -76,15 +78,15 @@ typedef struct pl_matrices {
   bool is_column_major;
 } pl_matrices;
 
-// c [batch, m, n] = a [batch, m, k] @ b [batch, k, n] + bias [n], where c is
-// contiguous. The bias may be null.
+// c [batch, m, n] = a [batch, m, k] @ b [batch, k, n], where c is contiguous.
+// Only a batch of one has an epilogue.
 typedef struct pl_matmul {
   pl_number operand, result;
   bool allows_tf32;
   int64_t batch, m, n, k;
   pl_matrices a, b;
   void* c;
-  const void* bias;
+  pl_epilogue epilogue;
 } pl_matmul;
 
 static void pl_open_cublaslt(pl_call* call, pl_library* opened) {
@@ -136,6 +138,22 @@ static void pl_prefer_alignment(pl_call* call, const pl_cublaslt* api,
             &alignment, sizeof alignment);
 }
 
+static void pl_set_epilogue(pl_call* call, const pl_cublaslt* api,
+                            void* operation, const pl_epilogue* epilogue) {
+  const uint32_t activations[] = {0, PL_CUBLASLT_EPILOGUE_RELU,
+                                  PL_CUBLASLT_EPILOGUE_GELU};
+  uint32_t steps = activations[epilogue->activation];
+  if (epilogue->bias) {
+    steps |= PL_CUBLASLT_EPILOGUE_BIAS;
+    PL_VENDOR(cublasLtMatmulDescSetAttribute, operation,
+              PL_CUBLASLT_MATMUL_DESC_BIAS_POINTER, &epilogue->bias,
+              sizeof epilogue->bias);
+  }
+  if (steps == 0) return;
+  PL_VENDOR(cublasLtMatmulDescSetAttribute, operation,
+            PL_CUBLASLT_MATMUL_DESC_EPILOGUE, &steps, sizeof steps);
+}
+
 static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
                               const pl_matmul* matmul, int32_t batch) {
   const pl_cublaslt* api = (const pl_cublaslt*)vendor->cublaslt.functions;
@@ -143,6 +161,9 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
   const int bytes = pl_size_of(type);
   const int result_bytes = pl_size_of(matmul->result);
   const pl_matrices c = {matmul->c, matmul->m * matmul->n, matmul->n, false};
+  const void* residual = matmul->epilogue.residual;
+  pl_matrices addend = c;
+  if (residual) addend.data = residual;
   void* layouts[] = {
       pl_layout(call, api, type, &matmul->b, batch, matmul->k, matmul->n),
       pl_layout(call, api, type, &matmul->a, batch, matmul->m, matmul->k),
@@ -162,14 +183,7 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
             PL_CUBLASLT_MATMUL_DESC_TRANSA, &turn_b, sizeof turn_b);
   PL_VENDOR(cublasLtMatmulDescSetAttribute, operation,
             PL_CUBLASLT_MATMUL_DESC_TRANSB, &turn_a, sizeof turn_a);
-  if (matmul->bias) {
-    const uint32_t epilogue = PL_CUBLASLT_EPILOGUE_BIAS;
-    PL_VENDOR(cublasLtMatmulDescSetAttribute, operation,
-              PL_CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue);
-    PL_VENDOR(cublasLtMatmulDescSetAttribute, operation,
-              PL_CUBLASLT_MATMUL_DESC_BIAS_POINTER, &matmul->bias,
-              sizeof matmul->bias);
-  }
+  pl_set_epilogue(call, api, operation, &matmul->epilogue);
 
   void* preference = 0;
   const uint64_t scratch_bytes = PL_VENDOR_SCRATCH_BYTES;
@@ -191,7 +205,7 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
                       PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &matmul->a,
                       bytes);
   pl_prefer_alignment(call, api, preference,
-                      PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &c,
+                      PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &addend,
                       result_bytes);
   pl_prefer_alignment(call, api, preference,
                       PL_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &c,
@@ -207,11 +221,11 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
               matmul->m, matmul->n, matmul->k);
   }
   const pl_factor one = pl_factor_of(type, 1);
-  const pl_factor zero = pl_factor_of(type, 0);
+  const pl_factor beta = pl_factor_of(type, residual ? 1 : 0);
   ++call->launches;
   PL_VENDOR(cublasLtMatmul, vendor->cublaslt.handle, operation, &one,
-            matmul->b.data, layouts[0], matmul->a.data, layouts[1], &zero,
-            matmul->c, layouts[2], matmul->c, layouts[2], best.algorithm,
+            matmul->b.data, layouts[0], matmul->a.data, layouts[1], &beta,
+            addend.data, layouts[2], matmul->c, layouts[2], best.algorithm,
             call->vendor_scratch, scratch_bytes, call->stream);
 
   if (preference) api->cublasLtMatmulPreferenceDestroy(preference);

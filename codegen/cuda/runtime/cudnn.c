@@ -2,15 +2,23 @@
 
 // Handles and descriptors are plain pointers here.
 #define PL_CUDNN(F)                                                            \
+  F(int, cudnnConvolutionBiasActivationForward, void* handle,                  \
+    const void* alpha, void* x_layout, const void* x, void* filter,            \
+    const void* weight, void* window, int algorithm, void* scratch,            \
+    uint64_t scratch_bytes, const void* beta, void* z_layout, const void* z,   \
+    void* bias_layout, const void* bias, void* activation, void* y_layout,     \
+    void* y)                                                                   \
   F(int, cudnnConvolutionForward, void* handle, const void* alpha,             \
     void* x_layout, const void* x, void* filter, const void* weight,           \
     void* window, int algorithm, void* scratch, uint64_t scratch_bytes,        \
     const void* beta, void* y_layout, void* y)                                 \
   F(int, cudnnCreate, void** handle)                                           \
+  F(int, cudnnCreateActivationDescriptor, void** activation)                   \
   F(int, cudnnCreateConvolutionDescriptor, void** window)                      \
   F(int, cudnnCreateFilterDescriptor, void** filter)                           \
   F(int, cudnnCreateTensorDescriptor, void** layout)                           \
   F(int, cudnnDestroy, void* handle)                                           \
+  F(int, cudnnDestroyActivationDescriptor, void* activation)                   \
   F(int, cudnnDestroyConvolutionDescriptor, void* window)                      \
   F(int, cudnnDestroyFilterDescriptor, void* filter)                           \
   F(int, cudnnDestroyTensorDescriptor, void* layout)                           \
@@ -18,6 +26,8 @@
     void* x_layout, void* filter, void* window, void* y_layout, int algorithm, \
     uint64_t* bytes)                                                           \
   F(const char*, cudnnGetErrorString, int status)                              \
+  F(int, cudnnSetActivationDescriptor, void* activation, int mode,             \
+    int nan_mode, double ceiling)                                              \
   F(int, cudnnSetConvolutionGroupCount, void* window, int groups)              \
   F(int, cudnnSetConvolutionMathType, void* window, int math)                  \
   F(int, cudnnSetConvolutionNdDescriptor, void* window, int rank,              \
@@ -36,6 +46,7 @@ typedef struct pl_cudnn {
 
 // From <cudnn.h>.
 enum {
+  PL_CUDNN_ACTIVATION_RELU = 1,
   PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM = 0,
   PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM = 1,
   PL_CUDNN_CROSS_CORRELATION = 1,
@@ -45,6 +56,7 @@ enum {
   PL_CUDNN_DATA_HALF = 2,
   PL_CUDNN_DEFAULT_MATH = 0,
   PL_CUDNN_FMA_MATH = 3,
+  PL_CUDNN_NOT_PROPAGATE_NAN = 0,
   PL_CUDNN_TENSOR_NCHW = 0,
   PL_CUDNN_TENSOR_NHWC = 1,
   PL_CUDNN_TENSOR_OP_MATH = 1
@@ -64,6 +76,7 @@ typedef struct pl_convolution {
   const void* x;
   const void* weight;
   void* y;
+  pl_epilogue epilogue;  // None, or a bias and a ReLU at least.
 } pl_convolution;
 
 static void pl_open_cudnn(pl_call* call, pl_library* opened) {
@@ -92,6 +105,42 @@ static void* pl_images(pl_call* call, const pl_cudnn* api, int type,
   PL_VENDOR(cudnnCreateTensorDescriptor, &layout);
   PL_VENDOR(cudnnSetTensorNdDescriptor, layout, type, rank, shape, strides);
   return layout;
+}
+
+// Those of a convolution's tensors and window.
+typedef struct pl_descriptors {
+  int type;
+  void *x, *filter, *window, *y;
+} pl_descriptors;
+
+static void pl_launch_convolution(pl_call* call, const pl_vendor* vendor,
+                                  const pl_convolution* conv,
+                                  const pl_descriptors* of, int algorithm) {
+  const pl_cudnn* api = (const pl_cudnn*)vendor->cudnn.functions;
+  const void* residual = conv->epilogue.residual;
+  const pl_factor one = pl_factor_of(conv->operand, 1);
+  const pl_factor beta = pl_factor_of(conv->operand, residual ? 1 : 0);
+  ++call->launches;
+  if (!conv->epilogue.bias) {
+    PL_VENDOR(cudnnConvolutionForward, vendor->cudnn.handle, &one, of->x,
+              conv->x, of->filter, conv->weight, of->window, algorithm,
+              call->vendor_scratch, PL_VENDOR_SCRATCH_BYTES, &beta, of->y,
+              conv->y);
+    return;
+  }
+  const int channels[] = {1, conv->y_shape[1], 1, 1, 1};
+  void* bias = pl_images(call, api, of->type, conv, channels);
+  void* relu = 0;
+  PL_VENDOR(cudnnCreateActivationDescriptor, &relu);
+  PL_VENDOR(cudnnSetActivationDescriptor, relu, PL_CUDNN_ACTIVATION_RELU,
+            PL_CUDNN_NOT_PROPAGATE_NAN, 0);
+  PL_VENDOR(cudnnConvolutionBiasActivationForward, vendor->cudnn.handle, &one,
+            of->x, conv->x, of->filter, conv->weight, of->window, algorithm,
+            call->vendor_scratch, PL_VENDOR_SCRATCH_BYTES, &beta, of->y,
+            residual ? residual : conv->y, bias, conv->epilogue.bias, relu,
+            of->y, conv->y);
+  if (relu) api->cudnnDestroyActivationDescriptor(relu);
+  if (bias) api->cudnnDestroyTensorDescriptor(bias);
 }
 
 // Returns false, having done nothing, if a smaller batch would be faster.
@@ -136,14 +185,11 @@ static bool pl_convolve_batch(pl_call* call, const pl_vendor* vendor,
   const bool fits = bytes <= PL_VENDOR_SCRATCH_BYTES;
   const bool is_too_large = has_faster && !fits && conv->x_shape[0] > 1;
   if (!is_too_large) {
-    const pl_factor one = pl_factor_of(conv->operand, 1);
-    const pl_factor zero = pl_factor_of(conv->operand, 0);
-    ++call->launches;
-    PL_VENDOR(cudnnConvolutionForward, handle, &one, x, conv->x, filter,
-              conv->weight, window,
-              has_faster && fits ? faster
-                                 : PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
-              call->vendor_scratch, PL_VENDOR_SCRATCH_BYTES, &zero, y, conv->y);
+    const pl_descriptors descriptors = {type, x, filter, window, y};
+    pl_launch_convolution(call, vendor, conv, &descriptors,
+                          has_faster && fits
+                              ? faster
+                              : PL_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM);
   }
 
   if (window) api->cudnnDestroyConvolutionDescriptor(window);
@@ -173,7 +219,11 @@ static void pl_convolve(pl_call* call, pl_convolution rest) {
       continue;
     }
     rest.x = (const char*)rest.x + batch * x_size * pl_size_of(rest.operand);
-    rest.y = (char*)rest.y + batch * y_size * pl_size_of(rest.result);
+    const int64_t y_bytes = batch * y_size * pl_size_of(rest.result);
+    rest.y = (char*)rest.y + y_bytes;
+    if (rest.epilogue.residual) {
+      rest.epilogue.residual = (const char*)rest.epilogue.residual + y_bytes;
+    }
     rest.batch -= batch;
   }
 }

@@ -12,6 +12,20 @@ static int pl_size_of(pl_number type) {
   return type == PL_FLOAT64 ? 8 : type == PL_FLOAT32 ? 4 : 2;
 }
 
+typedef enum pl_activation {
+  PL_ACTIVATION_NONE,
+  PL_ACTIVATION_RELU,
+  PL_ACTIVATION_GELU_TANH
+} pl_activation;
+
+// activation(product + bias + residual). Either pointer may be null, and the
+// residual lies as the result does.
+typedef struct pl_epilogue {
+  const void* bias;
+  const void* residual;
+  pl_activation activation;
+} pl_epilogue;
+
 // A library's handle, with the functions that cublaslt.c or cudnn.c declares.
 typedef struct pl_library {
   void* handle;

@@ -1,14 +1,16 @@
-// Stands in for libcublasLt: D = alpha * op(A) @ op(B) + beta * C + bias, on
-// strided batches of column-major floats. Its header is not in the pinned
-// toolkit.
+// Stands in for libcublasLt:
+//   D = activation(alpha * op(A) @ op(B) + beta * C + bias)
+// on strided batches of column-major floats.
 
 #include <cuda.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <numbers>
 #include <vector>
 
 #include "tests/cuda/emulator/api.h"
@@ -26,7 +28,7 @@ enum Status : int {
   kNotSupported = 15,
 };
 enum : int { kFloat = 0, kDouble = 1, kHalf = 2, kBfloat = 14 };
-enum : uint32_t { kPlain = 1, kBias = 4 };
+enum : uint32_t { kPlain = 1, kRelu = 2, kBias = 4, kGelu = 32 };
 enum : int { kCompute32 = 68, kCompute64 = 70, kComputeTf32 = 77 };
 
 Number NumberOf(int type) {
@@ -54,6 +56,18 @@ struct Operation {
   int32_t turn_b = 0;
   uint32_t epilogue = kPlain;
   const void* bias = nullptr;
+
+  bool HasValidEpilogue() const {
+    const uint32_t rest = epilogue ^ (bias ? kBias : 0);
+    return rest == (bias ? 0 : kPlain) || rest == kRelu || rest == kGelu;
+  }
+
+  template <typename T>
+  T Activated(T x) const {
+    if ((epilogue & kGelu) == 0) return epilogue & kRelu ? Relu(x) : x;
+    const T slope = std::sqrt(2 / std::numbers::pi_v<T>);
+    return x / 2 * (1 + std::tanh(slope * (x + T{0.044715F} * x * x * x)));
+  }
 };
 
 // Of A, B, C and D.
@@ -110,7 +124,7 @@ struct Product {
         c.type == d.type && (d.type == a.type || d.type == type) &&
         (a.type == type ||
          (compute == kCompute32 && (a.type == kHalf || a.type == kBfloat))) &&
-        operation.epilogue == (operation.bias ? kBias : kPlain);
+        operation.HasValidEpilogue();
     for (const Layout& layout : {a, b, c, d}) {
       is_valid &= layout.batch == d.batch && layout.leading >= layout.rows &&
                   layout.batch_stride >= 0 &&
@@ -157,8 +171,9 @@ struct Product {
           const auto old = static_cast<T>(
               addend[batch * c.batch_stride + j * c.leading + i]);
           result[batch * d.batch_stride + j * d.leading + i] =
-              static_cast<Out>(alpha * sums[i] + (beta == 0 ? 0 : beta * old) +
-                               (bias ? static_cast<T>(bias[i]) : 0));
+              static_cast<Out>(operation.Activated(
+                  alpha * sums[i] + (beta == 0 ? 0 : beta * old) +
+                  (bias ? static_cast<T>(bias[i]) : 0)));
         }
       }
     }

@@ -1,5 +1,5 @@
 // Stands in for libcudnn: the forward convolution of its legacy interface, on
-// strided floats. Its header is not in the pinned toolkit.
+// strided floats, alone or with a bias and a ReLU.
 
 #include <cuda.h>
 
@@ -29,6 +29,7 @@ enum : int { kImplicitGemm = 0, kImplicitPrecomputedGemm = 1 };
 enum : int { kNchw = 0, kNhwc = 1 };
 constexpr int kCrossCorrelation = 1;
 constexpr int kFmaMath = 3;
+constexpr int kRelu = 1;
 
 // Everything here has three spatial axes. With two, the first has size 1.
 using Sizes = std::array<int64_t, 5>;
@@ -65,6 +66,8 @@ struct Layout {
     return n * strides[0] + c * strides[1] + z * strides[2] + y * strides[3] +
            x * strides[4];
   }
+  bool operator==(const Layout&) const = default;
+
   int64_t Extent() const {
     const auto [n, c, z, y, x] = shape;
     return At(n - 1, c - 1, z - 1, y - 1, x - 1) + 1;
@@ -77,6 +80,15 @@ struct Window {
   Steps padding = {}, stride = {}, dilation = {};
   int groups = 1;
   int math = 0;
+};
+
+struct Activation {
+  int mode = -1;
+};
+
+// Device addresses. The addend lies as y does. With a bias comes a ReLU.
+struct Tensors {
+  const void *x, *filter, *addend, *bias, *y;
 };
 
 struct Convolution {
@@ -128,14 +140,14 @@ struct Convolution {
     }
   }
 
-  // `data` has x, the filter and y.
   template <typename T>
-  CUresult Run(Wide<T> alpha, Wide<T> beta,
-               std::array<const void*, 3> data) const {
-    const T* input = Elements<T>(data[0], x.Extent());
-    const T* weights = Elements<T>(data[1], filter.Extent());
-    T* output = Elements<T>(data[2], y.Extent());
-    if (!input || !weights || !output) {
+  CUresult Run(Wide<T> alpha, Wide<T> beta, const Tensors& data) const {
+    const T* input = Elements<T>(data.x, x.Extent());
+    const T* weights = Elements<T>(data.filter, filter.Extent());
+    const T* addend = Elements<T>(data.addend, y.Extent());
+    const T* bias = data.bias ? Elements<T>(data.bias, y.shape[1]) : nullptr;
+    T* output = Elements<T>(data.y, y.Extent());
+    if (!input || !weights || !addend || !output || (data.bias && !bias)) {
       return Refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "out of bounds in cuDNN");
     }
     const bool is_tf32 = window.math != kFmaMath;
@@ -161,17 +173,18 @@ struct Convolution {
                    Operand(weight[tap * filter.strides[4]], is_tf32);
           }
         }
-        T& result = output[y.At(n, k, at[0], at[1], at[2])];
-        result = static_cast<T>(
-            alpha * sum + (beta == 0 ? 0 : beta * Operand(result, false)));
+        const int64_t place = y.At(n, k, at[0], at[1], at[2]);
+        sum = alpha * sum +
+              (beta == 0 ? 0 : beta * Operand(addend[place], false));
+        output[place] =
+            static_cast<T>(bias ? Relu(sum + Operand(bias[k], false)) : sum);
       }
     }
     return CUDA_SUCCESS;
   }
 
   template <typename T>
-  Work Bind(const void* alpha, const void* beta,
-            std::array<const void*, 3> data) const {
+  Work Bind(const void* alpha, const void* beta, const Tensors& data) const {
     return [*this, data, alpha = *static_cast<const Wide<T>*>(alpha),
             beta = *static_cast<const Wide<T>*>(beta)] {
       return Run<T>(alpha, beta, data);
@@ -189,6 +202,21 @@ Status SetShape(Layout& layout, int type, int rank, const int* shape) {
 
 size_t ScratchBytes(int algorithm) {
   return algorithm == kImplicitGemm ? 0 : 1024;
+}
+
+Status Launch(const Handle& handle, const Convolution& convolution,
+              int algorithm, const void* scratch, size_t scratch_bytes,
+              const void* alpha, const void* beta, const Tensors& data) {
+  if (CheckContext()) return kNotInitialized;
+  RETURN_IF_FAILED(convolution.Check(algorithm));
+  if (scratch_bytes < ScratchBytes(algorithm) ||
+      !IsScratch(scratch, scratch_bytes)) {
+    return Refuse(kBadParameter, "the workspace is too small or misaligned");
+  }
+  const Work work = WithType(NumberOf(convolution.x.type), [&](auto zero) {
+    return convolution.Bind<decltype(zero)>(alpha, beta, data);
+  });
+  return AddWork(handle.stream, work) ? kBadParameter : kSuccess;
 }
 
 template <typename T>
@@ -229,6 +257,9 @@ Status cudnnCreateFilterDescriptor(Layout** filter) {
 Status cudnnCreateConvolutionDescriptor(Window** window) {
   return Create(__func__, window);
 }
+Status cudnnCreateActivationDescriptor(Activation** activation) {
+  return Create(__func__, activation);
+}
 
 Status cudnnDestroy(Handle* handle) { return Destroy<Status>(handle); }
 Status cudnnDestroyTensorDescriptor(Layout* layout) {
@@ -239,6 +270,16 @@ Status cudnnDestroyFilterDescriptor(Layout* filter) {
 }
 Status cudnnDestroyConvolutionDescriptor(Window* window) {
   return Destroy<Status>(window);
+}
+Status cudnnDestroyActivationDescriptor(Activation* activation) {
+  return Destroy<Status>(activation);
+}
+
+Status cudnnSetActivationDescriptor(Activation* activation, int mode,
+                                    int /*nan_mode*/, double /*ceiling*/) {
+  BEGIN_CALL();
+  activation->mode = mode;
+  return kSuccess;
 }
 
 Status cudnnSetStream(Handle* handle, CUstream stream) {
@@ -316,18 +357,29 @@ Status cudnnConvolutionForward(Handle* handle, const void* alpha, Layout* x,
                                size_t scratch_bytes, const void* beta,
                                Layout* y, void* y_data) {
   BEGIN_CALL();
-  if (CheckContext()) return kNotInitialized;
-  const Convolution convolution = {*x, *filter, *y, *window};
-  RETURN_IF_FAILED(convolution.Check(algorithm));
-  if (scratch_bytes < ScratchBytes(algorithm) ||
-      !IsScratch(scratch, scratch_bytes)) {
-    return Refuse(kBadParameter, "the workspace is too small or misaligned");
+  return Launch(*handle, {*x, *filter, *y, *window}, algorithm, scratch,
+                scratch_bytes, alpha, beta,
+                {x_data, filter_data, y_data, nullptr, y_data});
+}
+
+Status cudnnConvolutionBiasActivationForward(
+    Handle* handle, const void* alpha, Layout* x, const void* x_data,
+    Layout* filter, const void* filter_data, Window* window, int algorithm,
+    void* scratch, size_t scratch_bytes, const void* beta, Layout* z,
+    const void* z_data, Layout* bias, const void* bias_data,
+    Activation* activation, Layout* y, void* y_data) {
+  BEGIN_CALL();
+  if (activation->mode != kRelu) {
+    return Refuse(kNotSupported, "only ReLU is emulated");
   }
-  const std::array<const void*, 3> data = {x_data, filter_data, y_data};
-  const Work work = WithType(NumberOf(x->type), [&](auto zero) {
-    return convolution.Bind<decltype(zero)>(alpha, beta, data);
-  });
-  return AddWork(handle->stream, work) ? kBadParameter : kSuccess;
+  if (*z != *y || !bias_data || bias->type != y->type ||
+      bias->rank != y->rank || bias->shape != Sizes{1, y->shape[1], 1, 1, 1} ||
+      bias->strides[1] != 1) {
+    return Refuse(kBadParameter, "the bias or z does not suit the result");
+  }
+  return Launch(*handle, {*x, *filter, *y, *window}, algorithm, scratch,
+                scratch_bytes, alpha, beta,
+                {x_data, filter_data, z_data, bias_data, y_data});
 }
 
 }  // extern "C"

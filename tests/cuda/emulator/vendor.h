@@ -46,6 +46,12 @@ Wide<T> Operand(T value, bool is_tf32) {
   return static_cast<Wide<T>>(value);
 }
 
+// Neither library promises to keep a NaN.
+template <typename T>
+T Relu(T value) {
+  return value > 0 ? value : 0;
+}
+
 // The `count` elements at a device address, or null.
 template <typename T>
 T* Elements(const void* address, int64_t count) {
