@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
@@ -57,30 +58,36 @@ Call::Call(std::string_view function)
   Trace(function);
 }
 
-Context& PrimaryContext() {
-  static Context context;
-  return context;
+Context& PrimaryContext(CUdevice device) {
+  static Context contexts[kMostDevices];
+  return contexts[device];
 }
 
 // For the setting SABOTAGE.
 extern "C" void emulator_take_microseconds(int count) {
-  PrimaryContext().duration = count;
+  PrimaryContext(CurrentDevice()).duration = count;
 }
 
 extern "C" int64_t emulator_microseconds() {
-  return PrimaryContext().microseconds;
+  return PrimaryContext(CurrentDevice()).microseconds;
 }
 
-int& ContextDepth() {
-  thread_local int depth = 0;
-  return depth;
+std::vector<CUdevice>& ContextStack() {
+  // Never destroyed, since a library may still release its context at exit.
+  thread_local absl::NoDestructor<std::vector<CUdevice>> stack;
+  return *stack;
+}
+
+CUdevice CurrentDevice() {
+  return ContextStack().empty() ? 0 : ContextStack().back();
 }
 
 CUresult CheckContext() {
-  if (ContextDepth() == 0 || PrimaryContext().references == 0) {
+  const Context& context = PrimaryContext(CurrentDevice());
+  if (ContextStack().empty() || context.references == 0) {
     return Refuse(CUDA_ERROR_INVALID_CONTEXT, "no live context is current");
   }
-  return PrimaryContext().fault;
+  return context.fault;
 }
 
 }  // namespace polyloom::emulator

@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 
@@ -45,7 +46,9 @@ class Call {
   bool must_fail_ = false;
 };
 
-// The state of the one device's primary context.
+inline constexpr int kMostDevices = 2;
+
+// The state of a device's primary context.
 struct Context {
   int references = 0;
   // A kernel's fault, which every later call returns.
@@ -55,10 +58,12 @@ struct Context {
   int64_t duration = 0;
 };
 
-Context& PrimaryContext();
-// How often this thread has pushed the context.
-int& ContextDepth();
-// Whether this thread may use the device now.
+Context& PrimaryContext(CUdevice device);
+// The devices whose contexts this thread has pushed.
+std::vector<CUdevice>& ContextStack();
+// The last of those, or else the first device.
+CUdevice CurrentDevice();
+// Whether this thread may use that device now.
 CUresult CheckContext();
 
 }  // namespace polyloom::emulator

@@ -1,7 +1,9 @@
-// Stands in for libcuda: errors, the device and its primary context.
+// Stands in for libcuda: errors, the devices and their primary contexts.
 
 #include <cuda.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <cstdio>
 
 #include "absl/strings/str_cat.h"
@@ -41,6 +43,9 @@ constexpr ErrorText kErrors[] = {
     ERROR_TEXT(CUDA_ERROR_NOT_SUPPORTED, "not supported"),
     ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "not during a capture"),
     ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "spoiled capture"),
+    ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "would join a capture"),
+    ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD,
+               "another thread's capture"),
     ERROR_TEXT(CUDA_ERROR_UNKNOWN, "unknown error"),
 };
 
@@ -53,15 +58,17 @@ CUresult Describe(CUresult error, const char* ErrorText::* field,
   return *text == nullptr ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
-bool is_initialized = false;
+// 0 until the driver is initialized.
+int64_t device_count = 0;
 
 CUresult CheckDevice(CUdevice device = 0) {
-  if (!is_initialized) return CUDA_ERROR_NOT_INITIALIZED;
-  return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  if (device_count == 0) return CUDA_ERROR_NOT_INITIALIZED;
+  return device >= 0 && device < device_count ? CUDA_SUCCESS
+                                              : CUDA_ERROR_INVALID_DEVICE;
 }
 
-CUcontext PrimaryHandle() {
-  return reinterpret_cast<CUcontext>(&PrimaryContext());
+CUcontext PrimaryHandle(CUdevice device) {
+  return reinterpret_cast<CUcontext>(&PrimaryContext(device));
 }
 
 }  // namespace
@@ -79,8 +86,9 @@ CUresult cuGetErrorString(CUresult error, const char** description) {
 CUresult cuInit(unsigned flags) {
   BEGIN_CALL();
   if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
-  is_initialized = Setting("DEVICES", 1) > 0;
-  return is_initialized ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+  device_count =
+      std::min<int64_t>(Setting("DEVICES", kMostDevices), kMostDevices);
+  return device_count > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
 CUresult cuDriverGetVersion(int* version) {
@@ -106,10 +114,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
   RETURN_IF_FAILED(CheckDevice(device));
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-      *value = Architecture() / 10;
+      *value = Architecture(device) / 10;
       return CUDA_SUCCESS;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
-      *value = Architecture() % 10;
+      *value = Architecture(device) % 10;
       return CUDA_SUCCESS;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       *value = static_cast<int>(Setting("MULTIPROCESSORS", 108));
@@ -126,20 +134,20 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   BEGIN_CALL();
   RETURN_IF_FAILED(CheckDevice(device));
-  ++PrimaryContext().references;
-  *context = PrimaryHandle();
+  ++PrimaryContext(device).references;
+  *context = PrimaryHandle(device);
   return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   BEGIN_CALL();
   RETURN_IF_FAILED(CheckDevice(device));
-  Context& context = PrimaryContext();
+  Context& context = PrimaryContext(device);
   if (context.references == 0) {
     return Refuse(CUDA_ERROR_INVALID_CONTEXT, "the context is not retained");
   }
   if (--context.references == 0) {
-    Stream::FinishAll();
+    Stream::FinishAll(device);
     context.fault = CUDA_SUCCESS;
     Trace(absl::StrCat("allocations left: ", AllocationCount()));
   }
@@ -148,32 +156,33 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 
 CUresult cuCtxGetCurrent(CUcontext* context) {
   BEGIN_CALL();
-  *context = ContextDepth() > 0 ? PrimaryHandle() : nullptr;
+  *context = ContextStack().empty() ? nullptr : PrimaryHandle(CurrentDevice());
   return CheckDevice();
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) {
   BEGIN_CALL();
-  *device = 0;
-  return ContextDepth() > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+  *device = CurrentDevice();
+  return ContextStack().empty() ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
   BEGIN_CALL();
-  if (context != PrimaryHandle()) {
-    return Refuse(CUDA_ERROR_INVALID_CONTEXT, "pushing what is no context");
+  for (CUdevice device = 0; device < kMostDevices; ++device) {
+    if (context != PrimaryHandle(device)) continue;
+    ContextStack().push_back(device);
+    return CUDA_SUCCESS;
   }
-  ++ContextDepth();
-  return CUDA_SUCCESS;
+  return Refuse(CUDA_ERROR_INVALID_CONTEXT, "pushing what is no context");
 }
 
 CUresult cuCtxPopCurrent(CUcontext* context) {
   BEGIN_CALL();
-  if (ContextDepth() == 0) {
+  if (ContextStack().empty()) {
     return Refuse(CUDA_ERROR_INVALID_CONTEXT, "there is no context to pop");
   }
-  --ContextDepth();
-  if (context != nullptr) *context = PrimaryHandle();
+  if (context != nullptr) *context = PrimaryHandle(CurrentDevice());
+  ContextStack().pop_back();
   return CUDA_SUCCESS;
 }
 

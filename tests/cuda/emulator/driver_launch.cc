@@ -73,6 +73,11 @@ CUresult CopyArguments(void* const* values, Launch& launch) {
     // Any other pointer faults when it is used, as that of an empty array
     // never is.
     if (is_pointer && Translate(word) != nullptr) {
+      const Region* region = AllocationNear(Translate(word));
+      if (region != nullptr && region->device != CurrentDevice()) {
+        return Refuse(CUDA_ERROR_ILLEGAL_ADDRESS, launch.kernel->name,
+                      ": argument ", i, " is on another device");
+      }
       word = reinterpret_cast<uint64_t>(Translate(word));
     }
   }
@@ -90,6 +95,9 @@ CUresult AddLaunch(const CUlaunchConfig& form, CUfunction handle,
   }
   const Function& function = *reinterpret_cast<Function*>(handle);
   if (function.module.expired()) return RefuseUnloaded();
+  if (function.device != CurrentDevice()) {
+    return Refuse(CUDA_ERROR_INVALID_HANDLE, "a kernel is of another device");
+  }
   Launch launch = {.kernel = function.kernel,
                    .module = function.module.lock()->region(),
                    .grid = {form.gridDimX, form.gridDimY, form.gridDimZ},

@@ -14,6 +14,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct CUevent_st {
+  CUdevice device = polyloom::emulator::CurrentDevice();
   polyloom::emulator::Work wait = [] { return CUDA_SUCCESS; };
   bool is_timed = false;
   // On the device's clock, once the stream has come to it.
@@ -42,11 +43,14 @@ CUresult RefuseEventInCapture(const Stream& stream) {
 
 CUresult Record(CUevent event, Stream& stream) {
   RETURN_IF_FAILED(RefuseEventInCapture(stream));
+  if (event->device != CurrentDevice()) {
+    return Refuse(CUDA_ERROR_INVALID_HANDLE, "the event is of another device");
+  }
   event->time = std::make_shared<std::optional<int64_t>>();
-  stream.Add([time = event->time] {
-    *time = PrimaryContext().microseconds;
+  RETURN_IF_FAILED(stream.Add([time = event->time, device = event->device] {
+    *time = PrimaryContext(device).microseconds;
     return CUDA_SUCCESS;
-  });
+  }));
   event->wait = stream.Mark();
   return CUDA_SUCCESS;
 }
@@ -86,8 +90,7 @@ CUresult cuStreamSynchronize(CUstream handle) {
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned /*flags*/) {
   BEGIN_CALL_ON_STREAM(handle);
   RETURN_IF_FAILED(RefuseEventInCapture(*stream));
-  stream->Add(event->wait);
-  return CUDA_SUCCESS;
+  return stream->Add(event->wait);
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
@@ -115,20 +118,18 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream handle,
     return Refuse(CUDA_ERROR_ILLEGAL_STATE,
                   "an external event needs a capture");
   }
-  stream->Add(RecordNode{event});
-  return CUDA_SUCCESS;
+  return stream->Add(RecordNode{event});
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   BEGIN_CALL();
-  *mode = Stream::Relax(*mode == CU_STREAM_CAPTURE_MODE_RELAXED)
-              ? CU_STREAM_CAPTURE_MODE_RELAXED
-              : CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::swap(*mode, Stream::ModeOfThread());
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
   BEGIN_CALL_IN_CONTEXT();
+  RETURN_IF_FAILED(Stream::RefuseInCapture(__func__));
   return event->wait();
 }
 
@@ -153,7 +154,7 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
 
 CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
   BEGIN_CALL_ON_STREAM(handle);
-  return stream->BeginCapture(mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+  return stream->BeginCapture(mode);
 }
 
 CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
@@ -195,7 +196,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
                   "launching a graph during a capture");
   }
   for (const Work& work : executable->work) {
-    stream->Add(work);
+    RETURN_IF_FAILED(stream->Add(work));
     if (const auto* node = work.target<RecordNode>()) {
       node->event->wait = stream->Mark();
     }

@@ -1,9 +1,11 @@
 """The emulator runs right programs, and catches each kind of wrong one."""
 
+import contextlib
 import ctypes
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t, c_void_p
 
 import numpy as np
@@ -14,6 +16,7 @@ from tests.cuda.emulator import testing
 LIBRARIES = testing.load()
 CUDA, NVRTC = LIBRARIES["libcuda"], LIBRARIES["libnvrtc"]
 NON_BLOCKING = 1
+GLOBAL, THREAD_LOCAL, RELAXED = range(3)
 
 # The bodies of kernels on 2 blocks of 64 threads, with 128 floats in x and y.
 KERNELS = {
@@ -119,11 +122,8 @@ class Device:
 @pytest.fixture
 def device(image):
     assert CUDA.cuInit(0) == 0
-    assert CUDA.cuCtxPushCurrent_v2(new(CUDA.cuDevicePrimaryCtxRetain, 0)) == 0
-    device = Device(image)
-    yield device
-    assert CUDA.cuCtxPopCurrent_v2(None) == 0
-    assert CUDA.cuDevicePrimaryCtxRelease_v2(0) == 0
+    with current(0):
+        yield Device(image)
 
 
 REVERSED = X.reshape(2, 64)[:, ::-1].ravel()
@@ -242,10 +242,85 @@ def test_a_captured_kernel_runs_only_in_its_graph(device):
     np.testing.assert_array_equal(device.result, REVERSED)
 
 
-def test_an_allocation_spoils_a_capture(device):
-    assert CUDA.cuStreamBeginCapture_v2(device.stream, 1) == 0
-    assert CUDA.cuMemAlloc_v2(byref(c_void_p()), c_size_t(4)) != 0
-    assert CUDA.cuStreamEndCapture(device.stream, byref(c_void_p())) != 0
+@contextlib.contextmanager
+def current(ordinal):
+    context = new(CUDA.cuDevicePrimaryCtxRetain, ordinal)
+    assert CUDA.cuCtxPushCurrent_v2(context) == 0
+    yield
+    assert CUDA.cuCtxPopCurrent_v2(None) == 0
+    assert CUDA.cuDevicePrimaryCtxRelease_v2(ordinal) == 0
+
+
+def in_another_thread(function):
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(current(0)(function)).result()
+
+
+def end_capture(stream):
+    return CUDA.cuStreamEndCapture(stream, byref(c_void_p()))
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+@pytest.mark.parametrize("of_thread", [GLOBAL, THREAD_LOCAL, RELAXED])
+@pytest.mark.parametrize("of_capture", [GLOBAL, THREAD_LOCAL, RELAXED])
+def test_an_allocation_spoils_a_capture(device, of_capture, of_thread, is_own):
+    def allocate():
+        mode = ctypes.c_int(of_thread)
+        CUDA.cuThreadExchangeStreamCaptureMode(byref(mode))
+        status = CUDA.cuMemAlloc_v2(byref(c_void_p()), c_size_t(4))
+        CUDA.cuThreadExchangeStreamCaptureMode(byref(mode))
+        return status
+
+    modes = {of_capture, of_thread}
+    spoils = RELAXED not in modes if is_own else modes == {GLOBAL}
+    assert CUDA.cuStreamBeginCapture_v2(device.stream, of_capture) == 0
+    statuses = [
+        allocate() if is_own else in_another_thread(allocate),
+        device.launch("reverse"),
+        end_capture(device.stream),
+    ]
+    assert [status != 0 for status in statuses] == [spoils] * 3
+
+
+def test_a_wait_for_the_device_spoils_even_a_relaxed_capture(device):
+    assert CUDA.cuStreamBeginCapture_v2(device.stream, RELAXED) == 0
+    with current(1):
+        assert CUDA.cuCtxSynchronize() == 0
+    assert in_another_thread(CUDA.cuCtxSynchronize) != 0
+    assert end_capture(device.stream) != 0
+
+
+@pytest.mark.parametrize("mode", [GLOBAL, RELAXED])
+def test_only_a_relaxed_capture_ends_in_another_thread(device, mode):
+    assert CUDA.cuStreamBeginCapture_v2(device.stream, mode) == 0
+    status = in_another_thread(lambda: end_capture(device.stream))
+    assert (status == 0) == (mode == RELAXED)
+
+
+@pytest.mark.parametrize("flags", [0, NON_BLOCKING])
+def test_the_legacy_stream_spoils_the_capture_of_a_blocking_one(device, flags):
+    stream = new(CUDA.cuStreamCreate, flags)
+    assert CUDA.cuStreamBeginCapture_v2(stream, RELAXED) == 0
+    status = CUDA.cuMemsetD8Async(device.x, 0, c_size_t(4), None)
+    assert (status == 0) == (end_capture(stream) == 0) == bool(flags)
+
+
+@pytest.mark.parametrize("part", ["stream", "x"])
+def test_a_launch_takes_nothing_of_the_other_device(device, image, part, capfd):
+    with current(1):
+        second = Device(image)
+        assert second.run("reverse") == 0
+        np.testing.assert_array_equal(second.result, REVERSED)
+        setattr(second, part, getattr(device, part))
+        assert second.launch("reverse") != 0
+    assert "another device" in capfd.readouterr().err
+
+
+def test_a_fault_stays_on_its_device(device, image):
+    with current(1):
+        assert Device(image).run("read_beyond") != 0
+        with current(0):
+            assert device.run("reverse") == 0
 
 
 def test_fails_the_call_that_it_is_told_to(device, monkeypatch):

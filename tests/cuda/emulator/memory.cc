@@ -52,7 +52,8 @@ CUresult Allocate(size_t size, CUdeviceptr* address) {
   auto* region =
       new Region{.bytes = start + kAlignment,
                  .size = size,
-                 .history = static_cast<History*>(Reserve(HistorySize(size)))};
+                 .history = static_cast<History*>(Reserve(HistorySize(size))),
+                 .device = CurrentDevice()};
   std::memset(region->bytes, kPoison, size);
   for (size_t i = 0; i < PageCount(size); ++i) {
     page_owners[next_page++] = region;

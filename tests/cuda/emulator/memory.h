@@ -25,6 +25,7 @@ struct Region {
   char* bytes = nullptr;
   size_t size = 0;
   History* history = nullptr;
+  CUdevice device = 0;  // Of an allocation.
 
   bool Holds(const void* address, size_t count) const {
     const size_t offset = reinterpret_cast<uintptr_t>(address) -

@@ -130,7 +130,11 @@ std::string MakeImage(std::string_view object, int architecture, bool is_ptx) {
                       " ", absl::Base64Escape(object));
 }
 
-int Architecture() { return static_cast<int>(Setting("ARCHITECTURE", 80)); }
+int Architecture(CUdevice device) {
+  const int64_t first = Setting("ARCHITECTURE", 80);
+  return static_cast<int>(device == 0 ? first
+                                      : Setting("SECOND_ARCHITECTURE", first));
+}
 
 CUresult Module::Load(const char* image, std::shared_ptr<Module>* module) {
   const std::vector<std::string_view> words = absl::StrSplit(image, ' ');

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "tests/cuda/emulator/api.h"
 #include "tests/cuda/emulator/kernel.h"
 #include "tests/cuda/emulator/memory.h"
 
@@ -23,8 +24,8 @@ std::string MakeImage(std::string_view object, int architecture, bool is_ptx);
 // The bytes of a shared object, or the compiler's messages.
 absl::StatusOr<std::string> CompileForHost(std::string_view source);
 
-// The device's, from the setting ARCHITECTURE.
-int Architecture();
+// From the settings ARCHITECTURE and SECOND_ARCHITECTURE.
+int Architecture(CUdevice device = CurrentDevice());
 
 class Module {
  public:
@@ -49,6 +50,7 @@ class Module {
 struct Function {
   std::weak_ptr<Module> module;
   const Kernel* kernel = nullptr;
+  CUdevice device = CurrentDevice();
   // Until cuFuncSetAttribute allows more.
   size_t most_shared_bytes = size_t{48} * 1024;
 };

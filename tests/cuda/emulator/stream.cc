@@ -1,7 +1,9 @@
 #include "tests/cuda/emulator/stream.h"
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -18,15 +20,15 @@ std::vector<std::shared_ptr<Stream>>& Streams() {
   return *streams;
 }
 
-// The stream whose capture forbids this thread to allocate and to wait.
-thread_local Stream* strict_capture = nullptr;
-thread_local bool is_thread_relaxed = false;
-
 }  // namespace
 
-Stream& Stream::Legacy() {
-  static absl::NoDestructor legacy(std::make_shared<Stream>());
-  return **legacy;
+Stream& Stream::Legacy(CUdevice device) {
+  static absl::NoDestructor<std::array<std::shared_ptr<Stream>, kMostDevices>>
+      all;
+  std::shared_ptr<Stream>& legacy = all->at(device);
+  if (legacy == nullptr) legacy = std::make_shared<Stream>();
+  legacy->device_ = device;
+  return *legacy;
 }
 
 CUstream Stream::Create(bool is_blocking) {
@@ -35,39 +37,55 @@ CUstream Stream::Create(bool is_blocking) {
   return reinterpret_cast<CUstream>(&stream);
 }
 
-void Stream::Destroy() {
-  if (strict_capture == this) strict_capture = nullptr;
-  std::erase(Streams(), shared_from_this());
-}
+void Stream::Destroy() { std::erase(Streams(), shared_from_this()); }
 
 Stream* Stream::Find(CUstream handle) {
-  if (handle == nullptr || handle == CU_STREAM_LEGACY) return &Legacy();
+  if (handle == nullptr || handle == CU_STREAM_LEGACY)
+    return &Legacy(CurrentDevice());
   for (const auto& stream : Streams()) {
-    if (stream.get() == reinterpret_cast<Stream*>(handle)) return stream.get();
+    if (stream.get() != reinterpret_cast<Stream*>(handle)) continue;
+    if (stream->device_ == CurrentDevice()) return stream.get();
+    return Refuse<Stream*>(nullptr, "the stream is of another device");
   }
   return Refuse<Stream*>(nullptr, "no such stream");
 }
 
-CUresult Stream::FinishAll() {
-  for (const auto& stream : Streams()) stream->Mark()();
-  return Legacy().Mark()();
+CUresult Stream::FinishAll(CUdevice device) {
+  for (const auto& stream : Streams()) {
+    if (stream->device_ == device) stream->Mark()();
+  }
+  return Legacy(device).Mark()();
 }
 
 CUresult Stream::RefuseInCapture(const char* function) {
-  if (strict_capture == nullptr || is_thread_relaxed) return CUDA_SUCCESS;
-  strict_capture->capture_->is_spoiled = true;
-  return Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, function,
-                " during a capture");
+  CUresult result = CUDA_SUCCESS;
+  for (const auto& stream : Streams()) {
+    std::optional<Capture>& capture = stream->capture_;
+    if (!capture) continue;
+    const auto both_are = [&](CUstreamCaptureMode mode) {
+      return capture->mode == mode && ModeOfThread() == mode;
+    };
+    const bool is_relaxed = capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
+                            ModeOfThread() == CU_STREAM_CAPTURE_MODE_RELAXED;
+    const bool is_own = capture->thread == std::this_thread::get_id();
+    if (is_own ? is_relaxed : !both_are(CU_STREAM_CAPTURE_MODE_GLOBAL))
+      continue;
+    capture->is_spoiled = true;
+    result = Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, function,
+                    " during a capture");
+  }
+  return result;
 }
 
-bool Stream::Relax(bool is_relaxed) {
-  return std::exchange(is_thread_relaxed, is_relaxed);
+CUstreamCaptureMode& Stream::ModeOfThread() {
+  thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return mode;
 }
 
 CUresult Stream::SpoilAllCaptures() {
   CUresult result = CUDA_SUCCESS;
   for (const auto& stream : Streams()) {
-    if (!stream->capture_) continue;
+    if (!stream->capture_ || stream->device_ != CurrentDevice()) continue;
     stream->capture_->is_spoiled = true;
     result = Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                     "waiting for the device during a capture");
@@ -75,22 +93,28 @@ CUresult Stream::SpoilAllCaptures() {
   return result;
 }
 
-void Stream::Add(Work work) {
-  if (capture_) {
-    capture_->graph.push_back(std::move(work));
-  } else {
-    Queue(std::move(work));
-  }
+CUresult Stream::Add(Work work) {
+  if (!capture_) return Queue(std::move(work));
+  if (capture_->is_spoiled) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  capture_->graph.push_back(std::move(work));
+  return CUDA_SUCCESS;
 }
 
-void Stream::Queue(Work work) {
-  if (is_blocking_) queue_.push_back(Legacy().Mark());
-  if (this == &Legacy()) {
+CUresult Stream::Queue(Work work) {
+  if (is_blocking_) queue_.push_back(Legacy(device_).Mark());
+  if (this == &Legacy(device_)) {
     for (const auto& stream : Streams()) {
-      if (stream->is_blocking_) queue_.push_back(stream->Mark());
+      if (!stream->is_blocking_ || stream->device_ != device_) continue;
+      if (stream->capture_) {
+        stream->capture_->is_spoiled = true;
+        return Refuse(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                      "the legacy stream would wait for a capture");
+      }
+      queue_.push_back(stream->Mark());
     }
   }
   queue_.push_back(std::move(work));
+  return CUDA_SUCCESS;
 }
 
 CUresult Stream::Finish() {
@@ -99,7 +123,8 @@ CUresult Stream::Finish() {
     return Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                   "waiting for a stream that is being captured");
   }
-  Queue([] { return CUDA_SUCCESS; });
+  RETURN_IF_FAILED(RefuseInCapture("waiting for a stream"));
+  RETURN_IF_FAILED(Queue([] { return CUDA_SUCCESS; }));
   return Mark()();
 }
 
@@ -110,7 +135,7 @@ Work Stream::Mark() {
 }
 
 CUresult Stream::RunUntil(int64_t count) {
-  Context& context = PrimaryContext();
+  Context& context = PrimaryContext(device_);
   CUresult& fault = context.fault;
   while (started_ < count) {
     const Work work = std::move(queue_.front());
@@ -123,13 +148,12 @@ CUresult Stream::RunUntil(int64_t count) {
   return fault;
 }
 
-CUresult Stream::BeginCapture(bool is_relaxed) {
-  if (this == &Legacy() || capture_) {
+CUresult Stream::BeginCapture(CUstreamCaptureMode mode) {
+  if (this == &Legacy(device_) || capture_) {
     return Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                   "capturing the legacy stream, or a stream twice");
   }
-  capture_ = Capture{};
-  if (!is_relaxed) strict_capture = this;
+  capture_ = Capture{mode, std::this_thread::get_id()};
   return CUDA_SUCCESS;
 }
 
@@ -138,7 +162,11 @@ CUresult Stream::EndCapture(std::vector<Work>* graph) {
     return Refuse(CUDA_ERROR_ILLEGAL_STATE, "the stream is not being captured");
   }
   Capture capture = *std::exchange(capture_, std::nullopt);
-  if (strict_capture == this) strict_capture = nullptr;
+  if (capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED &&
+      capture.thread != std::this_thread::get_id()) {
+    return Refuse(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD,
+                  "another thread began the capture");
+  }
   if (capture.is_spoiled) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   *graph = std::move(capture.graph);
   return CUDA_SUCCESS;
@@ -147,8 +175,7 @@ CUresult Stream::EndCapture(std::vector<Work>* graph) {
 CUresult AddWork(CUstream handle, Work work) {
   Stream* stream = Stream::Find(handle);
   if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
-  stream->Add(std::move(work));
-  return CUDA_SUCCESS;
+  return stream->Add(std::move(work));
 }
 
 }  // namespace polyloom::emulator

@@ -8,7 +8,10 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <vector>
+
+#include "tests/cuda/emulator/api.h"
 
 namespace polyloom::emulator {
 
@@ -21,37 +24,40 @@ class Stream : public std::enable_shared_from_this<Stream> {
   static CUstream Create(bool is_blocking);
   // Its work still runs if an event waits for it.
   void Destroy();
-  // Null, with a complaint, if `handle` is no live stream.
+  // Null, with a complaint, if `handle` is no live stream of this device.
   static Stream* Find(CUstream handle);
-  // Runs the work of all streams.
-  static CUresult FinishAll();
-  // Refuses `function`, and spoils the capture, if this thread is capturing.
+  // Runs the work of all its streams.
+  static CUresult FinishAll(CUdevice device = CurrentDevice());
+  // Refuses `function`, which may allocate or wait, and spoils the captures
+  // whose mode and this thread's both forbid it.
   static CUresult RefuseInCapture(const char* function);
-  // Lifts that for this thread, or not. Returns whether it was lifted.
-  static bool Relax(bool is_relaxed);
+  static CUstreamCaptureMode& ModeOfThread();
   // What a wait for the whole device does, whatever the thread and the mode.
   static CUresult SpoilAllCaptures();
 
   // Queues `work`, or records it during a capture.
-  void Add(Work work);
+  CUresult Add(Work work);
   CUresult Finish();
   // Work that waits for all that has been queued here so far.
   Work Mark();
 
   bool is_capturing() const { return capture_.has_value(); }
-  CUresult BeginCapture(bool is_relaxed);
+  CUresult BeginCapture(CUstreamCaptureMode mode);
   CUresult EndCapture(std::vector<Work>* graph);
 
  private:
   struct Capture {
+    CUstreamCaptureMode mode;
+    std::thread::id thread;
     std::vector<Work> graph;
     bool is_spoiled = false;
   };
 
-  static Stream& Legacy();
-  void Queue(Work work);
+  static Stream& Legacy(CUdevice device);
+  CUresult Queue(Work work);
   CUresult RunUntil(int64_t count);
 
+  CUdevice device_ = CurrentDevice();
   // Whether it takes turns with the legacy stream.
   bool is_blocking_ = false;
   std::deque<Work> queue_;
