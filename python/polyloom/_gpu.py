@@ -1,14 +1,16 @@
 """What torch.compile does otherwise for tensors on a GPU."""
 
+import contextlib
 import math
 import operator
 from typing import Any
 
 import torch
 from torch import fx
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from polyloom import _fx
-from polyloom._options import Tf32
+from polyloom._options import Options, Tf32
 from polyloom._sizes import example
 
 _aten = torch.ops.aten
@@ -43,16 +45,17 @@ def convolves(calls: list[fx.Node]) -> bool:
     return any(x.target is _aten.convolution.default for x in calls)
 
 
-def leave_to_torch(module: fx.GraphModule) -> set[fx.Node]:
+def leave_to_torch(module: fx.GraphModule, options: Options) -> set[fx.Node]:
     """Changes `module`, and returns the calls whose own kernels are faster."""
+    has_tensor_cores = options.target == "cuda" and options.trust_unconfirmed
     left = set()
     for node in _fx.calls_of(module):
-        if node.target in _ATTENTIONS and _is_small_inference(node):
-            _make_plain(node)
-        elif (
-            node.target in _ATTENTIONS + _ATTENTION_GRADIENTS
-            or _is_large_backward_convolution(node)
-        ):
+        if node.target in _ATTENTIONS + _ATTENTION_GRADIENTS:
+            if _is_plain(node) and (has_tensor_cores or _is_small(node)):
+                _drop_bookkeeping(node)
+            else:
+                left.add(node)
+        elif _is_large_backward_convolution(node):
             left.add(node)
     module.recompile()
     return left
@@ -65,37 +68,66 @@ def _arguments(node: fx.Node) -> dict[str, Any]:
     return dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
 
 
-def _is_small_inference(node: fx.Node) -> bool:
+def _shapes(node: fx.Node) -> list[Any]:
     given = _arguments(node)
-    query, key = (_fx.traced(given[name]).shape for name in ("query", "key"))
+    return [_fx.traced(given[name]).shape for name in ("query", "key")]
+
+
+def _is_plain(node: fx.Node) -> bool:
+    """Whether the core has this attention."""
+    given = _arguments(node)
+    query, key = _shapes(node)
+    is_square = statically_known_true(query[-2] == key[-2])
+    return (
+        not given.get("dropout_p")
+        and (not given.get("is_causal") or is_square)
+        and not any(given.get("grad_input_mask", [])[3:])
+    )
+
+
+def _is_small(node: fx.Node) -> bool:
+    query, key = _shapes(node)
     sizes = [*query[:-1], key[-2]]
     return (
         all(isinstance(size, int) for size in sizes)
         and math.prod(sizes) <= _MOST_SCORES
-        and not given.get("dropout_p")
-        # Otherwise they differ in where the diagonal is.
-        and (not given.get("is_causal") or query[-2] == key[-2])
-        and all(
-            user.target is operator.getitem and user.args[1] == 0
-            for user in node.users
-        )
     )
 
 
-def _make_plain(node: fx.Node) -> None:
+def _drop_bookkeeping(node: fx.Node) -> None:
+    """Rids it of its dropout's seeds, which are traced without a device."""
     given = _arguments(node)
-    operands = [given[name] for name in ("query", "key", "value")]
-    node.target = _aten.scaled_dot_product_attention.default
-    node.args = (*operands, given.get("attn_bias"))
-    node.kwargs = {
-        "is_causal": given.get("is_causal", False),
-        "scale": given.get("scale"),
-        "enable_gqa": True,
-    }
-    node.meta["val"] = _fx.traced(node)[0]
+    if node.target in _ATTENTION_GRADIENTS:
+        seeds = {"philox_seed": None, "philox_offset": None}
+        node.args, node.kwargs = (), given | seeds
+        return
+    node.meta["val"] = _fx.traced(node)[:2]
+    device = _fx.traced(given["query"]).device
     for user in list(node.users):
-        user.replace_all_uses_with(node)
+        assert user.target is operator.getitem
+        if user.args[1] in (0, 1):
+            continue
+        with node.graph.inserting_before(user):
+            stand_in = _stand_in(node.graph, _fx.traced(user), device)
+        for reader in list(user.users):
+            reader.args, reader.kwargs = fx.map_arg(
+                (reader.args, reader.kwargs),
+                lambda x, old=user, new=stand_in: new if x is old else x,
+            )
         node.graph.erase_node(user)
+
+
+def _stand_in(graph: fx.Graph, value: Any, device: torch.device) -> Any:
+    if isinstance(value, torch.SymInt):
+        return graph.materialize_symints([value])[0]
+    if not isinstance(value, torch.Tensor):
+        return value
+    kind = {"dtype": value.dtype, "device": device}
+    shape = graph.materialize_symints(value.shape)
+    zeros = graph.call_function(_aten.zeros.default, (shape,), kind)
+    with torch._guards.detect_fake_mode([value]) or contextlib.nullcontext():
+        zeros.meta["val"] = _aten.zeros.default(value.shape, **kind)
+    return zeros
 
 
 def _is_large_backward_convolution(node: fx.Node) -> bool:

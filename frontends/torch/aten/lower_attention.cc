@@ -31,7 +31,8 @@ absl::StatusOr<Attributes> AttentionOptions(const Arguments& a) {
 
 // A mask of floats may be narrower than the query.
 std::optional<Tensor> Mask(const Arguments& a) {
-  std::optional<Tensor> mask = a.optional_tensor("attn_mask");
+  std::optional<Tensor> mask =
+      a.optional_tensor(a.has("attn_bias") ? "attn_bias" : "attn_mask");
   if (mask && IsFloat(mask->dtype())) {
     mask = Convert(*mask, a.tensor("query").dtype());
   }
@@ -76,6 +77,58 @@ Results AttentionBackward(const Arguments& a) {
       {Grouped(a, "grad_out"), Grouped(a, "out"), Grouped(a, "logsumexp", -2),
        Grouped(a, "query"), a.tensor("key"), ValuePerKey(a), Mask(a)},
       attributes);
+}
+
+// The kernels that tracing on CUDA names. They differ in how they store the
+// log-sum-exp, and have further results that only their own gradients need.
+enum class CudaKernel : uint8_t { kFlash, kEfficient, kCudnn };
+
+// They also differ in which corner of the scores a causal mask starts from.
+absl::Status RequireOneDiagonal(const Arguments& a) {
+  const Tensor query = a.tensor("query");
+  const Tensor key = a.tensor("key");
+  if (query.rank() != 4 || key.rank() != 4) {
+    return Invalid("the query and the key must have four axes");
+  }
+  if (a.flag("is_causal") && query.shape()[2] != key.shape()[2]) {
+    return Unsupported("a causal mask needs as many keys as queries");
+  }
+  return absl::OkStatus();
+}
+
+template <CudaKernel kKernel>
+Results CudaAttention(const Arguments& a) {
+  constexpr int64_t kQueriesOfBlock = 32;
+  RETURN_IF_ERROR(RequireOneDiagonal(a));
+  ASSIGN_OR_RETURN(std::vector<Tensor> results, Attention(a));
+  Tensor& log_sum = results[1];
+  if (kKernel == CudaKernel::kCudnn) log_sum = Unsqueeze(log_sum, 3);
+  if (kKernel == CudaKernel::kEfficient) {
+    const SymInt queries = log_sum.shape()[2];
+    const SymInt stored =
+        a.flag("compute_log_sumexp")
+            ? CeilDiv(queries, kQueriesOfBlock) * kQueriesOfBlock
+            : 0;
+    log_sum = Pad(log_sum, {0, 0, 0}, {0, 0, stored - queries},
+                  Identity(Combiner::kMin, log_sum.dtype()));
+  }
+  return results;
+}
+
+Results CudaAttentionBackward(const Arguments& a) {
+  RETURN_IF_ERROR(RequireOneDiagonal(a));
+  ASSIGN_OR_RETURN(const Attributes attributes, AttentionOptions(a));
+  const Tensor query = Grouped(a, "query");
+  const Tensor stored =
+      Grouped(a, "logsumexp", 1 - a.tensor("logsumexp").rank());
+  const Tensor log_sum =
+      Slice(stored.rank() == 4 ? Squeeze(stored, {3}) : stored, 2, 0,
+            query.shape()[2]);
+  return Call("attention_gradient",
+              {Grouped(a, a.has("grad_out") ? "grad_out" : "grad_out_"),
+               Grouped(a, "out"), log_sum, query, a.tensor("key"),
+               ValuePerKey(a), Mask(a)},
+              attributes);
 }
 
 Tensor SafeSoftmax(const Arguments& a) {
@@ -205,6 +258,35 @@ std::vector<Lowering> AttentionLowerings() {
        "Tensor logsumexp, float dropout_p, bool is_causal, "
        "Tensor? attn_mask=None, float? scale=None, bool enable_gqa=True",
        AttentionBackward},
+      {"_scaled_dot_product_flash_attention",
+       "Tensor query, Tensor key, Tensor value, float dropout_p=0.0, "
+       "bool is_causal=False, bool return_debug_mask=False, float? scale=None, "
+       "bool enable_gqa=True",
+       CudaAttention<CudaKernel::kFlash>},
+      {"_scaled_dot_product_efficient_attention",
+       "Tensor query, Tensor key, Tensor value, Tensor? attn_bias, "
+       "bool compute_log_sumexp, float dropout_p=0.0, bool is_causal=False, "
+       "float? scale=None, bool enable_gqa=True",
+       CudaAttention<CudaKernel::kEfficient>},
+      {"_scaled_dot_product_cudnn_attention",
+       "Tensor query, Tensor key, Tensor value, Tensor? attn_bias, "
+       "bool compute_log_sumexp, float dropout_p=0.0, bool is_causal=False, "
+       "bool return_debug_mask=False, float? scale=None, bool enable_gqa=True",
+       CudaAttention<CudaKernel::kCudnn>},
+      {"_scaled_dot_product_flash_attention_backward "
+       "_scaled_dot_product_cudnn_attention_backward",
+       "Tensor grad_out, Tensor query, Tensor key, Tensor value, Tensor out, "
+       "Tensor logsumexp, Tensor? attn_bias=None, Tensor? cum_seq_q, "
+       "Tensor? cum_seq_k, SymInt max_q, SymInt max_k, float dropout_p, "
+       "bool is_causal, Tensor? philox_seed, Tensor? philox_offset, "
+       "float? scale=None, bool enable_gqa=True",
+       CudaAttentionBackward},
+      {"_scaled_dot_product_efficient_attention_backward",
+       "Tensor grad_out_, Tensor query, Tensor key, Tensor value, "
+       "Tensor? attn_bias, Tensor out, Tensor logsumexp, Tensor? philox_seed, "
+       "Tensor? philox_offset, float dropout_p, bool[] grad_input_mask, "
+       "bool is_causal=False, float? scale=None, bool enable_gqa=True",
+       CudaAttentionBackward},
       {"_safe_softmax", "Tensor self, int dim, ScalarType? dtype=None",
        SafeSoftmax},
       {"_native_multi_head_attention",
