@@ -275,6 +275,7 @@ PrintedKernel PrintKernel(c::Function& function, const Node& node,
     printer.Print(node);
   }
   const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
+  const std::vector<ContainerId> read = ContainersOf(node, Access::kRead);
   // A restrict pointer promises that a barrier changes nothing behind it.
   const char* if_written = HasBarrier(node) ? "* " : "* __restrict__ ";
   std::vector<std::string> parameters;
@@ -285,13 +286,19 @@ PrintedKernel PrintKernel(c::Function& function, const Node& node,
   }
   for (const ContainerId id : function.free_containers()) {
     const bool is_written = std::ranges::count(written, id) > 0;
+    // A loop that tests a fault has to see another thread raise it.
+    const bool is_polled = is_written && std::ranges::count(read, id) > 0 &&
+                           function.sdfg()[id].role == Role::kFault;
     const char* if_read = function.sdfg()[id].role == Role::kConstant
                               ? "* __restrict__ "
                               : "* PL_UNCHANGED ";
-    parameters.push_back(
-        absl::StrCat("\n    ", is_written ? "" : "const ",
-                     function.prelude().TypeName({function.sdfg()[id].dtype}),
-                     is_written ? if_written : if_read, function.NameOf(id)));
+    parameters.push_back(absl::StrCat(
+        "\n    ", is_polled ? "volatile " : "", is_written ? "" : "const ",
+        function.prelude().TypeName({function.sdfg()[id].dtype}),
+        is_polled    ? "* "
+        : is_written ? if_written
+                     : if_read,
+        function.NameOf(id)));
   }
   for (const Symbol& symbol : function.free_symbols()) {
     parameters.push_back(absl::StrCat("\n    ", function.TypeOf(symbol), " ",

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iterator>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace polyloom::library {
 namespace {
 
 // Moving the arena by this much changes no alignment.
-constexpr int64_t kBytesOfFlag = 256;
+constexpr int64_t kBytesOfFlags = 256;
 
 bool Contains(const Body& body, bool (*is_wanted)(const Node&)) {
   bool found = false;
@@ -51,48 +52,79 @@ std::vector<ContainerId> FaultsOf(const Sdfg& sdfg, const Node& node) {
 
 Scalar Read(ContainerId flag) { return Scalar::Read({flag}, DType::kBool); }
 
-// The flag that the loops in some part of a graph test.
+// As a fault, it is cleared before each call. As one of the last, it never
+// gives the message.
+ContainerId AddFlag(Sdfg& sdfg, std::string name, int64_t offset) {
+  return sdfg.Add({.name = std::move(name),
+                   .dtype = DType::kBool,
+                   .role = Role::kFault,
+                   .layout = {.arena_offset = SymInt(offset)}});
+}
+
+void EndAt(ContainerId flag, While& loop) {
+  loop.condition = Scalar::Apply(
+      ScalarOp::kAnd,
+      {loop.condition, Scalar::Apply(ScalarOp::kNot, {Read(flag)})});
+}
+
+bool NeedsWholeBlock(const Node& node) {
+  return node.As<Barrier>() != nullptr || IsOnGpuThreads(node);
+}
+
 struct Scope {
-  ContainerId flag;
-  bool may_raise = true;  // Whether the checks there raise it too.
   bool is_in_map = false;
+  // Of a GPU, with both checks and loops.
+  bool is_in_kernel = false;
 };
 
+// The threads of a block must agree on when a loop around their barriers ends.
+// So the checks in a kernel with loops leave the flag alone. They raise a
+// second one, which a thread's own loops poll, and the first follows after the
+// kernel.
 class Rewriter {
  public:
-  Rewriter(Sdfg& sdfg, Device device) : sdfg_(sdfg), device_(device) {}
+  Rewriter(Sdfg& sdfg, Device device)
+      : sdfg_(sdfg), device_(device), flag_(AddFlag(sdfg, "any_fault", 0)) {}
 
   void Append(Node node, Scope scope, Body& out) {
     if (node.As<Tasklet>() != nullptr) {
       return AppendTasklet(std::move(node), scope, out);
     }
-    if (device_ == Device::kGpu && IsOnGpuThreads(node) && HasWhile(node) &&
-        !FaultsOf(sdfg_, node).empty()) {
-      return AppendThreads(std::move(node), scope, out);
-    }
+    const bool starts_polling = device_ == Device::kGpu &&
+                                !scope.is_in_kernel && IsOnGpuThreads(node) &&
+                                HasWhile(node) &&
+                                !FaultsOf(sdfg_, node).empty();
     if (auto* loop = node.As<While>()) {
-      loop->condition = Scalar::Apply(
-          ScalarOp::kAnd,
-          {loop->condition, Scalar::Apply(ScalarOp::kNot, {Read(scope.flag)})});
+      EndAt(flag_, *loop);
+      if (scope.is_in_kernel && !Contains(loop->body, NeedsWholeBlock)) {
+        EndAt(PolledFlag(), *loop);
+      }
     }
     scope.is_in_map |= node.As<Map>() != nullptr;
-    for (Body* body : BodiesOf(node)) Rewrite(*body, scope);
+    scope.is_in_kernel |= starts_polling;
+    for (Body* body : BodiesOf(node)) {
+      for (Node& inner : std::exchange(*body, {})) {
+        Append(std::move(inner), scope, *body);
+      }
+    }
+    const SourceLocation location = node.location;
     out.push_back(std::move(node));
+    if (!starts_polling) return;
+    const Memlet raise = {.container = flag_, .reduction = Combiner::kMax};
+    out.push_back({Tasklet{raise, Read(PolledFlag())}, location});
   }
 
  private:
-  void Rewrite(Body& body, Scope scope) {
-    for (Node& node : std::exchange(body, {})) {
-      Append(std::move(node), scope, body);
-    }
+  ContainerId PolledFlag() {
+    if (!polled_) polled_ = AddFlag(sdfg_, "fault_in_kernel", 1);
+    return *polled_;
   }
 
-  void AppendTasklet(Node node, Scope scope, Body& out) const {
-    if (!scope.may_raise || FaultsOf(sdfg_, node).empty()) {
-      return out.push_back(std::move(node));
-    }
+  void AppendTasklet(Node node, Scope scope, Body& out) {
+    if (FaultsOf(sdfg_, node).empty()) return out.push_back(std::move(node));
     Node twin = node;
-    twin.As<Tasklet>()->output.container = scope.flag;
+    twin.As<Tasklet>()->output.container =
+        scope.is_in_kernel ? PolledFlag() : flag_;
     if (scope.is_in_map) {
       out.insert(out.end(), {node, twin});
     } else {
@@ -100,46 +132,17 @@ class Rewriter {
     }
   }
 
-  // Threads that raised and tested one flag would race. So the innermost ones
-  // work on copies, and the flag learns of their faults after the kernel.
-  void AppendThreads(Node node, Scope scope, Body& out) {
-    const std::vector<ContainerId> faults = FaultsOf(sdfg_, node);
-    const SourceLocation location = node.location;
-    Map& map = *node.As<Map>();
-    if (Contains(map.body, IsOnGpuThreads)) {
-      Rewrite(map.body,
-              {.flag = scope.flag, .may_raise = false, .is_in_map = true});
-    } else {
-      const ContainerId own = sdfg_.Add(
-          {.name = "own_fault", .dtype = DType::kBool, .role = Role::kLocal});
-      Rewrite(map.body, {.flag = own, .is_in_map = true});
-      map.locals.push_back(own);
-      map.body.insert(map.body.begin(),
-                      {Tasklet{{own}, Read(scope.flag)}, location});
-    }
-    out.push_back(std::move(node));
-    if (!scope.may_raise) return;
-    const Memlet raise = {.container = scope.flag, .reduction = Combiner::kMax};
-    for (const ContainerId fault : faults) {
-      out.push_back({Tasklet{raise, Read(fault)}, location});
-    }
-  }
-
   Sdfg& sdfg_;
-  Device device_;
+  const Device device_;
+  const ContainerId flag_;
+  std::optional<ContainerId> polled_;
 };
 
-// As a fault, it is cleared before each call. As the last one, it never gives
-// the message.
-ContainerId AddFlag(Sdfg& sdfg) {
+void MakeRoomForFlags(Sdfg& sdfg) {
   for (const ContainerId id : sdfg.ContainerIds()) {
     std::optional<SymInt>& offset = sdfg[id].layout.arena_offset;
-    if (offset) offset = *offset + kBytesOfFlag;
+    if (offset) offset = *offset + kBytesOfFlags;
   }
-  return sdfg.Add({.name = "any_fault",
-                   .dtype = DType::kBool,
-                   .role = Role::kFault,
-                   .layout = {.arena_offset = SymInt(0)}});
 }
 
 }  // namespace
@@ -151,12 +154,12 @@ void EndLoopsAtFaults(Sdfg& sdfg, Device device) {
     return !FaultsOf(sdfg, node).empty();
   });
   if (begin == end) return;
-  const ContainerId flag = AddFlag(sdfg);
+  MakeRoomForFlags(sdfg);
   Rewriter rewriter(sdfg, device);
   Body result;
   std::move(body.begin(), begin, std::back_inserter(result));
   for (auto node = begin; node != end; ++node) {
-    rewriter.Append(std::move(*node), {.flag = flag}, result);
+    rewriter.Append(std::move(*node), {}, result);
   }
   std::move(end, body.end(), std::back_inserter(result));
   body = std::move(result);

@@ -98,7 +98,8 @@ TEST_P(WalkTest, EndsAtAFault) {
 }
 
 // In one thread; around a team or launches; in each thread, behind the check;
-// in each thread, around the check; and behind such threads.
+// beside another thread's check; in each thread, around the check; and behind
+// such threads.
 INSTANTIATE_TEST_SUITE_P(Loops, WalkTest,
                          testing::Values(R"(
     loop i in 0:2 {
@@ -127,6 +128,17 @@ INSTANTIATE_TEST_SUITE_P(Loops, WalkTest,
         let k in 0:4 = at[i]
         at[i] = next[k]
         steps[i] add= 1
+      }
+    })",
+                                         R"(
+    map b in 0:1 $1 {
+      map i in 0:2 $2 {
+        while 0 < at[i] {
+          if holds(0 >= i) { outside[] max= 3 < at[i] }
+          let k in 0:4 = at[i]
+          at[i] = next[k]
+          steps[i] add= 1
+        }
       }
     })",
                                          R"(

@@ -141,6 +141,14 @@ void Check(const void* pointer, size_t size) {
   }
 }
 
+// Such a flag is meant to race.
+void CheckVolatile(const void* pointer) {
+  const Region* region = AllocationNear(pointer);
+  if (region == nullptr || !region->Holds(pointer, 1)) {
+    ReportStray(static_cast<const char*>(pointer), 1);
+  }
+}
+
 // How the data of each of UndefinedBehaviorSanitizer's hooks begins.
 struct SourcePlace {
   const char* file;
@@ -208,6 +216,13 @@ DEFINE_HOOKS(2)
 DEFINE_HOOKS(4)
 DEFINE_HOOKS(8)
 DEFINE_HOOKS(16)
+
+void __tsan_volatile_write1(const void* pointer) { CheckVolatile(pointer); }
+
+void __tsan_volatile_read1(const void* pointer) {
+  CheckVolatile(pointer);
+  Yield();
+}
 
 void __tsan_init() {}
 

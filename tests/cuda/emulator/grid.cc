@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <numeric>
 #include <random>
 #include <string_view>
@@ -123,6 +124,11 @@ class Grid {
     Suspend();
   }
 
+  void Yield() {
+    waiting_.push_back(current_);
+    Suspend();
+  }
+
   int current() const { return current_; }
   int Lane() const { return current_ % kWarpSize; }
 
@@ -187,8 +193,10 @@ class Grid {
     do {
       BeginPhase();
       if (random_() % 2 == 0) std::ranges::reverse(order_);
-      for (size_t i = 0; i < order_.size() && error_ == CUDA_SUCCESS; ++i) {
-        Resume(order_[i]);
+      waiting_.assign(order_.begin(), order_.end());
+      while (!waiting_.empty() && error_ == CUDA_SUCCESS) {
+        Resume(waiting_.front());
+        waiting_.pop_front();
         while (!ready_.empty() && error_ == CUDA_SUCCESS) {
           const int next = ready_.back();
           ready_.pop_back();
@@ -232,6 +240,8 @@ class Grid {
   std::mt19937_64 random_;
   std::vector<Thread> threads_;
   std::vector<int> order_;
+  // For their turn in this phase.
+  std::deque<int> waiting_;
   // For each warp, the lanes that wait in a shuffle.
   std::vector<unsigned> shuffling_;
   // The threads whose shuffle is complete.
@@ -257,6 +267,8 @@ void Barrier(int line) { Grid::running->Barrier(line); }
 uint64_t Shuffle(unsigned mask, uint64_t value, int source) {
   return Grid::running->Shuffle(mask, value, source);
 }
+
+void Yield() { Grid::running->Yield(); }
 
 int Lane() { return Grid::running->Lane(); }
 

@@ -43,6 +43,8 @@ void Sleep();
 void Wake(const std::vector<int>& threads);
 // The inverse of SharedAddress().
 char* SharedAt(unsigned address);
+// Lets the block's other threads run first.
+void Yield();
 
 // Ends the kernel of the calling fiber.
 [[noreturn]] void Fault(CUresult error, std::string_view message);

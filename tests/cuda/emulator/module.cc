@@ -118,6 +118,7 @@ absl::StatusOr<std::string> CompileForHost(std::string_view source) {
       "-fsanitize-undefined-strip-path-components=-1",
       "-fno-sanitize-thread-func-entry-exit", "-fno-sanitize-link-runtime",
       "-mllvm", "-tsan-instrument-read-before-write",
+      "-mllvm", "-tsan-distinguish-volatile",
       "-shared", "-nostdlib", "-fuse-ld=lld", folder / "module.cc", OwnPath(),
       "-o", folder / "module.so"}, folder / "log");
   // clang-format on
