@@ -294,6 +294,7 @@ cc_library(
         "//passes/cpu",
         "//passes/fusion",
         "//passes/gpu",
+        "//passes/gpu:weights",
         "//passes/graph",
         "//passes/graph:narrow_layers",
         "//passes/graph:recognize",

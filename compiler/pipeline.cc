@@ -23,9 +23,12 @@
 #include "passes/gpu/join_small_kernels.h"
 #include "passes/gpu/map_to_threads.h"
 #include "passes/gpu/merge_siblings.h"
+#include "passes/gpu/pack_codes.h"
 #include "passes/gpu/parallelize_loops.h"
 #include "passes/gpu/place_barriers.h"
 #include "passes/gpu/tf32.h"
+#include "passes/gpu/prefetch_weights.h"
+#include "passes/gpu/thin_products.h"
 #include "passes/gpu/tile_products.h"
 #include "passes/graph/elide_copies.h"
 #include "passes/graph/fold_batch_norm.h"
@@ -162,8 +165,11 @@ std::vector<Stage> GraphStages(const PipelineOptions& options) {
        }},
       {kOptimizing, "keeping weights narrow",
        [&](Sdfg& sdfg, const Remarks& remarks) {
-         if (options.gpu) return;
-         MultiplyCodes(sdfg, {options.target, options.float_mode, remarks});
+         if (options.gpu) {
+           MultiplySignedCodes(sdfg, options.float_mode, remarks);
+         } else {
+           MultiplyCodes(sdfg, {options.target, options.float_mode, remarks});
+         }
          InlineNarrowWeights(sdfg, remarks);
        }},
       {kOptimizing, "folding constants", Folding(options)},
@@ -264,6 +270,14 @@ std::vector<Stage> GpuStages(const PipelineOptions& pipeline,
          return TileAttention(sdfg, gpu::AttentionOnGpu(sdfg, options),
                               options.remarks);
        }},
+      {kOptimizing, "turning weights",
+       [&](Sdfg& sdfg, const Remarks& remarks) {
+         gpu::TurnThinWeights(sdfg, options);
+         return Folding(pipeline)(sdfg, remarks);
+       }},
+      {kOptimizing, "packing codes", with_options(gpu::PackCodes)},
+      {kOptimizing, "tiling thin products",
+       with_options(gpu::TileThinProducts)},
       {kOptimizing, "tiling products", with_options(gpu::TileProducts)},
       {kOptimizing, "packing weights", Folding(pipeline)},
       {kOptimizing, "splitting long reductions",
@@ -275,6 +289,7 @@ std::vector<Stage> GpuStages(const PipelineOptions& pipeline,
        with_options(gpu::JoinSmallKernels)},
       {kAlways, "placing barriers", gpu::PlaceBarriers},
       {kOptimizing, "merging siblings", with_options(gpu::MergeSiblings)},
+      {kOptimizing, "prefetching weights", with_options(gpu::PrefetchWeights)},
   };
 }
 

@@ -79,6 +79,20 @@ def test_host_tensors(model):
         assert_close(ours(x), model(x))
 
 
+def test_a_candidate_that_faults_is_a_warning(monkeypatch, tmp_path):
+    monkeypatch.setenv("POLYLOOM_EMULATOR_MULTIPROCESSORS", "1")
+    monkeypatch.setenv(
+        "POLYLOOM_EMULATOR_SABOTAGE", "mma.sync => *(int*)8 = 1;"
+    )
+    monkeypatch.setenv("POLYLOOM_RECIPES", str(tmp_path / "recipes.json"))
+    model, x = nn.Linear(64, 64).half(), torch.randn(32, 64).half()
+    with pytest.warns(UserWarning, match="is dropped .*ILLEGAL_ADDRESS"):
+        program = polyloom.compile(
+            model, x, target="cuda", vendor_libraries="off"
+        )
+    assert_close(program(x), model(x), rtol=2e-3, atol=2e-3)
+
+
 @contextlib.contextmanager
 def current(device):
     """As torch.cuda.device."""

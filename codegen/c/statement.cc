@@ -184,15 +184,16 @@ void StatementPrinter::Visit(const Let& let) {
 
 // In integers, since C allows no pointer beyond its array.
 void StatementPrinter::Visit(const Prefetch& prefetch) {
-  if (function_.prelude().is_cuda()) return;
   const Container& container = function_.sdfg()[prefetch.from.container];
   const SymInt element =
       container.Offset(prefetch.from.subscripts) + prefetch.ahead;
   const SymInt byte =
       Substitute(element, bindings_) * ByteSize(container.dtype);
-  out_.Line("__builtin_prefetch((const void*)((uint64_t)",
+  const bool is_cuda = function_.prelude().is_cuda();
+  out_.Line(is_cuda ? "pl_prefetch" : "__builtin_prefetch",
+            "((const void*)((uint64_t)",
             function_.NameOf(prefetch.from.container), " + (uint64_t)(",
-            PrintWideIndex(function_, byte), ")), 0, 2);");
+            PrintWideIndex(function_, byte), is_cuda ? ")));" : ")), 0, 2);");
 }
 
 void StatementPrinter::Visit(const LibraryNode& call) {

@@ -73,15 +73,34 @@ bool HasBarrier(const Node& node) {
   return found;
 }
 
+// The first step of a kernel, if it touches no memory but to prefetch it. It
+// needs nothing of the kernel before, so the wait for that one follows it.
+const Node* PrefetchStep(const Node& kernel) {
+  if (!IsKernel(kernel) || kernel.As<Map>()->body.empty()) return nullptr;
+  const Node& first = kernel.As<Map>()->body.front();
+  int64_t prefetches = 0;
+  int64_t accesses = 0;
+  ForEachNode(first, [&](const Node& node) {
+    prefetches += node.As<Prefetch>() != nullptr;
+  });
+  ForEachMemlet(first, [&](const Memlet&, Access) { ++accesses; });
+  return IsThreadMap(first) && prefetches > 0 && prefetches == accesses
+             ? &first
+             : nullptr;
+}
+
 class KernelPrinter : public c::StatementPrinter {
  public:
   KernelPrinter(c::Function& function, const Node& root)
       : StatementPrinter(function),
         shape_(ShapeOf(function.sdfg(), root)),
+        prefetch_step_(PrefetchStep(root)),
         out_(function.out()),
         shared_end_(shape_.has_loader ? kRingBytes : 0),
         tensor_cores_(function),
-        copies_(function) {}
+        copies_(function) {
+    if (prefetch_step_ == nullptr) out_.Line("pl_take_turn();");
+  }
 
   const std::vector<TensorMap>& tensor_maps() const {
     return copies_.tensor_maps();
@@ -113,6 +132,10 @@ class KernelPrinter : public c::StatementPrinter {
   void Print(const Node& node) override {
     const Map* map = node.As<Map>();
     if (node.As<Barrier>() != nullptr) return out_.Line("__syncthreads();");
+    if (&node == prefetch_step_) {
+      PrintThreads(*map);
+      return out_.Line("pl_take_turn();");
+    }
     if (IsThreadMap(node)) return PrintThreads(*map);
     if (map != nullptr && !map->dimensions.empty() &&
         map->dimensions.front().schedule == Schedule::kVector) {
@@ -223,6 +246,7 @@ class KernelPrinter : public c::StatementPrinter {
   }
 
   const KernelShape shape_;
+  const Node* const prefetch_step_;
   c::Writer& out_;
   absl::flat_hash_map<ContainerId, int64_t> shared_offsets_;
   int64_t shared_end_;
@@ -304,10 +328,9 @@ PrintedKernel PrintKernel(c::Function& function, const Node& node,
     parameters.push_back(absl::StrCat("\n    ", function.TypeOf(symbol), " ",
                                       function.NameOf(symbol)));
   }
-  return {
-      absl::StrCat("(", absl::StrJoin(parameters, ","),
-                   ") {\n  pl_take_turn();\n", function.out().text(), "}\n\n"),
-      printer.tensor_maps()};
+  return {absl::StrCat("(", absl::StrJoin(parameters, ","), ") {\n",
+                       function.out().text(), "}\n\n"),
+          printer.tensor_maps()};
 }
 
 }  // namespace polyloom::cuda

@@ -47,10 +47,18 @@ struct Grouped {
   CodeFactors factors;  // The second is constant.
 };
 
+enum class Sums : uint8_t { kWhole, kWholeOrGroups };
+
 class CodeMultiplier {
  public:
-  CodeMultiplier(Sdfg& sdfg, const Dot& dot, const ScheduleOptions& options)
-      : sdfg_(sdfg), dot_(dot), options_(options), usage_(sdfg), edits_(sdfg) {}
+  CodeMultiplier(Sdfg& sdfg, const Dot& dot, Sums sums,
+                 const ScheduleOptions& options)
+      : sdfg_(sdfg),
+        dot_(dot),
+        sums_(sums),
+        options_(options),
+        usage_(sdfg),
+        edits_(sdfg) {}
 
   void Run() && {
     for (size_t i = 0; i < sdfg_.body.size(); ++i) Multiply(i);
@@ -103,7 +111,8 @@ class CodeMultiplier {
   // stored once for all groups that share them.
   std::optional<Grouped> FindGroups(const Nest& update, size_t position) {
     const Dimensions terms = update.Reduced();
-    if (terms.size() != 1 || !IsFloat(update.tasklet.value.dtype()) ||
+    if (sums_ == Sums::kWhole || terms.size() != 1 ||
+        !IsFloat(update.tasklet.value.dtype()) ||
         !FindFactors(sdfg_, usage_, update, position, {})) {
       return std::nullopt;
     }
@@ -238,6 +247,7 @@ class CodeMultiplier {
 
   Sdfg& sdfg_;
   const Dot& dot_;
+  const Sums sums_;
   const ScheduleOptions& options_;
   const Usage usage_;
   ConstantValues constants_{sdfg_, usage_};
@@ -313,15 +323,25 @@ void StoreFlipped(Sdfg& sdfg) {
   std::move(edits).Apply();
 }
 
+void MultiplyWith(Sdfg& sdfg, const Dot& dot, Sums sums,
+                  const ScheduleOptions& options) {
+  CodeMultiplier(sdfg, dot, sums, options).Run();
+  RemoveDeadNodes(sdfg);
+  StoreFlipped(sdfg);
+}
+
 }  // namespace
 
 void MultiplyCodes(Sdfg& sdfg, const ScheduleOptions& options) {
   for (const Dot& dot : DotsOf(options.target)) {
-    if (dot.sum != kSum) continue;
-    CodeMultiplier(sdfg, dot, options).Run();
-    RemoveDeadNodes(sdfg);
-    StoreFlipped(sdfg);
+    if (dot.sum == kSum) MultiplyWith(sdfg, dot, Sums::kWholeOrGroups, options);
   }
+}
+
+void MultiplySignedCodes(Sdfg& sdfg, FloatMode float_mode,
+                         const Remarks& remarks) {
+  MultiplyWith(sdfg, {kDotBytes, DType::kInt8, DType::kInt8, kSum},
+               Sums::kWhole, {.float_mode = float_mode, .remarks = remarks});
 }
 
 }  // namespace polyloom

@@ -12,6 +12,11 @@ namespace polyloom {
 // Where they change every few terms, each group of terms becomes one term.
 void MultiplyCodes(Sdfg& sdfg, const ScheduleOptions& options);
 
+// The same for a target that multiplies matrices of int8, and only where zeros
+// and scales leave the whole sum. Its term is then int32(a) * int32(b).
+void MultiplySignedCodes(Sdfg& sdfg, FloatMode float_mode,
+                         const Remarks& remarks);
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_PASSES_CONTRACTION_MULTIPLY_CODES_H_

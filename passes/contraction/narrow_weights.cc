@@ -198,15 +198,6 @@ std::optional<Interval> WholeValues(const Sdfg& sdfg, const Scalar& value) {
   return range && kExactInHalves.Contains(*range) ? range : std::nullopt;
 }
 
-Scalar WithoutIdleRounding(const Sdfg& sdfg, const Scalar& value) {
-  return Rewrite(value, [&](const Scalar& node) {
-    const std::optional<Scalar> half = HalfBehind(node);
-    return half && half->op() == kCast && WholeValues(sdfg, *half)
-               ? half->operands()[0]
-               : node;
-  });
-}
-
 // Makes (code - zero) * scale one multiply-add on the stored bits, if the
 // product of the zero and the scale is exact, so that the result is the same.
 Scalar AsMultiplyAdd(const Sdfg& sdfg, const Scalar& node) {
@@ -317,6 +308,19 @@ Body StoreGroups(Sdfg& sdfg, Contraction& contraction,
 }
 
 }  // namespace
+
+bool IsExactInHalves(const Sdfg& sdfg, const Scalar& value) {
+  return WholeValues(sdfg, value).has_value();
+}
+
+Scalar WithoutIdleRounding(const Sdfg& sdfg, const Scalar& value) {
+  return Rewrite(value, [&](const Scalar& node) {
+    const std::optional<Scalar> half = HalfBehind(node);
+    return half && half->op() == kCast && WholeValues(sdfg, *half)
+               ? half->operands()[0]
+               : node;
+  });
+}
 
 Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
                        const ScheduleOptions& options) {

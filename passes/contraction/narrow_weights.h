@@ -14,6 +14,12 @@ namespace polyloom {
 Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
                        const ScheduleOptions& options);
 
+// Whether `value` is a whole number that both types of halves hold.
+bool IsExactInHalves(const Sdfg& sdfg, const Scalar& value);
+
+// `value` without the roundings of such numbers to halves.
+Scalar WithoutIdleRounding(const Sdfg& sdfg, const Scalar& value);
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_PASSES_CONTRACTION_NARROW_WEIGHTS_H_

@@ -19,7 +19,6 @@ cc_library(
         "held_scratch.cc",
         "held_scratch.h",
         "host_level.cc",
-        "host_level.h",
         "join_small_kernels.cc",
         "kernel.cc",
         "lower_to_threads.cc",
@@ -43,7 +42,6 @@ cc_library(
         "team_kernel.cc",
         "team_kernel.h",
         "terms.cc",
-        "terms.h",
         "tf32.cc",
         "thread_kernel.cc",
         "thread_kernel.h",
@@ -59,6 +57,7 @@ cc_library(
         "coverage.h",
         "fragments.h",
         "fuse_kernels.h",
+        "host_level.h",
         "join_small_kernels.h",
         "kernel.h",
         "lower_to_threads.h",
@@ -69,6 +68,7 @@ cc_library(
         "place_barriers.h",
         "product_tile.h",
         "tf32.h",
+        "terms.h",
         "tile_products.h",
     ],
     deps = [
@@ -104,6 +104,35 @@ cc_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/types:span",
+    ],
+)
+
+# What a decoder's time depends on: how weights lie, and how they are loaded.
+cc_library(
+    name = "weights",
+    srcs = [
+        "pack_codes.cc",
+        "prefetch_weights.cc",
+        "thin_products.cc",
+    ],
+    hdrs = [
+        "pack_codes.h",
+        "prefetch_weights.h",
+        "thin_products.h",
+    ],
+    implementation_deps = [
+        "//passes:append",
+        "//passes/analysis",
+        "//passes/analysis:kernel_form",
+        "//passes/contraction",
+        "//passes/polyhedral",
+        "//passes/transforms",
+        "//sdfg/builder",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = [
+        ":gpu",
+        "//sdfg",
     ],
 )
 

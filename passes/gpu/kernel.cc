@@ -162,6 +162,8 @@ void SubstituteInHeading(Node& node, const Bindings& bindings) {
   if (auto* loop = node.As<While>()) edit(loop->condition);
   if (auto* branch = node.As<Branch>()) edit(branch->condition);
   if (auto* sync = node.As<Sync>()) edit(sync->value);
+  if (auto* prefetch = node.As<Prefetch>())
+    edit(prefetch->from, prefetch->ahead);
   if (auto* let = node.As<Let>()) {
     edit(let->least, let->most, let->value);
     KeepWithinRange(*let);

@@ -33,6 +33,10 @@ using enum VendorLibrary;
 
 // Narrower products, such as depthwise convolutions, are bound by memory.
 constexpr int64_t kLeastSide = 16;
+// With fewer rows, widening the weights for a library takes longer than our own
+// kernel, which reads them as they are.
+constexpr int64_t kLeastRowsToWiden = 64;
+constexpr int kMostWideningSteps = 4;
 // Of the least work, where only the library would use tensor cores.
 constexpr double kShareForHalves = 1.0 / 16;
 constexpr double kShareForTf32 = 1.0 / 4;
@@ -111,12 +115,41 @@ class Rewriter {
             HalfBehind(site_.Open(x.element())).value_or(x.element())};
   }
 
-  // As halves if both are.
+  // The bytes of the narrowest numbers that `value` is computed from.
+  int64_t SourceBytes(const Scalar& value,
+                      int steps = kMostWideningSteps) const {
+    int64_t bytes = ByteSize(value.dtype());
+    if (steps == 0) return bytes;
+    for (const Scalar& part : PostOrder(site_.Open(value))) {
+      if (part.op() == ScalarOp::kRead && part.dtype() != DType::kBool) {
+        bytes = std::min(bytes, SourceBytes(part, steps - 1));
+      }
+    }
+    return bytes;
+  }
+
+  // Whether our own kernel gains by operands that a library needs widened.
+  bool IsBetterNarrow(const Tensor& x, const Tensor& weight,
+                      const SymInt& rows) const {
+    const int64_t bytes = SourceBytes(weight.element());
+    const bool multiplies_codes = bytes == 1 && SourceBytes(x.element()) == 1 &&
+                                  options_.trusts_unconfirmed;
+    return multiplies_codes || (bytes < ByteSize(weight.dtype()) &&
+                                Typical(rows) < kLeastRowsToWiden);
+  }
+
+  // As halves if both are. Bytes are exact in either type of halves.
   std::pair<Tensor, Tensor> Factors() {
     const Tensor a = builder_.Read(*layer_.call.inputs[0]);
     const Tensor b = builder_.Read(*layer_.call.inputs[1]);
     if (Narrowed(a).dtype() == Narrowed(b).dtype()) {
       return {Narrowed(a), Narrowed(b)};
+    }
+    const Scalar weight = site_.Open(b.element());
+    if (const DType half = Narrowed(a).dtype();
+        IsHalf(half) && weight.op() == ScalarOp::kCast &&
+        ByteSize(weight.operands()[0].dtype()) == 1) {
+      return {Narrowed(a), {builder_, b.shape(), Cast(weight, half)}};
     }
     return {a, b};
   }
@@ -237,9 +270,9 @@ class Rewriter {
     const bool is_fused = (bias || layer_.HasEpilogue()) && is_shared &&
                           HasOneType(dtype, bias) && TakesActivation(kCublasLt);
     if (layer_.HasEpilogue() && !is_fused) return std::nullopt;
-    if (!Chooses(kCublasLt, dtype, IsWorth(kCublasLt, dtype, m, n, k))) {
-      return std::nullopt;
-    }
+    const bool is_worth =
+        IsWorth(kCublasLt, dtype, m, n, k) && !IsBetterNarrow(a, b, m);
+    if (!Chooses(kCublasLt, dtype, is_worth)) return std::nullopt;
 
     Attributes attributes;
     if (UsesTf32(kCublasLt, dtype)) attributes.Set("tf32", 1);
@@ -299,7 +332,8 @@ class Rewriter {
         shape()[0] * Product(absl::MakeSpan(shape()).subspan(2));
     const bool is_worth =
         IsWorth(kCudnn, x.dtype(), pixels, FloorDiv(weight.shape()[0], groups),
-                Product(absl::MakeSpan(weight.shape()).subspan(1)));
+                Product(absl::MakeSpan(weight.shape()).subspan(1))) &&
+        !IsBetterNarrow(x, weight, pixels);
     if (!Chooses(kCudnn, x.dtype(), is_worth)) return std::nullopt;
     const bool uses_tf32 = UsesTf32(kCudnn, x.dtype());
     if (uses_tf32) attributes.Set("tf32", 1);

@@ -49,7 +49,10 @@ cc_library(
         "split_at_conditions.h",
         "split_formulas.h",
     ],
-    implementation_deps = [":small_subscripts"],
+    implementation_deps = [
+        ":small_subscripts",
+        "//sdfg/ops:dense_forms",
+    ],
     deps = [
         ":evaluator",
         "//passes:append",

@@ -1,5 +1,6 @@
 #include "passes/graph/fold_constants.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,7 +12,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
+#include "passes/graph/inline_producers.h"
 #include "sdfg/interpreter/interpreter.h"
+#include "sdfg/ops/dense_forms.h"
 #include "sdfg/support/cancellation.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -33,6 +36,19 @@ bool Drifts(const Nest& nest) {
          TypicalCount(nest.Reduced()) > kLongestFloat32Sum;
 }
 
+// A vendor's library cannot widen weights itself. They still stay narrow, and
+// each call widens one layer's at a time.
+bool WidensForLibrary(const Sdfg& sdfg, const Usage& usage, const Nest& nest) {
+  const auto is_vendors = [&](size_t reader) {
+    const auto* call = sdfg.body[reader].As<LibraryNode>();
+    return call != nullptr &&
+           (AsDenseMatmul(sdfg, *call) || AsDenseConvolution(sdfg, *call));
+  };
+  return std::ranges::any_of(usage.Readers(nest.tasklet.output.container),
+                             is_vendors) &&
+         WidensWeights(sdfg, nest);
+}
+
 bool IsFoldable(const Sdfg& sdfg, const Usage& usage, ContainerId id) {
   const Usage::Positions& writers = usage.Writers(id);
   const Usage::Positions& readers = usage.Readers(id);
@@ -45,7 +61,10 @@ bool IsFoldable(const Sdfg& sdfg, const Usage& usage, ContainerId id) {
   for (const size_t position : writers) {
     const Node& node = sdfg.body[position];
     const std::optional<Nest> nest = AsNest(node);
-    if (!nest || !FreeSymbols(node).empty() || Drifts(*nest)) return false;
+    if (!nest || !FreeSymbols(node).empty() || Drifts(*nest) ||
+        WidensForLibrary(sdfg, usage, *nest)) {
+      return false;
+    }
     for (const ContainerId input : ContainersOf(node, Access::kRead)) {
       if (sdfg[input].role != Role::kConstant) return false;
       given += Typical(Product(sdfg[input].shape));

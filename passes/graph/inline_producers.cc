@@ -59,24 +59,6 @@ std::optional<Nest> InlineWidening(const Nest& copy, Nest consumer) {
   return IsSmall(consumer) ? std::optional(consumer) : std::nullopt;
 }
 
-// Whether its result is large, and much larger than the narrow values that it
-// is made of.
-bool WidensWeights(const Sdfg& sdfg, const Nest& producer) {
-  const Container& result = sdfg[producer.tasklet.output.container];
-  const int64_t elements = Typical(Product(result.shape));
-  int64_t bytes = 0;
-  bool has_codes = false;
-  for (const Memlet& read : producer.Reads()) {
-    const Container& source = sdfg[read.container];
-    const int64_t size = std::min(elements, Typical(Product(source.shape)));
-    bytes += size * ByteSize(source.dtype);
-    has_codes |= source.dtype != DType::kBool &&
-                 size >= elements / kMostCodesInAnElement;
-  }
-  return has_codes && elements >= kFewestNarrowWeights &&
-         3 * bytes <= 2 * elements * ByteSize(result.dtype);
-}
-
 // `consumer` without its reads of the producer's result, if that pays.
 std::optional<Nest> Inline(const Nest& producer, Nest consumer,
                            int64_t spare_points) {
@@ -253,6 +235,22 @@ void InlineWidenings(Sdfg& sdfg, absl::FunctionRef<bool(DType)> multiplies,
     return InlineWidening(*copy, std::move(consumer));
   };
   InlineOnce(sdfg, widens, inline_in, remarks, Readers::kAllMaps);
+}
+
+bool WidensWeights(const Sdfg& sdfg, const Nest& producer) {
+  const Container& result = sdfg[producer.tasklet.output.container];
+  const int64_t elements = Typical(Product(result.shape));
+  int64_t bytes = 0;
+  bool has_codes = false;
+  for (const Memlet& read : producer.Reads()) {
+    const Container& source = sdfg[read.container];
+    const int64_t size = std::min(elements, Typical(Product(source.shape)));
+    bytes += size * ByteSize(source.dtype);
+    has_codes |= source.dtype != DType::kBool &&
+                 size >= elements / kMostCodesInAnElement;
+  }
+  return has_codes && elements >= kFewestNarrowWeights &&
+         3 * bytes <= 2 * elements * ByteSize(result.dtype);
 }
 
 void InlineNarrowWeights(Sdfg& sdfg, const Remarks& remarks) {

@@ -25,6 +25,10 @@ void InlineProducersAtACost(Sdfg& sdfg, int64_t spare_points,
 void InlineWidenings(Sdfg& sdfg, absl::FunctionRef<bool(DType)> multiplies,
                      const Remarks& remarks = {});
 
+// Whether its result is large, and much larger than the narrow values that it
+// is made of.
+bool WidensWeights(const Sdfg& sdfg, const Nest& producer);
+
 // Makes reductions compute the weights that are widened from halves or codes,
 // so that those are not folded into constants of a wider type.
 void InlineNarrowWeights(Sdfg& sdfg, const Remarks& remarks = {});

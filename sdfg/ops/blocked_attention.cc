@@ -255,7 +255,7 @@ absl::StatusOr<std::vector<View>> SeenKeys(Builder& builder,
     return mask ? std::optional(builder.Read(*mask)) : std::nullopt;
   };
   const Tensor no_products =
-      Expand(ScalarLike(builder.Read(call.y), 0),
+      Expand(ScalarLike(Wide(builder.Read(call.y)), 0),
              {call.options.is_causal ? call.queries() : 1, call.keys()});
   const Tensor is_hidden =
       Equal(MaskScores(no_products, read(call.mask), read(call.visible),

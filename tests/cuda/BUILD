@@ -93,6 +93,13 @@ python_test(
 )
 
 python_test(
+    name = "decoding_test",
+    size = "large",
+    srcs = ["decoding_test.py"],
+    deps = [":testing"],
+)
+
+python_test(
     name = "nests_test",
     size = "medium",
     srcs = ["nests_test.py"],
@@ -147,5 +154,15 @@ cc_test(
         "//passes:testing",
         "@abseil-cpp//absl/strings",
         "@googletest//:gtest_main",
+    ],
+)
+
+python_test(
+    name = "device_test",
+    size = "large",
+    srcs = ["device_test.py"],
+    deps = [
+        "//frontends/torch:testing",
+        "//tests/cuda/emulator:testing",
     ],
 )

@@ -51,6 +51,13 @@ struct pl_swizzled {
 #define pl_take_turn()
 #endif
 
+#ifdef __CUDA_ARCH__
+#define pl_prefetch(address) \
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address))
+#else
+#define pl_prefetch(address) (void)(address)
+#endif
+
 // As a failed assertion does, this ends all work of the process on the GPU.
 #define pl_trap(message) \
   __assertfail(message, "polyloom", 0, "a captured call", sizeof(char))
