@@ -24,17 +24,18 @@ c::Writer& AsyncCopies::out() {
 void AsyncCopies::DeclareRing() { out().Line("pl_ring pl_slots(pl_shared);"); }
 
 void AsyncCopies::PrintCopy(const Map& map, const Bindings& bindings) {
-  const Tasklet copy =
-      Substitute(std::get<Tasklet>(map.body.front().content), bindings);
+  const auto& copy = std::get<Tasklet>(map.body.front().content);
+  // On its own, since a read that never happens would fold to a zero.
+  const Memlet read = Substitute(copy.value.memlet(), bindings);
   Bindings origin;
   int64_t bytes = ByteSize(copy.value.dtype());
   for (const Dimension& dimension : map.dimensions) {
     origin[dimension.iterator.name] = 0;
     bytes *= Typical(dimension.end);
   }
-  const Memlet to = Substitute(copy.output, origin);
+  const Memlet to = Substitute(Substitute(copy.output, bindings), origin);
   if (map.dimensions.front().schedule == Schedule::kAsync) {
-    const Memlet from = Substitute(copy.value.memlet(), origin);
+    const Memlet from = Substitute(read, origin);
     const std::string address = PrintAddress(function_, to);
     const std::string source = function_.NameOf(from.container);
     const c::Code offset = c::PrintIndex(function_, OffsetOf(function_, from));
@@ -42,7 +43,7 @@ void AsyncCopies::PrintCopy(const Map& map, const Bindings& bindings) {
                       ", ", c::PrintPredicate(function_, from.predicate), ");");
   }
   const std::optional<TensorBox> box =
-      AsTensorBox(function_.sdfg(), copy.value.memlet(), map.dimensions);
+      AsTensorBox(function_.sdfg(), read, map.dimensions);
   CHECK(box.has_value());
   if (std::ranges::count(tensor_maps_, box->map) == 0) {
     tensor_maps_.push_back(box->map);

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <numeric>
 #include <optional>
-#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -86,7 +85,7 @@ class AttentionTiler {
       for (View& result : call.of_operands) results.push_back(&result);
     }
     for (View* operand : operands) {
-      if (StoreHalves(operand->memlet.container)) ReadOriginal(*operand);
+      if (StoreHalves(operand->memlet.container, call)) ReadOriginal(*operand);
     }
     ReadOriginal(call.key);
     ReadOriginal(call.value);
@@ -139,13 +138,12 @@ class AttentionTiler {
   using Views = std::vector<View>;
 
   // A temporary that only widens halves for this call holds those instead.
-  bool StoreHalves(ContainerId id) {
+  bool StoreHalves(ContainerId id, const AttentionCall& call) {
     if (sdfg_[id].role != Role::kTemporary || usage_.Writers(id).size() != 1 ||
         usage_.Readers(id).size() != 1) {
       return false;
     }
-    const LibraryNode& call = *sdfg_.body[position_].As<LibraryNode>();
-    for (const std::optional<View>& mask : std::views::drop(call.inputs, 3)) {
+    for (const std::optional<View>& mask : {call.mask, call.visible}) {
       if (mask && mask->memlet.container == id) return false;
     }
     Node& writer = sdfg_.body[*usage_.Writers(id).begin()];

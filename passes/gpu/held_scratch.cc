@@ -50,7 +50,9 @@ Share::Share(const Fragments& fragments, Dimension row_dimension,
 Body Share::Over(Body body, bool is_wide) const {
   Dimension last = lane;
   if (is_wide) last.schedule = Schedule::kVector;
-  return gpu::Over({row_slot, run, last}, std::move(body));
+  // A thread has few rows. What its many columns share, such as a bias, would
+  // take a register each if it had to last from one row to the next.
+  return gpu::Over({run, row_slot, last}, std::move(body));
 }
 
 bool HeldScratch::HasRows(const Scalar& value) const {

@@ -137,27 +137,40 @@ Scalar WithoutConversions(const Sdfg& sdfg, const Scalar& term) {
   return Rewrite(Rewrite(WithoutIdleRounding(sdfg, term), with_zero), alone);
 }
 
-// A block's points of some dimensions. The last block repeats the last point.
+// A thin product, from its first value to its use.
+struct Sum {
+  WholeReduction whole;
+  ThinProduct product;
+  Vector vector;
+
+  const Reduction& nests() const { return whole.nests; }
+  ContainerId result() const { return nests().update.tasklet.output.container; }
+  Bindings Point(const SymInt& row, const SymInt& column) const {
+    Bindings point = Unflatten(product.rows, row);
+    point.merge(Unflatten(product.columns, column));
+    return point;
+  }
+};
+
+// A block's share of `count` points. The last block repeats the last point.
 struct Tile {
-  Tile(const Dimensions& box, std::string_view name, int64_t size)
-      : box(box),
-        block(
-            NewDimension(absl::StrCat(name, "s"), CeilDiv(CountOf(box), size))),
+  Tile(const SymInt& count, std::string_view name, int64_t size)
+      : count(count),
+        block(NewDimension(absl::StrCat(name, "s"), CeilDiv(count, size))),
         place(NewDimension(name, size, Schedule::kUnrolled)) {}
 
   SymInt Index(const SymInt& at) const {
     return block.iterator * place.end + at;
   }
-  bool IsWhole() const { return Mod(CountOf(box), place.end) == 0; }
+  bool IsWhole() const { return Mod(count, place.end) == 0; }
   Predicate Has(const SymInt& at) const {
-    return IsWhole() ? Predicate() : Less(Index(at), CountOf(box));
+    return IsWhole() ? Predicate() : Less(Index(at), count);
   }
-  Bindings Point(const SymInt& at) const {
-    return Unflatten(box,
-                     IsWhole() ? Index(at) : Min(Index(at), CountOf(box) - 1));
+  SymInt Clamped(const SymInt& at) const {
+    return IsWhole() ? Index(at) : Min(Index(at), count - 1);
   }
 
-  Dimensions box;
+  SymInt count;
   Dimension block;
   Dimension place;
 };
@@ -180,53 +193,61 @@ int64_t WarpsOfBlock(int64_t blocks, int64_t vectors, const GpuTarget& target) {
       std::clamp<int64_t>(threads / kWarpSize, 1, kMostWarps))));
 }
 
+// Its sums have one shape, and end in one nest.
 class ThinKernel {
  public:
-  ThinKernel(Sdfg& sdfg, const Reduction& nests, const ThinProduct& product,
-             Vector vector, const Options& options)
+  ThinKernel(Sdfg& sdfg, const std::vector<Sum>& sums, const Options& options)
       : sdfg_(sdfg),
-        nests_(nests),
-        product_(product),
-        vector_(vector),
+        sums_(sums),
+        first_(sums.front()),
         options_(options),
-        vectors_(TypicalCount(product.terms) / vector.terms),
-        rows_(product.rows, "row",
-              std::max<int64_t>(TypicalCount(product.rows), 1)),
-        columns_(product.columns, "column",
-                 ColumnsOfBlock(sdfg, nests.update, product, options)),
+        vectors_(TypicalCount(first_.product.terms) / first_.vector.terms),
+        rows_(CountOf(first_.product.rows), "row",
+              std::max<int64_t>(TypicalCount(first_.product.rows), 1)),
+        columns_(CountOf(first_.product.columns), "column",
+                 ColumnsOfBlock(sdfg, first_.nests().update, first_.product,
+                                options)),
         warp_(NewDimension(
             "w",
             WarpsOfBlock(Typical(columns_.block.end), vectors_, options.target),
             Schedule::kWarp)),
         lane_(NewDimension("l", kWarpSize, Schedule::kThread)),
         threads_(Typical(warp_.end) * kWarpSize),
-        thread_(warp_.iterator * kWarpSize + lane_.iterator),
-        of_thread_(AddSums("sums", thread_, threads_, Storage::kPerThread)),
-        of_warp_(
-            AddSums("parts", warp_.iterator, warp_.end, Storage::kShared)) {}
+        thread_(warp_.iterator * kWarpSize + lane_.iterator) {}
 
   Node Build() && {
-    const Scalar zero =
-        Scalar::Of(Neutral(Combiner::kAdd, sdfg_[of_warp_.container].dtype));
-    Body multiply = ForEachSum({of_thread_, zero});
-    Append(multiply, Turns());
-    Append(multiply,
-           If(LessEqual(lane_.iterator, 0), ForEachSum({of_warp_, zero})));
+    Body multiply;
+    Body gather;
+    std::vector<ContainerId> locals;
+    std::vector<ContainerId> parts;
+    for (const Sum& sum : sums_) {
+      const Memlet of_thread =
+          AddSums(sum, "sums", thread_, threads_, Storage::kPerThread);
+      const Memlet of_warp =
+          AddSums(sum, "parts", warp_.iterator, warp_.end, Storage::kShared);
+      const Scalar zero =
+          Scalar::Of(Neutral(Combiner::kAdd, sdfg_[sum.result()].dtype));
+      Append(multiply, ForEachSum({of_thread, zero}));
+      Append(multiply, Turns(sum, of_thread));
+      Append(multiply,
+             If(LessEqual(lane_.iterator, 0), ForEachSum({of_warp, zero})));
+      Append(gather, ForEachSum(Adding(of_warp, ReadOf(sdfg_, of_thread))));
+      Append(locals, {of_thread.container, of_warp.container});
+      parts.push_back(of_warp.container);
+    }
     Node kernel = KernelNode(
         {columns_.block, rows_.block},
         {ThreadMap({warp_, lane_}, std::move(multiply)),
-         ThreadMap({warp_, lane_},
-                   ForEachSum(Adding(of_warp_, ReadOf(sdfg_, of_thread_)))),
-         Finish()},
-        {of_thread_.container, of_warp_.container});
-    kernel.location = nests_.update.location;
+         ThreadMap({warp_, lane_}, std::move(gather)), Finish(parts)},
+        std::move(locals));
+    kernel.location = first_.nests().update.location;
     RemarkOnLaunch(kernel, threads_, options_.remarks);
     options_.remarks.Done(Topic::kTiled, kernel.location,
                           Typical(rows_.place.end), "x",
                           Typical(columns_.place.end),
                           " results stay in the registers of a thread, which "
                           "loads ",
-                          vector_.terms, " weights at once");
+                          first_.vector.terms, " weights at once");
     return kernel;
   }
 
@@ -236,30 +257,28 @@ class ThinKernel {
     return {sum, term};
   }
 
-  ContainerId result() const { return nests_.update.tasklet.output.container; }
   Body Run(const Tasklet& tasklet) const {
-    return {{tasklet, nests_.update.location}};
+    return {{tasklet, first_.nests().update.location}};
   }
   Body ForEachSum(const Tasklet& tasklet) const {
     return Over({rows_.place, columns_.place}, Run(tasklet));
   }
 
-  Memlet AddSums(std::string_view suffix, const SymInt& owner,
+  Memlet AddSums(const Sum& sum, std::string_view suffix, const SymInt& owner,
                  const SymInt& owners, Storage storage) {
-    return {AddKernelLocal(sdfg_, result(), suffix,
+    return {AddKernelLocal(sdfg_, sum.result(), suffix,
                            {owners, rows_.place.end, columns_.place.end},
-                           sdfg_[result()].dtype, storage),
+                           sdfg_[sum.result()].dtype, storage),
             {owner, rows_.place.iterator, columns_.place.iterator}};
   }
 
-  Bindings Point(const SymInt& row, const SymInt& column) const {
-    Bindings point = rows_.Point(row);
-    point.merge(columns_.Point(column));
-    return point;
+  Bindings Point(const Sum& sum, const SymInt& row,
+                 const SymInt& column) const {
+    return sum.Point(rows_.Clamped(row), columns_.Clamped(column));
   }
 
   // In each turn, neighbouring threads take neighbouring vectors.
-  Body Turns() {
+  Body Turns(const Sum& sum, const Memlet& of_thread) {
     const bool is_even = vectors_ % threads_ == 0;
     const Dimension turn = NewDimension(
         "turn",
@@ -267,74 +286,78 @@ class ThinKernel {
         is_even && vectors_ <= kMostUnrolledTurns * threads_
             ? Schedule::kUnrolled
             : Schedule::kSequential);
-    return Over({turn},
-                {Turn((turn.iterator * threads_ + thread_) * vector_.terms)});
+    const SymInt vector = turn.iterator * threads_ + thread_;
+    return Over({turn}, {Turn(sum, of_thread, vector * sum.vector.terms)});
   }
 
   // Multiplies the terms of one vector, from `first` on.
-  Node Turn(const SymInt& first) {
+  Node Turn(const Sum& sum, const Memlet& of_thread, const SymInt& first) {
+    const Memlet& weights = sum.product.weights;
+    const auto [elements, terms] = sum.vector;
     const SymInt column = columns_.place.iterator;
     const auto at = [&](const SymInt& term) {
-      Bindings point = Point(rows_.place.iterator, column);
-      point.merge(Unflatten(product_.terms, first + term));
+      Bindings point = Point(sum, rows_.place.iterator, column);
+      point.merge(Unflatten(sum.product.terms, first + term));
       return point;
     };
-    const int64_t in_element = vector_.terms / vector_.elements;
-    const ContainerId held = AddLocal(sdfg_, product_.weights.container, "held",
-                                      {columns_.place.end, vector_.elements});
-    const Dimension element = LaneDimension(vector_.elements);
+    const int64_t in_element = terms / elements;
+    const ContainerId held = AddLocal(sdfg_, weights.container, "held",
+                                      {columns_.place.end, elements});
+    const Dimension element = LaneDimension(elements);
     Body body = Over(
         {columns_.place, element},
         Run({{held, {column, element.iterator}},
-             ReadOf(sdfg_, Substitute(product_.weights,
-                                      at(element.iterator * in_element)))}));
+             ReadOf(sdfg_,
+                    Substitute(weights, at(element.iterator * in_element)))}));
 
     // A few terms at a time, so that few widened values need registers.
-    const Dimension lane = LaneDimension(std::min(vector_.terms, kMaxLanes));
-    const Dimension part = NewDimension(
-        "part", FloorDiv(vector_.terms, lane.end), Schedule::kUnrolled);
+    const Dimension lane = LaneDimension(std::min(terms, kMaxLanes));
+    const Dimension part =
+        NewDimension("part", FloorDiv(terms, lane.end), Schedule::kUnrolled);
     const SymInt term = part.iterator * lane.end + lane.iterator;
-    Nest update = nests_.update;
+    Nest update = sum.nests().update;
     update.tasklet.value = WithoutConversions(sdfg_, update.tasklet.value);
-    ReplaceRead(update, product_.weights,
+    ReplaceRead(update, weights,
                 ReadOf(sdfg_, {held, {column, FloorDiv(term, in_element)}}));
     Append(body, Over({part, rows_.place, columns_.place, lane},
-                      Run(Adding(of_thread_,
+                      Run(Adding(of_thread,
                                  Substitute(update.tasklet.value, at(term))))));
     return MapNode({}, std::move(body), {held});
   }
 
-  // A thread for each result adds the warps' parts, and runs the epilogue.
-  Node Finish() {
+  // A thread for each result adds the warps' `parts`, and runs the epilogue.
+  Node Finish(const std::vector<ContainerId>& parts) {
     const Dimension own = NewDimension(
         "t", rows_.place.end * columns_.place.end, Schedule::kThread);
     const SymInt row = FloorDiv(own.iterator, columns_.place.end);
     const SymInt column = Mod(own.iterator, columns_.place.end);
-    const Dimension other =
-        NewDimension("other", warp_.end, Schedule::kUnrolled);
-    const Memlet total = {AddLocal(sdfg_, result(), "total", {})};
-    Nest finish = nests_.finish;
-    for (const Memlet& read : finish.Reads()) {
-      if (read.container == result()) {
-        ReplaceRead(finish, read, ReadOf(sdfg_, total));
+    Nest finish = first_.nests().finish;
+    Body body;
+    std::vector<ContainerId> totals;
+    for (const Sum& sum : sums_) {
+      const Dimension other =
+          NewDimension("other", warp_.end, Schedule::kUnrolled);
+      const Memlet part = {parts[totals.size()], {other.iterator, row, column}};
+      const Memlet total = {
+          totals.emplace_back(AddLocal(sdfg_, sum.result(), "total", {}))};
+      for (const Memlet& read : finish.Reads()) {
+        if (read.container == sum.result()) {
+          ReplaceRead(finish, read, ReadOf(sdfg_, total));
+        }
       }
+      Append(body, Run({total, sum.nests().start.tasklet.value}));
+      Append(body, Over({other}, Run(Adding(total, ReadOf(sdfg_, part)))));
     }
-    Body body = Run({total, nests_.start.tasklet.value});
-    Append(body,
-           Over({other}, Run(Adding(total, ReadOf(sdfg_, {of_warp_.container,
-                                                          {other.iterator, row,
-                                                           column}})))));
-    body.push_back(
-        {Substitute(finish.tasklet, Point(row, column)), finish.location});
+    body.push_back({Substitute(finish.tasklet, Point(first_, row, column)),
+                    finish.location});
     return ThreadMap(
         {own}, If(rows_.Has(row) && columns_.Has(column), std::move(body)),
-        {total.container});
+        std::move(totals));
   }
 
   Sdfg& sdfg_;
-  const Reduction& nests_;
-  const ThinProduct& product_;
-  const Vector vector_;
+  const std::vector<Sum>& sums_;
+  const Sum& first_;
   const Options& options_;
   const int64_t vectors_;  // Of a column.
   const Tile rows_;
@@ -343,8 +366,6 @@ class ThinKernel {
   const Dimension lane_;
   const int64_t threads_;
   const SymInt thread_;
-  const Memlet of_thread_;
-  const Memlet of_warp_;
 };
 
 // Wide weights that change, such as the matrices of C loops, gain more from
@@ -352,6 +373,38 @@ class ThinKernel {
 bool AreWeights(const Sdfg& sdfg, const Memlet& read, Vector vector) {
   return sdfg[read.container].role == Role::kConstant ||
          vector.terms > LanesOf(DType::kFloat32);
+}
+
+std::optional<Sum> FindSum(const Sdfg& sdfg, const Usage& usage,
+                           const BodyEdits& edits, size_t position,
+                           FloatMode float_mode) {
+  const std::optional<Nest> nest = AsNest(sdfg.body[position]);
+  if (!nest || edits.IsErased(position)) return std::nullopt;
+  const auto product = MatchThinProduct(sdfg, *nest, float_mode);
+  const auto vector = product ? VectorOf(sdfg, *product) : std::nullopt;
+  if (!vector || !AreWeights(sdfg, product->weights, *vector)) {
+    return std::nullopt;
+  }
+  const auto whole = FindWholeReduction(sdfg, usage, edits, position);
+  if (!whole) return std::nullopt;
+  return Sum{*whole, *product, *vector};
+}
+
+// Whether they meet point by point in one epilogue, as a gate and what it gates
+// do.
+bool EndTogether(const Sum& a, const Sum& b) {
+  const auto sizes = [](const Sum& x) {
+    return Shape{CountOf(x.product.rows), CountOf(x.product.columns),
+                 CountOf(x.product.terms), x.vector.terms};
+  };
+  const Dimension row = NewDimension("row", CountOf(a.product.rows));
+  const Dimension column = NewDimension("column", CountOf(a.product.columns));
+  const auto store = [&](const Sum& x) {
+    return Substitute(x.nests().finish.tasklet.output,
+                      x.Point(row.iterator, column.iterator));
+  };
+  return a.whole.finish == b.whole.finish && sizes(a) == sizes(b) &&
+         store(a) == store(b);
 }
 
 }  // namespace
@@ -383,17 +436,22 @@ void TileThinProducts(Sdfg& sdfg, const Options& options) {
   BodyEdits edits(sdfg);
   // Backwards, so that a nest that reads two products goes to the later one.
   for (size_t position = sdfg.body.size(); position-- > 0;) {
-    const std::optional<Nest> nest = AsNest(sdfg.body[position]);
-    const std::optional<ThinProduct> product =
-        nest ? MatchThinProduct(sdfg, *nest, options.float_mode) : std::nullopt;
-    const std::optional<Vector> vector =
-        product ? VectorOf(sdfg, *product) : std::nullopt;
-    if (!vector || !AreWeights(sdfg, product->weights, *vector)) continue;
-    if (const auto whole = FindWholeReduction(sdfg, usage, edits, position)) {
-      whole->Replace(
-          edits,
-          {ThinKernel(sdfg, whole->nests, *product, *vector, options).Build()});
+    const auto find = [&](size_t at) {
+      return FindSum(sdfg, usage, edits, at, options.float_mode);
+    };
+    const std::optional<Sum> last = find(position);
+    if (!last) continue;
+    std::vector<Sum> sums = {*last};
+    for (const Memlet& read : last->nests().finish.Reads()) {
+      for (const size_t writer : usage.Writers(read.container)) {
+        const auto other = writer < position ? find(writer) : std::nullopt;
+        if (!other || !EndTogether(*last, *other)) continue;
+        sums.push_back(*other);
+        edits.Erase(other->whole.start);
+        edits.Erase(other->whole.update);
+      }
     }
+    last->whole.Replace(edits, {ThinKernel(sdfg, sums, options).Build()});
   }
   std::move(edits).Apply();
   NameIterators(sdfg);

@@ -155,7 +155,7 @@ def test_a_recipe_vouches_for_no_other_kernel(measured):
     ("code", "reason"),
     [
         (f"{FAST} return;", "a result has an error of"),
-        ("*(volatile int*)64 = 1;", "CUDA_ERROR_ILLEGAL_ADDRESS"),
+        ("*(int*)8 = 1;", "CUDA_ERROR_ILLEGAL_ADDRESS"),
         ("__builtin_trap();", "crashed"),
     ],
 )
