@@ -27,6 +27,9 @@ namespace {
 constexpr int64_t kAlignment = 16;
 // Those of a pl_ring, which come first in shared memory.
 constexpr int64_t kRingBytes = 128;
+// No memory holds the results of more tiles that a loader fills. Their threads
+// have no register to spare for a longer counter.
+constexpr int64_t kMostTiles = int64_t{1} << 30;
 
 bool StartsWith(const Node& node, Schedule schedule) {
   const Map* map = node.As<Map>();
@@ -107,15 +110,18 @@ class KernelPrinter : public c::StatementPrinter {
   }
 
   void PrintGrid(const Map& map, int64_t most_blocks) {
-    const int64_t blocks = shape_.blocks.Bounds().max;
+    const int64_t blocks =
+        std::min(shape_.blocks.Bounds().max,
+                 shape_.has_loader ? kMostTiles : Interval::kNoMax);
     const Symbol block = {"block#", {0, std::max<int64_t>(blocks, 1) - 1}};
     const bool loops = blocks > most_blocks || shape_.has_loader;
     if (shape_.has_loader) copies_.DeclareRing();
     if (loops) {
       const c::Code end = c::PrintIndex(function(), shape_.blocks);
       const std::string name = function().DeclareIterator(block);
-      out_.Open("for (int64_t ", name, " = blockIdx.x; ", name, " < ", end,
-                "; ", name, " += gridDim.x)");
+      out_.Open("for (", shape_.has_loader ? "int32_t " : "int64_t ", name,
+                " = blockIdx.x; ", name, " < ", end, "; ", name,
+                " += gridDim.x)");
     } else {
       c::DeclareSymbol(function(), block, {"blockIdx.x"});
     }
@@ -137,6 +143,9 @@ class KernelPrinter : public c::StatementPrinter {
       return out_.Line("pl_take_turn();");
     }
     if (IsThreadMap(node)) return PrintThreads(*map);
+    if (node.As<Loop>() != nullptr && Has(node, Schedule::kGroupMatrix)) {
+      out_.Line("#pragma unroll 1");  // Or the descriptors spill.
+    }
     if (map != nullptr && !map->dimensions.empty() &&
         map->dimensions.front().schedule == Schedule::kVector) {
       return PrintWideCopy(*map);

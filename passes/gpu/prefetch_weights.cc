@@ -112,7 +112,10 @@ void PrefetchWeights(Sdfg& sdfg, const Options& options) {
   if (options.target.sm < kFirstSmToStartEarly) return;
   // A kernel in a loop finds its weights in the cache.
   for (Node& node : sdfg.body) {
-    if (IsKernel(node)) PrefetchIn(sdfg, node);
+    // Behind a branch on the thread, ptxas would serialize a group's products.
+    if (IsKernel(node) && !HasSchedule(node, Schedule::kGroupMatrix)) {
+      PrefetchIn(sdfg, node);
+    }
   }
   NameIterators(sdfg);
 }

@@ -150,9 +150,12 @@ std::vector<ProductTile> TilesOf(const GpuInstruction& instruction,
                           (instruction.is_matrix() && size.suits_copy_engine);
     if (!has_room) continue;
     ProductTile best = tile;
+    // Beside a loader, a wide tile has no registers left to tell parts apart.
+    const bool may_split =
+        size.may_split && !(tile.block.uses_copy_engine && tile.columns > 128);
     const int64_t most_parts =
         std::min(size.depth / (tile.depth * kFewestStepsOfPart),
-                 size.may_split ? kMostParts : 1);
+                 may_split ? kMostParts : 1);
     while (++tile.parts <= most_parts) {
       if (Cycles(size, tile, target) < Cycles(size, best, target)) best = tile;
     }

@@ -48,7 +48,12 @@ class Stager {
                                 .shape = {count_},
                                 .role = Role::kLocal});
       result.locals.push_back(*stream.stage);
-      if (stream.is_loaded) result.body.push_back(Move(stream, Access::kRead));
+      if (stream.is_loaded) {
+        result.body.push_back(Move(stream, Access::kRead));
+      } else if (!stream.memlet.predicate.always()) {
+        // A lane that may stay unset would hold a register all through a loop.
+        result.body.push_back(Clear(*stream.stage));
+      }
     }
     for (Node& node : map_.body) Redirect(node);
     map_.dimensions.front().schedule = Schedule::kUnrolled;
@@ -143,6 +148,11 @@ class Stager {
     return {Map{{dimension}, {{std::move(tasklet), location_}}}, location_};
   }
 
+  Node Clear(ContainerId stage) const {
+    const Scalar zero = Scalar::Of(Literal::Int(sdfg_[stage].dtype, 0));
+    return OverLanes(Schedule::kUnrolled, {{stage, {Lane()}}, zero});
+  }
+
   // Loads or stores the stage of `stream`: wide where all lanes take part, and
   // else lane by lane.
   Node Move(const Stream& stream, Access access) const {
@@ -159,8 +169,7 @@ class Stager {
     if (!IsUniform(predicate, lanes_)) {
       branch.else_body = {OverLanes(Schedule::kUnrolled, copy(stream.memlet))};
     } else if (access == Access::kRead) {
-      branch.else_body = {OverLanes(
-          Schedule::kUnrolled, {stage, Scalar::Of(Literal::Int(dtype, 0))})};
+      branch.else_body = {Clear(stage.container)};
     }
     return {std::move(branch), location_};
   }

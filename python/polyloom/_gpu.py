@@ -110,9 +110,9 @@ def _drop_bookkeeping(node: fx.Node) -> None:
         with node.graph.inserting_before(user):
             stand_in = _stand_in(node.graph, _fx.traced(user), device)
         for reader in list(user.users):
+            inputs = {x: x for x in reader.all_input_nodes} | {user: stand_in}
             reader.args, reader.kwargs = fx.map_arg(
-                (reader.args, reader.kwargs),
-                lambda x, old=user, new=stand_in: new if x is old else x,
+                (reader.args, reader.kwargs), inputs.__getitem__
             )
         node.graph.erase_node(user)
 
@@ -122,7 +122,7 @@ def _stand_in(graph: fx.Graph, value: Any, device: torch.device) -> Any:
         return graph.materialize_symints([value])[0]
     if not isinstance(value, torch.Tensor):
         return value
-    kind = {"dtype": value.dtype, "device": device}
+    kind: Any = {"dtype": value.dtype, "device": device}
     shape = graph.materialize_symints(value.shape)
     zeros = graph.call_function(_aten.zeros.default, (shape,), kind)
     with torch._guards.detect_fake_mode([value]) or contextlib.nullcontext():

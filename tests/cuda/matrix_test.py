@@ -1,5 +1,7 @@
 """Products and attention on the tensor cores."""
 
+import subprocess
+
 import pytest
 import torch
 from torch.nn import functional as F
@@ -68,8 +70,9 @@ def test_a_nan_stays_in_its_row(tmp_path):
     assert_exact_on_tensor_cores(tmp_path, torch.mm, [a, b])
 
 
-def kernels_of(folder, function, inputs, gpu, *flags):
-    path = frontend.export(function, inputs, folder / "model.pt2")
+def kernels_of(folder, function, inputs, gpu, *flags, dynamic=None):
+    path = folder / "model.pt2"
+    frontend.export(function, inputs, path, dynamic_shapes=dynamic)
     source = folder / "model.cu"
     target = "--target", "cuda", "--gpu", gpu, "--vendor-libraries", "off"
     frontend.polyloom(
@@ -78,10 +81,16 @@ def kernels_of(folder, function, inputs, gpu, *flags):
     return halves(source)[0]
 
 
-def machine_code(folder, function, inputs, gpu, *flags):
+def machine_code(folder, function, inputs, gpu, *flags, dynamic=None):
     """Checks what ptxas says of the kernels, and returns their listing."""
     source = kernels_of(
-        folder, function, inputs, gpu, "--trust-unconfirmed", *flags
+        folder,
+        function,
+        inputs,
+        gpu,
+        "--trust-unconfirmed",
+        *flags,
+        dynamic=dynamic,
     )
     for kernel in toolkit.assemble(source, gpu):
         assert kernel.spilled_bytes == kernel.stack_bytes == 0, kernel
@@ -117,6 +126,26 @@ def test_the_machine_code_of_a_layer(gpu, wanted, tmp_path):
         assert instruction in listing
     for instruction in ("FFMA", "STS", "LDG.E.U16"):
         assert f" {instruction}" not in listing
+
+
+@pytest.mark.parametrize("gpu", toolkit.ARCHITECTURES)
+@pytest.mark.parametrize("dynamic", [None, ({0: torch.export.Dim.AUTO},)])
+def test_the_machine_code_of_constant_weights(gpu, dynamic, tmp_path):
+    sizes = (1024, 1024), (1024, 3072), (3072, 768)
+    model = torch.nn.Sequential(*(torch.nn.Linear(*x) for x in sizes))
+    inputs = [zeros(3072, 1024)]
+    listing = machine_code(
+        tmp_path, model.bfloat16(), inputs, gpu, dynamic=dynamic
+    )
+    assert "MMA" in listing
+
+
+def test_nvcc_compiles_a_check(tmp_path):
+    table, tokens = torch.nn.Embedding(100, 64), torch.tensor([3, 5])
+    assert "pl_trap(" in kernels_of(tmp_path, table, [tokens], "sm_80")
+    command = "nvcc", "-Werror", "all-warnings", "-c", "model.cu"
+    environment = toolkit.nvcc_environment()
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
 
 
 def test_the_machine_code_of_tf32(tmp_path):

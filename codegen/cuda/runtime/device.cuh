@@ -58,6 +58,11 @@ struct pl_swizzled {
 #define pl_prefetch(address) (void)(address)
 #endif
 
+#if defined(__NVCC__) && !defined(__CUDACC_RTC__)
+extern "C" __device__ void __assertfail(const char*, const char*, unsigned,
+                                        const char*, unsigned long);
+#endif
+
 // As a failed assertion does, this ends all work of the process on the GPU.
 #define pl_trap(message) \
   __assertfail(message, "polyloom", 0, "a captured call", sizeof(char))
