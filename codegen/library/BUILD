@@ -15,6 +15,7 @@ RUNTIME = {
     "entry_points": "kEntryPointsC",
     "sizes": "kSizesC",
     "spans": "kSpansC",
+    "states": "kStatesC",
     "system": "kSystemC",
 }
 
@@ -49,6 +50,7 @@ cc_library(
         "//sdfg/support:status",
         "//sdfg/validate:measured_sizes",
         "//sdfg/validate:symbol_sources",
+        "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/strings",
         "@nlohmann_json//:json",

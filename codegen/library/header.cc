@@ -1,6 +1,8 @@
 #include "codegen/library/header.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,7 +55,7 @@ $device// Copies the initial value of an input that is state to `data`, on the h
 polyloom_status $prefix_initial_state(
     polyloom_model* model, int32_t input, void* data, polyloom_error* error);
 
-// Frees a model that no call is using. Accepts NULL.
+$state// Frees a model that no call is using. Accepts NULL.
 void $prefix_destroy(polyloom_model* model);
 
 #ifdef __cplusplus
@@ -69,6 +71,34 @@ constexpr std::string_view kRunOnDevice =
 polyloom_status $prefix_run_on_device(
     polyloom_model* model, const polyloom_tensor* inputs,
     const polyloom_tensor* outputs, void* stream, polyloom_error* error);
+
+)";
+
+constexpr std::string_view kState =
+    R"(// All inputs that are state, in the memory that the model computes in. One call
+// at a time may use it, and the model must outlast it.
+typedef struct polyloom_state polyloom_state;
+
+// Each gives all parts their initial values.
+polyloom_status $prefix_create_state(
+    polyloom_model* model, polyloom_state** state, polyloom_error* error);
+polyloom_status $prefix_reset_state(
+    polyloom_state* state, polyloom_error* error);
+
+// The part of that name, or NULL.
+const polyloom_tensor* $prefix_state_part(
+    const polyloom_state* state, const char* name);
+
+// As the functions above, but `inputs` has only those that are not state.
+polyloom_status $prefix_output_shapes_with_state(
+    polyloom_state* state, const polyloom_tensor* inputs,
+    int64_t* const* shapes, polyloom_error* error);
+polyloom_status $prefix_run_with_state(
+    polyloom_state* state, const polyloom_tensor* inputs,
+    const polyloom_tensor* outputs, polyloom_error* error);
+
+// Accepts NULL.
+void $prefix_destroy_state(polyloom_state* state);
 
 )";
 
@@ -106,10 +136,17 @@ std::string DescribeArguments(const Sdfg& sdfg) {
 
 }  // namespace
 
+int64_t StateCount(const Sdfg& sdfg) {
+  return std::ranges::count_if(sdfg.Inputs(), [&](ContainerId id) {
+    return sdfg[id].constant.has_value();
+  });
+}
+
 std::string PrintHeader(const Sdfg& sdfg, std::string_view prefix,
                         std::string_view weights_file, bool has_device) {
   const std::string whole = absl::StrReplaceAll(
-      kTemplate, {{"$device", has_device ? kRunOnDevice : ""}});
+      kTemplate, {{"$device", has_device ? kRunOnDevice : ""},
+                  {"$state", StateCount(sdfg) > 0 ? kState : ""}});
   return absl::StrReplaceAll(whole,
                              {{"$abi", kAbiH},
                               {"$arguments", DescribeArguments(sdfg)},

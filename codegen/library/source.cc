@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,6 +19,7 @@
 #include "codegen/library/side_files.h"
 #include "codegen/library/signature.h"
 #include "codegen/library/sizes_c.h"
+#include "codegen/library/states_c.h"
 #include "codegen/library/system_c.h"
 #include "sdfg/support/status.h"
 
@@ -28,23 +30,31 @@ void PrintStates(const Sdfg& sdfg, const WeightsFile& weights, c::Writer& out) {
   int64_t end = 0;
   out.Line("\nstatic const pl_range pl_states[] = {");
   for (const ContainerId id : sdfg.Inputs()) {
-    const bool is_state = sdfg[id].constant.has_value();
-    const int64_t offset = is_state ? weights.OffsetOf(id) : 0;
-    const int64_t bytes = is_state ? std::ssize(sdfg.ArrayOf(id).bytes()) : 0;
+    const int64_t offset = weights.Holds(id) ? weights.OffsetOf(id) : 0;
+    const int64_t bytes =
+        sdfg[id].constant ? std::ssize(sdfg.ArrayOf(id).bytes()) : 0;
     out.Line("    {", offset, ", ", bytes, "},");
-    end = std::max(end, offset + bytes);
+    if (weights.Holds(id)) end = std::max(end, offset + bytes);
   }
   out.Line("    {0, 0}};");
   out.Line("#define PL_STATES_END INT64_C(", end, ")");
+  out.Line("#define PL_STATE_COUNT ", StateCount(sdfg));
 }
 
-std::string PrintExports(std::string_view prefix, bool has_device) {
+std::string PrintExports(std::string_view prefix, bool has_device,
+                         bool has_state) {
   c::Writer out;
-  for (const std::string_view function :
-       {"create", "set_threads", "output_shapes", "run", "run_on_device",
-        "initial_state", "destroy"}) {
-    if (function == "run_on_device" && !has_device) continue;
-    out.Line("PL_EXPORT(", prefix, "_", function, ", pl_", function, ");");
+  const auto print = [&](std::initializer_list<std::string_view> functions) {
+    for (const std::string_view function : functions) {
+      out.Line("PL_EXPORT(", prefix, "_", function, ", pl_", function, ");");
+    }
+  };
+  print({"create", "set_threads", "output_shapes", "run", "initial_state",
+         "destroy"});
+  if (has_device) print({"run_on_device"});
+  if (has_state) {
+    print({"create_state", "reset_state", "state_part",
+           "output_shapes_with_state", "run_with_state", "destroy_state"});
   }
   return out.text();
 }
@@ -82,14 +92,15 @@ absl::StatusOr<Source> Assemble(const Sdfg& sdfg, const Settings& settings,
   constants.Line("#define PL_WEIGHTS_SIZE INT64_C(", weights.size(), ")");
   constants.Line("#define PL_WEIGHTS_CHECKSUM ", weights.Checksum(), "ull");
   PrintStates(sdfg, weights, constants);
+  const bool has_state = StateCount(sdfg) > 0;
   return Source{
-      .source =
-          absl::StrCat(Section("Interface"), kAbiH, Section("System"), kSystemC,
-                       Section("Helpers"), kSizesC, "\n", prelude.text(),
-                       Section("Signature"), signature, constants.text(),
-                       Section("Arguments"), kArgumentsC, code,
-                       Section("Entry points"), kChecksumH, "\n", kEntryPointsC,
-                       "\n", PrintExports(prefix, settings.has_device)),
+      .source = absl::StrCat(
+          Section("Interface"), kAbiH, Section("System"), kSystemC,
+          Section("Helpers"), kSizesC, "\n", prelude.text(),
+          Section("Signature"), signature, constants.text(),
+          Section("Arguments"), kArgumentsC, code, Section("Entry points"),
+          kChecksumH, "\n", kEntryPointsC, "\n", has_state ? kStatesC : "",
+          "\n", PrintExports(prefix, settings.has_device, has_state)),
       .header = PrintHeader(sdfg, prefix, weights_file, settings.has_device),
       .weights = std::move(weights),
       .weights_file = weights_file};

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -47,8 +48,15 @@ WeightsFile::WeightsFile(const Sdfg& sdfg) {
     tensors_.push_back(array);
     data_size_ = end;
   };
+  absl::flat_hash_set<ContainerId> zeros;
+  for (const ContainerId id : sdfg.Inputs()) {
+    if (sdfg[id].constant && sdfg.ArrayOf(id).bytes().find_first_not_of('\0') ==
+                                 std::string_view::npos) {
+      zeros.insert(id);
+    }
+  }
   const auto store = [&](ContainerId id) {
-    if (!sdfg[id].constant || offsets_.contains(id)) return;
+    if (!sdfg[id].constant || Holds(id) || zeros.contains(id)) return;
     // The format allows no gaps, so they are tensors too.
     const int64_t gap = RoundUp(data_size_, kAlignment) - data_size_;
     if (gap > 0) append("padding", Array(DType::kUint8, {gap}));

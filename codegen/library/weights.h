@@ -12,9 +12,9 @@
 
 namespace polyloom::library {
 
-// The initial values of a graph's states, then the constants that it reads, as
-// a safetensors file in which each starts at a multiple of 64 bytes. It shares
-// their elements with the graph.
+// The initial values of a graph's states, unless they are zeros, then the
+// constants that it reads, as a safetensors file in which each starts at a
+// multiple of 64 bytes. It shares their elements with the graph.
 class WeightsFile {
  public:
   explicit WeightsFile(const Sdfg& sdfg);
@@ -28,6 +28,7 @@ class WeightsFile {
 
   uint64_t Checksum() const;
 
+  bool Holds(ContainerId id) const { return offsets_.contains(id); }
   // Where a tensor starts in the file.
   int64_t OffsetOf(ContainerId id) const {
     return std::ssize(header_) + offsets_.at(id);

@@ -21,6 +21,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Pair;
 
 TEST(WeightsTest, AreAlignedAndReachTheKernels) {
   const Sdfg sdfg = Parse(R"(
@@ -280,6 +281,70 @@ TEST(StateTest, HasItsInitialValue) {
   EXPECT_EQ(library->initial_state(library.model(), 1, total, nullptr),
             POLYLOOM_OK);
   EXPECT_THAT(total, ElementsAre(5, 6));
+}
+
+TEST(StateTest, IsOneObject) {
+  Sdfg sdfg = Parse(R"(
+    inout count: int64[300]
+    input x: float32[]
+    inout total: float32[2]
+    count[299] add= 1
+    total[1] add= x[])");
+  sdfg[sdfg.Inputs()[0]].constant =
+      sdfg.InsertConstant({Array(DType::kInt64, {300})});
+  sdfg[sdfg.Inputs()[2]].constant =
+      sdfg.InsertConstant({Array::Of<float>({2}, {5, 6})});
+  EXPECT_LT(library::WeightsFile(sdfg).size(), 300);
+  const TestLibrary library(sdfg, {.name = "sum"});
+  const auto call = [&]<typename... Types>(const char* name, Types... values) {
+    return library.library()
+        .Find<polyloom_status(Types..., polyloom_error*)>(name)
+        .value()(values..., nullptr);
+  };
+  const auto part_of =
+      *library.library().Find<const polyloom_tensor*(void*, const char*)>(
+          "sum_state_part");
+  const auto values_of = [&](void* state) {
+    return std::pair(static_cast<int64_t*>(part_of(state, "count")->data)[299],
+                     static_cast<float*>(part_of(state, "total")->data)[1]);
+  };
+  void* states[2] = {};
+  for (void*& state : states) {
+    ASSERT_EQ(call("sum_create_state", library.model(), &state), POLYLOOM_OK);
+  }
+  Array x = Array::Of<float>({}, {10});
+  const polyloom_tensor input = TensorOf(x);
+  for (void* state : {states[0], states[1], states[0]}) {
+    EXPECT_EQ(call("sum_run_with_state", state, &input, &input), POLYLOOM_OK);
+  }
+  EXPECT_THAT(values_of(states[0]), Pair(2, 26));
+  EXPECT_EQ(call("sum_reset_state", states[0]), POLYLOOM_OK);
+  EXPECT_THAT(values_of(states[0]), Pair(0, 6));
+  EXPECT_THAT(values_of(states[1]), Pair(1, 16));
+  EXPECT_EQ(part_of(states[0], "x"), nullptr);
+  EXPECT_EQ(call("sum_reset_state", nullptr), POLYLOOM_INVALID_ARGUMENT);
+  for (void* state : states) {
+    (*library.library().Find<void(void*)>("sum_destroy_state"))(state);
+  }
+}
+
+TEST(WeightsTest, ALargeFileIsMappedAndWatched) {
+  const TestLibrary library(Parse(R"(
+    constant w: float32[9000000] = random(1)
+    output y: float32[]
+    y[] = w[8999999])"));
+  std::ifstream maps("/proc/self/maps");
+  EXPECT_THAT(std::string(std::istreambuf_iterator<char>(maps), {}),
+              HasSubstr(library.weights_path()));
+  Array y(DType::kFloat32, {});
+  const polyloom_tensor output = TensorOf(y);
+  polyloom_error error;
+  EXPECT_EQ(library->run(library.model(), nullptr, &output, &error),
+            POLYLOOM_OK);
+  std::fstream(library.weights_path()).seekp(50) << "another digest";
+  EXPECT_EQ(library->run(library.model(), nullptr, &output, &error),
+            POLYLOOM_BAD_WEIGHTS);
+  EXPECT_THAT(error.message, HasSubstr("overwritten"));
 }
 
 class InterfaceTest : public testing::Test {

@@ -50,6 +50,7 @@ class TestLibrary {
 
   const polyloom_description* operator->() const { return description_; }
   polyloom_model* model() const { return model_; }
+  const SharedLibrary& library() const { return library_; }
   const std::string& weights_path() const { return weights_path_; }
 
  private:

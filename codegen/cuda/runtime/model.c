@@ -16,10 +16,10 @@ enum {
   PL_VENDOR_SCRATCH_BYTES = PL_CALLS_VENDORS ? 32 << 20 : 0
 };
 
-typedef struct pl_state {
+typedef struct pl_loaded {
   pl_gpu gpu;
   char* weights;
-} pl_state;
+} pl_loaded;
 
 // All that the launches of a call depend on.
 typedef struct pl_key {
@@ -57,38 +57,37 @@ static polyloom_status pl_check_cpu(polyloom_error* error) {
   return POLYLOOM_OK;
 }
 
-static polyloom_status pl_open(pl_state* state, pl_block* weights,
+static polyloom_status pl_open(pl_loaded* loaded, pl_block* weights,
                                polyloom_error* error) {
-  pl_call call = pl_new_call(&state->gpu, NULL);
+  pl_call call = pl_new_call(&loaded->gpu, NULL);
   pl_open_gpu(&call, &pl_the_module);
   if (PL_HAS_WEIGHTS) {
     pl_enter(&call);
-    state->weights = pl_allocate(&call, PL_WEIGHTS_SIZE);
-    pl_copy_in(&call, state->weights, weights->data, PL_WEIGHTS_SIZE);
+    loaded->weights = pl_allocate(&call, PL_WEIGHTS_SIZE);
+    pl_copy_in(&call, loaded->weights, weights->data, PL_WEIGHTS_SIZE);
     pl_wait(&call);
     pl_leave(&call);
   }
-  pl_release(weights);
   return pl_status_of(&call, error);
 }
 
 // The next two have nobody to report an error to.
 
-static void pl_close(pl_state* state) {
-  pl_gpu* gpu = &state->gpu;
+static void pl_close(pl_loaded* loaded) {
+  pl_gpu* gpu = &loaded->gpu;
   if (!gpu->context) return;
   pl_call call = pl_new_call(gpu, NULL);
   pl_enter(&call);
-  if (state->weights) PL_ALWAYS(&call, cuMemFree_v2, state->weights);
+  if (loaded->weights) PL_ALWAYS(&call, cuMemFree_v2, loaded->weights);
   if (gpu->module) PL_ALWAYS(&call, cuModuleUnload, gpu->module);
   pl_leave(&call);
   PL_ALWAYS(&call, cuDevicePrimaryCtxRelease_v2, gpu->device);
   free(gpu->functions);
 }
 
-static void pl_release_scratch(pl_state* state, pl_scratch* scratch) {
+static void pl_release_scratch(pl_loaded* loaded, pl_scratch* scratch) {
   pl_workspace* workspace = &scratch->workspace;
-  pl_call call = pl_new_call(&state->gpu, workspace);
+  pl_call call = pl_new_call(&loaded->gpu, workspace);
   pl_enter(&call);
   if (workspace->is_pending) {
     PL_ALWAYS(&call, cuEventSynchronize, workspace->event);
@@ -108,6 +107,40 @@ static void pl_release_scratch(pl_state* state, pl_scratch* scratch) {
   }
   pl_leave(&call);
 }
+
+// States
+
+#if PL_STATE_COUNT > 0
+static polyloom_status pl_hold(pl_loaded* loaded, pl_block* block,
+                               int64_t bytes, polyloom_error* error) {
+  pl_call call = pl_new_call(&loaded->gpu, NULL);
+  pl_enter(&call);
+  block->data = pl_allocate(&call, bytes);
+  pl_leave(&call);
+  return pl_status_of(&call, error);
+}
+
+static polyloom_status pl_put(pl_loaded* loaded, char* to, const char* from,
+                              int64_t bytes, polyloom_error* error) {
+  pl_call call = pl_new_call(&loaded->gpu, NULL);
+  pl_enter(&call);
+  if (from == NULL) {
+    PL_CUDA(&call, cuMemsetD8Async, to, 0, (uint64_t)bytes, call.stream);
+  } else {
+    pl_copy_in(&call, to, from, bytes);
+  }
+  pl_wait(&call);
+  pl_leave(&call);
+  return pl_status_of(&call, error);
+}
+
+static void pl_drop(pl_loaded* loaded, pl_block* block) {
+  pl_call call = pl_new_call(&loaded->gpu, NULL);
+  pl_enter(&call);
+  if (block->data) PL_ALWAYS(&call, cuMemFree_v2, block->data);
+  pl_leave(&call);
+}
+#endif
 
 // Faults
 
@@ -201,11 +234,20 @@ static void pl_replay(pl_call* call, pl_scratch* scratch, const pl_key* key) {
 
 // Calls
 
+static bool pl_has_stream(const pl_job* job) {
+  return job->residents == PL_ALL;
+}
+
+static bool pl_is_resident(const pl_job* job, int argument) {
+  return job->residents == PL_ALL ||
+         (job->residents == PL_STATE && pl_arguments[argument].is_state);
+}
+
 // Whether the kernels work on a copy of an argument in the workspace.
 static bool pl_is_staged(const pl_job* job, int argument) {
   const uintptr_t address = (uintptr_t)pl_tensor(job, argument)->data;
   return (pl_usages[argument].goes_in || pl_usages[argument].comes_back) &&
-         (!job->on_device || address % PL_KERNEL_ALIGNMENT != 0);
+         (!pl_is_resident(job, argument) || address % PL_KERNEL_ALIGNMENT != 0);
 }
 
 // The vendors' scratch memory comes first.
@@ -225,7 +267,8 @@ static char* pl_take_memory(pl_call* call, const pl_job* job, int64_t bytes) {
     }
     return memory;
   }
-  pl_prepare(call, is_lent ? 0 : bytes, job->on_device ? &job->stream : NULL);
+  pl_prepare(call, is_lent ? 0 : bytes,
+             pl_has_stream(job) ? &job->stream : NULL);
   if (PL_FAULT_BYTES > 0) pl_prepare_faults(call);
   return is_lent ? memory : call->workspace->memory;
 }
@@ -247,7 +290,7 @@ static void pl_place(pl_call* call, const pl_job* job, pl_key* key) {
   for (int i = 0; i < PL_ARGUMENTS; ++i) {
     if (pl_is_staged(job, i)) {
       key->buffers[i].data = memory + offsets[i];
-    } else if (job->on_device) {
+    } else if (pl_is_resident(job, i)) {
       key->buffers[i].data = (char*)pl_tensor(job, i)->data;
     }
   }
@@ -263,7 +306,7 @@ static void pl_transfer(pl_call* call, const pl_job* job, const pl_key* key,
     }
     void* to = back ? pl_tensor(job, i)->data : key->buffers[i].data;
     void* from = back ? key->buffers[i].data : pl_tensor(job, i)->data;
-    if (job->on_device) {
+    if (pl_is_resident(job, i)) {
       PL_CUDA(call, cuMemcpyDtoDAsync_v2, to, from, (uint64_t)bytes,
               call->stream);
     } else {
@@ -299,24 +342,24 @@ static void pl_work(pl_call* call, pl_scratch* scratch, pl_job* job) {
 // Waits for as little as the caller has to know.
 static void pl_finish(pl_call* call, const pl_job* job) {
   pl_workspace* workspace = call->workspace;
-  if (job->on_device) {
+  if (pl_has_stream(job)) {
     PL_CUDA(call, cuEventRecord, workspace->event, call->stream);
   }
-  if (!job->on_device || pl_failed(call)) pl_wait(call);
-  if (!pl_failed(call)) workspace->is_pending = job->on_device;
-  if (job->on_device && PL_FAULT_BYTES > 0) {
+  if (!pl_has_stream(job) || pl_failed(call)) pl_wait(call);
+  if (!pl_failed(call)) workspace->is_pending = pl_has_stream(job);
+  if (pl_has_stream(job) && PL_FAULT_BYTES > 0) {
     PL_CUDA(call, cuEventSynchronize, workspace->checked);
   }
 }
 
-static polyloom_status pl_perform(pl_state* state, pl_scratch* scratch,
+static polyloom_status pl_perform(pl_loaded* loaded, pl_scratch* scratch,
                                   pl_job* job, polyloom_error* error) {
-  pl_call call = pl_new_call(&state->gpu, &scratch->workspace);
-  call.weights = state->weights;
+  pl_call call = pl_new_call(&loaded->gpu, &scratch->workspace);
+  call.weights = loaded->weights;
   call.stream = job->stream;
   pl_enter(&call);
   int is_captured = 0;
-  if (job->on_device) {
+  if (pl_has_stream(job)) {
     PL_CUDA(&call, cuStreamIsCapturing, job->stream, &is_captured);
   }
   call.recorder = is_captured ? PL_CALLER : PL_NOBODY;

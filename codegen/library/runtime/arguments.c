@@ -153,13 +153,16 @@ static polyloom_status pl_make_plan(const polyloom_tensor* inputs,
   return POLYLOOM_OK;
 }
 
+// The arguments whose data is in the target's own memory.
+typedef enum pl_residents { PL_NONE, PL_STATE, PL_ALL } pl_residents;
+
 // One call, as its target gets it.
 typedef struct pl_job {
   const polyloom_tensor* inputs;
   const polyloom_tensor* outputs;
-  bool on_device;  // Whether their data is, with the work going to `stream`.
-  void* stream;
-  char* lent;  // Memory there that the work on that stream may use.
+  pl_residents residents;
+  void* stream;  // Where the work goes if all are.
+  char* lent;    // Memory there that the work on that stream may use.
   int64_t lent_bytes;
   int32_t threads;
   pl_plan plan;

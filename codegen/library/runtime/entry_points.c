@@ -4,16 +4,21 @@
 //   PL_WEIGHTS_FILE, _START, _SIZE      its name, first bytes and length
 //   PL_WEIGHTS_CHECKSUM                 of all its bytes
 //   pl_states, PL_STATES_END            where in it inputs' initial values are
+//   PL_STATE_COUNT                      the number of inputs that have one
 //
 // The target defines these types, which start out as zeros, and functions:
 //
 //   pl_check_cpu                        whether the library can run here
-//   pl_state, pl_open, pl_close         a model; pl_open may take the weights
+//   pl_loaded, pl_open, pl_close        a model; pl_open may take the weights
 //   pl_scratch, pl_release_scratch      what one call at a time works in
 //   pl_perform                          does a job, and settles its sizes
 //   PL_HAS_DEVICE, pl_workspace_bytes   if jobs may be on a device
 
-enum { PL_MOST_THREADS = 1024 };
+enum {
+  PL_MOST_THREADS = 1024,
+  // A smaller file is read, which is sure to give it huge pages.
+  PL_FEWEST_MAPPED_BYTES = 32 << 20
+};
 
 // The list of a model's slots only grows, so calls walk it without a lock.
 typedef struct pl_slot {
@@ -24,7 +29,8 @@ typedef struct pl_slot {
 
 struct polyloom_model {
   const polyloom_argument* owner;  // Tells this library's models from others'.
-  pl_state state;
+  pl_loaded loaded;
+  const char* weights;      // On the host, if `loaded` has kept them there.
   pl_block initial_states;  // The start of the weights file.
   pl_slot* slots;
   int32_t threads;
@@ -32,28 +38,44 @@ struct polyloom_model {
 
 // Models
 
+// The file starts with a digest of its contents.
+static bool pl_are_ours(const char* weights, int64_t size) {
+  const int64_t length = (int64_t)sizeof PL_WEIGHTS_START - 1;
+  return __builtin_memcmp(weights, PL_WEIGHTS_START,
+                          (size_t)(size < length ? size : length)) == 0;
+}
+
 static polyloom_status pl_check_model(const polyloom_model* model,
                                       polyloom_error* error) {
   if (model == NULL) PL_REFUSE("the model is NULL");
   if (model->owner != pl_arguments) PL_REFUSE("the model is another library's");
+  if (model->weights != NULL && !pl_are_ours(model->weights, PL_WEIGHTS_SIZE)) {
+    return pl_fail(error, POLYLOOM_BAD_WEIGHTS,
+                   "the weights file has been overwritten while it was in use");
+  }
   return POLYLOOM_OK;
 }
 
-// The file starts with a digest of its contents, which has to be ours.
 static polyloom_status pl_load_weights(const char* path, pl_block* weights,
                                        polyloom_error* error) {
-  // One byte more shows a file that is too long.
-  PL_TRY(pl_reserve(weights, PL_WEIGHTS_SIZE + 1, error));
   const int file = open(path, PL_O_RDONLY_CLOEXEC);
-  const int64_t size =
-      file < 0 ? -1 : pl_read(file, weights->data, PL_WEIGHTS_SIZE + 1);
+  int64_t size = -1;
+  polyloom_status status = POLYLOOM_OK;
+  if (file >= 0 && PL_WEIGHTS_SIZE >= PL_FEWEST_MAPPED_BYTES &&
+      pl_map_file(file, weights)) {
+    size = weights->size;
+  } else if (file >= 0) {
+    // One byte more shows a file that is too long.
+    status = pl_reserve(weights, PL_WEIGHTS_SIZE + 1, error);
+    if (status == POLYLOOM_OK) {
+      size = pl_read(file, weights->data, PL_WEIGHTS_SIZE + 1);
+    }
+  }
   const char* problem = size < 0 ? strerror(*__errno_location()) : NULL;
   if (file >= 0) close(file);
-  for (int64_t i = 0; i < size && i < (int64_t)sizeof PL_WEIGHTS_START - 1;
-       ++i) {
-    if (weights->data[i] != PL_WEIGHTS_START[i]) {
-      problem = "not the weights that this library was compiled with";
-    }
+  if (status != POLYLOOM_OK) return status;
+  if (problem == NULL && !pl_are_ours(weights->data, size)) {
+    problem = "not the weights that this library was compiled with";
   }
   if (problem == NULL && size != PL_WEIGHTS_SIZE) {
     problem = size < PL_WEIGHTS_SIZE ? "the file is truncated"
@@ -77,9 +99,17 @@ static polyloom_status pl_load(const char* path, polyloom_model* model,
       __builtin_memcpy(model->initial_states.data, weights.data, PL_STATES_END);
     }
   }
-  if (status == POLYLOOM_OK) status = pl_open(&model->state, &weights, error);
+  const char* data = weights.data;
+  if (status == POLYLOOM_OK) status = pl_open(&model->loaded, &weights, error);
+  if (weights.data == NULL) model->weights = data;
   pl_release(&weights);
   return status;
+}
+
+// NULL stands for zeros, which the file does not hold.
+static const char* pl_initial_value(const polyloom_model* model, int input) {
+  const int64_t offset = pl_states[input].offset;
+  return offset == 0 ? NULL : model->initial_states.data + offset;
 }
 
 static pl_slot* pl_take_slot(polyloom_model* model) {
@@ -99,14 +129,14 @@ static pl_slot* pl_take_slot(polyloom_model* model) {
 static polyloom_status pl_call_model(polyloom_model* model,
                                      const polyloom_tensor* inputs,
                                      const polyloom_tensor* outputs,
-                                     bool on_device, void* stream, void* lent,
-                                     int64_t lent_bytes,
+                                     pl_residents residents, void* stream,
+                                     void* lent, int64_t lent_bytes,
                                      polyloom_error* error) {
   PL_TRY(pl_check_model(model, error));
   pl_job job;
   job.inputs = inputs;
   job.outputs = outputs;
-  job.on_device = on_device;
+  job.residents = residents;
   job.stream = stream;
   job.lent = (char*)lent;
   job.lent_bytes = lent_bytes;
@@ -118,7 +148,7 @@ static polyloom_status pl_call_model(polyloom_model* model,
     return pl_fail(error, POLYLOOM_OUT_OF_MEMORY, "cannot allocate an arena");
   }
   const polyloom_status outcome =
-      pl_perform(&model->state, &slot->scratch, &job, error);
+      pl_perform(&model->loaded, &slot->scratch, &job, error);
   __atomic_clear(&slot->busy, __ATOMIC_RELEASE);
   PL_TRY(outcome);
   for (int i = PL_INPUTS; i < PL_ARGUMENTS; ++i) {
@@ -142,10 +172,10 @@ PL_ANY_CPU static void pl_destroy(polyloom_model* model) {
   while (model->slots != NULL) {
     pl_slot* slot = model->slots;
     model->slots = slot->next;
-    pl_release_scratch(&model->state, &slot->scratch);
+    pl_release_scratch(&model->loaded, &slot->scratch);
     free(slot);
   }
-  pl_close(&model->state);
+  pl_close(&model->loaded);
   pl_release(&model->initial_states);
   free(model);
 }
@@ -205,7 +235,7 @@ static polyloom_status pl_run(polyloom_model* model,
                               const polyloom_tensor* inputs,
                               const polyloom_tensor* outputs,
                               polyloom_error* error) {
-  return pl_call_model(model, inputs, outputs, false, NULL, NULL, 0, error);
+  return pl_call_model(model, inputs, outputs, PL_NONE, NULL, NULL, 0, error);
 }
 
 #ifdef PL_HAS_DEVICE
@@ -213,7 +243,7 @@ static polyloom_status pl_run_on_device(polyloom_model* model,
                                         const polyloom_tensor* inputs,
                                         const polyloom_tensor* outputs,
                                         void* stream, polyloom_error* error) {
-  return pl_call_model(model, inputs, outputs, true, stream, NULL, 0, error);
+  return pl_call_model(model, inputs, outputs, PL_ALL, stream, NULL, 0, error);
 }
 
 // See Program::RunOnDevice. Both are weak, as polyloom_describe is.
@@ -237,7 +267,7 @@ PL_PUBLIC __attribute__((weak)) polyloom_status
 polyloom_run_in_workspace(polyloom_model* model, const polyloom_tensor* inputs,
                           const polyloom_tensor* outputs, void* stream,
                           void* memory, int64_t bytes, polyloom_error* error) {
-  return pl_call_model(model, inputs, outputs, true, stream, memory, bytes,
+  return pl_call_model(model, inputs, outputs, PL_ALL, stream, memory, bytes,
                        error);
 }
 #else
@@ -253,8 +283,7 @@ static polyloom_status pl_initial_state(polyloom_model* model, int32_t input,
   const pl_range range = pl_states[input];
   if (range.bytes == 0) return POLYLOOM_OK;
   if (data == NULL) PL_REFUSE("the place for %s is NULL", pl_name(input).text);
-  __builtin_memcpy(data, model->initial_states.data + range.offset,
-                   (size_t)range.bytes);
+  pl_copy_or_clear((char*)data, pl_initial_value(model, input), range.bytes);
   return POLYLOOM_OK;
 }
 

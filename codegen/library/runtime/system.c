@@ -18,6 +18,7 @@ int* __errno_location(void);
 void* calloc(size_t count, size_t size);
 int close(int file);
 void free(void* memory);
+long lseek(int file, long offset, int origin);
 int madvise(void* memory, size_t size, int advice);
 void* mmap(void* where, size_t size, int protection, int flags, int file,
            long offset);
@@ -34,9 +35,13 @@ int vsnprintf(char* buffer, size_t size, const char* format,
 enum {
   PL_EINTR = 4,
   PL_MADV_HUGEPAGE = 14,
+  PL_MAP_PRIVATE = 2,
   PL_MAP_PRIVATE_ANONYMOUS = 0x22,
   PL_O_RDONLY_CLOEXEC = 0x80000,
+  PL_PROT_READ = 1,
   PL_PROT_READ_WRITE = 3,
+  PL_SEEK_SET = 0,
+  PL_SEEK_END = 2,
   PL_HUGE_PAGE = 2 << 20,
 };
 
@@ -90,6 +95,29 @@ static polyloom_status pl_reserve(pl_block* block, int64_t size,
   return POLYLOOM_OK;
 }
 
+// Processes that map one file share its memory. False if it cannot be mapped,
+// as a pipe cannot.
+static bool pl_map_file(int file, pl_block* block) {
+  const long size = lseek(file, 0, PL_SEEK_END);
+  lseek(file, 0, PL_SEEK_SET);
+  if (size <= 0) return false;
+  char* data =
+      (char*)mmap(NULL, (size_t)size, PL_PROT_READ, PL_MAP_PRIVATE, file, 0);
+  if (data == (char*)-1) return false;
+  madvise(data, (size_t)size, PL_MADV_HUGEPAGE);
+  const pl_block mapped = {data, size, data, (size_t)size};
+  *block = mapped;
+  return true;
+}
+
+static void pl_copy_or_clear(char* to, const char* from, int64_t bytes) {
+  if (from == NULL) {
+    __builtin_memset(to, 0, (size_t)bytes);
+  } else {
+    __builtin_memcpy(to, from, (size_t)bytes);
+  }
+}
+
 // Returns less than `size` at the end of the file, and -1 on an error.
 static int64_t pl_read(int file, char* buffer, int64_t size) {
   int64_t done = 0;
@@ -119,7 +147,8 @@ typedef struct pl_fault {
   const char* message;
 } pl_fault;
 
-// Where the initial value of an input lies in the weights file.
+// Where the initial value of an input lies in the weights file. The offset of
+// zeros is 0.
 typedef struct pl_range {
   int64_t offset, bytes;
 } pl_range;

@@ -19,27 +19,48 @@ PL_PUBLIC PL_ANY_CPU __attribute__((weak)) void polyloom_borrow_threads(
   __atomic_store_n(&pl_borrows, borrows, __ATOMIC_RELAXED);
 }
 
-typedef pl_block pl_state;    // The weights.
+typedef pl_block pl_loaded;   // The weights.
 typedef pl_block pl_scratch;  // The arena.
 
-static polyloom_status pl_open(pl_state* state, pl_block* weights,
+static polyloom_status pl_open(pl_loaded* loaded, pl_block* weights,
                                polyloom_error* error) {
   if (pl_breaks_strictness()) {
     PL_REFUSE("strict code cannot be compiled with -ffp-contract=fast");
   }
-  *state = *weights;
+  *loaded = *weights;
   *weights = (pl_block){0};
   return POLYLOOM_OK;
 }
 
-PL_ANY_CPU static void pl_close(pl_state* state) { pl_release(state); }
+PL_ANY_CPU static void pl_close(pl_loaded* loaded) { pl_release(loaded); }
 
-PL_ANY_CPU static void pl_release_scratch(pl_state* state, pl_scratch* arena) {
-  (void)state;
+PL_ANY_CPU static void pl_release_scratch(pl_loaded* loaded,
+                                          pl_scratch* arena) {
+  (void)loaded;
   pl_release(arena);
 }
 
-static polyloom_status pl_perform(pl_state* weights, pl_scratch* arena,
+#if PL_STATE_COUNT > 0
+static polyloom_status pl_hold(pl_loaded* loaded, pl_block* block,
+                               int64_t bytes, polyloom_error* error) {
+  (void)loaded;
+  return pl_reserve(block, bytes, error);
+}
+
+static polyloom_status pl_put(pl_loaded* loaded, char* to, const char* from,
+                              int64_t bytes, polyloom_error* error) {
+  (void)loaded, (void)error;
+  pl_copy_or_clear(to, from, bytes);
+  return POLYLOOM_OK;
+}
+
+static void pl_drop(pl_loaded* loaded, pl_block* block) {
+  (void)loaded;
+  pl_release(block);
+}
+#endif
+
+static polyloom_status pl_perform(pl_loaded* weights, pl_scratch* arena,
                                   pl_job* job, polyloom_error* error) {
   PL_TRY(pl_reserve(arena, job->plan.arena_size, error));
   for (int i = 0; i < PL_FAULTS; ++i) arena->data[pl_faults[i].offset] = 0;
