@@ -139,22 +139,29 @@ class AttentionTiler {
 
   // A temporary that only widens halves for this call holds those instead.
   bool StoreHalves(ContainerId id, const AttentionCall& call) {
-    if (sdfg_[id].role != Role::kTemporary || usage_.Writers(id).size() != 1 ||
+    if (sdfg_[id].role != Role::kTemporary || usage_.Writers(id).empty() ||
         usage_.Readers(id).size() != 1) {
       return false;
     }
     for (const std::optional<View>& mask : {call.mask, call.visible}) {
       if (mask && mask->memlet.container == id) return false;
     }
-    Node& writer = sdfg_.body[*usage_.Writers(id).begin()];
-    std::optional<Nest> nest = AsNest(writer);
-    const std::optional<Scalar> half = nest && !nest->IsReduction()
-                                           ? HalfBehind(nest->tasklet.value)
-                                           : std::nullopt;
-    if (!half) return false;
-    sdfg_[id].dtype = half->dtype();
-    nest->tasklet.value = *half;
-    writer = ToNode(sdfg_, *nest);
+    std::vector<Nest> nests;
+    for (const size_t writer : usage_.Writers(id)) {
+      std::optional<Nest> nest = AsNest(sdfg_.body[writer]);
+      const std::optional<Scalar> half = nest && !nest->IsReduction()
+                                             ? HalfBehind(nest->tasklet.value)
+                                             : std::nullopt;
+      if (!half || (!nests.empty() &&
+                    half->dtype() != nests.front().tasklet.value.dtype())) {
+        return false;
+      }
+      nests.emplace_back(*std::move(nest)).tasklet.value = *half;
+    }
+    sdfg_[id].dtype = nests.front().tasklet.value.dtype();
+    for (auto nest = nests.begin(); const size_t writer : usage_.Writers(id)) {
+      sdfg_.body[writer] = ToNode(sdfg_, *nest++);
+    }
     return true;
   }
 

@@ -307,6 +307,31 @@ Body StoreGroups(Sdfg& sdfg, Contraction& contraction,
   return body;
 }
 
+// Rows of halves that no dot product takes are widened once, and not again for
+// each panel.
+void WidenRows(Sdfg& sdfg, Contraction& contraction, Body& body) {
+  Nest& update = contraction.update;
+  for (const Scalar& operand : contraction.FindOperands().of_row) {
+    const std::optional<Scalar> half = HalfBehind(operand);
+    // The windows of a convolution are many times the size of their image.
+    if (!half || half->op() != kRead ||
+        ElementsTouched(update, half->memlet()) >
+            Typical(Product(sdfg[half->memlet().container].shape))) {
+      continue;
+    }
+    Dimensions used =
+        Joined({contraction.batches, contraction.rows, contraction.terms});
+    std::erase_if(used,
+                  [&](const Dimension& x) { return !Uses(half->memlet(), x); });
+    const Memlet wide =
+        AddStage(sdfg, half->memlet().container, "wide", CoordinatesOf(used));
+    sdfg[wide.container].dtype = operand.dtype();
+    body.push_back(ToNode(sdfg, {used, {wide, operand}, update.location}));
+    update.tasklet.value = Replaced(update.tasklet.value, operand,
+                                    Scalar::Read(wide, operand.dtype()));
+  }
+}
+
 }  // namespace
 
 bool IsExactInHalves(const Sdfg& sdfg, const Scalar& value) {
@@ -353,6 +378,7 @@ Body KeepWeightsNarrow(Sdfg& sdfg, Contraction& contraction,
     update.tasklet.value = Replaced(update.tasklet.value, operand, narrow);
     contraction.has_panels = true;
   }
+  if (contraction.has_panels && !dot) WidenRows(sdfg, contraction, body);
   return body;
 }
 

@@ -14,7 +14,7 @@ constexpr int64_t kLineBytes = 64;
 // With more rows, the first wait for a single block of weights does not count.
 constexpr int64_t kRowsThatHideMemory = 512;
 
-constexpr int64_t kBytesAhead = 2048;
+constexpr int64_t kBytesAhead = 4096;
 
 LoopPlan Hint(size_t nest, std::vector<Prefetch> hints) {
   LoopPlan leaf = LoopPlan::Run(nest);
@@ -64,8 +64,7 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
   const bool is_one_block = blocked->sizes.block == 0;
   // In a single pass the hardware prefetches better by itself.
   const SymInt all_passes = CeilDiv(rows.whole.end, rows.sizes.tile);
-  if (!depth.AsConstant() ||
-      ((is_packed || is_dot_product) && all_passes.Bounds().max < 2) ||
+  if (!depth.AsConstant() || (is_dot_product && all_passes.Bounds().max < 2) ||
       (is_one_block &&
        (!is_packed || Typical(rows.whole.end) > kRowsThatHideMemory))) {
     return {};
@@ -102,13 +101,12 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
 
 LoopPlan PrefetchAlongPanels(const Sdfg& sdfg, size_t nest,
                              const std::vector<Memlet>& reads,
-                             const Axis& columns) {
+                             const Axis& columns, int64_t vectors) {
   std::vector<Prefetch> hints;
   for (Memlet read : reads) {
     read.predicate = {};
-    // A panel is two vectors wide.
     for (int64_t vector = 0; vector < Typical(columns.repeat.end);
-         vector += 2) {
+         vector += vectors) {
       hints.push_back({Substitute(read, {{columns.repeat.iterator.name, vector},
                                          {columns.place.iterator.name, 0}}),
                        kBytesAhead / ByteSize(sdfg[read.container].dtype)});

@@ -20,11 +20,12 @@ std::vector<LoopPlan> PrefetchNextBlock(const Sdfg& sdfg, size_t nest,
                                         const std::vector<Axis>& terms,
                                         bool is_packed, int64_t terms_in_word);
 
-// The same for `reads` of narrow panels, a little way ahead. Widening takes so
-// many instructions for each line that the core would not look far enough.
+// The same for a single pass over panels, a little way ahead. Each line takes
+// so many instructions that the core would not look far enough. One hint serves
+// `vectors` neighbours of each of the `reads`.
 LoopPlan PrefetchAlongPanels(const Sdfg& sdfg, size_t nest,
                              const std::vector<Memlet>& reads,
-                             const Axis& columns);
+                             const Axis& columns, int64_t vectors);
 
 }  // namespace polyloom
 

@@ -111,8 +111,6 @@ absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
                                       const std::optional<Ends>& ends,
                                       const std::optional<TaskSizes>& task,
                                       const ScheduleOptions& options) {
-  const SymInt rows = Product(ExtentsOf(contraction.rows)) *
-                      Product(ExtentsOf(SharingBatches(contraction)));
   const std::vector<Version> versions =
       ChooseVersions(sdfg, contraction, ends, task, options);
   Body body;
@@ -125,9 +123,10 @@ absl::StatusOr<Body> ScheduleVersions(Sdfg& sdfg,
         version->most_rows ? Say(" for up to ", *version->most_rows, " rows")
                            : Sentence());
     if (version->most_rows) {
-      kernel = {{Branch{Scalar::Holds(LessEqual(rows, *version->most_rows)),
-                        std::move(kernel), std::move(body)},
-                 contraction.update.location}};
+      kernel = {
+          {Branch{Scalar::Holds(LessEqual(version->rows, *version->most_rows)),
+                  std::move(kernel), std::move(body)},
+           contraction.update.location}};
     }
     body = std::move(kernel);
   }

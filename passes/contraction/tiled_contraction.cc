@@ -511,14 +511,22 @@ class TiledContraction {
       parts.push_back(Around(steps_, step).Where(early));
     }
     std::vector<LoopPlan> main;
-    if (contraction_.is_product && streamed_) {
+    // Where rows vary, their last tile may be the only one.
+    const bool may_be_only_pass =
+        !rows.around.empty() ||
+        rows_.whole.end.Bounds().max <= rows_.sizes.tile;
+    if (streamed_ && tiling_.columns == Packing::kAhead && may_be_only_pass) {
+      main.push_back(
+          PrefetchAlongPanels(sdfg_, step_, {*streamed_}, columns_, 1));
+    } else if (contraction_.is_product && streamed_) {
       main = PrefetchNextBlock(sdfg_, step_, *streamed_, rows_, columns_,
                                terms_, tiling_.columns == Packing::kAhead,
                                contraction_.terms_in_word);
     }
     if (contraction_.has_panels && tiling_.columns == Packing::kNone &&
         !AddsDots(contraction_.update.tasklet.value)) {
-      main.push_back(PrefetchAlongPanels(sdfg_, step_, PanelsRead(), columns_));
+      main.push_back(
+          PrefetchAlongPanels(sdfg_, step_, PanelsRead(), columns_, 2));
     }
     main.push_back(step);
     parts.push_back(Around(steps_, InOrder(std::move(main))).Where(whole));

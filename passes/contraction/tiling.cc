@@ -599,18 +599,23 @@ std::vector<Version> ChooseVersions(const Sdfg& sdfg,
                                     const ScheduleOptions& options) {
   Tiler many(sdfg, contraction, ends, task, options);
   std::vector<Version> versions;
-  const int64_t fewest = (Product(ExtentsOf(contraction.rows)) *
-                          Product(ExtentsOf(SharingBatches(contraction))))
-                             .Bounds()
-                             .min;
+  const SymInt rows = Product(ExtentsOf(contraction.rows));
+  const SymInt all_rows =
+      rows * Product(ExtentsOf(SharingBatches(contraction)));
+  const auto add_if_unpacked = [&](const SymInt& count, int64_t most) {
+    Tiler few(sdfg, contraction, ends, task, options, most);
+    if (most < count.Bounds().min || few.packing() != Packing::kNone) {
+      return false;
+    }
+    versions.push_back({std::move(few).Run(), count, most});
+    return true;
+  };
+  // A step of decoding would repeat its row, and wait for that arithmetic.
+  if (contraction.has_panels && !rows.AsConstant()) add_if_unpacked(rows, 1);
   if (many.packing() != Packing::kNone && !many.HasWeights() &&
       (!task || task->may_be_thin)) {
-    for (const int64_t rows : {48, 32, 24, 16, 12, 8, 4}) {
-      if (rows < fewest) break;
-      Tiler few(sdfg, contraction, ends, task, options, rows);
-      if (few.packing() != Packing::kNone) continue;
-      versions.push_back({std::move(few).Run(), rows});
-      break;
+    for (const int64_t most : {48, 32, 24, 16, 12, 8, 4}) {
+      if (add_if_unpacked(all_rows, most)) break;
     }
   }
   versions.push_back({std::move(many).Run()});

@@ -63,13 +63,14 @@ ReductionShape ShapeOf(const Contraction& contraction);
 TileSizes ChooseTile(const std::vector<TileSizes>& ranked,
                      const Chooser& chooser, const KernelForm& form);
 
-// A version of a kernel, for up to `most_rows` rows in all.
+// A version of a kernel, for when `rows` is at most `most_rows`.
 struct Version {
   Tiling tiling;
+  SymInt rows;
   std::optional<int64_t> most_rows;
 };
 
-// One version, or two where rows vary and packing pays only for many.
+// One version, or more where rows vary and few are better off without packing.
 // `contraction` has at most one dimension of rows, and its terms in order. It
 // has either `ends` or a `task`.
 std::vector<Version> ChooseVersions(const Sdfg& sdfg,

@@ -35,20 +35,41 @@ View WholeView(const Sdfg& sdfg, ContainerId id) {
   return {{id, AxesOf(sdfg[id].shape)}, sdfg[id].shape};
 }
 
+// If `subscript` counts to `size` with some of the `unused` dimensions as its
+// digits, takes those, and binds them to the digits of `value`.
+bool BindDigits(SymInt subscript, const SymInt& size, const SymInt& value,
+                Dimensions& unused, Bindings& point) {
+  SymInt unit = 1;
+  while (subscript != 0) {
+    const auto digit = std::ranges::find_if(unused, [&](const Dimension& x) {
+      const auto factor = Coefficient(subscript, x.iterator.name);
+      return x.begin == 0 && factor && unit == *factor;
+    });
+    if (digit == unused.end()) return false;
+    subscript = subscript - unit * digit->iterator;
+    const SymInt rest = FloorDiv(value, unit);
+    point[digit->iterator.name] = subscript == 0 ? rest : Mod(rest, digit->end);
+    unit = unit * digit->end;
+    unused.erase(digit);
+  }
+  return unit == size;
+}
+
 // What `node` stores at `subscripts`, if it is a formula for a whole container.
 std::optional<Scalar> StoredAt(const Sdfg& sdfg, const Node& node,
                                const Indices& subscripts) {
   const std::optional<Nest> nest = AsNest(node);
-  if (!nest || nest->IsReduction() || !CoversOutput(sdfg, *nest)) {
-    return std::nullopt;
-  }
+  if (!nest || nest->IsReduction()) return std::nullopt;
+  const Memlet& output = nest->tasklet.output;
+  Dimensions unused = nest->dimensions;
   Bindings point;
-  for (size_t i = 0; const SymInt& at : nest->tasklet.output.subscripts) {
-    if (const Symbol* iterator = at.AsSymbol()) {
-      point[iterator->name] = subscripts[i];
+  for (size_t i = 0; const SymInt& size : sdfg[output.container].shape) {
+    if (!BindDigits(output.subscripts[i], size, subscripts[i], unused, point)) {
+      return std::nullopt;
     }
     ++i;
   }
+  if (!unused.empty() || !output.predicate.always()) return std::nullopt;
   return Substitute(nest->tasklet.value, point);
 }
 
