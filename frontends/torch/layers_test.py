@@ -57,6 +57,25 @@ def test_a_row_outside_the_table(path, row):
         testing.run(path, [torch.tensor([0, row])])
 
 
+@pytest.mark.parametrize(
+    "counts", [[0, 1, 0, 2], [9, 8, 0, 57], [100, 0, 0, 0], [0, 0, 0, 1]]
+)
+def test_grouped_products(check, counts):
+    def model(rows, matrices, groups):
+        ends = torch.histc(groups, 4, 0, 3).cumsum(0, dtype=torch.int32)
+        return torch._grouped_mm(rows, matrices.mT, ends)
+
+    groups = torch.arange(4.0).repeat_interleave(torch.tensor(counts))
+    torch.manual_seed(0)
+    shapes = (len(groups), 16), (4, 24, 16)
+    check(model, *(torch.randint(-3, 4, x).bfloat16() for x in shapes), groups)
+
+
+def test_histograms(check):
+    values = torch.tensor([-1.5, -1, -0.1, 0, 0.5, 2, 2.01, torch.nan])
+    check(lambda x: torch.histc(x, 3, -1, 2), values)
+
+
 def test_products(check):
     def model(a, b, m, v):
         return (

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "passes/analysis/nest.h"
 #include "passes/contraction/tile_reductions.h"
@@ -78,11 +79,22 @@ absl::StatusOr<Body> RewriteAsProgram(
     }
   }
   part.body = std::move(whole.As<Map>()->body);
+  // A constant of which each run reads another part cannot be packed ahead.
+  absl::flat_hash_set<ContainerId> varying;
+  for (const Node& node : part.body) {
+    ForEachMemlet(node, [&](const Memlet& memlet, Access) {
+      for (const SymInt& subscript : memlet.subscripts) {
+        for (const Symbol& symbol : outer) {
+          if (Uses(subscript, symbol.name)) varying.insert(memlet.container);
+        }
+      }
+    });
+  }
   // Passes renumber containers, but keep their names.
   absl::flat_hash_map<std::string, ContainerId> shared;
   Redirect(part.body, [&](ContainerId id) {
     Container container = sdfg[id];
-    if (container.role == Role::kConstant) {
+    if (container.role == Role::kConstant && !varying.contains(id)) {
       const ContainerId copy = part.AddConstant(
           container.name, sdfg.ArrayOf(id), container.location);
       shared[part[copy].name] = id;

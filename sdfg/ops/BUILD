@@ -162,3 +162,15 @@ cc_library(
     implementation_deps = ["@abseil-cpp//absl/types:span"],
     deps = ["//sdfg"],
 )
+
+cc_library(
+    name = "grouped_product",
+    srcs = ["grouped_product.cc"],
+    hdrs = ["grouped_product.h"],
+    implementation_deps = [
+        ":tuple_reduction",
+        "//sdfg/support:status",
+        "@abseil-cpp//absl/strings",
+    ],
+    deps = ["//sdfg/builder"],
+)

@@ -50,6 +50,7 @@ cc_library(
         "//sdfg/builder",
         "//sdfg/ops",
         "//sdfg/ops:division",
+        "//sdfg/ops:grouped_product",
         "//sdfg/support:limits",
         "//sdfg/support:status",
         "//sdfg/validate:measured_sizes",

@@ -44,7 +44,7 @@ Tensor ChannelwiseLeaky(const Arguments& a) {
 
 Tensor MeanLeaky(const Arguments& a) {
   if (a.flag("training")) {
-    return Unsupported("training mode is not supported; call model.eval()");
+    return Unsupported("training mode is not supported");
   }
   return ops::LeakyRelu(
       a.self(), ScalarLike(a.self(), (a.real("lower") + a.real("upper")) / 2));
@@ -121,7 +121,7 @@ Tensor Dropout(const Arguments& a) {
   if ((a.has("train") && !a.flag("train")) || a.real("p") == 0) {
     return a.tensor(a.has("self") ? "self" : "input");
   }
-  return Unsupported("training mode is not supported; call model.eval()");
+  return Unsupported("training mode is not supported");
 }
 
 Results DropoutAndMask(const Arguments& a) {

@@ -22,7 +22,7 @@ namespace {
 
 absl::StatusOr<Attributes> AttentionOptions(const Arguments& a) {
   if (a.real("dropout_p") != 0) {
-    return Unsupported("dropout is not supported; call model.eval()");
+    return Unsupported("dropout in training mode is not supported");
   }
   Attributes attributes = {{"causal", int64_t{a.flag("is_causal")}}};
   if (a.has("scale")) attributes.Set("scale", a.real("scale"));

@@ -16,6 +16,7 @@
 #include "sdfg/builder/indexing.h"
 #include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"
+#include "sdfg/ops/grouped_product.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
 
@@ -151,6 +152,22 @@ std::vector<Lowering> MatmulLowerings() {
        +[](const Arguments& a) { return Matmul(a.self(), a.tensor("other")); }},
       {"mm bmm", "Tensor self, Tensor mat2",
        +[](const Arguments& a) { return Matmul(a.self(), a.tensor("mat2")); }},
+      {"_grouped_mm",
+       "Tensor self, Tensor mat2, Tensor? offs=None, Tensor? bias=None, "
+       "ScalarType? out_dtype=None",
+       +[](const Arguments& a) -> Tensor {
+         if (!a.has("offs") || a.has("bias")) {
+           return Unsupported("it needs offsets, and no bias");
+         }
+         return ops::GroupedProduct(a.self(), a.tensor("mat2"),
+                                    a.tensor("offs"));
+       }},
+      {"torch.ops.transformers.grouped_mm_fallback",
+       "Tensor input, Tensor weight, Tensor offs",
+       +[](const Arguments& a) {
+         return ops::GroupedProduct(a.tensor("input"), a.tensor("weight"),
+                                    a.tensor("offs"));
+       }},
       {"mv", "Tensor self, Tensor vec",
        +[](const Arguments& a) { return Matmul(a.self(), a.tensor("vec")); }},
       {"dot", "Tensor self, Tensor tensor",

@@ -38,7 +38,7 @@ using Updates = std::vector<std::pair<std::string, Tensor>>;
 
 absl::Status Store(const Arguments& /*unused*/, const Updates& updates) {
   if (updates.empty()) return absl::OkStatus();
-  return Unsupported("it changes its running statistics; call model.eval()");
+  return Unsupported("in training mode it changes its running statistics");
 }
 
 // Moves the running statistics towards those of samples of `count` elements.

@@ -76,7 +76,7 @@ Results Layers(const Arguments& a) {
   const int64_t layers = a.integer("num_layers");
   if (layers < 1) return Invalid("there are no layers");
   if (a.flag("train") && a.real("dropout") != 0 && layers > 1) {
-    return Unsupported("dropout is not supported; call model.eval()");
+    return Unsupported("dropout in training mode is not supported");
   }
   const auto swap_if_batch_first = [&](const Tensor& x) {
     return a.flag("batch_first") ? Transpose(x, 0, 1) : x;

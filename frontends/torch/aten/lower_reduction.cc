@@ -11,6 +11,8 @@
 #include "frontends/torch/aten/lowering.h"
 #include "frontends/torch/aten/promotion.h"
 #include "sdfg/builder/algebra.h"
+#include "sdfg/builder/indexing.h"
+#include "sdfg/builder/views.h"
 #include "sdfg/ops/call.h"
 #include "sdfg/ops/logic.h"
 #include "sdfg/support/status.h"
@@ -133,6 +135,28 @@ Tensor Distance(const Arguments& a) {
   return Norm(a, x - y, a.real("p"));
 }
 
+// Each bin counts its own, which suits the few that choosing experts needs.
+Tensor Histogram(const Arguments& a) {
+  constexpr int64_t kMostBins = 1024;
+  const double least = a.real("min");
+  const double most = a.real("max");
+  const int64_t bins = a.integer("bins");
+  if (!(least < most) || bins < 1 || bins > kMostBins) {
+    return Unsupported("it needs a fixed range, and up to ", kMostBins,
+                       " bins");
+  }
+  const DType dtype = a.self().dtype();
+  const Tensor x = Cast(Reshape(a.self(), {1, Product(a.self().shape())}),
+                        IsFloat(dtype) ? dtype : DType::kFloat64);
+  const Tensor place = (x - least) * static_cast<double>(bins) / (most - least);
+  const Tensor bin = Minimum(Elementwise(ScalarOp::kFloor, {place}),
+                             ScalarLike(x, static_cast<double>(bins - 1)));
+  const Tensor counts =
+      Equal(bin, Cast(Iota(a.builder(), {bins, 1}, 0), x.dtype())) &
+      Elementwise(ScalarOp::kLe, {x, ScalarLike(x, most)});
+  return Cast(Reshape(Sum(Cast(counts, DType::kInt64), {1}), {bins}), dtype);
+}
+
 }  // namespace
 
 std::vector<Lowering> ReductionLowerings() {
@@ -148,6 +172,8 @@ std::vector<Lowering> ReductionLowerings() {
       "float? correction=None, bool keepdim=False";
   return {
       {"sum sum.dim_IntList", kTyped, Total},
+      {"histc", "Tensor self, int bins=100, Scalar min=0, Scalar max=0",
+       Histogram},
       {"mean mean.dim", kTyped, Average},
       {"prod prod.dim_int", kTyped, Prod},
       {"nansum", kTyped, TotalWithoutNan},
