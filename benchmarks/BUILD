@@ -98,6 +98,15 @@ python_binary(
 )
 
 python_binary(
+    name = "language_models",
+    srcs = ["language_models.py"],
+    deps = [
+        ":common",
+        "//python",
+    ],
+)
+
+python_binary(
     name = "tasks",
     srcs = ["tasks.py"],
     deps = ["//benchmarks/peers"],

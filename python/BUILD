@@ -5,6 +5,7 @@ load("//tools:python.bzl", "python_binary", "python_library", "python_test")
 load(":defs.bzl", "extension", "headers", "objects")
 
 CORE = [
+    "//codegen/library:digest",
     "//compiler:compile",
     "//compiler:import",
     "//compiler:library_files",
@@ -12,7 +13,6 @@ CORE = [
     "//compiler:shelved_graph",
     "//compiler/cache",
     "//compiler/cuda",
-    "//compiler/device:stage",
     "//compiler/native:host_cpu",
     "//compiler/tune:recipes",
     "//frontends/onnx",
@@ -141,6 +141,16 @@ python_test(
     deps = [
         ":python",
         "//tools:runfiles",
+    ],
+)
+
+python_test(
+    name = "transformers_test",
+    size = "large",
+    srcs = ["transformers_test.py"],
+    deps = [
+        ":python",
+        "//tests/cuda/emulator:testing",
     ],
 )
 

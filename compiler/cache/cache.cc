@@ -190,6 +190,25 @@ bool Succeeded(const absl::Status& status, const CompileOptions& options) {
   return status.ok();
 }
 
+bool IsUsable(const Cache& cache, const CompileOptions& options) {
+  const bool has_key = (!options.chooser && !options.referee) ||
+                       !options.chooser_identity.empty();
+  return cache.most_bytes > 0 && has_key &&
+         Succeeded(MakePrivateFolder(cache.folder), options);
+}
+
+fs::path EntryPath(const Cache& cache, const std::string& key) {
+  return cache.folder / (key + ".entry");
+}
+
+std::optional<LibraryFiles> Replay(const fs::path& path,
+                                   const CompileOptions& options) {
+  std::optional<Entry> found = Find(path);
+  if (!found) return std::nullopt;
+  for (const Remark& remark : found->remarks) options.remark(remark);
+  return std::move(found->library);
+}
+
 }  // namespace
 
 absl::StatusOr<Cache> Cache::FromEnvironment() {
@@ -211,18 +230,15 @@ absl::StatusOr<Cache> Cache::FromEnvironment() {
 
 absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
                                            const CompileOptions& options,
-                                           const Cache& cache) {
+                                           const Cache& cache,
+                                           std::string_view origin) {
   fs::path path;
-  const bool has_key = (!options.chooser && !options.referee) ||
-                       !options.chooser_identity.empty();
-  if (cache.most_bytes > 0 && has_key &&
-      Succeeded(MakePrivateFolder(cache.folder), options)) {
-    ASSIGN_OR_RETURN(const std::string key, CacheKey(sdfg, options));
-    path = cache.folder / (key + ".entry");
-    if (std::optional<Entry> found = Find(path)) {
-      for (const Remark& remark : found->remarks) options.remark(remark);
-      return std::move(found->library);
-    }
+  if (IsUsable(cache, options)) {
+    ASSIGN_OR_RETURN(const std::string key, origin.empty()
+                                                ? CacheKey(sdfg, options)
+                                                : CacheKey(origin, options));
+    path = EntryPath(cache, key);
+    if (auto found = Replay(path, options)) return *std::move(found);
   }
   ASSIGN_OR_RETURN(Entry entry,
                    Build(std::move(sdfg), options, path.parent_path()));
@@ -236,6 +252,14 @@ absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
                                            const CompileOptions& options) {
   ASSIGN_OR_RETURN(const Cache cache, Cache::FromEnvironment());
   return CompileCached(std::move(sdfg), options, cache);
+}
+
+absl::StatusOr<std::optional<LibraryFiles>> FindCached(
+    std::string_view origin, const CompileOptions& options,
+    const Cache& cache) {
+  if (!IsUsable(cache, options)) return std::nullopt;
+  ASSIGN_OR_RETURN(const std::string key, CacheKey(origin, options));
+  return Replay(EntryPath(cache, key), options);
 }
 
 }  // namespace polyloom

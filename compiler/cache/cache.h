@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "compiler/compile.h"
@@ -29,13 +31,19 @@ struct Cache {
 };
 
 // Compile(), unless the cache has the result. Trouble with the cache is never
-// more than a remark.
+// more than a remark. An `origin` takes the place of the graph and the metadata
+// in the key, so it has to name all that those were made from.
 absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
                                            const CompileOptions& options,
-                                           const Cache& cache);
+                                           const Cache& cache,
+                                           std::string_view origin = {});
 // The same with the environment's cache.
 absl::StatusOr<LibraryFiles> CompileCached(Sdfg sdfg,
                                            const CompileOptions& options);
+
+// What was compiled with this `origin`, for a caller that has no graph yet.
+absl::StatusOr<std::optional<LibraryFiles>> FindCached(
+    std::string_view origin, const CompileOptions& options, const Cache& cache);
 
 }  // namespace polyloom
 

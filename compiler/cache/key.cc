@@ -63,6 +63,13 @@ absl::StatusOr<std::string> CpuIdentity(std::string_view cpu) {
 
 absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
                                      const CompileOptions& options) {
+  const std::string graph =
+      ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });
+  return CacheKey(Digest(graph) + Digest(options.metadata), options);
+}
+
+absl::StatusOr<std::string> CacheKey(std::string_view origin,
+                                     const CompileOptions& options) {
   static const absl::NoDestructor kCompiler(CompilerIdentity());
   // Taken apart, so that a new option cannot be forgotten here.
   const auto& [target, optimize, float_mode, narrowing, cpu, cpu_features, gpu,
@@ -83,13 +90,11 @@ absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
                       IsInstalled(polyloom::gpu::VendorLibrary::kCudnn));
     }
   }
-  const std::string graph =
-      ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });
-  return Digest(
-      absl::StrCat(*kCompiler, Digest(graph), Digest(processors), Digest(name),
-                   Digest(metadata), Digest(chooser_identity), " ", target, " ",
-                   optimize, " ", float_mode, " ", narrowing.weights,
-                   narrowing.compute, " ", threads, " ", wants_all_remarks));
+  return Digest(absl::StrCat(*kCompiler, Digest(origin), Digest(processors),
+                             Digest(name), Digest(chooser_identity), " ",
+                             target, " ", optimize, " ", float_mode, " ",
+                             narrowing.weights, narrowing.compute, " ", threads,
+                             " ", wants_all_remarks));
 }
 
 }  // namespace polyloom

@@ -2,6 +2,7 @@
 #define POLYLOOM_COMPILER_CACHE_KEY_H_
 
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "compiler/compile.h"
@@ -13,6 +14,9 @@ namespace polyloom {
 // weights, the options, the processors that they name, and this compiler's own
 // code.
 absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
+                                     const CompileOptions& options);
+// The same, where `origin` stands for the graph and the metadata.
+absl::StatusOr<std::string> CacheKey(std::string_view origin,
                                      const CompileOptions& options);
 
 }  // namespace polyloom

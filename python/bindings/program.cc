@@ -2,11 +2,8 @@
 
 #include "compiler/program.h"
 
-#include <unistd.h>
-
 #include <cstddef>
 #include <cstdint>
-#include <iostream>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,10 +13,10 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "codegen/library/digest.h"
 #include "compiler/cache/cache.h"
 #include "compiler/compile.h"
 #include "compiler/cuda/gpu.h"
-#include "compiler/device/stage.h"
 #include "compiler/library_files.h"
 #include "compiler/native/host_cpu.h"
 #include "compiler/shelved_graph.h"
@@ -185,26 +182,34 @@ struct Library {
   std::vector<std::string> warnings;
 };
 
-// It may take minutes, unlike the rest.
-void ShowMeasuring(std::string_view stage) {
-  if (stage.starts_with(kDeviceStage) && isatty(STDERR_FILENO) != 0) {
-    std::cerr << "polyloom: " << stage << '\n';
-  }
+// Empties `given`, so that its weights are freed as passes replace them.
+Library CompileLibrary(Sdfg& given, const CompileOptions& options,
+                       const std::string& origin, nb::handle progress) {
+  return Interruptibly([sdfg = std::exchange(given, {}), options = options,
+                        origin, progress]() mutable {
+    Library library = {.target = options.target};
+    options.warn = [&](std::string_view text) {
+      library.warnings.emplace_back(text);
+    };
+    options.progress = [&](std::string_view stage) {
+      CallBack([&] {
+        const nb::gil_scoped_acquire acquire;
+        progress(ToStr(stage));
+      });
+    };
+    library.files = std::make_shared<const LibraryFiles>(OrRaise(CompileCached(
+        std::move(sdfg), options, OrRaise(Cache::FromEnvironment()), origin)));
+    return library;
+  });
 }
 
-// Empties `given`, so that its weights are freed as passes replace them.
-Library CompileLibrary(Sdfg& given, const CompileOptions& options) {
-  return Interruptibly(
-      [sdfg = std::exchange(given, {}), options = options]() mutable {
-        Library library = {.target = options.target};
-        options.warn = [&](std::string_view text) {
-          library.warnings.emplace_back(text);
-        };
-        options.progress = ShowMeasuring;
-        library.files = std::make_shared<const LibraryFiles>(
-            OrRaise(CompileCached(std::move(sdfg), options)));
-        return library;
-      });
+std::optional<Library> FindLibrary(std::string_view origin,
+                                   const CompileOptions& options) {
+  std::optional<LibraryFiles> files =
+      OrRaise(FindCached(origin, options, OrRaise(Cache::FromEnvironment())));
+  if (!files) return std::nullopt;
+  return Library{std::make_shared<const LibraryFiles>(*std::move(files)),
+                 options.target};
 }
 
 Program Load(const Library& library) {
@@ -249,6 +254,13 @@ void BindCompiler(nb::module_& module) {
     });
   });
   module.def("compile", CompileLibrary);
+  module.def("find_cached", FindLibrary, WithoutGil());
+  module.def(
+      "digest",
+      [](uintptr_t address, size_t size) {
+        return Digest({AtAddress<const char>(address), size});
+      },
+      WithoutGil());
   module.def("current_gpu", [] { return OrRaise(CurrentDevice()); });
 }
 

@@ -23,6 +23,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name == "onnx":  # Only that module needs the onnx package.
-        return importlib.import_module("polyloom.onnx")
+    if name in ("onnx", "transformers"):  # Each needs the package of its name.
+        return importlib.import_module(f"polyloom.{name}")
     raise AttributeError(f"module 'polyloom' has no attribute {name!r}")

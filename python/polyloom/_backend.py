@@ -23,6 +23,7 @@ from polyloom import (
     _draws,
     _fx,
     _gpu,
+    _progress,
     _saved_layouts,
     _weights,
 )
@@ -55,7 +56,11 @@ def backend(
     )
     if compiler.options.narrows_weights and not freeze:
         raise ValueError('weights are narrowed only with "freeze": True')
-    with _draws.keeping_unused(), _nearest_resize_kept_whole():
+    with (
+        _progress.shown("tracing"),
+        _draws.keeping_unused(),
+        _nearest_resize_kept_whole(),
+    ):
         compiled: Function = aot_autograd(
             fw_compiler=compiler.forward,
             bw_compiler=compiler.backward,

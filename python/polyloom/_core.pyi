@@ -255,9 +255,17 @@ class Options:
     def use_recipes(self, named: str, /) -> list[str]: ...
 
 def optimize(sdfg: Sdfg, options: Options, /) -> Sdfg: ...
-def compile(sdfg: Sdfg, options: Options, /) -> Library:
+def compile(
+    sdfg: Sdfg,
+    options: Options,
+    origin: str,
+    progress: Callable[[str], None],
+    /,
+) -> Library:
     """Empties `sdfg`, so that its weights are freed as they are packed."""
 
+def find_cached(origin: str, options: Options, /) -> Library | None: ...
+def digest(address: int, size: int, /) -> str: ...
 def current_gpu() -> int:
     """The device on which a library would be loaded."""
 
@@ -325,7 +333,12 @@ class Program:
 
 class Torch:
     def __init__(
-        self, tensor: type, parameter: type, empty: Any, dtypes: dict[str, Any], /
+        self,
+        tensor: type,
+        parameter: type,
+        empty: Any,
+        dtypes: dict[str, Any],
+        /,
     ) -> None: ...
 
 class TensorCall:

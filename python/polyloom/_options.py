@@ -5,7 +5,7 @@ import os
 import warnings
 from typing import Literal
 
-from polyloom import _core, _nvidia
+from polyloom import _core, _nvidia, _progress
 
 Target = Literal["openmp", "cuda"]
 FloatMode = Literal["relaxed", "strict"]
@@ -51,13 +51,22 @@ class Options:
         return bool(self.weights) or self.compute == "int8"
 
     def compile(
-        self, sdfg: _core.Sdfg, name: str = "model", metadata: str = ""
+        self,
+        sdfg: _core.Sdfg,
+        name: str = "model",
+        metadata: str = "",
+        origin: str = "",
     ) -> _core.Library:
-        """Empties `sdfg`."""
-        library = _core.compile(sdfg, self.to_core(name, metadata))
+        """Empties `sdfg`. With an `origin`, find() has the result later."""
+        options = self.to_core(name, metadata)
+        with _progress.shown("looking in the cache"):
+            library = _core.compile(sdfg, options, origin, _progress.report)
         for warning in library.warnings:
             warnings.warn(warning, stacklevel=1)
         return library
+
+    def find(self, origin: str) -> _core.Library | None:
+        return _core.find_cached(origin, self.to_core())
 
     def to_core(self, name: str = "model", metadata: str = "") -> _core.Options:
         options = _core.Options(

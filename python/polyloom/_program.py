@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from polyloom import _arrays, _core, _nvidia, _source
+from polyloom import _arrays, _core, _nvidia, _progress, _source
 from polyloom._executable import Executable
 from polyloom._options import (
     ComputeType,
@@ -192,7 +192,10 @@ def compile(
         trust_unconfirmed,
         vendor_relu,
     )
-    source = _read(model, example_inputs, example_kwargs, dynamic_shapes, dims)
+    with _progress.shown("tracing"):
+        source = read(
+            model, example_inputs, example_kwargs, dynamic_shapes, dims
+        )
     file = (
         Path(model).resolve() if isinstance(model, str | os.PathLike) else None
     )
@@ -211,7 +214,34 @@ def compile(
         )
 
 
-def _read(
+def find(origin: str, options: Options) -> Program | None:
+    """What build() has left in the cache."""
+    library = options.find(origin)
+    return None if library is None else _program_of(library)
+
+
+def build(source: _source.Source, options: Options, origin: str) -> Program:
+    """`origin` stands for all that `source` was made from."""
+    metadata = source.signature.to_json()
+    return _program_of(
+        options.compile(source.sdfg, metadata=metadata, origin=origin)
+    )
+
+
+def save(
+    source: _source.Source, options: Options, path: str | os.PathLike[str]
+) -> None:
+    metadata = source.signature.to_json()
+    library = options.compile(source.sdfg, Path(path).stem, metadata)
+    library.save(os.fspath(path))
+
+
+def _program_of(library: _core.Library) -> Program:
+    executable = Executable(library.load)
+    return Program(lambda: executable, Signature.from_json(executable.metadata))
+
+
+def read(
     model: Any,
     args: Any,
     kwargs: Mapping[str, Any] | None,
@@ -244,8 +274,10 @@ def _read(
         args, kwargs = (), args
     elif type(args) not in (tuple, list):
         args = () if args is None else (args,)
-    read = _torchscript.read if _torchscript.is_script(model) else _export.trace
-    return read(model, tuple(args), dict(kwargs or {}), dynamic_shapes)
+    reader = (
+        _torchscript.read if _torchscript.is_script(model) else _export.trace
+    )
+    return reader(model, tuple(args), dict(kwargs or {}), dynamic_shapes)
 
 
 def load(path: str | os.PathLike[str]) -> Program:

@@ -1,11 +1,13 @@
 """Keeps a trace from the sizes 0 and 1 where the model treats them apart.
 
 PyTorch traces a dynamic size as if it were at least 2, and records no guard for
-a branch that this decides. Most such branches only skip work. So the model is
-traced again at each size that takes another one, and the results are compared.
+a branch that this decides. Most such branches only skip work. So the model and
+its trace are run at each size that takes another one, and have to agree.
 """
 
+import contextlib
 import dataclasses
+import inspect
 import math
 import warnings
 from collections.abc import Iterator, Mapping
@@ -65,6 +67,7 @@ class _Prober:
         # At a size of 1, a reshape may give a view in place of a copy.
         self._observes_copies = bool(source.signature.strides)
         self._state = [x for _, x, is_state in source.sdfg.inputs() if is_state]
+        self._weights: dict[Any, Any] = program.state_dict | program.constants
         self._verdicts: dict[frozenset[Any], bool] = {}
 
     def least(self, symbol: Any, allowed: int, usual: Sizes) -> int:
@@ -90,22 +93,43 @@ class _Prober:
             if spec.kind == InputKind.USER_INPUT
         ]
         leaves = [_cut(*x, sizes) for x in zip(examples, traced, strict=True)]
-        args, kwargs = pytree.tree_unflatten(leaves, structure)
+        if self._breaks_a_guard(leaves, structure):  # The library checks them.
+            return True
+        inputs, written = self._draw(leaves)
+        copies = pytree.tree_map_only(
+            torch.Tensor, torch.clone, (inputs, written)
+        )
         try:
-            exact, _ = dataclasses.replace(
-                self._request, args=args, kwargs=kwargs, dynamic_shapes=None
-            ).trace()
-            ours, theirs = (self._run(x, leaves) for x in (program, exact))
+            with torch.no_grad():
+                ours, our_nesting = pytree.tree_flatten(
+                    (self._run_trace(*copies), copies)
+                )
+                results = self._run_model(inputs, written, structure)
+            if self._observes_copies and self._copies_differ(leaves, structure):
+                return False
         except Exception:  # The model may well refuse these sizes.
             return False
-        if self._observes_copies and _copies(program) != _copies(exact):
-            return False
-        return program.call_spec.out_spec == exact.call_spec.out_spec and all(
-            map(_is_close, ours, theirs)
-        )
+        theirs, nesting = pytree.tree_flatten((results, (inputs, written)))
+        return our_nesting == nesting and all(map(_is_close, ours, theirs))
 
-    def _run(self, program: ExportedProgram, leaves: list[Any]) -> list[Any]:
-        """The results, and what the call leaves in its inputs and its state."""
+    def _breaks_a_guard(self, leaves: list[Any], structure: Any) -> bool:
+        args, kwargs = pytree.tree_unflatten(leaves, structure)
+        forward = inspect.signature(self._request.module.forward)
+        names = {"L": forward.bind(*args, **kwargs).arguments, "math": math}
+        with contextlib.suppress(Exception):  # Then it is not known to.
+            guards = self._program._guards_code
+            return not all(eval(guard, names) for guard in guards)
+        return False
+
+    def _copies_differ(self, leaves: list[Any], structure: Any) -> bool:
+        args, kwargs = pytree.tree_unflatten(leaves, structure)
+        exact, _ = dataclasses.replace(
+            self._request, args=args, kwargs=kwargs, dynamic_shapes=None
+        ).trace()
+        return _copies(self._program) != _copies(exact)
+
+    def _draw(self, leaves: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+        """Inputs, and copies of the weights that a call may write to."""
         generator = torch.Generator().manual_seed(0)
 
         def draw(like: Any) -> Any:
@@ -117,23 +141,31 @@ class _Prober:
             noise = torch.randn(like.shape, generator=generator, device="cpu")
             return torch.empty_like(like).copy_(noise)
 
-        inputs = list(map(draw, leaves))
-        weights: dict[Any, Any] = {**program.state_dict, **program.constants}
         # Another branch may write to other buffers.
-        written = {
-            x: weights[x].clone() for x in program.graph_signature.buffers
-        }
-        written |= {x: draw(weights[x]) for x in self._state}
-        weights, rest = weights | written, iter(inputs)
+        buffers = self._program.graph_signature.buffers
+        written = {x: self._weights[x].clone() for x in buffers}
+        written |= {x: draw(self._weights[x]) for x in self._state}
+        return list(map(draw, leaves)), written
+
+    def _run_trace(self, inputs: list[Any], written: dict[str, Any]) -> Any:
+        weights, rest = self._weights | written, iter(inputs)
         arguments = [
             next(rest)
             if spec.kind == InputKind.USER_INPUT
             else weights[spec.target]
-            for spec, _ in _inputs(program)
+            for spec, _ in _inputs(self._program)
         ]
-        with torch.no_grad():
-            results = program.graph_module(*arguments)
-        return pytree.tree_leaves((results, inputs, written))
+        results = self._program.graph_module(*arguments)
+        return pytree.tree_unflatten(results, self._program.call_spec.out_spec)
+
+    def _run_model(
+        self, inputs: list[Any], written: dict[str, Any], structure: Any
+    ) -> Any:
+        args, kwargs = pytree.tree_unflatten(inputs, structure)
+        module = self._request.module
+        return torch.func.functional_call(
+            module, written, args, kwargs, tie_weights=False
+        )
 
 
 def _inputs(program: ExportedProgram) -> Iterator[tuple[Any, Any]]:
@@ -190,8 +222,8 @@ def _is_close(a: Any, b: Any) -> bool:
         return type(a) is type(b) and bool(a == b)
     if a.shape != b.shape or a.dtype != b.dtype:
         return False
-    if not a.is_floating_point() or a.numel() == 0:
-        return torch.equal(a, b)
+    if (are_equal := torch.equal(a, b)) or not a.is_floating_point():
+        return are_equal
     tolerance = math.sqrt(torch.finfo(a.dtype).eps)
     typical = float(b.nan_to_num(0, 0, 0).abs().median())
     return torch.allclose(a, b, tolerance, tolerance * typical, equal_nan=True)

@@ -17,6 +17,7 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from polyloom._sizes import expression_of
 
 _STRIDE_QUERIES = torch.Tensor.stride, torch.Tensor.dim_order
+_OWN_FOLDER = str(Path(__file__).parent) + "/"
 _TORCH_FOLDER = str(Path(torch.__file__).parent) + "/"
 _ASSERT = torch.ops.aten._assert_tensor_metadata.default
 _COMPARISONS = {
@@ -97,10 +98,11 @@ class Request:
         return program, recorder.notes
 
 
-def _caller() -> Site:
+def caller() -> Site:
+    """The innermost one that is neither ours nor PyTorch's."""
     frame = inspect.currentframe()
     while frame and frame.f_code.co_filename.startswith(
-        (__file__, _TORCH_FOLDER)
+        (_OWN_FOLDER, _TORCH_FOLDER)
     ):
         frame = frame.f_back
     return (frame.f_code, frame.f_lasti) if frame else (None, 0)
@@ -209,7 +211,7 @@ class _Recorder(torch.overrides.TorchFunctionMode):
         return func(*args, **kwargs)
 
     def _answer(self, tensor: torch.Tensor, truth: bool) -> bool:
-        site = _caller()
+        site = caller()
         if site not in self.notes.questions:
             self.notes.questions.append(site)
         if self._pins:
