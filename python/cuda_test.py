@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 import polyloom
-from polyloom import _arrays, _backend, _core, _decompose, _draws, _fx, _gpu
+from polyloom import _arrays, _backend, _decompose, _draws, _fx, _gpu
 from polyloom._executable import Executable
 from polyloom._options import Options
 from tests.cuda.emulator import testing
@@ -198,7 +198,7 @@ def run_in_the_core(module, *inputs):
     for output in module.graph.output_node().args[0]:
         transcript.add_output(output)
     sdfg, _ = transcript.graph.lower()
-    library = _core.compile(sdfg, Options("cuda").to_core())
+    library = Options("cuda").compile(sdfg)
     return Executable(library.load)(inputs, _arrays.torch_family())
 
 

@@ -182,6 +182,14 @@ def test_narrowed_tied_weights_are_stored_once(options, bits, tmp_path):
     assert weight_bytes(program, tmp_path) < 1.1 * 1001 * 256 * bits / 8
 
 
+def test_narrowed_tied_halves_are_stored_once(tmp_path):
+    model, tokens = Tied(256).bfloat16(), torch.randint(1001, (5,))
+    program = polyloom.compile(model, (tokens,), weights="int4")
+    for actual, expected in zip(program(tokens), model(tokens), strict=True):
+        assert 0 < error(actual, expected.float()) < 2e-2
+    assert weight_bytes(program, tmp_path) < 1.1 * 1001 * 256
+
+
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
 def test_pt2e(dtype):
     limits = torch.iinfo(dtype).min, torch.iinfo(dtype).max, dtype

@@ -178,6 +178,10 @@ def test_refusals(fast, model):
         polyloom.transformers.compile(seeded("mamba"))
 
 
+def double_the_logits(module, inputs, output):
+    output.logits = 2 * output.logits
+
+
 def test_the_cache_is_asked_before_tracing(monkeypatch, tmp_path):
     monkeypatch.setenv("POLYLOOM_CACHE", str(tmp_path))
     monkeypatch.setenv("POLYLOOM_CACHE_MEGABYTES", "100")
@@ -199,6 +203,8 @@ def test_the_cache_is_asked_before_tracing(monkeypatch, tmp_path):
     model.lm_head.weight.data[7, 7] += 1
     assert is_traced(model)
     model.model.norm.register_forward_hook(lambda _, x, y: y * 2)
+    assert is_traced(model)
+    model.register_forward_hook(double_the_logits)
     assert is_traced(model)
 
 

@@ -63,12 +63,13 @@ def test_a_row_outside_the_table(path, row):
 def test_grouped_products(check, counts):
     def model(rows, matrices, groups):
         ends = torch.histc(groups, 4, 0, 3).cumsum(0, dtype=torch.int32)
-        return torch._grouped_mm(rows, matrices.mT, ends)
+        halves = rows.bfloat16(), matrices.bfloat16().mT
+        return torch._grouped_mm(*halves, ends).float()
 
     groups = torch.arange(4.0).repeat_interleave(torch.tensor(counts))
     torch.manual_seed(0)
     shapes = (len(groups), 16), (4, 24, 16)
-    check(model, *(torch.randint(-3, 4, x).bfloat16() for x in shapes), groups)
+    check(model, *(torch.randint(-3, 4, x).float() for x in shapes), groups)
 
 
 def test_histograms(check):

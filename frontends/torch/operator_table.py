@@ -28,6 +28,8 @@ def overload(name: str) -> Any:
         name = f"torch.ops.aten.{name}"
     importlib.import_module("torch.ao.quantization.fx._decomposed")  # PT2E's.
     _, _, library, packet, *suffix = name.split(".")
+    if library == "transformers":
+        importlib.import_module("transformers.integrations.moe")
     overloads = getattr(getattr(torch.ops, library), packet)
     return getattr(overloads, "".join(suffix) or "default")
 

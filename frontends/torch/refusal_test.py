@@ -50,7 +50,7 @@ def test_one_message_lists_every_operator(path, decompose):
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (nn.Dropout(), "model.eval()"),
+        (nn.Dropout(), "training mode is not supported"),
         (lambda x: x.to(torch.float8_e5m2), "8-bit floats are not supported"),
         (lambda x: x[:, ::2].as_strided((3,), (1,)), "outside its input"),
     ],

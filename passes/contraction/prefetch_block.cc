@@ -105,11 +105,17 @@ LoopPlan PrefetchAlongPanels(const Sdfg& sdfg, size_t nest,
   std::vector<Prefetch> hints;
   for (Memlet read : reads) {
     read.predicate = {};
+    const Container& container = sdfg[read.container];
+    const auto at = [&](int64_t vector) {
+      return Substitute(read, {{columns.repeat.iterator.name, vector},
+                               {columns.place.iterator.name, 0}});
+    };
+    // From the first vector, since a last tile may lack the others.
     for (int64_t vector = 0; vector < Typical(columns.repeat.end);
          vector += vectors) {
-      hints.push_back({Substitute(read, {{columns.repeat.iterator.name, vector},
-                                         {columns.place.iterator.name, 0}}),
-                       kBytesAhead / ByteSize(sdfg[read.container].dtype)});
+      hints.push_back({at(0), container.Offset(at(vector).subscripts) -
+                                  container.Offset(at(0).subscripts) +
+                                  kBytesAhead / ByteSize(container.dtype)});
     }
   }
   return Hint(nest, std::move(hints));

@@ -62,6 +62,18 @@ SymInt KeyParts(const AttentionCall& call, const Version& version) {
              1);
 }
 
+// So few rows would fill only a part of each vector of scores.
+void PutKeysInLanes(Sdfg& sdfg, const ops::Tasks& tasks,
+                    const ops::AttentionBlocks& blocks) {
+  for (const ContainerId id : tasks.scratch) {
+    Container& scores = sdfg[id];
+    if (scores.rank() == 2 && scores.shape[1] == blocks.rows &&
+        scores.shape[0].Bounds().max > blocks.rows) {
+      scores.layout.order = {1, 0};
+    }
+  }
+}
+
 std::vector<Version> ChooseVersions(Sdfg& sdfg, const Node& node,
                                     const AttentionCall& call,
                                     const ScheduleOptions& options) {
@@ -106,7 +118,9 @@ std::vector<Version> ChooseVersions(Sdfg& sdfg, const Node& node,
   const Schedule threads =
       ParallelIfWorthwhile(8 * Product(call.y.shape) * call.keys());
   for (Version& version : versions) {
-    version.schedule = [&sdfg, &options, threads](ops::Tasks tasks) {
+    version.schedule = [&sdfg, &options, threads,
+                        blocks = version.blocks](ops::Tasks tasks) {
+      if (blocks.has_dot_products) PutKeysInLanes(sdfg, tasks, blocks);
       return ScheduleTasks(sdfg, std::move(tasks), threads, options);
     };
     version.blocks.multiplies_halves = options.target.has_half_dots &&

@@ -143,7 +143,7 @@ absl::StatusOr<Node> Kernel(Sdfg& sdfg, const BlockProduct& product,
   RETURN_IF_ERROR(kernel.status());
   RemarkOnLaunch(*kernel, tile.block.Threads(), remarks);
   remarks.Done(Topic::kTiled, product.nest.location, tile.ToString(),
-               "; the results stay in registers");
+               ", with shared memory; the results stay in registers");
   return kernel;
 }
 

@@ -13,6 +13,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "passes/analysis/access_pattern.h"
+#include "passes/analysis/nest.h"
 #include "passes/analysis/usage.h"
 #include "passes/graph/constant_values.h"
 #include "sdfg/builder/algebra.h"
@@ -242,6 +244,23 @@ class Layer {
   SharedTensors& shared_;
 };
 
+// The halves of which `id` is a float32 copy, or else `id`.
+ContainerId BeforeWidening(const Sdfg& sdfg, const Usage& usage,
+                           ContainerId id) {
+  const Usage::Positions& writers = usage.Writers(id);
+  const std::optional<Nest> copy =
+      writers.size() == 1 ? AsNest(sdfg.body[*writers.begin()]) : std::nullopt;
+  const auto half = copy ? HalfBehind(copy->tasklet.value) : std::nullopt;
+  if (!half || half->op() != ScalarOp::kRead || !CoversOutput(sdfg, *copy)) {
+    return id;
+  }
+  const Memlet& read = half->memlet();
+  const Memlet same = {read.container, copy->tasklet.output.subscripts};
+  return read == same && sdfg[read.container].shape == sdfg[id].shape
+             ? read.container
+             : id;
+}
+
 class Narrower {
  public:
   // Appends what becomes of a layer.
@@ -258,6 +277,9 @@ class Narrower {
       if (sdfg[id].role == Role::kInOut || usage.Writers(id).size() > 1) {
         shared_.NeverShare(id);
       }
+      if (kinds_[id] == WeightKind::kConstant) {
+        originals_[id] = BeforeWidening(sdfg, usage, id);
+      }
     }
     for (const Node& node : sdfg.body) {
       const auto* call = node.As<LibraryNode>();
@@ -271,13 +293,17 @@ class Narrower {
     BodyEdits edits(sdfg_);
     for (size_t position = 0; position < sdfg_.body.size(); ++position) {
       const auto* call = sdfg_.body[position].As<LibraryNode>();
-      const View* weight = call ? Layer::WeightOf(sdfg_, *call) : nullptr;
-      if (weight == nullptr) continue;
+      if (call == nullptr || !Layer::WeightOf(sdfg_, *call)) continue;
+      // A table and the layer that is tied to it then name one container.
+      LibraryNode on_halves = *call;
+      ContainerId& weight =
+          on_halves.inputs[call->op == "gather" ? 0 : 1]->memlet.container;
+      if (originals_.contains(weight)) weight = originals_[weight];
       Body nodes;
       Builder builder(sdfg_, nodes);
       builder.set_location(sdfg_.body[position].location);
-      const Layer layer(builder, *call, kinds_.at(weight->memlet.container),
-                        narrowing_, shared_);
+      const Layer layer(builder, on_halves, kinds_.at(weight), narrowing_,
+                        shared_);
       if (layer.narrowing() == Narrowing()) continue;
       RETURN_IF_ERROR(finish(builder, *call, layer));
       edits.Replace(position, std::move(nodes));
@@ -290,6 +316,7 @@ class Narrower {
   Sdfg& sdfg_;
   const Narrowing& narrowing_;
   absl::flat_hash_map<ContainerId, WeightKind> kinds_;
+  absl::flat_hash_map<ContainerId, ContainerId> originals_;
   SharedTensors shared_;
 };
 

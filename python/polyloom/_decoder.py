@@ -69,7 +69,7 @@ class Decoder:
                 options,
             )
         tokens, mask = ({0: batch, 1: x} for x in (self._count, self._length))
-        self.step = compile_part(
+        self._step = compile_part(
             _steps.Step(model),
             self._examples(_TYPICAL_BATCH, 3, 3),
             functools.partial(self._typical_examples, _TYPICAL_BATCH),
@@ -90,7 +90,11 @@ class Decoder:
         batch, count = tokens.shape
         own = _kv_cache.own_part(cache)
         length = own.get_seq_length() + count
-        self.check_length(length)
+        if length > self._max_length:
+            raise _core.Error(
+                f"the sequence would have {length} tokens, but the model was "
+                f"compiled with max_length={self._max_length}"
+            )
         if mask is None:
             mask = tokens.new_ones(batch, length)
         if mask.shape != (batch, length) or count == 0:
@@ -109,19 +113,12 @@ class Decoder:
         places = torch.arange(count, device=tokens.device)
         indices = places[-kept:] if isinstance(kept, int) else places[kept]
         if count <= _PIECE and len(indices) > 0:
-            logits = self.step(*inputs, indices, *rooms)
+            logits = self._step(*inputs, indices, *rooms)
         else:
             logits = self._in_pieces(inputs, indices, rooms)
         for layer in own.layers:
             layer.lengths = [length, length]
         return logits
-
-    def check_length(self, length: int) -> None:
-        if length > self._max_length:
-            raise _core.Error(
-                f"the sequence would have {length} tokens, but the model was "
-                f"compiled with max_length={self._max_length}"
-            )
 
     def save(self, path: str | os.PathLike[str], batch: int) -> None:
         if self._has_encoder:
@@ -156,7 +153,7 @@ class Decoder:
         for begin in range(0, tokens.shape[1], _PIECE):
             end = begin + _PIECE
             own = wanted[(wanted >= begin) & (wanted < end)] - begin
-            logits = self.step(
+            logits = self._step(
                 tokens[:, begin:end],
                 positions[:, begin:end],
                 mask[:, : past + end],

@@ -59,6 +59,13 @@ class Layer(cache_utils.DynamicLayer):  # type: ignore[no-untyped-call]
         self.lengths = [past + count] * 2
         return self.keys, self.values
 
+    def crop(self, tokens_to_remove: int) -> None:
+        """As its base class does, but without a view of each tensor."""
+        if tokens_to_remove > 0:
+            super().crop(tokens_to_remove)
+        else:
+            self.lengths = [max(self.lengths[0] + tokens_to_remove, 0)] * 2
+
     def reset(self) -> None:
         self.lengths = [0, 0]
 

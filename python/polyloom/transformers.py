@@ -216,7 +216,11 @@ def compile(model: Any, max_length: int | None = None, **options: Any) -> Any:
     fast = copy.copy(original)
     # transformers finds a model's traits by its class's name and module.
     fast.__class__ = type(kind.__name__, bases, {"__module__": kind.__module__})
+    # The library has done what the model's own forward and hooks do.
     vars(fast).pop("forward", None)
+    for name, hooks in vars(original).items():
+        if name.startswith("_forward_") and isinstance(hooks, dict):
+            vars(fast)[name] = type(hooks)()
     fast.generation_config = copy.deepcopy(original.generation_config)
     fast.generation_config.cache_implementation = None
     with _compiling(original):

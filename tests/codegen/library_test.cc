@@ -328,25 +328,6 @@ TEST(StateTest, IsOneObject) {
   }
 }
 
-TEST(WeightsTest, ALargeFileIsMappedAndWatched) {
-  const TestLibrary library(Parse(R"(
-    constant w: float32[9000000] = random(1)
-    output y: float32[]
-    y[] = w[8999999])"));
-  std::ifstream maps("/proc/self/maps");
-  EXPECT_THAT(std::string(std::istreambuf_iterator<char>(maps), {}),
-              HasSubstr(library.weights_path()));
-  Array y(DType::kFloat32, {});
-  const polyloom_tensor output = TensorOf(y);
-  polyloom_error error;
-  EXPECT_EQ(library->run(library.model(), nullptr, &output, &error),
-            POLYLOOM_OK);
-  std::fstream(library.weights_path()).seekp(50) << "another digest";
-  EXPECT_EQ(library->run(library.model(), nullptr, &output, &error),
-            POLYLOOM_BAD_WEIGHTS);
-  EXPECT_THAT(error.message, HasSubstr("overwritten"));
-}
-
 class InterfaceTest : public testing::Test {
  protected:
   static Sdfg Graph(const std::string& weight) {

@@ -1,5 +1,7 @@
 #include <array>
 #include <cstdint>
+#include <fstream>
+#include <iterator>
 #include <string>
 #include <vector>
 
@@ -15,6 +17,25 @@ namespace polyloom {
 namespace {
 
 using testing::HasSubstr;
+
+TEST(WeightsTest, ALargeFileIsMappedAndWatched) {
+  const TestLibrary library(Parse(R"(
+    constant w: float32[9000000] = random(1)
+    output y: float32[]
+    y[] = w[8999999])"));
+  std::ifstream maps("/proc/self/maps");
+  EXPECT_THAT(std::string(std::istreambuf_iterator<char>(maps), {}),
+              HasSubstr(library.weights_path()));
+  Array y(DType::kFloat32, {});
+  const polyloom_tensor output = {y.mutable_bytes(), POLYLOOM_FLOAT32};
+  polyloom_error error;
+  EXPECT_EQ(library->run(library.model(), nullptr, &output, &error),
+            POLYLOOM_OK);
+  std::fstream(library.weights_path()).seekp(50) << "another digest";
+  EXPECT_EQ(library->run(library.model(), nullptr, &output, &error),
+            POLYLOOM_BAD_WEIGHTS);
+  EXPECT_THAT(error.message, HasSubstr("overwritten"));
+}
 
 TEST(KernelsTest, OneTeamRunsAllKernels) {
   const Sdfg sdfg = Parse(R"(

@@ -7,6 +7,7 @@ from torch import nn, randn
 from torch.nn import functional as F
 
 from benchmarks.sweeping.program import (
+    INFERENCE,
     LAYER_TYPES,
     PYTORCH,
     Case,
@@ -100,6 +101,33 @@ def language_model(b: int, n: int, d: int) -> Case:
         nn.Linear(d, _VOCABULARY),
     )
     return nn.Sequential(*layers), torch.randint(_VOCABULARY, (b, n))
+
+
+class _Experts(nn.Module):
+    """Each row goes to one of them."""
+
+    def __init__(self, d: int, count: int) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(randn(count, 2 * d, d) / d**0.5)
+
+    def forward(self, x: torch.Tensor, chosen: torch.Tensor) -> Any:
+        groups = torch.arange(len(self.weights))[:, None]
+        ends = (chosen <= groups).sum(1, dtype=torch.int32)
+        rows = x[chosen.argsort(stable=True)]
+        return torch._grouped_mm(rows, self.weights.mT, ends)
+
+
+@program(
+    n=Size(2, 2048),
+    d=_WIDTH,
+    count=(4, 8, 64),
+    varies="n",
+    work="n*d*d",
+    types=("bfloat16",),
+    interfaces=INFERENCE,
+)
+def experts(n: int, d: int, count: int) -> Case:
+    return _Experts(d, count), randn(n, d), torch.randint(count, (n,))
 
 
 @program(
