@@ -21,7 +21,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::Pair;
 
 TEST(WeightsTest, AreAlignedAndReachTheKernels) {
   const Sdfg sdfg = Parse(R"(
@@ -288,8 +287,11 @@ TEST(StateTest, IsOneObject) {
     inout count: int64[300]
     input x: float32[]
     inout total: float32[2]
+    output y: float32[2]
     count[299] add= 1
-    total[1] add= x[])");
+    total[1] add= x[]
+    y[0] = float32(count[299])
+    y[1] = total[1])");
   sdfg[sdfg.Inputs()[0]].constant =
       sdfg.InsertConstant({Array(DType::kInt64, {300})});
   sdfg[sdfg.Inputs()[2]].constant =
@@ -304,23 +306,25 @@ TEST(StateTest, IsOneObject) {
   const auto part_of =
       *library.library().Find<const polyloom_tensor*(void*, const char*)>(
           "sum_state_part");
-  const auto values_of = [&](void* state) {
-    return std::pair(static_cast<int64_t*>(part_of(state, "count")->data)[299],
-                     static_cast<float*>(part_of(state, "total")->data)[1]);
-  };
   void* states[2] = {};
   for (void*& state : states) {
     ASSERT_EQ(call("sum_create_state", library.model(), &state), POLYLOOM_OK);
   }
   Array x = Array::Of<float>({}, {10});
   const polyloom_tensor input = TensorOf(x);
-  for (void* state : {states[0], states[1], states[0]}) {
-    EXPECT_EQ(call("sum_run_with_state", state, &input, &input), POLYLOOM_OK);
-  }
-  EXPECT_THAT(values_of(states[0]), Pair(2, 26));
+  const auto run = [&](void* state) {
+    Array y(DType::kFloat32, {2});
+    const polyloom_tensor output = TensorOf(y);
+    EXPECT_EQ(call("sum_run_with_state", state, &input, &output), POLYLOOM_OK);
+    return std::vector(y.elements<float>().begin(), y.elements<float>().end());
+  };
+  EXPECT_THAT(run(states[0]), ElementsAre(1, 16));
+  EXPECT_THAT(run(states[1]), ElementsAre(1, 16));
+  EXPECT_THAT(run(states[0]), ElementsAre(2, 26));
   EXPECT_EQ(call("sum_reset_state", states[0]), POLYLOOM_OK);
-  EXPECT_THAT(values_of(states[0]), Pair(0, 6));
-  EXPECT_THAT(values_of(states[1]), Pair(1, 16));
+  EXPECT_THAT(run(states[0]), ElementsAre(1, 16));
+  EXPECT_THAT(run(states[1]), ElementsAre(2, 26));
+  EXPECT_EQ(part_of(states[0], "count")->shape[0], 300);
   EXPECT_EQ(part_of(states[0], "x"), nullptr);
   EXPECT_EQ(call("sum_reset_state", nullptr), POLYLOOM_INVALID_ARGUMENT);
   for (void* state : states) {
