@@ -167,6 +167,7 @@ python_test(
     srcs = [
         "backend_test.py",
         "freeze_test.py",
+        "graph_cache_test.py",
     ],
     deps = [":python"],
 )
@@ -199,6 +200,7 @@ python_test(
     srcs = [
         "backend_test.py",
         "freeze_test.py",
+        "graph_cache_test.py",
         "other_inputs_test.py",
         "semantics_test.py",
         "training_test.py",

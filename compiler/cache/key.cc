@@ -61,11 +61,14 @@ absl::StatusOr<std::string> CpuIdentity(std::string_view cpu) {
 
 }  // namespace
 
+std::string OriginOf(const Sdfg& sdfg) {
+  return Digest(
+      ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); }));
+}
+
 absl::StatusOr<std::string> CacheKey(const Sdfg& sdfg,
                                      const CompileOptions& options) {
-  const std::string graph =
-      ToJson(sdfg, [](const Array& array) { return Digest(array.bytes()); });
-  return CacheKey(Digest(graph) + Digest(options.metadata), options);
+  return CacheKey(OriginOf(sdfg) + Digest(options.metadata), options);
 }
 
 absl::StatusOr<std::string> CacheKey(std::string_view origin,

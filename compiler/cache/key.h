@@ -10,6 +10,9 @@
 
 namespace polyloom {
 
+// The digest of a graph with its weights.
+std::string OriginOf(const Sdfg& sdfg);
+
 // The digest of all that a compiled library depends on: the graph with its
 // weights, the options, the processors that they name, and this compiler's own
 // code.

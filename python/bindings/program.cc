@@ -15,6 +15,7 @@
 #include "absl/container/inlined_vector.h"
 #include "codegen/library/digest.h"
 #include "compiler/cache/cache.h"
+#include "compiler/cache/key.h"
 #include "compiler/compile.h"
 #include "compiler/cuda/gpu.h"
 #include "compiler/library_files.h"
@@ -212,6 +213,12 @@ std::optional<Library> FindLibrary(std::string_view origin,
                  options.target};
 }
 
+std::optional<std::string> KeyIfCaching(std::string_view origin,
+                                        const CompileOptions& options) {
+  if (OrRaise(Cache::FromEnvironment()).most_bytes == 0) return std::nullopt;
+  return OrRaise(CacheKey(origin, options));
+}
+
 Program Load(const Library& library) {
   const auto load = [files = library.files] { return OrRaise(files->Load()); };
   if (library.target != TargetKind::kCuda) return Interruptibly(load);
@@ -255,6 +262,8 @@ void BindCompiler(nb::module_& module) {
   });
   module.def("compile", CompileLibrary);
   module.def("find_cached", FindLibrary, WithoutGil());
+  module.def("cache_key", KeyIfCaching);
+  module.def("origin_of", OriginOf, WithoutGil());
   module.def(
       "digest",
       [](uintptr_t address, size_t size) {

@@ -17,20 +17,20 @@ from torch.utils import _pytree as pytree
 
 from polyloom import (
     _aliasing,
-    _arrays,
     _core,
     _decompose,
     _draws,
     _fx,
     _gpu,
+    _graph_cache,
     _progress,
     _saved_layouts,
+    _segment,
     _weights,
 )
-from polyloom._executable import Executable
 from polyloom._freeze import FrozenGraph
-from polyloom._options import FallbackWarning, Options, Tf32
-from polyloom._partition import Segment, partition
+from polyloom._options import FallbackWarning, Options
+from polyloom._partition import partition
 
 Function = Callable[..., Any]
 
@@ -60,6 +60,7 @@ def backend(
         _progress.shown("tracing"),
         _draws.keeping_unused(),
         _nearest_resize_kept_whole(),
+        compiler.looking_up(module, example_inputs),
     ):
         compiled: Function = aot_autograd(
             fw_compiler=compiler.forward,
@@ -159,19 +160,18 @@ def _is_meta(node: fx.Node) -> bool:
     )
 
 
-def _boxed(function: Function, written_weights: Sequence[int] = ()) -> Function:
-    """AOTAutograd's convention, in which the callee owns its arguments."""
-
-    def call(arguments: list[Any]) -> Any:
-        for position in written_weights:
-            _weights.note_write(arguments[position])
-        return function(*arguments)
-
-    call._boxed_call = True  # type: ignore[attr-defined]
-    return call
-
-
 @dataclasses.dataclass(frozen=True)
+class _Writes:
+    """Of a graph that AOTAutograd has made."""
+
+    # Positions among the inputs of Dynamo's graph. None stands for inputs that
+    # AOTAutograd has merged since they overlap.
+    sources: Collection[int | None] = ()
+    # Positions among its own inputs.
+    weights: Sequence[int] = ()
+
+
+@dataclasses.dataclass
 class _Compiler:
     """Compiles the graphs that AOTAutograd makes of one of Dynamo's."""
 
@@ -180,18 +180,28 @@ class _Compiler:
     freeze: bool
     # Positions among the inputs of Dynamo's graph.
     weights: Collection[int]
-    # None stands for inputs that AOTAutograd has merged since they overlap.
     written: set[int | None] = dataclasses.field(default_factory=set)
+    has_warned: bool = False
+
+    def looking_up(
+        self, module: fx.GraphModule, examples: Sequence[Any]
+    ) -> contextlib.AbstractContextManager[None]:
+        if self.freeze:
+            return contextlib.nullcontext()
+        return _graph_cache.consulted(
+            module, examples, self.options, self._boxed, self.weights
+        )
 
     def forward(self, module: fx.GraphModule, _: Any) -> Function:
         if self.weights:
             self._leave_wide("gradients are on; use torch.no_grad()")
-        function = self._build(module, self._prepare(module), {})
-        return self._noting_writes(module, function)
+        function = self._build(module, self._prepare(module), {}).forward
+        return _graph_cache.entry(self._boxed(function, self._writes(module)))
 
     def backward(self, module: fx.GraphModule, _: Any) -> Function:
         eager = self._prepare(module, is_backward=True)
-        return _boxed(self._build(module, eager, {}))
+        function = self._build(module, eager, {}).forward
+        return _graph_cache.entry(self._boxed(function, _Writes()))
 
     def inference(self, module: fx.GraphModule, _: Any) -> Function:
         eager = self._prepare(module)
@@ -201,7 +211,7 @@ class _Compiler:
             if len(tensors) < len(constant):
                 self._leave_wide("some of them keep changing")
             known = {inputs[i]: (inputs[i].name, x) for i, x in tensors.items()}
-            return self._build(module, eager, known)
+            return self._build(module, eager, known).forward
 
         constant = [
             i
@@ -211,8 +221,14 @@ class _Compiler:
             and self._is_weight(inputs[i], source)
             and not has_free_symbols(_fx.traced(inputs[i]))
         ]
-        function = FrozenGraph(constant, build) if constant else build({})
-        return self._noting_writes(module, function)
+        writes = self._writes(module)
+        if constant:
+            return self._boxed(FrozenGraph(constant, build), writes)
+        whole = self._build(module, eager, {})
+        # A graph from the cache would not repeat a warning.
+        graph = None if self.has_warned else whole.graph
+        call = self._boxed(whole.forward, writes)
+        return _graph_cache.entry(call, graph, writes)
 
     def guard_overlaps(
         self, compiled: Function, eager: Function, examples: Sequence[Any]
@@ -250,17 +266,27 @@ class _Compiler:
             and not _is_meta(node)
         )
 
-    def _noting_writes(
-        self, module: fx.GraphModule, function: Function
-    ) -> Function:
+    def _writes(self, module: fx.GraphModule) -> _Writes:
         inputs = module.graph.find_nodes(op="placeholder")
-        weights = []
-        for i, (source, is_written) in enumerate(_input_facts(module)):
-            if is_written:
-                self.written.add(source)
-                if self._is_weight(inputs[i], source):
-                    weights.append(i)
-        return _boxed(function, weights)
+        sources = {
+            i: source
+            for i, (source, is_written) in enumerate(_input_facts(module))
+            if is_written
+        }
+        weights = [i for i in sources if self._is_weight(inputs[i], sources[i])]
+        return _Writes(list(sources.values()), weights)
+
+    def _boxed(self, function: Function, writes: _Writes) -> Function:
+        """AOTAutograd's convention, in which the callee owns its arguments."""
+        self.written.update(writes.sources)
+
+        def call(arguments: list[Any]) -> Any:
+            for position in writes.weights:
+                _weights.note_write(arguments[position])
+            return function(*arguments)
+
+        call._boxed_call = True  # type: ignore[attr-defined]
+        return call
 
     def _prepare(
         self, module: fx.GraphModule, is_backward: bool = False
@@ -301,6 +327,7 @@ class _Compiler:
     def _fall_back(self, problem: str) -> None:
         if not self.fallback:
             raise _core.UnsupportedError(f"fallback is off, and {problem}")
+        self.has_warned = True
         message = f"Polyloom falls back to eager, since {problem}"
         warnings.warn(message, FallbackWarning, stacklevel=1)
 
@@ -309,73 +336,14 @@ class _Compiler:
         module: fx.GraphModule,
         eager: Collection[fx.Node],
         weights: _fx.Weights,
-    ) -> Function:
+    ) -> fx.GraphModule:
         try:
             return partition(
                 module,
                 eager,
                 weights,
-                lambda part: self._compile(part, weights),
-            ).forward
+                lambda part: _segment.compile(part, weights, self.options),
+            )
         except _core.UnsupportedError as error:
             self._fall_back(f"this graph cannot be compiled: {error}")
-            return module.forward
-
-    def _compile(self, segment: Segment, weights: _fx.Weights) -> Function:
-        if self.options.target != "cuda" or self.options.tf32 is not None:
-            return _compile(segment, weights, self.options)
-
-        @functools.cache
-        def with_tf32(tf32: Tf32) -> Function:
-            options = dataclasses.replace(self.options, tf32=tf32)
-            return _compile(segment, weights, options)
-
-        # Eager uses no TF32 for tensors on the host.
-        if _arrays.first_gpu(list(map(_fx.traced, segment.calls))) is None:
-            return with_tf32(False)
-        function = with_tf32(_gpu.tf32_of_torch())
-        if not _gpu.convolves(segment.calls):
-            return function
-        # Dynamo guards the setting for products, but not cuDNN's.
-        return lambda *values: with_tf32(_gpu.tf32_of_torch())(*values)
-
-
-def _compile(
-    segment: Segment, weights: _fx.Weights, options: Options
-) -> Function:
-    known = {node: weights[node] for node in segment.weights}
-    try:
-        transcript = _fx.Transcript(
-            segment.inputs, known, segment.calls, as_stored=True
-        )
-        for output in segment.outputs:
-            transcript.add_output(output)
-        sdfg, _ = transcript.graph.lower()  # Dynamo guards the strides.
-    except _core.Error as error:  # PyTorch has accepted the graph.
-        raise _core.UnsupportedError(str(error)) from None
-    inputs = [_fx.traced(node) for node in segment.inputs]
-    outputs = [_fx.traced(node) for node in segment.outputs]
-    orders = [_fx.memory_order(value) for value in inputs + outputs]
-    with _arrays.on_gpu_of(inputs + outputs):
-        library = options.compile(sdfg)
-        executable = Executable(library.load, orders)
-    return _adapt(executable, _arrays.first_gpu(inputs), outputs)
-
-
-def _adapt(executable: Executable, gpu: Any, outputs: list[Any]) -> Function:
-    """Gives results the devices and kinds that tracing saw."""
-    family = _arrays.torch_family()
-    changes: list[tuple[int, Function]] = []
-    for i, value in enumerate(outputs):
-        if not isinstance(value, torch.Tensor):
-            changes.append((i, torch.Tensor.item))
-        elif value.device != (gpu or torch.device("cpu")):
-            changes.append((i, operator.methodcaller("to", value.device)))
-
-    def compiled_segment(*arguments: Any) -> list[Any]:
-        results = executable(arguments, family)
-        for i, change in changes:
-            results[i] = change(results[i])
-        return results
-
-    return compiled_segment
+            return module

@@ -265,6 +265,10 @@ def compile(
     """Empties `sdfg`, so that its weights are freed as they are packed."""
 
 def find_cached(origin: str, options: Options, /) -> Library | None: ...
+def cache_key(origin: str, options: Options, /) -> str | None:
+    """None where the cache is turned off."""
+
+def origin_of(sdfg: Sdfg, /) -> str: ...
 def digest(address: int, size: int, /) -> str: ...
 def current_gpu() -> int:
     """The device on which a library would be loaded."""

@@ -71,5 +71,10 @@ def of_call(
     with _Log(inputs) as log:
         results = pytree.tree_leaves(module(*inputs))
         log.entries.append(list(map(log.refer, results)))
-    facts = log.entries, others, torch.__version__, _glue()
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
+    return of_facts(log.entries, others)
+
+
+def of_facts(*facts: Any) -> str:
+    """Together with the code that traces."""
+    text = repr((facts, torch.__version__, _glue()))
+    return hashlib.sha256(text.encode()).hexdigest()
