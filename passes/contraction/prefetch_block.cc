@@ -111,11 +111,20 @@ LoopPlan PrefetchAlongPanels(const Sdfg& sdfg, size_t nest,
                                {columns.place.iterator.name, 0}});
     };
     // From the first vector, since a last tile may lack the others.
-    for (int64_t vector = 0; vector < Typical(columns.repeat.end);
-         vector += vectors) {
-      hints.push_back({at(0), container.Offset(at(vector).subscripts) -
-                                  container.Offset(at(0).subscripts) +
-                                  kBytesAhead / ByteSize(container.dtype)});
+    const SymInt first = container.Offset(at(0).subscripts);
+    const auto offset = [&](int64_t vector) {
+      return container.Offset(at(vector).subscripts) - first;
+    };
+    const int64_t count = CeilQuotient(Typical(columns.repeat.end), vectors);
+    SymInt ahead = kBytesAhead / ByteSize(container.dtype);
+    // Where a tile has several panels, each goes on in one of the next tile.
+    const int64_t panel = offset(vectors).AsConstant().value_or(0);
+    if (count > 1 && panel * ByteSize(container.dtype) > kLineBytes) {
+      ahead = ahead + FloorDiv(Mod(first, panel) + ahead, panel) *
+                          ((count - 1) * panel);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      hints.push_back({at(0), offset(i * vectors) + ahead});
     }
   }
   return Hint(nest, std::move(hints));
