@@ -31,7 +31,7 @@ bool IsInArena(const Container& container) {
 }
 
 c::Code AddressOf(c::Function& execute, const WeightsFile& weights,
-                  ContainerId id) {
+                  OffsetPrinter print_arena_offset, ContainerId id) {
   const Sdfg& sdfg = execute.sdfg();
   const Container& container = sdfg[id];
   if (container.role == Role::kConstant) {
@@ -41,7 +41,7 @@ c::Code AddressOf(c::Function& execute, const WeightsFile& weights,
   if (IsInArena(container)) {
     CHECK(container.layout.arena_offset.has_value());
     return c::Infix({"pl_this->arena"}, "+",
-                    c::PrintIndex(execute, *container.layout.arena_offset));
+                    print_arena_offset(execute, *container.layout.arena_offset));
   }
   const bool is_output = container.role == Role::kOutput;
   return {absl::StrCat(
@@ -83,6 +83,14 @@ std::string ReportLet(c::Function& execute, const Let& let) {
 }
 
 std::string Declarations(c::Function& execute, const WeightsFile& weights) {
+  return Declarations(execute, weights,
+                      [](c::Function& function, const SymInt& offset) {
+                        return c::PrintIndex(function, offset);
+                      });
+}
+
+std::string Declarations(c::Function& execute, const WeightsFile& weights,
+                         OffsetPrinter print_arena_offset) {
   const Sdfg& sdfg = execute.sdfg();
   c::Writer pointers(1);
   for (const ContainerId id : execute.free_containers()) {
@@ -91,8 +99,8 @@ std::string Declarations(c::Function& execute, const WeightsFile& weights) {
     const std::string type =
         absl::StrCat(is_const ? "const " : "",
                      execute.prelude().TypeName({sdfg[id].dtype}), "*");
-    pointers.Line(type, " ", execute.NameOf(id), " = ",
-                  c::CastTo(type, AddressOf(execute, weights, id)), ";");
+    const c::Code address = AddressOf(execute, weights, print_arena_offset, id);
+    pointers.Line(type, " ", execute.NameOf(id), " = ", c::CastTo(type, address), ";");
   }
   c::Writer sizes(1);
   for (const Symbol& symbol : execute.free_symbols()) {

@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "codegen/c/code.h"
 #include "codegen/c/function.h"
 #include "codegen/library/weights.h"
 #include "sdfg/sdfg.h"
@@ -25,8 +27,13 @@ std::vector<std::string> LocationComments(const Node& node);
 // nothing if no output's shape uses it.
 std::string ReportLet(c::Function& execute, const Let& let);
 
+using OffsetPrinter =
+    absl::FunctionRef<c::Code(c::Function& execute, const SymInt& offset)>;
+
 // Defines the sizes and pointers that `execute` has mentioned.
 std::string Declarations(c::Function& execute, const WeightsFile& weights);
+std::string Declarations(c::Function& execute, const WeightsFile& weights,
+                         OffsetPrinter print_arena_offset);
 
 }  // namespace polyloom::library
 

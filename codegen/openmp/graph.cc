@@ -1,6 +1,7 @@
 #include "codegen/openmp/graph.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -24,6 +25,8 @@
 
 namespace polyloom::openmp {
 namespace {
+
+constexpr size_t kLongFormula = 200;  // In characters.
 
 absl::Status CheckKernel(const Sdfg& sdfg, const Node& kernel) {
   absl::Status status;
@@ -53,6 +56,19 @@ std::string ValuesOf(c::Function& function,
   return symbols.empty() ? "0"
                          : absl::StrCat("(const int64_t[]){", values, "0}");
 }
+
+struct Formula {
+  c::Code CallIn(c::Function& caller) const {
+    std::vector<c::Code> arguments;
+    for (const Symbol& symbol : parameters) {
+      arguments.push_back(c::PrintIndex(caller, symbol));
+    }
+    return c::Call(name, arguments);
+  }
+
+  std::string name;
+  std::vector<Symbol> parameters;
+};
 
 class GraphPrinter {
  public:
@@ -138,30 +154,48 @@ class GraphPrinter {
       shared_work_.insert(total.ToString());
       return {total.ToString()};
     }
-    c::Function estimate(sdfg_, leader_.prelude(), {.anonymous = true});
-    for (const auto& [symbol, value] : parts) {
-      c::DeclareSymbol(estimate, symbol, c::PrintIndex(estimate, value));
-    }
-    estimate.out().Line("return ", c::PrintIndex(estimate, total), ";");
-    std::vector<std::string> parameters;
-    std::vector<c::Code> actual;
+    const Formula estimate = DefineFormula(parts, total);
     std::vector<c::Code> assumed;
-    for (const Symbol& symbol : estimate.free_symbols()) {
-      parameters.push_back("int64_t " + estimate.NameOf(symbol));
-      actual.push_back(c::PrintIndex(leader_, symbol));
+    for (const Symbol& symbol : estimate.parameters) {
       assumed.push_back(c::PrintIndex(judge_, Substitute(symbol, assumed_)));
+    }
+    shared_work_.insert(c::Call(estimate.name, assumed).text);
+    return estimate.CallIn(leader_);
+  }
+
+  // Layers repeat their formulas, which would take Clang longer than the
+  // kernels do.
+  Formula DefineFormula(const std::vector<Definition>& parts, const SymInt& total) {
+    c::Function formula(sdfg_, leader_.prelude(), {.anonymous = true});
+    for (const auto& [symbol, value] : parts) {
+      c::DeclareSymbol(formula, symbol, c::PrintIndex(formula, value));
+    }
+    formula.out().Line("return ", c::PrintIndex(formula, total), ";");
+    std::vector<std::string> parameters;
+    for (const Symbol& symbol : formula.free_symbols()) {
+      parameters.push_back("int64_t " + formula.NameOf(symbol));
     }
     const std::string text =
         absl::StrCat("(", absl::StrJoin(parameters, ", "), ") {\n",
-                     estimate.out().text(), "}\n\n");
-    const auto [entry, is_new] = estimates_.try_emplace(
+                     formula.out().text(), "}\n\n");
+    const auto [entry, is_new] = formulas_.try_emplace(
         text,
-        absl::StrCat("pl_estimate", options_.suffix, "_", estimates_.size()));
+        absl::StrCat("pl_formula", options_.suffix, "_", formulas_.size()));
     if (is_new) {
-      absl::StrAppend(&text_.program, "static int64_t ", entry->second, text);
+      absl::StrAppend(&text_.program,
+                      text.size() > kLongFormula ? "__attribute__((noinline)) " : "", "static int64_t ",
+                      entry->second, text);
     }
-    shared_work_.insert(c::Call(entry->second, assumed).text);
-    return c::Call(entry->second, actual);
+    return {entry->second, formula.free_symbols()};
+  }
+
+  // It may define formulas, so it comes before its function is begun.
+  std::string DeclarationsOfTask(c::Function& task) {
+    return library::Declarations(
+        task, weights_, [&](c::Function& function, const SymInt& offset) {
+          return offset.AsConstant() ? c::PrintIndex(function, offset)
+                                     : DefineFormula({}, offset).CallIn(function);
+        });
   }
 
   // The name of the function for `node`, whose anonymous text is `text`.
@@ -255,10 +289,11 @@ class GraphPrinter {
     PrintProbe(task.out(), Event::kLeave, "pl_given->thread", "0");
 
     std::string name = absl::StrCat("pl_task", options_.suffix, "_", tasks_);
+    const std::string declarations = DeclarationsOfTask(task);
     absl::StrAppend(&text_.program, "static void ", name,
                     "(const pl_part* pl_given) {\n"
                     "  const pl_call* pl_this = pl_given->call;\n",
-                    library::Declarations(task, weights_), task.out().text(),
+                    declarations, task.out().text(),
                     "}\n\n");
     return name;
   }
@@ -286,8 +321,7 @@ class GraphPrinter {
   int64_t local_bytes_ = 0;
   // The name of each kernel, by its anonymous text.
   absl::flat_hash_map<std::string, std::string> names_;
-  // The same for the functions that estimate a kernel's work.
-  absl::flat_hash_map<std::string, std::string> estimates_;
+  absl::flat_hash_map<std::string, std::string> formulas_;  // The same.
 };
 
 }  // namespace

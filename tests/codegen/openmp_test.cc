@@ -113,8 +113,8 @@ TEST(KernelsTest, EachLaunchIsJudgedByItsOwnWork) {
   EXPECT_TRUE(MatchesInterpreter(sdfg));
   const std::string source = SourceOf(sdfg);
   EXPECT_THAT(source, testing::ContainsRegex(R"(return 12 \* \w+;)"));
-  EXPECT_THAT(source, HasSubstr(", n, pl_estimate_0(n), false);"));
-  EXPECT_THAT(source, HasSubstr("return pl_pays_to_share(pl_estimate_0(n))"));
+  EXPECT_THAT(source, HasSubstr(", n, pl_formula_0(n), false);"));
+  EXPECT_THAT(source, HasSubstr("return pl_pays_to_share(pl_formula_0(n))"));
 }
 
 TEST(KernelsTest, TheTeamGoesThroughControlFlow) {
