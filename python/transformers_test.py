@@ -162,12 +162,35 @@ def test_a_model_that_counts_its_own_positions():
     assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
+def test_the_model_may_change_afterwards():
+    model = seeded("llama", num_hidden_layers=1)
+    fast = polyloom.transformers.compile(model, LENGTH, optimize=False)
+    tokens = prompts(5)["input_ids"]
+    expected = model(tokens).logits
+    model.to("meta")
+    assert_close(fast(tokens).logits, expected, rtol=1e-4, atol=1e-4)
+
+
 def test_refusals(fast, model):
     inputs = prompts(5) | {"max_new_tokens": 2}
     with pytest.raises(polyloom.UnsupportedError, match="output_attentions"):
         fast(inputs["input_ids"], output_attentions=True)
     with pytest.raises(polyloom.UnsupportedError, match="only a DynamicCache"):
         fast.generate(**inputs, cache_implementation="static")
+    with pytest.raises(polyloom.UnsupportedError, match="only a DynamicCache"):
+        fast(
+            inputs["input_ids"],
+            attention_mask=torch.ones(1, 1, 5, 9),
+            past_key_values=transformers.StaticCache(model.config, 9),
+        )
+    with pytest.raises(polyloom.UnsupportedError, match="several sequences"):
+        packed = torch.tensor([[0, 1, 2, 0, 1]])
+        fast(inputs["input_ids"], position_ids=packed, use_cache=False)
+    for tokens in (torch.ones(5).long(), torch.ones(1, 5)):
+        with pytest.raises(ValueError, match="not rows of integers"):
+            fast(tokens)
+    with pytest.raises(polyloom.UnsupportedError, match="keeps no keys"):
+        polyloom.transformers.compile(seeded("openai-gpt"))
     with pytest.raises(polyloom.Error, match="out of range"):
         fast(torch.tensor([[150]]))
     with pytest.raises(ValueError, match="training mode"):
@@ -206,6 +229,17 @@ def test_the_cache_is_asked_before_tracing(monkeypatch, tmp_path):
     assert is_traced(model)
     model.register_forward_hook(double_the_logits)
     assert is_traced(model)
+
+    # No small call shows what becomes of more tokens.
+    most = LENGTH
+    model.model.norm.register_forward_hook(
+        lambda _, x, y: y * 2 if y.shape[1] > most else y
+    )
+    assert is_traced(model)
+    assert not is_traced(model)
+    most = 30
+    with pytest.raises(polyloom.UnsupportedError, match="other branches"):
+        is_traced(model)
 
 
 def test_a_saved_library_has_the_cache_as_its_state(fast, model, tmp_path):

@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch.export import Dim
 
-from polyloom import _core, _kv_cache, _origin, _program, _steps
+from polyloom import _core, _kv_cache, _origin, _program, _source, _steps
 from polyloom._options import Options
 
 Tensors = Sequence[torch.Tensor]
@@ -18,6 +18,18 @@ Tensors = Sequence[torch.Tensor]
 _PIECE = 512
 _TYPICAL_TOKENS = 128
 _TYPICAL_BATCH = 2  # PyTorch takes a size of 1 for a fixed one.
+
+
+def _trace(module: Any, inputs: Tensors, shapes: Any) -> _source.Source:
+    try:
+        return _program.read(module, tuple(inputs), None, shapes, None)
+    except torch._dynamo.exc.UserError as error:
+        if "Constraints violated" not in str(error):
+            raise
+        raise _core.UnsupportedError(
+            "the model takes other branches for other numbers of tokens or of "
+            "rows; a smaller max_length may avoid them"
+        ) from error
 
 
 def compile_part(
@@ -31,10 +43,10 @@ def compile_part(
     with _steps.tracing():
         config = module.model.config.to_json_string(use_diff=False)
         facts = transformers.__version__, config, shapes
-        origin = _origin.of_call(module, small, facts)
+        origin = _origin.of_call(module, small, transformers, facts)
         if found := _program.find(origin, options):
             return found
-        source = _program.read(module, tuple(typical()), None, shapes, None)
+        source = _trace(module, typical(), shapes)
     return _program.build(source, options, origin)
 
 
@@ -52,6 +64,11 @@ class Decoder:
         with _steps.tracing():
             first = _steps.first_cache(model, self._encoded(1, 1))
         self._like = _kv_cache.tensors_of(_kv_cache.own_part(first))
+        if not self._like:
+            raise _core.UnsupportedError(
+                f"{type(model).__name__} keeps no keys and values"
+            )
+        self._usual_positions = self._find_usual_positions()
 
         batch, source = Dim("batch", min=1), Dim("source", min=1)
         self._count, self._length, kept = (
@@ -87,8 +104,14 @@ class Decoder:
         encoded: Tensors = (),
     ) -> Any:
         """Returns the logits, for `kept` as transformers means it."""
+        if tokens.dim() != 2 or tokens.dtype not in (torch.int32, torch.int64):
+            raise ValueError(
+                f"the tokens are {tokens.dtype}{list(tokens.shape)}, and not "
+                "rows of integers"
+            )
         batch, count = tokens.shape
         own = _kv_cache.own_part(cache)
+        _kv_cache.check_kinds(own.layers, "only a DynamicCache can be passed")
         length = own.get_seq_length() + count
         if length > self._max_length:
             raise _core.Error(
@@ -104,6 +127,8 @@ class Decoder:
                 "new ones"
             )
         if positions is None:
+            if self._usual_positions is None:
+                raise TypeError("a call of this model needs its position_ids")
             positions = self._usual_positions(mask, count)
         rooms = _kv_cache.rooms_of(own, self._like, batch, self._room)
         if encoded:
@@ -130,7 +155,7 @@ class Decoder:
             for room in rooms:
                 room.zero_()
             shapes = {1: self._count}, {1: self._length}
-            source = _program.read(module, (tokens, mask), None, shapes, None)
+            source = _trace(module, (tokens, mask), shapes)
         _program.save(source, self._options, path)
 
     def _attended(self, cache: Any, encoded: Tensors) -> list[torch.Tensor]:
@@ -163,8 +188,7 @@ class Decoder:
             parts.append(logits[:, : len(own)])
         return torch.cat(parts, 1)[:, order]
 
-    @functools.cached_property
-    def _usual_positions(self) -> Callable[[torch.Tensor, int], torch.Tensor]:
+    def _find_usual_positions(self) -> Callable[..., torch.Tensor] | None:
         """How the model numbers its tokens where the caller does not."""
         mask = torch.tensor([[0, 1, 1]], device=self._model.device)
         tokens, last = mask.cumsum(1) + 3, mask[0, :1] + 2
@@ -179,7 +203,7 @@ class Decoder:
         for rule in (_steps.plain_positions, _steps.counted_positions):
             if torch.equal(logits(rule(mask, 3)), usual):
                 return rule
-        raise TypeError("a call of this model needs its position_ids")
+        return None
 
     def _encoded(self, batch: int, length: int) -> Tensors:
         if not self._has_encoder:

@@ -116,7 +116,6 @@ def _adopt(
     cache: Any, like: Sequence[torch.Tensor], batch: int, positions: int
 ) -> None:
     """Gives a DynamicCache layers of our own, with what it holds."""
-    check_kinds(cache.layers, "only a DynamicCache can be passed")
     layers = []
     for i in range(len(like) // 2):
         old = cache.layers[i] if i < len(cache.layers) else None

@@ -37,6 +37,8 @@ class _Generator:
 
 
 class _CausalModel(_Generator):
+    config: Any
+
     def forward(
         self,
         input_ids: torch.Tensor | None = None,
@@ -53,6 +55,9 @@ class _CausalModel(_Generator):
             raise TypeError("a compiled model needs input_ids")
         cache = past_key_values
         if cache is None:
+            keeps = getattr(self.config, "use_cache", True) if use_cache is None else use_cache
+            if not keeps and attention_mask is None:
+                _refuse_packed(position_ids)
             cache = _steps.new_cache(has_encoder=False)
         output = modeling_outputs.CausalLMOutputWithPast(
             logits=self._decoder(
@@ -175,6 +180,14 @@ def _refuse(arguments: dict[str, Any]) -> None:
     if given:
         raise _core.UnsupportedError(
             f"a compiled model does not take {', '.join(given)}"
+        )
+
+
+def _refuse_packed(positions: torch.Tensor | None) -> None:
+    """Without a cache or a mask, transformers keeps their sequences apart."""
+    if positions is not None and (positions.diff() != 1).any():
+        raise _core.UnsupportedError(
+            "a compiled model does not take several sequences in one row"
         )
 
 
