@@ -103,7 +103,11 @@ cc_test(
 
 cc_library(
     name = "c_source",
-    srcs = ["c_source.cc"],
+    srcs = [
+        "c_gain.cc",
+        "c_gain.h",
+        "c_source.cc",
+    ],
     hdrs = ["c_source.h"],
     implementation_deps = [
         ":files",
@@ -113,6 +117,7 @@ cc_library(
         "//compiler/native:host_cpu",
         "//frontends/c",
         "//frontends/c/syntax:parse",
+        "//passes/analysis",
         "//passes/gpu",
         "//sdfg/support:status",
         "@abseil-cpp//absl/functional:function_ref",

@@ -16,13 +16,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 #include "codegen/cuda/splice.h"
 #include "codegen/openmp/splice.h"
+#include "compiler/c_gain.h"
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/files.h"
 #include "compiler/native/host_cpu.h"
 #include "frontends/c/find_regions.h"
 #include "frontends/c/syntax/parse.h"
+#include "frontends/c/syntax/walk.h"
 #include "passes/gpu/coverage.h"
 #include "passes/gpu/lower_to_threads.h"
 #include "sdfg/support/status.h"
@@ -30,13 +33,18 @@
 namespace polyloom {
 namespace {
 
+using c_frontend::File;
 using c_frontend::FloatRules;
 using c_frontend::Region;
 
-struct Analysis {
-  std::string text;
-  std::vector<Region> regions;
-};
+constexpr size_t kLongestTest = 400;  // In characters.
+
+constexpr std::string_view kWithoutOpenMp = R"(#ifdef _OPENMP
+enum { $0without_openmp = 0 };
+#else
+enum { $0without_openmp = 1 };
+#endif
+)";
 
 FloatRules RulesOf(const CSourceOptions& options) {
   using enum FloatRules::Contraction;
@@ -48,21 +56,28 @@ FloatRules RulesOf(const CSourceOptions& options) {
                         options.compile.target != TargetKind::kCuda};
 }
 
-absl::StatusOr<Analysis> Analyze(const std::string& path,
-                                 const CSourceOptions& options) {
+absl::StatusOr<std::unique_ptr<File>> Read(const std::string& path,
+                                           const CSourceOptions& options) {
   RETURN_IF_ERROR(ReadFile(path).status());
-  ASSIGN_OR_RETURN(const std::unique_ptr<c_frontend::File> file,
-                   c_frontend::Parse(path, options.flags));
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<File> file,
+      c_frontend::Parse(path, options.flags, options.doubtful_lines));
   for (c_frontend::Function& function : file->functions) {
     function.rules = RulesOf(options);
   }
+  return file;
+}
+
+std::vector<Region> FindRegions(
+    const File& file, const CSourceOptions& options,
+    absl::FunctionRef<absl::Status(Region&)> judge) {
   auto [regions, remarks, left] =
-      c_frontend::FindRegions(*file, options.least_work);
+      c_frontend::FindRegions(file, options.least_work, judge);
   for (const std::string& remark : remarks) {
     options.compile.remark({.text = Say(remark)});
   }
   if (options.left) std::ranges::for_each(left, options.left);
-  return Analysis{std::move(file->text), std::move(regions)};
+  return regions;
 }
 
 // The names that -D defines, without those that belong to the implementation.
@@ -93,46 +108,48 @@ std::string UnusedPrefix(std::string_view text) {
 using AddRoutine =
     absl::FunctionRef<absl::StatusOr<std::string>(const Region&, Sdfg)>;
 
-absl::StatusOr<std::vector<std::string>> FeaturesOf(
-    const CSourceOptions& options) {
-  const std::vector<std::string>& given = options.compile.cpu_features;
-  return given.empty() ? CpuFeatures(options.compile.cpu) : given;
-}
-
-absl::StatusOr<std::string> AddRegion(Region& region,
-                                      const CSourceOptions& options,
-                                      AddRoutine add) {
+// Its call becomes the last of its premises.
+absl::Status AddRegion(Region& region, const std::string& prefix,
+                       const CSourceOptions& options, AddRoutine add) {
   CompileOptions compile = options.compile;
-  ASSIGN_OR_RETURN(compile.cpu_features, FeaturesOf(options));
-  // Asking Linux for AMX would change which signal stacks the program may have.
-  std::erase(compile.cpu_features, "amx-tile");
+  std::vector<Remark> remarks;
+  compile.remark = [&](const Remark& remark) { remarks.push_back(remark); };
   ASSIGN_OR_RETURN(Sdfg optimized, Optimize(region.sdfg, compile));
-  ASSIGN_OR_RETURN(std::string call, add(region, std::move(optimized)));
-  region.premises.push_back(std::move(call));
-  return absl::StrJoin(region.premises, " && ");
+  absl::StatusOr<std::string> call = add(region, std::move(optimized));
+  // The loops inside it get remarks of their own.
+  if (!call.ok() && !region.threading.shared.empty()) return call.status();
+  for (const Remark& remark : remarks) {
+    if (call.ok() || remark.outcome != Outcome::kDone)
+      options.compile.remark(remark);
+  }
+  if (options.judged) options.judged(region, call.ok());
+  RETURN_IF_ERROR(call.status());
+  if (region.threading.ignores_pragmas) {
+    region.premises.insert(region.premises.begin(), prefix + "without_openmp");
+  }
+  region.premises.push_back(*std::move(call));
+  return absl::OkStatus();
 }
 
 // The file's text, with a call in front of each region that `add` takes.
-RewrittenSource AddCalls(Analysis& analysis, const CSourceOptions& options,
+RewrittenSource AddCalls(const File& file, const CSourceOptions& options,
                          AddRoutine add) {
-  const std::string_view text = analysis.text;
+  const std::string_view text = file.text;
+  const std::string prefix = UnusedPrefix(text);
   RewrittenSource source;
   size_t done = 0;
-  for (Region& region : analysis.regions) {
-    const absl::StatusOr<std::string> ran = AddRegion(region, options, add);
-    if (!ran.ok()) {
-      options.compile.remark(
-          {.location = region.location, .text = Say(ran.status().message())});
-      if (options.left) {
-        options.left({region.location, std::string(ran.status().message())});
-      }
-      continue;
-    }
-    if (options.taken) options.taken(region);
-    // No line break is added, so all lines keep their numbers.
+  for (const Region& region : FindRegions(file, options, [&](Region& found) {
+         return AddRegion(found, prefix, options, add);
+       })) {
     const auto [begin, end] = region.range;
     absl::StrAppend(&source.text, text.substr(done, begin - done), "{ if (!(",
-                    *ran, ")) { ", text.substr(begin, end - begin), " } }");
+                    absl::StrJoin(region.premises, " && "), ")) { ");
+    // All lines keep their numbers.
+    if (region.line_of_directive) {
+      absl::StrAppend(&source.text, "\n#line ", *region.line_of_directive,
+                      "\n");
+    }
+    absl::StrAppend(&source.text, text.substr(begin, end - begin), " } }");
     done = end;
     ++source.regions;
   }
@@ -140,58 +157,88 @@ RewrittenSource AddCalls(Analysis& analysis, const CSourceOptions& options,
   return source;
 }
 
-void PutOnTop(std::string_view code, const std::string& path,
+void PutOnTop(std::string_view code, const std::string& path, const File& file,
               RewrittenSource& source) {
   // The path need not be UTF-8, and may hold a trigraph.
   const std::string name =
       absl::StrReplaceAll(absl::CEscape(path), {{"?", "\\?"}});
   source.text.insert(
       source.text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0,
-      absl::StrCat(code, "#line 1 \"", name, "\"\n"));
+      absl::StrCat(code,
+                   absl::Substitute(kWithoutOpenMp, UnusedPrefix(file.text)),
+                   "#line 1 \"", name, "\"\n"));
+}
+
+bool StartsThreads(const c_frontend::Function& function) {
+  return AnyStatement(function.body, [](const c_frontend::Stmt& stmt) {
+    return stmt.construct.starts_threads;
+  });
 }
 
 absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
-                                              Analysis analysis,
-                                              const CSourceOptions& options) {
-  ASSIGN_OR_RETURN(std::vector<std::string> features, FeaturesOf(options));
+                                              const File& file,
+                                              CSourceOptions options) {
+  std::vector<std::string>& features = options.compile.cpu_features;
+  if (features.empty()) {
+    ASSIGN_OR_RETURN(features, CpuFeatures(options.compile.cpu));
+  }
+  // Asking Linux for AMX would change which signal stacks the program may have.
+  std::erase(features, "amx-tile");
   const FloatRules rules = RulesOf(options);
   openmp::Splice splice(
-      {.scope = {UnusedPrefix(analysis.text), DefinedMacros(options.flags)},
-       .cpu_features = std::move(features),
+      {.scope = {UnusedPrefix(file.text), DefinedMacros(options.flags)},
+       .cpu_features = features,
        .strict = rules.is_strict,
        .contracts = rules.contraction != FloatRules::Contraction::kNever,
+       .vector_functions = options.vector_functions,
        .threads = options.compile.threads,
-       .least_work = options.least_work});
-  RewrittenSource source =
-      AddCalls(analysis, options, [&](const Region& region, Sdfg optimized) {
-        return splice.Add(std::move(optimized), region.contract,
-                          region.arguments);
+       .borrows_team = std::ranges::any_of(file.functions, StartsThreads)});
+  RewrittenSource source = AddCalls(
+      file, options,
+      [&](const Region& region, Sdfg optimized) -> absl::StatusOr<std::string> {
+        ASSIGN_OR_RETURN(const int64_t least_work,
+                         WorkThatGains(region, optimized, options));
+        ASSIGN_OR_RETURN(std::string call,
+                         splice.Add(std::move(optimized), region.contract,
+                                    {region.arguments, least_work,
+                                     region.threading.threads}));
+        // A short loop then pays for one comparison, and not for a call.
+        if (region.rough_work.empty() ||
+            region.rough_work.size() > kLongestTest)
+          return call;
+        return absl::StrCat(region.rough_work, " >= ", least_work, "UL && ",
+                            call);
       });
-  if (source.regions > 0) PutOnTop(splice.Text(), path, source);
+  if (source.regions > 0) PutOnTop(splice.Text(), path, file, source);
   return source;
 }
 
 absl::StatusOr<RewrittenSource> RewriteForGpu(const std::string& path,
-                                              Analysis analysis,
+                                              const File& file,
                                               const CSourceOptions& options) {
   ASSIGN_OR_RETURN(cuda::Options printing, CudaOptionsOf(options.compile));
   printing.name = std::filesystem::path(path).stem();
-  cuda::Splice splice(
-      printing, {UnusedPrefix(analysis.text), DefinedMacros(options.flags)});
-  RewrittenSource source =
-      AddCalls(analysis, options, [&](const Region& region, Sdfg optimized) {
+  cuda::Splice splice(printing,
+                      {UnusedPrefix(file.text), DefinedMacros(options.flags)});
+  RewrittenSource source = AddCalls(
+      file, options,
+      [&](const Region& region, Sdfg optimized) -> absl::StatusOr<std::string> {
+        if (region.threading.is_in_team) {
+          return Unsupported(
+              "each of the program's threads would wait for the GPU");
+        }
         gpu::LowerToThreads(optimized);
         return splice.Add(std::move(optimized), gpu::FindCoverage(region.sdfg),
                           region.contract, region.arguments);
       });
   if (options.separate_cuda) {
     source.cuda = splice.Standalone();
-    PutOnTop(splice.Declarations(), path, source);
+    PutOnTop(splice.Declarations(), path, file, source);
   } else if (source.regions > 0) {
     ASSIGN_OR_RETURN(
         const cuda::Image image,
         At(path, CompileKernels(splice.DeviceSource(), splice.Architecture())));
-    PutOnTop(splice.Text(image), path, source);
+    PutOnTop(splice.Text(image), path, file, source);
   }
   return source;
 }
@@ -200,19 +247,20 @@ absl::StatusOr<RewrittenSource> RewriteForGpu(const std::string& path,
 
 absl::StatusOr<RewrittenSource> RewriteCSource(const std::string& path,
                                                const CSourceOptions& options) {
-  ASSIGN_OR_RETURN(Analysis analysis, Analyze(path, options));
+  ASSIGN_OR_RETURN(const std::unique_ptr<File> file, Read(path, options));
   return options.compile.target == TargetKind::kCuda
-             ? RewriteForGpu(path, std::move(analysis), options)
-             : RewriteForCpu(path, std::move(analysis), options);
+             ? RewriteForGpu(path, *file, options)
+             : RewriteForCpu(path, *file, options);
 }
 
 absl::StatusOr<std::vector<Sdfg>> ImportCSource(const std::string& path,
                                                 const CSourceOptions& options) {
-  ASSIGN_OR_RETURN(Analysis analysis, Analyze(path, options));
+  ASSIGN_OR_RETURN(const std::unique_ptr<File> file, Read(path, options));
   std::vector<Sdfg> graphs;
-  graphs.reserve(analysis.regions.size());
-  for (Region& region : analysis.regions)
+  for (Region& region :
+       FindRegions(*file, options, [](Region&) { return absl::OkStatus(); })) {
     graphs.push_back(std::move(region.sdfg));
+  }
   return graphs;
 }
 

@@ -34,15 +34,23 @@ struct CSourceOptions {
   std::optional<c_frontend::FloatRules::Contraction> contraction;
   // Whether math functions have to set errno. On a GPU none does.
   bool sets_errno = true;
+  // The math functions, such as "expf", that may be those of libmvec.
+  std::vector<std::string> vector_functions;
+  // The size of the vectors that the real compiler makes of a plain loop, or 0.
+  int64_t real_vector_bytes = 0;
+  // Whether regions are taken even where no gain is expected.
+  bool takes_all_loops = false;
+  // Lines that the real compiler may read otherwise than Clang does.
+  std::vector<SourceLocation> doubtful_lines;
   // For CUDA: puts the generated code into a .cu file, instead of compiling the
   // kernels now and embedding them.
   bool separate_cuda = false;
   // A region that runs fewer assignments than this runs as it was written.
   // On a GPU, only if that is known before it runs.
   int64_t least_work = 256;
-  // If set, told of each region once it has its generated version, and of each
-  // loop that gets none.
-  std::function<void(const c_frontend::Region&)> taken;
+  // If set, told of each region after the remarks about it, and of each loop
+  // that gets no generated version.
+  std::function<void(const c_frontend::Region&, bool is_taken)> judged;
   std::function<void(const c_frontend::LeftLoop&)> left;
 };
 

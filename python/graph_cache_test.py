@@ -100,7 +100,9 @@ def test_a_fallback_warns_each_time():
     x = torch.eye(3) * 2
     for _ in range(2):
         with pytest.warns(polyloom.FallbackWarning):
-            assert_close(anew(lambda x: x.matrix_exp() + 1)(x), x.matrix_exp() + 1)
+            assert_close(
+                anew(lambda x: x.matrix_exp() + 1)(x), x.matrix_exp() + 1
+            )
 
 
 def test_an_operator_of_the_user_may_change():

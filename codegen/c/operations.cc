@@ -12,6 +12,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 
 namespace polyloom::c {
 namespace {
@@ -367,6 +368,24 @@ Typed Operations::Extreme(ScalarOp op, const Typed& a, const Typed& b) {
   });
 }
 
+// For a file that defines PL_VECTOR_name. The symbol's letter stands for the
+// instruction set, which has vectors of just that size.
+std::string Operations::ByLibmvec(ScalarOp op, Type type, bool is_binary) {
+  const int64_t bytes = type.lanes * ByteSize(type.dtype);
+  if (bytes != 16 && bytes != 32 && bytes != 64) return "";
+  return absl::Substitute(
+      "#ifdef PL_VECTOR_$0\n"
+      "extern $1 pl_$0$3($1$5) __asm__(\"_ZGV$2N$3$4_$0\") "
+      "__attribute__((const));\nreturn pl_$0$3(a$6);\n#endif\n",
+      absl::StrCat(LibmName(op), type.dtype == DType::kFloat32 ? "f" : ""),
+      prelude_.TypeName(type),
+      bytes == 16   ? "b"
+      : bytes == 32 ? "d"
+                    : "e",
+      type.lanes, is_binary ? "vv" : "v",
+      is_binary ? ", " + prelude_.TypeName(type) : "", is_binary ? ", b" : "");
+}
+
 // Builtins need no declarations, and no variable can hide them, nor a name
 // behind `::`.
 Typed Operations::MathFunction(ScalarOp op, absl::Span<const Typed> operands) {
@@ -386,7 +405,7 @@ Typed Operations::MathFunction(ScalarOp op, absl::Span<const Typed> operands) {
         is_binary ? "(a[i], b[i])" : "(a[i])", ";\nreturn a;");
     const bool is_instruction =
         op == kAbs || op == kSqrt || (op >= kFloor && op <= kRound);
-    if (!is_instruction) return by_lane;
+    if (!is_instruction) return ByLibmvec(op, type, is_binary) + by_lane;
     const std::string whole = absl::StrCat("__builtin_elementwise_",
                                            op == kAbs ? "abs" : LibmName(op));
     // Only the function sets errno.

@@ -66,6 +66,7 @@ class Operations {
   Typed IntegerDivision(ScalarOp op, const Typed& a, const Typed& b);
   Typed IntegerAbs(const Typed& a);
   Typed Extreme(ScalarOp op, const Typed& a, const Typed& b);
+  std::string ByLibmvec(ScalarOp op, Type type, bool is_binary);
   Typed MathFunction(ScalarOp op, absl::Span<const Typed> operands);
   Typed Compare(ScalarOp op, const Typed& a, const Typed& b);
   Typed Select(const Typed& condition, const Typed& a, const Typed& b);

@@ -1,6 +1,7 @@
 #include "codegen/c/tasklet.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -42,6 +43,34 @@ struct Place {
 
 using Mask = std::optional<Typed>;
 
+// Whether compilers may compute a power by products and a root.
+bool IsProduct(const Scalar& power) {
+  const Scalar& exponent = power.operands()[1];
+  return exponent.op() == kLiteral &&
+         std::remainder(exponent.literal().AsDouble(), 0.5) == 0;
+}
+
+// An extreme that passes over NaN takes one comparison, and not three.
+void SpellOutExtremeOfNumbers(Tasklet& tasklet) {
+  const Combiner combiner = *tasklet.output.reduction;
+  const Scalar value = tasklet.value;
+  if ((combiner != Combiner::kMin && combiner != Combiner::kMax) ||
+      value.op() != kSelect || !IsFloat(value.dtype())) {
+    return;
+  }
+  const Scalar& term = value.operands()[1];
+  if (value != Select(Scalar::Apply(kEq, {term, term}), term,
+                      Scalar::Of(Identity(combiner, term.dtype())))) {
+    return;
+  }
+  tasklet.output.reduction.reset();
+  const Scalar old = Scalar::Read(tasklet.output, term.dtype());
+  const bool is_min = combiner == Combiner::kMin;
+  tasklet.value =
+      Select(Scalar::Apply(kLt, {is_min ? term : old, is_min ? old : term}),
+             term, old);
+}
+
 class TaskletPrinter {
  public:
   TaskletPrinter(Function& function, const Lanes& lanes)
@@ -49,6 +78,9 @@ class TaskletPrinter {
 
   void Print(Tasklet tasklet) {
     const Place place = Locate(tasklet.output);
+    if (tasklet.output.reduction && Stride(place.offset) == 1) {
+      SpellOutExtremeOfNumbers(tasklet);
+    }
     // A reduction's own operation has to be masked too, or is part of a dot
     // product's instruction.
     if (Memlet& output = tasklet.output;
@@ -79,10 +111,14 @@ class TaskletPrinter {
     const Scalar masked = lanes_.mask ? Masked(mask, root) : root;
     const std::vector<Scalar> nodes = PostOrder(masked);
     absl::flat_hash_map<const void*, int> uses;
+    absl::flat_hash_map<const void*, Typed> values;
     for (const Scalar& node : nodes) {
+      if (const std::optional<Typed> index = NarrowIndex(node)) {
+        values.emplace(node.identity(), *index);
+        continue;
+      }
       for (const Scalar& operand : node.operands()) ++uses[operand.identity()];
     }
-    absl::flat_hash_map<const void*, Typed> values;
     if (lanes_.mask) values.emplace(mask.identity(), *lanes_.mask);
     for (const Scalar& node : nodes) {
       if (values.contains(node.identity())) continue;
@@ -176,7 +212,9 @@ class TaskletPrinter {
         if (node.operands()[1] == LiteralLike(node, 0.5)) {
           operands[1] = operations_.Rounded(operands[1]);
         }
-        return Power(operands[0], operands[1]);
+        return function_.strict() || IsProduct(node)
+                   ? Power(operands[0], operands[1])
+                   : operations_.Apply(kPow, std::move(operands));
       default:
         return operations_.Apply(node.op(), std::move(operands));
     }
@@ -209,6 +247,23 @@ class TaskletPrinter {
               {DType::kInt64}};
     });
     return first == 0 ? steps : operations_.Apply(kAdd, {Index(first), steps});
+  }
+
+  // The cast of an index to 32 bits, without lanes of 64 on the way.
+  std::optional<Typed> NarrowIndex(const Scalar& node) {
+    if (node.op() != kCast || node.operands()[0].op() != kIndex ||
+        !IsInteger(node.dtype()) || ByteSize(node.dtype()) != 4 ||
+        function_.prelude().is_cuda()) {
+      return std::nullopt;
+    }
+    const SymInt& index = node.operands()[0].index();
+    const int64_t stride = Stride(index).value_or(0);
+    if (stride == 0) return std::nullopt;
+    const Typed steps = Gather([&](int64_t lane) {
+      return PrintLiteral(Literal::Int(node.dtype(), stride * lane));
+    });
+    return operations_.Apply(
+        kAdd, {operations_.Cast(Index(AtLane(index, 0)), node.dtype()), steps});
   }
 
   // In lanes of 32 bits where that is exact, as a mask has them.
@@ -547,7 +602,8 @@ Lanes OpenLanes(Function& function, Lanes lanes, const Branch& branch,
   const Typed mask = printer.Declare(taken);
   Prelude& prelude = function.prelude();
   const std::string test =
-      printer.IsLight(truth ? branch.then_body : branch.else_body)
+      branch.condition.op() == kHolds &&
+              printer.IsLight(truth ? branch.then_body : branch.else_body)
           ? MayRunLightCode(prelude, lanes.count)
           : AnyLane(prelude, lanes.count);
   function.out().Open("if (", Call(test, {mask.code}), ")");

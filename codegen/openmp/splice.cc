@@ -101,9 +101,8 @@ std::vector<std::string> CopyScalars(const Sdfg& sdfg, c::Prelude& prelude,
 
 }  // namespace
 
-absl::StatusOr<std::string> Splice::Add(
-    Sdfg sdfg, const CallContract& contract,
-    absl::Span<const std::string> arguments) {
+absl::StatusOr<std::string> Splice::Add(Sdfg sdfg, const CallContract& contract,
+                                        const CallSite& site) {
   RETURN_IF_ERROR(CheckPrintable(sdfg));
   RETURN_IF_ERROR(library::BindToContract(sdfg, contract));
   const std::string suffix = absl::StrCat("_", count_++);
@@ -112,19 +111,26 @@ absl::StatusOr<std::string> Splice::Add(
                  {.strict = options_.strict, .suffix = suffix});
   c::Writer body(1);
   const std::string parameters =
-      library::PrintChecks(sdfg, contract, options_.least_work, prelude_, body);
+      library::PrintChecks(sdfg, contract, site.least_work, prelude_, body);
   const std::vector<std::string> stores = CopyScalars(sdfg, prelude_, body);
   body.Line("const pl_call call = {spans, symbols, 0};");
-  body.Line("const int32_t threads = work < ", kWorkThatPaysForThreads,
-            " ? 1 : ", options_.threads, ";");
+  if (options_.threads > 0)
+    body.Line("if (!threads) threads = ", options_.threads, ";");
+  body.Line("if (work < ", kWorkThatPaysForThreads, ") threads = 1;");
   body.Line("if (!pl_launch(&pl_graph", suffix, ", call, arena, threads, ",
+            options_.borrows_team ? "true, " : "false, ",
             contract.may_mix_errors ? "true" : "false", ")) return false;");
   for (const std::string& store : stores) body.Line(store);
   body.Line("return true;");
   absl::StrAppend(&routines_, graph.kernels, graph.program,
-                  "\nstatic bool pl_run", suffix, "(", parameters, ") {\n",
+                  "\nstatic bool pl_run", suffix, "(int32_t threads",
+                  parameters == "void" ? "" : ", " + parameters, ") {\n",
                   body.text(), "}\n\n");
   const std::string& prefix = options_.scope.prefix;
+  std::vector<std::string_view> arguments = {
+      site.threads.empty() ? "0" : site.threads};
+  arguments.insert(arguments.end(), site.arguments.begin(),
+                   site.arguments.end());
   return absl::StrCat(prefix, "cpu_suits() && ", prefix, "run", suffix, "(",
                       absl::StrJoin(arguments, ", "), ")");
 }
@@ -142,11 +148,18 @@ std::string Splice::Text() const {
     return std::ranges::count(features, feature) > 0;
   };
 
+  std::string vector_math;
+  for (const std::string& function : options_.vector_functions) {
+    if (has("avx2") || !has("avx"))
+      absl::StrAppend(&vector_math, "#define PL_VECTOR_", function, "\n");
+  }
+
   const std::string code = absl::StrCat(
       kFlagsC, absl::Substitute(kBeforeTarget, test), TeamRuntime(),
       options_.strict && !options_.contracts ? "#define PL_STRICT\n" : "",
       has("avx") ? "#define PL_AVX\n" : "",
       has("avx512bw") && has("avx512vl") ? "#define PL_AVX512\n" : "",
+      vector_math,
       absl::Substitute(kOpening, absl::StrJoin(features, ","),
                        ClangPragmas(options_), GccOptions(options_)),
       library::RoutineRuntime(), kContractionC, "\n", kLaunchC, "\n",

@@ -29,9 +29,17 @@ struct SpliceOptions {
   bool strict = false;
   // Whether a multiply-add may round only once.
   bool contracts = false;
-  int threads = 0;  // 0 is OpenMP's number.
-  // A call with less work declines.
-  int64_t least_work = 0;
+  // Those that libmvec may compute, such as "expf".
+  std::vector<std::string> vector_functions;
+  int threads = 0;            // 0 is OpenMP's number.
+  bool borrows_team = false;  // Whether its threads are those of OpenMP.
+};
+
+struct CallSite {
+  absl::Span<const std::string> arguments;  // Those of the contract.
+  int64_t least_work = 0;                   // A call with less declines.
+  // A C expression for the number of threads, or else empty.
+  std::string_view threads;
 };
 
 // Prints graphs as static functions for the very top of someone else's C file.
@@ -40,10 +48,10 @@ class Splice {
  public:
   explicit Splice(SpliceOptions options) : options_(std::move(options)) {}
 
-  // Adds a valid graph. Returns a C expression that, with `arguments` as those
-  // of the contract, either runs it and is true, or does nothing and is false.
+  // Adds a valid graph. Returns a C expression that either runs it and is true,
+  // or does nothing and is false.
   absl::StatusOr<std::string> Add(Sdfg sdfg, const CallContract& contract,
-                                  absl::Span<const std::string> arguments);
+                                  const CallSite& site);
 
   std::string Text() const;
 

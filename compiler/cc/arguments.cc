@@ -25,7 +25,7 @@ struct Options {
 constexpr Options kOptions[] = {
     {Use::kPolyloom,
      "--fp_ --cpu_ --threads_ --recipes_ --gpu_ --gpu=* --target_ "
-     "--target=cuda --target=openmp --trust-unconfirmed"},
+     "--target=cuda --target=openmp --trust-unconfirmed --remarks --all-loops"},
     {Use::kNoCode,
      "-E -M -MM -fsyntax-only -### --version --help* -dumpversion "
      "-dumpfullversion -dumpmachine -dumpspecs -print-* --print-* --analyze"},
@@ -55,7 +55,7 @@ constexpr Options kOptions[] = {
      "-I: -D: -U: -include: -imacros: -iquote: -isystem: -idirafter: "
      "-isysroot: --sysroot=* --sysroot_ -nostdinc -undef -Wp,* -std=* --std=* "
      "-ansi -O* -march=* -msse* -mavx* -mfma "
-     "-pthread -fopenmp -fopenmp-simd -fno-openmp "
+     "-pthread -fopenmp -fopenmp=libomp -fno-openmp -fPIC -fpic "
      "-fsigned-char -funsigned-char -fno-signed-char -fno-unsigned-char "
      "-fwrapv -fno-wrapv -fno-strict-overflow -fno-strict-aliasing "
      "-fshort-enums -fshort-wchar -fms-extensions "

@@ -198,7 +198,7 @@ def test_errors_and_warnings_are_about_the_original():
 )
 def test_keeps_the_meaning_and_says_what_it_gave_up(text, flag, remark):
     prepend(text + "\n")
-    assert remark in cc(flag, "main.c", KERNEL_C).stderr
+    assert remark in cc(flag, "--remarks", "main.c", KERNEL_C).stderr
     assert not is_optimized("a.out")
     assert run("./a.out").stdout == OUTPUT
 

@@ -9,6 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/substitute.h"
 #include "codegen/openmp/splice.h"
 #include "compiler/cc/arguments.h"
 #include "compiler/files.h"
@@ -26,10 +28,40 @@ double polyloom_c(double a, double b, double c) {
   double product = a * b;
   return product - c;
 }
+void polyloom_d(int n, int* a, const int* b) {
+  int i;
+  for (i = 0; i < n; ++i) a[i] += b[i];
+}
 #ifdef __NO_MATH_ERRNO__
 int polyloom_without_errno = 1;
 #endif
 )";
+
+constexpr std::string_view kInLibmvec =
+    "exp log tanh erf sin cos tan asin acos atan sinh cosh asinh acosh atanh "
+    "erfc exp2 expm1 log2 log10 log1p cbrt atan2 hypot pow";
+
+constexpr std::string_view kLoopOfCalls = R"(
+$1 polyloom_of_$0[128];
+void polyloom_$0(void) {
+  $1* a = polyloom_of_$0;
+  for (int i = 0; i < 64; ++i) a[i] = $0(a[i]$2);
+}
+)";
+
+absl::StatusOr<std::string> AssemblyOf(std::string_view probe,
+                                       const RealCompiler& compiler,
+                                       const Words& flags) {
+  const TemporaryFolder folder;
+  const std::string source = folder.path() / "probe.c";
+  const std::string output = folder.path() / "probe.s";
+  RETURN_IF_ERROR(WriteScratchFile({source, {probe}}));
+  RETURN_IF_ERROR(compiler
+                      .Capture(flags + Words{"-w", "-g0", "-fno-lto", "-S",
+                                             source, "-o", output})
+                      .status());
+  return ReadFile(output);
+}
 
 // The start of the features whose vectors are wider than the flags want.
 std::string_view TooWide(const Words& flags) {
@@ -43,28 +75,50 @@ std::string_view TooWide(const Words& flags) {
 
 }  // namespace
 
-absl::StatusOr<c_frontend::FloatRules> FindFloatRules(
-    const RealCompiler& compiler, const Words& flags) {
-  const TemporaryFolder folder;
-  const std::string source = folder.path() / "probe.c";
-  const std::string output = folder.path() / "probe.s";
-  RETURN_IF_ERROR(WriteScratchFile({source, {kProbe}}));
-  RETURN_IF_ERROR(compiler
-                      .Capture(flags + Words{"-w", "-g0", "-fno-lto", "-S",
-                                             source, "-o", output})
-                      .status());
-  ASSIGN_OR_RETURN(const std::string assembly, ReadFile(output));
+absl::StatusOr<Conventions> FindConventions(const RealCompiler& compiler,
+                                            const Words& flags) {
+  ASSIGN_OR_RETURN(const std::string assembly,
+                   AssemblyOf(kProbe, compiler, flags));
   const auto has = [&](std::string_view text) {
     return absl::StrContains(assembly, text);
   };
   using enum c_frontend::FloatRules::Contraction;
   const bool contracts = has("\tvfmadd");
-  return c_frontend::FloatRules{
+  const c_frontend::FloatRules rules = {
       .is_strict = has("subss\t") || !(contracts || has("mulsd\t")),
       .contraction = has("\tvfmsub") ? kAnywhere
                      : contracts     ? kInExpressions
                                      : kNever,
       .sets_errno = !has("polyloom_without_errno")};
+  const int64_t vector_bytes = has("%zmm")    ? 64
+                               : has("%ymm")  ? 32
+                               : has("paddd") ? 16
+                                              : 0;
+  return Conventions{rules, vector_bytes};
+}
+
+absl::StatusOr<std::vector<std::string>> FindVectorFunctions(
+    const RealCompiler& compiler, const Words& flags, const Expansion& source) {
+  std::vector<std::string> used;
+  std::string probe = "#include <math.h>\n";
+  for (const std::string_view stem : absl::StrSplit(kInLibmvec, ' ')) {
+    if (!source.Mentions(stem)) continue;
+    const bool is_binary = stem == "pow" || stem == "atan2" || stem == "hypot";
+    for (const bool is_single : {false, true}) {
+      used.push_back(absl::StrCat(stem, is_single ? "f" : ""));
+      absl::SubstituteAndAppend(&probe, kLoopOfCalls, used.back(),
+                                is_single ? "float" : "double",
+                                is_binary ? ", a[i + 64]" : "");
+    }
+  }
+  if (used.empty()) return used;
+  ASSIGN_OR_RETURN(const std::string assembly,
+                   AssemblyOf(probe, compiler, flags));
+  std::erase_if(used, [&](const std::string& name) {
+    return !absl::StrContains(assembly, "v_" + name + "@") &&
+           !absl::StrContains(assembly, "v_" + name + "\n");
+  });
+  return used;
 }
 
 absl::StatusOr<std::vector<std::string>> FindCpuFeatures(

@@ -4,6 +4,7 @@
 // What a command line's flags mean to the real compiler. It is asked, since the
 // answers depend on its make, its version and its configuration.
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,8 +16,18 @@
 
 namespace polyloom {
 
-absl::StatusOr<c_frontend::FloatRules> FindFloatRules(
-    const RealCompiler& compiler, const Words& flags);
+struct Conventions {
+  c_frontend::FloatRules rules;
+  // Of the vectors that it makes of a plain loop, or 0 if it makes none.
+  int64_t vector_bytes = 0;
+};
+
+absl::StatusOr<Conventions> FindConventions(const RealCompiler& compiler,
+                                            const Words& flags);
+
+// The math functions of `source` for which it may call those of libmvec.
+absl::StatusOr<std::vector<std::string>> FindVectorFunctions(
+    const RealCompiler& compiler, const Words& flags, const Expansion& source);
 
 // The features that generated code may use: those of `cpu` and those that
 // `flags` add, without those that they forbid.

@@ -17,8 +17,9 @@
 #include "absl/strings/strip.h"
 #include "compiler/c_source.h"
 #include "compiler/cc/arguments.h"
-#include "compiler/cc/conventions.h"
 #include "compiler/cc/real_compiler.h"
+#include "compiler/cc/remarks.h"
+#include "compiler/cc/source_options.h"
 #include "compiler/cuda/gpu.h"
 #include "compiler/files.h"
 #include "compiler/native/host_cpu.h"
@@ -29,8 +30,6 @@ namespace polyloom {
 namespace {
 
 namespace fs = std::filesystem;
-using c_frontend::FloatRules;
-using Contraction = FloatRules::Contraction;
 
 constexpr int kWrongUsage = 2;
 
@@ -45,8 +44,8 @@ constexpr std::string_view kCheckTarget = R"(
 #endif
 )";
 
-absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments) {
-  CompileOptions options;
+absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments,
+                                           CompileOptions options = {}) {
   if (const CcArgument* target =
           arguments.Last({"--target", "--target=cuda", "--target=openmp"})) {
     const std::string name = target->name == "--target"
@@ -63,7 +62,7 @@ absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments) {
     }
     ASSIGN_OR_RETURN(options.gpu, At("--gpu", ResolveGpu(gpu->value)));
   }
-  options.trusts_unconfirmed =
+  options.trusts_unconfirmed |=
       arguments.Last({"--trust-unconfirmed"}) != nullptr;
   if (options.trusts_unconfirmed && options.target != TargetKind::kCuda) {
     return Invalid("--trust-unconfirmed: needs --target cuda");
@@ -100,7 +99,8 @@ std::string_view FirstError(std::string_view message) {
 class Driver {
  public:
   Driver(CcArguments arguments, CompileOptions options)
-      : arguments_(std::move(arguments)), options_(std::move(options)) {}
+      : arguments_(std::move(arguments)),
+        sources_(arguments_, compiler_, std::move(options)) {}
 
   absl::StatusOr<int> Run() {
     Words command;
@@ -122,7 +122,7 @@ class Driver {
       ASSIGN_OR_RETURN(status, compiler_.Run(command));
     }
     // After an error in the program, remarks would only be in the way.
-    if (status == 0 && arguments_.Last({"-w"}) == nullptr) {
+    if (status == 0 && WantsRemarks()) {
       absl::FPrintF(stderr, "%s", remarks_);
     }
     return status;
@@ -144,12 +144,8 @@ class Driver {
             arguments_.Has(Use::kLinker));
   }
 
-  bool IsForGpu() const { return options_.target == TargetKind::kCuda; }
-
-  bool WantsSpeed() const {
-    if (IsForGpu()) return true;
-    const CcArgument* level = arguments_.Last({"-O"});
-    return level == nullptr || level->value.find_first_of("0gsz") != 0;
+  bool WantsRemarks() const {
+    return arguments_.Last({"--remarks"}) != nullptr;
   }
 
   void Tell(std::string_view message) {
@@ -160,8 +156,9 @@ class Driver {
   // remains: with their objects in their place if it links, else without them.
   Words OptimizeSources() {
     // The real compiler refuses one output for several inputs.
-    const bool tries = WantsSpeed() && (links() || CountInputs() == 1 ||
-                                        !arguments_.Has(Use::kOutput));
+    const bool tries =
+        sources_.WantsSpeed() &&
+        (links() || CountInputs() == 1 || !arguments_.Has(Use::kOutput));
     Words command;
     std::string given_language = "none";
     std::string passed_language = "none";
@@ -209,15 +206,11 @@ class Driver {
 
   // Makes OutputFor(source), unless the source has nothing to optimize.
   absl::StatusOr<bool> Optimize(const std::string& source) {
-    if (const Words flags = arguments_.With({Use::kForbidding});
-        !flags.empty()) {
-      return Unsupported("generated code cannot honour ", flags.front());
-    }
     const Words flags = arguments_.With({Use::kMeaning, Use::kOther});
-    ASSIGN_OR_RETURN(const RealCompiler::Expansion expansion,
-                     compiler_.Expand(source, flags));
-    ASSIGN_OR_RETURN(const CSourceOptions options,
-                     OptionsFor(expansion, flags));
+    ASSIGN_OR_RETURN(CSourceOptions options, sources_.For(source));
+    if (WantsRemarks()) {
+      ListenForRemarks(options, [&](std::string_view text) { Tell(text); });
+    }
     ASSIGN_OR_RETURN(const RewrittenSource rewritten,
                      RewriteCSource(source, options));
     if (rewritten.regions == 0) return false;
@@ -229,7 +222,6 @@ class Driver {
                           (links() ? arguments_.With({Use::kOutput})
                                    : Words{"-o", OutputFor(source)}) +
                           Words{"-fsyntax-only", "-xc", source}));
-    ASSIGN_OR_RETURN(const Words added, AddedFlags(source, expansion));
 
     ASSIGN_OR_RETURN(const fs::path place, NewEmptyFolder());
     const fs::path copy = place / fs::path(source).filename();
@@ -240,7 +232,7 @@ class Driver {
     const std::string home = fs::path(source).remove_filename();
     ASSIGN_OR_RETURN(
         const Captured generated,
-        compiler_.Capture(added + flags +
+        compiler_.Capture(sources_.AddedFlags(source) + flags +
                           Words{absl::StrCat("-ffile-prefix-map=",
                                              place.native(), "/=", home),
                                 "-w", arguments_.Last({"-S"}) ? "-S" : "-c",
@@ -248,36 +240,6 @@ class Driver {
     absl::FPrintF(stderr, "%s", original.errors);
     absl::PrintF("%s", generated.output);
     return true;
-  }
-
-  // Generated code takes the liberties that the real compiler would, unless
-  // --fp says otherwise.
-  absl::StatusOr<CSourceOptions> OptionsFor(
-      const RealCompiler::Expansion& expansion, const Words& flags) {
-    if (!rules_) {
-      ASSIGN_OR_RETURN(options_.cpu_features,
-                       FindCpuFeatures(compiler_, flags, options_.cpu));
-      ASSIGN_OR_RETURN(rules_, FindFloatRules(compiler_, flags));
-    }
-    FloatRules rules = expansion.has_own_float_rules ? FloatRules() : *rules_;
-    if (const CcArgument* fp = arguments_.Last({"--fp"})) {
-      const CcArgument* contract = arguments_.Last({"-ffp-contract="});
-      rules.is_strict = fp->value == "strict";
-      rules.contraction =
-          rules.is_strict || (contract != nullptr && contract->value == "off")
-              ? Contraction::kNever
-              : Contraction::kAnywhere;
-    }
-    CSourceOptions options = {.compile = options_,
-                              .flags = arguments_.With({Use::kMeaning}),
-                              .contraction = rules.contraction,
-                              .sets_errno = rules.sets_errno};
-    options.compile.remark = [&](const Remark& remark) {
-      Tell(remark.ToString());
-    };
-    options.compile.float_mode =
-        rules.is_strict ? FloatMode::kStrict : FloatMode::kRelaxed;
-    return options;
   }
 
   // The compiler looks for "x.h" and "../x.h" beside a copy first. It must find
@@ -292,35 +254,10 @@ class Driver {
     return path;
   }
 
-  // What a rewritten copy of `source` needs in front of the user's `flags`.
-  // Fails if the real compiler would then read other code than it does now, or
-  // than Clang did: a macro may test for a compiler or a flag.
-  absl::StatusOr<Words> AddedFlags(const std::string& source,
-                                   const RealCompiler::Expansion& expected) {
-    const fs::path home = fs::path(source).parent_path();
-    Words added = {"-iquote", home.empty() ? "." : home.native(), "-O2"};
-    // That level must not change how the rest of the source rounds.
-    if (arguments_.Last({"-O"}) == nullptr && rules_ &&
-        rules_->contraction == Contraction::kNever) {
-      added.emplace_back("-ffp-contract=off");
-    }
-    const Words as_clang = {"-D__clang__",
-                            absl::StrCat("-D__clang_major__=", __clang_major__),
-                            "-D__GNUC__=4", "-D__GNUC_MINOR__=2"};
-    ASSIGN_OR_RETURN(
-        const RealCompiler::Expansion actual,
-        compiler_.Expand(source,
-                         added + as_clang + arguments_.With({Use::kMeaning})));
-    if (actual.code == expected.code) return added;
-    return Unsupported(
-        "its code depends on the compiler or on an unknown flag");
-  }
-
   const CcArguments arguments_;
-  CompileOptions options_;
   const RealCompiler compiler_;
+  SourceOptions sources_;
   const TemporaryFolder folder_;
-  std::optional<FloatRules> rules_;
   std::string remarks_;
   absl::Status failure_;
   int optimized_ = 0;
@@ -328,6 +265,19 @@ class Driver {
 };
 
 }  // namespace
+
+absl::StatusOr<CSourceOptions> OptionsOfCc(const Words& words,
+                                           const std::string& source,
+                                           CompileOptions options) {
+  const CcArguments arguments = CcArguments::Parse(words);
+  ASSIGN_OR_RETURN(options, ReadOptions(arguments, std::move(options)));
+  const RealCompiler compiler;
+  SourceOptions sources(arguments, compiler, std::move(options));
+  if (!sources.WantsSpeed()) {
+    return Unsupported("its optimization level asks for no speed");
+  }
+  return sources.For(source);
+}
 
 absl::StatusOr<int> RunCc(const Words& words, bool optimize) {
   CcArguments arguments = CcArguments::Parse(words);

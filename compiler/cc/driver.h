@@ -1,7 +1,10 @@
 #ifndef POLYLOOM_COMPILER_CC_DRIVER_H_
 #define POLYLOOM_COMPILER_CC_DRIVER_H_
 
+#include <string>
+
 #include "absl/status/statusor.h"
+#include "compiler/c_source.h"
 #include "compiler/cc/process.h"
 
 namespace polyloom {
@@ -12,6 +15,12 @@ namespace polyloom {
 // only a lack of NVRTC is an error. Without `optimize`, regions are generated
 // from their unoptimized graphs.
 absl::StatusOr<int> RunCc(const Words& words, bool optimize = true);
+
+// How it would treat `source`, starting from `options`. An error says why it
+// would compile the source as it is.
+absl::StatusOr<CSourceOptions> OptionsOfCc(const Words& words,
+                                           const std::string& source,
+                                           CompileOptions options);
 
 }  // namespace polyloom
 

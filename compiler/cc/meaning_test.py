@@ -50,7 +50,7 @@ def output_of(*command):
 
 
 def optimized_output(*arguments):
-    output = output_of(POLYLOOM, "cc", *arguments)
+    output = output_of(POLYLOOM, "cc", "--all-loops", *arguments)
     assert is_optimized("a.out")
     return output
 
@@ -116,7 +116,8 @@ def test_other_subcommands_are_strict_unless_told():
 
 
 def test_emitted_source_keeps_its_order_under_any_flags(real):
-    run(POLYLOOM, "compile", ROUNDING, "--emit", "source", "-o", "fast.c")
+    emit = "--all-loops", "--emit", "source", "-o", "fast.c"
+    run(POLYLOOM, "compile", ROUNDING, *emit)
     strict = output_of(GCC, ROUNDING)
     assert output_of(real, "-O2", "-march=native", "fast.c") == strict
     assert output_of(real, "-O2", "-ffp-contract=fast", "fast.c") == strict
@@ -166,9 +167,8 @@ def test_a_profile_is_that_of_the_source():
     Path("fill.c").write_text(
         FILL + "float a[9999];\nint main(void) { Fill(9999, a); }"
     )
-    assert (
-        "-fprofile-generate" in cc("-O2", "-fprofile-generate", "fill.c").stderr
-    )
+    remarks = cc("-O2", "-fprofile-generate", "--remarks", "fill.c").stderr
+    assert "-fprofile-generate" in remarks
     assert not is_optimized("a.out")
     run("./a.out")
     run(GCC, "-O2", "-fprofile-use", "-Werror", "fill.c")
@@ -184,7 +184,8 @@ def test_a_profile_is_that_of_the_source():
 )
 def test_leaves_functions_that_access_the_environment(text):
     Path("fill.c").write_text(text)
-    assert "floating-point environment" in cc("-O2", "-c", "fill.c").stderr
+    remarks = cc("-O2", "--remarks", "-c", "fill.c").stderr
+    assert "floating-point environment" in remarks
     assert not is_optimized("fill.o")
 
 

@@ -5,12 +5,18 @@
 #include <string_view>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "compiler/files.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
+namespace {
+
+Words ToExpand(const std::string& source) {
+  return {"-w", "-D__TIME__=\"\"", "-E", "-xc", source};
+}
+
+}  // namespace
 
 RealCompiler::RealCompiler() {
   // Read once and hidden from children, so that naming Polyloom itself ends.
@@ -50,32 +56,17 @@ Words RealCompiler::FindThreadLibrary(const CcArguments& arguments) const {
   return {"-Wl,--push-state,--as-needed", "-lpthread", "-Wl,--pop-state"};
 }
 
-absl::StatusOr<RealCompiler::Expansion> RealCompiler::Expand(
-    const std::string& source, const Words& flags) const {
-  ASSIGN_OR_RETURN(
-      const Captured result,
-      Capture(flags + Words{"-w", "-D__TIME__=\"\"", "-E", "-xc", source}));
-  Expansion expansion;
-  bool in_system_header = false;
-  for (const std::string_view line : absl::StrSplit(result.output, '\n')) {
-    if (line.starts_with("# ")) {  // # LINE "FILE" FLAGS
-      in_system_header = line.ends_with(" 3") || line.ends_with(" 3 4");
-    } else if (line.starts_with('#')) {
-      for (const std::string_view word :
-           {"FP_CONTRACT", "float_control", "clang fp", "GCC optimize"}) {
-        expansion.has_own_float_rules |= absl::StrContains(line, word);
-      }
-    } else if (!in_system_header) {
-      // A header's __FILE__ starts with "./" or not, by how it was found.
-      expansion.code +=
-          absl::StrReplaceAll(line, {{" ", ""}, {"\t", ""}, {"\"./", "\""}});
-    }
-  }
-  for (const std::string_view attribute : {"optimize(\"", "optimize__(\""}) {
-    expansion.has_own_float_rules |=
-        absl::StrContains(expansion.code, attribute);
-  }
-  return expansion;
+absl::StatusOr<Expansion> RealCompiler::Expand(const std::string& source,
+                                               const Words& flags) const {
+  ASSIGN_OR_RETURN(const Captured result, Capture(flags + ToExpand(source)));
+  return Expansion::Of(result.output);
+}
+
+absl::StatusOr<Expansion> RealCompiler::ExpandAnyway(const std::string& source,
+                                                     const Words& flags) const {
+  ASSIGN_OR_RETURN(const Captured result,
+                   CaptureProcess(command_ + flags + ToExpand(source)));
+  return Expansion::Of(result.output);
 }
 
 }  // namespace polyloom

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/cc/arguments.h"
+#include "compiler/cc/expansion.h"
 #include "compiler/cc/process.h"
 
 namespace polyloom {
@@ -24,15 +25,11 @@ class RealCompiler {
   // them. Unlike -pthread, they leave the meaning of sources as it is.
   Words FindThreadLibrary(const CcArguments& arguments) const;
 
-  // A source after preprocessing.
-  struct Expansion {
-    // Without white space, directives, or anything from a system header.
-    std::string code;
-    // Whether a pragma or an attribute may override the floating-point flags.
-    bool has_own_float_rules = false;
-  };
   absl::StatusOr<Expansion> Expand(const std::string& source,
                                    const Words& flags) const;
+  // The same, as far as it gets in spite of errors.
+  absl::StatusOr<Expansion> ExpandAnyway(const std::string& source,
+                                         const Words& flags) const;
 
  private:
   Words command_;

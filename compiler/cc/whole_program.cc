@@ -66,6 +66,7 @@ absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
   if (is_ours && options.float_mode == FloatMode::kRelaxed) {
     words = words + Words{"--fp", "relaxed"};
   }
+  if (is_ours && program.takes_all_loops) words.emplace_back("--all-loops");
   if (is_ours && !program.recipes.empty()) {
     words = words + Words{"--recipes", program.recipes};
   }

@@ -19,6 +19,7 @@ struct WholeProgram {
   Words arguments;           // For `main`.
   CompileOptions options;
   std::string recipes;  // For --recipes, if not empty.
+  bool takes_all_loops = false;
 };
 
 // Whether the file itself has a `main`, under the -I and -D of `flags`.

@@ -25,7 +25,8 @@ WholeProgram ProgramOf(const Request& request) {
                            ? Words{request.model}
                            : Words{"-xc", request.model, "-xnone"};
   return {request.c_flags + source + request.companions,
-          request.program_arguments, request.options, request.recipes};
+          request.program_arguments, request.options, request.recipes,
+          request.takes_all_loops};
 }
 
 // About how many statements run, with symbols at their typical values and outer
@@ -92,7 +93,9 @@ bool IsTooLarge(const Sdfg& region) {
 }
 
 CSourceOptions CSourceOptionsOf(const Request& request) {
-  CSourceOptions options{.compile = request.options, .flags = request.c_flags};
+  CSourceOptions options{.compile = request.options,
+                         .flags = request.c_flags,
+                         .takes_all_loops = request.takes_all_loops};
   options.compile.remark = PrintRemark;
   return options;
 }

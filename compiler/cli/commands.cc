@@ -210,6 +210,10 @@ bool Request::IsLibrary() const {
   return absl::EndsWithIgnoreCase(model, ".so");
 }
 
+bool Request::IsCompilationDatabase() const {
+  return fs::path(model).filename() == "compile_commands.json";
+}
+
 bool Request::IsC() const { return absl::EndsWithIgnoreCase(model, ".c"); }
 
 absl::Status CheckIsNoInput(const Request& request, const std::string& output) {

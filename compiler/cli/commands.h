@@ -27,7 +27,9 @@ struct Request {
   bool has_target = false;  // Whether it was given.
   std::string output;
   std::string emit = "library";
-  std::vector<std::string> c_flags;     // -I and -D, in order.
+  std::vector<std::string> c_flags;   // -I and -D, in order.
+  std::vector<std::string> cc_flags;  // As `polyloom cc` would get them.
+  bool takes_all_loops = false;
   std::vector<std::string> companions;  // What a C program is linked with.
   std::vector<std::string> program_arguments;
   double tolerance = 1e-6;
@@ -45,6 +47,7 @@ struct Request {
   // Whether `model` has been compiled already.
   bool IsLibrary() const;
   bool IsC() const;
+  bool IsCompilationDatabase() const;
 };
 
 absl::Status CompileCommand(const Request& request);

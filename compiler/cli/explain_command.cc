@@ -1,12 +1,17 @@
 // `polyloom explain`.
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "compiler/cc/compile_commands.h"
+#include "compiler/cc/driver.h"
 #include "compiler/cli/c_commands.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cli/progress.h"
@@ -28,8 +33,14 @@ using explain::Explanation;
 absl::StatusOr<Explanation> Explain(const Request& request,
                                     const CompileOptions& options) {
   if (request.IsC()) {
-    return explain::ExplainCSource(
-        request.model, {.compile = options, .flags = request.c_flags});
+    CSourceOptions of_c = {.compile = options, .flags = request.c_flags};
+    if (!request.cc_flags.empty()) {
+      ASSIGN_OR_RETURN(of_c, At(request.model,
+                                OptionsOfCc(request.c_flags + request.cc_flags,
+                                            request.model, options)));
+    }
+    of_c.takes_all_loops |= request.takes_all_loops;
+    return explain::ExplainCSource(request.model, of_c);
   }
   ASSIGN_OR_RETURN(Sdfg sdfg, Import(request.model, request.import));
   return explain::ExplainModel(request.model, std::move(sdfg), options);
@@ -84,9 +95,30 @@ absl::Status WritePage(const Request& request, const CompileOptions& options,
       {{request.output, {explain::ToHtml(explanation, profiles)}}});
 }
 
+// A source that `cc` would compile as it is gets one line.
+absl::Status ExplainDatabase(const Request& request) {
+  ASSIGN_OR_RETURN(const std::vector<SourceCommand> commands,
+                   ReadCompileCommands(request.model));
+  if (commands.empty()) return Invalid(request.model, ": compiles no C file");
+  for (const auto& [folder, source, arguments] : commands) {
+    if (chdir(folder.c_str()) != 0) {
+      return At(request.model, absl::ErrnoToStatus(errno, folder.native()));
+    }
+    Request one = request;
+    one.model = source;
+    one.cc_flags = arguments;
+    if (const absl::Status status = ExplainCommand(one); !status.ok()) {
+      absl::PrintF("%s\n", status.message());
+    }
+    absl::PrintF("\n");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ExplainCommand(const Request& request) {
+  if (request.IsCompilationDatabase()) return ExplainDatabase(request);
   RETURN_IF_ERROR(CheckIsNoInput(request, request.output));
   std::string text;
   {

@@ -194,6 +194,10 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
   };
   add_c_flag("-I", "FOLDER", "Where a C file's headers are");
   add_c_flag("-D", "NAME[=VALUE]", "Defines a macro for a C file");
+  command
+      ->add_flag("--all-loops", request.takes_all_loops,
+                 "Takes a C file's loops even where no gain is expected")
+      ->group(group);
   return command;
 }
 
@@ -288,6 +292,8 @@ CLI::App* AddExplain(CLI::App& app, const std::string& graph,
       ->check(CLI::Range(0.0, 86400.0).description(""))
       ->capture_default_str()
       ->needs(html);
+  explain->add_option("FLAGS", request.cc_flags,
+                      "For a C file, those that `cc` would get, after --");
   return explain;
 }
 
@@ -316,11 +322,13 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
          {"--gpu", "--vendor-libraries", "--tf32", "--vendor-relu",
           "--trust-unconfirmed"},
          " is not compiled with --target cuda");
-  refuse(!request.IsC(), {"-I", "-D", "--with", "--tolerance", "ARGS"},
+  refuse(!request.IsC(),
+         {"-I", "-D", "--all-loops", "FLAGS", "--with", "--tolerance", "ARGS"},
          " is not a C file");
   refuse(!absl::EndsWithIgnoreCase(request.model, ".onnx"), {"--dim"},
          " is not an ONNX file");
   refuse(request.IsC() && !compiles, {"--input", "--output"}, " is a C file");
+  refuse(request.IsCompilationDatabase(), {"--html"}, " names several files");
   refuse(request.IsC(), {"--weights", "--compute"}, " is a C file");
   if (const std::string conflict(request.options.narrowing.Conflict());
       !conflict.empty()) {
@@ -425,7 +433,8 @@ int Main(int argc, char** argv) {
   AddProfile(bench, request);
 
   const CLI::App* tune = AddTune(app, graph, request);
-  CLI::App* explain = AddExplain(app, graph, request);
+  CLI::App* explain =
+      AddExplain(app, graph + ", or a compile_commands.json", request);
 
   app.add_subcommand("cc",
                      "Stand in for the C compiler: make CC=\"polyloom cc\"");

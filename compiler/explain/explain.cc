@@ -210,7 +210,7 @@ absl::StatusOr<Explanation> ExplainCSource(const std::string& path,
     // The stages of a region take no time worth telling of.
     watched.compile.progress = [](std::string_view) {};
     watched.separate_cuda = given.target == TargetKind::kCuda;
-    watched.taken = [&](const c_frontend::Region& region) {
+    watched.judged = [&](const c_frontend::Region& region, bool) {
       explanation.graphs.emplace_back(std::move(graph)).spellings =
           region.spellings;
     };

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "frontends/c/region.h"
 #include "frontends/c/syntax/syntax.h"
 
@@ -15,6 +17,8 @@ namespace polyloom::c_frontend {
 struct LeftLoop {
   SourceLocation location;
   std::string reason;  // It may start with the place at fault: "file:line: ".
+  // Whether it does arithmetic on arrays, unlike one that reads a file.
+  bool computes = true;
 };
 
 struct Findings {
@@ -28,7 +32,12 @@ struct Findings {
 // Finds the longest runs of statements that can become graphs: between
 // `#pragma scop` and `#pragma endscop`, or anywhere in a file without them.
 // Leaves out those that never make `least_work` assignments.
-Findings FindRegions(const File& file, int64_t least_work);
+// `judge` sees each in turn, and may give a reason to leave it.
+Findings FindRegions(
+    const File& file, int64_t least_work,
+    absl::FunctionRef<absl::Status(Region&)> judge = [](Region&) {
+      return absl::OkStatus();
+    });
 
 }  // namespace polyloom::c_frontend
 

@@ -195,7 +195,9 @@ TEST(FindRegionsTest, TakesTheLongestRuns) {
   ASSERT_THAT(found.regions, SizeIs(2));
   EXPECT_THAT(found.regions[0].sdfg.body, SizeIs(3));
   EXPECT_EQ(found.regions[1].location.line, 10);
-  EXPECT_THAT(found.remarks, ElementsAre("x.c:9: a while loop has no counter"));
+  EXPECT_THAT(
+      found.remarks,
+      ElementsAre("x.c:9: the loop has no counter that moves in equal steps"));
 }
 
 TEST(FindRegionsTest, KeepsToPragmas) {
@@ -211,7 +213,8 @@ TEST(FindRegionsTest, KeepsToPragmas) {
 
 TEST(FindRegionsTest, SaysWhyALoopStays) {
   const std::pair<std::string_view, std::string_view> cases[] = {
-      {"for (; i < n; i++) a[i] = 0;", "i is not affine in the loop counters"},
+      {"for (i = *a; i < n; i++) a[i] = 0;",
+       "i is not affine in the loop counters"},
       {"for (i = 0; i < n; i++) a[k[i]] = 0;",
        "a subscript or bound is read from memory"},
       {"for (i = 0; i < n; i++) a[i * i] = 0;",
@@ -220,9 +223,10 @@ TEST(FindRegionsTest, SaysWhyALoopStays) {
        "the loop's step is not a constant"},
       {"for (i = 0; i < n; i--) a[i] = 0;",
        "the condition does not bound the loop's counter"},
-      {"for (i = 0; i < n; i++) a[i] = 0, i++;",
-       "the loop's body changes its counter i"},
-      {"for (i = 0; i < n; i++) n--;", "n is not affine in the loop counters"},
+      {"for (i = 0; i < n; i++) a[i] = 0, i *= 2;",
+       "the loop has no counter that moves in equal steps"},
+      {"for (i = 0; i < n; i++) n = k[i];",
+       "n is not affine in the loop counters"},
       {"for (unsigned u = 99; u >= 0; u--) a[u] = 0;",
        "a subscript or bound relies on wrap-around"},
       {"for (i = 0; i < n; i++) a[i] = g();", "it calls g"},
@@ -233,13 +237,15 @@ TEST(FindRegionsTest, SaysWhyALoopStays) {
        "a jump leaves the loop's body"},
       {"for (i = 0; i < n; i++) { l: a[i] = 0; }",
        "a label lets control jump in"},
-      {"for (i = 0; i < n; i++) a += 1, *a = 0;", "the pointer a moves"},
+      {"for (i = 0; i < n; i++) a += i, *a = 0;", "the pointer a moves"},
+      {"for (i = 0; i < n; i++) *a++ = 0; *a = 1;",
+       "the pointer a moves, and is used afterwards"},
       {"for (i = 0; i < 99; i++) b[0][i] = 0;",
        "a subscript of b may leave its row"},
       {"TWICE(for (i = 0; i < n; i++) a[i]++;)",
        "it begins or ends inside a macro"},
       {"_Pragma(\"omp simd\") for (i = 0; i < n; i++) a[i] = 0;",
-       "it is under an OpenMP or similar pragma"},
+       "it is under a pragma that may start threads"},
   };
   for (const auto& [loop, reason] : cases) {
     const Findings found = Find(absl::StrCat(

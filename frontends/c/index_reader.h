@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "frontends/c/changes.h"
 #include "frontends/c/domain.h"
 #include "frontends/c/liveness.h"
 #include "frontends/c/parameters.h"
@@ -19,10 +21,17 @@ namespace polyloom::c_frontend {
 // The opposite of `condition`, as a predicate if it can be one.
 Scalar Not(const Scalar& condition);
 
+absl::Status NotAffine();
+absl::Status Wraps();
+bool IsComparison(const Expr& expr);
+
 // What a call has to check for some results to be right.
 struct Assumptions {
   std::vector<SymInt> non_negative;
   std::vector<const Variable*> parameters;  // Each is in its symbol's range.
+  // Conditions in C, under which the source too reads the parameters that are
+  // elements of arrays. Each may use those that the ones before it allow.
+  std::vector<std::string> premises;
 
   // Assumes that `value` is negative nowhere in `domain`. False if it must be.
   bool Require(const SymInt& value, const Domain& domain);
@@ -39,11 +48,23 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+// The parts of a `for` or a `while` after its start.
+struct LoopParts {
+  const Stmt& whole;
+  // Steps by a constant, in the first of the `updates` and nowhere else.
+  const Variable* counter = nullptr;
+  Expr condition;
+  std::vector<Expr> steps_of_condition;
+  std::vector<Expr> updates;
+};
+
+LoopParts PartsOf(const Stmt& loop);
+
 // Reads C's integers and pointers as symbolic ones, while a caller goes through
 // the statements of a region in order.
 class IndexReader {
  public:
-  IndexReader(Run run, Parameters& parameters);
+  IndexReader(Run run, const Function& function, Parameters& parameters);
 
   // Each result is the value in C, provided that assumptions() hold.
   absl::StatusOr<SymInt> Index(const Expr& expr);
@@ -58,12 +79,15 @@ class IndexReader {
   // Notes that `variable` gets `value`, once `store` has run.
   absl::Status Assign(const Variable& variable, const Expr& value,
                       absl::FunctionRef<absl::Status()> store);
-  // Calls `visit` at the place where `condition` is `truth`.
-  absl::Status Where(const Scalar& condition, bool truth,
-                     absl::FunctionRef<absl::Status()> visit);
-  // Reads the header of a `for` whose start has run, and calls `visit` inside
-  // it. Gives the loop without a body, and leaves its counter known.
-  absl::StatusOr<Loop> Iterate(const Stmt& loop, const Variable& counter,
+  // Calls `visit` where `condition` holds, and then where it does not. What
+  // the two leave alike stays known.
+  absl::Status Either(const Scalar& condition,
+                      absl::FunctionRef<absl::Status(bool truth)> visit);
+  // Reads the header of a loop whose start has run, and calls `visit` inside
+  // it, perhaps several times: the last counts. That runs all of an iteration
+  // but the update of the counter. Gives the loop without a body, and leaves
+  // known what has moved in equal steps.
+  absl::StatusOr<Loop> Iterate(const LoopParts& loop,
                                absl::FunctionRef<absl::Status()> visit);
 
   Assumptions& assumptions() { return assumptions_; }
@@ -87,16 +111,65 @@ class IndexReader {
   absl::StatusOr<SymInt> Fit(const SymInt& value, DType dtype);
   // Negative where `a < b` or `a <= b` is false. For == and !=, b - a.
   absl::StatusOr<SymInt> Margin(const Expr& comparison);
-  absl::StatusOr<SymInt> EndOf(const Expr& condition, const Loop& loop);
-  absl::StatusOr<Loop> Header(const Stmt& loop, const Variable& counter,
-                              const SymInt& begin);
-  absl::Status RequireNoOverflow(const Expr& expr);
   void Know(const Variable& variable, const SymInt& value);
 
+  // These are in addresses.cc.
+
+  // Whether a pointer on the way to `variable` changes in the region.
+  bool IsMoved(const Variable& variable) const;
+  absl::StatusOr<Address> MovedMember(const Variable& member);
+  absl::StatusOr<Address> MemberAt(Address structure, DType dtype,
+                                   int64_t offset);
+  // A parameter for an element that is the same throughout the region.
+  absl::StatusOr<SymInt> ValueAt(const Expr& lvalue);
+  absl::Status RequireThatLoopsRun();
+  absl::StatusOr<SymInt> IsNotNull(const Expr& pointer);
+  absl::StatusOr<SymInt> Distance(const Expr& to, const Expr& from);
+  SymInt Parameter(const Variable& variable);
+
+  // These are in iterate.cc.
+
+  // A variable whose last subscript moves by `step` in each iteration.
+  struct Induction {
+    const Variable* variable;
+    Known first;
+    SymInt step;
+
+    Known After(const SymInt& iterations) const;
+  };
+  using Inductions = std::vector<Induction>;
+
+  absl::StatusOr<Inductions> GuessInductions(
+      const LoopParts& loop, absl::FunctionRef<absl::Status()> visit);
+  // Leaves in `inductions` those that prove true. If any does not, the result
+  // is to be dropped.
+  absl::StatusOr<Loop> IterateWith(const LoopParts& loop,
+                                   Inductions& inductions,
+                                   absl::FunctionRef<absl::Status()> visit);
+  // Makes all known as they are where the iterator of `header` is `value`.
+  void MoveTo(const LoopParts& loop, const Loop& header,
+              const Inductions& inductions, const SymInt& value);
+  absl::StatusOr<SymInt> EndOf(const Expr& condition, const Loop& loop);
+  absl::StatusOr<Loop> Header(const LoopParts& loop,
+                              const Inductions& inductions);
+  absl::Status RequireNoOverflow(const Expr& expr);
+
+  // Where the reader is.
+  struct Place {
+    Domain domain;
+    // For each loop around it, a value that is positive if that runs.
+    std::vector<SymInt> spans;
+    // Whether each iteration gets here, and needs an integer for a subscript or
+    // a bound.
+    bool is_certain = true;
+    // Their values are always used, whatever these assume.
+    absl::flat_hash_set<const Variable*> inductions;
+  };
+
   Parameters& parameters_;
-  absl::flat_hash_set<const Variable*> changed_;  // Anywhere in the region.
+  Changes changes_;  // Anywhere in the region.
   absl::flat_hash_map<const Variable*, Known> known_;
-  Domain domain_;
+  Place place_;
   Assumptions assumptions_;
   bool ignores_overflow_ = false;
 };

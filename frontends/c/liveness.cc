@@ -63,6 +63,7 @@ class Liveness {
     } else if (stmt.kind == Stmt::Kind::kOpaque) {
       live = at_jump = live || at_jump || Of(stmt).reads;
     } else if (stmt.kind != Stmt::Kind::kIf) {
+      // A loop comes round again, and so may another thread.
       const auto reads = [&](const auto& part) { return Of(part).reads; };
       live = at_jump = live || std::ranges::any_of(children, reads) ||
                        std::ranges::any_of(stmt.expressions, reads);
@@ -108,7 +109,9 @@ class Liveness {
       case Stmt::Kind::kFor:
         return Then(Then(Of(children[0]), own),
                     {.reads = Then(Of(children[2]), Of(children[1])).reads});
-      case Stmt::Kind::kWhile:
+      case Stmt::Kind::kOpenMp:
+        return {.reads = own.reads || InOrder(children).reads};
+      case Stmt::Kind::kDoWhile:
         return {.reads = Of(children[0]).reads || Of(children[1]).reads};
       default:
         return {.reads = Mentions({&stmt, 1}) > 0, .jumps = true};
@@ -119,27 +122,40 @@ class Liveness {
   Run run_;
 };
 
-}  // namespace
-
-bool IsScratch(const Variable& variable, Run run, const Function& function) {
+// Those of a function that it calls count too.
+bool IsDeclaredIn(const Variable& variable, Run run, const Function& function) {
   const auto declares = [&](const Stmt& stmt) {
     return AnyStatement(stmt, [&](const Stmt& inner) {
       return std::ranges::count(inner.declared, &variable) > 0;
     });
   };
-  if (std::ranges::any_of(run, declares)) return true;
-  if (variable.escapes || function.has_thread_pragmas) return false;
+  return (variable.owner != nullptr && variable.owner != &function) ||
+         std::ranges::any_of(run, declares);
+}
+
+}  // namespace
+
+bool IsReadFirst(const Variable& variable, Run run) {
+  return Liveness(variable, run).InOrder(run).reads;
+}
+
+bool IsDeadAfter(const Variable& variable, Run run, const Function& function) {
+  if (IsDeclaredIn(variable, run, function)) return true;
+  if (variable.escapes || function.has_unknown_pragmas) return false;
   const Liveness liveness(variable, run);
   const bool is_private =
       liveness.Mentions(run) == liveness.Mentions({&function.body, 1});
   // Any mention of an array may keep its address, and a goto can go anywhere.
-  if (variable.kind == Variable::Kind::kArray
-          ? !is_private || function.has_labels
-          : liveness.InOrder(run).reads) {
-    return false;
-  }
-  if (function.has_labels) return is_private;
+  if (variable.kind == Variable::Kind::kArray && !is_private) return false;
+  if (function.has_labels) return is_private && !IsReadFirst(variable, run);
   return !liveness.AfterRun(function.body, false, false).value_or(true);
+}
+
+bool IsScratch(const Variable& variable, Run run, const Function& function) {
+  return IsDeclaredIn(variable, run, function) ||
+         ((variable.kind == Variable::Kind::kArray ||
+           !IsReadFirst(variable, run)) &&
+          IsDeadAfter(variable, run, function));
 }
 
 }  // namespace polyloom::c_frontend

@@ -9,6 +9,12 @@ namespace polyloom::c_frontend {
 // Statements of one function that follow each other.
 using Run = absl::Span<const Stmt>;
 
+// Whether `run` may see the value that `variable` has before it.
+bool IsReadFirst(const Variable& variable, Run run);
+
+// Whether nothing sees the value that `variable` has after `run`.
+bool IsDeadAfter(const Variable& variable, Run run, const Function& function);
+
 // Whether no value of `variable` enters or leaves `run`.
 bool IsScratch(const Variable& variable, Run run, const Function& function);
 

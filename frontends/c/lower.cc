@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "frontends/c/calls.h"
 #include "frontends/c/contraction.h"
 #include "frontends/c/errors.h"
 #include "frontends/c/syntax/walk.h"
@@ -65,7 +66,7 @@ bool IsContinue(const Stmt& stmt) {
 class Lowering {
  public:
   Lowering(Run run, const Function& function, Parameters& parameters)
-      : run_(run), function_(function), indices_(run, parameters) {}
+      : run_(run), function_(function), indices_(run, function, parameters) {}
 
   absl::StatusOr<Draft> Finish() && {
     const absl::Status status = Sequence(run_, /*ends_iteration=*/false);
@@ -95,7 +96,7 @@ class Lowering {
   }
 
   void Enter(const Stmt& stmt) {
-    if (stmt.location.line > 0) location_ = stmt.location;
+    if (stmt.location.line > 0 && callees_.empty()) location_ = stmt.location;
     certain_reads_.clear();
   }
 
@@ -104,48 +105,55 @@ class Lowering {
     if (!stmt.problem.empty()) return Unsupported(stmt.problem);
     if (stmt.kind == Stmt::Kind::kFor) return For(stmt);
     if (stmt.kind == Stmt::Kind::kIf) return If(stmt);
+    if (stmt.kind == Stmt::Kind::kOpenMp) return Sequence(stmt.children, false);
     for (const Variable* variable : stmt.declared) {
       if (!variable->problem.empty()) return Unsupported(variable->problem);
       if (variable->escapes) {
         return Unsupported("it takes the address of ", variable->text);
       }
     }
-    for (const Expr& expr : stmt.expressions) RETURN_IF_ERROR(Effect(expr));
+    RETURN_IF_ERROR(Effects(stmt.expressions));
     return Sequence(stmt.children, ends_iteration);
   }
 
   absl::Status For(const Stmt& stmt) {
-    const Stmt& increment = stmt.children[1];
-    const Variable* counter = increment.expressions.empty()
-                                  ? nullptr
-                                  : AssignedBy(increment.expressions[0]);
-    if (counter == nullptr || counter->kind != Variable::Kind::kScalar ||
-        !IsInteger(counter->dtype)) {
-      return Unsupported("the loop does not step one integer counter");
-    }
     RETURN_IF_ERROR(Statement(stmt.children[0]));
+    const LoopParts parts = PartsOf(stmt);
+    const Variable* counter = parts.counter;
     Body body = std::exchange(body_, {});
-    ASSIGN_OR_RETURN(Loop loop, indices_.Iterate(stmt, *counter, [&] {
-      return Statement(stmt.children[2], /*ends_iteration=*/true);
-    }));
+    const auto iteration = [&]() -> absl::Status {
+      body_.clear();
+      RETURN_IF_ERROR(Effects(parts.steps_of_condition));
+      RETURN_IF_ERROR(Statement(stmt.children[2], /*ends_iteration=*/true));
+      Enter(stmt);
+      return Effects(
+          absl::MakeConstSpan(parts.updates).subspan(counter ? 1 : 0));
+    };
+    ASSIGN_OR_RETURN(Loop loop, indices_.Iterate(parts, iteration));
     loop.body = std::exchange(body_, std::move(body));
     Enter(stmt);
     body_.push_back({std::move(loop), location_});
-    ASSIGN_OR_RETURN(const Memlet last, Element({counter}));
-    Store(last, Convert(Scalar::Index(*indices_.KnownValue(*counter)),
-                        counter->dtype));
-    return absl::OkStatus();
+    if (counter != nullptr) {
+      ASSIGN_OR_RETURN(const Memlet last, Element({counter}));
+      Store(last, Convert(Scalar::Index(*indices_.KnownValue(*counter)),
+                          counter->dtype));
+    }
+    return Effects(parts.steps_of_condition);
   }
 
   absl::Status If(const Stmt& stmt) {
     const auto then_part = [&] { return Statement(stmt.children[0]); };
     if (IsEmpty(stmt.children[1])) return IfAll(stmt.expressions[0], then_part);
-    ASSIGN_OR_RETURN(const Scalar condition, Condition(stmt.expressions[0]));
-    ASSIGN_OR_RETURN(Body yes, Where(condition, true, then_part));
-    ASSIGN_OR_RETURN(Body no, Where(condition, false, [&] {
-                       return Statement(stmt.children[1]);
-                     }));
-    Add({condition, std::move(yes), std::move(no)});
+    return IfElse(stmt.expressions[0], [&](bool truth) {
+      return Statement(stmt.children[truth ? 0 : 1]);
+    });
+  }
+
+  absl::Status IfElse(const Expr& test,
+                      absl::FunctionRef<absl::Status(bool truth)> side) {
+    ASSIGN_OR_RETURN(const Scalar condition, Condition(test));
+    ASSIGN_OR_RETURN(Branch branch, Either(condition, side));
+    Add(std::move(branch));
     return absl::OkStatus();
   }
 
@@ -160,7 +168,10 @@ class Lowering {
   }
 
   absl::Status If(Scalar condition, Step then_part) {
-    ASSIGN_OR_RETURN(Body body, Where(condition, true, then_part));
+    ASSIGN_OR_RETURN(Branch branch, Either(condition, [&](bool truth) {
+                       return truth ? then_part() : absl::OkStatus();
+                     }));
+    Body& body = branch.then_body;
     if (const Branch* inner = body.size() == 1 ? body[0].As<Branch>() : nullptr;
         inner != nullptr && inner->else_body.empty() &&
         condition.op() == kHolds && inner->condition.op() == kHolds) {
@@ -183,24 +194,29 @@ class Lowering {
     }
   }
 
-  // The nodes that `step` makes where `condition` is `truth`.
-  absl::StatusOr<Body> Where(const Scalar& condition, bool truth, Step step) {
-    Body outer = std::exchange(body_, {});
-    std::vector<Memlet> reads = certain_reads_;
-    SourceLocation location = location_;
-    RETURN_IF_ERROR(indices_.Where(condition, truth, step));
-    certain_reads_ = std::move(reads);
-    location_ = std::move(location);
-    return std::exchange(body_, std::move(outer));
+  absl::StatusOr<Branch> Either(
+      const Scalar& condition,
+      absl::FunctionRef<absl::Status(bool truth)> side) {
+    Branch branch = {condition};
+    RETURN_IF_ERROR(indices_.Either(condition, [&](bool truth) {
+      Body outer = std::exchange(body_, {});
+      std::vector<Memlet> reads = certain_reads_;
+      SourceLocation location = location_;
+      RETURN_IF_ERROR(side(truth));
+      certain_reads_ = std::move(reads);
+      location_ = std::move(location);
+      (truth ? branch.then_body : branch.else_body) =
+          std::exchange(body_, std::move(outer));
+      return absl::OkStatus();
+    }));
+    return branch;
   }
 
   // Evaluates `expr` and drops its value.
   absl::Status Effect(const Expr& expr) {
-    if (expr.kind == Kind::kAssign) return Assign(expr);
-    if (expr.kind == Kind::kSequence) {
-      for (const Expr& part : expr.operands) RETURN_IF_ERROR(Effect(part));
-      return absl::OkStatus();
-    }
+    if (expr.kind == Kind::kAssign) return AssignAndStep(expr);
+    if (expr.callee != nullptr) return Call(expr, std::nullopt);
+    if (expr.kind == Kind::kSequence) return Effects(expr.operands);
     ASSIGN_OR_RETURN(const Scalar value, Value(expr));
     if (function_.rules.sets_errno && MaySetErrno(value)) {
       return Unsupported(kCallForErrno);
@@ -215,6 +231,18 @@ class Lowering {
                        FloatRules::Contraction::kInExpressions
                ? Rounded(value)
                : value;
+  }
+
+  absl::Status AssignAndStep(Expr assignment) {
+    std::vector<Expr> steps;
+    for (Expr& operand : assignment.operands) TakeSteps(operand, steps);
+    RETURN_IF_ERROR(Assign(assignment));
+    return Effects(steps);
+  }
+
+  absl::Status Effects(absl::Span<const Expr> expressions) {
+    for (const Expr& expr : expressions) RETURN_IF_ERROR(Effect(expr));
+    return absl::OkStatus();
   }
 
   absl::Status Assign(const Expr& assignment) {
@@ -232,8 +260,13 @@ class Lowering {
     if (variable.kind != Variable::Kind::kPointer) {
       return indices_.Assign(variable, value, store);
     }
-    if (!variable.rows.empty() || !IsScratch(variable, run_, function_)) {
+    if (std::ranges::count(variable.rows, Kind::kLiteral, &Expr::kind) <
+        std::ssize(variable.rows)) {
       return Unsupported("the pointer ", variable.text, " moves");
+    }
+    if (!IsDeadAfter(variable, run_, function_)) {
+      return Unsupported("the pointer ", variable.text,
+                         " moves, and is used afterwards");
     }
     return indices_.Assign(variable, value, absl::OkStatus);
   }
@@ -246,20 +279,21 @@ class Lowering {
     const Variable& variable = *address.variable;
     const size_t rank =
         variable.kind == Variable::Kind::kScalar ? 0 : variable.rows.size() + 1;
-    if (address.subscripts.size() != rank) {
+    if (address.subscripts.size() != rank || variable.structure_bytes > 0) {
       return Unsupported("it uses ", variable.text, " as a whole");
+    }
+    // Each time, since what an earlier pass over a loop has assumed is dropped.
+    Shape shape(rank);
+    for (size_t axis = 1; axis < rank; ++axis) {
+      ASSIGN_OR_RETURN(shape[axis], indices_.RowSize(variable.rows[axis - 1]));
     }
     const auto known = std::ranges::find(draft_.variables, &variable);
     if (known != draft_.variables.end()) {
       return Memlet{static_cast<ContainerId>(known - draft_.variables.begin()),
                     address.subscripts};
     }
-    Shape shape(rank);
-    for (size_t axis = 1; axis < rank; ++axis) {
-      ASSIGN_OR_RETURN(shape[axis], indices_.RowSize(variable.rows[axis - 1]));
-    }
     draft_.variables.push_back(&variable);
-    return Memlet{draft_.sdfg.Add({variable.text, variable.dtype, shape}),
+    return Memlet{draft_.sdfg.Add({variable.Name(), variable.dtype, shape}),
                   address.subscripts};
   }
 
@@ -275,6 +309,11 @@ class Lowering {
   }
 
   absl::StatusOr<Scalar> Value(const Expr& expr) {
+    if (expr.callee != nullptr && expr.dtype) {
+      const Memlet result = NewScalar("result", *expr.dtype);
+      RETURN_IF_ERROR(Call(expr, result));
+      return Scalar::Read(result, *expr.dtype);
+    }
     if (expr.kind == Kind::kOpaque) return Unsupported(expr.text);
     if (!expr.dtype) {
       return Unsupported("it computes with what is not a plain number");
@@ -289,6 +328,11 @@ class Lowering {
         return Scalar::Of(expr.literal);
       case Kind::kLoad:
         return Read(operands[0]);
+      case Kind::kIsNotNull:
+      case Kind::kDistance: {
+        ASSIGN_OR_RETURN(const SymInt index, indices_.Index(expr));
+        return Convert(Scalar::Index(index), *expr.dtype);
+      }
       case Kind::kApply:
         return Apply(expr);
       case Kind::kConditional: {
@@ -364,30 +408,82 @@ class Lowering {
   using Side = absl::FunctionRef<absl::StatusOr<Scalar>()>;
   absl::StatusOr<Scalar> Choose(const Scalar& condition, Side yes, Side no) {
     std::vector<Scalar> values;
-    Branch branch = {condition};
-    bool is_safe = true;
-    for (const bool truth : {true, false}) {
-      Body& body = truth ? branch.then_body : branch.else_body;
-      ASSIGN_OR_RETURN(body, Where(condition, truth, [&]() -> absl::Status {
-                         ASSIGN_OR_RETURN(Scalar value, truth ? yes() : no());
-                         values.push_back(std::move(value));
-                         return absl::OkStatus();
-                       }));
-      is_safe = is_safe && body.empty() && MaySpeculate(values.back());
-    }
-    if (is_safe) {
+    ASSIGN_OR_RETURN(Branch branch,
+                     Either(condition, [&](bool truth) -> absl::Status {
+                       ASSIGN_OR_RETURN(Scalar value, truth ? yes() : no());
+                       values.push_back(std::move(value));
+                       return absl::OkStatus();
+                     }));
+    if (branch.then_body.empty() && branch.else_body.empty() &&
+        MaySpeculate(values[0]) && MaySpeculate(values[1])) {
       return Select(condition, Masked(condition, values[0]),
                     Masked(Not(condition), values[1]));
     }
     const DType dtype = values[0].dtype();
-    draft_.variables.push_back(nullptr);
-    const Memlet result = {draft_.sdfg.Add({"choice", dtype})};
-    // It shows that no value passes from one iteration to the next.
-    Store(result, LiteralLike(values[0], 0));
+    const Memlet result = NewScalar("choice", dtype);
     branch.then_body.push_back({Tasklet{result, values[0]}, location_});
     branch.else_body.push_back({Tasklet{result, values[1]}, location_});
     Add(std::move(branch));
     return Scalar::Read(result, dtype);
+  }
+
+  Memlet NewScalar(std::string name, DType dtype) {
+    draft_.variables.push_back(nullptr);
+    const Memlet scalar = {draft_.sdfg.Add({std::move(name), dtype})};
+    // It shows that no value passes from one iteration to the next.
+    Store(scalar, Scalar::Of(Literal::Int(dtype, 0)));
+    return scalar;
+  }
+
+  absl::Status Call(const Expr& call, const std::optional<Memlet>& result) {
+    const Function& callee = *call.callee;
+    if (!MayInline(call, function_, callees_)) return Unsupported(call.text);
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      const Expr parameter = {.kind = Kind::kVariable,
+                              .variable = callee.parameters[i]};
+      if (!Assign({Kind::kAssign, {parameter, call.operands[i]}}).ok()) {
+        return Unsupported(call.text);
+      }
+    }
+    draft_.has_inert_pragmas |= callee.has_inert_pragmas;
+    callees_.push_back(&callee);
+    const absl::Status status = UpToReturn({&callee.body}, result);
+    callees_.pop_back();
+    return status.ok() ? status
+                       : Unsupported(call.text, ": ", status.message());
+  }
+
+  absl::Status UpToReturn(absl::Span<const Stmt* const> rest,
+                          const std::optional<Memlet>& result) {
+    for (; !rest.empty() && !MayReturn(*rest[0]); rest.remove_prefix(1)) {
+      RETURN_IF_ERROR(Statement(*rest[0]));
+    }
+    if (rest.empty()) return absl::OkStatus();
+    const Stmt& stmt = *rest[0];
+    const auto go_on_with = [&](Run next) {
+      std::vector<const Stmt*> all;
+      for (const Stmt& first : next) all.push_back(&first);
+      all.insert(all.end(), rest.begin() + 1, rest.end());
+      return UpToReturn(all, result);
+    };
+    if (stmt.kind == Stmt::Kind::kBlock) return go_on_with(stmt.children);
+    Enter(stmt);
+    if (stmt.kind == Stmt::Kind::kReturn) {
+      if (!result || stmt.children.empty())
+        return Sequence(stmt.children, false);
+      ASSIGN_OR_RETURN(const Scalar value,
+                       Value(stmt.children[0].expressions[0]));
+      Store(*result, Passed(value));
+      return absl::OkStatus();
+    }
+    // Or both sides would need a copy of the rest.
+    if (stmt.kind != Stmt::Kind::kIf ||
+        (rest.size() > 1 && std::ranges::none_of(stmt.children, MustReturn))) {
+      return Unsupported("it returns from inside a loop or a branch");
+    }
+    return IfElse(stmt.expressions[0], [&](bool truth) {
+      return go_on_with({&stmt.children[truth ? 0 : 1], 1});
+    });
   }
 
   bool MaySpeculate(const Scalar& value) const {
@@ -403,6 +499,7 @@ class Lowering {
   Draft draft_;
   Body body_;  // Where nodes go.
   SourceLocation location_;
+  std::vector<const Function*> callees_;  // Those that are being inlined.
   // What the statement at hand is sure to have read by now.
   std::vector<Memlet> certain_reads_;
 };

@@ -18,6 +18,7 @@ struct Draft {
   // The variable behind each container, if any.
   std::vector<const Variable*> variables;
   Assumptions assumptions;
+  bool has_inert_pragmas = false;  // In a function that it calls.
 };
 
 // An error starts with the file and line of the statement that is refused.

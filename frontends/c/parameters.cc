@@ -141,13 +141,17 @@ Interval RangeOf(DType dtype) {
           (int64_t{1} << bits) - 1};
 }
 
+std::string CTypeName(DType dtype) {
+  if (dtype == DType::kBool) return "_Bool";
+  if (IsFloat(dtype)) return dtype == DType::kFloat32 ? "float" : "double";
+  return absl::StrCat(IsSigned(dtype) ? "__INT" : "__UINT", 8 * ByteSize(dtype),
+                      "_TYPE__");
+}
+
 const Symbol& Parameters::SymbolOf(const Variable& variable) {
   const auto known = std::ranges::find(entries_, &variable, &Entry::variable);
   if (known != entries_.end()) return known->symbol;
-  const bool is_row_size = variable.text.starts_with("(sizeof");
-  Symbol symbol = {
-      NewName(is_row_size ? variable.parent->text + "_row" : variable.text),
-      WidestRange(variable)};
+  Symbol symbol = {NewName(variable.Name()), WidestRange(variable)};
   const auto [seen, is_complete] = EvidenceOf(variable);
   if (seen && is_complete && seen->min == seen->max &&
       symbol.range.Contains(*seen)) {
@@ -157,6 +161,66 @@ const Symbol& Parameters::SymbolOf(const Variable& variable) {
   }
   SetTypical(symbol, seen ? seen->max : kTypicalSize);
   return entries_.emplace_back(&variable, symbol).symbol;
+}
+
+const Variable& Parameters::Derive(Variable variable) {
+  const auto known =
+      std::ranges::find(*derived_, variable.text, &Variable::text);
+  if (known != derived_->end()) return *known;
+  variable.has_other_sources = true;
+  return derived_->emplace_back(std::move(variable));
+}
+
+std::optional<std::string> Parameters::ToC(const SymInt& value) const {
+  const SymInt whole = Expand(value);
+  if (!whole.valid()) return std::nullopt;
+  std::string text = absl::StrCat(whole.constant_term());
+  for (const Term& term : whole.terms()) {
+    if (term.factors.size() > 2) return std::nullopt;
+    absl::StrAppend(&text, " + ", term.coefficient);
+    for (const auto& factor : term.factors) {
+      const std::optional<std::string> variable = TextOf(*factor);
+      if (!variable) return std::nullopt;
+      absl::StrAppend(&text, " * (long)", *variable);
+    }
+  }
+  return text;
+}
+
+std::string Parameters::RoughlyInC(const SymInt& count) const {
+  const auto of_atom = [&](const Atom& atom) -> std::string {
+    const bool is_by_number = atom.rhs.AsConstant() > 0;
+    switch (atom.kind) {
+      case Atom::Kind::kSymbol:
+        return "(unsigned long)" + TextOf(atom).value_or("0");
+      case Atom::Kind::kMax:
+        return RoughlyInC(atom.lhs + atom.rhs);
+      case Atom::Kind::kMod:
+        return RoughlyInC(atom.rhs);
+      case Atom::Kind::kFloorDiv:
+        return absl::StrCat("(", RoughlyInC(atom.lhs), " / ",
+                            is_by_number ? atom.rhs : 1, ")");
+      default:
+        return RoughlyInC(atom.lhs);
+    }
+  };
+  std::string text = absl::StrCat("(0UL + ", count.constant_term());
+  for (const Term& term : count.terms()) {
+    absl::StrAppend(&text, " + ", term.coefficient);
+    for (const auto& factor : term.factors)
+      absl::StrAppend(&text, " * ", of_atom(*factor));
+  }
+  return text + ")";
+}
+
+std::optional<std::string> Parameters::TextOf(const Atom& atom) const {
+  for (const Entry& entry : entries_) {
+    if (atom.kind == Atom::Kind::kSymbol &&
+        entry.symbol.name == atom.symbol.name) {
+      return entry.variable->text;
+    }
+  }
+  return std::nullopt;
 }
 
 std::string Parameters::NewName(std::string_view wish) {
@@ -233,6 +297,7 @@ void Parameters::NoteLikely(const SymInt& non_negative) {
 
 Parameters Parameters::Refined(absl::Span<const SymInt> requirements) const {
   Parameters refined;
+  refined.derived_ = derived_;
   for (Entry entry : entries_) {
     auto& [variable, symbol, use, shortens_a_size] = entry;
     if (use == Use::kOther && symbol.range.min != symbol.range.max) {

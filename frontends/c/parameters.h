@@ -2,6 +2,8 @@
 #define POLYLOOM_FRONTENDS_C_PARAMETERS_H_
 
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +20,9 @@ namespace polyloom::c_frontend {
 // The values of an integer type, as far as they leave room for arithmetic.
 Interval RangeOf(DType dtype);
 
+// As gcc and Clang know it without a header.
+std::string CTypeName(DType dtype);
+
 // The symbols of one region: for the integers that it does not change, and for
 // their products. Ranges are guesses, which the call has to check.
 class Parameters {
@@ -25,6 +30,12 @@ class Parameters {
   enum class Use : uint8_t { kOther, kOffset, kSize };
 
   const Symbol& SymbolOf(const Variable& variable);
+  // Keeps a variable that the source does not have. One text is one variable.
+  const Variable& Derive(Variable variable);
+  // `value` as an expression of C, if it is a polynomial of low degree.
+  std::optional<std::string> ToC(const SymInt& value) const;
+  // The same for any count, but only roughly and in unsigned arithmetic.
+  std::string RoughlyInC(const SymInt& count) const;
   // A name that no parameter has, nor an iterator of `domain`.
   std::string NameIterator(std::string_view wish, const Domain& domain);
 
@@ -51,9 +62,13 @@ class Parameters {
     bool shortens_a_size = false;  // As the k in `i < n - k`.
   };
 
+  // Of the parameter that `atom` is, if it is one.
+  std::optional<std::string> TextOf(const Atom& atom) const;
   std::string NewName(std::string_view wish);
   void MakeTypicalMeet(absl::Span<const SymInt> requirements);
 
+  std::shared_ptr<std::deque<Variable>> derived_ =
+      std::make_shared<std::deque<Variable>>();
   std::vector<Entry> entries_;
   std::vector<Definition> definitions_;
   std::vector<SymInt> likely_;

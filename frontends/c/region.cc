@@ -32,8 +32,7 @@ constexpr int kDeepestNest = 12;
 int LoopDepth(Run run) {
   int depth = 0;
   for (const Stmt& stmt : run) {
-    depth = std::max(depth, LoopDepth(stmt.children) +
-                                (stmt.kind == Stmt::Kind::kFor ? 1 : 0));
+    depth = std::max(depth, LoopDepth(stmt.children) + (IsLoop(stmt) ? 1 : 0));
   }
   return depth;
 }
@@ -52,13 +51,6 @@ SymInt Work(const Body& body, const Domain& domain) {
     }
   }
   return work;
-}
-
-std::string CTypeName(DType dtype) {
-  if (dtype == DType::kBool) return "_Bool";
-  if (IsFloat(dtype)) return dtype == DType::kFloat32 ? "float" : "double";
-  return absl::StrCat(IsSigned(dtype) ? "__INT" : "__UINT", 8 * ByteSize(dtype),
-                      "_TYPE__");
 }
 
 std::vector<std::string> Accesses(const Sdfg& sdfg) {
@@ -83,6 +75,9 @@ class RegionBuilder {
 
   absl::StatusOr<Region> Build() && {
     ASSIGN_OR_RETURN(Draft draft, Lower(run_, function_, parameters_));
+    ASSIGN_OR_RETURN(region_.threading, ReadThreading(run_, function_));
+    region_.threading.ignores_pragmas =
+        function_.has_inert_pragmas || draft.has_inert_pragmas;
     std::vector<bool> is_scratch;
     for (const Variable* variable : draft.variables) {
       is_scratch.push_back(!variable || IsScratch(*variable, run_, function_));
@@ -108,9 +103,14 @@ class RegionBuilder {
     for (const Variable* variable : draft.assumptions.parameters) {
       PassInteger(*variable);
     }
+    for (const std::string& premise : draft.assumptions.premises) {
+      Premise(premise);
+    }
     const Node all = {Map{.body = sdfg.body}};
     const std::vector<ContainerId> used = ContainersOf(all);
     const std::vector<ContainerId> written = ContainersOf(all, Access::kWrite);
+    RETURN_IF_ERROR(
+        At(region_.location.ToString(), CheckElements(draft, written)));
     for (const ContainerId id : sdfg.ContainerIds()) {
       const auto i = static_cast<size_t>(id);
       if (is_scratch[i] || std::ranges::count(used, id) == 0) continue;
@@ -120,6 +120,7 @@ class RegionBuilder {
                          PassInput(*draft.variables[i], sdfg[id])));
       region_.contract.origins.push_back(parameters_.Expand(origins[i]));
     }
+    RETURN_IF_ERROR(At(region_.location.ToString(), CheckMembers(draft)));
     for (const Variable* variable : observed_) {
       region_.arguments.push_back("(const void*)&" + variable->text);
       region_.contract.observed_bytes.push_back(variable->bytes);
@@ -136,6 +137,9 @@ class RegionBuilder {
       region_.contract.requirements.push_back(parameters_.Expand(value));
     }
     region_.contract.work = parameters_.Expand(Work(sdfg.body, {}));
+    if (!region_.contract.work.AsConstant()) {
+      region_.rough_work = parameters_.RoughlyInC(region_.contract.work);
+    }
     return std::move(region_);
   }
 
@@ -176,6 +180,10 @@ class RegionBuilder {
   void PassInteger(const Variable& variable) {
     Reach(variable);
     Observe(variable);
+    for (const Variable* pointer : variable.operands) {
+      Reach(*pointer);
+      if (pointer->kind == Variable::Kind::kPointer) Observe(*pointer);
+    }
     region_.contract.arguments.push_back(parameters_.SymbolOf(variable));
     region_.arguments.push_back("(long)" + variable.text);
   }
@@ -199,12 +207,46 @@ class RegionBuilder {
     return absl::OkStatus();
   }
 
+  // A pointer may have stored into the array that a parameter is read from.
+  static absl::Status CheckElements(const Draft& draft,
+                                    const std::vector<ContainerId>& written) {
+    for (const ContainerId id : written) {
+      const Variable* array = draft.variables[static_cast<size_t>(id)];
+      for (const Variable* parameter : draft.assumptions.parameters) {
+        if (array != nullptr && parameter->parent == array &&
+            parameter->escapes) {
+          return Unsupported("a subscript or bound is read from ",
+                             array->Name(), ", which it changes");
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // The members of each type are an array of their own, and those overlap.
+  absl::Status CheckMembers(const Draft& draft) const {
+    std::map<const Variable*, std::vector<Role>> roles;
+    for (const ContainerId id : region_.sdfg.Inputs()) {
+      const Variable& variable = *draft.variables[static_cast<size_t>(id)];
+      if (variable.name.empty()) continue;
+      std::vector<Role>& all = roles[variable.parent];
+      all.push_back(region_.sdfg[id].role);
+      if (all.size() > 1 && std::ranges::count(all, Role::kInOut) > 0) {
+        return Unsupported("it changes ", variable.name,
+                           ", and uses members of several types");
+      }
+    }
+    return absl::OkStatus();
+  }
+
   // The next two keep the output right if it is compiled with other -D flags.
 
   void PinSizes(const Variable& array) {
+    if (!array.name.empty()) return PinSizes(*array.parent);
     std::string part = array.text;
     for (size_t i = 0; i <= array.rows.size(); ++i) part += "[0]";
-    int64_t bytes = ByteSize(array.dtype);
+    int64_t bytes = array.structure_bytes > 0 ? array.structure_bytes
+                                              : ByteSize(array.dtype);
     for (size_t i = array.rows.size();; part.resize(part.size() - 3)) {
       Premise(absl::StrCat("sizeof ", part, " == ", bytes));
       if (i == 0 || array.rows[--i].kind != Expr::Kind::kLiteral) return;

@@ -1,7 +1,9 @@
 #ifndef POLYLOOM_FRONTENDS_C_REGION_H_
 #define POLYLOOM_FRONTENDS_C_REGION_H_
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "frontends/c/liveness.h"
 #include "frontends/c/syntax/syntax.h"
+#include "frontends/c/threading.h"
 #include "sdfg/call_contract.h"
 #include "sdfg/sdfg.h"
 
@@ -27,6 +30,11 @@ struct Region {
   // The source's subscripts where the graph has others, as "a[i*n + j]" for
   // "a[i][j]". Both are from Spell().
   std::map<std::string, std::string> spellings;
+  // About the contract's work, once the premises hold. Empty if that is fixed.
+  std::string rough_work;
+  Threading threading;
+  // If `range` starts with a preprocessor directive, the number of its line.
+  std::optional<int64_t> line_of_directive;
 };
 
 // An element of an array, or a scalar, as C writes it.

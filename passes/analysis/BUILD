@@ -9,13 +9,17 @@ cc_library(
     srcs = [
         "access_pattern.cc",
         "bounds.cc",
+        "estimate_cycles.cc",
         "integer_range.cc",
         "nest.cc",
+        "recurrence.cc",
+        "recurrence.h",
         "usage.cc",
     ],
     hdrs = [
         "access_pattern.h",
         "bounds.h",
+        "estimate_cycles.h",
         "integer_range.h",
         "nest.h",
         "sources.h",
@@ -23,6 +27,7 @@ cc_library(
     ],
     deps = [
         "//passes:append",
+        "//passes:float_mode",
         "//sdfg",
         "//sdfg/builder",
         "//targets:cpu",

@@ -26,7 +26,7 @@ double OperationCycles(const Scalar& node, double lanes) {
   using enum ScalarOp;
   const ScalarOp op = node.op();
   if (op == kLiteral || op == kRead) return 0;
-  if (op == kIndex || op == kHolds) return kSimpleCycles * lanes;
+  if (op == kHolds) return kSimpleCycles * lanes;
   if (op == kSqrt || (op == kDiv && IsFloat(node.dtype())))
     return kDivisionCycles;
   if (op == kDiv || op == kRem) return kDivisionCycles * lanes;

@@ -19,6 +19,7 @@
 #include "passes/loops/whole_products.h"
 #include "passes/polyhedral/apply_plan.h"
 #include "passes/polyhedral/plan_parts.h"
+#include "passes/transforms/carried_scalars.h"
 #include "passes/transforms/extract_nests.h"
 #include "passes/transforms/privatize.h"
 #include "passes/transforms/recognize_reductions.h"
@@ -76,7 +77,10 @@ absl::StatusOr<Body> RewriteRun(Sdfg& sdfg, const Usage& usage, size_t begin,
   const Body run(sdfg.body.begin() + static_cast<ptrdiff_t>(begin),
                  sdfg.body.begin() + static_cast<ptrdiff_t>(end));
   std::vector<SourceLoop> loops;
-  ASSIGN_OR_RETURN(std::vector<Nest> nests, ExtractNests(sdfg, run, loops));
+  ASSIGN_OR_RETURN(
+      std::vector<Nest> nests,
+      ExtractNests(sdfg, UntieCarriedScalars(sdfg, run, options.float_mode),
+                   loops));
   if (nests.size() > kMaxNests) {
     return Unsupported("the loop has more than ", kMaxNests, " statements");
   }

@@ -88,8 +88,10 @@ class MapVectorizer {
  private:
   void FitLanes(const Scalar& value) {
     for (const Scalar& part : PostOrder(value)) {
+      // The casts of an index say how wide its lanes have to be.
       if (part.op() == ScalarOp::kIndex &&
-          !Uses(part.index(), inner_.iterator.name))
+          (!Uses(part.index(), inner_.iterator.name) ||
+           (part != value && Coefficient(part.index(), inner_.iterator.name))))
         continue;
       lanes_ = std::min(lanes_, target_.Lanes(part.dtype()));
     }

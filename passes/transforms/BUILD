@@ -8,6 +8,7 @@ cc_library(
     name = "transforms",
     srcs = [
         "block_sums.cc",
+        "carried_scalars.cc",
         "expand_math.cc",
         "extract_nests.cc",
         "math_formulas.cc",
@@ -21,6 +22,7 @@ cc_library(
     ],
     hdrs = [
         "block_sums.h",
+        "carried_scalars.h",
         "expand_math.h",
         "extract_nests.h",
         "prefetch.h",

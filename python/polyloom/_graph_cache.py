@@ -157,7 +157,9 @@ def _graph_of(outline: list[Any], options: Options) -> fx.GraphModule:
 
 def _forget(origin: str) -> None:
     """An entry whose library is gone would hide the one that replaces it."""
-    for path in Path(autograd_cache.AOTAutogradCache._get_tmp_dir()).glob("*/*"):
+    for path in Path(autograd_cache.AOTAutogradCache._get_tmp_dir()).glob(
+        "*/*"
+    ):
         with contextlib.suppress(OSError):
             if origin.encode() in path.read_bytes():
                 path.unlink()

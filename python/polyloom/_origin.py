@@ -133,7 +133,10 @@ def of_call(
     """`others` stands for all settings that the code of `package` reads."""
     folder = f"{Path(str(package.__file__)).parent}/"
     attributes = [_settings(vars(x), 1) for x in module.modules()]
-    with _Log(inputs) as log, _noting_code(lambda x: x.startswith(folder)) as code:
+    with (
+        _Log(inputs) as log,
+        _noting_code(lambda x: x.startswith(folder)) as code,
+    ):
         results = pytree.tree_leaves(module(*inputs))
         log.entries.append(list(map(log.refer, results)))
     return of_facts(log.entries, code, attributes, others)

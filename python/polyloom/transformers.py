@@ -55,7 +55,11 @@ class _CausalModel(_Generator):
             raise TypeError("a compiled model needs input_ids")
         cache = past_key_values
         if cache is None:
-            keeps = getattr(self.config, "use_cache", True) if use_cache is None else use_cache
+            keeps = (
+                getattr(self.config, "use_cache", True)
+                if use_cache is None
+                else use_cache
+            )
             if not keeps and attention_mask is None:
                 _refuse_packed(position_ids)
             cache = _steps.new_cache(has_encoder=False)

@@ -52,7 +52,9 @@ def output_of(source, folder, compiler, *flags):
     return run(folder / "program")
 
 
-@pytest.mark.parametrize("name", ["aliasing", "scalars", "subscripts", "text"])
+@pytest.mark.parametrize(
+    "name", ["aliasing", "calls", "pointers", "scalars", "subscripts", "text"]
+)
 @pytest.mark.parametrize(
     ("level", "compiler", "flags"),
     [
@@ -68,7 +70,7 @@ def test_runs_generated_code_just_where_it_may(
     if compiler is None:
         pytest.skip("gcc is not installed")
     source = PROGRAMS / f"{name}.c"
-    fast = rewrite(source, tmp_path, level)
+    fast = rewrite(source, tmp_path, level, "--all-loops")
     text = fast.read_text()
     assert text.count("return is_done;") == 1
     fast.write_text(
@@ -154,7 +156,7 @@ def compile_loop(body, folder):
 LEFT = {
     "nests more than 1024 statements": "a[i] = 0" + " + a[i]" * 20_000 + ";",
     "1024 statements or operations": "if (a[i]) a[i] = 0; else " * 1500 + ";",
-    "it calls sq": "a[i] = " + "sq(" * 40 + "a[i]" + ")" * 40 + ";",
+    "expects no gain": "a[i] = " + "sq(" * 40 + "a[i]" + ")" * 40 + ";",
     "has a side effect": "a[" * 40 + "i" + "]++" * 40 + ";",
     "too complicated": "a[(i - n)" + " / 3" * 40 + "] = 0;",
     "more than 12 loops": "for (int j = 0; j < n; j++) " * 40 + "f(0, a);",

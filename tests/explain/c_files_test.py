@@ -41,7 +41,7 @@ def parse(report):
 
 @functools.cache
 def report(flags):
-    return parse(polyloom("explain", NESTS, *flags).stdout)
+    return parse(polyloom("explain", NESTS, "--all-loops", *flags).stdout)
 
 
 def said(name, heading, flags=CPU):
@@ -166,9 +166,9 @@ def test_accounts_for_the_loops_in_no_region():
     assert left == {
         LINE["histogram_loop"]: f"line {LINE['histogram']}: a subscript or "
         "bound is read from memory",
-        LINE["halve_loop"]: "a while loop has no counter",
+        LINE["halve_loop"]: "the loop has no counter that moves in equal steps",
         LINE["tiny"]: "it does too little work",
-        LINE["pragma"]: "it is under an OpenMP or similar pragma",
+        LINE["pragma"]: "a pragma governs it",
     }
     assert said("halve", "vectorized")
     assert LINE["counter_loop"] not in report(CPU)
@@ -176,7 +176,8 @@ def test_accounts_for_the_loops_in_no_region():
 
 @pytest.mark.parametrize("flags", [CPU, STRICT])
 def test_agrees_with_the_code_that_compile_writes(flags, tmp_path):
-    polyloom("compile", NESTS, *flags, "--emit=source", "-o", tmp_path / "a.c")
+    emit = "--all-loops", "--emit=source", "-o", tmp_path / "a.c"
+    polyloom("compile", NESTS, *flags, *emit)
     kernels = re.findall(
         r"((?:^// .*\n)+)(__attribute__\(\(noinline(?s:.*?)^}$)",
         (tmp_path / "a.c").read_text(),

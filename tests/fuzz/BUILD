@@ -20,6 +20,7 @@ python_library(
 python_library(
     name = "fuzzer",
     srcs = [
+        "everyday.py",
         "families.py",
         "fuzz.py",
         "interpreted.py",

@@ -8,6 +8,7 @@ need neither, and get fractions.
 
 from collections.abc import Sequence
 
+from tests.fuzz.everyday import Everyday
 from tests.fuzz.nest import Array, Nest, block, plus
 
 _ROUNDING = {"float": 1e-4, "double": 1e-12}
@@ -263,10 +264,13 @@ def _factorization(nest: Nest) -> None:
     nest.body += nest.loop(first, "0", "n", body, -1 if nest.chance(0.2) else 1)
 
 
-def generate(seed: int, only_products: bool = False) -> Nest:
+def generate(
+    seed: int, only_products: bool = False, only_arrays: bool = False
+) -> Nest:
     """Returns the same nest for the same seed."""
     nest = Nest(seed)
     families = [_Irregular, _Irregular, _contraction, _stencil, _factorization]
+    families += [] if only_arrays else [Everyday, Everyday]
     nest.random.choice([_contraction] if only_products else families)(nest)
     if nest.is_float and not nest.marked:
         # Strict code keeps every bit, which shows only where it rounds.

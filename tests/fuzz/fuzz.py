@@ -165,7 +165,9 @@ class Fuzzer:
     def failures(self, seeds: range) -> Iterator[tuple[Nest, str]]:
         """Yields each nest that fails, with a report that compiles as C."""
         for _, some in itertools.groupby(seeds, lambda seed: seed // _BATCH):
-            nests = [families.generate(s, self.only_products) for s in some]
+            # The interpreter finds its arguments by the names of arrays.
+            kinds = self.only_products, self.target == "interpreter"
+            nests = [families.generate(s, *kinds) for s in some]
             # A file with one marked region has no others.
             for marked in True, False:
                 batch = [nest for nest in nests if nest.marked == marked]
@@ -244,6 +246,7 @@ class Fuzzer:
                 "--cpu",
                 cpu,
                 *fp,
+                "--all-loops",
                 source,
                 "--emit",
                 "source",

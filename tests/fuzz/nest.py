@@ -12,6 +12,7 @@ Sizes = dict[str, int]
 # Every function takes these. `w` is wider than any sum of two counters.
 PARAMETERS = ("n", "m", "p", "w")
 
+_NEEDED = "  // needed"
 _ATTEMPTS = 100
 _MOST_WORK = 20_000_000
 _MOST_ELEMENTS = 1_000_000
@@ -40,6 +41,10 @@ class Nest:
     sizes: list[Sizes] = field(default_factory=list)
     arrays: list[Array] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
+    # What comes before the function, at the top of it, and at its end.
+    helpers: list[str] = field(default_factory=list)
+    prologue: list[str] = field(default_factory=list)
+    epilogue: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.random = random.Random(self.seed)
@@ -159,18 +164,19 @@ class Nest:
                 parameters.append(f"{self.element}* {array.name}")
             else:
                 parameters.append(f"{self.element} {array.name}{declarator}")
-        if self._counters_outside:
+        if self._counters_outside and self._counters:
             before.append(f"{self._counter_type} {', '.join(self._counters)};")
         if self.marked:
             before.append("#pragma scop")
             after.insert(0, "#pragma endscop")
         header = f"void {self.name}({', '.join(parameters)})"
-        return "\n".join(block(header, [*before, *self.body, *after])) + "\n"
+        lines = [*self.prologue, *before, *self.body, *after, *self.epilogue]
+        return "\n".join([*self.helpers, *block(header, lines)]) + "\n"
 
     def smaller(self) -> Iterator["Nest"]:
         """Nests without one statement, loop or condition."""
         for start, line in enumerate(self.body):
-            if line.strip() == "}":
+            if line.strip() == "}" or line.endswith(_NEEDED):
                 continue
             end = start
             if line.endswith("{"):
@@ -194,6 +200,11 @@ class Nest:
 
 def block(header: str, body: Sequence[str]) -> list[str]:
     return [f"{header} {{", *(f"  {line}" for line in body), "}"]
+
+
+def needed(*lines: str) -> list[str]:
+    """Marks those without which the rest would be undefined."""
+    return [line + _NEEDED for line in lines]
 
 
 def plus(expression: str, constant: int) -> str:

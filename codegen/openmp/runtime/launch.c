@@ -10,7 +10,7 @@ typedef struct pl_call {
 // short, and if a floating-point exception would trap, since only they stop at
 // the right place. For `may_rerun`, see CallContract::may_mix_errors.
 static inline bool pl_launch(const pl_program* program, pl_call call,
-                             int64_t arena_bytes, int32_t threads,
+                             int64_t arena_bytes, int32_t threads, bool borrows,
                              bool may_rerun) {
   const uint32_t mode = pl_mode();
   if (mode != pl_without_traps(mode) || pl_breaks_strictness()) return false;
@@ -26,7 +26,7 @@ static inline bool pl_launch(const pl_program* program, pl_call call,
   __asm__ volatile("" : : "r"(call.inputs) : "memory");
   if (watches_errno) *pl_errno() = 0;
   if (may_rerun) pl_set_mode(mode & ~(uint32_t)(PL_INVALID | PL_OUT_OF_RANGE));
-  bool is_done = memory && pl_lead(program, &call, threads, false);
+  bool is_done = memory && pl_lead(program, &call, threads, borrows);
   __asm__ volatile("" : : "r"(call.inputs) : "memory");
   if (may_rerun) {
     const uint32_t raised = pl_mode();

@@ -24,6 +24,7 @@
 #include "clang/Lex/PPCallbacks.h"
 #include "clang/Lex/Preprocessor.h"
 #include "frontends/c/syntax/convert.h"
+#include "frontends/c/syntax/directives.h"
 #include "frontends/c/syntax/parse.h"
 #include "llvm/Support/VirtualFileSystem.h"
 #include "llvm/Support/thread.h"
@@ -31,8 +32,6 @@
 
 namespace polyloom::c_frontend {
 namespace {
-
-using Kind = Directive::Kind;
 
 // Clang recurses over statements and expressions. It gets a stack that is large
 // enough for all that stays within the two limits below.
@@ -107,54 +106,11 @@ class PragmaFinder : public clang::PPCallbacks {
   std::vector<clang::SourceLocation>& found_;
 };
 
-// Also finds the directives in blocks that are switched off: the compiler that
-// gets the output may see `#ifdef _OPENMP` differently.
-std::vector<Directive> FindDirectives(
-    const clang::CompilerInstance& compiler,
-    std::vector<clang::SourceLocation> pragmas) {
-  const clang::SourceManager& sources = compiler.getSourceManager();
-  const clang::FileID main = sources.getMainFileID();
-  std::vector<Directive> directives;
-  const auto add = [&](Kind kind, clang::SourceLocation where) {
-    directives.push_back(
-        {kind, sources.getFileOffset(where), LocationOf(sources, where)});
-  };
-  clang::Lexer lexer(main, sources.getBufferOrFake(main), sources,
-                     compiler.getLangOpts());
-  clang::Token token;
-  const auto next_word = [&]() -> llvm::StringRef {
-    if (token.isAtStartOfLine() && token.isNot(clang::tok::hash)) return "";
-    lexer.LexFromRawLexer(token);
-    return token.is(clang::tok::raw_identifier) ? token.getRawIdentifier() : "";
-  };
-  lexer.LexFromRawLexer(token);
-  while (token.isNot(clang::tok::eof)) {
-    if (token.isNot(clang::tok::hash) || !token.isAtStartOfLine()) {
-      lexer.LexFromRawLexer(token);
-      continue;
-    }
-    const clang::SourceLocation where = token.getLocation();
-    if (next_word() != "pragma") {
-      add(Kind::kOther, where);
-      continue;
-    }
-    const llvm::StringRef word = next_word();
-    const bool is_active = std::erase(pragmas, where) > 0;
-    add(word == "omp" || word == "acc"   ? Kind::kThreads
-        : word == "scop" && is_active    ? Kind::kScop
-        : word == "endscop" && is_active ? Kind::kEndScop
-                                         : Kind::kPragma,
-        where);
-  }
-  // The rest are `_Pragma` operators, which could be anything.
-  for (const clang::SourceLocation where : pragmas) add(Kind::kThreads, where);
-  std::ranges::stable_sort(directives, {}, &Directive::offset);
-  return directives;
-}
-
 class ReadAction : public clang::ASTFrontendAction {
  public:
-  ReadAction(File& file, DepthGuard& guard) : file_(file), guard_(guard) {}
+  ReadAction(File& file, DepthGuard& guard,
+             absl::Span<const SourceLocation> doubtful)
+      : file_(file), guard_(guard), doubtful_(doubtful) {}
 
  private:
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(
@@ -172,12 +128,14 @@ class ReadAction : public clang::ASTFrontendAction {
     }
     const clang::SourceManager& sources = compiler.getSourceManager();
     file_.text = sources.getBufferData(sources.getMainFileID());
-    file_.directives = FindDirectives(compiler, pragmas_);
-    Convert(compiler.getASTContext(), file_);
+    file_.directives =
+        FindDirectives(sources, compiler.getLangOpts(), pragmas_);
+    Convert(compiler.getASTContext(), doubtful_, file_);
   }
 
   File& file_;
   DepthGuard& guard_;
+  absl::Span<const SourceLocation> doubtful_;
   std::vector<clang::SourceLocation> pragmas_;
 };
 
@@ -189,6 +147,43 @@ std::string ResourceFolder() {
          CLANG_VERSION_MAJOR_STRING;
 }
 
+// For the headers that only gcc has, such as <omp.h>. Empty without gcc.
+std::string FolderOfGcc() {
+  glob_t found = {};
+  const std::string folder =
+      glob("/usr/lib*/gcc/x86_64-*/*/include", 0, nullptr, &found) == 0
+          ? found.gl_pathv[found.gl_pathc - 1]
+          : "";
+  globfree(&found);
+  return folder;
+}
+
+// Hides those headers of gcc that Clang has too, since some of Clang's go on to
+// the next one of their name.
+class WithoutTwins : public llvm::vfs::ProxyFileSystem {
+ public:
+  WithoutTwins() : ProxyFileSystem(llvm::vfs::getRealFileSystem()) {}
+
+  llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& path) override {
+    if (IsTwin(path.str())) return std::errc::no_such_file_or_directory;
+    return ProxyFileSystem::status(path);
+  }
+  llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> openFileForRead(
+      const llvm::Twine& path) override {
+    if (IsTwin(path.str())) return std::errc::no_such_file_or_directory;
+    return ProxyFileSystem::openFileForRead(path);
+  }
+
+ private:
+  bool IsTwin(const std::filesystem::path& path) {
+    return !of_gcc_.empty() && path.parent_path() == of_gcc_ &&
+           getUnderlyingFS().exists((of_clang_ / path.filename()).native());
+  }
+
+  const std::filesystem::path of_gcc_ = FolderOfGcc();
+  const std::filesystem::path of_clang_ = ResourceFolder() + "/include";
+};
+
 std::vector<std::string> DriverArguments(const std::string& path,
                                          absl::Span<const std::string> flags) {
   std::vector<std::string> arguments = {
@@ -198,19 +193,16 @@ std::vector<std::string> DriverArguments(const std::string& path,
       // covers those that Clang takes for errors and gcc does not.
       "-Wno-everything"};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
-  // For the headers that only gcc has, such as <omp.h>.
-  glob_t found = {};
-  if (glob("/usr/lib*/gcc/x86_64-*/*/include", 0, nullptr, &found) == 0) {
-    arguments.insert(arguments.end(),
-                     {"-idirafter", found.gl_pathv[found.gl_pathc - 1]});
+  if (const std::string folder = FolderOfGcc(); !folder.empty()) {
+    arguments.insert(arguments.end(), {"-idirafter", folder});
   }
-  globfree(&found);
   arguments.insert(arguments.end(), {"-xc", "--", path});
   return arguments;
 }
 
 absl::StatusOr<std::unique_ptr<File>> ParseWithClang(
-    const std::string& path, absl::Span<const std::string> flags) {
+    const std::string& path, absl::Span<const std::string> flags,
+    absl::Span<const SourceLocation> doubtful) {
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   clang::DiagnosticOptions options;
@@ -237,11 +229,11 @@ absl::StatusOr<std::unique_ptr<File>> ParseWithClang(
 
   DepthGuard guard;
   clang::CompilerInstance compiler(std::move(invocation));
-  compiler.setVirtualFileSystem(llvm::vfs::getRealFileSystem());
+  compiler.setVirtualFileSystem(llvm::makeIntrusiveRefCnt<WithoutTwins>());
   compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
   compiler.setVerboseOutputStream(stream);
   auto file = std::make_unique<File>();
-  ReadAction action(*file, guard);
+  ReadAction action(*file, guard, doubtful);
   const bool is_valid = compiler.ExecuteAction(action);
   RETURN_IF_ERROR(guard.status());
   if (!is_valid) return failure();
@@ -249,10 +241,11 @@ absl::StatusOr<std::unique_ptr<File>> ParseWithClang(
 }
 
 absl::StatusOr<std::unique_ptr<File>> ParseOnLargeStack(
-    const std::string& path, absl::Span<const std::string> flags) {
+    const std::string& path, absl::Span<const std::string> flags,
+    absl::Span<const SourceLocation> doubtful) {
   absl::StatusOr<std::unique_ptr<File>> file;
   llvm::thread(std::optional<unsigned>(kStackBytes), [&] {
-    file = ParseWithClang(path, flags);
+    file = ParseWithClang(path, flags, doubtful);
   }).join();
   return file;
 }

@@ -1,6 +1,7 @@
 #include "frontends/c/syntax/convert.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -8,8 +9,11 @@
 #include "clang/AST/Attr.h"
 #include "clang/AST/Decl.h"
 #include "clang/AST/Stmt.h"
+#include "clang/AST/StmtOpenMP.h"
 #include "clang/Lex/Lexer.h"
 #include "frontends/c/syntax/convert_expression.h"
+#include "frontends/c/syntax/doubts.h"
+#include "frontends/c/syntax/openmp.h"
 
 namespace polyloom::c_frontend {
 namespace {
@@ -24,6 +28,14 @@ const clang::Stmt* LastPart(const clang::Stmt* statement) {
   if (const auto* loop = dyn_cast<clang::ForStmt>(statement)) {
     return LastPart(loop->getBody());
   }
+  if (const auto* loop = dyn_cast<clang::WhileStmt>(statement)) {
+    return LastPart(loop->getBody());
+  }
+  if (const auto* directive =
+          dyn_cast<clang::OMPExecutableDirective>(statement);
+      directive != nullptr && directive->hasAssociatedStmt()) {
+    return LastPart(directive->getRawStmt());
+  }
   if (const auto* branch = dyn_cast<clang::IfStmt>(statement)) {
     return LastPart(branch->getElse() ? branch->getElse() : branch->getThen());
   }
@@ -34,25 +46,26 @@ class StatementConverter {
  public:
   StatementConverter(const clang::ASTContext& context,
                      ExpressionConverter& expressions)
-      : sources_(context.getSourceManager()),
+      : context_(context),
+        sources_(context.getSourceManager()),
         language_(context.getLangOpts()),
         expressions_(expressions) {}
 
-  Function Convert(const clang::FunctionDecl& function) {
+  void Convert(const clang::FunctionDecl& function, Function& result) {
     has_omitted_ = false;
+    result.name = function.getNameAsString();
     for (const clang::ParmVarDecl* parameter : function.parameters()) {
-      expressions_.Declare(*parameter);
+      result.parameters.push_back(&expressions_.Declare(*parameter));
     }
-    Stmt body = Convert(function.getBody());
+    Stmt& body = result.body = Convert(function.getBody());
     // What is left out may use any of the function's variables.
     if (expressions_.TakeOmission() || has_omitted_) {
       body.problem = absl::StrCat("the function nests more than ",
                                   kDeepestNesting, " statements or operations");
     }
-    return {function.getNameAsString(), std::move(body),
-            std::ranges::any_of(function.decls(), [](const clang::Decl* decl) {
-              return isa<clang::LabelDecl>(decl);
-            })};
+    result.has_labels = std::ranges::any_of(
+        function.decls(),
+        [](const clang::Decl* decl) { return isa<clang::LabelDecl>(decl); });
   }
 
  private:
@@ -82,14 +95,27 @@ class StatementConverter {
       result.kind = Kind::kFor;
       result.children.push_back(Convert(loop->getInit()));
       result.expressions = {loop->getCond()
-                                ? expressions_.Convert(loop->getCond())
+                                ? expressions_.Truth(loop->getCond())
                                 : Expr{.text = "the loop has no condition"}};
       result.children.push_back(Convert(loop->getInc()));
       result.children.push_back(Convert(loop->getBody()));
       return result;
     }
+    if (const auto* loop = dyn_cast<clang::WhileStmt>(&source)) {
+      result = {Kind::kFor, {expressions_.Truth(loop->getCond())}, {{}, {}}};
+      result.children.push_back(Convert(loop->getBody()));
+      return result;
+    }
+    if (const auto* directive =
+            dyn_cast<clang::OMPExecutableDirective>(&source)) {
+      result = ConvertDirective(context_, *directive, expressions_);
+      if (directive->hasAssociatedStmt()) {
+        result.children.push_back(Convert(directive->getRawStmt()));
+      }
+      return result;
+    }
     if (const auto* branch = dyn_cast<clang::IfStmt>(&source)) {
-      result = {Kind::kIf, {expressions_.Convert(branch->getCond())}};
+      result = {Kind::kIf, {expressions_.Truth(branch->getCond())}};
       result.children.push_back(Convert(branch->getThen()));
       result.children.push_back(Convert(branch->getElse()));
       return result;
@@ -98,14 +124,16 @@ class StatementConverter {
       result.children.push_back(Convert(child));
     }
     if (isa<clang::CompoundStmt, clang::NullStmt>(source)) return result;
-    result.kind = isa<clang::WhileStmt, clang::DoStmt>(source) ? Kind::kWhile
-                  : isa<clang::ContinueStmt>(source)           ? Kind::kContinue
-                  : isa<clang::BreakStmt, clang::ReturnStmt, clang::GotoStmt,
-                        clang::IndirectGotoStmt>(source)
-                      ? Kind::kJump
-                      : Kind::kOpaque;
+    result.kind =
+        isa<clang::DoStmt>(source)         ? Kind::kDoWhile
+        : isa<clang::ReturnStmt>(source)   ? Kind::kReturn
+        : isa<clang::ContinueStmt>(source) ? Kind::kContinue
+        : isa<clang::BreakStmt, clang::GotoStmt, clang::IndirectGotoStmt>(
+              source)
+            ? Kind::kJump
+            : Kind::kOpaque;
     result.problem =
-        result.kind == Kind::kWhile      ? "a while loop has no counter"
+        result.kind == Kind::kDoWhile    ? "a do-while loop is not analysed"
         : result.kind != Kind::kOpaque   ? "a jump leaves the loop's body"
         : isa<clang::SwitchStmt>(source) ? "a switch is not analysed"
         : isa<clang::LabelStmt, clang::SwitchCase>(source)
@@ -124,6 +152,9 @@ class StatementConverter {
       if (const auto* alias = dyn_cast<clang::TypedefNameDecl>(decl)) {
         result.expressions.push_back(
             expressions_.SizesIn(alias->getUnderlyingType()));
+      }
+      if (const auto* named = dyn_cast<clang::NamedDecl>(decl)) {
+        expressions_.NoteName(*named);
       }
       if (variable == nullptr) continue;
       result.expressions.push_back(expressions_.SizesIn(variable->getType()));
@@ -158,12 +189,40 @@ class StatementConverter {
                         Lexer::MeasureTokenLength(last, sources_, language_)};
   }
 
+  const clang::ASTContext& context_;
   const clang::SourceManager& sources_;
   const clang::LangOptions& language_;
   ExpressionConverter& expressions_;
   int depth_ = 0;
   bool has_omitted_ = false;
 };
+
+bool HasDirective(const File& file, TextRange range, Directive::Kind kind) {
+  return std::ranges::any_of(file.directives, [&](const Directive& directive) {
+    return directive.kind == kind && range.begin < directive.offset &&
+           directive.offset < range.end;
+  });
+}
+
+// Null unless `decl` defines a function in the main file.
+const clang::FunctionDecl* OwnFunction(const clang::SourceManager& sources,
+                                       const clang::Decl* decl) {
+  const auto* function = dyn_cast<clang::FunctionDecl>(decl);
+  const bool is_own =
+      function != nullptr && function->doesThisDeclarationHaveABody() &&
+      sources.isWrittenInMainFile(
+          sources.getExpansionLoc(function->getBody()->getBeginLoc()));
+  return is_own ? function : nullptr;
+}
+
+// In a shared library, another definition may take its place.
+bool MayBeInlined(const clang::FunctionDecl& function) {
+  const clang::LangOptions& language = function.getASTContext().getLangOpts();
+  const bool is_shared = language.PICLevel > 0 && !language.PIE;
+  return function.hasPrototype() && !function.isVariadic() &&
+         !function.isWeak() && !function.hasAttr<clang::NoInlineAttr>() &&
+         !(is_shared && function.isExternallyVisible());
+}
 
 }  // namespace
 
@@ -174,32 +233,45 @@ SourceLocation LocationOf(const clang::SourceManager& sources,
   return {presumed.getFilename(), presumed.getLine()};
 }
 
-void Convert(const clang::ASTContext& context, File& file) {
+void Convert(const clang::ASTContext& context,
+             absl::Span<const SourceLocation> doubtful, File& file) {
   const clang::SourceManager& sources = context.getSourceManager();
-  ExpressionConverter expressions(context, file.variables);
+  const auto decls = context.getTranslationUnitDecl()->decls();
+  FunctionsByDecl functions;
+  for (const clang::Decl* decl : decls) {
+    if (const clang::FunctionDecl* function = OwnFunction(sources, decl)) {
+      functions[function] = &file.functions.emplace_back();
+    }
+  }
+  file.has_openmp = context.getLangOpts().OpenMP != 0;
+  Doubts doubts(sources, doubtful);
+  ExpressionConverter expressions(context, functions, doubts, file.variables);
   StatementConverter statements(context, expressions);
-  for (const clang::Decl* decl : context.getTranslationUnitDecl()->decls()) {
+  for (const clang::Decl* decl : decls) {
     if (const auto* variable = dyn_cast<clang::VarDecl>(decl);
         variable != nullptr && variable->hasInit()) {
       expressions.Initialize(*variable);
       expressions.TakeOmission();  // It concerns no function.
     }
-    const auto* function = dyn_cast<clang::FunctionDecl>(decl);
-    if (function == nullptr || !function->doesThisDeclarationHaveABody() ||
-        !sources.isWrittenInMainFile(
-            sources.getExpansionLoc(function->getBody()->getBeginLoc()))) {
-      continue;
-    }
-    Function& result =
-        file.functions.emplace_back(statements.Convert(*function));
+    const clang::FunctionDecl* function = OwnFunction(sources, decl);
+    if (function == nullptr) continue;
+    Function& result = *functions.at(function);
+    statements.Convert(*function, result);
     Stmt& body = result.body;
-    result.has_thread_pragmas =
-        std::ranges::any_of(file.directives, [&](const Directive& directive) {
-          return directive.kind == Directive::Kind::kThreads &&
-                 body.range.begin < directive.offset &&
-                 directive.offset < body.range.end;
-        });
-    if (!context.getLangOpts().C99) {
+    result.has_unknown_pragmas =
+        HasDirective(file, body.range, Directive::Kind::kUnknown);
+    result.has_inert_pragmas =
+        !file.has_openmp &&
+        HasDirective(file, body.range, Directive::Kind::kOpenMp);
+    result.may_be_inlined =
+        MayBeInlined(*function) && !result.has_unknown_pragmas &&
+        !HasDirective(file, body.range, Directive::Kind::kOther) &&
+        !HasDirective(file, body.range, Directive::Kind::kPragma);
+    if (const std::optional<SourceLocation> line = doubts.About(*function)) {
+      body.problem =
+          absl::StrCat("the function relies on ", line->ToString(),
+                       ", which depends on the compiler or on an unknown flag");
+    } else if (!context.getLangOpts().C99) {
       body.problem = "generated code needs C99 or later";
     } else if (context.getTypeSize(context.LongTy) != 64) {
       body.problem = "generated code needs x86-64";
@@ -208,7 +280,7 @@ void Convert(const clang::ASTContext& context, File& file) {
     } else if (function->hasAttr<clang::StrictFPAttr>()) {
       body.problem = "a pragma gives access to the floating-point environment";
     }
-    expressions.FinishFunction();
+    expressions.FinishFunction(result);
   }
 }
 

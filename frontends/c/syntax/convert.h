@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_FRONTENDS_C_SYNTAX_CONVERT_H_
 #define POLYLOOM_FRONTENDS_C_SYNTAX_CONVERT_H_
 
+#include "absl/types/span.h"
 #include "clang/AST/ASTContext.h"
 #include "clang/Basic/SourceManager.h"
 #include "frontends/c/syntax/syntax.h"
@@ -12,7 +13,8 @@ SourceLocation LocationOf(const clang::SourceManager& sources,
                           clang::SourceLocation where);
 
 // Fills in the functions and variables of `file` from an AST without errors.
-void Convert(const clang::ASTContext& context, File& file);
+void Convert(const clang::ASTContext& context,
+             absl::Span<const SourceLocation> doubtful, File& file);
 
 }  // namespace polyloom::c_frontend
 

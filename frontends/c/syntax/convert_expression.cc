@@ -81,6 +81,10 @@ Expr Offset(Expr address, ScalarOp sign, Expr count) {
   return {Kind::kOffset, {std::move(address), std::move(count)}};
 }
 
+Expr IsNotNull(Expr address) {
+  return {Kind::kIsNotNull, {std::move(address)}, DType::kInt32};
+}
+
 // A number that passes into a call or out of it is rounded on the way.
 Expr Rounded(Expr value) {
   const std::optional<DType> dtype = value.dtype;
@@ -117,6 +121,12 @@ Expr ExpressionConverter::Convert(const clang::Expr* source) {
   result.dtype = DTypeOf(source->getType());
   if (source->isPRValue() && !has_omitted_) Fold(source, result);
   return result;
+}
+
+Expr ExpressionConverter::Truth(const clang::Expr* source) {
+  Expr value = Convert(source);
+  return source->getType()->isPointerType() ? IsNotNull(std::move(value))
+                                            : value;
 }
 
 // Clang evaluates what is constant, which covers sizeof, enumerators and NAN.
@@ -182,8 +192,11 @@ Expr ExpressionConverter::Content(const clang::Expr* source) {
   }
   if (const auto* choice = dyn_cast<clang::ConditionalOperator>(source)) {
     return {Kind::kConditional,
-            {Convert(choice->getCond()), Convert(choice->getTrueExpr()),
+            {Truth(choice->getCond()), Convert(choice->getTrueExpr()),
              Convert(choice->getFalseExpr())}};
+  }
+  if (const auto* member = dyn_cast<clang::MemberExpr>(source)) {
+    if (std::optional<Expr> number = Member(*member)) return *std::move(number);
   }
   if (const auto* name = dyn_cast<clang::DeclRefExpr>(source)) {
     const auto* function = dyn_cast<clang::FunctionDecl>(name->getDecl());
@@ -194,10 +207,31 @@ Expr ExpressionConverter::Content(const clang::Expr* source) {
     }
   }
   return Opaque(*source, isa<clang::MemberExpr>(source)
-                             ? "a member is reached through a computed address"
+                             ? "a member of this kind is not analysed"
                          : isa<clang::InitListExpr>(source)
                              ? "a list of initializers is not analysed"
                              : "this kind of expression is not analysed");
+}
+
+std::optional<Expr> ExpressionConverter::Member(
+    const clang::MemberExpr& member) {
+  const clang::ArrayType* row =
+      context_.getAsConstantArrayType(member.getType());
+  const clang::QualType type = row ? row->getElementType() : member.getType();
+  const std::optional<DType> dtype = DTypeOf(type);
+  if (!dtype || type.isVolatileQualified()) return std::nullopt;
+  Expr result = {.kind = Kind::kMember, .literal = Literal::Int(*dtype, 0)};
+  for (const clang::MemberExpr* part = &member;;) {
+    const std::optional<int64_t> offset = OffsetOf(*part->getMemberDecl());
+    if (!offset) return std::nullopt;
+    result.offset += *offset;
+    const clang::Expr* base = part->getBase()->IgnoreParens();
+    if (part->isArrow() || !isa<clang::MemberExpr>(base)) {
+      result.operands = {Convert(base)};
+      return result;
+    }
+    part = llvm::cast<clang::MemberExpr>(base);
+  }
 }
 
 Expr ExpressionConverter::Lvalue(const clang::Expr* source) {
@@ -224,6 +258,8 @@ Expr ExpressionConverter::Conversion(const clang::CastExpr& cast) {
         return Opaque(cast, "it reads volatile memory");
       }
       return {Kind::kLoad, {Lvalue(operand)}};
+    case clang::CK_PointerToBoolean:
+      return Apply(kCast, {Truth(operand)}, cast.getType());
     case clang::CK_ArrayToPointerDecay:
       return {Kind::kDecay, {Lvalue(operand)}};
     case clang::CK_NoOp:
@@ -232,6 +268,12 @@ Expr ExpressionConverter::Conversion(const clang::CastExpr& cast) {
       return {Kind::kSequence, {Convert(operand), Int(0)}};
     default:
       if (cast.getType()->isPointerType()) {
+        if (operand->getType()->isPointerType() &&
+            context_.hasSameUnqualifiedType(
+                cast.getType()->getPointeeType(),
+                operand->getType()->getPointeeType())) {
+          return Convert(operand);
+        }
         return Opaque(cast, "a pointer is cast to another type");
       }
       return Apply(kCast, {Convert(operand)}, cast.getType());
@@ -245,6 +287,7 @@ Expr ExpressionConverter::Unary(const clang::UnaryOperator& unary) {
     if (context_.isPromotableIntegerType(type)) type = context_.IntTy;
     Expr update =
         Update(operand, unary.isIncrementOp() ? kAdd : kSub, Int(1), type);
+    update.is_step = true;
     update.is_postfix = unary.isPostfix();
     return update;
   }
@@ -260,7 +303,7 @@ Expr ExpressionConverter::Unary(const clang::UnaryOperator& unary) {
     case clang::UO_LNot:
       return Apply(
           kCast,
-          {Apply(kNot, {Apply(kCast, {Convert(operand)}, context_.BoolTy)},
+          {Apply(kNot, {Apply(kCast, {Truth(operand)}, context_.BoolTy)},
                  context_.BoolTy)},
           type);
     default:
@@ -270,14 +313,18 @@ Expr ExpressionConverter::Unary(const clang::UnaryOperator& unary) {
 
 Expr ExpressionConverter::Binary(const clang::BinaryOperator& binary) {
   const clang::BinaryOperatorKind code = binary.getOpcode();
-  Expr b = Convert(binary.getRHS());
-  if (code == clang::BO_Assign) return Assign(binary.getLHS(), std::move(b));
+  const auto operand = [&](const clang::Expr* source) {
+    return binary.isLogicalOp() ? Truth(source) : Convert(source);
+  };
+  Expr b = operand(binary.getRHS());
+  if (code == clang::BO_Assign)
+    return Assign(binary.getLHS(), Lvalue(binary.getLHS()), std::move(b));
   if (const auto* update = dyn_cast<clang::CompoundAssignOperator>(&binary)) {
     return Update(binary.getLHS(),
                   *OpOf(binary.getOpForCompoundAssignment(code)), std::move(b),
                   update->getComputationResultType());
   }
-  Expr a = Convert(binary.getLHS());
+  Expr a = operand(binary.getLHS());
   const std::optional<ScalarOp> op = OpOf(code);
   if (!op) {
     return {code == clang::BO_LAnd  ? Kind::kAnd
@@ -290,8 +337,33 @@ Expr ExpressionConverter::Binary(const clang::BinaryOperator& binary) {
     if (binary.getRHS()->getType()->isPointerType()) std::swap(a, b);
     return Offset(std::move(a), *op, std::move(b));
   }
+  if (binary.getLHS()->getType()->isPointerType()) {
+    return OnPointers(binary, *op, std::move(a), std::move(b));
+  }
   if (binary.isShiftOp()) b = Apply(kCast, {std::move(b)}, binary.getType());
   return Apply(*op, {std::move(a), std::move(b)}, binary.getType());
+}
+
+// A difference or a comparison.
+Expr ExpressionConverter::OnPointers(const clang::BinaryOperator& binary,
+                                     ScalarOp op, Expr a, Expr b) {
+  const auto is_null = [&](const clang::Expr* source) {
+    return binary.isEqualityOp() &&
+           source->IgnoreParenImpCasts()->isNullPointerConstant(
+               context_.getTranslationUnitDecl()->getASTContext(),
+               clang::Expr::NPC_ValueDependentIsNotNull) !=
+               clang::Expr::NPCK_NotNull;
+  };
+  if (is_null(binary.getLHS()) || is_null(binary.getRHS())) {
+    Expr other = is_null(binary.getLHS()) ? std::move(b) : std::move(a);
+    return Apply(op, {IsNotNull(std::move(other)), Int(0)}, binary.getType());
+  }
+  Expr distance = {
+      Kind::kDistance, {std::move(a), std::move(b)}, DType::kInt64};
+  if (op == kSub) return distance;
+  return Apply(op,
+               {std::move(distance), Apply(kCast, {Int(0)}, context_.LongTy)},
+               binary.getType());
 }
 
 Expr ExpressionConverter::Call(const clang::CallExpr& call) {
@@ -303,19 +375,23 @@ Expr ExpressionConverter::Call(const clang::CallExpr& call) {
   }
   const std::string name = callee->getNameAsString();
   const std::optional<DType> dtype = DTypeOf(call.getType());
+  const Function* own = nullptr;
   if (callee->isDefined(callee)) {
     if (arguments.size() == callee->getNumParams()) {
       for (unsigned i = 0; i < arguments.size(); ++i) {
         VariableOf(*callee->getParamDecl(i)).sources.push_back(arguments[i]);
       }
       if (std::optional<Expr> value = Inline(*callee, arguments)) return *value;
+      if (functions_.contains(callee)) own = functions_.at(callee);
     }
   } else if (callee->getBuiltinID() != 0 && dtype) {
     if (const std::optional<ScalarOp> op = LibraryOp(name, *dtype)) {
       return Apply(*op, std::move(arguments), call.getType());
     }
   }
-  return {.operands = std::move(arguments), .text = "it calls " + name};
+  return {.operands = std::move(arguments),
+          .text = "it calls " + name,
+          .callee = own};
 }
 
 // Takes a static function that only returns an expression of its parameters.
@@ -332,7 +408,8 @@ std::optional<Expr> ExpressionConverter::Inline(
   const Expr all = {Kind::kSequence, arguments};
   if (only == nullptr || only->getRetValue() == nullptr ||
       callee.isExternallyVisible() || !callee.hasPrototype() ||
-      inlining_ == kDeepestInlining || AnyPart(all, has_effects)) {
+      inlining_ == kDeepestInlining || AnyPart(all, has_effects) ||
+      doubts_.About(callee)) {
     return std::nullopt;
   }
   const auto outer = std::exchange(arguments_, {});
@@ -363,28 +440,35 @@ std::optional<Expr> ExpressionConverter::Inline(
 Expr ExpressionConverter::Update(const clang::Expr* target, ScalarOp op,
                                  Expr operand, clang::QualType type) {
   // Spelled out, the update names its target twice.
-  if (Named(target) == nullptr &&
-      target->HasSideEffects(context_, /*IncludePossibleEffects=*/false)) {
-    return {.operands = {Convert(target), std::move(operand)},
+  Expr place = Lvalue(target);
+  Expr old = {Kind::kLoad, {place}, DTypeOf(target->getType())};
+  std::vector<Expr> steps;
+  TakeSteps(old, steps);
+  if (AnyPart(old, [](const Expr& part) {
+        return part.kind == Kind::kAssign || part.callee != nullptr;
+      })) {
+    return {.operands = {std::move(place), std::move(operand)},
             .text = "an address has a side effect"};
   }
-  Expr old = {Kind::kLoad, {Lvalue(target)}, DTypeOf(target->getType())};
   if (type->isPointerType()) {
-    return Assign(target, Offset(std::move(old), op, std::move(operand)));
+    return Assign(target, std::move(place),
+                  Offset(std::move(old), op, std::move(operand)));
   }
   Expr value = Apply(op,
                      {Apply(kCast, {std::move(old)}, type),
                       Apply(kCast, {std::move(operand)}, type)},
                      type);
-  return Assign(target, Apply(kCast, {std::move(value)}, target->getType()));
+  return Assign(target, std::move(place),
+                Apply(kCast, {std::move(value)}, target->getType()));
 }
 
-Expr ExpressionConverter::Assign(const clang::Expr* target, Expr value) {
+Expr ExpressionConverter::Assign(const clang::Expr* target, Expr place,
+                                 Expr value) {
   if (Variable* variable = Named(target)) {
     variable->is_reassigned = true;
     variable->sources.push_back(value);
   }
-  Expr result = {Kind::kAssign, {Lvalue(target), std::move(value)}};
+  Expr result = {Kind::kAssign, {std::move(place), std::move(value)}};
   if (target->getType().isVolatileQualified()) {
     return {.operands = {std::move(result)},
             .text = "it writes volatile memory"};

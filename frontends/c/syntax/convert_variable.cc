@@ -61,6 +61,11 @@ Variable& ExpressionConverter::NewVariable(std::string text,
   if (const std::optional<DType> dtype = DTypeOf(type)) {
     variable.dtype = *dtype;
     if (variable.bytes == 0) variable.bytes = ByteSize(*dtype);
+  } else if (variable.kind != Variable::Kind::kScalar &&
+             type->isStructureType() && !type->isIncompleteType() &&
+             type->isConstantSizeType() &&
+             !context_.getTypeSizeInChars(type).isZero()) {
+    variable.structure_bytes = context_.getTypeSizeInChars(type).getQuantity();
   } else {
     variable.problem = absl::StrCat(variable.text, " holds the type ",
                                     type.getAsString(), ", not a plain number");
@@ -95,7 +100,27 @@ Variable& ExpressionConverter::VariableOf(const clang::VarDecl& decl) {
 }
 
 Variable& ExpressionConverter::Declare(const clang::VarDecl& decl) {
+  NoteName(decl);
   return *locals_.emplace_back(&VariableOf(decl));
+}
+
+void ExpressionConverter::NoteName(const clang::NamedDecl& decl) {
+  local_names_.push_back(decl.getNameAsString());
+  if (const auto* enumeration = dyn_cast<clang::EnumDecl>(&decl)) {
+    for (const auto* value : enumeration->enumerators()) NoteName(*value);
+  }
+}
+
+std::optional<int64_t> ExpressionConverter::OffsetOf(
+    const clang::ValueDecl& member) const {
+  const auto* field = dyn_cast<clang::FieldDecl>(&member);
+  if (field == nullptr || field->isBitField() ||
+      field->getParent()->isUnion()) {
+    return std::nullopt;
+  }
+  return context_
+      .toCharUnitsFromBits(static_cast<int64_t>(context_.getFieldOffset(field)))
+      .getQuantity();
 }
 
 Variable* ExpressionConverter::Named(const clang::Expr* source) {
@@ -123,6 +148,7 @@ Variable* ExpressionConverter::Named(const clang::Expr* source) {
                                 field.getNameAsString(),
                             field, member->getType());
     variable->parent = parent;
+    variable->offset = OffsetOf(field);
     variable->escapes = variable->has_other_sources = true;
   }
   return variable;
@@ -130,7 +156,7 @@ Variable* ExpressionConverter::Named(const clang::Expr* source) {
 
 // A row keeps the size that it had when it was declared. Where the expression
 // for it may mean something else later, sizeof has to tell.
-void ExpressionConverter::FinishFunction() {
+void ExpressionConverter::FinishFunction(Function& function) {
   const auto may_change = [&](const Expr& part) {
     const Variable* used = part.variable;
     if (used == nullptr) {
@@ -142,6 +168,7 @@ void ExpressionConverter::FinishFunction() {
            std::ranges::count(locals_, used->text, &Variable::text) > 1;
   };
   for (Variable* array : locals_) {
+    if (array->is_automatic) array->owner = &function;
     std::string row = array->text + "[0]";
     for (Expr& size : array->rows) {
       const std::string element = row + "[0]";
@@ -151,15 +178,15 @@ void ExpressionConverter::FinishFunction() {
                                  " / (sizeof ", element, ") : 0)"),
             .dtype = DType::kInt64,
             .parent = array,
+            .name = array->text + "_row",
             .has_other_sources = true});
-        size = {Expr::Kind::kLoad,
-                {{.kind = Expr::Kind::kVariable, .variable = &measured}},
-                DType::kInt64};
+        size = LoadOf(measured);
       }
       row = element;
     }
   }
   locals_.clear();
+  function.local_names = std::exchange(local_names_, {});
 }
 
 }  // namespace polyloom::c_frontend

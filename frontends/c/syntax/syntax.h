@@ -17,6 +17,7 @@
 
 namespace polyloom::c_frontend {
 
+struct Function;
 struct Variable;
 
 // An lvalue and its address are one expression: `*` and `&` leave no trace.
@@ -27,8 +28,13 @@ struct Expr {
     kLoad,    // (lvalue)
     kDecay,   // (array): its first element.
     kOffset,  // (address, count of elements)
-    kApply,   // `op` on the operands. A comparison is an int, as in C.
-    kAnd,     // (a, b), where `a` may cut `b` short.
+    // (structure): the number of type `literal.dtype()`, or the first in a row
+    // of them, that lies `offset` bytes into it.
+    kMember,
+    kDistance,   // (a, b): the elements from address `b` up to `a`.
+    kIsNotNull,  // (address)
+    kApply,      // `op` on the operands. A comparison is an int, as in C.
+    kAnd,        // (a, b), where `a` may cut `b` short.
     kOr,
     kConditional,  // (condition, a, b)
     kAssign,       // (lvalue, value)
@@ -46,18 +52,26 @@ struct Expr {
   std::string text;
   // Whether overflow is defined, so that the program may rely on it.
   bool wraps = false;
-  // Of kAssign: it gives the value from before, as `i++` does.
+  // Of kAssign: it is a ++ or a --, and whether it gives the value from before.
+  bool is_step = false;
   bool is_postfix = false;
+  int64_t offset = 0;
+  // Of kOpaque: the function of this file that it calls with its operands.
+  const Function* callee = nullptr;
 };
 
 // A variable, or a member that names alone reach, as in `grid->size.x`.
 struct Variable {
   enum class Kind : uint8_t { kScalar, kArray, kPointer };
 
+  // For graphs and messages.
+  const std::string& Name() const { return name.empty() ? text : name; }
+
   std::string text;  // How C spells it.
   Kind kind = Kind::kScalar;
   DType dtype = DType::kInt32;  // Of its elements.
   int64_t bytes = 0;            // Of a scalar or a pointer itself.
+  int64_t structure_bytes = 0;  // Unless 0, its elements are structures.
   // The sizes of all dimensions but the outermost.
   std::vector<Expr> rows;
   // The outermost size, if declared. It does not bind a parameter's callers.
@@ -67,6 +81,12 @@ struct Variable {
 
   // The variable that `text` starts from, unless that is this one.
   const Variable* parent = nullptr;
+  // Of a member of a structure, its first byte there.
+  std::optional<int64_t> offset;
+  // Of a value that a region derives from pointers, those.
+  std::vector<const Variable*> operands;
+  std::string name;                 // Where `text` is a formula.
+  const Function* owner = nullptr;  // Of an automatic variable.
   bool is_automatic = false;
   bool is_register = false;
   // Whether a pointer or another function may reach it.
@@ -84,16 +104,31 @@ struct TextRange {
   size_t end = 0;
 };
 
+// An OpenMP directive with its statement, in a file that is read with OpenMP.
+struct Construct {
+  bool starts_threads = false;
+  bool shares_work = false;  // Among threads that have been started.
+  bool may_hold_regions = false;
+  bool reorders_floats = false;
+  // Those whose copies are dropped at its end.
+  std::vector<const Variable*> privates;
+  // A C expression for the number of threads, if its clauses have a say.
+  std::string threads;
+};
+
 struct Stmt {
   enum class Kind : uint8_t {
     kExpression,   // One expression.
     kDeclaration,  // The expressions initialize `declared`.
     kBlock,
-    kFor,    // Children: start, increment, body. One expression.
-    kIf,     // Children: then, else. One expression.
-    kWhile,  // Also do-while.
+    // Also while. Children: start, increment, body. One expression.
+    kFor,
+    kIf,  // Children: then, else. One expression.
+    kDoWhile,
     kContinue,
-    kJump,  // break, goto and return.
+    kReturn,  // Its child, if any, is the value.
+    kJump,    // break and goto.
+    kOpenMp,  // The expressions are those of its clauses.
     kOpaque,
   };
 
@@ -107,6 +142,7 @@ struct Stmt {
   TextRange range;
   // Whether `range` holds this statement and no other, which macros can spoil.
   bool owns_range = false;
+  Construct construct;
 };
 
 // What the compiler's flags promise of floating point.
@@ -121,10 +157,17 @@ struct FloatRules {
 
 struct Function {
   std::string name;
+  std::vector<const Variable*> parameters;
   Stmt body;
   bool has_labels = false;
-  // Their clauses use variables, and are not in the tree.
-  bool has_thread_pragmas = false;
+  // Their clauses may use variables, and are not in the tree.
+  bool has_unknown_pragmas = false;
+  // Those of OpenMP, in a file that is read without it.
+  bool has_inert_pragmas = false;
+  // The names of its parameters and local variables.
+  std::vector<std::string> local_names;
+  // Whether a call is sure to reach this definition, and may do without it.
+  bool may_be_inlined = false;
   FloatRules rules;
 };
 
@@ -132,7 +175,8 @@ struct Directive {
   enum class Kind : uint8_t {
     kScop,
     kEndScop,
-    kThreads,  // An OpenMP or OpenACC pragma, even if it is switched off.
+    kOpenMp,   // Such pragmas, with any conditional that holds nothing else.
+    kUnknown,  // A pragma that might start threads.
     kPragma,
     kOther,
   };
@@ -140,14 +184,17 @@ struct Directive {
   Kind kind = Kind::kOther;
   size_t offset = 0;
   SourceLocation location;
+  // Of kOpenMp: how many loops have to stay perfectly nested below it.
+  int loops = 1;
 };
 
 struct File {
   std::string text;
   std::deque<Variable> variables;
   // Those defined in the file itself, in order.
-  std::vector<Function> functions;
+  std::deque<Function> functions;
   std::vector<Directive> directives;  // In order.
+  bool has_openmp = false;            // Whether it is read with OpenMP.
 };
 
 }  // namespace polyloom::c_frontend

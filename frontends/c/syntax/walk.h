@@ -2,6 +2,8 @@
 #define POLYLOOM_FRONTENDS_C_SYNTAX_WALK_H_
 
 #include <algorithm>
+#include <optional>
+#include <vector>
 
 #include "frontends/c/syntax/syntax.h"
 
@@ -37,6 +39,38 @@ bool AnyStatement(const Stmt& stmt, const Test& test) {
 // The variable that `expr` assigns as a whole, or null.
 inline const Variable* AssignedBy(const Expr& expr) {
   return expr.kind == Expr::Kind::kAssign ? expr.operands[0].variable : nullptr;
+}
+
+// Calls `visit` on `stmt` and each statement below it.
+template <typename Visit>
+void ForEachStatement(const Stmt& stmt, const Visit& visit) {
+  AnyStatement(stmt, [&](const Stmt& inner) { return visit(inner), false; });
+}
+
+inline bool IsLoop(const Stmt& stmt) {
+  return stmt.kind == Stmt::Kind::kFor || stmt.kind == Stmt::Kind::kDoWhile;
+}
+
+inline Expr LoadOf(const Variable& variable) {
+  return {Expr::Kind::kLoad,
+          {{.kind = Expr::Kind::kVariable, .variable = &variable}},
+          variable.kind == Variable::Kind::kScalar
+              ? std::optional(variable.dtype)
+              : std::nullopt};
+}
+
+// Replaces each ++ and -- of a variable in `expr` by its value, as far as no
+// sequence point lies between. They are to run after it, and go into `steps`.
+inline void TakeSteps(Expr& expr, std::vector<Expr>& steps) {
+  using enum Expr::Kind;
+  if (expr.is_step && AssignedBy(expr) != nullptr) {
+    steps.push_back(expr);
+    expr =
+        expr.is_postfix ? LoadOf(*AssignedBy(expr)) : steps.back().operands[1];
+  } else if (expr.kind != kAnd && expr.kind != kOr && expr.kind != kSequence &&
+             expr.kind != kConditional && expr.kind != kOpaque) {
+    for (Expr& operand : expr.operands) TakeSteps(operand, steps);
+  }
 }
 
 }  // namespace polyloom::c_frontend

@@ -28,6 +28,21 @@ void LastHit(int n, double limit) {
   b[0][0] = t, b[0][1] = where, b[0][2] = j;
 }
 
+// A branch around the loop gives the first value, which has to last.
+void FromOutside(int n) {
+#pragma scop
+  for (int i = 0; i < n; i++) {
+    if (a[i][0] > 0) {
+      double seen = 7;
+      for (int j = 0; j < n; j++) {
+        if (a[i][j] > 9) seen = a[i][j];
+        b[i][j] = seen;
+      }
+    }
+  }
+#pragma endscop
+}
+
 // The next pass of the outer loop reads what the region leaves.
 void Carry(int n) {
   double last = 0, row[kColumns];
@@ -106,6 +121,7 @@ void Convert(int n) {
 }
 
 int main(void) {
+  RUN(1, FromOutside(40));
   RUN(1, Counters(41, 20));
   RUN(1, Counters(40, 0));
   RUN(1, Counters(0, 20));

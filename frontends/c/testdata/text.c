@@ -62,6 +62,10 @@ int main(void) {
   RUN(1, Else(500, 1));
   RUN(0, Else(500, 0));
   RUN(1, Declares(500));
-  RUN(3, Threads(40));
+#ifdef _OPENMP
+  RUN(0, Threads(40));
+#else
+  RUN(4, Threads(40));
+#endif
   return 0;
 }

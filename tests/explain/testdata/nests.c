@@ -122,7 +122,7 @@ void Tiny(double* x) {
 }
 
 void Pragma(int n, double* x) {
-#pragma omp parallel for
+#pragma GCC unroll 2
   for (int i = 0; i < n; i++) x[i] = 0;  // pragma
 }
 
