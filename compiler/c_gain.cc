@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/cpu_target.h"
-#include "passes/analysis/estimate_cycles.h"
+#include "passes/analysis/estimate_speedup.h"
 #include "passes/analysis/nest.h"
 #include "passes/analysis/sources.h"
 #include "sdfg/support/status.h"
@@ -37,7 +37,7 @@ bool RunsOnThreads(const Sdfg& sdfg, const SourceLocation& statement) {
 }  // namespace
 
 absl::StatusOr<int64_t> WorkThatGains(const c_frontend::Region& region,
-                                      const Sdfg& optimized,
+                                      const Sdfg& optimized, bool is_tiled,
                                       const CSourceOptions& options) {
   const CompileOptions& compile = options.compile;
   const c_frontend::Threading& threading = region.threading;
@@ -51,16 +51,16 @@ absl::StatusOr<int64_t> WorkThatGains(const c_frontend::Region& region,
   ASSIGN_OR_RETURN(const Target target,
                    TargetOfCpu(compile.cpu, compile.cpu_features));
   const PlainLoops plain = {options.real_vector_bytes, compile.float_mode};
-  const double before = EstimateCycles(region.sdfg, target, plain);
-  const double after = EstimateCycles(optimized, target, plain);
-  if (before >= kLeastGain * after) {
+  const double speedup = EstimateSpeedup(region.sdfg, optimized, target, plain);
+  // Tiles were weighed against the cache where they were made.
+  if (is_tiled || speedup >= kLeastGain) {
     return std::max(options.least_work,
                     plain.vector_bytes > 0 ? kWorkAgainstVectors : 0);
   }
   const bool adds_threads = threading.shared.empty() && !threading.is_in_team &&
                             compile.threads != 1 &&
                             std::ranges::any_of(optimized.body, UsesThreads);
-  if (adds_threads && before >= kLeastGainWithThreads * after &&
+  if (adds_threads && speedup >= kLeastGainWithThreads &&
       region.contract.work.Bounds().max >= kWorkForThreadsAlone) {
     return kWorkForThreadsAlone;
   }

@@ -13,7 +13,7 @@ namespace polyloom {
 // The assignments from which on a call of the `optimized` graph is expected to
 // beat the real compiler's code for `region`. An error says why none is.
 absl::StatusOr<int64_t> WorkThatGains(const c_frontend::Region& region,
-                                      const Sdfg& optimized,
+                                      const Sdfg& optimized, bool is_tiled,
                                       const CSourceOptions& options);
 
 }  // namespace polyloom

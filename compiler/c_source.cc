@@ -105,8 +105,8 @@ std::string UnusedPrefix(std::string_view text) {
 
 // Adds the optimized graph of a region to the generated code, and returns the C
 // expression that tries it.
-using AddRoutine =
-    absl::FunctionRef<absl::StatusOr<std::string>(const Region&, Sdfg)>;
+using AddRoutine = absl::FunctionRef<absl::StatusOr<std::string>(
+    const Region&, Sdfg, bool is_tiled)>;
 
 // Its call becomes the last of its premises.
 absl::Status AddRegion(Region& region, const std::string& prefix,
@@ -114,8 +114,18 @@ absl::Status AddRegion(Region& region, const std::string& prefix,
   CompileOptions compile = options.compile;
   std::vector<Remark> remarks;
   compile.remark = [&](const Remark& remark) { remarks.push_back(remark); };
+  compile.wants_all_remarks = true;
   ASSIGN_OR_RETURN(Sdfg optimized, Optimize(region.sdfg, compile));
-  absl::StatusOr<std::string> call = add(region, std::move(optimized));
+  const bool is_tiled = std::ranges::any_of(remarks, [](const Remark& remark) {
+    return remark.topic == Topic::kTiled && remark.outcome == Outcome::kDone;
+  });
+  if (!options.compile.wants_all_remarks) {
+    std::erase_if(remarks, [](const Remark& remark) {
+      return remark.outcome != Outcome::kRefused;
+    });
+  }
+  absl::StatusOr<std::string> call =
+      add(region, std::move(optimized), is_tiled);
   // The loops inside it get remarks of their own.
   if (!call.ok() && !region.threading.shared.empty()) return call.status();
   for (const Remark& remark : remarks) {
@@ -195,9 +205,10 @@ absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
        .borrows_team = std::ranges::any_of(file.functions, StartsThreads)});
   RewrittenSource source = AddCalls(
       file, options,
-      [&](const Region& region, Sdfg optimized) -> absl::StatusOr<std::string> {
+      [&](const Region& region, Sdfg optimized,
+          bool is_tiled) -> absl::StatusOr<std::string> {
         ASSIGN_OR_RETURN(const int64_t least_work,
-                         WorkThatGains(region, optimized, options));
+                         WorkThatGains(region, optimized, is_tiled, options));
         ASSIGN_OR_RETURN(std::string call,
                          splice.Add(std::move(optimized), region.contract,
                                     {region.arguments, least_work,
@@ -222,7 +233,8 @@ absl::StatusOr<RewrittenSource> RewriteForGpu(const std::string& path,
                       {UnusedPrefix(file.text), DefinedMacros(options.flags)});
   RewrittenSource source = AddCalls(
       file, options,
-      [&](const Region& region, Sdfg optimized) -> absl::StatusOr<std::string> {
+      [&](const Region& region, Sdfg optimized,
+          bool /*is_tiled*/) -> absl::StatusOr<std::string> {
         if (region.threading.is_in_team) {
           return Unsupported(
               "each of the program's threads would wait for the GPU");

@@ -438,7 +438,15 @@ Typed Operations::Select(const Typed& condition, const Typed& a,
   const Typed if_false = Broadcast(b, lanes);
   const Type type = if_true.type;
   if (!condition.type.is_vector()) {
-    return {Conditional(condition.code, if_true.code, if_false.code), type};
+    // GCC 12 loses the attributes of a vector type in arithmetic on a ?:, and
+    // then finds that the two arms differ.
+    const auto arm = [&](const Code& code) {
+      return type.is_vector() && code.precedence != Precedence::kPrimary
+                 ? CastTo(prelude_.TypeName(type), code)
+                 : code;
+    };
+    return {Conditional(condition.code, arm(if_true.code), arm(if_false.code)),
+            type};
   }
   // C has no ?: on vectors. Compilers see a blend in this.
   const Typed mask = Convert(As(condition, DType::kInt32), MaskOf(type.dtype));

@@ -40,8 +40,9 @@ c::Code AddressOf(c::Function& execute, const WeightsFile& weights,
   }
   if (IsInArena(container)) {
     CHECK(container.layout.arena_offset.has_value());
-    return c::Infix({"pl_this->arena"}, "+",
-                    print_arena_offset(execute, *container.layout.arena_offset));
+    return c::Infix(
+        {"pl_this->arena"}, "+",
+        print_arena_offset(execute, *container.layout.arena_offset));
   }
   const bool is_output = container.role == Role::kOutput;
   return {absl::StrCat(
@@ -100,7 +101,8 @@ std::string Declarations(c::Function& execute, const WeightsFile& weights,
         absl::StrCat(is_const ? "const " : "",
                      execute.prelude().TypeName({sdfg[id].dtype}), "*");
     const c::Code address = AddressOf(execute, weights, print_arena_offset, id);
-    pointers.Line(type, " ", execute.NameOf(id), " = ", c::CastTo(type, address), ";");
+    pointers.Line(type, " ", execute.NameOf(id), " = ",
+                  c::CastTo(type, address), ";");
   }
   c::Writer sizes(1);
   for (const Symbol& symbol : execute.free_symbols()) {

@@ -165,7 +165,8 @@ class GraphPrinter {
 
   // Layers repeat their formulas, which would take Clang longer than the
   // kernels do.
-  Formula DefineFormula(const std::vector<Definition>& parts, const SymInt& total) {
+  Formula DefineFormula(const std::vector<Definition>& parts,
+                        const SymInt& total) {
     c::Function formula(sdfg_, leader_.prelude(), {.anonymous = true});
     for (const auto& [symbol, value] : parts) {
       c::DeclareSymbol(formula, symbol, c::PrintIndex(formula, value));
@@ -182,9 +183,10 @@ class GraphPrinter {
         text,
         absl::StrCat("pl_formula", options_.suffix, "_", formulas_.size()));
     if (is_new) {
-      absl::StrAppend(&text_.program,
-                      text.size() > kLongFormula ? "__attribute__((noinline)) " : "", "static int64_t ",
-                      entry->second, text);
+      absl::StrAppend(
+          &text_.program,
+          text.size() > kLongFormula ? "__attribute__((noinline)) " : "",
+          "static int64_t ", entry->second, text);
     }
     return {entry->second, formula.free_symbols()};
   }
@@ -193,8 +195,9 @@ class GraphPrinter {
   std::string DeclarationsOfTask(c::Function& task) {
     return library::Declarations(
         task, weights_, [&](c::Function& function, const SymInt& offset) {
-          return offset.AsConstant() ? c::PrintIndex(function, offset)
-                                     : DefineFormula({}, offset).CallIn(function);
+          return offset.AsConstant()
+                     ? c::PrintIndex(function, offset)
+                     : DefineFormula({}, offset).CallIn(function);
         });
   }
 
@@ -293,8 +296,7 @@ class GraphPrinter {
     absl::StrAppend(&text_.program, "static void ", name,
                     "(const pl_part* pl_given) {\n"
                     "  const pl_call* pl_this = pl_given->call;\n",
-                    declarations, task.out().text(),
-                    "}\n\n");
+                    declarations, task.out().text(), "}\n\n");
     return name;
   }
 

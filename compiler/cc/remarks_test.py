@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler.cc.testing import COMPILERS, POLYLOOM, cc, run
+from compiler.cc.testing import COMPILERS, POLYLOOM, cc, is_optimized, run
 
 SOURCE = """\
 #include <stdio.h>
@@ -140,3 +140,26 @@ def test_math_functions_are_vector_ones_where_the_compilers_are(flag, real):
     kernels = re.findall(r"kernel\w*:.*?\.size", Path("p.s").read_text(), re.S)
     assert kernels
     assert ("_ZGV" in "".join(kernels)) == ("_ZGV" in theirs)
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        # GCC 12 took the padding of its packed operand for a type mismatch.
+        "for (int i = 0; i < n; i++) for (int k = 0; k < n; k++)"
+        " for (int j = 0; j < n; j++) c[i][j] += s * a[i][k] * b[k][j];",
+        # It gains from tiles alone.
+        "for (int k = 0; k < n; k++) for (int i = k + 1; i < n; i++)"
+        " for (int j = k + 1; j < n; j++) a[i][j] -= a[i][k] * a[k][j];",
+        # The real compiler keeps such a sum in memory.
+        "for (int i = 0; i < n; i++) for (int j = 0; j < i; j++)"
+        " { c[0][i] += a[i][j] * b[0][j]; c[0][j] += a[i][j] * b[0][i]; }",
+    ],
+)
+def test_takes_what_gains_on_a_vectorizing_compiler(nest):
+    Path("p.c").write_text(
+        "void f(int n, double s, double a[n][1200], double b[n][1200],\n"
+        f"       double c[n][1200]) {{ {nest} }}\n"
+    )
+    assert taken("-O3", "-march=native") == [2]
+    assert is_optimized("p.o")

@@ -14,6 +14,8 @@ using Wait = std::optional<double>;
 
 // No vector is longer.
 constexpr int64_t kFarthest = 8;
+// From a store to the load of its value.
+constexpr double kCyclesThroughMemory = 5;
 
 double Latency(const Scalar& node) {
   if (node.op() == kCast) return 0;
@@ -70,8 +72,10 @@ class Finder {
       const Memlet& store = writer.tasklet.output;
       if (store.container != read.container) continue;
       if (store == read && !Uses(store, loop)) {
-        result_.allows_vectors &= is_reduction;
-        wait = 0;
+        // What else the loop touches may overlap an element of an array.
+        const bool is_element = !store.subscripts.empty();
+        result_.allows_vectors &= is_reduction && !is_element;
+        wait = is_element && StoresBeside(store) ? kCyclesThroughMemory : 0;
         continue;
       }
       const int64_t age = Age(read, store, loop);
@@ -80,6 +84,14 @@ class Finder {
                                 Uses(read, loop) == Uses(store, loop);
     }
     return wait;
+  }
+
+  // If so, `element` has to be loaded anew each time.
+  bool StoresBeside(const Memlet& element) const {
+    return std::ranges::any_of(nests_, [&](const Nest& nest) {
+      const Memlet& store = nest.tasklet.output;
+      return !store.subscripts.empty() && store != element;
+    });
   }
 
   // How many iterations earlier `store` names the element of `read`, or 0 if

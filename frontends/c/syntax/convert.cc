@@ -14,6 +14,7 @@
 #include "frontends/c/syntax/convert_expression.h"
 #include "frontends/c/syntax/doubts.h"
 #include "frontends/c/syntax/openmp.h"
+#include "frontends/c/syntax/walk.h"
 
 namespace polyloom::c_frontend {
 namespace {
@@ -40,6 +41,16 @@ const clang::Stmt* LastPart(const clang::Stmt* statement) {
     return LastPart(branch->getElse() ? branch->getElse() : branch->getThen());
   }
   return statement;
+}
+
+// Of a do-while, as macros have it.
+bool RunsOnce(const Stmt& loop) {
+  const Expr& condition = loop.children[1].expressions[0];
+  return condition.kind == Expr::Kind::kLiteral &&
+         condition.literal.AsDouble() == 0 &&
+         !AnyStatement(loop, [](const Stmt& stmt) {
+           return stmt.kind == Kind::kContinue || stmt.kind == Kind::kJump;
+         });
 }
 
 class StatementConverter {
@@ -124,6 +135,10 @@ class StatementConverter {
       result.children.push_back(Convert(child));
     }
     if (isa<clang::CompoundStmt, clang::NullStmt>(source)) return result;
+    if (isa<clang::DoStmt>(source) && RunsOnce(result)) {
+      result.children.pop_back();
+      return result;
+    }
     result.kind =
         isa<clang::DoStmt>(source)         ? Kind::kDoWhile
         : isa<clang::ReturnStmt>(source)   ? Kind::kReturn

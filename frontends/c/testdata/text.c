@@ -9,6 +9,11 @@
 #define symbols @
 #define EACH(i, n) for (int i = 0; i < (n); i++)
 
+#define ADD(to, value) \
+  do {                 \
+    (to) += (value);   \
+  } while (0)
+
 typedef float bool, f64x4_t;
 static int polyloom_run_0 = 1, pl_max = 2;
 
@@ -38,7 +43,7 @@ void Else(int n, int flag) {
 void Declares(int n) {
 #pragma scop
   double sum = 0;
-  for (int i = 0; i < n; i++) sum += i;
+  for (int i = 0; i < n; i++) ADD(sum, i);
 #pragma endscop
   b[0][0] = sum;
 }

@@ -1,4 +1,4 @@
-#include "passes/analysis/estimate_cycles.h"
+#include "passes/analysis/estimate_speedup.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -50,7 +50,7 @@ class Estimator {
       : sdfg_(sdfg), target_(target), plain_(plain) {}
 
   // Each iterator has its middle value at `point`.
-  double Of(const Body& body, const Bindings& point) const {
+  double Of(const Body& body, const Bindings& point) {
     double cycles = 0;
     for (const Node& node : body) {
       if (const auto* loop = node.As<Loop>()) {
@@ -81,7 +81,7 @@ class Estimator {
   }
 
   double OfLoops(absl::Span<const Dimension> loops, int64_t step,
-                 const Body& body, Bindings point) const {
+                 const Body& body, Bindings point) {
     if (loops.empty()) return Of(body, point);
     const Dimension& loop = loops.front();
     const int64_t begin = Typical(Substitute(loop.begin, point));
@@ -92,14 +92,17 @@ class Estimator {
     point[loop.iterator.name] = begin + (trips - 1) / 2 * step;
     const bool is_flat = loop.schedule == Schedule::kVector ||
                          loop.schedule == Schedule::kUnrolled;
+    const Dimension* const outer =
+        std::exchange(around_, is_flat ? around_ : &loop);
     const double each = loops.size() > 1 || HoldsLoop(body)
                             ? OfLoops(loops.subspan(1), 1, body, point)
                             : OfPoint(loop, step, trips, body, point);
+    around_ = outer;
     return static_cast<double>(trips) * each + (is_flat ? 0 : kLoopCycles);
   }
 
   double OfPoint(const Dimension& loop, int64_t step, int64_t trips,
-                 const Body& body, const Bindings& point) const {
+                 const Body& body, const Bindings& point) {
     std::vector<Nest> nests;
     AddNests(body, loop, point, std::nullopt, nests);
     for (Nest& nest : nests) {
@@ -161,7 +164,12 @@ class Estimator {
             Typical(container.ByteCount()) <= target_.l1_bytes) {
           continue;
         }
-        const std::optional<int64_t> stride = Stride(sdfg_, memlet, loop);
+        std::optional<int64_t> stride = Stride(sdfg_, memlet, loop);
+        // Lanes in different rows use the rest of their lines next.
+        if (around_ != nullptr && stride != 0 &&
+            Stride(sdfg_, memlet, *around_) == 1) {
+          stride = 1;
+        }
         const double streamed =
             stride ? static_cast<double>(std::abs(*stride) *
                                          ByteSize(container.dtype)) /
@@ -181,13 +189,16 @@ class Estimator {
   const Sdfg& sdfg_;
   const Target& target_;
   const PlainLoops& plain_;
+  // The innermost loop at hand that is neither unrolled nor a vector.
+  const Dimension* around_ = nullptr;
 };
 
 }  // namespace
 
-double EstimateCycles(const Sdfg& sdfg, const Target& target,
-                      const PlainLoops& plain) {
-  return Estimator(sdfg, target, plain).Of(sdfg.body, {});
+double EstimateSpeedup(const Sdfg& source, const Sdfg& optimized,
+                       const Target& target, const PlainLoops& plain) {
+  return Estimator(source, target, plain).Of(source.body, {}) /
+         Estimator(optimized, target, plain).Of(optimized.body, {});
 }
 
 }  // namespace polyloom
