@@ -441,7 +441,7 @@ Typed Operations::Select(const Typed& condition, const Typed& a,
     // GCC 12 loses the attributes of a vector type in arithmetic on a ?:, and
     // then finds that the two arms differ.
     const auto arm = [&](const Code& code) {
-      return type.is_vector() && code.precedence != Precedence::kPrimary
+      return type.is_vector() && code.precedence > Precedence::kUnary
                  ? CastTo(prelude_.TypeName(type), code)
                  : code;
     };

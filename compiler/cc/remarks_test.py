@@ -89,7 +89,7 @@ def test_a_bad_database_is_named():
     [
         "#include <math.h>\nint f(double x) { return isnan(x); }",
         "#include <tgmath.h>\nfloat f(float x) { return sqrt(x); }",
-        "#include <stdatomic.h>\nint f(atomic_int* x) { return atomic_load(x); }",
+        "#include <stdatomic.h>\nvoid f(atomic_int* x) { atomic_load(x); }",
         "#if __GNUC__ > 4\n__attribute__((cold))\n#endif\nvoid f(void);",
         "int f(void) {\n#if __GNUC__ > 4\nreturn 1;\n#endif\nreturn 0; }",
     ],
@@ -146,7 +146,7 @@ def test_math_functions_are_vector_ones_where_the_compilers_are(flag, real):
     "nest",
     [
         # GCC 12 took the padding of its packed operand for a type mismatch.
-        "for (int i = 0; i < n; i++) for (int k = 0; k < n; k++)"
+        "for (int i = 0; i < n; i++) for (int k = 0; k < 1200; k++)"
         " for (int j = 0; j < n; j++) c[i][j] += s * a[i][k] * b[k][j];",
         # It gains from tiles alone.
         "for (int k = 0; k < n; k++) for (int i = k + 1; i < n; i++)"

@@ -147,7 +147,10 @@ void IndexReader::MoveTo(const LoopParts& loop, const Loop& header,
 absl::StatusOr<Loop> IndexReader::IterateWith(
     const LoopParts& loop, Inductions& inductions,
     absl::FunctionRef<absl::Status()> visit) {
-  ASSIGN_OR_RETURN(Loop header, Header(loop, inductions));
+  const absl::StatusOr<Loop> guessed = Header(loop, inductions);
+  // The guesses may be what is wrong with it.
+  if (!guessed.ok()) inductions.clear();
+  ASSIGN_OR_RETURN(Loop header, guessed);
   const SymInt after = LastValue(header) + header.step;
   const SymInt last =
       header.step > 0 ? Max(header.begin, after) : Min(header.begin, after);

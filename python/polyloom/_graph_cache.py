@@ -50,7 +50,7 @@ def consulted(
     token = _lookup.set((options, revive))
     try:
         with (
-            torch.compiler.config.patch(cache_key_tag=key),
+            torch.compiler.config.patch(cache_key_tag=key),  # type: ignore[attr-defined]
             functorch_config.patch(
                 force_autograd_cache=True, bundled_autograd_cache=True
             ),
@@ -125,14 +125,18 @@ class _Operator:
 
 
 def _outline_of(graph: fx.Graph) -> list[Any]:
-    uses = {node: _Use(i) for i, node in enumerate(graph.nodes)}
+    uses: dict[fx.Node, Any] = {
+        node: _Use(i) for i, node in enumerate(graph.nodes)
+    }
     outline = []
     for node in graph.nodes:
         target = getattr(node.target, "link", node.target)
         if isinstance(target, torch._ops.OpOverload):
             target = _Operator(str(target))
         operands: Any = node.args, node.kwargs
-        outline.append((node.op, target, fx.map_arg(operands, uses.get)))
+        outline.append(
+            (node.op, target, fx.map_arg(operands, uses.__getitem__))
+        )
     return outline
 
 

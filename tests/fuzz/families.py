@@ -6,7 +6,7 @@ positive terms, so that no error is amplified. Nests that are compiled strictly
 need neither, and get fractions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tests.fuzz.everyday import Everyday
 from tests.fuzz.nest import Array, Nest, block, plus
@@ -269,7 +269,8 @@ def generate(
 ) -> Nest:
     """Returns the same nest for the same seed."""
     nest = Nest(seed)
-    families = [_Irregular, _Irregular, _contraction, _stencil, _factorization]
+    families: list[Callable[[Nest], object]] = [_Irregular, _Irregular]
+    families += [_contraction, _stencil, _factorization]
     families += [] if only_arrays else [Everyday, Everyday]
     nest.random.choice([_contraction] if only_products else families)(nest)
     if nest.is_float and not nest.marked:
