@@ -36,7 +36,8 @@ static float* before_a_hole(int count) {
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(pages + (2 << 12), 1 << 12, PROT_NONE);
   float* array = (float*)(pages + (2 << 12)) - count;
-  while (count--) array[count] = count;
+  volatile float* on_the_cpu = array;
+  while (count--) on_the_cpu[count] = count;
   return array;
 }
 

@@ -107,7 +107,7 @@ def test_recipes_are_stored_and_replayed():
 
     def source(*flags, **variables):
         command = ["compile", "nests.c", "--emit", "source", "-o", "out.c"]
-        polyloom(*command, *(flags or CPU), **variables)
+        polyloom(*command, "--all-loops", *(flags or CPU), **variables)
         return Path("out.c").read_text()
 
     plain, tuned = source(POLYLOOM_RECIPES="none"), source()
@@ -118,7 +118,7 @@ def test_recipes_are_stored_and_replayed():
     assert source(*other) == source(*other, "--recipes", "none")
 
     def assembly(*flags):
-        polyloom("cc", "-O2", "-S", "nests.c", *CPU, *flags)
+        polyloom("cc", "-O2", "-S", "nests.c", "--all-loops", *CPU, *flags)
         return Path("nests.s").read_text()
 
     assert assembly() != assembly("--recipes", "none")
