@@ -5,6 +5,8 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_c
 
 visibility("public")
 
+_SOURCES = ["c", "cc", "cpp", "cxx"]
+
 _ENVIRONMENT = {
     # A GPU in the machine that builds decides nothing.
     "CUDA_VISIBLE_DEVICES": "",
@@ -26,10 +28,10 @@ def _check(ctx):
             [attribute],
             "a build must not depend on the machine that runs it: name one",
         )
-    is_c, is_cuda = ctx.file.src.extension == "c", ctx.attr.target == "cuda"
+    is_c, is_cuda = ctx.file.src.extension in _SOURCES, ctx.attr.target == "cuda"
     if is_cuda and not ctx.attr.gpu:
         fail('target = "cuda" needs one, such as "sm_90"', attr = "gpu")
-    of_cuda = ["gpu", "trust_unconfirmed", "vendor_libraries"]
+    of_cuda = ["gpu", "vendor_libraries"]
     refuse(not is_cuda, of_cuda, 'is for target = "cuda"')
     refuse(not is_c, ["copts", "deps", "hdrs"], "is for a C file")
     of_models = ["compute", "dims", "recipes", "vendor_libraries", "weights"]
@@ -43,8 +45,6 @@ def _compiler_options(ctx):
     options += ["--cpu", ctx.attr.cpu]
     if ctx.attr.gpu:
         options += ["--gpu", ctx.attr.gpu]
-    if ctx.attr.trust_unconfirmed:
-        options.append("--trust-unconfirmed")
     if ctx.attr.threads:
         options += ["--threads", str(ctx.attr.threads)]
     return options
@@ -128,15 +128,18 @@ def _model_library(ctx, toolchain, features):
 def _c_command(ctx, toolchain, features, context, output):
     """The flags and the environment that cc_library would compile with."""
     cpp = ctx.fragments.cpp
+    is_c = ctx.file.src.extension == "c"
+    name = ACTION_NAMES.c_compile if is_c else ACTION_NAMES.cpp_compile
+    own_flags = cpp.conlyopts if is_c else cpp.cxxopts
     action = {
-        "action_name": ACTION_NAMES.c_compile,
+        "action_name": name,
         "feature_configuration": features,
         "variables": cc_common.create_compile_variables(
             cc_toolchain = toolchain,
             feature_configuration = features,
             source_file = ctx.file.src.path,
             output_file = output.path,
-            user_compile_flags = cpp.copts + cpp.conlyopts + ctx.attr.copts,
+            user_compile_flags = cpp.copts + own_flags + ctx.attr.copts,
             include_directories = context.includes,
             quote_include_directories = context.quote_includes,
             system_include_directories = depset(
@@ -147,7 +150,7 @@ def _c_command(ctx, toolchain, features, context, output):
         ),
     }
     compiler = cc_common.get_tool_for_action(
-        action_name = ACTION_NAMES.c_compile,
+        action_name = name,
         feature_configuration = features,
     )
     return (
@@ -212,7 +215,7 @@ def _polyloom_library_impl(ctx):
         requested_features = ctx.features,
         unsupported_features = ctx.disabled_features,
     )
-    build = _c_library if ctx.file.src.extension == "c" else _model_library
+    build = _c_library if ctx.file.src.extension in _SOURCES else _model_library
     return build(ctx, toolchain, features)
 
 def _nvrtc_for(target):
@@ -248,7 +251,7 @@ polyloom_library = rule(
         ),
         "gpu": attr.string(doc = 'The GPU for "cuda", such as "sm_90".'),
         "hdrs": attr.label_list(
-            allow_files = [".h"],
+            allow_files = [".h", ".hh", ".hpp", ".hxx"],
             doc = "The public headers of a C file.",
         ),
         "recipes": attr.label(
@@ -256,14 +259,12 @@ polyloom_library = rule(
             doc = "A file that `polyloom tune` wrote for a model and `cpu`.",
         ),
         "src": attr.label(
-            allow_single_file = [".c", ".onnx", ".pt2", ".sdfg.json"],
+            allow_single_file = ["." + end for end in _SOURCES] +
+                                [".onnx", ".pt2", ".sdfg.json"],
             mandatory = True,
         ),
         "target": attr.string(default = "openmp", values = ["cuda", "openmp"]),
         "threads": attr.int(doc = "0 leaves the number to OpenMP."),
-        "trust_unconfirmed": attr.bool(
-            doc = "Whether to use instructions that no GPU has confirmed.",
-        ),
         "vendor_libraries": attr.bool(
             doc = "Whether a model's large products go to cuBLASLt and cuDNN.",
         ),

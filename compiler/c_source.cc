@@ -59,9 +59,10 @@ FloatRules RulesOf(const CSourceOptions& options) {
 absl::StatusOr<std::unique_ptr<File>> Read(const std::string& path,
                                            const CSourceOptions& options) {
   RETURN_IF_ERROR(ReadFile(path).status());
-  ASSIGN_OR_RETURN(
-      std::unique_ptr<File> file,
-      c_frontend::Parse(path, options.flags, options.doubtful_lines));
+  std::vector<std::string> flags = options.flags;
+  flags.push_back(FlagFor(options.language));
+  ASSIGN_OR_RETURN(std::unique_ptr<File> file,
+                   c_frontend::Parse(path, flags, options.doubtful_lines));
   for (c_frontend::Function& function : file->functions) {
     function.rules = RulesOf(options);
   }
@@ -103,6 +104,11 @@ std::string UnusedPrefix(std::string_view text) {
   return prefix;
 }
 
+library::FileScope ScopeOf(const File& file, const CSourceOptions& options) {
+  return {UnusedPrefix(file.text), DefinedMacros(options.flags),
+          options.language == Language::kCpp};
+}
+
 // Adds the optimized graph of a region to the generated code, and returns the C
 // expression that tries it.
 using AddRoutine = absl::FunctionRef<absl::StatusOr<std::string>(
@@ -142,10 +148,9 @@ absl::Status AddRegion(Region& region, const std::string& prefix,
 }
 
 // The file's text, with a call in front of each region that `add` takes.
-RewrittenSource AddCalls(const File& file, const CSourceOptions& options,
-                         AddRoutine add) {
+RewrittenSource AddCalls(const File& file, const std::string& prefix,
+                         const CSourceOptions& options, AddRoutine add) {
   const std::string_view text = file.text;
-  const std::string prefix = UnusedPrefix(text);
   RewrittenSource source;
   size_t done = 0;
   for (const Region& region : FindRegions(file, options, [&](Region& found) {
@@ -167,16 +172,15 @@ RewrittenSource AddCalls(const File& file, const CSourceOptions& options,
   return source;
 }
 
-void PutOnTop(std::string_view code, const std::string& path, const File& file,
-              RewrittenSource& source) {
+void PutOnTop(std::string_view code, const std::string& path,
+              const std::string& prefix, RewrittenSource& source) {
   // The path need not be UTF-8, and may hold a trigraph.
   const std::string name =
       absl::StrReplaceAll(absl::CEscape(path), {{"?", "\\?"}});
   source.text.insert(
       source.text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0,
-      absl::StrCat(code,
-                   absl::Substitute(kWithoutOpenMp, UnusedPrefix(file.text)),
-                   "#line 1 \"", name, "\"\n"));
+      absl::StrCat(code, absl::Substitute(kWithoutOpenMp, prefix), "#line 1 \"",
+                   name, "\"\n"));
 }
 
 bool StartsThreads(const c_frontend::Function& function) {
@@ -195,8 +199,9 @@ absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
   // Asking Linux for AMX would change which signal stacks the program may have.
   std::erase(features, "amx-tile");
   const FloatRules rules = RulesOf(options);
+  const library::FileScope scope = ScopeOf(file, options);
   openmp::Splice splice(
-      {.scope = {UnusedPrefix(file.text), DefinedMacros(options.flags)},
+      {.scope = scope,
        .cpu_features = features,
        .strict = rules.is_strict,
        .contracts = rules.contraction != FloatRules::Contraction::kNever,
@@ -204,7 +209,7 @@ absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
        .threads = options.compile.threads,
        .borrows_team = std::ranges::any_of(file.functions, StartsThreads)});
   RewrittenSource source = AddCalls(
-      file, options,
+      file, scope.prefix, options,
       [&](const Region& region, Sdfg optimized,
           bool is_tiled) -> absl::StatusOr<std::string> {
         ASSIGN_OR_RETURN(const int64_t least_work,
@@ -220,7 +225,7 @@ absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
         return absl::StrCat(region.rough_work, " >= ", least_work, "UL && ",
                             call);
       });
-  if (source.regions > 0) PutOnTop(splice.Text(), path, file, source);
+  if (source.regions > 0) PutOnTop(splice.Text(), path, scope.prefix, source);
   return source;
 }
 
@@ -229,15 +234,20 @@ absl::StatusOr<RewrittenSource> RewriteForGpu(const std::string& path,
                                               const CSourceOptions& options) {
   ASSIGN_OR_RETURN(cuda::Options printing, CudaOptionsOf(options.compile));
   printing.name = std::filesystem::path(path).stem();
-  cuda::Splice splice(printing,
-                      {UnusedPrefix(file.text), DefinedMacros(options.flags)});
+  const library::FileScope scope = ScopeOf(file, options);
+  cuda::Splice splice(printing, scope);
   RewrittenSource source = AddCalls(
-      file, options,
+      file, scope.prefix, options,
       [&](const Region& region, Sdfg optimized,
           bool /*is_tiled*/) -> absl::StatusOr<std::string> {
         if (region.threading.is_in_team) {
           return Unsupported(
               "each of the program's threads would wait for the GPU");
+        }
+        if (!region.contract.tables.empty() || !region.contract.scans.empty()) {
+          return Unsupported(
+              "arrays of pointers, and subscripts from memory, are only for a "
+              "CPU");
         }
         gpu::LowerToThreads(optimized);
         return splice.Add(std::move(optimized), gpu::FindCoverage(region.sdfg),
@@ -245,12 +255,12 @@ absl::StatusOr<RewrittenSource> RewriteForGpu(const std::string& path,
       });
   if (options.separate_cuda) {
     source.cuda = splice.Standalone();
-    PutOnTop(splice.Declarations(), path, file, source);
+    PutOnTop(splice.Declarations(), path, scope.prefix, source);
   } else if (source.regions > 0) {
     ASSIGN_OR_RETURN(
         const cuda::Image image,
         At(path, CompileKernels(splice.DeviceSource(), splice.Architecture())));
-    PutOnTop(splice.Text(image), path, file, source);
+    PutOnTop(splice.Text(image), path, scope.prefix, source);
   }
   return source;
 }

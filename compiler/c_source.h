@@ -1,7 +1,7 @@
 #ifndef POLYLOOM_COMPILER_C_SOURCE_H_
 #define POLYLOOM_COMPILER_C_SOURCE_H_
 
-// From C to faster C. docs/c.md is the manual.
+// From C or C++ to faster code in the same language. docs/c.md is the manual.
 
 #include <cstdint>
 #include <functional>
@@ -26,6 +26,7 @@ inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 struct CSourceOptions {
   CompileOptions compile;
+  Language language = Language::kC;
   // Flags that change what the file means, as Clang's driver takes them: -I,
   // -D, -U, -include, -isystem, -std=, -funsigned-char, -fwrapv.
   std::vector<std::string> flags;

@@ -88,14 +88,11 @@ std::optional<VendorLibraries> VendorLibrariesNamed(std::string_view name) {
 
 absl::StatusOr<cuda::Options> CudaOptionsOf(const CompileOptions& options) {
   ASSIGN_OR_RETURN(const int architecture, ArchitectureOf(options.gpu));
-  return cuda::Options{
-      .name = options.name,
-      .metadata = options.metadata,
-      .strict = options.float_mode == FloatMode::kStrict,
-      .architecture = architecture,
-      .starts_early =
-          options.trusts_unconfirmed ||
-          (HasReferee(options) && options.referee->MayStartEarly(options))};
+  return cuda::Options{.name = options.name,
+                       .metadata = options.metadata,
+                       .strict = options.float_mode == FloatMode::kStrict,
+                       .architecture = architecture,
+                       .starts_early = options.optimize};
 }
 
 absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
@@ -121,7 +118,6 @@ absl::StatusOr<Sdfg> Optimize(Sdfg sdfg, const CompileOptions& options) {
                       .narrowing = options.narrowing,
                       .target = target,
                       .gpu = gpu,
-                      .trusts_unconfirmed = options.trusts_unconfirmed,
                       .vendor = {.may_use = may_use,
                                  .tf32_products = options.tf32_products,
                                  .tf32_convolutions = options.tf32_convolutions,

@@ -46,7 +46,6 @@ class Referee {
   // Takes the place of the function of that name, and of the chooser.
   virtual absl::StatusOr<Sdfg> Optimize(Sdfg sdfg,
                                         const CompileOptions& options) = 0;
-  virtual bool MayStartEarly(const CompileOptions& options) = 0;
   // False once it has had to do without the device, so that the next
   // compilation may do better.
   virtual bool IsFinal() = 0;
@@ -67,8 +66,6 @@ struct CompileOptions {
   bool tf32_convolutions = false;
   // Whether they may apply a ReLU, which need not keep a NaN.
   bool vendor_relu = false;
-  // Whether a GPU's kernels may use what no hardware has confirmed, unchecked.
-  bool trusts_unconfirmed = false;
   // The number of threads until a caller sets it. 0 is OpenMP's number.
   int threads = 0;
   // Of the library's functions and weights file.

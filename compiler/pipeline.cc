@@ -19,6 +19,7 @@
 #include "passes/fusion/split_reductions.h"
 #include "passes/gpu/attention.h"
 #include "passes/gpu/box_maps.h"
+#include "passes/gpu/cheapen_math.h"
 #include "passes/gpu/fuse_kernels.h"
 #include "passes/gpu/join_small_kernels.h"
 #include "passes/gpu/map_to_threads.h"
@@ -107,7 +108,7 @@ bool IsDue(When when, const PipelineOptions& options) {
 gpu::Options MappingOptions(const PipelineOptions& options,
                             const Remarks& remarks) {
   return {options.gpu.value_or(GpuTarget()), options.float_mode, remarks,
-          options.chooser, options.trusts_unconfirmed};
+          options.chooser};
 }
 
 // Leaves the calls that a vendor's library or a later stage takes. Both sum in
@@ -287,6 +288,7 @@ std::vector<Stage> GpuStages(const PipelineOptions& pipeline,
       {kRelaxed, "blocking long sums", BlockLongSums},
       {kOptimizing, "joining small kernels",
        with_options(gpu::JoinSmallKernels)},
+      {kMayChangeRounding, "cheapening math functions", gpu::CheapenMath},
       {kAlways, "placing barriers", gpu::PlaceBarriers},
       {kOptimizing, "merging siblings", with_options(gpu::MergeSiblings)},
       {kOptimizing, "prefetching weights", with_options(gpu::PrefetchWeights)},

@@ -27,8 +27,6 @@ struct PipelineOptions {
   Target target;
   // If set, the result is made of kernels for this GPU, and `target` is unused.
   std::optional<GpuTarget> gpu;
-  // See gpu::Options.
-  bool trusts_unconfirmed = false;
   // Which library nodes stay, as calls on that GPU.
   gpu::VendorOptions vendor;
   // Overrules the cost models, if set.

@@ -11,16 +11,14 @@
 
 namespace polyloom {
 
-std::string PlainCandidate(const Decision& decision) {
-  const auto own = std::ranges::find(decision.candidates, kOwnKernel);
-  return own != decision.candidates.end() ? *own : decision.candidates[0];
-}
-
 size_t ChooseName(const Chooser& chooser, std::string_view kind,
-                  const KernelForm& kernel,
-                  absl::Span<const std::string> names) {
+                  const KernelForm& kernel, absl::Span<const std::string> names,
+                  std::string_view plain) {
   if (!chooser) return 0;
-  Decision decision{std::string(kind), kernel};
+  Decision decision{std::string(kind),
+                    kernel,
+                    {},
+                    std::string(plain.empty() ? names[0] : plain)};
   for (const std::string& name : names) {
     if (std::ranges::count(decision.candidates, name) == 0) {
       decision.candidates.push_back(name);

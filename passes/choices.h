@@ -40,21 +40,19 @@ struct Decision {
   KernelForm kernel;
   // At least two distinct names, the most promising first.
   std::vector<std::string> candidates;
+  // The one against which a GPU checks the others.
+  std::string plain;
 };
-
-// On a GPU, the candidate against which the others are checked. It is the
-// first, unless a vendor's library is the default, and one has this name.
-inline constexpr std::string_view kOwnKernel = "own";
-std::string PlainCandidate(const Decision& decision);
 
 // Names a candidate; any other answer means the default, as does an empty
 // chooser. The answer depends only on the kind, the structure and the sizes.
 using Chooser = std::function<std::string(const Decision&)>;
 
-// A position in `names`. Of equal names only the first counts.
+// A position in `names`. Of equal names only the first counts. The plain
+// candidate is the first, unless `plain` names another.
 size_t ChooseName(const Chooser& chooser, std::string_view kind,
-                  const KernelForm& kernel,
-                  absl::Span<const std::string> names);
+                  const KernelForm& kernel, absl::Span<const std::string> names,
+                  std::string_view plain = "");
 
 // One of `sizes`, which are their own names.
 int64_t ChooseSize(const Chooser& chooser, std::string_view kind,
@@ -68,13 +66,15 @@ struct Candidate {
 
 template <typename T>
 T Choose(const Chooser& chooser, std::string_view kind,
-         const KernelForm& kernel, std::vector<Candidate<T>> candidates) {
+         const KernelForm& kernel, std::vector<Candidate<T>> candidates,
+         std::string_view plain = "") {
   std::vector<std::string> names;
   names.reserve(candidates.size());
   for (const Candidate<T>& candidate : candidates) {
     names.push_back(candidate.name);
   }
-  return std::move(candidates[ChooseName(chooser, kind, kernel, names)].value);
+  return std::move(
+      candidates[ChooseName(chooser, kind, kernel, names, plain)].value);
 }
 
 }  // namespace polyloom

@@ -178,14 +178,13 @@ def test_without_a_gpu_a_program_can_still_be_saved(
     assert_close(polyloom.load(tmp_path / "model.so")(x), model(x))
 
 
-def traced_on_a_gpu(function, *shapes, trusts=False):
+def traced_on_a_gpu(function, *shapes):
     """The graph and what stays with PyTorch. Fake tensors need no GPU."""
-    options = Options("cuda", trust_unconfirmed=trusts)
     with FakeTensorMode():
         inputs = [torch.empty(x, device="cuda") for x in shapes]
         module = make_fx(function)(*inputs)
         left = _draws.hoist(module, False)
-        left |= _gpu.leave_to_torch(module, options)
+        left |= _gpu.leave_to_torch(module)
     module.graph.eliminate_dead_code()
     assert set(_decompose.decompose(module, may_guard=True)) <= left
     assert _backend._meta_calls(module) <= left
@@ -242,11 +241,11 @@ def test_which_attention_stays_with_pytorch(kind):
     step = functools.partial(attention_step, kind)
     name = f"_scaled_dot_product_{kind}_attention"
     both = {name, f"{name}_backward"}
-    large, longer = (1, 2, 2048, 16), (1, 2, 2049, 16)
+    large, small, longer = (1, 2, 2048, 16), (1, 2, 48, 16), (1, 2, 49, 16)
     assert traced_on_a_gpu(step, *[large] * 4)[1] == both
-    assert not traced_on_a_gpu(step, *[large] * 4, trusts=True)[1]
-    uneven = large, longer, longer, large
-    assert traced_on_a_gpu(step, *uneven, trusts=True)[1] == both
+    assert not traced_on_a_gpu(step, *[small] * 4)[1]
+    uneven = small, longer, longer, small
+    assert traced_on_a_gpu(step, *uneven)[1] == both
 
 
 def test_cudnn_batch_norm_forward_and_backward():

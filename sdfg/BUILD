@@ -47,7 +47,10 @@ cc_library(
 cc_library(
     name = "call_contract",
     hdrs = ["call_contract.h"],
-    deps = ["//sdfg/symbolic"],
+    deps = [
+        ":sdfg",
+        "//sdfg/symbolic",
+    ],
 )
 
 cc_library(

@@ -78,6 +78,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"atanh", 1, kFloats},
     {"erfc", 1, kFloats},
     {"exp2", 1, kFloats},
+    {"flushed_exp2", 1, kFloats},
     {"expm1", 1, kFloats},
     {"log2", 1, kFloats},
     {"log10", 1, kFloats},

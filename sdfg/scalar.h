@@ -65,6 +65,7 @@ enum class ScalarOp : uint8_t {
   kAtanh,
   kErfc,
   kExp2,
+  kFlushedExp2,  // The same, but it may flush a subnormal result to zero.
   kExpm1,
   kLog2,
   kLog10,

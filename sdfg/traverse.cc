@@ -168,6 +168,16 @@ std::vector<ContainerId> ContainersOf(const Node& node, Access access) {
   return Containers(node, access);
 }
 
+bool OnlyPrefetches(const Node& node) {
+  int64_t prefetches = 0;
+  int64_t accesses = 0;
+  ForEachNode(node, [&](const Node& inner) {
+    prefetches += inner.As<Prefetch>() != nullptr;
+  });
+  ForEachMemlet(node, [&](const Memlet&, Access) { ++accesses; });
+  return prefetches > 0 && prefetches == accesses;
+}
+
 std::vector<Symbol> FreeSymbols(const Node& node) {
   SymbolSet symbols;
   for (const Body* body : BodiesOf(node)) {

@@ -31,6 +31,9 @@ void EditEachMemlet(Node& node, absl::FunctionRef<void(Memlet&, Access)> edit);
 std::vector<ContainerId> ContainersOf(const Node& node);
 std::vector<ContainerId> ContainersOf(const Node& node, Access access);
 
+// Whether `node` prefetches, and touches memory in no other way.
+bool OnlyPrefetches(const Node& node);
+
 // The symbols that `node` uses and does not bind itself, sorted by name. Those
 // that occur only in the shapes of its containers are not among them.
 std::vector<Symbol> FreeSymbols(const Node& node);

@@ -19,13 +19,13 @@ constexpr Deal kColumns = {.lanes = 4, .run = 2};
 // clang-format off
 constexpr GpuInstruction kInstructions[] = {
     // A lane reads each operand as one vector, and a warp as one transaction.
-    {"fma",      kUnrolled,    std::nullopt, 1,  {1, 4, 4}, {1, 8, 4}, 1,  0,  false, true},
-    {"mma.sync", kMatrix,      kFloat16,     16, kRows,     kColumns,  10, 80, false, false, "f16"},
-    {"mma.sync", kMatrix,      kBfloat16,    16, kRows,     kColumns,  10, 80, false, false, "bf16"},
-    {"mma.sync", kMatrix,      kFloat32,     8,  kRows,     kColumns,  5,  80, false, false, "tf32"},
-    {"mma.sync", kMatrix,      kInt8,        32, kRows,     kColumns,  20, 80, false, false, "s8"},
-    {"wgmma",    kGroupMatrix, kFloat16,     16, kRows,     kColumns,  16, 90, true,  false, "f16"},
-    {"wgmma",    kGroupMatrix, kBfloat16,    16, kRows,     kColumns,  16, 90, true,  false, "bf16"},
+    {"fma",      kUnrolled,    std::nullopt, 1,  {1, 4, 4}, {1, 8, 4}, 1,  0,  false},
+    {"mma.sync", kMatrix,      kFloat16,     16, kRows,     kColumns,  10, 80, false, "f16"},
+    {"mma.sync", kMatrix,      kBfloat16,    16, kRows,     kColumns,  10, 80, false, "bf16"},
+    {"mma.sync", kMatrix,      kFloat32,     8,  kRows,     kColumns,  5,  80, false, "tf32"},
+    {"mma.sync", kMatrix,      kInt8,        32, kRows,     kColumns,  20, 80, false, "s8"},
+    {"wgmma",    kGroupMatrix, kFloat16,     16, kRows,     kColumns,  16, 90, true,  "f16"},
+    {"wgmma",    kGroupMatrix, kBfloat16,    16, kRows,     kColumns,  16, 90, true,  "bf16"},
 };
 // clang-format on
 

@@ -54,8 +54,6 @@ struct GpuInstruction {
   int first_sm;
   // Whether later GPUs lack it, so that it takes code for sm_90a and its like.
   bool is_specific;
-  // Whether it has given right results on hardware. docs/cuda.md lists these.
-  bool is_confirmed;
   // Of the operands' type, in PTX.
   std::string_view spelling;
 

@@ -20,7 +20,7 @@ def _habit(function: Callable[[], None]) -> Callable[[], None]:
 
 
 def _compiled(model: Any, **options: Any) -> Any:
-    options = {"fallback": False, "trust_unconfirmed": True, **options}
+    options = {"fallback": False, "recipes": "none", **options}
     return torch.compile(model, backend="polyloom", options=options)
 
 
@@ -136,7 +136,7 @@ def measuring() -> None:
     model = nn.Linear(1024, 1024).cuda().half()
     x = torch.randn(512, 1024, device="cuda").half()
     with tempfile.NamedTemporaryFile() as file:
-        ours = _compiled(model, trust_unconfirmed=False, recipes=file.name)
+        ours = _compiled(model, recipes=file.name)
         assert_close(ours(x), model(x), rtol=2e-3, atol=2e-3)
         recipes = json.loads(Path(file.name).read_text())["recipes"]
     assert any(recipe["tried"] for recipe in recipes), recipes

@@ -148,9 +148,10 @@ class Jobs:
 
         wide = x.double() if x.is_floating_point() else x
         exact = step(copy.deepcopy(module).double(), wide)
+        torch.cuda.empty_cache()
         tolerance = max(2 * _require_close(step(module), exact, 1), 1e-5)
         # Measuring their candidates would take longer than the whole run may.
-        options: dict[str, Any] = {"trust_unconfirmed": True}
+        options: dict[str, Any] = {"recipes": "none"}
         ours = torch.compile(module, backend="polyloom", options=options)
         start = time.perf_counter()
         for _ in range(_CALLS):

@@ -32,6 +32,7 @@ _SANITIZED_WORKLOAD = "workloads/resnet18"
 _CONTENDERS = ("ours", "copy", "eager", "compiled")
 _RESULT = "result: "
 _CHECKING_PROCESSES = 4
+_TIMED_TOGETHER = (("workloads", "stencils"), ("models",))
 
 
 def _programs(only: str, *kinds: str) -> list[str]:
@@ -195,8 +196,16 @@ def _run_all(options: argparse.Namespace) -> int:
         checked[i::_CHECKING_PROCESSES] for i in range(_CHECKING_PROCESSES)
     ]
     groups += [[program] for program in alone]
-    with ThreadPoolExecutor(len(timed + groups) + len(_SANITIZERS)) as pool:
-        rows = [pool.submit(runner.run, [x], timed=True) for x in timed]
+    # All at once would not fit into 80 GB.
+    report: dict[str, Figures] = {}
+    for kinds in _TIMED_TOGETHER:
+        with ThreadPoolExecutor(max(len(timed), 1)) as pool:
+            rows = [
+                pool.submit(runner.run, [name], timed=True)
+                for name in _programs(options.only, *kinds)
+            ]
+        report |= {k: v for row in rows for k, v in row.result().items()}
+    with ThreadPoolExecutor(len(groups) + len(_SANITIZERS)) as pool:
         parts = [pool.submit(runner.run, group) for group in groups]
         tools = {
             tool: pool.submit(runner.run, sanitized, sanitizer=tool)
@@ -206,7 +215,6 @@ def _run_all(options: argparse.Namespace) -> int:
     print("Milliseconds; PyTorch has TF32 off")
     columns = ("polyloom", "copy", "eager", "compiled")
     print(f"{'error':>38}" + "".join(f"{name:>10}" for name in columns))
-    report = {k: v for row in rows for k, v in row.result().items()}
     for name, figures in report.items():
         _print_row(name, figures)
     right = len(report) + sum(len(part.result()) for part in parts)

@@ -46,7 +46,7 @@ class _Writer:
         output: Path = self._folder / f"{program}.cu"
         output.parent.mkdir(exist_ok=True)
         target = ["--target", "cuda", "--gpu", self._options.gpu, *flags]
-        target.append("--trust-unconfirmed")  # The folder is what confirms.
+        target += ["--recipes", "none"]
         testing.polyloom(
             "compile", source, *target, "--emit", "source", "-o", output
         )
@@ -66,9 +66,11 @@ class _Writer:
         (self._folder / "settings.json").write_text(json.dumps(settings))
 
     def operators(self) -> None:
-        for name, make in cases.operator_cases().items():
-            if not self._wants(program := f"operators/{name}"):
+        for number, (name, make) in enumerate(cases.operator_cases().items()):
+            if not self._wants(f"operators/{name}"):
                 continue
+            # A longer name would not be that of the library's functions.
+            program = f"operators/{name[:40]}_{number}"
             for index, case in enumerate(make()):
                 testing.export(case.model, case.inputs, self._exported)
                 source = self._emit(self._exported, f"{program}_{index}", [])

@@ -22,7 +22,8 @@ class Loops:
     """The body of a function, which must keep its arrays' values bounded.
 
     It sees the sizes of its workload and the flat `arrays` by their names, and
-    the workload's type as `real`. EXP and SQRT are the functions of that type.
+    the workload's type as `real`. EXP and SQRT are the functions of that type,
+    and `pair` is its complex number.
     """
 
     body: str
@@ -38,6 +39,7 @@ class Loops:
             "#include <math.h>",
             *(f"#define {x.upper()} {x}{suffix}" for x in _FUNCTIONS),
             f"typedef {_C_TYPES[real]} real;",
+            f"typedef {_C_TYPES[real]} _Complex pair;",
             constants,
             f"void kernel({parameters}) {{{self.body}}}",
         ]

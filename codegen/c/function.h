@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -14,6 +15,10 @@
 
 namespace polyloom::c {
 
+// The containers whose last axis lies behind arrays of pointers. For each level
+// of those, the bytes from one pointer to the next.
+using RowSteps = absl::flat_hash_map<ContainerId, std::vector<int64_t>>;
+
 struct FunctionOptions {
   // Keeps the order of floating-point reductions.
   bool strict = false;
@@ -22,6 +27,7 @@ struct FunctionOptions {
   // Where containers are not in the function's own memory: the macro that takes
   // an element's type and address, and gives its value.
   std::string_view loader;
+  RowSteps row_steps;
 };
 
 // The body of a C function while it is printed. It names what the code
@@ -29,12 +35,13 @@ struct FunctionOptions {
 class Function {
  public:
   Function(const Sdfg& sdfg, Prelude& prelude, FunctionOptions options)
-      : sdfg_(sdfg), prelude_(prelude), options_(options) {}
+      : sdfg_(sdfg), prelude_(prelude), options_(std::move(options)) {}
 
   const Sdfg& sdfg() const { return sdfg_; }
   Prelude& prelude() const { return prelude_; }
   bool strict() const { return options_.strict; }
   std::string_view loader() const { return options_.loader; }
+  const RowSteps& row_steps() const { return options_.row_steps; }
   Writer& out() { return out_; }
 
   // A container is a pointer to its first element, and a symbol an integer.

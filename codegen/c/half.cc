@@ -62,10 +62,14 @@ struct Instruction {
   std::string body;
 };
 
-// Widening a bfloat16 is a shift already.
-std::optional<Instruction> GpuInstruction(Prelude& prelude, DType from,
-                                          DType to) {
-  if (from == DType::kBfloat16) return std::nullopt;
+Instruction GpuInstruction(Prelude& prelude, DType from, DType to) {
+  // After a shift instead, ptxas would round to bfloat16 by an instruction that
+  // is four times slower.
+  if (from == DType::kBfloat16) {
+    return {"defined(__CUDA_ARCH__)",
+            "float b;\nasm(\"mov.b32 %0, {0, %1};\" : \"=f\"(b) : \"h\"(a));\n"
+            "return b;"};
+  }
   return Instruction{
       "__CUDA_ARCH__ >= 800",
       absl::Substitute(

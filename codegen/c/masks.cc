@@ -90,6 +90,25 @@ std::vector<Variant> Moves(Type vector, std::string_view with_bits,
   return variants;
 }
 
+// Compilers differ in the type of pointer that a builtin takes.
+void DefinePointer(Prelude& prelude) {
+  prelude.Define("PL_POINTER", [] {
+    return std::string(R"(#ifdef __cplusplus
+namespace {
+struct pl_any_pointer {
+  uint64_t address;
+  template <typename T> operator T*() const { return (T*)address; }
+};
+}
+#define PL_POINTER(address) pl_any_pointer{address}
+#else
+#define PL_POINTER(address) (void*)address
+#endif
+
+)");
+  });
+}
+
 }  // namespace
 
 std::string AnyLane(Prelude& prelude, int64_t lanes) {
@@ -129,6 +148,7 @@ std::string MayRunLightCode(Prelude& prelude, int64_t lanes) {
 
 std::string MaskedLoad(Prelude& prelude, Type vector) {
   const std::string name = "pl_load_" + vector.Suffix();
+  DefinePointer(prelude);
   return prelude.Define(name, [&] {
     const std::string type = prelude.TypeName(vector);
     const std::string result = absl::StrCat("return (", type, ")");
@@ -136,7 +156,8 @@ std::string MaskedLoad(Prelude& prelude, Type vector) {
         absl::StrCat(type, " ", name, "(uint64_t from, ",
                      MaskType(prelude, vector.lanes), " mask)"),
         Moves(vector,
-              result + "__builtin_ia32_load$0_mask((void*)from, (raw){0}, $1);",
+              result +
+                  "__builtin_ia32_load$0_mask(PL_POINTER(from), (raw){0}, $1);",
               result + "__builtin_ia32_maskload$0((const raw*)from, $1);"),
         absl::Substitute("if (!$0(~mask)) return *(const $1*)from;\n"
                          "$1 value = {0};\n"
@@ -151,14 +172,16 @@ std::string MaskedLoad(Prelude& prelude, Type vector) {
 
 std::string MaskedStore(Prelude& prelude, Type vector) {
   const std::string name = "pl_store_" + vector.Suffix();
+  DefinePointer(prelude);
   return prelude.Define(name, [&] {
     const std::string type = prelude.TypeName(vector);
     return Definition(
         absl::StrCat("void ", name, "(uint64_t to, ",
                      MaskType(prelude, vector.lanes), " mask, ", type,
                      " value)"),
-        Moves(vector, "__builtin_ia32_store$0_mask((void*)to, (raw)value, $1);",
-              "__builtin_ia32_maskstore$0((void*)to, $1, (raw)value);"),
+        Moves(vector,
+              "__builtin_ia32_store$0_mask(PL_POINTER(to), (raw)value, $1);",
+              "__builtin_ia32_maskstore$0((raw*)to, $1, (raw)value);"),
         absl::Substitute("if (!$0(~mask)) {\n"
                          "  *($1*)to = value;\n"
                          "  return;\n"

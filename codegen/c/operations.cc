@@ -45,6 +45,7 @@ std::string_view OperatorOf(ScalarOp op) {
 std::string_view LibmName(ScalarOp op) {
   if (op == kAbs) return "fabs";
   if (op == kRem) return "fmod";
+  if (op == kFlushedExp2) return "exp2";
   if (op == kRoundAway) return "round";
   return op == kRound ? "rint" : Name(op);
 }
@@ -196,6 +197,23 @@ Typed Operations::Apply(ScalarOp op, std::vector<Typed> operands) {
       CHECK(op >= kSqrt && op <= kPow) << Name(op);
       return MathFunction(op, operands);
   }
+}
+
+// A reduction that may be reordered may give either of two zeros.
+Typed Operations::Merge(Combiner combiner, const Typed& a, const Typed& b) {
+  const ScalarOp op = OpOf(combiner, a.type.dtype);
+  if (prelude_.dialect() != Dialect::kCuda || a.type.dtype != DType::kFloat32 ||
+      (op != kMin && op != kMax)) {
+    return Apply(op, {a, b});
+  }
+  return CallHelper(
+      absl::StrCat("either_", Name(op)), a.type, {a, b}, [&](Parameters p) {
+        return absl::Substitute(
+            "#if __CUDA_ARCH__ >= 800\n"
+            "asm(\"$0.NaN.f32 %0, %0, %1;\" : \"+f\"(a) : \"f\"(b));\n"
+            "return a;\n#else\n$1\n#endif",
+            Name(op), Return(Apply(op, p).code));
+      });
 }
 
 Typed Operations::Cast(const Typed& value, DType target) {
@@ -397,6 +415,10 @@ Typed Operations::MathFunction(ScalarOp op, absl::Span<const Typed> operands) {
   if (!type.is_vector()) {
     std::vector<Code> arguments = {operands.front().code};
     if (is_binary) arguments.push_back(operands.back().code);
+    if (op == kFlushedExp2 && prelude_.is_cuda() &&
+        type.dtype == DType::kFloat32) {
+      return {Call("pl_flushed_exp2", arguments), type};
+    }
     return {Call(function, arguments), type};
   }
   return CallHelper(Name(op), type, operands, [&](Parameters) {

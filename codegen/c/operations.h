@@ -37,6 +37,8 @@ class Operations {
 
   // Any operation other than a leaf, kCast and kBitcast.
   Typed Apply(ScalarOp op, std::vector<Typed> operands);
+  // A step of a reduction.
+  Typed Merge(Combiner combiner, const Typed& a, const Typed& b);
   // `sum` plus the dot product `op` of two words.
   Typed AddDot(ScalarOp op, const Typed& sum, const Typed& a, const Typed& b);
   Typed Cast(const Typed& value, DType target);

@@ -184,6 +184,7 @@ void StatementPrinter::Visit(const Let& let) {
 
 // In integers, since C allows no pointer beyond its array.
 void StatementPrinter::Visit(const Prefetch& prefetch) {
+  if (function_.row_steps().contains(prefetch.from.container)) return;
   const Container& container = function_.sdfg()[prefetch.from.container];
   const SymInt element =
       container.Offset(prefetch.from.subscripts) + prefetch.ahead;

@@ -30,6 +30,7 @@ constexpr size_t kLongestOperand = 60;
 // In bytes, for a streamed container whose size varies.
 constexpr int64_t kLeastStreamed = 16 << 20;
 constexpr int64_t kMostLanesOneByOne = 3;
+constexpr int64_t kPointerBytes = 8;
 
 // A memlet, with its predicate split by whether it depends on the lane.
 struct Place {
@@ -39,6 +40,8 @@ struct Place {
   Predicate uniform;
   Predicate varying;
   int64_t width = 1;  // The elements in one value of `dtype`.
+  // The pointers that lead to the row in which `offset` counts, if any do.
+  Indices row;
 };
 
 using Mask = std::optional<Typed>;
@@ -102,8 +105,11 @@ class TaskletPrinter {
   }
 
   Typed Evaluate(const Scalar& value) {
-    // The elements of locals that lanes own are no neighbours.
-    const Scalar root = function_.prelude().is_cuda() || !lanes_.locals.empty()
+    // The elements of locals that lanes own are no neighbours, nor are rows
+    // that lie apart.
+    const Scalar root = function_.prelude().is_cuda() ||
+                                !lanes_.locals.empty() ||
+                                !function_.row_steps().empty()
                             ? Rewrite(value, SpelledOut)
                             : WithWideReads(function_.sdfg(), value);
     // It stands for the mask, which is no expression of the graph.
@@ -156,14 +162,17 @@ class TaskletPrinter {
       const Memlet& read = part.memlet();
       return read.subscripts.empty() ||
              std::ranges::count(lanes_.loaded, read) > 0 ||
-             Stride(Locate(read).offset) == 1;
+             IsPlainVector(Locate(read));
     };
     return std::ranges::all_of(body, [&](const Node& node) {
       const auto* tasklet = node.As<Tasklet>();
-      return tasklet != nullptr &&
-             Stride(Locate(tasklet->output).offset) == 1 &&
+      return tasklet != nullptr && IsPlainVector(Locate(tasklet->output)) &&
              std::ranges::all_of(PostOrder(tasklet->value), is_light);
     });
+  }
+
+  bool IsPlainVector(const Place& place) const {
+    return place.row.empty() && Stride(place.offset) == 1;
   }
 
   // Whether each read of `value` is one vector in memory, or one element.
@@ -402,9 +411,21 @@ class TaskletPrinter {
   Code Address(const Place& place) {
     const SymInt byte =
         AtLane(place.offset, 0) * (ByteSize(place.dtype) / place.width);
-    return {absl::StrCat("(uint64_t)", function_.NameOf(place.container),
-                         " + (uint64_t)(", PrintIndex(function_, byte), ")"),
+    return {absl::StrCat("(uint64_t)", RowOf(place), " + (uint64_t)(",
+                         PrintIndex(function_, byte), ")"),
             Precedence::kSum};
+  }
+
+  // The pointer from which the offset counts.
+  std::string RowOf(const Place& place) {
+    std::string pointer = function_.NameOf(place.container);
+    if (place.row.empty()) return pointer;
+    const std::string type = function_.prelude().TypeName({place.dtype});
+    for (const SymInt& entry : place.row) {
+      pointer = absl::StrCat("((", type, "* const*)", pointer, ")[",
+                             PrintIndex(function_, entry), "]");
+    }
+    return pointer;
   }
 
   // A vector of bools is bytes in memory.
@@ -414,7 +435,7 @@ class TaskletPrinter {
 
   // The lvalue for `count` elements.
   Typed Memory(const Place& place, int64_t count, const char* qualifier) {
-    const std::string name = function_.NameOf(place.container);
+    const std::string name = RowOf(place);
     const std::string element =
         absl::StrCat(name, "[", PrintIndex(function_, place.offset), "]");
     if (count == 1 && place.width == 1) return {{element}, {place.dtype}};
@@ -454,8 +475,8 @@ class TaskletPrinter {
     if (IsFloat(place.dtype) && reduction == Combiner::kAdd) {
       assign = " += ";
     } else if (reduction) {
-      value = operations_.Apply(OpOf(*reduction, place.dtype),
-                                {Load(place, value.type.lanes), value});
+      value =
+          operations_.Merge(*reduction, Load(place, value.type.lanes), value);
     }
     function_.out().Line(memory.code, assign,
                          operations_.Cast(value, memory.type.dtype).code, ";");
@@ -485,7 +506,14 @@ class TaskletPrinter {
       offset = offset * lanes_.count + lanes_.lane;
     }
     const auto [uniform, varying] = Split(memlet.predicate);
-    return {memlet.container, container.dtype, offset, uniform, varying};
+    Place place = {memlet.container, container.dtype, offset, uniform, varying};
+    const auto steps = function_.row_steps().find(memlet.container);
+    if (steps == function_.row_steps().end()) return place;
+    place.offset = memlet.subscripts.back();
+    for (size_t level = 0; const int64_t bytes : steps->second) {
+      place.row.push_back(memlet.subscripts[level++] * (bytes / kPointerBytes));
+    }
+    return place;
   }
 
   Place Locate(const Scalar& read) const {
@@ -518,7 +546,11 @@ class TaskletPrinter {
   // In values, whatever the predicate.
   std::optional<int64_t> Step(const Place& place) const {
     const std::optional<int64_t> stride = Stride(place.offset);
-    if (!stride || *stride % place.width != 0) return std::nullopt;
+    if (!stride ||
+        std::ranges::any_of(place.row,
+                            [&](const SymInt& x) { return Varies(x); }) ||
+        *stride % place.width != 0)
+      return std::nullopt;
     return *stride / place.width;
   }
 
@@ -527,12 +559,15 @@ class TaskletPrinter {
   }
   // One lane's element, given that `place.uniform` holds.
   Place AtLane(const Place& place, int64_t lane) const {
+    Indices row = place.row;
+    for (SymInt& entry : row) entry = AtLane(entry, lane);
     return {place.container,
             place.dtype,
             AtLane(place.offset, lane),
             Substitute(place.varying, {{lanes_.lane.name, lane}}),
             {},
-            place.width};
+            place.width,
+            std::move(row)};
   }
 
   Function& function_;

@@ -81,15 +81,7 @@ bool HasBarrier(const Node& node) {
 const Node* PrefetchStep(const Node& kernel) {
   if (!IsKernel(kernel) || kernel.As<Map>()->body.empty()) return nullptr;
   const Node& first = kernel.As<Map>()->body.front();
-  int64_t prefetches = 0;
-  int64_t accesses = 0;
-  ForEachNode(first, [&](const Node& node) {
-    prefetches += node.As<Prefetch>() != nullptr;
-  });
-  ForEachMemlet(first, [&](const Memlet&, Access) { ++accesses; });
-  return IsThreadMap(first) && prefetches > 0 && prefetches == accesses
-             ? &first
-             : nullptr;
+  return IsThreadMap(first) && OnlyPrefetches(first) ? &first : nullptr;
 }
 
 class KernelPrinter : public c::StatementPrinter {
@@ -102,6 +94,7 @@ class KernelPrinter : public c::StatementPrinter {
         shared_end_(shape_.has_loader ? kRingBytes : 0),
         tensor_cores_(function),
         copies_(function) {
+    if (shape_.has_loader) copies_.DeclareRing();
     if (prefetch_step_ == nullptr) out_.Line("pl_take_turn();");
   }
 
@@ -115,7 +108,6 @@ class KernelPrinter : public c::StatementPrinter {
                  shape_.has_loader ? kMostTiles : Interval::kNoMax);
     const Symbol block = {"block#", {0, std::max<int64_t>(blocks, 1) - 1}};
     const bool loops = blocks > most_blocks || shape_.has_loader;
-    if (shape_.has_loader) copies_.DeclareRing();
     if (loops) {
       const c::Code end = c::PrintIndex(function(), shape_.blocks);
       const std::string name = function().DeclareIterator(block);
@@ -142,7 +134,11 @@ class KernelPrinter : public c::StatementPrinter {
       PrintThreads(*map);
       return out_.Line("pl_take_turn();");
     }
-    if (IsThreadMap(node)) return PrintThreads(*map);
+    if (IsThreadMap(node)) {
+      return shape_.has_loader && ThreadsOf(*map) == shape_.threads
+                 ? PrintRoles(*map)
+                 : PrintThreads(*map);
+    }
     if (node.As<Loop>() != nullptr && Has(node, Schedule::kGroupMatrix)) {
       out_.Line("#pragma unroll 1");  // Or the descriptors spill.
     }
@@ -200,16 +196,29 @@ class KernelPrinter : public c::StatementPrinter {
               entry->second, ");");
   }
 
+  // After a shuffle, ptxas knows that the lanes of a warp have one role.
+  void PrintRoles(const Map& map) {
+    out_.Open();
+    c::DeclareSymbol(function(), map.dimensions[0].iterator,
+                     {"__shfl_sync(0xffffffffu, threadIdx.x / 32, 0)"});
+    c::DeclareSymbol(function(), map.dimensions[1].iterator,
+                     {"pl_rank_of_lane()"});
+    present_threads_ -= kWarpSize;
+    PrintContents(map);
+    present_threads_ += kWarpSize;
+    out_.Close();
+  }
+
   void PrintThreads(const Map& map) {
     const int64_t threads = ThreadsOf(map);
     if (threads == 0) return;
-    if (threads < shape_.threads) {
+    if (threads < present_threads_) {
       out_.Open("if (threadIdx.x < ", threads, ")");
     } else {
       out_.Open();
     }
     const Symbol thread = {"thread#", {0, threads - 1}};
-    c::DeclareSymbol(function(), thread, {"threadIdx.x"});
+    c::DeclareSymbol(function(), thread, {"pl_thread()"});
     DeclareIterators(map.dimensions, thread);
     thread_ = map.dimensions.back().iterator;
     if (map.dimensions.front().schedule == Schedule::kWarp) {
@@ -262,6 +271,7 @@ class KernelPrinter : public c::StatementPrinter {
   TensorCores tensor_cores_;
   AsyncCopies copies_;
   Symbol thread_;
+  int64_t present_threads_ = shape_.threads;  // At the statement.
   // Set where all lanes of a warp are sure to run the same statement.
   std::optional<Warp> warp_;
 };

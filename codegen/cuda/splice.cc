@@ -90,7 +90,8 @@ std::string Splice::Standalone() const {
 std::string Splice::Declarations() const {
   std::string text;
   for (const Routine& routine : routines_) {
-    absl::StrAppend(&text, routine.declarator, ";\n");
+    absl::StrAppend(&text, scope_.is_cpp ? "extern \"C\" " : "",
+                    routine.declarator, ";\n");
   }
   return library::Isolate(text, scope_);
 }

@@ -81,8 +81,8 @@ c::Typed Warp::Combine(Combiner combiner, const Scalar& value) const {
   const std::string helper = prelude.Helper(
       absl::StrCat("warp_", Name(combiner), "_", type.Suffix()), type, {type},
       [&] {
-        const c::Typed merged = c::Operations(prelude).Apply(
-            OpOf(combiner, type.dtype), {{{"a"}, type}, {{"b"}, type}});
+        const c::Typed merged = c::Operations(prelude).Merge(
+            combiner, {{"a"}, type}, {{"b"}, type});
         return absl::StrCat(
             "#pragma unroll\n"
             "for (int mask = 1; mask < 32; mask *= 2) {\n  const ",

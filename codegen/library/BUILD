@@ -13,6 +13,7 @@ package(default_visibility = [
 RUNTIME = {
     "arguments": "kArgumentsC",
     "entry_points": "kEntryPointsC",
+    "inspections": "kInspectionsC",
     "sizes": "kSizesC",
     "spans": "kSpansC",
     "states": "kStatesC",

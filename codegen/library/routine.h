@@ -38,6 +38,7 @@ struct FileScope {
   std::string prefix = "polyloom_";
   // The macros that the compiler's command line defines.
   std::vector<std::string> macros;
+  bool is_cpp = false;
 };
 
 // Makes `code` fit the very top of a file, where none of its macros or names

@@ -46,15 +46,19 @@ bool SharesWork(const Node& node) {
   });
 }
 
-// An array of the values of `symbols`.
-std::string ValuesOf(c::Function& function,
-                     const std::vector<Symbol>& symbols) {
-  std::string values;
+// Declares an array of the values of `symbols`, and returns its name.
+std::string DeclareValues(c::Function& function,
+                          const std::vector<Symbol>& symbols) {
+  if (symbols.empty()) return "0";
+  std::vector<std::string> values;
+  values.reserve(symbols.size());
   for (const Symbol& symbol : symbols) {
-    absl::StrAppend(&values, function.NameOf(symbol), ", ");
+    values.push_back("(int64_t)" + function.NameOf(symbol));
   }
-  return symbols.empty() ? "0"
-                         : absl::StrCat("(const int64_t[]){", values, "0}");
+  const std::string name = function.NewTemporary();
+  function.out().Line("const int64_t ", name, "[] = {",
+                      absl::StrJoin(values, ", "), "};");
+  return name;
 }
 
 struct Formula {
@@ -90,13 +94,13 @@ class GraphPrinter {
     const std::string& suffix = options_.suffix;
     absl::StrAppend(&text_.program, "static void pl_execute", suffix,
                     "(pl_team* pl_threads, const void* pl_context) {\n"
-                    "  const pl_call* pl_this = pl_context;\n"
+                    "  const pl_call* pl_this = (const pl_call*)pl_context;\n"
                     "  (void)pl_threads;\n",
                     library::Declarations(leader_, weights_), out_.text(),
                     "}\n\n");
     absl::StrAppend(&text_.program, "static bool pl_wants_team", suffix,
                     "(const void* pl_context) {\n"
-                    "  const pl_call* pl_this = pl_context;\n",
+                    "  const pl_call* pl_this = (const pl_call*)pl_context;\n",
                     library::Declarations(judge_, weights_), "  return ");
     for (const std::string& work : shared_work_) {
       absl::StrAppend(&text_.program, "pl_pays_to_share(", work, ") ||\n    ");
@@ -209,7 +213,9 @@ class GraphPrinter {
       for (const std::string& comment : library::LocationComments(node)) {
         absl::StrAppend(&text_.kernels, comment, "\n");
       }
-      c::Function named(sdfg_, leader_.prelude(), {.strict = options_.strict});
+      c::Function named(
+          sdfg_, leader_.prelude(),
+          {.strict = options_.strict, .row_steps = options_.row_steps});
       absl::StrAppend(&text_.kernels, library::kCpuKernelStart, entry->second,
                       PrintKernel(named, node).text);
     }
@@ -218,7 +224,9 @@ class GraphPrinter {
 
   void PrintCall(const Node& node) {
     c::Function anonymous(sdfg_, leader_.prelude(),
-                          {.strict = options_.strict, .anonymous = true});
+                          {.strict = options_.strict,
+                           .anonymous = true,
+                           .row_steps = options_.row_steps});
     const Kernel kernel = PrintKernel(anonymous, node);
     local_bytes_ = std::max(local_bytes_, kernel.local_bytes);
     const std::string name = Define(node, kernel.text);
@@ -234,7 +242,7 @@ class GraphPrinter {
       for (const Symbol& symbol : SymbolsOf(count)) {
         if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(symbol);
       }
-      PrintProbe(out_, Event::kStart, "0", ValuesOf(leader_, symbols));
+      PrintProbe(out_, Event::kStart, "0", DeclareValues(leader_, symbols));
       options_.probes->push_back(
           {&node, name, absl::StrCat(count, kernel.text), symbols});
     }
@@ -243,13 +251,13 @@ class GraphPrinter {
         std::ranges::count(SharedDimensions(node), Schedule::kBalanced,
                            &Dimension::schedule) > 0;
     const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
+    const std::string values = DeclareValues(leader_, bound);
     // What follows a failed check must not reach the caller's inputs and state.
     const bool changes_input = std::ranges::any_of(
         written,
         [&](ContainerId id) { return sdfg_[id].role == Role::kInOut; });
     out_.Line(changes_input && may_fail_ ? "if (!pl_has_failed) " : "",
-              "pl_share(pl_threads, pl_this, ", task, ", ",
-              ValuesOf(leader_, bound), ", ",
+              "pl_share(pl_threads, pl_this, ", task, ", ", values, ", ",
               c::PrintIndex(leader_, SharedIterations(node)), ", ",
               PrintWork(node), ", ", is_balanced ? "true" : "false", ");");
     for (const ContainerId id : written) {
@@ -278,7 +286,8 @@ class GraphPrinter {
     }
     for (const ArenaLocal& local : kernel.locals) {
       arguments.push_back(
-          {absl::StrCat("(void*)(pl_given->locals + ", local.offset, ")")});
+          {absl::StrCat("(", task.prelude().TypeName({sdfg_[local.id].dtype}),
+                        "*)(pl_given->locals + ", local.offset, ")")});
     }
     if (!SharedDimensions(node).empty()) {
       arguments.insert(arguments.end(),
@@ -293,10 +302,11 @@ class GraphPrinter {
 
     std::string name = absl::StrCat("pl_task", options_.suffix, "_", tasks_);
     const std::string declarations = DeclarationsOfTask(task);
-    absl::StrAppend(&text_.program, "static void ", name,
-                    "(const pl_part* pl_given) {\n"
-                    "  const pl_call* pl_this = pl_given->call;\n",
-                    declarations, task.out().text(), "}\n\n");
+    absl::StrAppend(
+        &text_.program, "static void ", name,
+        "(const pl_part* pl_given) {\n"
+        "  const pl_call* pl_this = (const pl_call*)pl_given->call;\n",
+        declarations, task.out().text(), "}\n\n");
     return name;
   }
 

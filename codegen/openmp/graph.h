@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "codegen/c/function.h"
 #include "codegen/c/prelude.h"
 #include "codegen/library/weights.h"
 #include "codegen/openmp/probe.h"
@@ -19,6 +20,7 @@ struct GraphOptions {
   std::string suffix;
   // If set, kernels are instrumented, and this gets their probes.
   std::vector<Probe>* probes = nullptr;
+  c::RowSteps row_steps;
 };
 
 // Fails if `sdfg` has a library node, or a temporary without a place in the

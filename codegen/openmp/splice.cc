@@ -106,9 +106,13 @@ absl::StatusOr<std::string> Splice::Add(Sdfg sdfg, const CallContract& contract,
   RETURN_IF_ERROR(CheckPrintable(sdfg));
   RETURN_IF_ERROR(library::BindToContract(sdfg, contract));
   const std::string suffix = absl::StrCat("_", count_++);
-  const GraphText graph =
-      PrintGraph(sdfg, library::WeightsFile(sdfg), prelude_,
-                 {.strict = options_.strict, .suffix = suffix});
+  c::RowSteps row_steps;
+  for (const RowTable& table : contract.tables) {
+    row_steps[sdfg.Inputs()[table.input]] = table.steps;
+  }
+  const GraphText graph = PrintGraph(
+      sdfg, library::WeightsFile(sdfg), prelude_,
+      {.strict = options_.strict, .suffix = suffix, .row_steps = row_steps});
   c::Writer body(1);
   const std::string parameters =
       library::PrintChecks(sdfg, contract, site.least_work, prelude_, body);

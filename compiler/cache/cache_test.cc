@@ -97,7 +97,6 @@ TEST_F(CacheTest, EachOptionHasItsOwnKey) {
       {.target = TargetKind::kCuda, .gpu = "sm_90", .tf32_products = true},
       {.target = TargetKind::kCuda, .gpu = "sm_90", .tf32_convolutions = true},
       {.target = TargetKind::kCuda, .gpu = "sm_90", .vendor_relu = true},
-      {.target = TargetKind::kCuda, .gpu = "sm_90", .trusts_unconfirmed = true},
       {.optimize = false},
       {.float_mode = FloatMode::kStrict},
       {.cpu = "x86-64-v2"},

@@ -77,16 +77,15 @@ absl::StatusOr<std::string> CacheKey(std::string_view origin,
   // Taken apart, so that a new option cannot be forgotten here.
   const auto& [target, optimize, float_mode, narrowing, cpu, cpu_features, gpu,
                vendor_libraries, tf32_products, tf32_convolutions, vendor_relu,
-               trusts_unconfirmed, threads, name, metadata, chooser, referee,
-               chooser_identity, progress, warn, remark, wants_all_remarks,
-               observe] = options;
+               threads, name, metadata, chooser, referee, chooser_identity,
+               progress, warn, remark, wants_all_remarks, observe] = options;
   ASSIGN_OR_RETURN(std::string processors, CpuIdentity(cpu));
   absl::StrAppend(&processors, " ", absl::StrJoin(cpu_features, " "));
   if (target == TargetKind::kCuda) {
     ASSIGN_OR_RETURN(const std::string resolved, ResolveGpu(gpu));
     absl::StrAppend(&processors, " ", resolved, " ", vendor_libraries, " ",
-                    tf32_products, tf32_convolutions, vendor_relu,
-                    trusts_unconfirmed, " ", NvrtcVersion());
+                    tf32_products, tf32_convolutions, vendor_relu, " ",
+                    NvrtcVersion());
     if (vendor_libraries == VendorLibraries::kWhereInstalled) {
       absl::StrAppend(&processors, " ",
                       IsInstalled(polyloom::gpu::VendorLibrary::kCublasLt),

@@ -52,6 +52,7 @@ cc_library(
         "//compiler:c_source",
         "//compiler:compile",
         "//compiler:interruption",
+        "//frontends/c/syntax:language",
         "@abseil-cpp//absl/status:statusor",
     ],
 )
@@ -80,6 +81,7 @@ python_library(
     )
     for topic in [
         "cc",
+        "cpp",
         "meaning",
         "openmp",
         "remarks",

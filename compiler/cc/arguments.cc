@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <ranges>
 #include <string_view>
 #include <system_error>
@@ -25,7 +26,7 @@ struct Options {
 constexpr Options kOptions[] = {
     {Use::kPolyloom,
      "--fp_ --cpu_ --threads_ --recipes_ --gpu_ --gpu=* --target_ "
-     "--target=cuda --target=openmp --trust-unconfirmed --remarks --all-loops"},
+     "--target=cuda --target=openmp --remarks --all-loops"},
     {Use::kNoCode,
      "-E -M -MM -fsyntax-only -### --version --help* -dumpversion "
      "-dumpfullversion -dumpmachine -dumpspecs -print-* --print-* --analyze"},
@@ -59,6 +60,8 @@ constexpr Options kOptions[] = {
      "-fsigned-char -funsigned-char -fno-signed-char -fno-unsigned-char "
      "-fwrapv -fno-wrapv -fno-strict-overflow -fno-strict-aliasing "
      "-fshort-enums -fshort-wchar -fms-extensions "
+     "-fno-exceptions -fexceptions -fno-rtti -frtti -fchar8_t -fno-char8_t "
+     "-nostdinc++ -fcx-limited-range -fno-cx-limited-range "
      "-fgnu89-inline -fno-builtin* -ffast-math -fno-fast-math -fno-math-errno"},
     {Use::kLinker,
      "-l: -L: -Wl,* -Xlinker_ -shared* -static* -pie -no-pie -rdynamic -s -r "
@@ -104,9 +107,20 @@ CcArgument ParseOption(const std::string& word, const std::string* next) {
   return {Use::kOther, {word}, word, ""};
 }
 
+// `named` is the value of the last -x.
+std::optional<Language> LanguageOfInput(std::string_view path,
+                                        std::string_view named,
+                                        Language driver) {
+  if (named == "c") return Language::kC;
+  if (named == "c++") return Language::kCpp;
+  if (named != "none") return std::nullopt;
+  const std::optional<Language> language = LanguageOf(path);
+  return language == Language::kC ? driver : language;
+}
+
 }  // namespace
 
-CcArguments CcArguments::Parse(const Words& words) {
+CcArguments CcArguments::Parse(const Words& words, Language driver) {
   Words expanded;
   int files_left = 2000;  // As in gcc.
   Expand(words, files_left, expanded);
@@ -118,10 +132,12 @@ CcArguments CcArguments::Parse(const Words& words) {
     if (word.starts_with('-') && word != "-") {
       argument = ParseOption(
           word, i + 1 < expanded.size() ? &expanded[i + 1] : nullptr);
-    } else if (language == "none" ? word.ends_with(".h")
-                                  : language.ends_with("-header")) {
+    } else if (language == "none"
+                   ? word.ends_with(".h") || word.ends_with(".hpp")
+                   : language.ends_with("-header")) {
       argument.use = Use::kNoCode;
-    } else if (language == "none" ? word.ends_with(".c") : language == "c") {
+    } else if (const auto known = LanguageOfInput(word, language, driver)) {
+      argument.language = *known;
       // A pipe can be read only once.
       if (std::error_code ignored;
           word != "-" && !std::filesystem::is_other(word, ignored)) {

@@ -10,11 +10,12 @@
 #include <vector>
 
 #include "compiler/cc/process.h"
+#include "frontends/c/syntax/language.h"
 
 namespace polyloom {
 
 enum class Use : uint8_t {
-  kCSource,
+  kCSource,       // In C or C++.
   kOtherInput,    // An object, a library, or a source in another language.
   kOutput,        // -o
   kLanguage,      // -x
@@ -36,11 +37,13 @@ struct CcArgument {
   // and an unknown option is all name.
   std::string name;
   std::string value;
+  Language language = Language::kC;  // Of a source.
 };
 
 struct CcArguments {
   // Expands @FILE. Accepts anything: the real compiler reports wrong usage.
-  static CcArguments Parse(const Words& words);
+  // The `driver` of C++ takes a .c file for C++ too.
+  static CcArguments Parse(const Words& words, Language driver = Language::kC);
 
   // The words of the arguments that have one of `uses`, in order.
   Words With(std::initializer_list<Use> uses) const;

@@ -1,8 +1,10 @@
 #include "compiler/cc/conventions.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -132,8 +134,7 @@ absl::StatusOr<std::vector<std::string>> FindCpuFeatures(
   }
   ASSIGN_OR_RETURN(
       const Captured macros,
-      compiler.Capture(wanted + flags +
-                       Words{"-w", "-dM", "-E", "-xc", "/dev/null"}));
+      compiler.Capture(wanted + flags + Words{"-w", "-dM", "-E", "/dev/null"}));
   const std::string_view too_wide = TooWide(flags);
   std::vector<std::string> features = {"sse2"};
   for (const std::string_view feature : openmp::kSpliceFeatures) {
@@ -145,6 +146,22 @@ absl::StatusOr<std::vector<std::string>> FindCpuFeatures(
     }
   }
   return features;
+}
+
+absl::StatusOr<Words> FindCppLibrary(const RealCompiler& compiler,
+                                     const Words& flags) {
+  ASSIGN_OR_RETURN(const Captured listing,
+                   compiler.Capture(flags + Words{"-E", "-v", "/dev/null"}));
+  Words found = {"-nostdinc++"};
+  // Each folder that it searches has a line, behind one space.
+  for (const std::string_view line : absl::StrSplit(listing.errors, '\n')) {
+    if (std::error_code ignored;
+        line.starts_with(' ') && absl::StrContains(line, "/c++") &&
+        std::filesystem::is_directory(line.substr(1), ignored)) {
+      found = found + Words{"-isystem", std::string(line.substr(1))};
+    }
+  }
+  return found;
 }
 
 }  // namespace polyloom

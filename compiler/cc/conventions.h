@@ -34,6 +34,10 @@ absl::StatusOr<std::vector<std::string>> FindVectorFunctions(
 absl::StatusOr<std::vector<std::string>> FindCpuFeatures(
     const RealCompiler& compiler, const Words& flags, std::string_view cpu);
 
+// The flags with which Clang reads the standard library of C++ that it does.
+absl::StatusOr<Words> FindCppLibrary(const RealCompiler& compiler,
+                                     const Words& flags);
+
 }  // namespace polyloom
 
 #endif  // POLYLOOM_COMPILER_CC_CONVENTIONS_H_

@@ -62,11 +62,6 @@ absl::StatusOr<CompileOptions> ReadOptions(const CcArguments& arguments,
     }
     ASSIGN_OR_RETURN(options.gpu, At("--gpu", ResolveGpu(gpu->value)));
   }
-  options.trusts_unconfirmed |=
-      arguments.Last({"--trust-unconfirmed"}) != nullptr;
-  if (options.trusts_unconfirmed && options.target != TargetKind::kCuda) {
-    return Invalid("--trust-unconfirmed: needs --target cuda");
-  }
   if (const CcArgument* fp = arguments.Last({"--fp"});
       fp != nullptr && fp->value != "strict" && fp->value != "relaxed") {
     return Invalid("--fp: ", fp->value, " is neither relaxed nor strict");
@@ -98,8 +93,9 @@ std::string_view FirstError(std::string_view message) {
 
 class Driver {
  public:
-  Driver(CcArguments arguments, CompileOptions options)
+  Driver(CcArguments arguments, Language driver, CompileOptions options)
       : arguments_(std::move(arguments)),
+        compiler_(driver),
         sources_(arguments_, compiler_, std::move(options)) {}
 
   absl::StatusOr<int> Run() {
@@ -169,10 +165,11 @@ class Driver {
       }
       command.push_back(path);
     };
-    for (const auto& [use, words, name, value] : arguments_.all) {
+    for (const auto& [use, words, name, value, language] : arguments_.all) {
       if (use == Use::kLanguage) {
         given_language = value;
-      } else if (use == Use::kCSource && tries && TryOptimize(value)) {
+      } else if (use == Use::kCSource && tries &&
+                 TryOptimize(value, language)) {
         if (links()) add_input(OutputFor(value), "none");
         ++optimized_;
       } else if (use == Use::kCSource || use == Use::kOtherInput) {
@@ -194,8 +191,8 @@ class Driver {
                                                                        : ".o");
   }
 
-  bool TryOptimize(const std::string& source) {
-    const absl::StatusOr<bool> done = Optimize(source);
+  bool TryOptimize(const std::string& source, Language language) {
+    const absl::StatusOr<bool> done = Optimize(source, language);
     if (absl::IsUnavailable(done.status())) failure_.Update(done.status());
     if (!done.ok()) {
       Tell(absl::StrCat(source, " is compiled as it is: ",
@@ -205,9 +202,9 @@ class Driver {
   }
 
   // Makes OutputFor(source), unless the source has nothing to optimize.
-  absl::StatusOr<bool> Optimize(const std::string& source) {
+  absl::StatusOr<bool> Optimize(const std::string& source, Language language) {
     const Words flags = arguments_.With({Use::kMeaning, Use::kOther});
-    ASSIGN_OR_RETURN(CSourceOptions options, sources_.For(source));
+    ASSIGN_OR_RETURN(CSourceOptions options, sources_.For(source, language));
     if (WantsRemarks()) {
       ListenForRemarks(options, [&](std::string_view text) { Tell(text); });
     }
@@ -221,7 +218,7 @@ class Driver {
         compiler_.Capture(flags + arguments_.With({Use::kDependencies}) +
                           (links() ? arguments_.With({Use::kOutput})
                                    : Words{"-o", OutputFor(source)}) +
-                          Words{"-fsyntax-only", "-xc", source}));
+                          Words{"-fsyntax-only", FlagFor(language), source}));
 
     ASSIGN_OR_RETURN(const fs::path place, NewEmptyFolder());
     const fs::path copy = place / fs::path(source).filename();
@@ -236,7 +233,7 @@ class Driver {
                           Words{absl::StrCat("-ffile-prefix-map=",
                                              place.native(), "/=", home),
                                 "-w", arguments_.Last({"-S"}) ? "-S" : "-c",
-                                "-xc", copy, "-o", OutputFor(source)}));
+                                copy, "-o", OutputFor(source)}));
     absl::FPrintF(stderr, "%s", original.errors);
     absl::PrintF("%s", generated.output);
     return true;
@@ -268,19 +265,20 @@ class Driver {
 
 absl::StatusOr<CSourceOptions> OptionsOfCc(const Words& words,
                                            const std::string& source,
+                                           Language language,
                                            CompileOptions options) {
   const CcArguments arguments = CcArguments::Parse(words);
   ASSIGN_OR_RETURN(options, ReadOptions(arguments, std::move(options)));
-  const RealCompiler compiler;
+  const RealCompiler compiler(language);
   SourceOptions sources(arguments, compiler, std::move(options));
   if (!sources.WantsSpeed()) {
     return Unsupported("its optimization level asks for no speed");
   }
-  return sources.For(source);
+  return sources.For(source, language);
 }
 
-absl::StatusOr<int> RunCc(const Words& words, bool optimize) {
-  CcArguments arguments = CcArguments::Parse(words);
+absl::StatusOr<int> RunCc(const Words& words, Language driver, bool optimize) {
+  CcArguments arguments = CcArguments::Parse(words, driver);
   absl::StatusOr<CompileOptions> options = ReadOptions(arguments);
   if (!options.ok()) {
     absl::FPrintF(stderr, "polyloom: %s\n", options.status().message());
@@ -295,7 +293,7 @@ absl::StatusOr<int> RunCc(const Words& words, bool optimize) {
   }
   RETURN_IF_ERROR(UseRecipes(recipes == nullptr ? "" : recipes->value, *options,
                              options->warn));
-  return Driver(std::move(arguments), *std::move(options)).Run();
+  return Driver(std::move(arguments), driver, *std::move(options)).Run();
 }
 
 }  // namespace polyloom

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
 #include "compiler/files.h"
 #include "sdfg/support/status.h"
 
@@ -13,21 +14,22 @@ namespace polyloom {
 namespace {
 
 Words ToExpand(const std::string& source) {
-  return {"-w", "-D__TIME__=\"\"", "-E", "-xc", source};
+  return {"-w", "-D__TIME__=\"\"", "-E", source};
+}
+
+Words TakeVariable(const char* name, const char* otherwise) {
+  const Words words = SplitWords(absl::NullSafeStringView(std::getenv(name)));
+  unsetenv(name);
+  return words.empty() ? Words{otherwise} : words;
 }
 
 }  // namespace
 
-RealCompiler::RealCompiler() {
+RealCompiler::RealCompiler(Language driver) {
   // Read once and hidden from children, so that naming Polyloom itself ends.
-  static const std::string kCommand = [] {
-    const char* variable = std::getenv("POLYLOOM_CC");
-    const std::string command = variable == nullptr ? "" : variable;
-    unsetenv("POLYLOOM_CC");
-    return command;
-  }();
-  command_ = SplitWords(kCommand);
-  if (command_.empty()) command_ = {"cc"};
+  static const Words kOfC = TakeVariable("POLYLOOM_CC", "cc");
+  static const Words kOfCpp = TakeVariable("POLYLOOM_CXX", "c++");
+  command_ = driver == Language::kC ? kOfC : kOfCpp;
 }
 
 absl::StatusOr<int> RealCompiler::Run(const Words& arguments) const {

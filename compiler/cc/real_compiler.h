@@ -10,10 +10,11 @@
 
 namespace polyloom {
 
-// The C compiler that Polyloom stands in for: $POLYLOOM_CC, or else `cc`.
+// The compiler that Polyloom stands in for: $POLYLOOM_CC or else `cc`, and for
+// C++ $POLYLOOM_CXX or else `c++`.
 class RealCompiler {
  public:
-  RealCompiler();
+  explicit RealCompiler(Language driver);
 
   // Returns its exit status.
   absl::StatusOr<int> Run(const Words& arguments) const;

@@ -52,7 +52,8 @@ def test_it_speaks_only_when_asked():
         "polyloom: p.c:3: optimized: tiled, vectorized, on threads",
         f"polyloom: p.c:9: left as it is: {NO_GAIN}",
         "polyloom: p.c:13: left as it is: "
-        "a subscript or bound is read from memory",
+        "a subscript or bound is read from memory, "
+        "and the iterations may depend on each other through x",
     ]
     assert taken("-O2", "--all-loops") == [3, 9]
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -18,11 +19,14 @@ bool SourceOptions::WantsSpeed() const {
   return level == nullptr || level->value.find_first_of("0gsz") != 0;
 }
 
-absl::StatusOr<CSourceOptions> SourceOptions::For(const std::string& source) {
+absl::StatusOr<CSourceOptions> SourceOptions::For(const std::string& source,
+                                                  Language language) {
   if (const Words flags = arguments_.With({Use::kForbidding}); !flags.empty()) {
     return Unsupported("generated code cannot honour ", flags.front());
   }
-  const Words flags = arguments_.With({Use::kMeaning, Use::kOther});
+  if (std::exchange(language_, language) != language) conventions_.reset();
+  const Words flags =
+      arguments_.With({Use::kMeaning, Use::kOther}) + Words{FlagFor(language)};
   ASSIGN_OR_RETURN(const Expansion expansion, compiler_.Expand(source, flags));
   if (!conventions_) {
     ASSIGN_OR_RETURN(options_.cpu_features,
@@ -32,11 +36,16 @@ absl::StatusOr<CSourceOptions> SourceOptions::For(const std::string& source) {
   const FloatRules rules = RulesFor(expansion);
   CSourceOptions options = {
       .compile = options_,
+      .language = language,
       .flags = arguments_.With({Use::kMeaning}),
       .contraction = rules.contraction,
       .sets_errno = rules.sets_errno,
       .real_vector_bytes = conventions_->vector_bytes,
       .takes_all_loops = arguments_.Last({"--all-loops"}) != nullptr};
+  if (language == Language::kCpp) {
+    ASSIGN_OR_RETURN(const Words library, FindCppLibrary(compiler_, flags));
+    options.flags = options.flags + library;
+  }
   options.compile.float_mode =
       rules.is_strict ? FloatMode::kStrict : FloatMode::kRelaxed;
   if (!rules.is_strict && !rules.sets_errno) {
@@ -64,7 +73,8 @@ FloatRules SourceOptions::RulesFor(const Expansion& expansion) const {
 Words SourceOptions::AddedFlags(const std::string& source) const {
   const std::filesystem::path home =
       std::filesystem::path(source).parent_path();
-  Words added = {"-iquote", home.empty() ? "." : home.native(), "-O2"};
+  Words added = {"-iquote", home.empty() ? "." : home.native(), "-O2",
+                 FlagFor(language_)};
   // That level must not change how the rest of the source rounds.
   if (arguments_.Last({"-O"}) == nullptr &&
       conventions_->rules.contraction == Contraction::kNever) {

@@ -27,7 +27,8 @@ class SourceOptions {
 
   // Generated code takes the liberties that the real compiler would, unless
   // --fp says otherwise. An error says why the source has to stay as it is.
-  absl::StatusOr<CSourceOptions> For(const std::string& source);
+  absl::StatusOr<CSourceOptions> For(const std::string& source,
+                                     Language language);
 
   // What a rewritten copy of `source` needs in front of the user's flags, once
   // For() has succeeded.
@@ -41,7 +42,9 @@ class SourceOptions {
   const CcArguments& arguments_;
   const RealCompiler& compiler_;
   CompileOptions options_;
+  // Of the last source, and its language.
   std::optional<Conventions> conventions_;
+  Language language_ = Language::kC;
 };
 
 }  // namespace polyloom

@@ -60,7 +60,6 @@ absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
   const bool is_for_gpu = optimized && options.target == TargetKind::kCuda;
   if (is_for_gpu) {
     words = words + Words{"--target", "cuda", "--gpu", options.gpu};
-    if (options.trusts_unconfirmed) words.emplace_back("--trust-unconfirmed");
   }
   const bool is_ours = is_for_gpu || (optimized && options.optimize);
   if (is_ours && options.float_mode == FloatMode::kRelaxed) {
@@ -70,8 +69,9 @@ absl::StatusOr<Words> Build(const WholeProgram& program, bool optimized,
   if (is_ours && !program.recipes.empty()) {
     words = words + Words{"--recipes", program.recipes};
   }
-  ASSIGN_OR_RETURN(const int status, is_ours ? RunCc(words, options.optimize)
-                                             : RealCompiler().Run(words));
+  ASSIGN_OR_RETURN(const int status,
+                   is_ours ? RunCc(words, program.language, options.optimize)
+                           : RealCompiler(program.language).Run(words));
   if (status != 0) return Invalid("the program does not build");
   return Words{path} + program.arguments;
 }
@@ -95,12 +95,14 @@ absl::StatusOr<double> Milliseconds(const Words& command) {
 
 }  // namespace
 
-absl::StatusOr<bool> HasMain(const std::string& source, const Words& flags) {
+absl::StatusOr<bool> HasMain(const std::string& source, Language language,
+                             const Words& flags) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(source));
   if (!NamesMain(text)) return false;
   // It may be under an #if that is false.
   ASSIGN_OR_RETURN(const Captured expanded,
-                   RealCompiler().Capture(flags + Words{"-E", "-xc", source}));
+                   RealCompiler(language).Capture(
+                       flags + Words{"-E", FlagFor(language), source}));
   return NamesMain(expanded.output);
 }
 

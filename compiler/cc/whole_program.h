@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/cc/process.h"
 #include "compiler/compile.h"
+#include "frontends/c/syntax/language.h"
 
 namespace polyloom {
 
@@ -20,10 +21,12 @@ struct WholeProgram {
   CompileOptions options;
   std::string recipes;  // For --recipes, if not empty.
   bool takes_all_loops = false;
+  Language language = Language::kC;
 };
 
 // Whether the file itself has a `main`, under the -I and -D of `flags`.
-absl::StatusOr<bool> HasMain(const std::string& source, const Words& flags);
+absl::StatusOr<bool> HasMain(const std::string& source, Language language,
+                             const Words& flags);
 
 // Runs the optimized build, and returns its exit status.
 absl::StatusOr<int> RunWholeProgram(const WholeProgram& program);

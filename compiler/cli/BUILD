@@ -111,6 +111,7 @@ cc_library(
         "//compiler:compile",
         "//compiler:import",
         "//compiler:program",
+        "//frontends/c/syntax:language",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
     ],

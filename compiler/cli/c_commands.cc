@@ -21,12 +21,15 @@ namespace {
 
 WholeProgram ProgramOf(const Request& request) {
   // A C compiler would take NAME.C for C++.
-  const Words source = request.model.ends_with(".c")
+  const Words source = LanguageOf(request.model) == request.language()
                            ? Words{request.model}
                            : Words{"-xc", request.model, "-xnone"};
   return {request.c_flags + source + request.companions,
-          request.program_arguments, request.options, request.recipes,
-          request.takes_all_loops};
+          request.program_arguments,
+          request.options,
+          request.recipes,
+          request.takes_all_loops,
+          request.language()};
 }
 
 // About how many statements run, with symbols at their typical values and outer
@@ -94,6 +97,7 @@ bool IsTooLarge(const Sdfg& region) {
 
 CSourceOptions CSourceOptionsOf(const Request& request) {
   CSourceOptions options{.compile = request.options,
+                         .language = request.language(),
                          .flags = request.c_flags,
                          .takes_all_loops = request.takes_all_loops};
   options.compile.remark = PrintRemark;
@@ -102,7 +106,7 @@ CSourceOptions CSourceOptionsOf(const Request& request) {
 
 absl::Status RunCCommand(const Request& request) {
   ASSIGN_OR_RETURN(const bool has_main,
-                   HasMain(request.model, request.c_flags));
+                   HasMain(request.model, request.language(), request.c_flags));
   if (!has_main) return Invalid(request.model, ": has no main");
   ASSIGN_OR_RETURN(const int status,
                    At(request.model, RunWholeProgram(ProgramOf(request))));
@@ -112,7 +116,7 @@ absl::Status RunCCommand(const Request& request) {
 
 absl::Status CheckCCommand(const Request& request) {
   ASSIGN_OR_RETURN(const bool has_main,
-                   HasMain(request.model, request.c_flags));
+                   HasMain(request.model, request.language(), request.c_flags));
   if (has_main) {
     ASSIGN_OR_RETURN(const std::string summary,
                      At(request.model, CheckWholeProgram(ProgramOf(request),
@@ -131,7 +135,7 @@ absl::Status CheckCCommand(const Request& request) {
 
 absl::Status BenchCCommand(const Request& request) {
   ASSIGN_OR_RETURN(const bool has_main,
-                   HasMain(request.model, request.c_flags));
+                   HasMain(request.model, request.language(), request.c_flags));
   if (has_main) {
     ASSIGN_OR_RETURN(const ProgramTimes times,
                      At(request.model,

@@ -55,10 +55,13 @@ absl::StatusOr<std::string> Show(Sdfg sdfg, const Request& request,
                                  : ToText(sdfg);
 }
 
-// nvcc cannot take the user's own code, which is C and not C++.
+// The user's own code is not for nvcc, which cannot take C.
 absl::Status WriteCudaAndC(const Request& request,
                            const RewrittenSource& source) {
-  const fs::path host = fs::path(request.output).replace_extension(".host.c");
+  const fs::path host =
+      fs::path(request.output)
+          .replace_extension(request.language() == Language::kC ? ".host.c"
+                                                                : ".host.cc");
   RETURN_IF_ERROR(CheckIsNoInput(request, host));
   if (std::error_code ignored; fs::is_other(request.output, ignored)) {
     return Invalid(request.output,
@@ -71,7 +74,7 @@ absl::Status WriteCudaAndC(const Request& request,
 absl::Status CompileC(const Request& request) {
   CSourceOptions options = CSourceOptionsOf(request);
   options.separate_cuda = request.options.target == TargetKind::kCuda &&
-                          !absl::EndsWithIgnoreCase(request.output, ".c");
+                          !LanguageOf(request.output);
   if (request.emit == "library") {
     return Invalid(
         request.model,
@@ -214,7 +217,12 @@ bool Request::IsCompilationDatabase() const {
   return fs::path(model).filename() == "compile_commands.json";
 }
 
-bool Request::IsC() const { return absl::EndsWithIgnoreCase(model, ".c"); }
+bool Request::IsC() const { return LanguageOf(model).has_value(); }
+
+// NAME.C is how some systems spell NAME.c.
+Language Request::language() const {
+  return absl::EndsWithIgnoreCase(model, ".c") ? Language::kC : Language::kCpp;
+}
 
 absl::Status CheckIsNoInput(const Request& request, const std::string& output) {
   std::vector<std::string> inputs = {request.model,

@@ -16,6 +16,7 @@
 #include "compiler/compile.h"
 #include "compiler/import.h"
 #include "compiler/program.h"
+#include "frontends/c/syntax/language.h"
 
 namespace polyloom {
 
@@ -46,7 +47,8 @@ struct Request {
 
   // Whether `model` has been compiled already.
   bool IsLibrary() const;
-  bool IsC() const;
+  bool IsC() const;  // Or C++.
+  Language language() const;
   bool IsCompilationDatabase() const;
 };
 

@@ -33,11 +33,14 @@ using explain::Explanation;
 absl::StatusOr<Explanation> Explain(const Request& request,
                                     const CompileOptions& options) {
   if (request.IsC()) {
-    CSourceOptions of_c = {.compile = options, .flags = request.c_flags};
+    CSourceOptions of_c = {.compile = options,
+                           .language = request.language(),
+                           .flags = request.c_flags};
     if (!request.cc_flags.empty()) {
-      ASSIGN_OR_RETURN(of_c, At(request.model,
-                                OptionsOfCc(request.c_flags + request.cc_flags,
-                                            request.model, options)));
+      ASSIGN_OR_RETURN(
+          of_c, At(request.model,
+                   OptionsOfCc(request.c_flags + request.cc_flags,
+                               request.model, request.language(), options)));
     }
     of_c.takes_all_loops |= request.takes_all_loops;
     return explain::ExplainCSource(request.model, of_c);
@@ -99,7 +102,8 @@ absl::Status WritePage(const Request& request, const CompileOptions& options,
 absl::Status ExplainDatabase(const Request& request) {
   ASSIGN_OR_RETURN(const std::vector<SourceCommand> commands,
                    ReadCompileCommands(request.model));
-  if (commands.empty()) return Invalid(request.model, ": compiles no C file");
+  if (commands.empty())
+    return Invalid(request.model, ": compiles no C or C++ file");
   for (const auto& [folder, source, arguments] : commands) {
     if (chdir(folder.c_str()) != 0) {
       return At(request.model, absl::ErrnoToStatus(errno, folder.native()));

@@ -122,11 +122,6 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
       ->add_flag("--vendor-relu", options.vendor_relu,
                  "Lets those libraries apply a ReLU, which may turn NaN into 0")
       ->group(group);
-  command
-      ->add_flag("--trust-unconfirmed", options.trusts_unconfirmed,
-                 "Uses a GPU's instructions that no hardware has confirmed, "
-                 "without a check on the device")
-      ->group(group);
   const auto add_precision = [&](const char* flag, Precision& precision,
                                  const char* help,
                                  const std::vector<std::string>& types) {
@@ -195,6 +190,15 @@ CLI::App* AddCommand(CLI::App& app, const std::string& name,
   add_c_flag("-I", "FOLDER", "Where a C file's headers are");
   add_c_flag("-D", "NAME[=VALUE]", "Defines a macro for a C file");
   command
+      ->add_option_function<std::string>(
+          "--std",
+          [&request](const std::string& name) {
+            request.c_flags.push_back("-std=" + name);
+          },
+          "The standard of a C or C++ file, such as c++20")
+      ->type_name("NAME")
+      ->group(group);
+  command
       ->add_flag("--all-loops", request.takes_all_loops,
                  "Takes a C file's loops even where no gain is expected")
       ->group(group);
@@ -252,7 +256,7 @@ CLI::App* AddTune(CLI::App& app, const std::string& graph, Request& request) {
       app, "tune", "Find faster schedules by measuring, and store them", graph,
       request);
   AddInputs(tune, request, /*has_seed=*/true);
-  for (const char* option : {"-O", "--trust-unconfirmed", "--with", "ARGS"}) {
+  for (const char* option : {"-O", "--with", "ARGS"}) {
     tune->remove_option(tune->get_option(option));
   }
   tune->add_option("--seconds", request.tuning_seconds, "How long to search")
@@ -311,19 +315,18 @@ void CheckFlagsSuit(const Request& request, const CLI::App& command) {
   const bool compiles = command.get_name() == "compile";
   refuse(request.IsLibrary() && !compiles,
          {"-O", "--cpu", "--gpu", "--fp", "--vendor-libraries", "--tf32",
-          "--vendor-relu", "--trust-unconfirmed", "--weights", "--compute",
-          "--profile", "--recipes"},
+          "--vendor-relu", "--weights", "--compute", "--profile", "--recipes"},
          " is compiled already");
   refuse(request.options.target != TargetKind::kOpenmp, {"--profile"},
          " is not compiled for the CPU");
   refuse(request.profile, {"--with", "ARGS"},
          " is profiled one region at a time, without its main");
   refuse(request.options.target != TargetKind::kCuda,
-         {"--gpu", "--vendor-libraries", "--tf32", "--vendor-relu",
-          "--trust-unconfirmed"},
+         {"--gpu", "--vendor-libraries", "--tf32", "--vendor-relu"},
          " is not compiled with --target cuda");
   refuse(!request.IsC(),
-         {"-I", "-D", "--all-loops", "FLAGS", "--with", "--tolerance", "ARGS"},
+         {"-I", "-D", "--std", "--all-loops", "FLAGS", "--with", "--tolerance",
+          "ARGS"},
          " is not a C file");
   refuse(!absl::EndsWithIgnoreCase(request.model, ".onnx"), {"--dim"},
          " is not an ONNX file");
@@ -374,8 +377,10 @@ int Main(int argc, char** argv) {
     return Report(absl::ErrnoToStatus(errno, folder));
   }
   // A C compiler's arguments follow other rules than ours.
-  if (argc > 1 && std::string_view(argv[1]) == "cc") {
-    const absl::StatusOr<int> status = RunCc({argv + 2, argv + argc});
+  if (const std::string_view name = argc > 1 ? argv[1] : "";
+      name == "cc" || name == "c++") {
+    const absl::StatusOr<int> status = RunCc(
+        {argv + 2, argv + argc}, name == "cc" ? Language::kC : Language::kCpp);
     return status.ok() ? *status : Report(status.status());
   }
 
@@ -386,7 +391,7 @@ int Main(int argc, char** argv) {
   app.footer(
       "Exit status: 0 done, 1 input refused or check failed, 2 wrong usage.");
   Request request;
-  const std::string graph = "A .pt2, .onnx, .sdfg.json or .c file";
+  const std::string graph = "A .pt2, .onnx, .sdfg.json, C or C++ file";
   const std::string runnable = graph + ", or a compiled library (.so)";
 
   CLI::App* compile = AddCommand(
@@ -438,6 +443,7 @@ int Main(int argc, char** argv) {
 
   app.add_subcommand("cc",
                      "Stand in for the C compiler: make CC=\"polyloom cc\"");
+  app.add_subcommand("c++", "The same for C++: make CXX=\"polyloom c++\"");
 
   try {
     app.parse(argc, argv);

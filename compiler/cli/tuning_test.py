@@ -154,7 +154,6 @@ def test_damaged_recipes_are_named_and_kept():
         "bench nests.c --profile --with other.c",
         "bench nests.c --profile --cut -1",
         "bench net.so --recipes none",
-        "tune nests.c --target cuda --trust-unconfirmed",
         "tune nests.c -O0",
         "tune net.so",
         "tune nests.c --recipes none",

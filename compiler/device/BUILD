@@ -5,8 +5,6 @@ load("//tools:embed.bzl", "embed_text")
 cc_library(
     name = "referee",
     srcs = [
-        "early_start.cc",
-        "early_start.h",
         "hearing.cc",
         "hearing.h",
         "ledger.cc",

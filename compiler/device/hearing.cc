@@ -48,7 +48,7 @@ bool IsHeavy(const Decision& decision, const Sdfg& sdfg, const Device& device) {
 
 std::vector<std::string> Challengers(const Decision& decision, size_t most) {
   std::vector<std::string> names = decision.candidates;
-  std::erase(names, PlainCandidate(decision));
+  std::erase(names, decision.plain);
   names.resize(std::min(names.size(), most));
   return names;
 }
@@ -166,7 +166,7 @@ absl::StatusOr<std::vector<Hearing::Heat>> Hearing::OpenHeats(
   ASSIGN_OR_RETURN(const auto plain,
                    scheduler_.With([&](const Decision& decision) {
                      return is_thorough || ledger_.Find(decision) == nullptr
-                                ? PlainCandidate(decision)
+                                ? decision.plain
                                 : ledger_.Choice(decision);
                    }));
   std::vector<std::string> kinds;
@@ -176,7 +176,7 @@ absl::StatusOr<std::vector<Hearing::Heat>> Hearing::OpenHeats(
         !(is_thorough || IsOpen(decision, plain->sdfg, device))) {
       continue;
     }
-    overrides_[ledger_.Key(decision)] = PlainCandidate(decision);
+    overrides_[ledger_.Key(decision)] = decision.plain;
     const size_t heat = PositionAfterAdding(kinds, decision.kind);
     heats.resize(kinds.size());
     heats[heat].push_back(ContestOf(decision, scope));
@@ -205,8 +205,7 @@ void Hearing::Record(const Contest& contest, Scope scope,
   recipe.dropped.insert(dropped.begin(), dropped.end());
   if (lead.seconds_saved <= 0 || leader == before) return;
   ++tally_.wins;
-  search.won({decision, PlainCandidate(decision), leader},
-             1 / lead.ratio.median);
+  search.won({decision, decision.plain, leader}, 1 / lead.ratio.median);
 }
 
 // Decisions at one place take turns, since their kernels are cut out together.
@@ -277,8 +276,8 @@ absl::Status Hearing::Note(Contest& contest, const std::string& name,
     return absl::OkStatus();
   }
   ++tally_.tried;
-  contest.tried.insert({name, PlainCandidate(decision)});
-  if (contest.leader.empty()) contest.leader = PlainCandidate(decision);
+  contest.tried.insert({name, decision.plain});
+  if (contest.leader.empty()) contest.leader = decision.plain;
   if (!judgement->failure.ok()) {
     contest.dropped[name] =
         WarnOfFailure(decision, name, judgement->failure, options_);
@@ -294,7 +293,7 @@ absl::StatusOr<Trial> Hearing::TrialOf(const Decision& decision,
                                        const Scheduled& holder,
                                        const Scheduled& challenger) const {
   Trial trial = {
-      .printing = {printing_, printing_},
+      .printing = printing_,
       .allows_tf32 = options_.tf32_products || options_.tf32_convolutions};
   ASSIGN_OR_RETURN(trial.excerpts,
                    MatchingExcerpts(holder.sdfg, challenger.sdfg,
@@ -306,8 +305,7 @@ std::vector<Hearing::Doubt> Hearing::Doubts(const Scheduled& scheduled) const {
   std::vector<Doubt> doubts;
   for (const Scheduled::Answer& answer : scheduled.answers) {
     const auto& [decision, candidate] = answer;
-    if (candidate != Choice(decision) ||
-        candidate == PlainCandidate(decision)) {
+    if (candidate != Choice(decision) || candidate == decision.plain) {
       continue;
     }
     const std::string fingerprint =
@@ -329,7 +327,7 @@ std::vector<Hearing::Doubt> Hearing::Doubts(const Scheduled& scheduled) const {
 absl::Status Hearing::Resolve(const std::vector<Doubt>& doubts,
                               const Scheduled& scheduled) {
   options_.progress(absl::StrCat(kDeviceStage, "building the plain kernels"));
-  ASSIGN_OR_RETURN(const auto plain, scheduler_.With(PlainCandidate));
+  ASSIGN_OR_RETURN(const auto plain, scheduler_.With(&Decision::plain));
   std::vector<absl::StatusOr<Trial>> trials;
   for (const Doubt& doubt : doubts) {
     trials.push_back(doubt.fingerprint.empty()
@@ -352,7 +350,7 @@ absl::Status Hearing::Resolve(const std::vector<Doubt>& doubts,
     } else if (!judgement->failure.ok()) {
       recipe.dropped[name] =
           WarnOfFailure(decision, name, judgement->failure, options_);
-      recipe.choice = PlainCandidate(decision);
+      recipe.choice = decision.plain;
     } else {
       recipe.checked.insert(doubts[i].fingerprint);
     }

@@ -7,10 +7,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/device/early_start.h"
 #include "compiler/device/hearing.h"
 #include "compiler/device/ledger.h"
-#include "compiler/device/stage.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -18,7 +16,6 @@ namespace {
 
 // For the measurements of one compilation.
 constexpr double kMostSeconds = 300;
-constexpr int kFirstToStartEarly = 90;
 
 class DeviceReferee : public Referee {
  public:
@@ -45,33 +42,6 @@ class DeviceReferee : public Referee {
     return std::move(hearing).Finish();
   }
 
-  bool MayStartEarly(const CompileOptions& options) override {
-    const std::scoped_lock lock(mutex_);
-    const Decision decision = {
-        "launch", {"a chain of kernels"}, {"in turn", "early"}};
-    const std::string& early = decision.candidates[1];
-    if (device_ && device_->architecture >= kFirstToStartEarly &&
-        ledger_.Find(decision) == nullptr) {
-      options.progress(absl::StrCat(kDeviceStage, "measuring early starts"));
-      const absl::StatusOr<Judgement> judgement =
-          Court(device_->number).Hold(EarlyStartTrial(*device_));
-      if (!judgement.ok()) {
-        GiveUpDevice(judgement.status(), options);
-        return false;
-      }
-      Recipe& recipe = ledger_.Edit(decision);
-      recipe.tried = {decision.candidates.begin(), decision.candidates.end()};
-      if (!judgement->failure.ok()) {
-        recipe.dropped[early] =
-            WarnOfFailure(decision, early, judgement->failure, options);
-      } else if (!judgement->ratio.IsSlower()) {
-        recipe.choice = early;
-      }
-      StoreOrWarn(ledger_, options);
-    }
-    return ledger_.Choice(decision) == early;
-  }
-
   bool IsFinal() override {
     const std::scoped_lock lock(mutex_);
     return is_final_;
@@ -90,18 +60,14 @@ class DeviceReferee : public Referee {
   }
 
  private:
-  void GiveUpDevice(const absl::Status& reason, const CompileOptions& options) {
-    options.warn(absl::StrCat("nothing more is measured on the GPU: ",
-                              reason.message()));
-    device_.reset();
-    is_final_ = false;
-  }
-
   // A GPU that is full or taken must not stop a compilation.
   absl::Status Tolerate(const absl::Status& status,
                         const CompileOptions& options) {
     if (!absl::IsUnavailable(status)) return status;
-    GiveUpDevice(status, options);
+    options.warn(absl::StrCat("nothing more is measured on the GPU: ",
+                              status.message()));
+    device_.reset();
+    is_final_ = false;
     return absl::OkStatus();
   }
 

@@ -43,11 +43,11 @@ std::string AnonymousCall(const Sdfg& sdfg, const LibraryNode& call) {
 }
 
 absl::StatusOr<cuda::Generated> Print(const Trial& trial, int side) {
-  return PrintCuda(trial.excerpts[side].sdfg(), trial.printing[side]);
+  return PrintCuda(trial.excerpts[side].sdfg(), trial.printing);
 }
 
 double ToleranceOf(const Trial& trial) {
-  if (trial.printing[Trial::kChallenger].strict) return 0;
+  if (trial.printing.strict) return 0;
   const auto& [holder, challenger] = trial.excerpts;
   return std::max(ToleranceOf(holder.sdfg(), trial.allows_tf32),
                   ToleranceOf(challenger.sdfg(), trial.allows_tf32));

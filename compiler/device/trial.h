@@ -23,7 +23,7 @@ struct Trial {
   enum : uint8_t { kHolder, kChallenger };
 
   std::array<Excerpt, 2> excerpts;
-  std::array<cuda::Options, 2> printing;
+  cuda::Options printing;
   bool allows_tf32 = false;
   bool is_timed = false;
 };

@@ -27,6 +27,7 @@ cc_library(
         "//compiler:files",
         "//compiler:layer_names",
         "//frontends/c",
+        "//frontends/c/syntax:language",
         "//passes:append",
         "//passes/analysis",
         "//sdfg/support:status",

@@ -11,13 +11,14 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "compiler/files.h"
+#include "frontends/c/syntax/language.h"
 
 namespace polyloom::explain {
 
 const std::vector<std::string>& SourceFiles::Lines(const std::string& path) {
   const auto [entry, is_new] = lines_.try_emplace(path);
   const bool is_source = absl::EndsWithIgnoreCase(path, ".py") ||
-                         absl::EndsWithIgnoreCase(path, ".c") ||
+                         LanguageOf(path) ||
                          absl::EndsWithIgnoreCase(path, ".h");
   if (std::error_code ignored;
       !is_new || !is_source || path.find('\0') != std::string::npos ||

@@ -97,7 +97,7 @@ absl::Status UseRecipes(std::string_view named, CompileOptions& options,
   }
   if (options.target == TargetKind::kOpenmp) {
     UseOnCpu(*all, options);
-  } else if (options.optimize && !options.trusts_unconfirmed) {
+  } else if (options.optimize) {
     UseOnGpu(*std::move(all), path, !named.empty(), measuring, options);
   }
   return absl::OkStatus();

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontends/c/index_reader.h"
+#include "frontends/c/syntax/walk.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom::c_frontend {
@@ -16,18 +17,8 @@ namespace {
 
 using Kind = Expr::Kind;
 
-absl::Status FromMemory() {
-  return Unsupported("a subscript or bound is read from memory");
-}
-
 absl::Status NotAnalysed() {
   return Unsupported("a pointer is computed in a way that is not analysed");
-}
-
-Expr Size(int64_t value) {
-  return {.kind = Kind::kLiteral,
-          .dtype = DType::kInt64,
-          .literal = Literal::Int(DType::kInt64, value)};
 }
 
 }  // namespace
@@ -45,6 +36,7 @@ absl::StatusOr<Address> IndexReader::AddressOf(const Expr& expr) {
     return NotAnalysed();
   }
   const Expr& operand = expr.operands[0];
+  if (const auto entry = MovedVector(operand.variable)) return RowAt(*entry);
   ASSIGN_OR_RETURN(Address address, AddressOf(operand));
   const auto& [variable, subscripts] = address;
   if (expr.kind == Kind::kMember) {
@@ -66,6 +58,10 @@ absl::StatusOr<Address> IndexReader::AddressOf(const Expr& expr) {
     assumptions_.Add(known->second.assumptions);
     return known->second.value;
   }
+  if (expr.kind == Kind::kLoad && !subscripts.empty()) {
+    if (subscripts.size() > variable->tables.size()) return NotAnalysed();
+    return RowAt(address);
+  }
   // An array in a structure lies along the row of its members.
   const bool is_member = operand.kind == Kind::kMember ||
                          (operand.variable && IsMoved(*operand.variable));
@@ -76,6 +72,17 @@ absl::StatusOr<Address> IndexReader::AddressOf(const Expr& expr) {
 bool IndexReader::IsMoved(const Variable& variable) const {
   return variable.parent != nullptr &&
          (changes_.Assigns(*variable.parent) || IsMoved(*variable.parent));
+}
+
+std::optional<Address> IndexReader::MovedVector(const Variable* accessor) {
+  if (accessor == nullptr || accessor->operands.empty()) return std::nullopt;
+  const auto known = known_.find(accessor->parent);
+  if (known == known_.end()) return std::nullopt;
+  const Address& entry = known->second.value;
+  if (entry.subscripts.size() > entry.variable->tables.size())
+    return std::nullopt;
+  assumptions_.Add(known->second.assumptions);
+  return entry;
 }
 
 absl::StatusOr<Address> IndexReader::MovedMember(const Variable& member) {
@@ -115,9 +122,11 @@ absl::StatusOr<Address> IndexReader::MemberAt(Address structure, DType dtype,
                    .rows = array.rows,
                    .declared_size = array.declared_size,
                    .parent = &array,
-                   .name = array.text,
+                   .name = array.Name(),
+                   .is_of_members = true,
                    .escapes = true};
-  rows.rows.push_back(Size(array.structure_bytes / bytes));
+  rows.rows.push_back(
+      IntegerLiteral(DType::kInt64, array.structure_bytes / bytes));
   rows.text = absl::StrCat("((", CTypeName(dtype), "(*)");
   for (const Expr& size : rows.rows) {
     if (size.kind != Kind::kLiteral) return NotAnalysed();
@@ -131,17 +140,27 @@ absl::StatusOr<Address> IndexReader::MemberAt(Address structure, DType dtype,
 
 absl::StatusOr<SymInt> IndexReader::ValueAt(const Expr& lvalue) {
   ASSIGN_OR_RETURN(const Address address, AddressOf(lvalue));
+  const auto bound =
+      std::ranges::find(place_.elements, address, &BoundElement::address);
+  if (bound != place_.elements.end()) return SymInt(bound->symbol);
+  if (changes_.StoresInto(*address.variable)) return FromMemory();
+  return Invariant(address, "", address.variable->dtype);
+}
+
+absl::StatusOr<SymInt> IndexReader::Invariant(const Address& address,
+                                              const std::string& member,
+                                              DType dtype) {
   const Variable& array = *address.variable;
-  if (address.subscripts.empty() || changes_.StoresInto(array) ||
+  if (address.subscripts.empty() ||
       (array.kind == Variable::Kind::kArray && changes_.Assigns(array))) {
     return FromMemory();
   }
   Variable element = {.text = array.text,
-                      .dtype = array.dtype,
-                      .bytes = ByteSize(array.dtype),
+                      .dtype = dtype,
+                      .bytes = ByteSize(dtype),
                       .parent = &array,
                       .name = array.Name(),
-                      .escapes = true};
+                      .escapes = member.empty()};
   for (const SymInt& subscript : address.subscripts) {
     const std::optional<std::string> text = place_.domain.Varies(subscript)
                                                 ? std::nullopt
@@ -150,6 +169,8 @@ absl::StatusOr<SymInt> IndexReader::ValueAt(const Expr& lvalue) {
     absl::StrAppend(&element.text, "[", *text, "]");
     absl::StrAppend(&element.name, "_", subscript.ToString());
   }
+  element.text += member;
+  element.name += member;
   const Variable& variable = parameters_.Derive(std::move(element));
   if (std::ranges::count(assumptions_.parameters, &variable) == 0) {
     RETURN_IF_ERROR(RequireThatLoopsRun());
@@ -160,18 +181,11 @@ absl::StatusOr<SymInt> IndexReader::ValueAt(const Expr& lvalue) {
 // The call reads an element in advance, which may not exist unless the source
 // reads it too.
 absl::Status IndexReader::RequireThatLoopsRun() {
-  const auto varies = [&](const SymInt& span) {
-    return place_.domain.Varies(span);
-  };
-  // The greatest values of several need not come together.
-  if (!place_.is_certain || std::ranges::count_if(place_.spans, varies) > 1) {
-    return FromMemory();
-  }
+  const std::optional<std::vector<SymInt>> needs = WhenReached();
+  if (!needs) return FromMemory();
   Assumptions needed;
-  for (const SymInt& span : place_.spans) {
-    const SymInt most = place_.domain.Greatest(span);
-    if (most.AsConstant() > 0) continue;
-    const std::optional<std::string> text = parameters_.ToC(most);
+  for (const SymInt& value : *needs) {
+    const std::optional<std::string> text = parameters_.ToC(value + 1);
     if (!text) return FromMemory();
     needed.premises.push_back(*text + " > 0");
   }
@@ -187,7 +201,7 @@ absl::StatusOr<SymInt> IndexReader::IsNotNull(const Expr& pointer) {
   return Parameter(parameters_.Derive({.text = "!!" + base.text,
                                        .dtype = DType::kUint8,
                                        .operands = {&base},
-                                       .name = "has_" + base.text}));
+                                       .name = "has_" + base.Name()}));
 }
 
 absl::StatusOr<SymInt> IndexReader::Distance(const Expr& to, const Expr& from) {
@@ -200,8 +214,9 @@ absl::StatusOr<SymInt> IndexReader::Distance(const Expr& to, const Expr& from) {
   }
   const SymInt within = a.subscripts.back() - b.subscripts.back();
   if (a.variable == b.variable) return within;
-  if (!a.variable->rows.empty() || !b.variable->rows.empty())
-    return NotAnalysed();
+  for (const Variable* base : {a.variable, b.variable}) {
+    if (!base->rows.empty() || !base->tables.empty()) return NotAnalysed();
+  }
   // The one that moves is likely to start before the other.
   const int64_t sign = changes_.Assigns(*a.variable) ? -1 : 1;
   const Variable& end = *(sign > 0 ? a : b).variable;
@@ -213,13 +228,14 @@ absl::StatusOr<SymInt> IndexReader::Distance(const Expr& to, const Expr& from) {
   }
   const int64_t bytes =
       end.structure_bytes > 0 ? end.structure_bytes : ByteSize(end.dtype);
-  return within + Parameter(parameters_.Derive(
-                      {.text = absl::StrCat("(((long)", end.text, " - (long)",
-                                            begin.text, ") / ", bytes, ")"),
-                       .dtype = DType::kInt64,
-                       .operands = {&end, &begin},
-                       .name = absl::StrCat(begin.text, "_to_", end.text)})) *
-                      sign;
+  return within +
+         Parameter(parameters_.Derive(
+             {.text = absl::StrCat("(((long)", end.text, " - (long)",
+                                   begin.text, ") / ", bytes, ")"),
+              .dtype = DType::kInt64,
+              .operands = {&end, &begin},
+              .name = absl::StrCat(begin.Name(), "_to_", end.Name())})) *
+             sign;
 }
 
 }  // namespace polyloom::c_frontend

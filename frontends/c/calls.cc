@@ -1,6 +1,7 @@
 #include "frontends/c/calls.h"
 
 #include <algorithm>
+#include <string>
 
 #include "frontends/c/syntax/walk.h"
 
@@ -17,7 +18,12 @@ bool SeesItsGlobals(const Function& function, const Function& callee) {
     while (root != nullptr && root->parent != nullptr) root = root->parent;
     return root != nullptr && !root->is_automatic &&
            (callee.body.range.begin > function.body.range.begin ||
-            std::ranges::count(function.local_names, root->text) > 0);
+            callee.scope != function.scope ||
+            std::ranges::any_of(
+                function.local_names, [&](const std::string& name) {
+                  return root->text == name ||
+                         (!root->name.empty() && root->name.starts_with(name));
+                }));
   });
 }
 

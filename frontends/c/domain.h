@@ -17,6 +17,10 @@ SymInt ValueOf(const Atom& atom);
 class Domain {
  public:
   Domain Inside(const Loop& loop) const;
+  // Its symbol counts as an iterator over all values that it may have.
+  Domain After(const Let& let) const {
+    return Inside({let.symbol, let.least, let.most + 1});
+  }
   // Where `condition` has the value `truth`.
   Domain Where(const Scalar& condition, bool truth) const;
 

@@ -31,11 +31,13 @@ bool Computes(const Stmt& loop) {
     return part.kind == Expr::Kind::kApply && part.op >= ScalarOp::kNeg &&
            part.op <= ScalarOp::kPow && AnyPart(part, is_element);
   };
-  return AnyPart(loop, [&](const Expr& part) {
-    return part.kind == Expr::Kind::kAssign &&
-           part.operands[1].kind != Expr::Kind::kOpaque &&
-           AnyPart(part.operands[1], is_arithmetic);
-  });
+  // Nothing is known of a template's.
+  return (loop.kind == Stmt::Kind::kFor && loop.expressions.empty()) ||
+         AnyPart(loop, [&](const Expr& part) {
+           return part.kind == Expr::Kind::kAssign &&
+                  part.operands[1].kind != Expr::Kind::kOpaque &&
+                  AnyPart(part.operands[1], is_arithmetic);
+         });
 }
 
 // What the OpenMP directives around a statement mean for it.

@@ -216,7 +216,8 @@ TEST(FindRegionsTest, SaysWhyALoopStays) {
       {"for (i = *a; i < n; i++) a[i] = 0;",
        "i is not affine in the loop counters"},
       {"for (i = 0; i < n; i++) a[k[i]] = 0;",
-       "a subscript or bound is read from memory"},
+       "a subscript or bound is read from memory, and the iterations may "
+       "depend on each other through a"},
       {"for (i = 0; i < n; i++) a[i * i] = 0;",
        "a subscript of a is not affine in the loop counters"},
       {"for (i = 0; i < n; i += n / 2) a[i] = 0;",

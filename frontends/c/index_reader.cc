@@ -37,15 +37,14 @@ bool IsMild(const SymInt& non_negative) {
          });
 }
 
-template <typename T>
-void AddNew(std::vector<T>& list, const T& element) {
-  if (std::ranges::count(list, element) == 0) list.push_back(element);
-}
-
 }  // namespace
 
 absl::Status NotAffine() {
   return Unsupported("a subscript or bound is not affine in the loop counters");
+}
+
+absl::Status FromMemory() {
+  return Unsupported("a subscript or bound is read from memory");
 }
 
 absl::Status Wraps() {
@@ -79,6 +78,8 @@ void Assumptions::Add(const Assumptions& more) {
   for (const SymInt& value : more.non_negative) AddNew(non_negative, value);
   for (const Variable* variable : more.parameters) AddNew(parameters, variable);
   for (const std::string& premise : more.premises) AddNew(premises, premise);
+  for (const Inspection& scan : more.inspections) AddNew(inspections, scan);
+  for (const RowRead& read : more.row_reads) AddNew(row_reads, read);
 }
 
 IndexReader::IndexReader(Run run, const Function& function,
@@ -106,7 +107,13 @@ absl::StatusOr<SymInt> IndexReader::Index(const Expr& expr) {
     case Kind::kLiteral:
       if (!RangeOf(*expr.dtype).Contains(expr.literal.AsInt())) return Wraps();
       return expr.literal.AsInt();
+    case Kind::kLength: {
+      ASSIGN_OR_RETURN(const Address entry, AddressOf(expr.operands[0]));
+      return SizeOfRow(entry);
+    }
     case Kind::kLoad:
+      if (const auto entry = MovedVector(expr.operands[0].variable))
+        return SizeOfRow(*entry);
       if (const Variable* variable = expr.operands[0].variable;
           variable != nullptr && !(variable->offset && IsMoved(*variable))) {
         return ValueOf(*variable);

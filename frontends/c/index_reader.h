@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_FRONTENDS_C_INDEX_READER_H_
 #define POLYLOOM_FRONTENDS_C_INDEX_READER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,8 +23,32 @@ namespace polyloom::c_frontend {
 Scalar Not(const Scalar& condition);
 
 absl::Status NotAffine();
+absl::Status FromMemory();
 absl::Status Wraps();
 bool IsComparison(const Expr& expr);
+
+template <typename T>
+void AddNew(std::vector<T>& list, const T& element) {
+  if (std::ranges::count(list, element) == 0) list.push_back(element);
+}
+
+struct Inspection {
+  const Variable* array;
+  Scan scan;
+
+  bool operator==(const Inspection&) const = default;
+};
+
+// The source's loads of the pointers to some rows.
+struct RowRead {
+  const Variable* array;
+  RowBox box;
+  // All of the box is sure to exist if none of these is negative. Nothing if no
+  // such conditions are known.
+  std::optional<std::vector<SymInt>> needs;
+
+  bool operator==(const RowRead&) const = default;
+};
 
 // What a call has to check for some results to be right.
 struct Assumptions {
@@ -32,6 +57,8 @@ struct Assumptions {
   // Conditions in C, under which the source too reads the parameters that are
   // elements of arrays. Each may use those that the ones before it allow.
   std::vector<std::string> premises;
+  std::vector<Inspection> inspections;
+  std::vector<RowRead> row_reads;
 
   // Assumes that `value` is negative nowhere in `domain`. False if it must be.
   bool Require(const SymInt& value, const Domain& domain);
@@ -75,6 +102,10 @@ class IndexReader {
   std::optional<Scalar> Condition(const Expr& expr);
   // The value of an integer variable, if it is best had without reading it.
   std::optional<SymInt> KnownValue(const Variable& variable);
+
+  // Gives an integer that is read from an array a symbol, for the rest of the
+  // enclosing body. A scan finds its range.
+  absl::StatusOr<Let> Bind(const Address& address, const Scalar& value);
 
   // Notes that `variable` gets `value`, once `store` has run.
   absl::Status Assign(const Variable& variable, const Expr& value,
@@ -120,12 +151,29 @@ class IndexReader {
   absl::StatusOr<Address> MovedMember(const Variable& member);
   absl::StatusOr<Address> MemberAt(Address structure, DType dtype,
                                    int64_t offset);
-  // A parameter for an element that is the same throughout the region.
   absl::StatusOr<SymInt> ValueAt(const Expr& lvalue);
+  // A parameter for an element, or for its `member`, that is the same
+  // throughout the region.
+  absl::StatusOr<SymInt> Invariant(const Address& address,
+                                   const std::string& member, DType dtype);
   absl::Status RequireThatLoopsRun();
+  // The std::vector of which `accessor` is the data or the size, if that is a
+  // reference that the region binds.
+  std::optional<Address> MovedVector(const Variable* accessor);
   absl::StatusOr<SymInt> IsNotNull(const Expr& pointer);
   absl::StatusOr<SymInt> Distance(const Expr& to, const Expr& from);
   SymInt Parameter(const Variable& variable);
+
+  // These are in inspections.cc.
+
+  // The source gets here if none of these is negative. Nothing if unknown.
+  std::optional<std::vector<SymInt>> WhenReached() const;
+  bool UsesData(const SymInt& value) const;
+  absl::Status RequireExactEnds(const SymInt& offset);
+  Scan Inspect(Scan::Kind kind, const Variable& array, const SymInt& first,
+               const SymInt& last, int64_t step = 1);
+  Address RowAt(Address entry);
+  absl::StatusOr<SymInt> SizeOfRow(const Address& entry);
 
   // These are in iterate.cc.
 
@@ -154,6 +202,11 @@ class IndexReader {
                               const Inductions& inductions);
   absl::Status RequireNoOverflow(const Expr& expr);
 
+  struct BoundElement {
+    Address address;
+    Symbol symbol;
+  };
+
   // Where the reader is.
   struct Place {
     Domain domain;
@@ -164,6 +217,8 @@ class IndexReader {
     bool is_certain = true;
     // Their values are always used, whatever these assume.
     absl::flat_hash_set<const Variable*> inductions;
+    bool skips_values = false;  // Whether a loop around it has a longer step.
+    std::vector<BoundElement> elements;
   };
 
   Parameters& parameters_;

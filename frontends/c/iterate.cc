@@ -62,11 +62,10 @@ LoopParts PartsOf(const Stmt& loop) {
   if (const std::optional<DType> dtype = parts.condition.dtype;
       dtype && parts.condition.kind != Kind::kAnd &&
       parts.condition.kind != Kind::kOpaque && !IsComparison(parts.condition)) {
-    const Expr zero = {.kind = Kind::kLiteral,
-                       .dtype = dtype,
-                       .literal = Literal::Int(*dtype, 0)};
-    parts.condition = {
-        Kind::kApply, {parts.condition, zero}, DType::kInt32, kNe};
+    parts.condition = {Kind::kApply,
+                       {parts.condition, IntegerLiteral(*dtype, 0)},
+                       DType::kInt32,
+                       kNe};
   }
   for (const Expr& update : loop.children[1].expressions) {
     AddInOrder(update, parts.updates);
@@ -164,6 +163,7 @@ absl::StatusOr<Loop> IndexReader::IterateWith(
   RETURN_IF_ERROR(RequireNoOverflow(loop.condition));
 
   place_.domain = outer.domain.Inside(header);
+  place_.skips_values |= header.step != sign;
   place_.spans.push_back((header.end - header.begin) * sign);
   MoveTo(loop, header, inductions, header.iterator);
   if (loop.counter != nullptr) {

@@ -63,10 +63,35 @@ bool IsContinue(const Stmt& stmt) {
           IsContinue(stmt.children[0]));
 }
 
+// Whether a subscript or the condition of a loop has the variable.
+bool IsIndex(const Variable& variable, Run run) {
+  const auto is_it = [&](const Expr& part) {
+    return part.variable == &variable;
+  };
+  const auto indexes = [&](const Expr& part) {
+    return part.kind == Kind::kOffset && AnyPart(part.operands[1], is_it);
+  };
+  const auto uses = [&](const Stmt& stmt) {
+    return std::ranges::any_of(stmt.expressions,
+                               [&](const Expr& expr) {
+                                 return IsLoop(stmt) ? AnyPart(expr, is_it)
+                                                     : AnyPart(expr, indexes);
+                               }) ||
+           (IsLoop(stmt) && AnyPart(stmt.children[0], is_it));
+  };
+  return variable.kind == Variable::Kind::kScalar &&
+         std::ranges::any_of(
+             run, [&](const Stmt& stmt) { return AnyStatement(stmt, uses); });
+}
+
 class Lowering {
  public:
-  Lowering(Run run, const Function& function, Parameters& parameters)
-      : run_(run), function_(function), indices_(run, function, parameters) {}
+  Lowering(Run run, const Function& function, Parameters& parameters,
+           Subscripts subscripts)
+      : run_(run),
+        function_(function),
+        subscripts_(subscripts),
+        indices_(run, function, parameters) {}
 
   absl::StatusOr<Draft> Finish() && {
     const absl::Status status = Sequence(run_, /*ends_iteration=*/false);
@@ -104,12 +129,15 @@ class Lowering {
     Enter(stmt);
     if (!stmt.problem.empty()) return Unsupported(stmt.problem);
     if (stmt.kind == Stmt::Kind::kFor) return For(stmt);
-    if (stmt.kind == Stmt::Kind::kIf) return If(stmt);
+    if (stmt.kind == Stmt::Kind::kIf) {
+      BindElements(stmt.expressions[0], false);
+      return If(stmt);
+    }
     if (stmt.kind == Stmt::Kind::kOpenMp) return Sequence(stmt.children, false);
     for (const Variable* variable : stmt.declared) {
       if (!variable->problem.empty()) return Unsupported(variable->problem);
       if (variable->escapes) {
-        return Unsupported("it takes the address of ", variable->text);
+        return Unsupported("it takes the address of ", variable->Name());
       }
     }
     RETURN_IF_ERROR(Effects(stmt.expressions));
@@ -119,6 +147,7 @@ class Lowering {
   absl::Status For(const Stmt& stmt) {
     RETURN_IF_ERROR(Statement(stmt.children[0]));
     const LoopParts parts = PartsOf(stmt);
+    BindLimits(parts);
     const Variable* counter = parts.counter;
     Body body = std::exchange(body_, {});
     const auto iteration = [&]() -> absl::Status {
@@ -139,6 +168,50 @@ class Lowering {
                           counter->dtype));
     }
     return Effects(parts.steps_of_condition);
+  }
+
+  // Gives symbols to the integers from arrays that `expr` is sure to need for
+  // an address, or needs at all if it `is_index`. Whatever fails here fails
+  // again, with its reason, when `expr` is lowered.
+  void BindElements(const Expr& expr, bool is_index) {
+    if (subscripts_ == Subscripts::kAffine || expr.kind == Kind::kOpaque)
+      return;
+    const bool is_lazy = expr.kind == Kind::kAnd || expr.kind == Kind::kOr ||
+                         expr.kind == Kind::kConditional ||
+                         expr.kind == Kind::kSequence;
+    const Variable* target = AssignedBy(expr);
+    for (size_t i = 0;
+         i < (is_lazy ? 1 : expr.operands.size()) && i < expr.operands.size();
+         ++i) {
+      BindElements(expr.operands[i],
+                   expr.kind == Kind::kOffset ? i == 1
+                   : target != nullptr ? IsIndex(*target, run_)
+                                       : is_index && expr.kind != Kind::kLoad);
+    }
+    if (!is_index || expr.kind != Kind::kLoad || !expr.dtype ||
+        !IsInteger(*expr.dtype) || indices_.Index(expr).ok()) {
+      return;
+    }
+    const absl::StatusOr<Address> address =
+        indices_.AddressOf(expr.operands[0]);
+    const absl::StatusOr<Scalar> value = Read(expr.operands[0]);
+    if (!address.ok() || !value.ok()) return;
+    if (absl::StatusOr<Let> let = indices_.Bind(*address, *value); let.ok()) {
+      body_.push_back({*std::move(let), location_});
+    }
+  }
+
+  // The sides of a loop's condition that are the same in each iteration.
+  void BindLimits(const LoopParts& loop) {
+    if (!IsComparison(loop.condition)) return;
+    const Changes changes(absl::MakeConstSpan(loop.whole.children).subspan(1));
+    for (const Expr& side : loop.condition.operands) {
+      if (!AnyPart(side, [&](const Expr& part) {
+            return part.variable != nullptr && changes.Assigns(*part.variable);
+          })) {
+        BindElements(side, true);
+      }
+    }
   }
 
   absl::Status If(const Stmt& stmt) {
@@ -236,6 +309,7 @@ class Lowering {
   absl::Status AssignAndStep(Expr assignment) {
     std::vector<Expr> steps;
     for (Expr& operand : assignment.operands) TakeSteps(operand, steps);
+    BindElements(assignment, false);
     RETURN_IF_ERROR(Assign(assignment));
     return Effects(steps);
   }
@@ -252,6 +326,11 @@ class Lowering {
     const Variable& variable = *target.variable;
     const auto store = [&]() -> absl::Status {
       ASSIGN_OR_RETURN(const Scalar result, Value(value));
+      // C++ evaluates the right side first.
+      if (indices_.AddressOf(assignment.operands[0]).value_or(Address()) !=
+          target) {
+        return Unsupported("an assignment moves its own target");
+      }
       ASSIGN_OR_RETURN(const Memlet element, Element(target));
       Store(element, element.subscripts.empty() ? Passed(result) : result);
       return absl::OkStatus();
@@ -277,14 +356,15 @@ class Lowering {
 
   absl::StatusOr<Memlet> Element(const Address& address) {
     const Variable& variable = *address.variable;
-    const size_t rank =
-        variable.kind == Variable::Kind::kScalar ? 0 : variable.rows.size() + 1;
+    const size_t rank = variable.kind == Variable::Kind::kScalar
+                            ? 0
+                            : variable.rows.size() + variable.tables.size() + 1;
     if (address.subscripts.size() != rank || variable.structure_bytes > 0) {
-      return Unsupported("it uses ", variable.text, " as a whole");
+      return Unsupported("it uses ", variable.Name(), " as a whole");
     }
     // Each time, since what an earlier pass over a loop has assumed is dropped.
     Shape shape(rank);
-    for (size_t axis = 1; axis < rank; ++axis) {
+    for (size_t axis = 1; axis <= variable.rows.size(); ++axis) {
       ASSIGN_OR_RETURN(shape[axis], indices_.RowSize(variable.rows[axis - 1]));
     }
     const auto known = std::ranges::find(draft_.variables, &variable);
@@ -327,8 +407,14 @@ class Lowering {
       case Kind::kLiteral:
         return Scalar::Of(expr.literal);
       case Kind::kLoad:
-        return Read(operands[0]);
+        // The size of a vector is no element.
+        if (const Variable* variable = operands[0].variable;
+            variable == nullptr || variable->operands.empty()) {
+          return Read(operands[0]);
+        }
+        [[fallthrough]];
       case Kind::kIsNotNull:
+      case Kind::kLength:
       case Kind::kDistance: {
         ASSIGN_OR_RETURN(const SymInt index, indices_.Index(expr));
         return Convert(Scalar::Index(index), *expr.dtype);
@@ -347,7 +433,8 @@ class Lowering {
         RETURN_IF_ERROR(Assign(expr));
         return Read(operands[0]);
       case Kind::kSequence:
-        RETURN_IF_ERROR(Effect(operands.front()));
+        RETURN_IF_ERROR(
+            Effects(absl::MakeConstSpan(operands).first(operands.size() - 1)));
         return Value(operands.back());
       default:
         return Unsupported("it uses an address as a value");
@@ -495,6 +582,7 @@ class Lowering {
 
   Run run_;
   const Function& function_;
+  const Subscripts subscripts_;
   IndexReader indices_;
   Draft draft_;
   Body body_;  // Where nodes go.
@@ -507,8 +595,8 @@ class Lowering {
 }  // namespace
 
 absl::StatusOr<Draft> Lower(Run run, const Function& function,
-                            Parameters& parameters) {
-  return Lowering(run, function, parameters).Finish();
+                            Parameters& parameters, Subscripts subscripts) {
+  return Lowering(run, function, parameters, subscripts).Finish();
 }
 
 }  // namespace polyloom::c_frontend

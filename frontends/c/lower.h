@@ -1,6 +1,7 @@
 #ifndef POLYLOOM_FRONTENDS_C_LOWER_H_
 #define POLYLOOM_FRONTENDS_C_LOWER_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,9 +22,11 @@ struct Draft {
   bool has_inert_pragmas = false;  // In a function that it calls.
 };
 
+enum class Subscripts : uint8_t { kAffine, kAlsoFromMemory };
+
 // An error starts with the file and line of the statement that is refused.
 absl::StatusOr<Draft> Lower(Run run, const Function& function,
-                            Parameters& parameters);
+                            Parameters& parameters, Subscripts subscripts);
 
 }  // namespace polyloom::c_frontend
 

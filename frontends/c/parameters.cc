@@ -142,7 +142,6 @@ Interval RangeOf(DType dtype) {
 }
 
 std::string CTypeName(DType dtype) {
-  if (dtype == DType::kBool) return "_Bool";
   if (IsFloat(dtype)) return dtype == DType::kFloat32 ? "float" : "double";
   return absl::StrCat(IsSigned(dtype) ? "__INT" : "__UINT", 8 * ByteSize(dtype),
                       "_TYPE__");
@@ -215,7 +214,7 @@ std::string Parameters::RoughlyInC(const SymInt& count) const {
 
 std::optional<std::string> Parameters::TextOf(const Atom& atom) const {
   for (const Entry& entry : entries_) {
-    if (atom.kind == Atom::Kind::kSymbol &&
+    if (atom.kind == Atom::Kind::kSymbol && !entry.variable->is_found_by_call &&
         entry.symbol.name == atom.symbol.name) {
       return entry.variable->text;
     }

@@ -20,7 +20,7 @@ namespace polyloom::c_frontend {
 // The values of an integer type, as far as they leave room for arithmetic.
 Interval RangeOf(DType dtype);
 
-// As gcc and Clang know it without a header.
+// As gcc and Clang know it without a header, in C and C++. A bool is a byte.
 std::string CTypeName(DType dtype);
 
 // The symbols of one region: for the integers that it does not change, and for

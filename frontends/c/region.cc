@@ -11,11 +11,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 #include "frontends/c/contraction.h"
 #include "frontends/c/domain.h"
 #include "frontends/c/errors.h"
+#include "frontends/c/independence.h"
 #include "frontends/c/lower.h"
 #include "frontends/c/parameters.h"
+#include "frontends/c/row_tables.h"
 #include "frontends/c/scalar_stores.h"
 #include "frontends/c/shape_arrays.h"
 #include "frontends/c/syntax/walk.h"
@@ -37,15 +40,36 @@ int LoopDepth(Run run) {
   return depth;
 }
 
-SymInt Work(const Body& body, const Domain& domain) {
+bool MayIndexByData(Run run) {
+  return std::ranges::any_of(run, [](const Stmt& stmt) {
+    return AnyPart(stmt, [](const Expr& part) {
+      return part.kind == Expr::Kind::kLoad && part.dtype &&
+             IsInteger(*part.dtype) && part.operands[0].variable == nullptr;
+    });
+  });
+}
+
+// The loops around `body` run `repeats` times.
+SymInt Work(const Body& body, Domain domain, const SymInt& repeats) {
   SymInt work;
+  std::vector<Symbol> from_memory;
   for (const Node& node : body) {
     if (const auto* loop = node.As<Loop>()) {
-      work = work + Max(domain.Greatest(TripCount(*loop)), 0) *
-                        Work(loop->body, domain.Inside(*loop));
+      SymInt trips = Max(domain.Greatest(TripCount(*loop)), 0);
+      // The rows of a sparse matrix share one range.
+      if (std::ranges::any_of(from_memory, [&](const Symbol& symbol) {
+            return Uses(loop->begin, symbol.name);
+          })) {
+        trips = CeilDiv(trips, Max(repeats, 1));
+      }
+      work = work +
+             trips * Work(loop->body, domain.Inside(*loop), repeats * trips);
     } else if (const auto* branch = node.As<Branch>()) {
-      work = work + Work(branch->then_body, domain) +
-             Work(branch->else_body, domain);
+      work = work + Work(branch->then_body, domain, repeats) +
+             Work(branch->else_body, domain, repeats);
+    } else if (const auto* let = node.As<Let>()) {
+      domain = domain.After(*let);
+      from_memory.push_back(let->symbol);
     } else {
       work = work + 1;
     }
@@ -73,8 +97,9 @@ class RegionBuilder {
         region_{{run.front().range.begin, run.back().range.end},
                 run.front().location} {}
 
-  absl::StatusOr<Region> Build() && {
-    ASSIGN_OR_RETURN(Draft draft, Lower(run_, function_, parameters_));
+  absl::StatusOr<Region> Build(Subscripts subscripts) && {
+    ASSIGN_OR_RETURN(Draft draft,
+                     Lower(run_, function_, parameters_, subscripts));
     ASSIGN_OR_RETURN(region_.threading, ReadThreading(run_, function_));
     region_.threading.ignores_pragmas =
         function_.has_inert_pragmas || draft.has_inert_pragmas;
@@ -97,6 +122,7 @@ class RegionBuilder {
     ASSIGN_OR_RETURN(const std::vector<SymInt> origins,
                      ShapeArrays(draft, parameters_));
     NoteSpellings(as_written, Accesses(draft.sdfg));
+    BoundWorkArrays(draft, is_scratch);
 
     Sdfg& sdfg = region_.sdfg = std::move(draft.sdfg);
     sdfg.name = function_.name;
@@ -118,12 +144,26 @@ class RegionBuilder {
           std::ranges::count(written, id) ? Role::kInOut : Role::kInput;
       RETURN_IF_ERROR(At(region_.location.ToString(),
                          PassInput(*draft.variables[i], sdfg[id])));
-      region_.contract.origins.push_back(parameters_.Expand(origins[i]));
+      RETURN_IF_ERROR(
+          At(region_.location.ToString(),
+             PlaceInput(*draft.variables[i], origins[i], draft.assumptions)));
     }
     RETURN_IF_ERROR(At(region_.location.ToString(), CheckMembers(draft)));
+    for (const Inspection& inspection : draft.assumptions.inspections) {
+      Reach(*inspection.array);
+      PinSizes(*inspection.array);
+      if (inspection.array->kind == Variable::Kind::kPointer)
+        Observe(*inspection.array);
+    }
     for (const Variable* variable : observed_) {
       region_.arguments.push_back("(const void*)&" + variable->text);
       region_.contract.observed_bytes.push_back(variable->bytes);
+    }
+    for (auto [array, scan] : draft.assumptions.inspections) {
+      region_.arguments.push_back(array->text);
+      scan.first = parameters_.Expand(scan.first);
+      scan.last = parameters_.Expand(scan.last);
+      region_.contract.scans.push_back(scan);
     }
     if (function_.rules.sets_errno && function_.rules.is_strict) {
       ASSIGN_OR_RETURN(region_.contract.may_mix_errors,
@@ -136,10 +176,11 @@ class RegionBuilder {
     for (const SymInt& value : draft.assumptions.non_negative) {
       region_.contract.requirements.push_back(parameters_.Expand(value));
     }
-    region_.contract.work = parameters_.Expand(Work(sdfg.body, {}));
-    if (!region_.contract.work.AsConstant()) {
+    region_.contract.work = parameters_.Expand(Work(sdfg.body, {}, 1));
+    if (!region_.contract.work.AsConstant() && region_.contract.scans.empty()) {
       region_.rough_work = parameters_.RoughlyInC(region_.contract.work);
     }
+    RETURN_IF_ERROR(MapIrregularLoops(sdfg));
     return std::move(region_);
   }
 
@@ -172,9 +213,12 @@ class RegionBuilder {
     const Variable* parent = variable.parent;
     if (parent == nullptr) return;
     Reach(*parent);
-    if (parent->kind != Variable::Kind::kPointer) return;
-    Premise(parent->text);
-    Observe(*parent);
+    if (parent->kind == Variable::Kind::kPointer && !parent->is_reference) {
+      Premise(parent->text);
+      Observe(*parent);
+    }
+    if (!variable.premise.empty()) Premise(variable.premise);
+    for (const Variable* object : variable.operands) Observe(*object);
   }
 
   void PassInteger(const Variable& variable) {
@@ -195,8 +239,10 @@ class RegionBuilder {
     if (variable.kind != Variable::Kind::kScalar) {
       PinSizes(variable);
     } else if (container.role == Role::kInput && !variable.escapes) {
-      address =
-          absl::StrCat("&(", CTypeName(variable.dtype), "){", address, "}");
+      address = absl::Substitute(function_.language == Language::kC
+                                     ? "&($0){$1}"
+                                     : "&(const $0&)($0)$1",
+                                 CTypeName(variable.dtype), address);
     } else if (variable.is_register) {
       return Unsupported("the register variable ", address,
                          " is live after it");
@@ -207,17 +253,44 @@ class RegionBuilder {
     return absl::OkStatus();
   }
 
+  // `origin` is the first column of an array of pointers.
+  absl::Status PlaceInput(const Variable& variable, const SymInt& origin,
+                          Assumptions& assumptions) {
+    CallContract& contract = region_.contract;
+    if (variable.tables.empty()) {
+      contract.origins.push_back(parameters_.Expand(origin));
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(std::vector<RowBox> boxes,
+                     RowsToCheck(variable, assumptions));
+    for (RowBox& box : boxes) {
+      for (Indices* ends : {&box.least, &box.most}) {
+        for (SymInt& end : *ends) end = parameters_.Expand(end);
+      }
+    }
+    contract.tables.push_back({contract.origins.size(), variable.tables,
+                               std::move(boxes), parameters_.Expand(origin)});
+    contract.origins.emplace_back(0);
+    return absl::OkStatus();
+  }
+
   // A pointer may have stored into the array that a parameter is read from.
   static absl::Status CheckElements(const Draft& draft,
                                     const std::vector<ContainerId>& written) {
     for (const ContainerId id : written) {
       const Variable* array = draft.variables[static_cast<size_t>(id)];
-      for (const Variable* parameter : draft.assumptions.parameters) {
-        if (array != nullptr && parameter->parent == array &&
-            parameter->escapes) {
-          return Unsupported("a subscript or bound is read from ",
-                             array->Name(), ", which it changes");
-        }
+      const auto is_element = [&](const Variable* parameter) {
+        return parameter->parent == array && parameter->escapes;
+      };
+      const auto is_scanned = [&](const Inspection& inspection) {
+        return inspection.array == array &&
+               inspection.scan.kind != Scan::Kind::kLengths;
+      };
+      if (array != nullptr &&
+          (std::ranges::any_of(draft.assumptions.parameters, is_element) ||
+           std::ranges::any_of(draft.assumptions.inspections, is_scanned))) {
+        return Unsupported("a subscript or bound is read from ", array->Name(),
+                           ", which it changes");
       }
     }
     return absl::OkStatus();
@@ -228,7 +301,7 @@ class RegionBuilder {
     std::map<const Variable*, std::vector<Role>> roles;
     for (const ContainerId id : region_.sdfg.Inputs()) {
       const Variable& variable = *draft.variables[static_cast<size_t>(id)];
-      if (variable.name.empty()) continue;
+      if (!variable.is_of_members) continue;
       std::vector<Role>& all = roles[variable.parent];
       all.push_back(region_.sdfg[id].role);
       if (all.size() > 1 && std::ranges::count(all, Role::kInOut) > 0) {
@@ -242,8 +315,12 @@ class RegionBuilder {
   // The next two keep the output right if it is compiled with other -D flags.
 
   void PinSizes(const Variable& array) {
-    if (!array.name.empty()) return PinSizes(*array.parent);
+    if (array.is_of_members) return PinSizes(*array.parent);
     std::string part = array.text;
+    for (const int64_t bytes : array.tables) {
+      part += "[0]";
+      Premise(absl::StrCat("sizeof ", part, " == ", bytes));
+    }
     for (size_t i = 0; i <= array.rows.size(); ++i) part += "[0]";
     int64_t bytes = array.structure_bytes > 0 ? array.structure_bytes
                                               : ByteSize(array.dtype);
@@ -274,6 +351,12 @@ class RegionBuilder {
     }
     for (const Symbol& symbol : region_.contract.arguments) {
       if (std::ranges::count(used, symbol) > 0) sdfg.symbols.push_back(symbol);
+    }
+    for (const Scan& scan : region_.contract.scans) {
+      for (const Symbol& symbol : {scan.least, scan.most}) {
+        if (std::ranges::count(used, symbol) > 0)
+          sdfg.symbols.push_back(symbol);
+      }
     }
     for (const Definition& definition : parameters_.definitions()) {
       if (std::ranges::count(used, definition.symbol) == 0) continue;
@@ -310,11 +393,18 @@ absl::StatusOr<Region> BuildRegion(Run run, const Function& function) {
               Unsupported("it nests more than ", kDeepestNest, " loops"));
   }
   Parameters guessed;
-  ASSIGN_OR_RETURN(const Region first,
-                   RegionBuilder(run, function, guessed).Build());
-  Parameters refined = guessed.Refined(first.contract.requirements);
+  Subscripts subscripts = Subscripts::kAffine;
+  absl::StatusOr<Region> first =
+      RegionBuilder(run, function, guessed).Build(subscripts);
+  if (!first.ok() && MayIndexByData(run)) {
+    guessed = {};
+    subscripts = Subscripts::kAlsoFromMemory;
+    first = RegionBuilder(run, function, guessed).Build(subscripts);
+  }
+  RETURN_IF_ERROR(first.status());
+  Parameters refined = guessed.Refined(first->contract.requirements);
   ASSIGN_OR_RETURN(Region region,
-                   RegionBuilder(run, function, refined).Build());
+                   RegionBuilder(run, function, refined).Build(subscripts));
   const CallContract& contract = region.contract;
   if (!contract.work.valid() ||
       !std::ranges::all_of(contract.origins, &SymInt::valid) ||

@@ -27,8 +27,18 @@ void Filter(Body& body, const Keep& keep) {
     if (const auto* tasklet = node.As<Tasklet>()) {
       return !keep(tasklet->output.container);
     }
-    return std::ranges::all_of(BodiesOf(node), &Body::empty);
+    return node.As<Let>() == nullptr &&
+           std::ranges::all_of(BodiesOf(node), &Body::empty);
   });
+  for (auto node = body.end(); node != body.begin();) {
+    const Let* let = (--node)->As<Let>();
+    if (let != nullptr &&
+        std::ranges::count(
+            FreeSymbols({Map{.body = Body(node + 1, body.end())}}),
+            let->symbol.name, &Symbol::name) == 0) {
+      node = body.erase(node);
+    }
+  }
 }
 
 bool IsTasklet(const Node& node) { return node.As<Tasklet>() != nullptr; }

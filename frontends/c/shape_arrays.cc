@@ -18,7 +18,7 @@ using Use = Parameters::Use;
 using Editor =
     absl::FunctionRef<void(Memlet&, const Domain&, const SourceLocation&)>;
 
-void EditAccesses(Body& body, const Domain& domain, Editor edit) {
+void EditAccesses(Body& body, Domain domain, Editor edit) {
   for (Node& node : body) {
     const auto edit_reads = [&](Scalar& value) {
       value = Rewrite(value, [&](const Scalar& part) {
@@ -33,6 +33,9 @@ void EditAccesses(Body& body, const Domain& domain, Editor edit) {
       edit(tasklet->output, domain, node.location);
     } else if (auto* loop = node.As<Loop>()) {
       EditAccesses(loop->body, domain.Inside(*loop), edit);
+    } else if (auto* let = node.As<Let>()) {
+      edit_reads(let->value);
+      domain = domain.After(*let);
     } else if (auto* branch = node.As<Branch>()) {
       const Scalar& condition = branch->condition;
       edit_reads(branch->condition);
@@ -65,6 +68,38 @@ struct Mentions {
   std::vector<ArrayAccess> accesses;
   std::vector<SourceLocation> locations;  // Of each access.
 };
+
+// Each axis is as long as the accesses need. Returns the first column.
+absl::StatusOr<SymInt> ShapeRows(const Variable& variable, Mentions& array,
+                                 Shape& shape, Parameters& parameters,
+                                 Assumptions& assumptions) {
+  std::vector<SymInt> first_columns;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    std::vector<SymInt> ends;
+    for (size_t i = 0; auto& [subscripts, domain] : array.accesses) {
+      const std::optional<SymInt> affine =
+          parameters.Affine(subscripts[axis], domain);
+      const SourceLocation& location = array.locations[i++];
+      if (!affine || !assumptions.Require(subscripts[axis], domain)) {
+        return At(location.ToString(),
+                  Unsupported("a subscript of ", variable.Name(),
+                              affine ? " is negative"
+                                     : " is not affine in the loop counters"));
+      }
+      parameters.NoteUse(subscripts[axis], Use::kOffset);
+      if (!domain.empty()) {
+        ends.push_back(domain.Greatest(subscripts[axis]) + 1);
+        if (axis + 1 == shape.size())
+          first_columns.push_back(domain.Least(subscripts[axis]));
+      }
+      subscripts[axis] = *affine;
+    }
+    shape[axis] = Largest(ends);
+  }
+  SymInt first = shape.back();
+  for (const SymInt& column : first_columns) first = Min(first, column);
+  return first;
+}
 
 // Returns the origin.
 absl::StatusOr<SymInt> ShapeArray(const Variable& variable, Mentions& array,
@@ -141,9 +176,11 @@ absl::StatusOr<std::vector<SymInt>> ShapeArrays(Draft& draft,
   for (size_t i = 0; i < arrays.size(); ++i) {
     Shape& shape = sdfg[static_cast<ContainerId>(i)].shape;
     if (shape.empty() || arrays[i].accesses.empty()) continue;
-    ASSIGN_OR_RETURN(origins[i],
-                     ShapeArray(*draft.variables[i], arrays[i], shape,
-                                parameters, draft.assumptions));
+    const Variable& variable = *draft.variables[i];
+    ASSIGN_OR_RETURN(
+        origins[i],
+        (variable.tables.empty() ? ShapeArray : ShapeRows)(
+            variable, arrays[i], shape, parameters, draft.assumptions));
   }
   std::vector<size_t> done(arrays.size());
   EditAccesses(sdfg.body, {},
@@ -152,6 +189,20 @@ absl::StatusOr<std::vector<SymInt>> ShapeArrays(Draft& draft,
                  memlet.subscripts = arrays[i].accesses[done[i]++].subscripts;
                });
   return origins;
+}
+
+void BoundWorkArrays(Draft& draft, const std::vector<bool>& is_scratch) {
+  for (size_t i = 0; i < is_scratch.size(); ++i) {
+    const Variable* variable = draft.variables[i];
+    if (!is_scratch[i] || variable == nullptr || !variable->declared_size) {
+      continue;
+    }
+    Shape& shape = draft.sdfg[static_cast<ContainerId>(i)].shape;
+    if (shape.size() == variable->rows.size() + 1 &&
+        draft.assumptions.Require(*variable->declared_size - shape[0], {})) {
+      shape[0] = Min(shape[0], *variable->declared_size);
+    }
+  }
 }
 
 }  // namespace polyloom::c_frontend

@@ -9,6 +9,7 @@ cc_library(
         "block_product.cc",
         "block_product.h",
         "box_maps.cc",
+        "cheapen_math.cc",
         "coverage.cc",
         "fragments.cc",
         "fuse_kernels.cc",
@@ -19,8 +20,12 @@ cc_library(
         "held_scratch.cc",
         "held_scratch.h",
         "host_level.cc",
+        "interior.cc",
+        "interior.h",
         "join_small_kernels.cc",
         "kernel.cc",
+        "long_runs.cc",
+        "long_runs.h",
         "lower_to_threads.cc",
         "map_to_threads.cc",
         "merge_siblings.cc",
@@ -54,6 +59,7 @@ cc_library(
     hdrs = [
         "attention.h",
         "box_maps.h",
+        "cheapen_math.h",
         "coverage.h",
         "fragments.h",
         "fuse_kernels.h",
@@ -133,6 +139,17 @@ cc_library(
     deps = [
         ":gpu",
         "//sdfg",
+    ],
+)
+
+cc_test(
+    name = "cheapen_math_test",
+    size = "small",
+    srcs = ["cheapen_math_test.cc"],
+    deps = [
+        ":gpu",
+        "//passes:testing",
+        "@googletest//:gtest_main",
     ],
 )
 

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "passes/analysis/kernel_form.h"
+#include "passes/gpu/cheapen_math.h"
 #include "passes/gpu/fragments.h"
 #include "passes/gpu/kernel.h"
 #include "passes/gpu/schedule_block.h"
@@ -25,6 +26,7 @@ constexpr int64_t kMostRegisters = 168;
 constexpr int64_t kSpareSharedBytes = 2048;
 constexpr int64_t kLeastKeysPerPart = 256;
 constexpr int64_t kMostParts = 64;
+constexpr int64_t kMostHeadsSideBySide = 16;
 // A multiprocessor needs so many warps to keep its loads in flight.
 constexpr int64_t kWantedWarps = 8;
 
@@ -191,6 +193,24 @@ SymInt KeyParts(const AttentionCall& call, const AttentionVersion& version,
              1);
 }
 
+// Tasks that skip keys differ in length, and the longest of a head comes first.
+// A few heads go side by side, so that the last head's does not start last, and
+// their keys still share the L2 cache.
+void InterleaveHeads(ops::Tasks& tasks) {
+  if (tasks.dimensions.size() < 2) return;
+  const Dimension heads = tasks.dimensions.end()[-2];
+  const int64_t count = heads.end.AsConstant().value_or(1);
+  int64_t width = std::min(count, kMostHeadsSideBySide);
+  while (count % width != 0) --width;
+  const Dimension band = NewDimension("heads", FloorDiv(heads.end, width));
+  const Dimension head = NewDimension("head", width);
+  tasks.body = Substituted(
+      std::move(tasks.body),
+      {{heads.iterator.name, band.iterator * width + head.iterator}});
+  tasks.dimensions.end()[-2] = band;
+  tasks.dimensions.push_back(head);
+}
+
 std::vector<AttentionVersion> Versions(Sdfg& sdfg, const Node& node,
                                        const AttentionCall& call,
                                        const Options& options) {
@@ -214,7 +234,10 @@ std::vector<AttentionVersion> Versions(Sdfg& sdfg, const Node& node,
     blocks.multiplies_halves = IsHalf(sdfg[call.query.memlet.container].dtype);
     blocks.keeps_rows_apart = true;
     version.manner = tile.ToString();
-    version.schedule = [&sdfg, &options, tile](ops::Tasks tasks) {
+    const bool may_skip = call.options.is_causal || call.mask || call.visible;
+    version.schedule = [&sdfg, &options, tile, may_skip](ops::Tasks tasks) {
+      if (may_skip) InterleaveHeads(tasks);
+      if (tile.block.instruction->is_matrix()) RoughenExponentials(tasks.body);
       absl::StatusOr<Node> kernel =
           ScheduleBlocks(sdfg, std::move(tasks), tile.block);
       if (kernel.ok()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -163,14 +164,20 @@ std::optional<DType> OperandType(const BlockProduct& product) {
 }
 
 void FollowStore(const Sdfg& sdfg, const Memlet& store, BlockProduct& product) {
+  // A store that splits the features into heads has no even stride along them.
+  const auto sort = [&](Dimensions& dimensions) {
+    std::ranges::stable_sort(
+        dimensions, std::greater{},
+        [&](const Dimension& x) { return Distance(sdfg, store, x); });
+  };
   Dimensions sides = Without(product.nest.Kept(), product.batches);
-  SortByStride(sdfg, store, sides);
+  sort(sides);
   if (Contains(product.rows, sides.back())) {
     std::swap(product.rows, product.columns);
     std::swap(product.factors.of_row, product.factors.of_column);
   }
-  SortByStride(sdfg, store, product.rows);
-  SortByStride(sdfg, store, product.columns);
+  sort(product.rows);
+  sort(product.columns);
 }
 
 Memlet MainRead(const BlockProduct& product, const Scalar& factor) {

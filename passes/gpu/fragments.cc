@@ -1,6 +1,5 @@
 #include "passes/gpu/fragments.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -10,13 +9,14 @@
 namespace polyloom::gpu {
 namespace {
 
-// A warp loads the operands of so many columns at once.
+// A warp loads the operands of so many neighbouring columns at once.
 constexpr int64_t kLeastUnit = 16;
 
-Fragments::Side SideOf(const Deal& deal, int64_t warps, const SymInt& warp,
+Fragments::Side SideOf(Deal deal, int64_t warps, const SymInt& warp,
                        const SymInt& lane) {
-  return {deal, warps, std::max(deal.size(), kLeastUnit) * warps,
-          Mod(warp, warps), Mod(lane, deal.lanes)};
+  deal.turns *= CeilQuotient(kLeastUnit, deal.size());
+  return {deal, warps, deal.size() * warps, Mod(warp, warps),
+          Mod(lane, deal.lanes)};
 }
 
 }  // namespace

@@ -62,6 +62,11 @@ class Fragments {
     return thread() - columns_.lane + lane;
   }
 
+  // The one whose number differs in `bit`, which is a power of two.
+  SymInt Partner(int64_t bit) const {
+    return thread() + (1 - Mod(FloorDiv(thread(), bit), 2) * 2) * bit;
+  }
+
   // All threads run `body`, or only the first.
   Node InThreads(Body body) const;
   static Node InOneThread(Body body);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "passes/gpu/kernel.h"
@@ -53,6 +54,13 @@ Body Share::Over(Body body, bool is_wide) const {
   // A thread has few rows. What its many columns share, such as a bias, would
   // take a register each if it had to last from one row to the next.
   return gpu::Over({run, row_slot, last}, std::move(body));
+}
+
+Memlet Share::AddRegisters(Fragments& fragments, ContainerId like,
+                           std::string_view suffix, DType dtype) const {
+  return fragments.AddRegisters(like, suffix,
+                                {row_slot.end, run.end * lane.end}, dtype,
+                                {row_slot.iterator, column_slot});
 }
 
 bool HeldScratch::HasRows(const Scalar& value) const {

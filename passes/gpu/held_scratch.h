@@ -2,6 +2,7 @@
 #define POLYLOOM_PASSES_GPU_HELD_SCRATCH_H_
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -23,6 +24,9 @@ struct Share {
 
   // `body` for all slots. Neighbouring columns are a vector if `is_wide`.
   Body Over(Body body, bool is_wide = false) const;
+  // A new matrix with a register for each slot, at the present one.
+  Memlet AddRegisters(Fragments& fragments, ContainerId like,
+                      std::string_view suffix, DType dtype) const;
 
   Dimension row;
   std::optional<Dimension> column;

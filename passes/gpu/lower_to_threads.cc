@@ -130,13 +130,18 @@ void SplitOffLoader(Node& node) {
     if (!IsThreadMap(inner)) return;
     workers = std::max(workers, TypicalCount(inner.As<Map>()->dimensions));
   });
-  const Dimension role =
-      NewDimension("role", workers + kWarpSize, Schedule::kThread);
+  const int64_t warps = workers / kWarpSize;
+  const Dimension role = NewDimension("role", warps + 1, Schedule::kThread);
+  const Dimension lane = NewDimension("lane", kWarpSize, Schedule::kThread);
   Body& body = node.As<Map>()->body;
-  Branch roles = {Scalar::Holds(Less(role.iterator, workers)),
-                  PartOf(body, false),
-                  If(LessEqual(role.iterator, workers), PartOf(body, true))};
-  body = {ThreadMap({role}, {{std::move(roles), node.location}})};
+  // Prefetches stay first, where they precede the wait for the kernel before.
+  const auto work = std::ranges::find_if_not(body, OnlyPrefetches);
+  const Body both(work, body.end());
+  Branch roles = {Scalar::Holds(Less(role.iterator, warps)),
+                  PartOf(both, false),
+                  If(LessEqual(lane.iterator, 0), PartOf(both, true))};
+  body.erase(work, body.end());
+  body.push_back(ThreadMap({role, lane}, {{std::move(roles), node.location}}));
 }
 
 void StoreFaults(const Sdfg& sdfg, Node& node) {

@@ -28,31 +28,23 @@ struct Options {
   FloatMode float_mode = FloatMode::kRelaxed;
   Remarks remarks;
   Chooser chooser;
-  // Whether instructions that no hardware has confirmed may be a default. If
-  // not, they are only candidates, behind a plain kernel.
-  bool trusts_unconfirmed = false;
   // Whether the products of that source may round float32 factors to TF32.
   std::function<bool(const SourceLocation&)> allows_tf32 =
       [](const SourceLocation&) { return false; };
 };
 
-// `plain`, or one of the `others`, of which the best comes first. A Tile has a
-// name, and the BlockShape `block`.
+// One of the `others`, of which the best comes first, or else `plain`. A Tile
+// has a name.
 template <typename Tile>
 Tile ChooseTile(const Options& options, std::string_view kind,
                 const KernelForm& form, const Tile& plain,
                 const std::vector<Tile>& others) {
-  std::vector<Candidate<Tile>> trusted;
-  std::vector<Candidate<Tile>> rest;
-  for (const Tile& tile : others) {
-    (options.trusts_unconfirmed || tile.block.instruction->is_confirmed
-         ? trusted
-         : rest)
-        .push_back({tile.ToString(), tile});
-  }
-  trusted.push_back({plain.ToString(), plain});
-  trusted.insert(trusted.end(), rest.begin(), rest.end());
-  return Choose(options.chooser, kind, form, std::move(trusted));
+  std::vector<Candidate<Tile>> candidates;
+  candidates.reserve(others.size() + 1);
+  for (const Tile& tile : others) candidates.push_back({tile.ToString(), tile});
+  candidates.push_back({plain.ToString(), plain});
+  return Choose(options.chooser, kind, form, std::move(candidates),
+                plain.ToString());
 }
 
 }  // namespace polyloom::gpu

@@ -22,8 +22,9 @@ constexpr int64_t kLineBytes = 128;
 constexpr int64_t kMostLines = (int64_t{16} << 20) / kLineBytes;
 constexpr int64_t kMostLinesOfThread = 8;
 
-// Adds the constants of which a read in `node` has a point for at least half of
-// the elements. That leaves out a table of which a gather takes a few rows.
+// Adds the constants and inputs of which a read in `node` has a point for at
+// least half of the elements. That leaves out a table of which a gather takes a
+// few rows.
 void FindWeights(const Sdfg& sdfg, const Node& node, Dimensions around,
                  std::vector<ContainerId>& weights) {
   if (const Map* map = node.As<Map>()) Append(around, map->dimensions);
@@ -37,7 +38,10 @@ void FindWeights(const Sdfg& sdfg, const Node& node, Dimensions around,
   if (node.As<Tasklet>() == nullptr) return;
   ForEachMemlet(node, [&](const Memlet& read, Access) {
     const Container& container = sdfg[read.container];
-    if (container.role != Role::kConstant) return;
+    if ((container.role != Role::kConstant && container.role != Role::kInput) ||
+        !container.ByteCount().AsConstant()) {
+      return;
+    }
     Dimensions used = around;
     std::erase_if(used, [&](const Dimension& x) { return !Uses(read, x); });
     if (2 * TypicalCount(used) >= Typical(Product(container.shape))) {
@@ -80,20 +84,26 @@ Body PrefetchShare(const Sdfg& sdfg, ContainerId id, const Node& kernel,
       kMostLinesOfThread * threads);
   const Dimension turn =
       NewDimension("turn", CeilDiv(share, threads), Schedule::kUnrolled);
-  const SymInt place = turn.iterator * threads + thread.iterator;
-  const SymInt line = NumberOf(grid) * share + place;
+  // Behind a branch on the thread, ptxas would serialize a group's products. So
+  // threads that have no line repeat the last.
+  const SymInt place =
+      Min(turn.iterator * threads + thread.iterator, share - 1);
+  const SymInt line =
+      Min(NumberOf(grid) * share + place, std::min(lines, kMostLines) - 1);
   const Prefetch prefetch = {{id, Indices(weights.shape.size(), 0)},
                              line * (kLineBytes / ByteSize(weights.dtype))};
-  return Over({turn},
-              If(Less(place, share) && Less(line, std::min(lines, kMostLines)),
-                 {{prefetch, kernel.location}}));
+  return Over({turn}, {{prefetch, kernel.location}});
 }
 
-void PrefetchIn(const Sdfg& sdfg, Node& kernel) {
-  std::vector<ContainerId> weights;
-  FindWeights(sdfg, kernel, {}, weights);
-  std::erase_if(weights,
-                [&](ContainerId id) { return sdfg[id].ByteCount() == 0; });
+// Its later blocks would ask for what the earlier ones have read.
+bool IsBoundByProducts(const Node& kernel, const GpuTarget& target) {
+  return HasSchedule(kernel, Schedule::kGroupMatrix) &&
+         TypicalCount(kernel.As<Map>()->dimensions) >
+             2 * target.multiprocessors;
+}
+
+void PrefetchIn(const Sdfg& sdfg, const std::vector<ContainerId>& weights,
+                Node& kernel) {
   const int64_t threads = ThreadsOf(kernel);
   if (weights.empty() || threads == 0) return;
   const Dimension thread = NewDimension("t", threads, Schedule::kThread);
@@ -108,14 +118,23 @@ void PrefetchIn(const Sdfg& sdfg, Node& kernel) {
 }  // namespace
 
 void PrefetchWeights(Sdfg& sdfg, const Options& options) {
-  // Only after the passes does a check on the device allow early starts.
   if (options.target.sm < kFirstSmToStartEarly) return;
-  // A kernel in a loop finds its weights in the cache.
+  std::vector<ContainerId> touched;
   for (Node& node : sdfg.body) {
-    // Behind a branch on the thread, ptxas would serialize a group's products.
-    if (IsKernel(node) && !HasSchedule(node, Schedule::kGroupMatrix)) {
-      PrefetchIn(sdfg, node);
+    // A kernel in a loop finds its weights in the cache.
+    if (IsKernel(node) && !IsBoundByProducts(node, options.target)) {
+      std::vector<ContainerId> weights;
+      FindWeights(sdfg, node, {}, weights);
+      // Under torch.compile the weights are inputs too. The other inputs are
+      // mostly those of the first kernel.
+      std::erase_if(weights, [&](ContainerId id) {
+        return sdfg[id].ByteCount() == 0 ||
+               (sdfg[id].role == Role::kInput &&
+                (touched.empty() || std::ranges::count(touched, id) > 0));
+      });
+      PrefetchIn(sdfg, weights, node);
     }
+    Append(touched, ContainersOf(node));
   }
   NameIterators(sdfg);
 }

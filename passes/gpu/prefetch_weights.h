@@ -8,9 +8,9 @@ namespace polyloom::gpu {
 
 // Where a kernel may start while the one before it ends, it has time to fetch
 // what no kernel writes. This gives it a first step, in which each block asks
-// the L2 cache for an even share of each constant that the kernel reads in
-// full. All blocks use that one cache, so the share need not be the block's
-// own.
+// the L2 cache for an even share of each constant or input that the kernel
+// reads in full. All blocks use that one cache, so the share need not be the
+// block's own.
 void PrefetchWeights(Sdfg& sdfg, const Options& options);
 
 }  // namespace polyloom::gpu

@@ -14,7 +14,9 @@
 #include "passes/contraction/contraction.h"
 #include "passes/gpu/block_product.h"
 #include "passes/gpu/held_scratch.h"
+#include "passes/gpu/interior.h"
 #include "passes/gpu/kernel.h"
+#include "passes/gpu/long_runs.h"
 #include "passes/gpu/ring.h"
 #include "passes/gpu/stage.h"
 #include "passes/gpu/task_rows.h"
@@ -32,12 +34,6 @@ constexpr int64_t kShortestRun = 8;
 // An operand where the product finds it: the element of one of a thread's own
 // rows or columns, and of a term.
 using Placed = std::function<Memlet(const SymInt& slot, const SymInt& term)>;
-
-Scalar Narrowed(const Scalar& factor, DType dtype) {
-  const bool is_widened =
-      factor.op() == ScalarOp::kCast && factor.operands()[0].dtype() == dtype;
-  return is_widened ? factor.operands()[0] : Cast(factor, dtype);
-}
 
 class BlockScheduler {
  public:
@@ -88,6 +84,7 @@ class BlockScheduler {
     if (loop == nullptr) return Unsupported("a task branches");
     ring_.emplace(fragments_, node);
     ASSIGN_OR_RETURN(Body work, ScheduleBody(loop->body));
+    if (instruction().is_matrix()) work = BranchOnInterior(std::move(work));
     Body pipelined = std::move(*ring_).Around(std::move(work));
     ring_.reset();
     return pipelined;
@@ -102,6 +99,10 @@ class BlockScheduler {
     const Share share(fragments_, row,
                       others.empty() ? std::optional<Dimension>() : others[0]);
     if (!nest.Reduced().empty()) return ReduceRows(nest, share);
+    if (const int64_t runs = RunsToJoin(fragments_, scratch_, nest, share);
+        runs > 1) {
+      return StoreInLongRuns(fragments_, scratch_, nest, share, runs);
+    }
     Tasklet tasklet = scratch_.AtPoint(nest.tasklet, share);
     if (others.empty() &&
         !scratch_.rows().AxisOf(nest.tasklet.output.container)) {
@@ -144,9 +145,7 @@ class BlockScheduler {
                      scratch_.AtPoint(nest.tasklet.value, share)})};
     for (int64_t distance = 1; distance < columns.deal.lanes; distance *= 2) {
       Memlet partner = own;
-      partner.subscripts[0] =
-          partner.subscripts[0] +
-          (1 - Mod(FloorDiv(fragments_.thread(), distance), 2) * 2) * distance;
+      partner.subscripts[0] = fragments_.Partner(distance);
       body.push_back(Step(rows, {other, Read(partner)}));
       body.push_back(Step(rows, {merging({}), Read(other)}));
     }
@@ -186,13 +185,18 @@ class BlockScheduler {
                    deep);
     // Two paddings multiply to -0.0, which changes no sum.
     const auto padded = [&](const Scalar& factor, double padding) {
-      Scalar value = Substitute(factor, deep);
+      const Scalar value = Substitute(factor, deep);
       if (!is_plain) return Restricted(value, in_box);
-      if (instruction().is_matrix()) {
-        value = Narrowed(value, *instruction().operand);
-        padding = 0;
-      }
-      return Guard(is_term, value, LiteralLike(value, padding));
+      const auto guarded = [&](const Scalar& x) {
+        return Guard(is_term, x,
+                     LiteralLike(x, instruction().is_matrix() ? 0 : padding));
+      };
+      if (!instruction().is_matrix()) return guarded(value);
+      const DType dtype = *instruction().operand;
+      const bool is_widened =
+          value.op() == ScalarOp::kCast && value.operands()[0].dtype() == dtype;
+      return is_widened ? guarded(value.operands()[0])
+                        : Cast(guarded(value), dtype);
     };
 
     Body body;
@@ -271,10 +275,19 @@ class BlockScheduler {
   // The lanes of a row hold its terms as they would hold its results.
   Placed Hold(const Scalar& value, const Share& share, ContainerId like,
               Body& steps) {
-    const Memlet held = fragments_.AddRegisters(
-        like, "operand", {share.row_slot.end, share.run.end * share.lane.end},
-        value.dtype(), {share.row_slot.iterator, share.column_slot});
-    steps.push_back(Step(share, {held, scratch_.AtPoint(value, share)}));
+    const auto in_registers = [&](const Scalar& element) {
+      const Memlet held =
+          share.AddRegisters(fragments_, like, "operand", element.dtype());
+      steps.push_back(Step(share, {held, element}));
+      return held;
+    };
+    Scalar element = scratch_.AtPoint(value, share);
+    // With no condition in between, one instruction rounds and joins a pair.
+    if (element.op() == ScalarOp::kCast) {
+      element =
+          Cast(Read(in_registers(element.operands()[0])), element.dtype());
+    }
+    const Memlet held = in_registers(element);
     return [this, id = held.container](const SymInt& own, const SymInt& term) {
       const Deal& deal = instruction().columns;
       return Memlet{

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <numeric>
 #include <optional>
 #include <tuple>
@@ -30,21 +29,6 @@ Memlet MainRead(const Sdfg& sdfg, const Operand& operand) {
     return std::pair(Uses(read, operand.side) && Uses(read, operand.term),
                      Typical(sdfg[read.container].ByteCount()));
   });
-}
-
-// How far the first steps along `dimension` lead. The dimension may stand for
-// several, so that later steps are uneven.
-int64_t Distance(const Sdfg& sdfg, const Memlet& read,
-                 const Dimension& dimension) {
-  const SymInt offset = sdfg[read.container].Offset(read.subscripts);
-  Bindings point;
-  for (const Symbol& symbol : SymbolsOf(offset)) {
-    if (std::ranges::count(sdfg.symbols, symbol) == 0) point[symbol.name] = 0;
-  }
-  const SymInt first = Substitute(offset, point);
-  point[dimension.iterator.name] = 2;
-  const int64_t distance = std::abs(Typical(Substitute(offset, point) - first));
-  return distance == 0 ? Interval::kNoMax : distance;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -56,6 +57,19 @@ Tasklet Restricted(const Tasklet& tasklet, const Predicate& predicate) {
 Scalar ReadOf(const Sdfg& sdfg, Memlet write) {
   write.reduction.reset();
   return Scalar::Read(write, sdfg[write.container].dtype);
+}
+
+int64_t Distance(const Sdfg& sdfg, const Memlet& memlet,
+                 const Dimension& dimension) {
+  const SymInt offset = sdfg[memlet.container].Offset(memlet.subscripts);
+  Bindings point;
+  for (const Symbol& symbol : SymbolsOf(offset)) {
+    if (std::ranges::count(sdfg.symbols, symbol) == 0) point[symbol.name] = 0;
+  }
+  const SymInt first = Substitute(offset, point);
+  point[dimension.iterator.name] = 2;
+  const int64_t distance = std::abs(Typical(Substitute(offset, point) - first));
+  return distance == 0 ? Interval::kNoMax : distance;
 }
 
 bool SkipsTerms(const Nest& nest) {

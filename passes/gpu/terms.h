@@ -26,6 +26,11 @@ Scalar Restricted(const Scalar& value, const Predicate& predicate);
 // A read of what `write` stores.
 Scalar ReadOf(const Sdfg& sdfg, Memlet write);
 
+// How far the first steps along `dimension` lead. The dimension may stand for
+// several, so that later steps are uneven.
+int64_t Distance(const Sdfg& sdfg, const Memlet& memlet,
+                 const Dimension& dimension);
+
 // Whether the reduction's predicate leaves some terms of a result out.
 bool SkipsTerms(const Nest& nest);
 // The reducing write of a whole result, over the kept dimensions alone. It may

@@ -25,6 +25,7 @@
 #include "sdfg/ops/expand.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
+#include "targets/gpu_instructions.h"
 
 namespace polyloom::gpu {
 namespace {
@@ -42,6 +43,14 @@ constexpr double kShareForHalves = 1.0 / 16;
 constexpr double kShareForTf32 = 1.0 / 4;
 // The same for halves, where our own kernel would use them too.
 constexpr double kShareAmongEquals = 4;
+
+constexpr char kOwnKernel[] = "own";
+
+bool HasTensorCores(const GpuTarget& target) {
+  return std::ranges::any_of(GpuInstructions(), [&](const GpuInstruction& row) {
+    return row.is_matrix() && row.RunsOn(target);
+  });
+}
 
 std::string_view NameOf(VendorLibrary library) {
   return library == kCudnn ? "cuDNN" : "cuBLASLt";
@@ -133,7 +142,7 @@ class Rewriter {
                       const SymInt& rows) const {
     const int64_t bytes = SourceBytes(weight.element());
     const bool multiplies_codes = bytes == 1 && SourceBytes(x.element()) == 1 &&
-                                  options_.trusts_unconfirmed;
+                                  HasTensorCores(options_.target);
     return multiplies_codes || (bytes < ByteSize(weight.dtype()) &&
                                 Typical(rows) < kLeastRowsToWiden);
   }
@@ -216,7 +225,7 @@ class Rewriter {
   bool IsWorth(VendorLibrary library, DType dtype, const SymInt& rows,
                const SymInt& columns, const SymInt& terms) const {
     const double for_halves =
-        options_.trusts_unconfirmed ? kShareAmongEquals : kShareForHalves;
+        HasTensorCores(options_.target) ? kShareAmongEquals : kShareForHalves;
     const double share = IsHalf(dtype)              ? for_halves
                          : UsesTf32(library, dtype) ? kShareForTf32
                                                     : 1;
@@ -237,9 +246,10 @@ class Rewriter {
     absl::StrAppend(&form.structure, " in ",
                     UsesTf32(library, dtype) ? "tf32" : Name(dtype));
     std::vector<Candidate<bool>> candidates = {
-        {"own", false}, {std::string(NameOf(library)), true}};
+        {kOwnKernel, false}, {std::string(NameOf(library)), true}};
     if (is_default) std::ranges::reverse(candidates);
-    return Choose(options_.chooser, "library", form, std::move(candidates));
+    return Choose(options_.chooser, "library", form, std::move(candidates),
+                  kOwnKernel);
   }
 
   // With the shape `matrices`, whose batch may be missing.

@@ -83,9 +83,9 @@ TEST(VendorCallsTest, TakesSmallerProductsOfHalvesWhereOnlyItHasTensorCores) {
   )";
   const VendorOptions vendor = {.may_use = kEverything.may_use,
                                 .least_work = 1 << 14};
-  EXPECT_THAT(Expanded(kHalves, vendor), HasSubstr("call matmul"));
-  EXPECT_THAT(Expanded(kHalves, vendor, {.trusts_unconfirmed = true}),
-              Not(HasSubstr("call")));
+  EXPECT_THAT(Expanded(kHalves, vendor, {.target = GpuTarget::ForSm(75)}),
+              HasSubstr("call matmul"));
+  EXPECT_THAT(Expanded(kHalves, vendor), Not(HasSubstr("call")));
 }
 
 TEST(VendorCallsTest, CopiesAnOperandWithNoContiguousLines) {

@@ -118,9 +118,8 @@ void MakeOptions(CompileOptions* options, std::string_view target,
                  bool optimize, std::string_view fp, std::string cpu,
                  std::string gpu, std::string_view vendor_libraries,
                  bool tf32_products, bool tf32_convolutions, bool vendor_relu,
-                 bool trust_unconfirmed, std::string_view weights,
-                 std::string_view compute, std::string name,
-                 std::string metadata) {
+                 std::string_view weights, std::string_view compute,
+                 std::string name, std::string metadata) {
   const std::optional<TargetKind> kind = TargetNamed(target);
   if (!kind) {
     throw Failure(
@@ -162,7 +161,6 @@ void MakeOptions(CompileOptions* options, std::string_view target,
       .tf32_products = tf32_products,
       .tf32_convolutions = tf32_convolutions,
       .vendor_relu = vendor_relu,
-      .trusts_unconfirmed = trust_unconfirmed,
       .name = std::move(name),
       .metadata = std::move(metadata)};
 }

@@ -295,7 +295,7 @@ class _Compiler:
         if _meta_calls(module) == _operator_calls(module):
             return _operator_calls(module)
         draws = _draws.hoist(module, is_backward)
-        faster = _gpu.leave_to_torch(module, self.options)
+        faster = _gpu.leave_to_torch(module)
         try:
             # Dynamo has made its guards before a backward pass is compiled.
             refused = _decompose.decompose(module, may_guard=not is_backward)

@@ -245,7 +245,6 @@ class Options:
         tf32_products: bool,
         tf32_convolutions: bool,
         vendor_relu: bool,
-        trust_unconfirmed: bool,
         weights: str,
         compute: str,
         name: str,

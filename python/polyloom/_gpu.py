@@ -10,7 +10,7 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from polyloom import _fx
-from polyloom._options import Options, Tf32
+from polyloom._options import Tf32
 from polyloom._sizes import example
 
 _aten = torch.ops.aten
@@ -25,8 +25,8 @@ _ATTENTION_GRADIENTS = (
     _aten._scaled_dot_product_efficient_attention_backward.default,
     _aten._scaled_dot_product_flash_attention_backward.default,
 )
-# No GPU has timed our attention against PyTorch's. Up to so many scores,
-# cutting the graph would cost more than any difference.
+# On an H100 PyTorch's attention is the faster one. Up to so many scores,
+# cutting the graph would cost more than the difference.
 _MOST_SCORES = 1 << 20
 # Of multiply-adds, from which cuDNN gains more than a cut costs.
 _LEAST_WORK = 1 << 26
@@ -45,13 +45,12 @@ def convolves(calls: list[fx.Node]) -> bool:
     return any(x.target is _aten.convolution.default for x in calls)
 
 
-def leave_to_torch(module: fx.GraphModule, options: Options) -> set[fx.Node]:
+def leave_to_torch(module: fx.GraphModule) -> set[fx.Node]:
     """Changes `module`, and returns the calls whose own kernels are faster."""
-    has_tensor_cores = options.target == "cuda" and options.trust_unconfirmed
     left = set()
     for node in _fx.calls_of(module):
         if node.target in _ATTENTIONS + _ATTENTION_GRADIENTS:
-            if _is_plain(node) and (has_tensor_cores or _is_small(node)):
+            if _is_plain(node) and _is_small(node):
                 _drop_bookkeeping(node)
             else:
                 left.add(node)

@@ -33,7 +33,6 @@ class Options:
     tf32: Tf32 | None = None
     weights: WeightType | None = None
     compute: ComputeType | None = None
-    trust_unconfirmed: bool = False
     vendor_relu: bool = False
 
     def __post_init__(self) -> None:
@@ -79,7 +78,6 @@ class Options:
             self.tf32 in (True, "products"),
             self.tf32 in (True, "convolutions"),
             bool(self.vendor_relu),
-            bool(self.trust_unconfirmed),
             str(self.weights or ""),
             str(self.compute or ""),
             name,

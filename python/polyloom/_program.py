@@ -149,7 +149,6 @@ def compile(
     tf32: Tf32 = False,
     weights: WeightType | None = None,
     compute: ComputeType | None = None,
-    trust_unconfirmed: bool = False,
     vendor_relu: bool = False,
 ) -> Program:
     """Compiles a model, with the weights that it has now.
@@ -175,8 +174,6 @@ def compile(
       vendor_relu: whether they may apply a ReLU, which may turn NaN into 0.
       weights: a narrower type to which the weights are rounded.
       compute: one to which both operands of products are rounded.
-      trust_unconfirmed: whether to use a GPU's instructions that no hardware
-        has confirmed, without a check on the device.
     """
     options = Options(
         target,
@@ -189,7 +186,6 @@ def compile(
         tf32,
         weights,
         compute,
-        trust_unconfirmed,
         vendor_relu,
     )
     with _progress.shown("tracing"):

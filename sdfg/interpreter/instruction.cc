@@ -109,6 +109,7 @@ Handler FloatHandler(ScalarOp op) {
     case kAcosh: return Pure<T, T>([](T a) { return std::acosh(a); });
     case kAtanh: return Pure<T, T>([](T a) { return std::atanh(a); });
     case kErfc:  return Pure<T, T>([](T a) { return std::erfc(a); });
+    case kFlushedExp2:
     case kExp2:  return Pure<T, T>([](T a) { return std::exp2(a); });
     case kExpm1: return Pure<T, T>([](T a) { return std::expm1(a); });
     case kLog2:  return Pure<T, T>([](T a) { return std::log2(a); });

@@ -100,7 +100,7 @@ class Forward {
 
   // Returns the block's place among those of all heads.
   Indices TakeBlock(HeadTask& task) const {
-    const SymInt block = task.OneOf("queries", RowBlocks());
+    const SymInt block = task.OneBlockOfRows(RowBlocks());
     task.MoveTo(block * blocks_.rows);
     return Then(task.head(), block);
   }

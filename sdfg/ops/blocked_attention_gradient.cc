@@ -188,7 +188,7 @@ class Gradient {
   // A task takes a block of queries through the keys.
   absl::Status OfQueries(const View& means, TaskSink run) const {
     HeadTask task(builder_, call_, blocks_, 1);
-    task.MoveTo(task.OneOf("queries", CeilDiv(call_.queries(), blocks_.rows)) *
+    task.MoveTo(task.OneBlockOfRows(CeilDiv(call_.queries(), blocks_.rows)) *
                 blocks_.rows);
     QueryBlock block = InPlace(task, means);
     for (Tensor* row : {&block.log_sums, &block.means}) {

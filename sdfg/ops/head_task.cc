@@ -103,6 +103,12 @@ HeadTask::HeadTask(const Builder& outer, const AttentionCall& call,
   }
 }
 
+SymInt HeadTask::OneBlockOfRows(const SymInt& count) {
+  const SymInt place = OneOf("queries", count);
+  // Under a causal mask the last rows take longest, so a GPU starts with them.
+  return call_.magnitudes.empty() ? place : count - 1 - place;
+}
+
 void HeadTask::MoveTo(const SymInt& first_row) {
   rows_ = {first_row,
            Mod(all_rows(), blocks_.rows) == 0

@@ -33,6 +33,8 @@ class HeadTask : public TaskBuilder {
   const SymInt& part() const { return part_; }
   SymInt all_rows() const { return call_.queries() * blocks_.folded_heads; }
 
+  // Adds a dimension of so many blocks, and returns this task's.
+  SymInt OneBlockOfRows(const SymInt& count);
   void MoveTo(const SymInt& first_row);
   // Without those that pad the last block.
   const SymInt& row_count() const { return rows_.count; }

@@ -12,7 +12,7 @@ from tools import runfiles
 POLYLOOM = runfiles.path("compiler/compiler")
 PROGRAMS = pathlib.Path(runfiles.path("frontends/c/testdata/harness.h")).parent
 CLANG = os.environ["CC"]
-GCC = shutil.which("gcc")
+GCC, GXX = shutil.which("gcc"), shutil.which("g++")
 WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-Wno-unknown-pragmas"]
 
 FILL = b"""\
@@ -34,7 +34,7 @@ def run(*command):
 
 
 def rewrite(source, folder, *flags):
-    output = folder / "fast.c"
+    output = folder / f"fast{source.suffix}"
     run(POLYLOOM, "compile", source, "--emit", "source", "-o", output, *flags)
     return output
 
@@ -52,8 +52,18 @@ def output_of(source, folder, compiler, *flags):
     return run(folder / "program")
 
 
+def counting_launches(fast):
+    text = fast.read_text()
+    assert text.count("return is_done;") == 1
+    fast.write_text(
+        "#define COUNTS_LAUNCHES\nstatic int launches;\n"
+        + text.replace("return is_done;", "return is_done && ++launches;")
+    )
+    return fast
+
+
 @pytest.mark.parametrize(
-    "name", ["aliasing", "calls", "pointers", "scalars", "subscripts", "text"]
+    "name", sorted(source.stem for source in PROGRAMS.glob("*.c"))
 )
 @pytest.mark.parametrize(
     ("level", "compiler", "flags"),
@@ -70,15 +80,22 @@ def test_runs_generated_code_just_where_it_may(
     if compiler is None:
         pytest.skip("gcc is not installed")
     source = PROGRAMS / f"{name}.c"
-    fast = rewrite(source, tmp_path, level, "--all-loops")
-    text = fast.read_text()
-    assert text.count("return is_done;") == 1
-    fast.write_text(
-        "#define COUNTS_LAUNCHES\nstatic int launches;\n"
-        + text.replace("return is_done;", "return is_done && ++launches;")
-    )
+    fast = counting_launches(rewrite(source, tmp_path, level, "--all-loops"))
     expected = output_of(source, tmp_path, CLANG, "-w")
     assert output_of(fast, tmp_path, compiler, *flags, *WARNINGS) == expected
+
+
+@pytest.mark.parametrize("compiler", [f"{CLANG}++", GXX], ids=["clang", "gcc"])
+def test_cpp_runs_generated_code_just_where_it_may(compiler, tmp_path):
+    if GXX is None:
+        pytest.skip("the system has no standard library of C++")
+    source = PROGRAMS / "objects.cc"
+    fast = rewrite(source, tmp_path, "--std=c++20", "--all-loops")
+    flags = "-std=c++20", "-O2", "-static-libstdc++", "-static-libgcc"
+    expected = output_of(source, tmp_path, compiler, *flags, "-w")
+    strict = *flags, *WARNINGS, "-Wno-sequence-point"
+    counting_launches(fast)
+    assert output_of(fast, tmp_path, compiler, *strict) == expected
 
 
 def test_keeps_the_bytes_of_the_file(tmp_path):

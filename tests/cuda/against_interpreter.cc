@@ -53,8 +53,7 @@ absl::Status Compare(const std::string& model, double tolerance,
                      return Interpret(sdfg, arrays);
                    }));
   ASSIGN_OR_RETURN(const Program program,
-                   Program::Compile(sdfg, {.target = TargetKind::kCuda,
-                                           .trusts_unconfirmed = true}));
+                   Program::Compile(sdfg, {.target = TargetKind::kCuda}));
   const auto run = [&](absl::Span<Array> arrays) {
     return program.Run(arrays);
   };

@@ -156,9 +156,8 @@ def test_weights_are_prefetched_before_the_wait(tmp_path):
     x = torch.randn(1, 2048)
     path = frontend.export(Product(2048, 512), [x], tmp_path / "model.pt2")
     flags = "--weights", "int4"
-    trusting = "--gpu", "sm_90", "--trust-unconfirmed"
-    assert_agrees_with_the_cpu(path, [x], *flags, on_gpu=trusting)
-    listing = listing_of(path, "sm_90", *flags, "--trust-unconfirmed")
+    assert_agrees_with_the_cpu(path, [x], *flags, on_gpu=("--gpu", "sm_90"))
+    listing = listing_of(path, "sm_90", *flags)
     before, after = listing.split("ACQBULK")
     # Of the codes, the zeros, the scales and the bias.
     assert before.count("CCTL.E.PF2") == 4
@@ -172,5 +171,5 @@ def test_a_gather_prefetches_no_table(tmp_path):
     path = frontend.export(
         nn.Embedding(99, 64), [tokens], tmp_path / "model.pt2"
     )
-    source = source_of(path, "--gpu", "sm_90", "--trust-unconfirmed")
+    source = source_of(path, "--gpu", "sm_90")
     assert "pl_prefetch((" not in source

@@ -15,10 +15,11 @@ from tools import runfiles
 POLYLOOM = runfiles.path("compiler/compiler")
 OWN = "--vendor-libraries", "off"
 # What only the sources of some candidates hold.
-TENSOR_CORES, EARLY = "mma.sync", "PL_STARTS_EARLY 1"
+TENSOR_CORES, VENDOR = "mma.sync", "cublasLtMatmul"
 FAST = "emulator_take_microseconds(1);"
 SLOW = "emulator_take_microseconds(100);"
 FAST_TENSOR_CORES = f"{TENSOR_CORES} => {FAST}"
+SLOW_OWN_KERNELS = f"__syncthreads => {SLOW}"
 
 
 class Project:
@@ -100,55 +101,63 @@ def project(tmp_path):
 @pytest.fixture(scope="module")
 def _winner(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("winner"))
-    library = project.library(*OWN, sabotage=FAST_TENSOR_CORES)
+    library = project.library(sabotage=SLOW_OWN_KERNELS)
     assert project.has_timed, project.output
     return project.file.read_text(), library
 
 
 @pytest.fixture
 def measured(project, _winner):
-    """A project in which the tensor cores have won."""
+    """A project in which cuBLASLt has won, which is not the default."""
     text, project.first_library = _winner
     project.file.write_text(text)
     return project
 
 
 def test_a_winner_is_stored_and_replayed(measured):
-    (recipe,) = measured.recipes("block tile")
+    (recipe,) = measured.recipes("library")
     assert recipe["cpu"] == "Emulator (sm_80)"
     assert recipe["choice"] in recipe["tried"] and recipe["checked"]
     before = measured.file.read_text()
-    again = measured.library(*OWN, sabotage=FAST_TENSOR_CORES)
-    assert again == measured.first_library
+    assert measured.library() == measured.first_library
     assert not measured.has_launched
     assert measured.file.read_text() == before
-    assert TENSOR_CORES in measured.source(*OWN)
-    measured.run(*OWN)
+    assert VENDOR in measured.source()
+    measured.run()
 
 
 def test_a_recipe_is_for_its_device_unless_the_file_is_named(measured):
-    assert TENSOR_CORES not in measured.source(*OWN, name="Other")
-    assert TENSOR_CORES not in measured.source(*OWN, devices=0)
-    named = *OWN, "--recipes", measured.file
-    assert TENSOR_CORES in measured.source(*named, devices=0)
-    assert TENSOR_CORES not in measured.source(*named, "--gpu", "sm_86")
+    assert VENDOR not in measured.source(name="Other")
+    assert VENDOR not in measured.source(devices=0)
+    named = "--recipes", measured.file
+    assert VENDOR in measured.source(*named, devices=0)
+    assert VENDOR not in measured.source(*named, "--gpu", "sm_86")
 
 
 def test_a_recipe_vouches_for_no_other_kernel(measured):
     measured.export(shape=(48, 64))
-    assert TENSOR_CORES not in measured.source(*OWN)
+    assert VENDOR not in measured.source()
 
-    measured.export(activation=nn.Tanh)
-    assert TENSOR_CORES not in measured.source(*OWN)
+    # The library applies this one itself, so its call is another.
+    measured.export(activation=lambda: nn.GELU("tanh"))
+    unchecked = measured.file.read_text()
+    assert VENDOR not in measured.source()
     assert "was checked for another kernel" in measured.output
-    measured.library(*OWN)
+    measured.library()
     assert measured.has_launched and not measured.has_timed
-    assert TENSOR_CORES in measured.source(*OWN)
+    assert VENDOR in measured.source()
 
-    measured.export(activation=nn.Sigmoid)
-    output = measured.run(*OWN, sabotage=f"{TENSOR_CORES} => return;")
-    assert "is dropped" in output
-    assert TENSOR_CORES not in measured.source(*OWN)
+    # The check then finds that the two kernels disagree.
+    measured.file.write_text(unchecked)
+    measured.library(sabotage="__syncthreads => return;")
+    assert "is dropped" in measured.output
+    assert VENDOR not in measured.source()
+
+
+def test_tensor_cores_are_the_default_until_they_lose(project):
+    assert TENSOR_CORES in project.source(*OWN)
+    project.run(*OWN, sabotage=f"{TENSOR_CORES} => {SLOW}")
+    assert TENSOR_CORES not in project.source(*OWN)
 
 
 @pytest.mark.parametrize(
@@ -169,36 +178,24 @@ def test_a_bad_candidate_is_dropped(project, code, reason):
 
 
 def test_a_candidate_that_does_not_end_is_dropped(project):
-    project.export(model=nn.Tanh())
-    settings = {"architecture": 90}
-    output = project.run(*OWN, sabotage=f"{EARLY} => pause();", **settings)
-    assert "launch early is dropped" in output and "has not ended" in output
-    assert EARLY not in project.source(*OWN, **settings)
-
-
-def test_kernels_start_early_once_that_is_checked(project):
-    project.export(model=nn.Tanh())
-    settings = {"architecture": 90}
-    assert EARLY not in project.source(*OWN, **settings)
-    project.run(*OWN, **settings)
-    assert EARLY in project.source(*OWN, **settings)
+    output = project.run(*OWN, sabotage=f"{TENSOR_CORES} => pause();")
+    assert "is dropped" in output and "has not ended" in output
 
 
 def test_a_candidate_that_goes_wrong_while_it_is_timed_is_dropped(project):
-    project.export(model=nn.Tanh())
-    code = "if (emulator_microseconds() > 1500 && threadIdx.x < 8) return;"
-    output = project.run(sabotage=f"{EARLY} => {code}", architecture=90)
-    assert "launch early is dropped" in output and project.has_timed
+    code = "if (emulator_microseconds() > 1500 && blockIdx.x == 0) return;"
+    output = project.run(*OWN, sabotage=f"{TENSOR_CORES} => {code}")
+    assert "is dropped" in output and project.has_timed
 
 
 def test_the_vendor_has_to_beat_the_best_of_our_own(project):
-    project.run(sabotage=f"__syncthreads => {SLOW}")
+    project.run(sabotage=SLOW_OWN_KERNELS)
     assert [x["choice"] for x in project.recipes("library")] == ["cuBLASLt"]
-    assert "cublasLtMatmul" in project.source()
+    assert VENDOR in project.source()
 
     # Now the plain kernel is still slower than the vendor's, but not the best.
     project.file.unlink()
-    project.run(sabotage=f"__syncthreads => {SLOW}\n{FAST_TENSOR_CORES}")
+    project.run(sabotage=f"{SLOW_OWN_KERNELS}\n{FAST_TENSOR_CORES}")
     assert [x["choice"] for x in project.recipes("library")] == ["own"]
     assert TENSOR_CORES in project.source()
 
@@ -211,7 +208,6 @@ def test_the_vendor_has_to_beat_the_best_of_our_own(project):
         (["--gpu", "sm_86"], {}),
         (["-O0"], {}),
         (["--recipes", "none"], {}),
-        (["--trust-unconfirmed"], {}),
     ],
 )
 def test_nothing_is_measured(project, flags, settings):
@@ -223,7 +219,7 @@ def test_a_network_with_a_vendors_layouts_is_measured_once(project):
     torch.manual_seed(0)
     layers = nn.Conv2d(16, 16, 3), nn.ReLU(), nn.Conv2d(16, 32, 1), nn.Tanh()
     project.export(model=nn.Sequential(*layers), shape=(1, 16, 8, 8))
-    slow = {"sabotage": f"__syncthreads => {SLOW}"}
+    slow = {"sabotage": SLOW_OWN_KERNELS}
     assert "polyloom:" not in project.run(**slow)
     assert [x["choice"] for x in project.recipes("library")] == ["cuDNN"] * 2
     project.library(**slow)

@@ -83,15 +83,7 @@ def kernels_of(folder, function, inputs, gpu, *flags, dynamic=None):
 
 def machine_code(folder, function, inputs, gpu, *flags, dynamic=None):
     """Checks what ptxas says of the kernels, and returns their listing."""
-    source = kernels_of(
-        folder,
-        function,
-        inputs,
-        gpu,
-        "--trust-unconfirmed",
-        *flags,
-        dynamic=dynamic,
-    )
+    source = kernels_of(folder, function, inputs, gpu, *flags, dynamic=dynamic)
     for kernel in toolkit.assemble(source, gpu):
         assert kernel.spilled_bytes == kernel.stack_bytes == 0, kernel
     return toolkit.machine_code(source, gpu, folder)
@@ -124,7 +116,15 @@ def test_the_machine_code_of_a_layer(gpu, wanted, tmp_path):
     listing = machine_code(tmp_path, layer, inputs, gpu)
     for instruction in wanted:
         assert instruction in listing
-    for instruction in ("FFMA", "STS", "LDG.E.U16"):
+    # F2F is slow, and the loop of BRA.U.ANY is around a copy of several lanes.
+    for instruction in (
+        "FFMA",
+        "STS",
+        "LDG.E.U16",
+        "F2F.",
+        "BRA.U.ANY",
+        "STG.E ",
+    ):
         assert f" {instruction}" not in listing
 
 
@@ -179,6 +179,19 @@ def test_the_machine_code_of_attention(gpu, wanted, features, tmp_path):
     listing = machine_code(tmp_path, causal, inputs, gpu)
     assert wanted in listing
     assert "LDGSTS.E.BYPASS.128" in listing
+    assert "FMNMX.NAN" in listing
+    # Of the library's exponential, and a slow way to round.
+    assert "FFMA.SAT" not in listing and "F2F." not in listing
+
+
+def test_a_projection_stores_its_heads_in_wide_runs(tmp_path):
+    def heads(x, w):
+        y = F.linear(x, w).unflatten(-1, (-1, 64))
+        return y.transpose(1, 2).contiguous()
+
+    inputs = zeros(32, 128, 768), zeros(768, 768)
+    listing = machine_code(tmp_path, heads, inputs, "sm_90")
+    assert "STG.E.128" in listing and "STG.E.U16" not in listing
 
 
 def test_attention_between_projections(tmp_path):
@@ -195,14 +208,7 @@ def test_attention_between_projections(tmp_path):
     assert source.count("__launch_bounds__") == 3
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        ["sm_90"],
-        ["sm_90", "--trust-unconfirmed", "--fp", "strict"],
-        ["sm_75", "--trust-unconfirmed"],
-    ],
-)
+@pytest.mark.parametrize("flags", [["sm_90", "--fp", "strict"], ["sm_75"]])
 def test_where_the_instruction_is_not_used(flags, tmp_path):
     inputs = whole_numbers(torch.float16, (64, 64), (64, 64))
     source = kernels_of(tmp_path, torch.mm, inputs, *flags)

@@ -65,10 +65,10 @@ def test_a_kernel_that_starts_early_reads_nothing_before_its_wait(tmp_path):
         return torch.softmax(x @ w, -1).t().cumsum(0) + x.sum()
 
     inputs = [torch.ones(70, 70), torch.ones(70, 70)]
-    device, _ = halves(emit(tmp_path, layers, inputs))
+    device, _ = halves(emit(tmp_path, layers, inputs, "-O0"))
     ptx = compile_kernels(toolkit.NVRTC, device, "sm_90")["PTX"].decode()
     assert "griddepcontrol" not in ptx
-    device, _ = halves(emit(tmp_path, layers, inputs, "--trust-unconfirmed"))
+    device, _ = halves(emit(tmp_path, layers, inputs))
     ptx = compile_kernels(toolkit.NVRTC, device, "sm_90")["PTX"].decode()
     assert ".nc" not in ptx
     for kernel in ptx.split(".entry")[1:]:

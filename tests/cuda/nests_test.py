@@ -103,4 +103,5 @@ def test_programs_with_traps(source, trace, tmp_path):
     for_gpu(source, "-w", "-lm", "-o", tmp_path / "fast")
     suite.call(CC, source, "-w", "-lm", "-o", tmp_path / "plain")
     assert suite.call(tmp_path / "fast") == suite.call(tmp_path / "plain")
-    assert "cuLaunchKernel" in trace.read_text()
+    stays_on_the_host = source.stem in ("indirect", "rows")
+    assert ("cuLaunchKernel" in trace.read_text()) != stays_on_the_host

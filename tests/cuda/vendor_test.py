@@ -282,13 +282,15 @@ def test_a_block_of_two_layers(dtype, gelu, activation, tmp_path):
 
     inputs = whole_numbers((4, 256, 512), (512, 512), (512,), (512, 512))
     inputs[1] /= 16
+    # Polyloom's own tensor cores would keep halves of this size.
+    gpu = "--gpu", "sm_75"
     model = Model(tmp_path, block, [x.to(dtype) for x in inputs])
-    assert kernels_and_calls(model) == (
+    assert kernels_and_calls(model, *gpu) == (
         int(activation == "NONE"),
         [(True, False, activation), (False, True, "NONE")],
     )
     model = Model(tmp_path, rounded, inputs)
-    [error], _ = model.errors(model.compile("model.so"), inputs)
+    [error], _ = model.errors(model.compile("model.so", *gpu), inputs)
     assert error < max(torch.finfo(dtype).eps, 1e-6)
 
 

@@ -164,8 +164,8 @@ def test_accounts_for_the_loops_in_no_region():
         if heading == "left as it is"
     }
     assert left == {
-        LINE["histogram_loop"]: f"line {LINE['histogram']}: a subscript or "
-        "bound is read from memory",
+        LINE["histogram_loop"]: "a subscript or bound is read from memory, and "
+        "the iterations may depend on each other through count",
         LINE["halve_loop"]: "the loop has no counter that moves in equal steps",
         LINE["tiny"]: "it does too little work",
         LINE["pragma"]: "a pragma governs it",

@@ -23,8 +23,10 @@ python_library(
         "everyday.py",
         "families.py",
         "fuzz.py",
+        "indirect.py",
         "interpreted.py",
         "nest.py",
+        "objects.py",
     ],
     data = ["//compiler"],
     deps = [

@@ -9,6 +9,8 @@ need neither, and get fractions.
 from collections.abc import Callable, Sequence
 
 from tests.fuzz.everyday import Everyday
+from tests.fuzz.indirect import Indirect
+from tests.fuzz.objects import Objects
 from tests.fuzz.nest import Array, Nest, block, plus
 
 _ROUNDING = {"float": 1e-4, "double": 1e-12}
@@ -271,8 +273,12 @@ def generate(
     nest = Nest(seed)
     families: list[Callable[[Nest], object]] = [_Irregular, _Irregular]
     families += [_contraction, _stencil, _factorization]
-    families += [] if only_arrays else [Everyday, Everyday]
-    nest.random.choice([_contraction] if only_products else families)(nest)
+    of_arrays = len(families)
+    families += [] if only_arrays else [Everyday, Everyday, Indirect, Objects]
+    family = nest.random.choice([_contraction] if only_products else families)
+    if not only_arrays and family in families[:of_arrays] and nest.chance(0.2):
+        nest.use_cpp()
+    family(nest)
     if nest.is_float and not nest.marked:
         # Strict code keeps every bit, which shows only where it rounds.
         nest.unit, nest.tolerance = 0.7, 0

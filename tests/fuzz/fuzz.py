@@ -1,4 +1,4 @@
-"""Compares random C nests, optimized by Polyloom, with `$CC -O0`."""
+"""Compares random C and C++ nests, optimized by Polyloom, with `$CC -O0`."""
 
 import argparse
 import ctypes
@@ -163,14 +163,14 @@ class Fuzzer:
             emulator.load()
 
     def failures(self, seeds: range) -> Iterator[tuple[Nest, str]]:
-        """Yields each nest that fails, with a report that compiles as C."""
+        """Yields each nest that fails, with a report that compiles."""
         for _, some in itertools.groupby(seeds, lambda seed: seed // _BATCH):
             # The interpreter finds its arguments by the names of arrays.
             kinds = self.only_products, self.target == "interpreter"
             nests = [families.generate(s, *kinds) for s in some]
             # A file with one marked region has no others.
-            for marked in True, False:
-                batch = [nest for nest in nests if nest.marked == marked]
+            for kind in itertools.product((True, False), (".c", ".cc")):
+                batch = [x for x in nests if (x.marked, x.suffix) == kind]
                 for nest, problem in self._try(batch):
                     yield nest, self._report(nest, problem)
 
@@ -225,18 +225,22 @@ class Fuzzer:
     def _build(
         self, nests: Sequence[Nest], flags: Sequence[str], folder: Path
     ) -> tuple[Path, Path]:
-        source, rewritten = folder / "nests.c", folder / "fast.c"
+        suffix = nests[0].suffix
+        source, rewritten = folder / f"nests{suffix}", folder / f"fast{suffix}"
         fast, plain = folder / "fast.so", folder / "plain.so"
         source.write_text("\n".join(nest.source() for nest in nests))
         seconds = _SECONDS_A_NEST + 5 * len(nests)
-        shared = self.cc, "-w", "-ffp-contract=off", "-shared", "-fPIC"
+        standard = [] if suffix == ".c" else ["--std=c++20"]
+        language = [*standard, "-lstdc++"] if standard else []
+        library = "-shared", "-fPIC", "-Wl,--no-as-needed", *language
+        shared = self.cc, "-w", "-ffp-contract=off", *library
         # The nests of a file are all marked, or none is.
         fp = "--fp", "relaxed" if nests[0].marked else "strict"
         if self.target == "interpreter":
             fast, errors = folder, ""
         elif self.target == "cuda":
             env = emulator.environment() | {"POLYLOOM_CC": self.cc}
-            command = "cc", "--target", "cuda", *fp, "-O1", "-shared", "-fPIC"
+            command = "cc", "--target", "cuda", *fp, "-O1", *library
             errors = _call(
                 seconds, self.polyloom, *command, source, "-o", fast, env=env
             )
@@ -246,6 +250,7 @@ class Fuzzer:
                 "--cpu",
                 cpu,
                 *fp,
+                *standard,
                 "--all-loops",
                 source,
                 "--emit",
@@ -255,7 +260,7 @@ class Fuzzer:
             )
             errors = _call(seconds, self.polyloom, "compile", *flags, *emit)
             # OpenMP's runtime is there to set the number of threads.
-            native = "-O1", f"-march={cpu}", "-Wl,--no-as-needed", "-fopenmp"
+            native = "-O1", f"-march={cpu}", "-fopenmp"
             _call(seconds, *shared, *native, rewritten, "-o", fast)
         _call(seconds, *shared, "-O0", source, "-o", plain)
         if not flags:
@@ -286,7 +291,7 @@ def main() -> None:
         range(args.seed, args.seed + args.count)
     ):
         args.keep.mkdir(parents=True, exist_ok=True)
-        path = args.keep / f"{nest.name}.c"
+        path = args.keep / f"{nest.name}{nest.suffix}"
         path.write_text(report)
         print(path, report.splitlines()[0], flush=True)
         failed += 1

@@ -45,6 +45,8 @@ class Nest:
     helpers: list[str] = field(default_factory=list)
     prologue: list[str] = field(default_factory=list)
     epilogue: list[str] = field(default_factory=list)
+    # Of its file, which names the language.
+    suffix: str = ".c"
 
     def __post_init__(self) -> None:
         self.random = random.Random(self.seed)
@@ -75,6 +77,10 @@ class Nest:
     @property
     def returns_scalars(self) -> bool:
         return self.seed % 3 == 0
+
+    def use_cpp(self) -> None:
+        """C++ has no arrays of variable length."""
+        self.suffix, self._layout = ".cc", "flat"
 
     def choose_sizes(self, largest: int) -> None:
         """Empty loops, partial tiles only, and enough work for threads."""
@@ -170,6 +176,8 @@ class Nest:
             before.append("#pragma scop")
             after.insert(0, "#pragma endscop")
         header = f"void {self.name}({', '.join(parameters)})"
+        if self.suffix != ".c":
+            header = f'extern "C" {header}'
         lines = [*self.prologue, *before, *self.body, *after, *self.epilogue]
         return "\n".join([*self.helpers, *block(header, lines)]) + "\n"
 

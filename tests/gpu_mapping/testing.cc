@@ -89,7 +89,6 @@ Mapping Mapped(std::string_view text, const Trial& trial) {
       RunPipeline(original, {.optimize = trial.optimize,
                              .float_mode = trial.float_mode,
                              .gpu = trial.target,
-                             .trusts_unconfirmed = trial.trusts_unconfirmed,
                              .remark = note,
                              .wants_all_remarks = trial.wants_all_remarks});
   CHECK_OK(mapped);

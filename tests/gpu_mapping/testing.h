@@ -24,7 +24,6 @@ struct Trial {
   std::vector<Bindings> sizes;
   bool runs_typical_sizes = true;
   bool raises_fault = false;
-  bool trusts_unconfirmed = false;
   // Without this, only refusals.
   bool wants_all_remarks = false;
 };

@@ -52,19 +52,15 @@ TEST(TileProductsTest, NeedsOneBarrierAStep) {
                                   HasSubstr("[256, 8, 8] per_thread")));
 }
 
-TEST(TileProductsTest, UsesAnUnconfirmedInstructionOnlyIfTrusted) {
+TEST(TileProductsTest, UsesTensorCoresWhereTheGpuHasThem) {
   const std::string product = R"(
     input a: float16[19, 40]
     input b: float16[40, 23]
     output c: float32[19, 23]
     call matmul(a, b) -> (c) {wide = 1})";
-  EXPECT_THAT(Mapped(product, {.trusts_unconfirmed = true}).text,
-              HasSubstr("matrix"));
-  for (const Trial& trial : {Trial(), Trial{.target = GpuTarget::ForSm(75),
-                                            .trusts_unconfirmed = true}}) {
-    EXPECT_THAT(Mapped(product, trial).text,
-                AllOf(HasSubstr(kStaged), Not(HasSubstr("matrix"))));
-  }
+  EXPECT_THAT(Mapped(product).text, HasSubstr("matrix"));
+  EXPECT_THAT(Mapped(product, {.target = GpuTarget::ForSm(75)}).text,
+              AllOf(HasSubstr(kStaged), Not(HasSubstr("matrix"))));
 }
 
 TEST(TileProductsTest, TakesEveryShapeAndType) {

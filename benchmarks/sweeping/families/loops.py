@@ -142,6 +142,56 @@ def c_smoothing(m: int, n: int) -> Loops:
     return Loops(body, {"x": randn(m, n), "y": zeros(m, n)})
 
 
+@c_program(m=_SIDE, n=_SIDE)
+def c_row_pointers(m: int, n: int) -> Loops:
+    body = """
+      real *from[m], *to[m];
+      for (int i = 0; i < m; i++) from[i] = x + i * n, to[i] = y + i * n;
+      for (int i = 1; i < m - 1; i++)
+        for (int j = 1; j < n - 1; j++)
+          to[i][j] = (from[i - 1][j] + from[i + 1][j] + from[i][j - 1]) / 3;"""
+    return Loops(body, {"x": randn(m, n), "y": zeros(m, n)})
+
+
+@c_program(n=_LENGTH)
+def c_gather(n: int) -> Loops:
+    body = "for (int i = 0; i < n; i++) y[i] = 2 * x[at[i]];"
+    at = torch.randint(n, (n,), dtype=torch.int32)
+    return Loops(body, {"at": at, "x": randn(n), "y": zeros(n)})
+
+
+@c_program(m=Size(4, 1 << 18), n=Size(1, 512), elements=1 << 22)
+def c_sparse_rows(m: int, n: int) -> Loops:
+    body = """
+      for (int i = 0; i < m; i++) {
+        real sum = 0;
+        for (int k = start[i]; k < start[i + 1]; k++)
+          sum += a[k] * x[column[k]];
+        y[i] = sum;
+      }"""
+    arrays = {
+        "start": torch.randint(m * n, (m + 1,)).sort().values.int(),
+        "column": torch.randint(m, (m * n,), dtype=torch.int32),
+    }
+    return Loops(
+        body, arrays | {"a": randn(m * n), "x": randn(m), "y": zeros(m)}
+    )
+
+
+@c_program(n=_LENGTH)
+def c_moving_pointers(n: int) -> Loops:
+    body = "for (real* end = y + n; y != end; x += 2) *y++ = x[0] * x[1];"
+    return Loops(body, {"x": randn(n, 2), "y": zeros(n)})
+
+
+@c_program(n=_LENGTH)
+def c_complex(n: int) -> Loops:
+    body = """
+      pair *from = (pair*)x, *to = (pair*)y;
+      for (int i = 0; i < n; i++) to[i] = from[i] * from[i] + 1;"""
+    return Loops(body, {"x": randn(n, 2), "y": zeros(n, 2)})
+
+
 @c_program(n=Size(8, 4096))
 def c_forces(n: int) -> Loops:
     body = """

@@ -67,6 +67,19 @@ static __device__ __forceinline__ void pl_copy_box(void* to,
 
 #endif
 
+// 0 in just one lane of a warp. Only after an election does ptxas know that, and
+// start a bulk copy without a loop over the lanes.
+static __device__ __forceinline__ int pl_rank_of_lane() {
+#if __CUDA_ARCH__ >= 900
+  int rank;
+  asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 0, 1, p;}"
+               : "=r"(rank));
+  return rank;
+#else
+  return threadIdx.x % 32;
+#endif
+}
+
 // The slots of shared memory that a loader fills for all warps but its own, the
 // last. Each has two barriers, and each thread knows the phases that it has seen.
 class pl_ring {

@@ -26,6 +26,15 @@ struct alignas(kLanes * sizeof(T) < 16 ? kLanes * sizeof(T) : 16) pl_vector {
   T lanes[kLanes];
 };
 
+static __device__ __forceinline__ float pl_flushed_exp2(float x) {
+#ifdef __CUDA_ARCH__
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return exp2f(x);
+#endif
+}
+
 // Shared memory in lines of kLineBytes. An address takes its bits from the
 // seventh on into those that number its 16-byte chunk, as the hardware does.
 template <typename T, int kLineBytes>
@@ -37,6 +46,13 @@ struct pl_swizzled {
     return *(T*)((char*)data + (byte ^ (byte >> 3 & (kLineBytes - 16))));
   }
 };
+
+// Or nvcc would divide it as a signed number, which costs registers.
+static __device__ __forceinline__ int pl_thread() {
+  const int thread = threadIdx.x;
+  __builtin_assume(thread >= 0);
+  return thread;
+}
 
 // From sm_90 on, a kernel may start while the one before it still runs, and
 // wait for its results. ptxas would move loads through a read-only restrict

@@ -63,6 +63,8 @@ typedef struct pl_launch_form {
   F(cuModuleGetFunction, void** function, void* module, const char* name)      \
   F(cuModuleLoadData, void** module, const void* image)                        \
   F(cuModuleUnload, void* module)                                              \
+  F(cuOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, void* function,  \
+    int threads, uint64_t shared_bytes)                                        \
   F(cuStreamBeginCapture_v2, void* stream, int mode)                           \
   F(cuStreamCreate, void** stream, unsigned flags)                             \
   F(cuStreamDestroy_v2, void* stream)                                          \
@@ -109,7 +111,7 @@ typedef struct pl_kernel {
   const void* symbol;  // Only where nvcc has linked the kernel in.
   int threads;
   int shared_bytes;
-  bool is_persistent;  // Whether a block for each multiprocessor does all.
+  bool is_persistent;  // Whether the blocks that fit the device do all.
 } pl_kernel;
 
 // The kernels of one file.
@@ -126,6 +128,11 @@ typedef struct pl_module {
 #define PL_KERNEL(name, ...) {#name, 0, __VA_ARGS__}
 #endif
 
+typedef struct pl_function {
+  void* handle;
+  int resident_blocks;  // Of a persistent kernel, on one multiprocessor.
+} pl_function;
+
 // A device with a module loaded. Calls share it, and do not change it.
 typedef struct pl_gpu {
   pl_driver driver;
@@ -134,8 +141,8 @@ typedef struct pl_gpu {
   void* context;
   const pl_kernel* kernels;
   void* module;
-  void** functions;   // One for each kernel.
-  bool starts_early;  // Whether they wait for the kernel before them.
+  pl_function* functions;  // One for each kernel.
+  bool starts_early;       // Whether they wait for the kernel before them.
 } pl_gpu;
 
 // What one call at a time works in.

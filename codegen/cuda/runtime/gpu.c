@@ -36,8 +36,9 @@ static void pl_load_module(pl_call*, const pl_module*) {}
 
 static void pl_find_kernel(pl_call* call, int kernel) {
   const pl_gpu* gpu = call->gpu;
-  const cudaError_t result = cudaGetFuncBySymbol(
-      (cudaFunction_t*)&gpu->functions[kernel], gpu->kernels[kernel].symbol);
+  const cudaError_t result =
+      cudaGetFuncBySymbol((cudaFunction_t*)&gpu->functions[kernel].handle,
+                          gpu->kernels[kernel].symbol);
   if (result == cudaSuccess) return;
   pl_report(call, "cannot load %s: %s", gpu->kernels[kernel].name,
             cudaGetErrorString(result));
@@ -71,11 +72,24 @@ static void pl_load_module(pl_call* call, const pl_module* module) {
 
 static void pl_find_kernel(pl_call* call, int kernel) {
   const pl_gpu* gpu = call->gpu;
-  PL_CUDA(call, cuModuleGetFunction, &gpu->functions[kernel], gpu->module,
-          gpu->kernels[kernel].name);
+  PL_CUDA(call, cuModuleGetFunction, &gpu->functions[kernel].handle,
+          gpu->module, gpu->kernels[kernel].name);
 }
 
 #endif
+
+static void pl_fit_kernel(pl_call* call, const pl_kernel* kernel,
+                          pl_function* function) {
+  // A kernel has to ask for more than this.
+  if (kernel->shared_bytes > 48 * 1024) {
+    PL_CUDA(call, cuFuncSetAttribute, function->handle,
+            PL_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->shared_bytes);
+  }
+  if (!kernel->is_persistent) return;
+  PL_CUDA(call, cuOccupancyMaxActiveBlocksPerMultiprocessor,
+          &function->resident_blocks, function->handle, kernel->threads,
+          (uint64_t)kernel->shared_bytes);
+}
 
 // Takes the device that is current in this thread, or else the first, and loads
 // `module` there. Its primary context is also that of CUDA's runtime, so
@@ -96,22 +110,19 @@ static void pl_open_gpu(pl_call* call, const pl_module* module) {
   if (pl_failed(call)) return;
   gpu->context = context;
   gpu->kernels = module->kernels;
-  gpu->functions =
-      (void**)__builtin_calloc((uint64_t)module->count + 1, sizeof(void*));
+  gpu->functions = (pl_function*)__builtin_calloc((uint64_t)module->count + 1,
+                                                  sizeof(pl_function));
   if (!gpu->functions) pl_check(call, "calloc", PL_ERROR_OUT_OF_MEMORY);
   pl_enter(call);
   pl_load_module(call, module);
   for (int i = 0; i < module->count && !pl_failed(call); ++i) {
     pl_find_kernel(call, i);
-    // A kernel has to ask for more than this.
-    if (gpu->kernels[i].shared_bytes <= 48 * 1024) continue;
-    PL_CUDA(call, cuFuncSetAttribute, gpu->functions[i],
-            PL_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu->kernels[i].shared_bytes);
+    pl_fit_kernel(call, &gpu->kernels[i], &gpu->functions[i]);
   }
   int version = 0;
   if (module->count > 0 && module->may_start_early) {
     PL_CUDA(call, cuFuncGetAttribute, &version, PL_PTX_VERSION,
-            gpu->functions[0]);
+            gpu->functions[0].handle);
   }
   gpu->starts_early = version >= 90;
   pl_leave(call);
@@ -124,9 +135,9 @@ __attribute__((unused)) static void pl_launch(pl_call* call, int kernel,
                                               const void** values) {
   if (blocks <= 0 || pl_failed(call)) return;
   const pl_kernel* entry = &call->gpu->kernels[kernel];
-  if (entry->is_persistent && blocks > call->gpu->multiprocessors) {
-    blocks = call->gpu->multiprocessors;
-  }
+  const pl_function* function = &call->gpu->functions[kernel];
+  const int resident = function->resident_blocks * call->gpu->multiprocessors;
+  if (resident > 0 && blocks > resident) blocks = resident;
   ++call->launches;
   const pl_launch_attribute early = {PL_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
   const pl_launch_form form = {{(unsigned)blocks, 1, 1},
@@ -135,9 +146,9 @@ __attribute__((unused)) static void pl_launch(pl_call* call, int kernel,
                                call->stream,
                                &early,
                                call->gpu->starts_early};
-  pl_check(call, entry->name,
-           call->gpu->driver.cuLaunchKernelEx(
-               &form, call->gpu->functions[kernel], values, 0));
+  pl_check(
+      call, entry->name,
+      call->gpu->driver.cuLaunchKernelEx(&form, function->handle, values, 0));
 }
 
 #define PL_LAUNCH(kernel, blocks, ...)             \

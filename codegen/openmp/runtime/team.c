@@ -88,7 +88,7 @@ typedef struct pl_program {
 
 // All generated files of a program or library have these in common. The number
 // in the name changes with the layout of a team.
-__attribute__((weak, visibility("hidden"))) struct {
+__attribute__((weak, visibility("hidden"))) struct pl_idle_teams {
   pl_team* teams[2][PL_MOST_IDLE_TEAMS];  // By `is_borrowed`.
   bool is_closed;
 } pl_idle __asm__("polyloom.idle.1");
@@ -232,7 +232,7 @@ __attribute__((noinline, unused)) static void pl_share(
 // Workers
 
 static void* pl_run_worker(void* data) {
-  pl_worker* self = data;
+  pl_worker* self = (pl_worker*)data;
   const int32_t thread = (int32_t)(self - self->team->workers);
   pl_move_to_place(thread);
   pl_serve(self->team, thread, PL_IDLE_SECONDS);
@@ -287,7 +287,7 @@ PL_ANY_CPU static void pl_dismiss(pl_team* team, int32_t threads) {
 
 // Each thread of a borrowed team runs this.
 static void pl_run_borrowed(void* data) {
-  pl_team* team = data;
+  pl_team* team = (pl_team*)data;
   const int32_t thread = pl_omp_thread();
   if (thread == 0) {
     team->threads = pl_omp_threads();
@@ -333,7 +333,7 @@ static pl_team* pl_take_team(bool is_borrowed) {
                                         __ATOMIC_ACQUIRE);
     if (team) return team;
   }
-  pl_team* team = pl_map(sizeof *team);
+  pl_team* team = (pl_team*)pl_map(sizeof *team);
   if (team) {
     team->is_borrowed = is_borrowed;
     team->default_threads = pl_default_threads();
@@ -359,7 +359,7 @@ static bool pl_reserve_locals(pl_team* team) {
   for (; team->threads > 0; team->threads /= 2) {
     const int64_t size = team->threads * team->local_bytes;
     if (size <= team->locals_size) return true;
-    char* larger = pl_map(size);
+    char* larger = (char*)pl_map(size);
     if (!larger) continue;
     pl_unmap(team->locals, team->locals_size);
     team->locals = larger;
@@ -372,7 +372,7 @@ static bool pl_reserve_locals(pl_team* team) {
 // A signal handler is jumping out of the call. Before the program goes on, the
 // workers have to be done with its arrays, and with the caller's stack.
 static void pl_abandon(void* data) {
-  pl_team* team = data;
+  pl_team* team = (pl_team*)data;
   __atomic_store_n(&team->workers[0].left, 0, __ATOMIC_SEQ_CST);
   pl_disband(team);
 }

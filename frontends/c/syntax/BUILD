@@ -1,4 +1,4 @@
-# From a C file to plain data. Only this package sees Clang.
+# From a C or C++ file to plain data. Only this package sees Clang.
 
 package(default_visibility = [
     "//compiler:__subpackages__",
@@ -11,7 +11,15 @@ cc_library(
         "syntax.h",
         "walk.h",
     ],
-    deps = ["//sdfg"],
+    deps = [
+        ":language",
+        "//sdfg",
+    ],
+)
+
+cc_library(
+    name = "language",
+    hdrs = ["language.h"],
 )
 
 cc_library(
@@ -38,16 +46,23 @@ cc_binary(
         "clang_plugin.cc",
         "convert.cc",
         "convert.h",
+        "convert_call.cc",
+        "convert_complex.cc",
         "convert_expression.cc",
         "convert_expression.h",
+        "convert_library.cc",
         "convert_variable.cc",
         "directives.cc",
         "directives.h",
         "doubts.cc",
         "doubts.h",
+        "functions.cc",
+        "functions.h",
         "openmp.cc",
         "openmp.h",
         "parse.h",
+        "standard_types.cc",
+        "standard_types.h",
     ],
     additional_linker_inputs = ["clang_plugin.lds"],
     linkopts = [

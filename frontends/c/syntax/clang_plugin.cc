@@ -106,6 +106,15 @@ class PragmaFinder : public clang::PPCallbacks {
   std::vector<clang::SourceLocation>& found_;
 };
 
+// Most of the time that C++ takes to parse would go into its library's code.
+class LibrarySkipper : public clang::ASTConsumer {
+ public:
+  bool shouldSkipFunctionBody(clang::Decl* decl) override {
+    return decl->getASTContext().getSourceManager().isInSystemHeader(
+        decl->getLocation());
+  }
+};
+
 class ReadAction : public clang::ASTFrontendAction {
  public:
   ReadAction(File& file, DepthGuard& guard,
@@ -118,7 +127,9 @@ class ReadAction : public clang::ASTFrontendAction {
     compiler.getPreprocessor().addPPCallbacks(
         std::make_unique<PragmaFinder>(compiler.getSourceManager(), pragmas_));
     guard_.Watch(compiler.getPreprocessor());
-    return std::make_unique<clang::ASTConsumer>();
+    compiler.getFrontendOpts().SkipFunctionBodies =
+        compiler.getLangOpts().CPlusPlus;
+    return std::make_unique<LibrarySkipper>();
   }
 
   void EndSourceFileAction() override {
@@ -191,12 +202,12 @@ std::vector<std::string> DriverArguments(const std::string& path,
       "--sysroot=/", "-resource-dir=" + ResourceFolder(), "-fsyntax-only",
       // Warnings are for the user's compiler to give. Unlike -w, this also
       // covers those that Clang takes for errors and gcc does not.
-      "-Wno-everything"};
+      "-Wno-everything", "-xc"};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
   if (const std::string folder = FolderOfGcc(); !folder.empty()) {
     arguments.insert(arguments.end(), {"-idirafter", folder});
   }
-  arguments.insert(arguments.end(), {"-xc", "--", path});
+  arguments.insert(arguments.end(), {"--", path});
   return arguments;
 }
 

@@ -1,18 +1,21 @@
 #include "frontends/c/syntax/convert.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "clang/AST/Attr.h"
 #include "clang/AST/Decl.h"
+#include "clang/AST/ExprCXX.h"
 #include "clang/AST/Stmt.h"
+#include "clang/AST/StmtCXX.h"
 #include "clang/AST/StmtOpenMP.h"
 #include "clang/Lex/Lexer.h"
 #include "frontends/c/syntax/convert_expression.h"
 #include "frontends/c/syntax/doubts.h"
+#include "frontends/c/syntax/functions.h"
 #include "frontends/c/syntax/openmp.h"
 #include "frontends/c/syntax/walk.h"
 
@@ -30,6 +33,9 @@ const clang::Stmt* LastPart(const clang::Stmt* statement) {
     return LastPart(loop->getBody());
   }
   if (const auto* loop = dyn_cast<clang::WhileStmt>(statement)) {
+    return LastPart(loop->getBody());
+  }
+  if (const auto* loop = dyn_cast<clang::CXXForRangeStmt>(statement)) {
     return LastPart(loop->getBody());
   }
   if (const auto* directive =
@@ -53,6 +59,26 @@ bool RunsOnce(const Stmt& loop) {
          });
 }
 
+// Whether the heading of a statement of C++ has more than C's could.
+bool HasExtendedHeading(const clang::Stmt& source) {
+  if (const auto* branch = dyn_cast<clang::IfStmt>(&source)) {
+    return branch->hasInitStorage() || branch->hasVarStorage() ||
+           branch->isConsteval();
+  }
+  if (const auto* loop = dyn_cast<clang::ForStmt>(&source)) {
+    return loop->getConditionVariable() != nullptr;
+  }
+  const auto* loop = dyn_cast<clang::WhileStmt>(&source);
+  return loop != nullptr && loop->hasVarStorage();
+}
+
+bool DoesNothing(const clang::Expr* initializer) {
+  const auto* call = dyn_cast<clang::CXXConstructExpr>(initializer);
+  return call != nullptr && call->getNumArgs() == 0 &&
+         call->getConstructor()->isTrivial() &&
+         !call->requiresZeroInitialization();
+}
+
 class StatementConverter {
  public:
   StatementConverter(const clang::ASTContext& context,
@@ -65,8 +91,20 @@ class StatementConverter {
   void Convert(const clang::FunctionDecl& function, Function& result) {
     has_omitted_ = false;
     result.name = function.getNameAsString();
+    if (function.isTemplated()) {
+      AddOuterLoops(*function.getBody(), result.body);
+      result.body.location = LocationOf(sources_, function.getBeginLoc());
+      return;
+    }
+    expressions_.StartFunction(function);
     for (const clang::ParmVarDecl* parameter : function.parameters()) {
       result.parameters.push_back(&expressions_.Declare(*parameter));
+    }
+    // They may keep the address of a parameter.
+    if (const auto* maker = dyn_cast<clang::CXXConstructorDecl>(&function)) {
+      for (const clang::CXXCtorInitializer* member : maker->inits()) {
+        expressions_.Convert(member->getInit());
+      }
     }
     Stmt& body = result.body = Convert(function.getBody());
     // What is left out may use any of the function's variables.
@@ -80,6 +118,19 @@ class StatementConverter {
   }
 
  private:
+  // Only their places, for remarks.
+  void AddOuterLoops(const clang::Stmt& source, Stmt& body) const {
+    if (isa<clang::ForStmt, clang::WhileStmt, clang::CXXForRangeStmt>(source)) {
+      Stmt& loop = body.children.emplace_back(Stmt{Kind::kFor});
+      loop.location = LocationOf(sources_, source.getBeginLoc());
+      return Locate(source, loop);
+    }
+    for (const clang::Stmt* child : source.children()) {
+      if (child != nullptr && !isa<clang::Expr>(child))
+        AddOuterLoops(*child, body);
+    }
+  }
+
   Stmt Convert(const clang::Stmt* source) {
     if (source == nullptr) return {};
     if (depth_ == kDeepestNesting) {
@@ -96,11 +147,15 @@ class StatementConverter {
 
   Stmt Content(const clang::Stmt& source) {
     if (const auto* expression = dyn_cast<clang::Expr>(&source)) {
-      return {Kind::kExpression, {expressions_.Convert(expression)}};
+      return {Kind::kExpression, {expressions_.Effect(expression)}};
     }
     if (const auto* group = dyn_cast<clang::DeclStmt>(&source)) {
       return Declaration(*group);
     }
+    if (const auto* loop = dyn_cast<clang::CXXForRangeStmt>(&source)) {
+      return OverRange(*loop);
+    }
+    if (HasExtendedHeading(source)) return Other(source);
     Stmt result;
     if (const auto* loop = dyn_cast<clang::ForStmt>(&source)) {
       result.kind = Kind::kFor;
@@ -131,6 +186,64 @@ class StatementConverter {
       result.children.push_back(Convert(branch->getElse()));
       return result;
     }
+    return Other(source);
+  }
+
+  // As: for (first = ..., count = ..., i = 0; i < count; ++i) { x = first[i]; }
+  Stmt OverRange(const clang::CXXForRangeStmt& loop) {
+    const clang::VarDecl& decl = *loop.getLoopVariable();
+    Stmt start = {Kind::kDeclaration};
+    Stmt next = {Kind::kDeclaration, {}, {}, {&expressions_.Declare(decl)}};
+    Stmt result = {Kind::kFor};
+    Stmt step;
+    if (auto elements = loop.getInit() == nullptr
+                            ? expressions_.ElementsOf(loop.getRangeInit())
+                            : std::nullopt) {
+      const auto assign = [](const Variable& variable, Expr value) {
+        return Expr{Expr::Kind::kAssign,
+                    {LoadOf(variable).operands[0], std::move(value)}};
+      };
+      const auto declare = [&](const std::string& name, clang::QualType type,
+                               Expr value) {
+        const Variable& variable = expressions_.DeclareHidden(name, type);
+        start.declared.push_back(&variable);
+        start.expressions.push_back(assign(variable, std::move(value)));
+        return LoadOf(variable);
+      };
+      const std::string name = decl.getNameAsString();
+      const clang::QualType size = context_.getSizeType();
+      const Expr first =
+          declare(name + "_first", context_.getPointerType(elements->type),
+                  elements->first);
+      const Expr count = declare(name + "_count", size, elements->count);
+      const Expr index =
+          declare(name + "_index", size, IntegerLiteral(DType::kUint64, 0));
+      result.expressions = {
+          {Expr::Kind::kApply, {index, count}, DType::kInt32, ScalarOp::kLt}};
+      step = {Kind::kExpression,
+              {assign(*index.operands[0].variable,
+                      {Expr::Kind::kApply,
+                       {index, IntegerLiteral(DType::kUint64, 1)},
+                       DType::kUint64,
+                       ScalarOp::kAdd})}};
+      next.expressions = {expressions_.InitializeFrom(
+          decl, Offset(first, ScalarOp::kAdd, index))};
+    } else {
+      start = Convert(loop.getInit());
+      result.expressions = {
+          {.operands = {expressions_.Convert(loop.getRangeInit())}}};
+      result.problem = "its range is no array, std::vector or std::span";
+    }
+    // It has the text of the whole loop, which it does not own.
+    Stmt body = {Kind::kBlock, {}, {std::move(next), Convert(loop.getBody())}};
+    Locate(loop, body);
+    body.owns_range = false;
+    result.children = {std::move(start), std::move(step), std::move(body)};
+    return result;
+  }
+
+  Stmt Other(const clang::Stmt& source) {
+    Stmt result;
     for (const clang::Stmt* child : source.children()) {
       result.children.push_back(Convert(child));
     }
@@ -173,8 +286,9 @@ class StatementConverter {
       }
       if (variable == nullptr) continue;
       result.expressions.push_back(expressions_.SizesIn(variable->getType()));
-      result.declared.push_back(&expressions_.Declare(*variable));
-      if (variable->hasInit()) {
+      std::ranges::copy(expressions_.WithParts(expressions_.Declare(*variable)),
+                        std::back_inserter(result.declared));
+      if (variable->hasInit() && !DoesNothing(variable->getInit())) {
         result.expressions.push_back(expressions_.Initialize(*variable));
       }
     }
@@ -219,26 +333,6 @@ bool HasDirective(const File& file, TextRange range, Directive::Kind kind) {
   });
 }
 
-// Null unless `decl` defines a function in the main file.
-const clang::FunctionDecl* OwnFunction(const clang::SourceManager& sources,
-                                       const clang::Decl* decl) {
-  const auto* function = dyn_cast<clang::FunctionDecl>(decl);
-  const bool is_own =
-      function != nullptr && function->doesThisDeclarationHaveABody() &&
-      sources.isWrittenInMainFile(
-          sources.getExpansionLoc(function->getBody()->getBeginLoc()));
-  return is_own ? function : nullptr;
-}
-
-// In a shared library, another definition may take its place.
-bool MayBeInlined(const clang::FunctionDecl& function) {
-  const clang::LangOptions& language = function.getASTContext().getLangOpts();
-  const bool is_shared = language.PICLevel > 0 && !language.PIE;
-  return function.hasPrototype() && !function.isVariadic() &&
-         !function.isWeak() && !function.hasAttr<clang::NoInlineAttr>() &&
-         !(is_shared && function.isExternallyVisible());
-}
-
 }  // namespace
 
 SourceLocation LocationOf(const clang::SourceManager& sources,
@@ -251,10 +345,10 @@ SourceLocation LocationOf(const clang::SourceManager& sources,
 void Convert(const clang::ASTContext& context,
              absl::Span<const SourceLocation> doubtful, File& file) {
   const clang::SourceManager& sources = context.getSourceManager();
-  const auto decls = context.getTranslationUnitDecl()->decls();
+  const auto decls = Definitions(context);
   FunctionsByDecl functions;
   for (const clang::Decl* decl : decls) {
-    if (const clang::FunctionDecl* function = OwnFunction(sources, decl)) {
+    if (const auto* function = dyn_cast<clang::FunctionDecl>(decl)) {
       functions[function] = &file.functions.emplace_back();
     }
   }
@@ -263,15 +357,18 @@ void Convert(const clang::ASTContext& context,
   ExpressionConverter expressions(context, functions, doubts, file.variables);
   StatementConverter statements(context, expressions);
   for (const clang::Decl* decl : decls) {
-    if (const auto* variable = dyn_cast<clang::VarDecl>(decl);
-        variable != nullptr && variable->hasInit()) {
+    if (const auto* variable = dyn_cast<clang::VarDecl>(decl)) {
       expressions.Initialize(*variable);
       expressions.TakeOmission();  // It concerns no function.
     }
-    const clang::FunctionDecl* function = OwnFunction(sources, decl);
+    const auto* function = dyn_cast<clang::FunctionDecl>(decl);
     if (function == nullptr) continue;
     Function& result = *functions.at(function);
     statements.Convert(*function, result);
+    result.language =
+        context.getLangOpts().CPlusPlus ? Language::kCpp : Language::kC;
+    result.scope =
+        function->getDeclContext()->getRedeclContext()->getPrimaryContext();
     Stmt& body = result.body;
     result.has_unknown_pragmas =
         HasDirective(file, body.range, Directive::Kind::kUnknown);
@@ -286,14 +383,8 @@ void Convert(const clang::ASTContext& context,
       body.problem =
           absl::StrCat("the function relies on ", line->ToString(),
                        ", which depends on the compiler or on an unknown flag");
-    } else if (!context.getLangOpts().C99) {
-      body.problem = "generated code needs C99 or later";
-    } else if (context.getTypeSize(context.LongTy) != 64) {
-      body.problem = "generated code needs x86-64";
-    } else if (function->isInlined() && function->isExternallyVisible()) {
-      body.problem = "the function is inline but not static";
-    } else if (function->hasAttr<clang::StrictFPAttr>()) {
-      body.problem = "a pragma gives access to the floating-point environment";
+    } else if (std::string problem = ProblemOf(*function); !problem.empty()) {
+      body.problem = std::move(problem);
     }
     expressions.FinishFunction(result);
   }

@@ -12,6 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "clang/AST/Decl.h"
+#include "clang/AST/ExprCXX.h"
 #include "clang/Lex/Lexer.h"
 #include "frontends/c/syntax/walk.h"
 
@@ -23,9 +24,8 @@ using Kind = Expr::Kind;
 using llvm::dyn_cast;
 using llvm::isa;
 
-constexpr int kDeepestInlining = 3;
 // Each call in square(square(...)) doubles the size.
-constexpr int kMostInlinedParts = 2048;
+constexpr int kMostRepeatedParts = 2048;
 
 std::optional<ScalarOp> OpOf(clang::BinaryOperatorKind code) {
   // clang-format off
@@ -49,28 +49,48 @@ std::optional<ScalarOp> OpOf(clang::BinaryOperatorKind code) {
   // clang-format on
 }
 
-// The operation of a function of the C library. kMin and kMax stand for fmin
-// and fmax, which pass over a NaN.
-std::optional<ScalarOp> LibraryOp(std::string_view name, DType result) {
-  if (name.starts_with("__builtin_")) name.remove_prefix(10);
-  if (name == "abs" || name == "labs" || name == "llabs") return kAbs;
-  if (!IsFloat(result)) return std::nullopt;
-  if (result == DType::kFloat32) name.remove_suffix(1);
-  if (name == "fabs") return kAbs;
-  if (name == "fmod") return kRem;
-  if (name == "fmin") return kMin;
-  if (name == "fmax") return kMax;
-  if (name == "round") return kRoundAway;
-  // Not nearbyint, which must not raise the exception that rint does.
-  if (name == "rint") return kRound;
-  const std::optional<ScalarOp> op = ScalarOpNamed(name);
-  return op >= kSqrt && op <= kPow ? op : std::nullopt;
+Expr Int(int64_t value) { return IntegerLiteral(DType::kInt32, value); }
+
+Expr IsNotNull(Expr address) {
+  return {Kind::kIsNotNull, {std::move(address)}, DType::kInt32};
 }
 
-Expr Int(int64_t value) {
-  return {.kind = Kind::kLiteral,
-          .dtype = DType::kInt32,
-          .literal = Literal::Int(DType::kInt32, value)};
+bool UsesNames(const clang::Stmt* source) {
+  return source != nullptr &&
+         (isa<clang::DeclRefExpr, clang::UnaryExprOrTypeTraitExpr,
+              clang::ExplicitCastExpr, clang::OffsetOfExpr>(source) ||
+          std::ranges::any_of(source->children(), UsesNames));
+}
+
+// What an assignment, or a ++ or -- in front, changes. In C++ it is their
+// result.
+const clang::Expr* TargetOf(const clang::Expr* source) {
+  if (const auto* binary = dyn_cast<clang::BinaryOperator>(source)) {
+    return binary->isAssignmentOp() ? binary->getLHS() : nullptr;
+  }
+  const auto* unary = dyn_cast<clang::UnaryOperator>(source);
+  return unary != nullptr && unary->isPrefix() ? unary->getSubExpr() : nullptr;
+}
+
+const clang::BinaryOperator* AsComma(const clang::Expr* source) {
+  const auto* binary = dyn_cast<clang::BinaryOperator>(source);
+  return binary != nullptr && binary->isCommaOp() ? binary : nullptr;
+}
+
+}  // namespace
+
+const clang::Expr* Bare(const clang::Expr* source) {
+  while (true) {
+    source = source->IgnoreParens();
+    if (const auto* full = dyn_cast<clang::ExprWithCleanups>(source)) {
+      source = full->getSubExpr();
+    } else if (const auto* cast = dyn_cast<clang::ImplicitCastExpr>(source);
+               cast != nullptr && cast->getCastKind() == clang::CK_NoOp) {
+      source = cast->getSubExpr();
+    } else {
+      return source;
+    }
+  }
 }
 
 Expr Offset(Expr address, ScalarOp sign, Expr count) {
@@ -81,25 +101,19 @@ Expr Offset(Expr address, ScalarOp sign, Expr count) {
   return {Kind::kOffset, {std::move(address), std::move(count)}};
 }
 
-Expr IsNotNull(Expr address) {
-  return {Kind::kIsNotNull, {std::move(address)}, DType::kInt32};
-}
-
-// A number that passes into a call or out of it is rounded on the way.
 Expr Rounded(Expr value) {
   const std::optional<DType> dtype = value.dtype;
   if (!dtype || !IsFloat(*dtype) || value.kind != Kind::kApply) return value;
   return {Kind::kApply, {std::move(value)}, dtype, kCast};
 }
 
-bool UsesNames(const clang::Stmt* source) {
-  return source != nullptr &&
-         (isa<clang::DeclRefExpr, clang::UnaryExprOrTypeTraitExpr,
-              clang::ExplicitCastExpr, clang::OffsetOfExpr>(source) ||
-          std::ranges::any_of(source->children(), UsesNames));
+bool MayRepeat(const Expr& expr) {
+  int parts = 0;
+  return !AnyPart(expr, [&](const Expr& part) {
+    return ++parts > kMostRepeatedParts || part.kind == Kind::kAssign ||
+           part.kind == Kind::kOpaque;
+  });
 }
-
-}  // namespace
 
 template <typename Step>
 Expr ExpressionConverter::Deeper(const Step& convert) {
@@ -115,16 +129,33 @@ Expr ExpressionConverter::Deeper(const Step& convert) {
 Expr ExpressionConverter::Convert(const clang::Expr* source) {
   const auto* parens = dyn_cast<clang::ParenExpr>(source);
   Expr result = Deeper([&] {
-    return parens ? Convert(parens->getSubExpr())
-                  : Content(source->IgnoreParens());
+    return parens ? Convert(parens->getSubExpr()) : Content(Bare(source));
   });
   result.dtype = DTypeOf(source->getType());
   if (source->isPRValue() && !has_omitted_) Fold(source, result);
   return result;
 }
 
+Expr ExpressionConverter::Effect(const clang::Expr* source) {
+  if (source->isPRValue()) return Convert(source);
+  source = Bare(source);
+  if (const clang::BinaryOperator* comma = AsComma(source)) {
+    return Deeper([&] {
+      return Expr{Kind::kSequence,
+                  {Effect(comma->getLHS()), Effect(comma->getRHS())}};
+    });
+  }
+  consumed_ = source;
+  return Convert(source);
+}
+
 Expr ExpressionConverter::Truth(const clang::Expr* source) {
   Expr value = Convert(source);
+  // C++ converts each condition to bool.
+  if (value.kind == Kind::kApply && value.op == kCast &&
+      value.dtype == DType::kBool) {
+    return std::move(value.operands[0]);
+  }
   return source->getType()->isPointerType() ? IsNotNull(std::move(value))
                                             : value;
 }
@@ -172,8 +203,26 @@ void ExpressionConverter::Fold(const clang::Expr* source, Expr& result) const {
 
 Expr ExpressionConverter::Content(const clang::Expr* source) {
   if (Variable* variable = Named(source)) {
+    if (variable->is_reference) return LoadOf(*variable);
     variable->escapes = variable->has_other_sources = true;
+    if (parts_.contains(variable)) {
+      for (Variable* part : parts_[variable]) part->escapes = true;
+    }
     return {.kind = Kind::kVariable, .variable = variable};
+  }
+  if (source->isGLValue() && TargetOf(source) != nullptr &&
+      std::exchange(consumed_, nullptr) != source) {
+    return Opaque(*source, "the result of an assignment is used as a variable");
+  }
+  if (std::optional<Expr> value = OnComplex(source)) return *std::move(value);
+  if (isa<clang::CXXThisExpr>(source) && this_ != nullptr &&
+      this_->kind == Variable::Kind::kPointer) {
+    return LoadOf(*this_);
+  }
+  if (const auto* list = dyn_cast<clang::InitListExpr>(source);
+      list != nullptr && list->getNumInits() == 1 &&
+      list->getType()->isScalarType()) {
+    return Convert(list->getInit(0));
   }
   if (const auto* cast = dyn_cast<clang::CastExpr>(source)) {
     return Conversion(*cast);
@@ -187,8 +236,8 @@ Expr ExpressionConverter::Content(const clang::Expr* source) {
   if (const auto* call = dyn_cast<clang::CallExpr>(source)) return Call(*call);
   if (const auto* element = dyn_cast<clang::ArraySubscriptExpr>(source);
       element != nullptr && element->getBase()->getType()->isPointerType()) {
-    return Offset(Convert(element->getBase()), kAdd,
-                  Convert(element->getIdx()));
+    return InTurn(
+        Offset(Convert(element->getBase()), kAdd, Convert(element->getIdx())));
   }
   if (const auto* choice = dyn_cast<clang::ConditionalOperator>(source)) {
     return {Kind::kConditional,
@@ -236,8 +285,67 @@ std::optional<Expr> ExpressionConverter::Member(
 
 Expr ExpressionConverter::Lvalue(const clang::Expr* source) {
   const Variable* variable = Named(source);
-  if (variable == nullptr) return Convert(source);
+  if (variable == nullptr || variable->is_reference) return Convert(source);
   return {.kind = Kind::kVariable, .variable = variable};
+}
+
+Expr ExpressionConverter::Load(const clang::Expr* source) {
+  Expr value = Deeper([&] { return LoadedValue(Bare(source)); });
+  value.dtype = DTypeOf(source->getType());
+  return value;
+}
+
+// Many expressions are lvalues only in C++. Their values need no address.
+Expr ExpressionConverter::LoadedValue(const clang::Expr* source) {
+  if (const auto* name = dyn_cast<clang::DeclRefExpr>(source);
+      name != nullptr && arguments_.contains(name->getDecl())) {
+    return arguments_.at(name->getDecl());
+  }
+  if (source->getType().isVolatileQualified()) {
+    return {.operands = {Convert(source)}, .text = "it reads volatile memory"};
+  }
+  if (const auto* made = dyn_cast<clang::MaterializeTemporaryExpr>(source)) {
+    return Convert(made->getSubExpr());
+  }
+  if (const auto* choice = dyn_cast<clang::ConditionalOperator>(source);
+      choice != nullptr && choice->getTrueExpr()->isGLValue() &&
+      choice->getFalseExpr()->isGLValue()) {
+    return {Kind::kConditional,
+            {Truth(choice->getCond()), Load(choice->getTrueExpr()),
+             Load(choice->getFalseExpr())}};
+  }
+  if (const clang::BinaryOperator* comma = AsComma(source)) {
+    return {Kind::kSequence, {Effect(comma->getLHS()), Load(comma->getRHS())}};
+  }
+  if (TargetOf(source) != nullptr) return Effect(source);
+  const auto* call = dyn_cast<clang::CallExpr>(source);
+  if (std::optional<Expr> value =
+          call ? ValueOfExtreme(*call) : Constant(source)) {
+    return *std::move(value);
+  }
+  if (IsComplex(source->getType()))
+    return ComplexAt(PlacesOf(source), source->getType());
+  return {Kind::kLoad, {Lvalue(source)}};
+}
+
+// A constant of C++ may have no address. Its name is pinned as a macro's is.
+std::optional<Expr> ExpressionConverter::Constant(const clang::Expr* source) {
+  const auto* decl = llvm::dyn_cast_or_null<clang::VarDecl>(
+      isa<clang::DeclRefExpr, clang::MemberExpr>(source)
+          ? source->getReferencedDeclOfCallee()
+          : nullptr);
+  if (!context_.getLangOpts().CPlusPlus || decl == nullptr ||
+      decl->hasLocalStorage() || !decl->getType().isConstQualified()) {
+    return std::nullopt;
+  }
+  Expr value = {.dtype = DTypeOf(source->getType())};
+  Fold(source, value);
+  if (value.kind != Kind::kLiteral) return std::nullopt;
+  if (inlining_ == 0 && isa<clang::DeclRefExpr>(source) &&
+      IsInteger(*value.dtype)) {
+    value.text = Named(source)->text;
+  }
+  return value;
 }
 
 Expr ExpressionConverter::Conversion(const clang::CastExpr& cast) {
@@ -249,15 +357,7 @@ Expr ExpressionConverter::Conversion(const clang::CastExpr& cast) {
   }
   switch (cast.getCastKind()) {
     case clang::CK_LValueToRValue:
-      if (const auto* name =
-              dyn_cast<clang::DeclRefExpr>(operand->IgnoreParens());
-          name != nullptr && arguments_.contains(name->getDecl())) {
-        return arguments_.at(name->getDecl());
-      }
-      if (operand->getType().isVolatileQualified()) {
-        return Opaque(cast, "it reads volatile memory");
-      }
-      return {Kind::kLoad, {Lvalue(operand)}};
+      return Load(operand);
     case clang::CK_PointerToBoolean:
       return Apply(kCast, {Truth(operand)}, cast.getType());
     case clang::CK_ArrayToPointerDecay:
@@ -265,8 +365,10 @@ Expr ExpressionConverter::Conversion(const clang::CastExpr& cast) {
     case clang::CK_NoOp:
       return Convert(operand);
     case clang::CK_ToVoid:
-      return {Kind::kSequence, {Convert(operand), Int(0)}};
+      return {Kind::kSequence, {Effect(operand), Int(0)}};
     default:
+      if (operand->isGLValue())
+        return Opaque(cast, "it is cast to another type");
       if (cast.getType()->isPointerType()) {
         if (operand->getType()->isPointerType() &&
             context_.hasSameUnqualifiedType(
@@ -313,6 +415,21 @@ Expr ExpressionConverter::Unary(const clang::UnaryOperator& unary) {
 
 Expr ExpressionConverter::Binary(const clang::BinaryOperator& binary) {
   const clang::BinaryOperatorKind code = binary.getOpcode();
+  if (binary.isCommaOp()) {
+    return {Kind::kSequence,
+            {Effect(binary.getLHS()), Convert(binary.getRHS())}};
+  }
+  if (binary.isPtrMemOp() || code == clang::BO_Cmp) {
+    return Opaque(binary, "this operator is not analysed");
+  }
+  if (!binary.isLogicalOp() &&
+      (binary.getLHS()->getType()->isAnyComplexType() ||
+       binary.getRHS()->getType()->isAnyComplexType())) {
+    return ComplexBinary(binary,
+                         OpOf(binary.isCompoundAssignmentOp()
+                                  ? binary.getOpForCompoundAssignment(code)
+                                  : code));
+  }
   const auto operand = [&](const clang::Expr* source) {
     return binary.isLogicalOp() ? Truth(source) : Convert(source);
   };
@@ -327,9 +444,7 @@ Expr ExpressionConverter::Binary(const clang::BinaryOperator& binary) {
   Expr a = operand(binary.getLHS());
   const std::optional<ScalarOp> op = OpOf(code);
   if (!op) {
-    return {code == clang::BO_LAnd  ? Kind::kAnd
-            : code == clang::BO_LOr ? Kind::kOr
-                                    : Kind::kSequence,
+    return {code == clang::BO_LAnd ? Kind::kAnd : Kind::kOr,
             {std::move(a), std::move(b)}};
   }
   if (code == clang::BO_GT || code == clang::BO_GE) std::swap(a, b);
@@ -340,7 +455,10 @@ Expr ExpressionConverter::Binary(const clang::BinaryOperator& binary) {
   if (binary.getLHS()->getType()->isPointerType()) {
     return OnPointers(binary, *op, std::move(a), std::move(b));
   }
-  if (binary.isShiftOp()) b = Apply(kCast, {std::move(b)}, binary.getType());
+  if (binary.isShiftOp()) {
+    b = Apply(kCast, {std::move(b)}, binary.getType());
+    return InTurn(Apply(*op, {std::move(a), std::move(b)}, binary.getType()));
+  }
   return Apply(*op, {std::move(a), std::move(b)}, binary.getType());
 }
 
@@ -366,75 +484,24 @@ Expr ExpressionConverter::OnPointers(const clang::BinaryOperator& binary,
                binary.getType());
 }
 
-Expr ExpressionConverter::Call(const clang::CallExpr& call) {
-  const clang::FunctionDecl* callee = call.getDirectCallee();
-  if (callee == nullptr) return Opaque(call, "it calls through a pointer");
-  std::vector<Expr> arguments;
-  for (const clang::Expr* argument : call.arguments()) {
-    arguments.push_back(Convert(argument));
+// Steps are taken at the end of a statement, which shows if another operand has
+// the variable.
+Expr ExpressionConverter::InTurn(Expr operation) const {
+  if (!context_.getLangOpts().CPlusPlus || operation.operands.size() != 2) {
+    return operation;
   }
-  const std::string name = callee->getNameAsString();
-  const std::optional<DType> dtype = DTypeOf(call.getType());
-  const Function* own = nullptr;
-  if (callee->isDefined(callee)) {
-    if (arguments.size() == callee->getNumParams()) {
-      for (unsigned i = 0; i < arguments.size(); ++i) {
-        VariableOf(*callee->getParamDecl(i)).sources.push_back(arguments[i]);
-      }
-      if (std::optional<Expr> value = Inline(*callee, arguments)) return *value;
-      if (functions_.contains(callee)) own = functions_.at(callee);
-    }
-  } else if (callee->getBuiltinID() != 0 && dtype) {
-    if (const std::optional<ScalarOp> op = LibraryOp(name, *dtype)) {
-      return Apply(*op, std::move(arguments), call.getType());
-    }
-  }
-  return {.operands = std::move(arguments),
-          .text = "it calls " + name,
-          .callee = own};
-}
-
-// Takes a static function that only returns an expression of its parameters.
-std::optional<Expr> ExpressionConverter::Inline(
-    const clang::FunctionDecl& callee, std::vector<Expr> arguments) {
-  const auto* body =
-      llvm::dyn_cast_or_null<clang::CompoundStmt>(callee.getBody());
-  const auto* only = body != nullptr && body->size() == 1
-                         ? dyn_cast<clang::ReturnStmt>(body->body_front())
-                         : nullptr;
-  const auto has_effects = [](const Expr& part) {
-    return part.kind == Kind::kAssign || part.kind == Kind::kOpaque;
-  };
-  const Expr all = {Kind::kSequence, arguments};
-  if (only == nullptr || only->getRetValue() == nullptr ||
-      callee.isExternallyVisible() || !callee.hasPrototype() ||
-      inlining_ == kDeepestInlining || AnyPart(all, has_effects) ||
-      doubts_.About(callee)) {
-    return std::nullopt;
-  }
-  const auto outer = std::exchange(arguments_, {});
-  for (unsigned i = 0; i < arguments.size(); ++i) {
-    arguments_[callee.getParamDecl(i)] = Rounded(std::move(arguments[i]));
-  }
-  ++inlining_;
-  Expr value = Convert(only->getRetValue());
-  --inlining_;
-  arguments_ = outer;
-  // The callee's other names may mean something else at the call.
-  const auto is_foreign = [&](const Expr& part) {
-    return part.variable != nullptr && !AnyPart(all, [&](const Expr& given) {
-             return given.variable == part.variable;
+  const bool is_right_first = operation.kind == Kind::kAssign;
+  const Expr& first = operation.operands[is_right_first ? 1 : 0];
+  const Expr& second = operation.operands[is_right_first ? 0 : 1];
+  const bool interferes = AnyPart(first, [&](const Expr& step) {
+    return AssignedBy(step) != nullptr &&
+           AnyPart(second, [&](const Expr& part) {
+             return part.variable == AssignedBy(step);
            });
-  };
-  int parts = 0;
-  const auto is_too_many = [&](const Expr&) {
-    return ++parts > kMostInlinedParts;
-  };
-  if (AnyPart(value, is_too_many) || AnyPart(value, has_effects) ||
-      AnyPart(value, is_foreign)) {
-    return std::nullopt;
-  }
-  return Rounded(std::move(value));
+  });
+  if (!interferes) return operation;
+  return {.operands = {std::move(operation)},
+          .text = "an operand changes what another uses"};
 }
 
 Expr ExpressionConverter::Update(const clang::Expr* target, ScalarOp op,
@@ -464,7 +531,8 @@ Expr ExpressionConverter::Update(const clang::Expr* target, ScalarOp op,
 
 Expr ExpressionConverter::Assign(const clang::Expr* target, Expr place,
                                  Expr value) {
-  if (Variable* variable = Named(target)) {
+  if (Variable* variable = Named(target);
+      variable != nullptr && !variable->is_reference) {
     variable->is_reassigned = true;
     variable->sources.push_back(value);
   }
@@ -473,15 +541,45 @@ Expr ExpressionConverter::Assign(const clang::Expr* target, Expr place,
     return {.operands = {std::move(result)},
             .text = "it writes volatile memory"};
   }
-  return result;
+  return InTurn(std::move(result));
 }
 
 Expr ExpressionConverter::Initialize(const clang::VarDecl& decl) {
   Variable& variable = VariableOf(decl);
+  if (parts_.contains(&variable)) {
+    const std::vector<Variable*>& parts = parts_[&variable];
+    return AssignParts(
+        {LoadOf(*parts[0]).operands[0], LoadOf(*parts[1]).operands[0]},
+        Convert(decl.getInit()), decl.getType());
+  }
   variable.sources.push_back(Convert(decl.getInit()));
   return {Kind::kAssign,
           {{.kind = Kind::kVariable, .variable = &variable},
            variable.sources.back()}};
+}
+
+Expr ExpressionConverter::InitializeFrom(const clang::VarDecl& decl,
+                                         Expr address) {
+  Variable& variable = VariableOf(decl);
+  variable.has_other_sources = true;
+  const clang::Expr* element = Bare(decl.getInit());
+  if (!variable.is_reference) {
+    element = element->IgnoreImpCasts();
+    address = Apply(
+        kCast,
+        {{Kind::kLoad, {std::move(address)}, DTypeOf(element->getType())}},
+        decl.getType());
+  }
+  // Anything else makes a temporary, or calls a conversion.
+  if (!element->isLValue() || isa<clang::CastExpr>(element) ||
+      isa<clang::MaterializeTemporaryExpr, clang::CXXMemberCallExpr>(element) ||
+      element->getType().isVolatileQualified()) {
+    address = {.operands = {std::move(address)},
+               .text = "it converts the elements"};
+  }
+  return {
+      Kind::kAssign,
+      {{.kind = Kind::kVariable, .variable = &variable}, std::move(address)}};
 }
 
 Expr ExpressionConverter::Apply(ScalarOp op, std::vector<Expr> operands,
@@ -494,6 +592,9 @@ Expr ExpressionConverter::Apply(ScalarOp op, std::vector<Expr> operands,
             .text = "it computes with what is not a plain number"};
   }
   if (op == kCast && operands[0].dtype == dtype) return std::move(operands[0]);
+  if (op >= kEq && op <= kLe && dtype == DType::kBool) {
+    return Apply(kCast, {Apply(op, std::move(operands), context_.IntTy)}, type);
+  }
   return {.kind = Kind::kApply,
           .operands = std::move(operands),
           .dtype = dtype,

@@ -8,12 +8,47 @@
 
 #include "absl/strings/str_cat.h"
 #include "clang/AST/Decl.h"
+#include "clang/AST/DeclTemplate.h"
+#include "clang/AST/ExprCXX.h"
+#include "clang/AST/QualTypeNames.h"
 #include "frontends/c/syntax/convert_expression.h"
+#include "frontends/c/syntax/standard_types.h"
 #include "frontends/c/syntax/walk.h"
 
 namespace polyloom::c_frontend {
 
 using llvm::dyn_cast;
+
+namespace {
+
+// Each link of p->next->next spells out all before it.
+constexpr size_t kLongestText = 1024;
+constexpr size_t kMostTables = 2;
+
+std::string AddressOf(const std::string& text) {
+  return absl::StrCat("__builtin_addressof(", text, ")");
+}
+
+std::string AddressOfObject(const Variable& object) {
+  return object.kind == Variable::Kind::kPointer ? object.text
+                                                 : AddressOf(object.text);
+}
+
+std::string Select(const Variable& object, const std::string& member) {
+  return absl::StrCat(object.text,
+                      object.kind == Variable::Kind::kPointer ? "->" : ".",
+                      member);
+}
+
+// For messages, without what only the call needs.
+std::string NameOf(const Variable& object, const std::string& member) {
+  if (!object.is_reference && object.name.empty())
+    return Select(object, member);
+  return object.text == "this" ? member
+                               : absl::StrCat(object.Name(), ".", member);
+}
+
+}  // namespace
 
 std::optional<DType> ExpressionConverter::DTypeOf(clang::QualType type) const {
   using clang::BuiltinType;
@@ -26,11 +61,18 @@ std::optional<DType> ExpressionConverter::DTypeOf(clang::QualType type) const {
 }
 
 Variable& ExpressionConverter::NewVariable(std::string text,
-                                           const clang::NamedDecl& decl,
+                                           const clang::NamedDecl* decl,
                                            clang::QualType type) {
-  Variable& variable = variables_.emplace_back(Variable{std::move(text)});
+  Variable& variable = variables_.emplace_back(Variable{text});
+  if (type->isReferenceType()) {
+    variable = {.text = AddressOf(text), .name = text, .is_reference = true};
+    type = context_.getPointerType(type.getNonReferenceType());
+  } else if (const auto array = AsSequence(type); array && array->size) {
+    variable = {.text = text + ".data()", .name = text};
+  }
+  type = WithPlainArrays(context_, type);
   bool is_volatile = type.isVolatileQualified();
-  const auto* parameter = dyn_cast<clang::ParmVarDecl>(&decl);
+  const auto* parameter = llvm::dyn_cast_or_null<clang::ParmVarDecl>(decl);
   if (const auto* array = context_.getAsConstantArrayType(
           parameter ? parameter->getOriginalType() : type)) {
     variable.declared_size = array->getSExtSize();
@@ -46,9 +88,7 @@ Variable& ExpressionConverter::NewVariable(std::string text,
   while (const clang::ArrayType* row = context_.getAsArrayType(type)) {
     Expr size = {.text = "the rows have no size"};
     if (const auto* fixed = dyn_cast<clang::ConstantArrayType>(row)) {
-      size = {.kind = Expr::Kind::kLiteral,
-              .dtype = DType::kInt64,
-              .literal = Literal::Int(DType::kInt64, fixed->getSExtSize())};
+      size = IntegerLiteral(DType::kInt64, fixed->getSExtSize());
     } else if (const auto* varying = dyn_cast<clang::VariableArrayType>(row);
                varying != nullptr && varying->getSizeExpr() != nullptr) {
       size = Convert(varying->getSizeExpr());
@@ -58,35 +98,50 @@ Variable& ExpressionConverter::NewVariable(std::string text,
     variable.rows.push_back(std::move(size));
     type = row->getElementType();
   }
+  while (variable.kind != Variable::Kind::kScalar && variable.rows.empty() &&
+         variable.tables.size() < kMostTables &&
+         !RowElement(context_, type).isNull()) {
+    variable.tables.push_back(context_.getTypeSizeInChars(type).getQuantity());
+    type = RowElement(context_, type);
+  }
   if (const std::optional<DType> dtype = DTypeOf(type)) {
     variable.dtype = *dtype;
     if (variable.bytes == 0) variable.bytes = ByteSize(*dtype);
   } else if (variable.kind != Variable::Kind::kScalar &&
-             type->isStructureType() && !type->isIncompleteType() &&
-             type->isConstantSizeType() &&
+             variable.tables.empty() &&
+             (type->isStructureOrClassType() || IsComplex(type)) &&
+             !type->isIncompleteType() && type->isConstantSizeType() &&
              !context_.getTypeSizeInChars(type).isZero()) {
     variable.structure_bytes = context_.getTypeSizeInChars(type).getQuantity();
   } else {
-    variable.problem = absl::StrCat(variable.text, " holds the type ",
+    variable.problem = absl::StrCat(variable.Name(), " holds the type ",
                                     type.getAsString(), ", not a plain number");
   }
   if (is_volatile || type.isVolatileQualified()) {
     variable.problem = variable.text + " is volatile";
   }
-  if (decl.getIdentifier() && decl.getIdentifier()->hadMacroDefinition()) {
-    variable.problem = decl.getNameAsString() + " is also the name of a macro";
+  if (decl != nullptr && decl->getIdentifier() &&
+      decl->getIdentifier()->hadMacroDefinition()) {
+    variable.problem = decl->getNameAsString() + " is also the name of a macro";
   }
   return variable;
 }
 
-Variable& ExpressionConverter::VariableOf(const clang::VarDecl& decl) {
-  Variable*& variable = by_decl_[decl.getCanonicalDecl()];
+Variable& ExpressionConverter::VariableOf(const clang::VarDecl& decl,
+                                          const std::string& qualifier) {
+  Variable*& variable = by_decl_[{decl.getCanonicalDecl(), qualifier}];
   if (variable != nullptr) return *variable;
-  variable = &NewVariable(decl.getNameAsString(), decl, decl.getType());
+  variable =
+      &NewVariable(qualifier + decl.getNameAsString(), &decl, decl.getType());
   variable->is_automatic = decl.hasLocalStorage();
   variable->is_register = decl.getStorageClass() == clang::SC_Register;
   // An attribute such as `cleanup` uses the variable unseen.
-  variable->escapes = !variable->is_automatic || decl.hasAttrs();
+  variable->escapes =
+      !variable->is_reference && (!variable->is_automatic || decl.hasAttrs());
+  if (decl.isImplicit() ||
+      llvm::isa<clang::VarTemplateSpecializationDecl>(decl)) {
+    variable->problem = "a variable of this kind is not analysed";
+  }
   if (variable->escapes && variable->is_register) {
     variable->problem = variable->text + " is tied to a register";
   }
@@ -96,12 +151,36 @@ Variable& ExpressionConverter::VariableOf(const clang::VarDecl& decl) {
   } else if (!variable->is_automatic && !decl.getType().isConstQualified()) {
     variable->has_other_sources = true;
   }
+  if (variable->problem.ends_with("not a plain number") &&
+      !variable->is_register) {
+    AddParts(*variable, decl.getType());
+  }
   return *variable;
+}
+
+std::vector<const Variable*> ExpressionConverter::WithParts(
+    const Variable& variable) const {
+  std::vector<const Variable*> all = {&variable};
+  if (const auto parts = parts_.find(&variable); parts != parts_.end()) {
+    all.insert(all.end(), parts->second.begin(), parts->second.end());
+  }
+  return all;
 }
 
 Variable& ExpressionConverter::Declare(const clang::VarDecl& decl) {
   NoteName(decl);
-  return *locals_.emplace_back(&VariableOf(decl));
+  Variable& variable = VariableOf(decl);
+  if (const auto parts = parts_.find(&variable); parts != parts_.end()) {
+    locals_.insert(locals_.end(), parts->second.begin(), parts->second.end());
+  }
+  return *locals_.emplace_back(&variable);
+}
+
+Variable& ExpressionConverter::DeclareHidden(std::string name,
+                                             clang::QualType type) {
+  Variable& variable = NewVariable(std::move(name), nullptr, type);
+  variable.is_automatic = variable.has_other_sources = true;
+  return *locals_.emplace_back(&variable);
 }
 
 void ExpressionConverter::NoteName(const clang::NamedDecl& decl) {
@@ -115,7 +194,7 @@ std::optional<int64_t> ExpressionConverter::OffsetOf(
     const clang::ValueDecl& member) const {
   const auto* field = dyn_cast<clang::FieldDecl>(&member);
   if (field == nullptr || field->isBitField() ||
-      field->getParent()->isUnion()) {
+      field->getType()->isReferenceType() || field->getParent()->isUnion()) {
     return std::nullopt;
   }
   return context_
@@ -124,34 +203,123 @@ std::optional<int64_t> ExpressionConverter::OffsetOf(
 }
 
 Variable* ExpressionConverter::Named(const clang::Expr* source) {
-  // Each link of p->next->next spells out all before it.
-  constexpr size_t kLongestText = 1024;
-  source = source->IgnoreParens();
+  source = Bare(source);
   if (const auto* name = dyn_cast<clang::DeclRefExpr>(source)) {
     const auto* decl = dyn_cast<clang::VarDecl>(name->getDecl());
-    return decl ? &VariableOf(*decl) : nullptr;
+    if (decl == nullptr) return nullptr;
+    std::string qualifier;
+    llvm::raw_string_ostream stream(qualifier);
+    name->getQualifier().print(stream, context_.getPrintingPolicy());
+    return &VariableOf(*decl, qualifier);
   }
   const auto* member = dyn_cast<clang::MemberExpr>(source);
-  if (member == nullptr || member->refersToBitField()) return nullptr;
-  const clang::ValueDecl& field = *member->getMemberDecl();
-  const clang::Expr* base = member->getBase()->IgnoreParenLValueCasts();
-  const Variable* parent = Named(base);
-  if (parent == nullptr || field.getName().empty() ||
-      base->getType().isVolatileQualified() || parent->is_register ||
-      parent->problem.ends_with("macro") ||
-      parent->text.size() > kLongestText) {
+  return member ? NamedMember(*member) : nullptr;
+}
+
+Variable* ExpressionConverter::Object(const clang::Expr* source) {
+  source = Bare(source);
+  if (const auto* unary = dyn_cast<clang::UnaryOperator>(source);
+      unary != nullptr && unary->getOpcode() == clang::UO_Deref &&
+      llvm::isa<clang::CXXThisExpr>(Bare(unary->getSubExpr()))) {
+    return this_;
+  }
+  if (llvm::isa<clang::CXXThisExpr>(source)) return this_;
+  const clang::Expr* base = source->IgnoreParenLValueCasts();
+  Variable* object = Named(base);
+  if (object == nullptr || base->getType().isVolatileQualified() ||
+      object->is_register || object->problem.ends_with("macro") ||
+      object->text.size() > kLongestText ||
+      object->kind == Variable::Kind::kArray ||
+      (object->is_reference && base->getType()->isPointerType())) {
     return nullptr;
   }
-  Variable*& variable = members_[{parent, &field}];
-  if (variable == nullptr) {
-    variable = &NewVariable(parent->text + (member->isArrow() ? "->" : ".") +
-                                field.getNameAsString(),
-                            field, member->getType());
-    variable->parent = parent;
-    variable->offset = OffsetOf(field);
-    variable->escapes = variable->has_other_sources = true;
+  return object;
+}
+
+Variable* ExpressionConverter::NamedMember(const clang::MemberExpr& member) {
+  const clang::ValueDecl& field = *member.getMemberDecl();
+  if (!llvm::isa<clang::FieldDecl>(field) || field.getName().empty() ||
+      member.refersToBitField() || member.hasQualifier()) {
+    return nullptr;
   }
+  // Where the source names an inherited member, so can the call.
+  const clang::Expr* base = Bare(member.getBase());
+  const auto* cast = dyn_cast<clang::ImplicitCastExpr>(base);
+  const bool is_inherited =
+      cast != nullptr &&
+      cast->getCastKind() == clang::CK_UncheckedDerivedToBase;
+  if (is_inherited && inlining_ > 0) return nullptr;
+  const Variable* parent = Object(is_inherited ? cast->getSubExpr() : base);
+  if (parent == nullptr) return nullptr;
+  Variable*& variable = members_[{parent, &field}];
+  if (variable != nullptr) return variable;
+
+  const std::string name = field.getNameAsString();
+  const std::optional<int64_t> offset =
+      is_inherited ? std::nullopt : OffsetOf(field);
+  std::string text = Select(*parent, name);
+  std::string premise;
+  // What only the inlined method may name is found by its place.
+  if (inlining_ > 0 && field.getAccess() != clang::AS_public &&
+      context_.getLangOpts().CPlusPlus) {
+    if (!offset || !IsUniversal(field.getType())) return nullptr;
+    const std::string address = AddressOfObject(*parent);
+    text = absl::StrCat("(*(__typeof__(",
+                        clang::TypeName::getFullyQualifiedName(
+                            field.getType().getCanonicalType(), context_,
+                            context_.getPrintingPolicy(), true),
+                        ")*)((char*)", address, " + ", *offset, "))");
+    const clang::QualType owner = context_.getCanonicalTagType(
+        llvm::cast<clang::FieldDecl>(field).getParent());
+    premise =
+        absl::StrCat("sizeof *", address,
+                     " == ", context_.getTypeSizeInChars(owner).getQuantity());
+  }
+  variable = &NewVariable(
+      text, &field,
+      field.getType()->isReferenceType() ? field.getType() : member.getType());
+  variable->parent = parent;
+  variable->offset = offset;
+  variable->premise = premise;
+  if (const std::string plain = NameOf(*parent, name);
+      plain != variable->text) {
+    variable->name = plain;
+  }
+  variable->escapes = !variable->is_reference;
+  variable->has_other_sources = true;
   return variable;
+}
+
+// A region calls nothing, so only its stores could change the object. The call
+// makes sure that they miss it.
+Variable& ExpressionConverter::Accessor(Variable& object,
+                                        clang::QualType object_type,
+                                        const std::string& name,
+                                        clang::QualType type) {
+  Variable*& whole = accessors_[{&object, ""}];
+  if (whole == nullptr) {
+    whole = &variables_.emplace_back(Variable{
+        .text = "*" + AddressOfObject(object),
+        .bytes = context_.getTypeSizeInChars(object_type).getQuantity(),
+        .escapes = true});
+  }
+  Variable*& variable = accessors_[{&object, name}];
+  if (variable != nullptr) return *variable;
+  variable = &NewVariable(Select(object, name + "()"), nullptr, type);
+  variable->parent = &object;
+  variable->operands = {whole};
+  variable->name = name == "data" ? object.Name() : object.Name() + "_" + name;
+  variable->has_other_sources = true;
+  if (object.problem.ends_with("macro")) variable->problem = object.problem;
+  return *variable;
+}
+
+void ExpressionConverter::StartFunction(const clang::FunctionDecl& function) {
+  const auto* method = dyn_cast<clang::CXXMethodDecl>(&function);
+  this_ = nullptr;
+  if (method == nullptr || !method->isImplicitObjectMemberFunction()) return;
+  this_ = &NewVariable("this", nullptr, method->getThisType());
+  this_->is_reference = true;
 }
 
 // A row keeps the size that it had when it was declared. Where the expression
@@ -186,6 +354,7 @@ void ExpressionConverter::FinishFunction(Function& function) {
     }
   }
   locals_.clear();
+  this_ = nullptr;
   function.local_names = std::exchange(local_names_, {});
 }
 

@@ -43,6 +43,10 @@ class Search : public clang::ConstDynamicRecursiveASTVisitor {
     }
     return llvm::isa<clang::FunctionDecl>(decl) || Add(decl);
   }
+  bool VisitMemberExpr(const clang::MemberExpr* member) override {
+    const clang::Decl* decl = member->getMemberDecl();
+    return llvm::isa<clang::FunctionDecl>(decl) || Add(decl);
+  }
   bool VisitTypedefTypeLoc(clang::TypedefTypeLoc type) override {
     return Add(type.getDecl());
   }

@@ -175,10 +175,13 @@ class DirectiveConverter {
   void Privatize(const clang::Expr* source) {
     const auto* name = llvm::dyn_cast_or_null<clang::DeclRefExpr>(source);
     if (const auto* decl =
-            name ? dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr) {
+            name ? dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
+        decl != nullptr && !decl->getType()->isReferenceType() &&
+        !(context_.getLangOpts().CPlusPlus &&
+          decl->getType()->isRecordType())) {
       result_.construct.privates.push_back(&expressions_.VariableOf(*decl));
     } else {
-      result_.problem = "what it makes private is no variable";
+      result_.problem = "what it makes private is no plain variable";
     }
   }
 

@@ -10,8 +10,9 @@
 
 namespace polyloom::c_frontend {
 
-// Parses a C file with Clang, whose driver takes `flags`. The error holds the
-// diagnostics, or says that the file is nested too deeply to parse.
+// Parses a file with Clang, whose driver takes `flags`: as C, unless they have
+// -xc++. The error holds the diagnostics, or says that the file is nested too
+// deeply to parse.
 //
 // No function that relies on one of the `doubtful` lines gets a region.
 //

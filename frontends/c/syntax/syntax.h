@@ -1,8 +1,9 @@
 #ifndef POLYLOOM_FRONTENDS_C_SYNTAX_SYNTAX_H_
 #define POLYLOOM_FRONTENDS_C_SYNTAX_SYNTAX_H_
 
-// A C file as plain data. It is what remains of Clang's AST once types are
-// resolved, conversions made explicit and compound assignments spelled out.
+// A C or C++ file as plain data. It is what remains of Clang's AST once types
+// are resolved, conversions made explicit and compound assignments spelled out.
+// References and the sequences of the standard library have become pointers.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "frontends/c/syntax/language.h"
 #include "sdfg/dtype.h"
 #include "sdfg/node.h"
 #include "sdfg/scalar.h"
@@ -33,10 +35,12 @@ struct Expr {
     kMember,
     kDistance,   // (a, b): the elements from address `b` up to `a`.
     kIsNotNull,  // (address)
+    kLength,     // (address) of a std::vector that has no name.
     kApply,      // `op` on the operands. A comparison is an int, as in C.
     kAnd,        // (a, b), where `a` may cut `b` short.
     kOr,
     kConditional,  // (condition, a, b)
+    kComplex,      // (real, imaginary). Only its parts reach a graph.
     kAssign,       // (lvalue, value)
     kSequence,     // The last operand gives the value.
     kOpaque,       // Anything else; the operands are all that it mentions.
@@ -74,6 +78,9 @@ struct Variable {
   int64_t structure_bytes = 0;  // Unless 0, its elements are structures.
   // The sizes of all dimensions but the outermost.
   std::vector<Expr> rows;
+  // Of an array of pointers, the bytes from one to the next at each level. A
+  // std::vector counts as a pointer.
+  std::vector<int64_t> tables;
   // The outermost size, if declared. It does not bind a parameter's callers.
   std::optional<int64_t> declared_size;
   // Why no region can use it, if so.
@@ -83,12 +90,21 @@ struct Variable {
   const Variable* parent = nullptr;
   // Of a member of a structure, its first byte there.
   std::optional<int64_t> offset;
-  // Of a value that a region derives from pointers, those.
+  // Of a value that a region derives from pointers, those. Of the data or the
+  // size of a vector, the bytes of that object.
   std::vector<const Variable*> operands;
+  // A condition without which `text` means something else, or empty.
+  std::string premise;
   std::string name;                 // Where `text` is a formula.
   const Function* owner = nullptr;  // Of an automatic variable.
   bool is_automatic = false;
   bool is_register = false;
+  // Such a pointer, and `this`, is never null and never changes.
+  bool is_reference = false;
+  // Whether it is the rows that the members of `parent` make.
+  bool is_of_members = false;
+  // Whether it is the result of a scan, for which C has no expression.
+  bool is_found_by_call = false;
   // Whether a pointer or another function may reach it.
   bool escapes = false;
   bool is_reassigned = false;
@@ -169,6 +185,9 @@ struct Function {
   // Whether a call is sure to reach this definition, and may do without it.
   bool may_be_inlined = false;
   FloatRules rules;
+  Language language = Language::kC;
+  // Functions with the same one see the same names outside them.
+  const void* scope = nullptr;
 };
 
 struct Directive {

@@ -2,6 +2,7 @@
 #define POLYLOOM_FRONTENDS_C_SYNTAX_WALK_H_
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -57,6 +58,12 @@ inline Expr LoadOf(const Variable& variable) {
           variable.kind == Variable::Kind::kScalar
               ? std::optional(variable.dtype)
               : std::nullopt};
+}
+
+inline Expr IntegerLiteral(DType dtype, int64_t value) {
+  return {.kind = Expr::Kind::kLiteral,
+          .dtype = dtype,
+          .literal = Literal::Int(dtype, value)};
 }
 
 // Replaces each ++ and -- of a variable in `expr` by its value, as far as no

@@ -185,6 +185,15 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute,
   return CUDA_SUCCESS;
 }
 
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
+                                                     CUfunction /*function*/,
+                                                     int /*threads*/,
+                                                     size_t /*shared_bytes*/) {
+  BEGIN_CALL_IN_CONTEXT();
+  *blocks = 1;
+  return CUDA_SUCCESS;
+}
+
 }  // extern "C"
 
 }  // namespace polyloom::emulator

@@ -108,7 +108,7 @@ void Sines(int n, double* x) {
 
 void Histogram(int n, const int* bin, int* count) {
   for (int i = 0; i < n; i++)  // histogram_loop
-    count[bin[i]]++;           // histogram
+    count[bin[i]]++;
 }
 
 void Halve(int n, double* x) {
