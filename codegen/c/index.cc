@@ -1,6 +1,7 @@
 #include "codegen/c/index.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -67,6 +68,11 @@ Code PrintAtom(Function& function, const Atom& atom) {
   if ((atom.kind == Kind::kFloorDiv || atom.kind == Kind::kMod) &&
       atom.lhs.Bounds().min >= 0 && atom.rhs.Bounds().min > 0) {
     return Infix(lhs, atom.kind == Kind::kMod ? "%" : "/", rhs);
+  }
+  if (const int64_t modulus = atom.rhs.AsConstant().value_or(0);
+      atom.kind == Kind::kMod && modulus > 0 &&
+      std::has_single_bit(static_cast<uint64_t>(modulus))) {
+    return Infix(lhs, "&", PrintIndex(function, SymInt(modulus - 1)));
   }
   const DType dtype = IsNarrow(function, atom) ? DType::kInt32 : DType::kInt64;
   return Call(AtomHelper(function.prelude(), atom.kind, dtype), {lhs, rhs});

@@ -41,6 +41,7 @@ cc_library(
         "//compiler/tune:recipes",
         "//frontends/c",
         "//frontends/c/syntax",
+        "//passes:append",
         "//sdfg/support:status",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,12 @@ def test_each_source_has_its_own_language():
     assert all(map(is_optimized, ["of_c.o", "of_cpp.o", "product.o"]))
     cxx(*FLAGS, "main.cc", "of_c.o", "of_cpp.o", "-o", "both")
     assert run("./both").stdout == "5"
+
+
+def test_the_library_still_checks_subscripts_if_asked():
+    Path("past.cc").write_text(PRODUCT.replace("k < b.size()", "k <= 130"))
+    cxx(*FLAGS, "-D_GLIBCXX_ASSERTIONS", "past.cc", "-o", "past")
+    assert "Assertion" in run("./past", status=-signal.SIGABRT).stderr
 
 
 def test_an_error_is_that_of_the_real_compiler():

@@ -41,6 +41,43 @@ std::optional<Marker> AsMarker(std::string_view text) {
   return marker;
 }
 
+// Follows the pragmas that override the floating-point flags.
+class FloatPragmas {
+ public:
+  void Read(std::string_view directive) {
+    const auto has = [&](std::string_view word) {
+      return absl::StrContains(directive, word);
+    };
+    const auto pop = [](std::vector<bool>& stack) {
+      if (stack.size() > 1) stack.pop_back();
+    };
+    if (has("GCC push_options")) of_gcc_.push_back(false);
+    if (has("GCC optimize")) of_gcc_.back() = true;
+    if (has("GCC pop_options")) pop(of_gcc_);
+    if (has("FP_CONTRACT") || has("clang fp")) of_clang_.front() = true;
+    if (!has("float_control")) return;
+    if (has("pop")) return pop(of_clang_);
+    if (has("push")) of_clang_.push_back(false);
+    of_clang_.back() = true;
+  }
+
+  bool HoldToTheEnd() const { return of_clang_.front() || of_gcc_.front(); }
+  bool HoldUntilPop() const {
+    return std::ranges::count(of_clang_, true) > of_clang_.front() ||
+           std::ranges::count(of_gcc_, true) > of_gcc_.front();
+  }
+
+ private:
+  // Whether a rule was set outside all pushes, and after each.
+  std::vector<bool> of_clang_ = {false};
+  std::vector<bool> of_gcc_ = {false};
+};
+
+bool HasOptimizeAttribute(const std::string& piece) {
+  return absl::StrContains(piece, "optimize(\"") ||
+         absl::StrContains(piece, "optimize__(\"");
+}
+
 }  // namespace
 
 Expansion Expansion::Of(std::string_view output) {
@@ -48,6 +85,7 @@ Expansion Expansion::Of(std::string_view output) {
   Place place;
   bool is_of_system = false;
   bool follows_macro = false;
+  FloatPragmas pragmas;
   for (const std::string_view line : absl::StrSplit(output, '\n')) {
     if (std::optional<Marker> marker = AsMarker(line)) {
       if (marker->flags.starts_with(" 1")) {
@@ -59,11 +97,9 @@ Expansion Expansion::Of(std::string_view output) {
       continue;
     }
     if (line.starts_with('#')) {
-      for (const std::string_view word :
-           {"FP_CONTRACT", "float_control", "clang fp", "GCC optimize"}) {
-        expansion.has_float_pragma_ |= absl::StrContains(line, word);
-      }
+      pragmas.Read(line);
     } else if (!is_of_system) {
+      if (pragmas.HoldUntilPop()) expansion.with_own_rules_.insert(place);
       // A header's __FILE__ starts with "./" or not, by how it was found.
       expansion.Add(
           place,
@@ -72,6 +108,7 @@ Expansion Expansion::Of(std::string_view output) {
     }
     ++place.second;
   }
+  expansion.has_float_pragma_ = pragmas.HoldToTheEnd();
   return expansion;
 }
 
@@ -124,8 +161,19 @@ bool Expansion::Mentions(std::string_view text) const {
 }
 
 bool Expansion::HasOwnFloatRules() const {
-  return has_float_pragma_ || Mentions("optimize(\"") ||
-         Mentions("optimize__(\"");
+  return has_float_pragma_ ||
+         std::ranges::any_of(pieces_, [&](const auto& line) {
+           return !with_own_rules_.contains(line.first) &&
+                  std::ranges::any_of(line.second, HasOptimizeAttribute);
+         });
+}
+
+std::vector<SourceLocation> Expansion::LinesWithOwnFloatRules() const {
+  std::vector<SourceLocation> lines;
+  lines.reserve(with_own_rules_.size());
+  for (const auto& [file, line] : with_own_rules_)
+    lines.push_back({file, line});
+  return lines;
 }
 
 }  // namespace polyloom

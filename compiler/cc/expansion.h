@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,8 +23,11 @@ class Expansion {
   // The lines in which the two differ, and those that include them.
   std::vector<SourceLocation> Differences(const Expansion& other) const;
   bool Mentions(std::string_view text) const;
-  // Whether a pragma or an attribute may override the floating-point flags.
+  // Whether a pragma or an attribute may override the floating-point flags,
+  // other than in the lines below.
   bool HasOwnFloatRules() const;
+  // Those between a push and its pop for which a pragma overrides them.
+  std::vector<SourceLocation> LinesWithOwnFloatRules() const;
 
  private:
   using Place = std::pair<std::string, int64_t>;
@@ -34,6 +38,7 @@ class Expansion {
   std::map<Place, std::vector<std::string>> pieces_;
   std::multimap<std::string, Place> includers_;
   bool has_float_pragma_ = false;
+  std::set<Place> with_own_rules_;
 };
 
 }  // namespace polyloom

@@ -108,6 +108,25 @@ def test_a_source_may_take_the_liberties_back(real, rule):
     assert "InExpression rounds" in output
 
 
+@pytest.mark.parametrize(
+    ("push", "pop"),
+    [
+        ("float_control(precise, on, push)", "float_control(pop)"),
+        ('GCC push_options\n#pragma GCC optimize("O1")', "GCC pop_options"),
+    ],
+)
+def test_rules_between_push_and_pop_hold_only_there(real, push, pop):
+    sums = """(float (*a)[900], float* s) {
+      for (int i = 0; i < 900; i++) for (int j = 0; j < 900; j++) *s += a[j][i];
+    }"""
+    Path("own.c").write_text(
+        f"#pragma {push}\nvoid Inside{sums}\n#pragma {pop}\nvoid After{sums}\n"
+    )
+    remarks = cc("-w", "-Ofast", "--remarks", "-c", "own.c").stderr
+    assert remarks.count("optimized: vectorized") == 1
+    assert remarks.count("floating-point rules of its own") == 1
+
+
 def test_other_subcommands_are_strict_unless_told():
     strict = output_of(GCC, ROUNDING)
     assert run(POLYLOOM, "run", ROUNDING).stdout == strict

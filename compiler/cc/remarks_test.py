@@ -70,7 +70,7 @@ def test_explain_agrees(flags):
     entries = [
         {"directory": str(Path.cwd()), "file": "p.c", "command": command},
         {"directory": "..", "file": "p.c", "arguments": ["cc", "-Os", "p.c"]},
-        {"directory": "..", "file": "x.cc", "arguments": ["c++", "x.cc"]},
+        {"directory": "..", "file": "x.S", "arguments": ["cc", "x.S"]},
     ]
     Path("build/compile_commands.json").write_text(json.dumps(entries))
     whole = run(POLYLOOM, "explain", "build/compile_commands.json").stdout

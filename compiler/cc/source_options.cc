@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "passes/append.h"
 #include "sdfg/support/status.h"
 
 namespace polyloom {
@@ -53,6 +54,7 @@ absl::StatusOr<CSourceOptions> SourceOptions::For(const std::string& source,
                      FindVectorFunctions(compiler_, flags, expansion));
   }
   ASSIGN_OR_RETURN(options.doubtful_lines, DoubtfulLines(source, expansion));
+  Append(options.doubtful_lines, expansion.LinesWithOwnFloatRules());
   return options;
 }
 

@@ -58,6 +58,26 @@ bool GrowsNoFaster(const Shape& shape, Shape other) {
   return most <= kFreeElements || unmatched <= spare;
 }
 
+// `shape`, and the shapes in which its fixed extents are part of one that
+// varies, as they were before someone tiled the loop by hand.
+std::vector<Shape> Regroupings(const Shape& shape) {
+  Shape varying;
+  SymInt fixed = 1;
+  for (const SymInt& extent : shape) {
+    if (extent.AsConstant()) {
+      fixed = fixed * extent;
+    } else {
+      varying.push_back(extent);
+    }
+  }
+  std::vector<Shape> shapes = {shape};
+  for (size_t axis = 0; fixed != 1 && axis < varying.size(); ++axis) {
+    shapes.push_back(varying);
+    shapes.back()[axis] = varying[axis] * fixed;
+  }
+  return shapes;
+}
+
 bool Touches(const Nest& nest, ContainerId id) {
   return std::ranges::count(nest.Memlets(), id, &Memlet::container) > 0;
 }
@@ -121,8 +141,10 @@ class ScratchLimiter {
  private:
   bool IsBounded(const Shape& shape) const {
     return GrowsNoFaster(shape, {}) ||
-           std::ranges::any_of(data_, [&](ContainerId id) {
-             return GrowsNoFaster(shape, sdfg_[id].shape);
+           std::ranges::any_of(Regroupings(shape), [&](const Shape& same) {
+             return std::ranges::any_of(data_, [&](ContainerId id) {
+               return GrowsNoFaster(same, sdfg_[id].shape);
+             });
            });
   }
 

@@ -147,10 +147,10 @@ def test_a_recipe_vouches_for_no_other_kernel(measured):
     assert measured.has_launched and not measured.has_timed
     assert VENDOR in measured.source()
 
-    # The check then finds that the two kernels disagree.
+    # A plain kernel that gives only zeros can vouch for nothing.
     measured.file.write_text(unchecked)
     measured.library(sabotage="__syncthreads => return;")
-    assert "is dropped" in measured.output
+    assert "are NaN or zero" in measured.output
     assert VENDOR not in measured.source()
 
 

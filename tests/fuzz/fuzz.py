@@ -19,7 +19,7 @@ import numpy.typing as npt
 
 from tests.cuda.emulator import testing as emulator
 from tests.fuzz import cpus, families, interpreted
-from tests.fuzz.nest import PARAMETERS, Nest, Sizes
+from tests.fuzz.nest import PARAMETERS, Nest, Sizes, count_remarks
 from tests.fuzz.shrink import shrink
 from tools import runfiles
 
@@ -264,7 +264,7 @@ class Fuzzer:
             _call(seconds, *shared, *native, rewritten, "-o", fast)
         _call(seconds, *shared, "-O0", source, "-o", plain)
         if not flags:
-            self.remarks += errors.count(f"{source}:")
+            self.remarks += count_remarks(source, errors)
         return fast, plain
 
 

@@ -1,7 +1,7 @@
 """Loops that reach their elements through memory: tables of rows, lists of
 indices and sparse rows. Complex numbers are among their elements."""
 
-from tests.fuzz.nest import Array, Nest, block, needed
+from tests.fuzz.nest import Array, Nest, block, needed, untested
 
 
 class Indirect:
@@ -15,7 +15,13 @@ class Indirect:
         self._arrays = [nest.array("ww") for _ in range(3)]
         self._declare()
         kinds = [self._rows, self._rows, self._gathers, self._sparse]
-        kinds += [self._complex] if nest.is_float else []
+        if nest.is_float:
+            kinds.append(self._complex)
+            x, y = (nest.at(array, "00") for array in self._arrays[:2])
+            nest.helpers.append("#include <complex.h>")
+            nest.prologue.append(
+                f"{self._type} complex *pairs = (void*)&{x}, *sums = (void*)&{y};"
+            )
         for _ in range(nest.random.randint(1, 2)):
             nest.body += nest.random.choice(kinds)()
 
@@ -39,24 +45,26 @@ class Indirect:
         index = nest.pick("int", "long", "unsigned", "short")
         length = nest.pick("r % 5", "r * 31 % (m + 1)", "m")
         picked = nest.pick("r", "r * 5 % w", "w - 1 - r", "r % 3")
-        nest.prologue += [
-            f"{self._type} *table[3 * w], **in = table;",
-            f"{self._type} **out = in + w, **other = out + w;",
-            f"{index} pick[w];",
-            "int start[w + 1], column[w * w];",
-            "start[0] = 0;",
-            *block(
-                "for (volatile int r = 0; r < w; r = r + 1)",
-                [
-                    f"in[r] = {self._row(first)};",
-                    f"out[r] = {self._row(second)};",
-                    f"other[r] = {self._row(shared)};",
-                    f"pick[r] = {picked};",
-                    f"start[r + 1] = start[r] + {length};",
-                    "for (int s = 0; s < w; s++) column[r * w + s] = r * s % w;",
-                ],
-            ),
-        ]
+        nest.prologue += untested(
+            [
+                f"{self._type} *table[3 * w], **in = table;",
+                f"{self._type} **out = in + w, **other = out + w;",
+                f"{index} pick[w];",
+                "int start[w + 1], column[w * w];",
+                "start[0] = 0;",
+                *block(
+                    "for (volatile int r = 0; r < w; r = r + 1)",
+                    [
+                        f"in[r] = {self._row(first)};",
+                        f"out[r] = {self._row(second)};",
+                        f"other[r] = {self._row(shared)};",
+                        f"pick[r] = {picked};",
+                        f"start[r + 1] = start[r] + {length};",
+                        "for (int s = 0; s < w; s++) column[r * w + s] = r * s % w;",
+                    ],
+                ),
+            ]
+        )
 
     def _over_rows(self, body: list[str]) -> list[str]:
         return self._nest.loop("i", "0", "n", body)
@@ -115,9 +123,8 @@ class Indirect:
     def _complex(self) -> list[str]:
         nest = self._nest
         suffix = "f" if self._type == "float" else ""
-        nest.helpers.append("#include <complex.h>")
-        x, y = (nest.at(array, ["i", "0"]) for array in self._arrays[:2])
-        start = f"{self._type} complex *x = (void*)&{x}, *y = (void*)&{y};"
+        pointer = f"{self._type} complex*"
+        start = f"{pointer} x = pairs + i * (w / 2); {pointer} y = sums + i * (m + 1);"
         statement = nest.pick(
             "y[j] += x[j] - 2 * x[j + 1];",
             f"y[j] = conj{suffix}(y[j]) + cimag{suffix}(x[j]);",

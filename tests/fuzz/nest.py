@@ -6,6 +6,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 Sizes = dict[str, int]
 
@@ -13,6 +14,7 @@ Sizes = dict[str, int]
 PARAMETERS = ("n", "m", "p", "w")
 
 _NEEDED = "  // needed"
+_UNTESTED = "  // untested"
 _ATTEMPTS = 100
 _MOST_WORK = 20_000_000
 _MOST_ELEMENTS = 1_000_000
@@ -213,6 +215,18 @@ def block(header: str, body: Sequence[str]) -> list[str]:
 def needed(*lines: str) -> list[str]:
     """Marks those without which the rest would be undefined."""
     return [line + _NEEDED for line in lines]
+
+
+def untested(lines: Sequence[str]) -> list[str]:
+    """Marks loops that only prepare or collect data, and may stay."""
+    return [line + _UNTESTED for line in lines]
+
+
+def count_remarks(source: Path, errors: str) -> int:
+    """Those on the lines that are under test."""
+    lines = source.read_text().splitlines()
+    numbers = re.findall(rf"^{re.escape(str(source))}:(\d+)", errors, re.M)
+    return sum(not lines[int(x) - 1].endswith(_UNTESTED) for x in numbers)
 
 
 def plus(expression: str, constant: int) -> str:

@@ -1,6 +1,6 @@
 """Loops in C++: over the standard library's sequences, and through methods."""
 
-from tests.fuzz.nest import Nest, block, needed
+from tests.fuzz.nest import Nest, block, needed, untested
 
 _HEADERS = "algorithm", "array", "cmath", "span", "vector"
 _SEQUENCES = "vector", "span", "array", "field.cells", "alias"
@@ -43,13 +43,15 @@ class Objects:
             f"std::vector rows(n, std::vector<{kind}>(m + 1, 1));",
             f"{kind} total = 0;",
         ]
-        nest.epilogue += [
-            "std::ranges::copy(vector, b);",
-            "std::ranges::copy(field.cells, b + n * m);",
-            "d = std::ranges::copy(array, d).out;",
-            "*d++ = total;",
-            "for (auto& row : rows) d = std::ranges::copy(row, d).out;",
-        ]
+        nest.epilogue += untested(
+            [
+                "std::ranges::copy(vector, b);",
+                "std::ranges::copy(field.cells, b + n * m);",
+                "d = std::ranges::copy(array, d).out;",
+                "*d++ = total;",
+                "for (auto& row : rows) d = std::ranges::copy(row, d).out;",
+            ]
+        )
 
     def _statement(self, target: str, x: str, y: str) -> str:
         """`x` is from the input."""

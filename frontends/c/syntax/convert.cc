@@ -382,7 +382,8 @@ void Convert(const clang::ASTContext& context,
     if (const std::optional<SourceLocation> line = doubts.About(*function)) {
       body.problem =
           absl::StrCat("the function relies on ", line->ToString(),
-                       ", which depends on the compiler or on an unknown flag");
+                       ", which depends on the compiler or on an unknown flag, "
+                       "or has floating-point rules of its own");
     } else if (std::string problem = ProblemOf(*function); !problem.empty()) {
       body.problem = std::move(problem);
     }

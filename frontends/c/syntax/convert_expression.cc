@@ -77,6 +77,20 @@ const clang::BinaryOperator* AsComma(const clang::Expr* source) {
   return binary != nullptr && binary->isCommaOp() ? binary : nullptr;
 }
 
+// As std::is_constant_evaluated() does.
+bool DependsOnItsContext(const clang::Expr& source,
+                         const clang::APValue& at_run_time,
+                         const clang::ASTContext& context) {
+  if (!context.getLangOpts().CPlusPlus) return false;
+  clang::Expr::EvalResult other;
+  if (!source.EvaluateAsRValue(other, context, /*InConstantContext=*/true)) {
+    return true;
+  }
+  return at_run_time.isInt()
+             ? at_run_time.getInt() != other.Val.getInt()
+             : !at_run_time.getFloat().bitwiseIsEqual(other.Val.getFloat());
+}
+
 }  // namespace
 
 const clang::Expr* Bare(const clang::Expr* source) {
@@ -171,7 +185,8 @@ void ExpressionConverter::Fold(const clang::Expr* source, Expr& result) const {
        !std::ranges::all_of(result.operands, is_literal)) ||
       !source->EvaluateAsRValue(value, context_) || value.HasSideEffects ||
       value.HasUndefinedBehavior ||
-      (!value.Val.isInt() && !value.Val.isFloat())) {
+      (!value.Val.isInt() && !value.Val.isFloat()) ||
+      DependsOnItsContext(*source, value.Val, context_)) {
     return;
   }
   const DType dtype = *result.dtype;

@@ -47,6 +47,11 @@ std::optional<ScalarOp> LibraryOp(const clang::FunctionDecl& callee,
   return MathOp(name);
 }
 
+// Whether the program has asked the standard library to check subscripts.
+bool ChecksSubscripts(const clang::ASTContext& context) {
+  return context.Idents.get("_GLIBCXX_ASSERTIONS").hadMacroDefinition();
+}
+
 }  // namespace
 
 std::optional<Expr> ExpressionConverter::MathCall(const clang::CallExpr& call) {
@@ -132,9 +137,11 @@ std::optional<Expr> ExpressionConverter::SequenceCall(
     const clang::CXXMethodDecl& method, const clang::Expr* object,
     llvm::ArrayRef<const clang::Expr*> arguments) {
   const std::string name = method.getNameAsString();
+  const bool is_element =
+      name == "operator[]" || name == "front" || name == "back";
   if (!AsSequence(object->getType()) ||
-      (name != "operator[]" && name != "data" && name != "size" &&
-       name != "empty" && name != "front" && name != "back")) {
+      (is_element ? ChecksSubscripts(context_)
+                  : name != "data" && name != "size" && name != "empty")) {
     return std::nullopt;
   }
   std::optional<Elements> elements = ElementsOf(object);

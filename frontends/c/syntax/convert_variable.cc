@@ -25,6 +25,9 @@ namespace {
 constexpr size_t kLongestText = 1024;
 constexpr size_t kMostTables = 2;
 
+constexpr char kIsMacro[] = " is also the name of a macro";
+constexpr char kStartsOnFirstUse[] = " is initialized on its first use";
+
 std::string AddressOf(const std::string& text) {
   return absl::StrCat("__builtin_addressof(", text, ")");
 }
@@ -46,6 +49,17 @@ std::string NameOf(const Variable& object, const std::string& member) {
     return Select(object, member);
   return object.text == "this" ? member
                                : absl::StrCat(object.Name(), ".", member);
+}
+
+// The call of a region could not mention it, or a part of it, without effect.
+bool MustNotBeNamed(const Variable& variable) {
+  return variable.problem.ends_with(kIsMacro) ||
+         variable.problem.ends_with(kStartsOnFirstUse);
+}
+
+bool StartsOnFirstUse(const clang::VarDecl& decl) {
+  return decl.getTLSKind() == clang::VarDecl::TLS_Dynamic &&
+         !decl.isStaticLocal();
 }
 
 }  // namespace
@@ -122,7 +136,7 @@ Variable& ExpressionConverter::NewVariable(std::string text,
   }
   if (decl != nullptr && decl->getIdentifier() &&
       decl->getIdentifier()->hadMacroDefinition()) {
-    variable.problem = decl->getNameAsString() + " is also the name of a macro";
+    variable.problem = decl->getNameAsString() + kIsMacro;
   }
   return variable;
 }
@@ -141,6 +155,9 @@ Variable& ExpressionConverter::VariableOf(const clang::VarDecl& decl,
   if (decl.isImplicit() ||
       llvm::isa<clang::VarTemplateSpecializationDecl>(decl)) {
     variable->problem = "a variable of this kind is not analysed";
+  }
+  if (StartsOnFirstUse(decl)) {
+    variable->problem = variable->text + kStartsOnFirstUse;
   }
   if (variable->escapes && variable->is_register) {
     variable->problem = variable->text + " is tied to a register";
@@ -227,7 +244,7 @@ Variable* ExpressionConverter::Object(const clang::Expr* source) {
   const clang::Expr* base = source->IgnoreParenLValueCasts();
   Variable* object = Named(base);
   if (object == nullptr || base->getType().isVolatileQualified() ||
-      object->is_register || object->problem.ends_with("macro") ||
+      object->is_register || MustNotBeNamed(*object) ||
       object->text.size() > kLongestText ||
       object->kind == Variable::Kind::kArray ||
       (object->is_reference && base->getType()->isPointerType())) {
@@ -310,7 +327,7 @@ Variable& ExpressionConverter::Accessor(Variable& object,
   variable->operands = {whole};
   variable->name = name == "data" ? object.Name() : object.Name() + "_" + name;
   variable->has_other_sources = true;
-  if (object.problem.ends_with("macro")) variable->problem = object.problem;
+  if (MustNotBeNamed(object)) variable->problem = object.problem;
   return *variable;
 }
 

@@ -24,7 +24,9 @@ class Search : public clang::ConstDynamicRecursiveASTVisitor {
   explicit Search(const Doubts& doubts) : doubts_(doubts) {}
 
   std::optional<SourceLocation> From(const clang::Decl& root) && {
-    for (Add(&root); !found_ && !pending_.empty();) {
+    // A prototype may carry attributes.
+    for (const clang::Decl* decl : root.redecls()) Add(decl);
+    while (!found_ && !pending_.empty()) {
       const clang::Decl* decl = pending_.back();
       pending_.pop_back();
       if (IsSure(decl->getSourceRange())) TraverseDecl(decl);

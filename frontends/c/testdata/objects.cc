@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "harness.h"
@@ -238,6 +239,23 @@ static constexpr int Squares(int count) {
   return sum;
 }
 
+static constexpr double Factor() {
+  return std::is_constant_evaluated() ? 2 : 3;
+}
+
+static void Scaled() {
+  for (int i = 0; i < kCells; ++i) {
+    constexpr double kFactor = Factor();
+    a[0][i] *= kFactor;
+  }
+}
+
+static thread_local Vector weights((a[0][0] += 7, kCells));
+
+static void Weighted(bool has_weights) {
+  for (int i = 0; i < kCells; ++i) b[0][i] += has_weights ? weights[i] : 1;
+}
+
 int main() {
   static_assert(Squares(3) == 5);
   RUN(1, OnVectors(Axpy));
@@ -264,6 +282,8 @@ int main() {
   RUN(1, Move());
   RUN(2, NestedVectors(40));
   RUN(1, NestedVectors(50));
+  RUN(0, Scaled());
+  RUN(0, Weighted(sizes::used == 0));
   RUN(0, Double(a[0]));
   RUN(0, a[0][0] = Squares(sizes::used / 4));
 }
