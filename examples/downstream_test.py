@@ -46,9 +46,10 @@ cc_library(
 polyloom_library(
     name = "scale", src = "scale.c", deps = [":step"], copts = ["-DBIAS=0.25"]
 )
+polyloom_library(name = "twice", src = "twice.cc", copts = ["-std=c++20"])
 cc_test(
     name = "test", size = "small", srcs = ["test.c"],
-    deps = [":exported", ":scale", ":split"],
+    deps = [":exported", ":scale", ":split", ":twice"],
 )
 """
 
@@ -59,10 +60,17 @@ MORE_FILES = {
 #include <step.h>
 void scale(int n, float* x) { for (int i = 0; i < n; i++) x[i] = STEP(x[i]); }
 """,
+    "twice.cc": """
+#include <span>
+extern "C" void twice(int n, float* x) {
+  std::span all(x, n);
+  for (float& value : all) value *= 2;
+}
+""",
     "test.c": """
 #include "more/exported.h"
 #include "more/split.h"
-void scale(int n, float* x);
+void scale(int n, float* x), twice(int n, float* x);
 static float x[4096] = {1, 2}, y[2], z[2];
 int main(void) {
   const int64_t shape[] = {1, 2};
@@ -75,7 +83,8 @@ int main(void) {
   out.data = z;
   if (split_run(b, &in, &out, 0) || z[0] != 7 || z[1] != 10) return 4;
   scale(4096, x);
-  return x[1] == 1.25 && x[4095] == 0.25 ? 0 : 5;
+  twice(4096, x);
+  return x[1] == 2.5 && x[4095] == 0.5 ? 0 : 5;
 }
 """,
 }
@@ -244,6 +253,7 @@ def test_each_kind_of_source_and_target(project):
     project.write("more", MORE_FILES)
     write_models(project.root / "more")
     project.bazel("test", "//more:all")
+    assert b"pthread_create" in project.built("more/twice.pic.o").read_bytes()
     assert "run_on_device" in project.built("more/kernels.h").read_text()
     assert b".target sm_90" in project.built("more/kernels.so").read_bytes()
 

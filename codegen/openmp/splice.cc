@@ -64,6 +64,21 @@ constexpr std::string_view kClosing = R"(#ifdef __clang__
 #endif
 )";
 
+// GCC's pop_options does not restore them. Without them the source would mean
+// something else, and glibc would offer it no vector math functions.
+constexpr std::string_view kMacrosOfFlags[] = {
+    "__ASSOCIATIVE_MATH__", "__FAST_MATH__",       "__FINITE_MATH_ONLY__",
+    "__NO_MATH_ERRNO__",    "__NO_SIGNED_ZEROS__", "__NO_TRAPPING_MATH__",
+    "__RECIPROCAL_MATH__"};
+
+std::string ForMacrosOfFlags(std::string_view pragma) {
+  std::string lines;
+  for (const std::string_view name : kMacrosOfFlags) {
+    absl::StrAppend(&lines, "#pragma ", pragma, "(\"", name, "\")\n");
+  }
+  return lines;
+}
+
 // Strict code that may contract does so as the flags of its file say.
 std::string ClangPragmas(const SpliceOptions& options) {
   return absl::StrCat(
@@ -163,11 +178,11 @@ std::string Splice::Text() const {
       options_.strict && !options_.contracts ? "#define PL_STRICT\n" : "",
       has("avx") ? "#define PL_AVX\n" : "",
       has("avx512bw") && has("avx512vl") ? "#define PL_AVX512\n" : "",
-      vector_math,
+      vector_math, ForMacrosOfFlags("push_macro"),
       absl::Substitute(kOpening, absl::StrJoin(features, ","),
                        ClangPragmas(options_), GccOptions(options_)),
       library::RoutineRuntime(), kContractionC, "\n", kLaunchC, "\n",
-      prelude_.text(), routines_, kClosing);
+      prelude_.text(), routines_, kClosing, ForMacrosOfFlags("pop_macro"));
   return library::Isolate(code, options_.scope);
 }
 

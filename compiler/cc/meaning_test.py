@@ -127,6 +127,25 @@ def test_rules_between_push_and_pop_hold_only_there(real, push, pop):
     assert remarks.count("floating-point rules of its own") == 1
 
 
+@pytest.mark.parametrize("flags", ["-Ofast", "-O2 -ffast-math --fp strict"])
+def test_the_source_sees_the_macros_of_its_flags(real, flags):
+    Path("macros.c").write_text("""
+        #if !__FAST_MATH__ || !__FINITE_MATH_ONLY__ || !__NO_MATH_ERRNO__
+        #define FACTOR 3
+        #else
+        #define FACTOR 2
+        #endif
+        float a[900][900];
+        int main(int one, char** words) {
+          for (int i = 0; i < 900; i++)
+            for (int j = 0; j < 900; j++) a[j][i] += one;
+          return a[5][6] * FACTOR;
+        }""")
+    cc(*flags.split(), "macros.c", "-o", "macros")
+    assert is_optimized("macros")
+    run("./macros", status=2)
+
+
 def test_other_subcommands_are_strict_unless_told():
     strict = output_of(GCC, ROUNDING)
     assert run(POLYLOOM, "run", ROUNDING).stdout == strict

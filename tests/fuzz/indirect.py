@@ -76,7 +76,7 @@ class Indirect:
             ["out[i][j] = in[j][i];"],
             ["out[i + 1][j] = other[i][j] + in[i][j];"],
             ["other[i][j] = out[i][j + 1] - 1;"],
-            ["if (in[i][j] > 0) out[i][j] += 2;"],
+            ["if (out[i][j] > 0) out[i][j] -= in[i][j];"],
             ["out[i][0] += in[i][j];"],
             [*needed(f"{self._type}* row = out[i];"), "row[j] -= in[0][j];"],
             nest.loop("k", "0", "p / 4", ["out[i][j] += in[i][k] * in[k][j];"]),
@@ -124,7 +124,7 @@ class Indirect:
         nest = self._nest
         suffix = "f" if self._type == "float" else ""
         pointer = f"{self._type} complex*"
-        start = f"{pointer} x = pairs + i * (w / 2); {pointer} y = sums + i * (m + 1);"
+        start = f"{pointer} x = pairs + i * (m + 2); {pointer} y = sums + i * (m + 1);"
         statement = nest.pick(
             "y[j] += x[j] - 2 * x[j + 1];",
             f"y[j] = conj{suffix}(y[j]) + cimag{suffix}(x[j]);",
