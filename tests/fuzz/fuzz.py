@@ -246,19 +246,9 @@ class Fuzzer:
             )
         else:
             cpu = _cpu(nests[0])
-            emit = (
-                "--cpu",
-                cpu,
-                *fp,
-                *standard,
-                "--all-loops",
-                source,
-                "--emit",
-                "source",
-                "-o",
-                rewritten,
-            )
-            errors = _call(seconds, self.polyloom, "compile", *flags, *emit)
+            options = "--cpu", cpu, *fp, *standard, "--all-loops", *flags
+            emit = source, "--emit", "source", "-o", rewritten
+            errors = _call(seconds, self.polyloom, "compile", *options, *emit)
             # OpenMP's runtime is there to set the number of threads.
             native = "-O1", f"-march={cpu}", "-fopenmp"
             _call(seconds, *shared, *native, rewritten, "-o", fast)

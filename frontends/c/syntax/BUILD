@@ -46,6 +46,7 @@ cc_binary(
         "clang_plugin.cc",
         "convert.cc",
         "convert.h",
+        "convert_assignment.cc",
         "convert_call.cc",
         "convert_complex.cc",
         "convert_expression.cc",
