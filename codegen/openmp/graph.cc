@@ -10,6 +10,7 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "codegen/c/function.h"
@@ -46,19 +47,20 @@ bool SharesWork(const Node& node) {
   });
 }
 
-// Declares an array of the values of `symbols`, and returns its name.
-std::string DeclareValues(c::Function& function,
-                          const std::vector<Symbol>& symbols) {
-  if (symbols.empty()) return "0";
+// Lets `print` use an array of the values of `symbols`.
+void WithValues(c::Function& function, const std::vector<Symbol>& symbols,
+                absl::FunctionRef<void(const char* array)> print) {
+  if (symbols.empty()) return print("0");
   std::vector<std::string> values;
   values.reserve(symbols.size());
   for (const Symbol& symbol : symbols) {
     values.push_back("(int64_t)" + function.NameOf(symbol));
   }
-  const std::string name = function.NewTemporary();
-  function.out().Line("const int64_t ", name, "[] = {",
+  function.out().Open();
+  function.out().Line("const int64_t pl_values[] = {",
                       absl::StrJoin(values, ", "), "};");
-  return name;
+  print("pl_values");
+  function.out().Close();
 }
 
 struct Formula {
@@ -242,7 +244,9 @@ class GraphPrinter {
       for (const Symbol& symbol : SymbolsOf(count)) {
         if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(symbol);
       }
-      PrintProbe(out_, Event::kStart, "0", DeclareValues(leader_, symbols));
+      WithValues(leader_, symbols, [&](const char* values) {
+        PrintProbe(out_, Event::kStart, "0", values);
+      });
       options_.probes->push_back(
           {&node, name, absl::StrCat(count, kernel.text), symbols});
     }
@@ -251,15 +255,16 @@ class GraphPrinter {
         std::ranges::count(SharedDimensions(node), Schedule::kBalanced,
                            &Dimension::schedule) > 0;
     const std::vector<ContainerId> written = ContainersOf(node, Access::kWrite);
-    const std::string values = DeclareValues(leader_, bound);
     // What follows a failed check must not reach the caller's inputs and state.
     const bool changes_input = std::ranges::any_of(
         written,
         [&](ContainerId id) { return sdfg_[id].role == Role::kInOut; });
-    out_.Line(changes_input && may_fail_ ? "if (!pl_has_failed) " : "",
-              "pl_share(pl_threads, pl_this, ", task, ", ", values, ", ",
-              c::PrintIndex(leader_, SharedIterations(node)), ", ",
-              PrintWork(node), ", ", is_balanced ? "true" : "false", ");");
+    WithValues(leader_, bound, [&](const char* values) {
+      out_.Line(changes_input && may_fail_ ? "if (!pl_has_failed) " : "",
+                "pl_share(pl_threads, pl_this, ", task, ", ", values, ", ",
+                c::PrintIndex(leader_, SharedIterations(node)), ", ",
+                PrintWork(node), ", ", is_balanced ? "true" : "false", ");");
+    });
     for (const ContainerId id : written) {
       if (sdfg_[id].role != Role::kFault) continue;
       out_.Line("pl_has_failed |= *", leader_.NameOf(id), ";");

@@ -243,17 +243,17 @@ static constexpr double Factor() {
   return std::is_constant_evaluated() ? 2 : 3;
 }
 
-static void Scaled() {
-  for (int i = 0; i < kCells; ++i) {
+static void Scaled(std::span<double> values) {
+  for (double& value : values) {
     constexpr double kFactor = Factor();
-    a[0][i] *= kFactor;
+    value *= kFactor;
   }
 }
 
 static thread_local Vector weights((a[0][0] += 7, kCells));
 
-static void Weighted(bool has_weights) {
-  for (int i = 0; i < kCells; ++i) b[0][i] += has_weights ? weights[i] : 1;
+static void Weighted(double* x, bool has_weights) {
+  for (int i = 0; i < kCells; ++i) x[i] += has_weights ? weights[i] : 1;
 }
 
 int main() {
@@ -282,8 +282,8 @@ int main() {
   RUN(1, Move());
   RUN(2, NestedVectors(40));
   RUN(1, NestedVectors(50));
-  RUN(0, Scaled());
-  RUN(0, Weighted(sizes::used == 0));
+  RUN(0, Scaled({a[0], kCells}));
+  RUN(0, Weighted(b[0], sizes::used == 0));
   RUN(0, Double(a[0]));
   RUN(0, a[0][0] = Squares(sizes::used / 4));
 }
