@@ -84,15 +84,20 @@ Body PrefetchShare(const Sdfg& sdfg, ContainerId id, const Node& kernel,
       kMostLinesOfThread * threads);
   const Dimension turn =
       NewDimension("turn", CeilDiv(share, threads), Schedule::kUnrolled);
+  const SymInt place = turn.iterator * threads + thread.iterator;
+  const int64_t end = std::min(lines, kMostLines);
+  const auto prefetch = [&](const SymInt& line) -> Body {
+    return {{Prefetch{{id, Indices(weights.shape.size(), 0)},
+                      line * (kLineBytes / ByteSize(weights.dtype))},
+             kernel.location}};
+  };
+  const SymInt line = NumberOf(grid) * share + place;
   // Behind a branch on the thread, ptxas would serialize a group's products. So
-  // threads that have no line repeat the last.
-  const SymInt place =
-      Min(turn.iterator * threads + thread.iterator, share - 1);
-  const SymInt line =
-      Min(NumberOf(grid) * share + place, std::min(lines, kMostLines) - 1);
-  const Prefetch prefetch = {{id, Indices(weights.shape.size(), 0)},
-                             line * (kLineBytes / ByteSize(weights.dtype))};
-  return Over({turn}, {{prefetch, kernel.location}});
+  // there, spare threads take other lines. All on one line would be slow.
+  return Over({turn},
+              HasSchedule(kernel, Schedule::kGroupMatrix)
+                  ? prefetch(Mod(line, end))
+                  : If(Less(place, share) && Less(line, end), prefetch(line)));
 }
 
 // Its later blocks would ask for what the earlier ones have read.

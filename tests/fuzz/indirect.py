@@ -76,7 +76,7 @@ class Indirect:
             ["out[i][j] = in[j][i];"],
             ["out[i + 1][j] = other[i][j] + in[i][j];"],
             ["other[i][j] = out[i][j + 1] - 1;"],
-            ["if (out[i][j] > 0) out[i][j] -= in[i][j];"],
+            ["if (out[i][j] > 0) out[i][j] -= 2;"],
             ["out[i][0] += in[i][j];"],
             [*needed(f"{self._type}* row = out[i];"), "row[j] -= in[0][j];"],
             nest.loop("k", "0", "p / 4", ["out[i][j] += in[i][k] * in[k][j];"]),

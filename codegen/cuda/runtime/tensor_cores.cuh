@@ -88,9 +88,17 @@ static __device__ __forceinline__ void pl_pin(float (&values)[kCount]) {
   for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(values[i])::"memory");
 }
 
+// ptxas 13.0 takes an operand's registers for dead after wgmma, even where the
+// next turn of a loop needs them. So wgmma gets copies, which are made with a
+// zero that ptxas can neither know nor read before the loop.
 static __device__ __forceinline__ void pl_pin(uint32_t (&words)[4]) {
+  uint32_t zero;
+  asm volatile("{.reg .u32 r; mov.u32 r, %%smid; shr.u32 %0, r, 24;}"
+               : "=r"(zero));
 #pragma unroll
-  for (int i = 0; i < 4; ++i) asm volatile("" : "+r"(words[i])::"memory");
+  for (int i = 0; i < 4; ++i) {
+    asm volatile("xor.b32 %0, %0, %1;" : "+r"(words[i]) : "r"(zero) : "memory");
+  }
 }
 
 #define pl_begin_products() asm volatile("wgmma.fence.sync.aligned;" ::: "memory")
