@@ -121,6 +121,8 @@ class _Runner:
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
             return False, process.communicate()[0] + "\nout of time"
+        if process.returncode < 0:
+            output += f"\nended by {signal.Signals(-process.returncode).name}"
         return process.returncode == 0, output
 
     def run(
@@ -130,7 +132,8 @@ class _Runner:
         programs = [name for name in programs if name not in self.failures]
         if not programs:
             return {}
-        command = [sys.executable, __file__, "--programs", *programs]
+        command = [sys.executable, "-X", "faulthandler", __file__]
+        command += ["--programs", *programs]
         # PyTorch's own kernels stay out of a sanitizer's way.
         command += [
             "--peer-device",

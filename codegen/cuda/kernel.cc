@@ -91,6 +91,7 @@ class KernelPrinter : public c::StatementPrinter {
         shape_(ShapeOf(function.sdfg(), root)),
         prefetch_step_(PrefetchStep(root)),
         out_(function.out()),
+        is_short_of_registers_(Has(root, Schedule::kGroupMatrix)),
         shared_end_(shape_.has_loader ? kRingBytes : 0),
         tensor_cores_(function),
         copies_(function) {
@@ -218,7 +219,8 @@ class KernelPrinter : public c::StatementPrinter {
       out_.Open();
     }
     const Symbol thread = {"thread#", {0, threads - 1}};
-    c::DeclareSymbol(function(), thread, {"pl_thread()"});
+    c::DeclareSymbol(function(), thread,
+                     {is_short_of_registers_ ? "pl_thread()" : "threadIdx.x"});
     DeclareIterators(map.dimensions, thread);
     thread_ = map.dimensions.back().iterator;
     if (map.dimensions.front().schedule == Schedule::kWarp) {
@@ -266,6 +268,7 @@ class KernelPrinter : public c::StatementPrinter {
   const KernelShape shape_;
   const Node* const prefetch_step_;
   c::Writer& out_;
+  bool is_short_of_registers_;
   absl::flat_hash_map<ContainerId, int64_t> shared_offsets_;
   int64_t shared_end_;
   TensorCores tensor_cores_;

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 
 from tests.fuzz.everyday import Everyday
 from tests.fuzz.indirect import Indirect
-from tests.fuzz.objects import Objects
 from tests.fuzz.nest import Array, Nest, block, plus
+from tests.fuzz.objects import Objects
 
 _ROUNDING = {"float": 1e-4, "double": 1e-12}
 

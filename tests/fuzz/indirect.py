@@ -20,7 +20,8 @@ class Indirect:
             x, y = (nest.at(array, "00") for array in self._arrays[:2])
             nest.helpers.append("#include <complex.h>")
             nest.prologue.append(
-                f"{self._type} complex *pairs = (void*)&{x}, *sums = (void*)&{y};"
+                f"{self._type} complex *pairs = (void*)&{x}, "
+                f"*sums = (void*)&{y};"
             )
         for _ in range(nest.random.randint(1, 2)):
             nest.body += nest.random.choice(kinds)()
@@ -60,7 +61,8 @@ class Indirect:
                         f"other[r] = {self._row(shared)};",
                         f"pick[r] = {picked};",
                         f"start[r + 1] = start[r] + {length};",
-                        "for (int s = 0; s < w; s++) column[r * w + s] = r * s % w;",
+                        "for (int s = 0; s < w; s++)",
+                        "  column[r * w + s] = r * s % w;",
                     ],
                 ),
             ]
@@ -123,8 +125,10 @@ class Indirect:
     def _complex(self) -> list[str]:
         nest = self._nest
         suffix = "f" if self._type == "float" else ""
-        pointer = f"{self._type} complex*"
-        start = f"{pointer} x = pairs + i * (m + 2); {pointer} y = sums + i * (m + 1);"
+        start = (
+            f"{self._type} complex *x = pairs + i * (m + 2), "
+            "*y = sums + i * (m + 1);"
+        )
         statement = nest.pick(
             "y[j] += x[j] - 2 * x[j + 1];",
             f"y[j] = conj{suffix}(y[j]) + cimag{suffix}(x[j]);",

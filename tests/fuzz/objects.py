@@ -27,7 +27,9 @@ class Objects:
         nest.helpers += [
             *(f"#include <{header}>" for header in _HEADERS),
             f"struct {nest.name}_field {{",
-            f"  {kind}& operator()(int i, int j) {{ return cells[i * width + j]; }}",
+            f"  {kind}& operator()(int i, int j) {{",
+            "    return cells[i * width + j];",
+            "  }",
             "  int columns() const { return width; }",
             f"  std::vector<{kind}> cells;",
             "  int width;",

@@ -47,7 +47,8 @@ struct pl_swizzled {
   }
 };
 
-// Or nvcc would divide it as a signed number, which costs registers.
+// Or nvcc would divide it as a signed number, which costs registers. Other
+// kernels do without, since it slowed a stencil.
 static __device__ __forceinline__ int pl_thread() {
   const int thread = threadIdx.x;
   __builtin_assume(thread >= 0);
