@@ -10,6 +10,7 @@ RUNTIME = {
     "copies.cuh": "kCopiesCuh",
     "tensor_cores.cuh": "kTensorCoresCuh",
     "model.c": "kModelC",
+    "recording.c": "kRecordingC",
     "region.c": "kRegionC",
     "vendor.c": "kVendorC",
 }

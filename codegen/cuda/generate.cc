@@ -10,6 +10,7 @@
 #include "codegen/cuda/host.h"
 #include "codegen/cuda/model_c.h"
 #include "codegen/cuda/module.h"
+#include "codegen/cuda/recording_c.h"
 #include "codegen/library/signature.h"
 #include "sdfg/support/status.h"
 #include "sdfg/traverse.h"
@@ -55,8 +56,8 @@ absl::StatusOr<Generated> Generate(const Sdfg& sdfg, const Options& options) {
   const std::string code = absl::StrCat(
       library::Section("CUDA"), module.HostSource(), PrintUsages(sdfg),
       "#define PL_REPLAYS ", execute.is_replayable,
-      "\n#define PL_CALLS_VENDORS ", execute.calls_vendors, "\n\n", kModelC,
-      library::Section("Launches"), execute.text);
+      "\n#define PL_CALLS_VENDORS ", execute.calls_vendors, "\n\n", kRecordingC,
+      kModelC, library::Section("Launches"), execute.text);
   ASSIGN_OR_RETURN(library::Source library,
                    library::Assemble(sdfg,
                                      {.name = options.name,

@@ -114,7 +114,8 @@ absl::Status VendorCalls::Print(const LibraryNode& node) {
                          TypeOf(sdfg, *node.inputs[0]), ", ",
                          TypeOf(sdfg, node.outputs[0]), ", ", Bool(allows_tf32),
                          ", ", absl::StrJoin(fields, ", "), "};");
-    function_.out().Line(routine, "(pl_this, ", name, ");");
+    function_.out().Line("pl_act(pl_this, ", routine, ", &", name, ", sizeof ",
+                         name, ");");
   };
   if (const auto matmul = AsDenseMatmul(sdfg, node)) {
     print("pl_matmul", "pl_multiply", FieldsOf(function_, *matmul));

@@ -291,7 +291,10 @@ TEST_F(RuntimeTest, ReplaysOneGraphAndCopiesOnlyWhatIsUsed) {
     ASSERT_EQ(Run(Library(), 9, 10), POLYLOOM_OK) << error_.message;
     EXPECT_THAT(y_.elements<float>(), Each(20 + i));
   }
-  EXPECT_EQ(Calls("cuLaunchKernelEx"), 3 + 3);
+  EXPECT_EQ(Calls("cuLaunchKernelEx"), 3);
+  EXPECT_EQ(Calls("cuGraphAddKernelNode"), 3);
+  // It would fail, and so would another thread's wait for the device.
+  EXPECT_EQ(Calls("cuStreamBeginCapture"), 0);
   EXPECT_EQ(Calls("cuGraphLaunch"), 3);
   EXPECT_EQ(Calls("cuMemAlloc"), 1);
   EXPECT_EQ(Calls("cuMemcpyHtoD"), 4 * 2);
@@ -341,9 +344,9 @@ TEST_F(RuntimeTest, TakesDevicePointersOfAnyAlignment) {
   Driver("cuCtxPopCurrent_v2", &context);
 }
 
-TEST_F(RuntimeTest, LaunchesKernelByKernelIfACaptureFails) {
+TEST_F(RuntimeTest, LaunchesKernelByKernelIfRecordingFails) {
   for (int64_t n = 40;
-       const char* function : {"cuStreamBeginCapture_v2", "cuStreamEndCapture",
+       const char* function : {"cuGraphCreate", "cuGraphAddKernelNode_v2",
                                "cuGraphInstantiateWithFlags"}) {
     setenv("POLYLOOM_EMULATOR_FAIL", function, /*replace=*/1);
     state_ = Array(DType::kFloat32, {1});
@@ -353,7 +356,8 @@ TEST_F(RuntimeTest, LaunchesKernelByKernelIfACaptureFails) {
       EXPECT_THAT(y_.elements<float>(), Each(2 + i));
     }
   }
-  EXPECT_EQ(Calls("cuStreamBeginCapture"), 3 * 3);
+  EXPECT_EQ(Calls("cuGraphCreate"), 3);
+  EXPECT_EQ(Calls("cuGraphDestroy"), 2);
   EXPECT_EQ(Calls("cuGraphLaunch"), 0);
 }
 
@@ -419,7 +423,8 @@ TEST_F(DeviceCallTest, WaitsForTheChecksButNotForTheStream) {
     EXPECT_EQ(Calls("cuStreamSynchronize"), waits);
     EXPECT_EQ(Download(), 2 * value);
   }
-  EXPECT_EQ(Calls("cuGraphLaunch"), 6);
+  // One graph ends with the check, and another follows it.
+  EXPECT_EQ(Calls("cuGraphLaunch"), 6 * 2);
 }
 
 TEST_F(DeviceCallTest, GoesIntoTheCallersGraph) {

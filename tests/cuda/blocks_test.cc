@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
+#include <iterator>
 #include <random>
 #include <string>
 #include <string_view>
@@ -111,7 +113,7 @@ class Graph {
   }
 
   static cuda::Generated Printed(const Sdfg& mapped) {
-    return PrintCuda(mapped, {.architecture = 90}).value();
+    return PrintCuda(mapped, {.architecture = 90, .starts_early = true}).value();
   }
 
   std::vector<Array> Inputs(Bindings sizes) const {
@@ -192,6 +194,20 @@ TEST(ProductTest, DividesTheTermsOfFewResults) {
                     {.tolerance = 4 * kFloat32Sum, .multiprocessors = 132})
                   .CheckAll(),
               Each(HasSubstr("_part")));
+}
+
+// The emulator refuses a graph whose kernels are not chained.
+TEST(ProductTest, ASecondCallReplaysKernelsThatStartEarly) {
+  const Graph graph(Product("bfloat16", "16", "24", "4104"),
+                    {.tolerance = 4 * kFloat32Sum, .multiprocessors = 132, .sizes = {{}, {}}});
+  const std::string trace = testing::TempDir() + "replay";
+  setenv("POLYLOOM_EMULATOR_TRACE", trace.c_str(), /*replace=*/1);
+  EXPECT_TRUE(graph.Runs(graph.With("")));
+  unsetenv("POLYLOOM_EMULATOR_TRACE");
+  std::ifstream file(trace);
+  EXPECT_THAT(
+      std::string(std::istreambuf_iterator<char>(file), {}),
+      AllOf(HasSubstr("cuGraphAddDependencies"), HasSubstr("cuGraphLaunch")));
 }
 
 TEST(ProductTest, TakesSizesThatVaryOrAreEmpty) {

@@ -99,7 +99,7 @@ def test_a_library_gets_weights_that_each_call_widens(tmp_path):
     path = frontend.export(Product(1024, 1024), [x], tmp_path / "model.pt2")
     size = assert_agrees_with_the_cpu(path, [x], "--weights", "int4", on_gpu=())
     assert size < 1024 * 1024 * 5 / 8
-    assert "pl_multiply(pl_this" in source_of(path, "--weights", "int4")
+    assert "pl_act(pl_this, pl_multiply" in source_of(path, "--weights", "int4")
 
 
 @pytest.mark.parametrize("rows", [2, 24])

@@ -65,13 +65,14 @@ def test_declarations_of_the_libraries(name, header, checks):
 
 
 def test_declarations_of_the_driver():
-    text = (RUNTIME / "driver.c").read_text().partition("struct pl_kernel")[0]
+    text = (RUNTIME / "driver.c").read_text().partition("struct pl_kernel ")[0]
     constants = [
         (DRIVER_PREFIXES.get(first, "CU_") + first + rest, value)
         for first, rest, value in re.findall(r"PL_([A-Z]+)(\w+) = (\d+)", text)
     ]
     declarations = text.removesuffix("typedef ")
-    checks = "PL_DRIVER(SAME_DRIVER_CALL) SAME_LAUNCH"
+    checks = """PL_DRIVER(SAME_DRIVER_CALL) PL_NEWER_DRIVER(SAME_DRIVER_CALL)
+      SAME_LAUNCH SAME_NODE"""
     assert_agree(["cuda.h", "dlfcn.h"], declarations, constants, checks)
 
 

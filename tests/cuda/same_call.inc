@@ -61,3 +61,12 @@ constexpr bool IsSameDriverCall(A (*)(As...), int (*)(Bs...)) {
   SAME_FIELD(pl_launch_form, stream, CUlaunchConfig, hStream)      \
   SAME_FIELD(pl_launch_form, attributes, CUlaunchConfig, attrs)    \
   SAME_FIELD(pl_launch_form, attribute_count, CUlaunchConfig, numAttrs)
+
+#define SAME_NODE                                                           \
+  SAME_FIELD(pl_kernel_node, grid, CUDA_KERNEL_NODE_PARAMS, gridDimX)       \
+  SAME_FIELD(pl_kernel_node, block, CUDA_KERNEL_NODE_PARAMS, blockDimX)     \
+  SAME_FIELD(pl_kernel_node, shared_bytes, CUDA_KERNEL_NODE_PARAMS,         \
+             sharedMemBytes)                                                \
+  SAME_FIELD(pl_kernel_node, values, CUDA_KERNEL_NODE_PARAMS, kernelParams) \
+  SAME_FIELD(pl_edge, from_port, CUgraphEdgeData, from_port)                \
+  SAME_FIELD(pl_edge, type, CUgraphEdgeData, type)

@@ -169,7 +169,7 @@ def test_nvcc_refuses_fast_math(model):
 
 def test_nvcc_compiles_the_calls(model):
     source = model.compile("calls.cu", "--emit", "source")
-    assert "pl_convolve(pl_this" in source.read_text()
+    assert "pl_act(pl_this, pl_convolve" in source.read_text()
     command = ["nvcc", "-Werror", "all-warnings", "-c", source]
     subprocess.run(
         command, cwd=model.folder, env=toolkit.nvcc_environment(), check=True

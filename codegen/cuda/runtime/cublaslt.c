@@ -235,7 +235,8 @@ static void pl_multiply_batch(pl_call* call, const pl_vendor* vendor,
   }
 }
 
-static void pl_multiply(pl_call* call, pl_matmul rest) {
+static void pl_multiply(pl_call* call, const void* matmul) {
+  pl_matmul rest = *(const pl_matmul*)matmul;
   // Kernels put the batch along a grid's third dimension.
   const int64_t most = 65535;
   if (rest.batch == 0 || rest.m == 0 || rest.n == 0) return;

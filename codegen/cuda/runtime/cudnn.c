@@ -199,7 +199,8 @@ static bool pl_convolve_batch(pl_call* call, const pl_vendor* vendor,
   return !is_too_large;
 }
 
-static void pl_convolve(pl_call* call, pl_convolution rest) {
+static void pl_convolve(pl_call* call, const void* convolution) {
+  pl_convolution rest = *(const pl_convolution*)convolution;
   if (rest.batch == 0) return;
   pl_vendor* vendor = pl_vendor_of(call);
   if (vendor && !vendor->cudnn.handle) pl_open_cudnn(call, &vendor->cudnn);

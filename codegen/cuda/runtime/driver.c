@@ -18,6 +18,18 @@ typedef struct pl_launch_form {
   unsigned attribute_count;
 } pl_launch_form;
 
+// CUDA_KERNEL_NODE_PARAMS and CUgraphEdgeData.
+typedef struct pl_kernel_node {
+  void* function;
+  unsigned grid[3], block[3], shared_bytes;
+  const void** values;
+  void* unused[3];
+} pl_kernel_node;
+
+typedef struct pl_edge {
+  unsigned char from_port, to_port, type, reserved[5];
+} pl_edge;
+
 // Handles and device addresses are plain pointers here. Each function returns a
 // CUresult.
 #define PL_DRIVER(F)                                                           \
@@ -32,12 +44,14 @@ typedef struct pl_launch_form {
   F(cuEventCreate, void** event, unsigned flags)                               \
   F(cuEventDestroy_v2, void* event)                                            \
   F(cuEventRecord, void* event, void* stream)                                  \
-  F(cuEventRecordWithFlags, void* event, void* stream, unsigned flags)         \
   F(cuEventSynchronize, void* event)                                           \
   F(cuFuncGetAttribute, int* value, int attribute, void* function)             \
   F(cuFuncSetAttribute, void* function, int attribute, int value)              \
   F(cuGetErrorName, int result, const char** name)                             \
   F(cuGetErrorString, int result, const char** text)                           \
+  F(cuGraphAddKernelNode_v2, void** node, void* graph, void* const* after,     \
+    uint64_t count, const pl_kernel_node* kernel)                              \
+  F(cuGraphCreate, void** graph, unsigned flags)                               \
   F(cuGraphDestroy, void* graph)                                               \
   F(cuGraphExecDestroy, void* executable)                                      \
   F(cuGraphInstantiateWithFlags, void** executable, void* graph,               \
@@ -65,10 +79,8 @@ typedef struct pl_launch_form {
   F(cuModuleUnload, void* module)                                              \
   F(cuOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, void* function,  \
     int threads, uint64_t shared_bytes)                                        \
-  F(cuStreamBeginCapture_v2, void* stream, int mode)                           \
   F(cuStreamCreate, void** stream, unsigned flags)                             \
   F(cuStreamDestroy_v2, void* stream)                                          \
-  F(cuStreamEndCapture, void* stream, void** graph)                            \
   F(cuStreamIsCapturing, void* stream, int* status)                            \
   F(cuStreamSynchronize, void* stream)                                         \
   F(cuStreamWaitEvent, void* stream, void* event, unsigned flags)              \
@@ -78,9 +90,15 @@ typedef struct pl_launch_form {
     int fill)                                                                  \
   F(cuThreadExchangeStreamCaptureMode, int* mode)
 
+// Null in drivers before 12.3.
+#define PL_NEWER_DRIVER(F)                                     \
+  F(cuGraphAddDependencies_v2, void* graph, void* const* from, \
+    void* const* to, const pl_edge* edges, uint64_t count)
+
 #define PL_DECLARE(name, ...) int (*name)(__VA_ARGS__);
 typedef struct pl_driver {
   PL_DRIVER(PL_DECLARE)
+  PL_NEWER_DRIVER(PL_DECLARE)
 } pl_driver;
 
 // From <cuda.h> and <dlfcn.h>.
@@ -92,7 +110,8 @@ enum {
   PL_COMPUTE_CAPABILITY_MAJOR = 75,
   PL_COMPUTE_CAPABILITY_MINOR = 76,
   PL_EVENT_DISABLE_TIMING = 2,
-  PL_EVENT_RECORD_EXTERNAL = 1,
+  PL_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC = 1,
+  PL_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC = 1,
   PL_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
   PL_MULTIPROCESSOR_COUNT = 16,
   PL_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
@@ -162,15 +181,21 @@ typedef struct pl_buffer {
   char* data;  // On the device.
 } pl_buffer;
 
-// Whose graph the work of a call goes into.
-typedef enum pl_recorder { PL_NOBODY, PL_OURSELVES, PL_CALLER } pl_recorder;
+// See recording.c.
+typedef struct pl_step pl_step;
+typedef struct pl_recording {
+  void* graph;  // Of the kernels since the last step.
+  void* last_kernel;
+  pl_step** end;
+} pl_recording;
 
 // The first error of a call sticks, and turns its further work into nothing.
 typedef struct pl_call {
   pl_gpu* gpu;
   pl_workspace* workspace;
   void* stream;
-  pl_recorder recorder;
+  bool is_captured;         // Whether the caller is capturing that stream.
+  pl_recording* recording;  // If there is one, the work goes there instead.
   bool has_context;
   int capture_mode;  // The thread's own, while it has the context.
   const pl_buffer* inputs;
@@ -228,9 +253,12 @@ static void pl_load_driver(pl_call* call) {
     return;
   }
   pl_driver* driver = &call->gpu->driver;
-#define PL_FIND(name, ...)                                       \
-  driver->name = (int (*)(__VA_ARGS__))pl_dlsym(library, #name); \
+#define PL_LOOK_UP(name, ...) \
+  driver->name = (int (*)(__VA_ARGS__))pl_dlsym(library, #name);
+#define PL_FIND(name, ...)      \
+  PL_LOOK_UP(name, __VA_ARGS__) \
   if (!driver->name) pl_report(call, "the CUDA driver lacks %s", #name);
   PL_DRIVER(PL_FIND)
+  PL_NEWER_DRIVER(PL_LOOK_UP)
   if (!pl_failed(call)) pl_check(call, "no CUDA device", driver->cuInit(0));
 }

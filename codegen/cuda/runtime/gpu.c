@@ -128,6 +128,25 @@ static void pl_open_gpu(pl_call* call, const pl_module* module) {
   pl_leave(call);
 }
 
+// Puts a kernel behind the last one of the graph that is being recorded.
+static void pl_add_kernel(pl_call* call, const pl_kernel_node* kernel) {
+  pl_recording* recording = call->recording;
+  if (!recording->graph) PL_CUDA(call, cuGraphCreate, &recording->graph, 0);
+  void* before = recording->last_kernel;
+  const bool is_early = before && call->gpu->starts_early &&
+                        call->gpu->driver.cuGraphAddDependencies_v2;
+  const bool waits = before && !is_early;
+  PL_CUDA(call, cuGraphAddKernelNode_v2, &recording->last_kernel,
+          recording->graph, waits ? &before : 0, waits, kernel);
+  if (!is_early) return;
+  const pl_edge edge = {PL_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                        0,
+                        PL_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC,
+                        {0}};
+  PL_CUDA(call, cuGraphAddDependencies_v2, recording->graph, &before,
+          &recording->last_kernel, &edge, 1);
+}
+
 // `values` points to each of the kernel's arguments. A kernel that may have
 // more blocks than a grid holds goes through them in a loop.
 __attribute__((unused)) static void pl_launch(pl_call* call, int kernel,
@@ -139,6 +158,16 @@ __attribute__((unused)) static void pl_launch(pl_call* call, int kernel,
   const int resident = function->resident_blocks * call->gpu->multiprocessors;
   if (resident > 0 && blocks > resident) blocks = resident;
   ++call->launches;
+  if (call->recording) {
+    const pl_kernel_node node = {function->handle,
+                                 {(unsigned)blocks, 1, 1},
+                                 {(unsigned)entry->threads, 1, 1},
+                                 (unsigned)entry->shared_bytes,
+                                 values,
+                                 {0}};
+    pl_add_kernel(call, &node);
+    return;
+  }
   const pl_launch_attribute early = {PL_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
   const pl_launch_form form = {{(unsigned)blocks, 1, 1},
                                {(unsigned)entry->threads, 1, 1},

@@ -7,11 +7,9 @@
 static void pl_execute(pl_call* pl_this);
 
 enum {
-  PL_GRAPHS = 32,  // That a workspace keeps.
-  // A larger graph takes longer to build than replaying it saves.
-  PL_MOST_NODES = 4096,
-  // Captures of one call that may fail before it is given up.
-  PL_MOST_ATTEMPTS = 3,
+  PL_RECORDINGS = 32,  // That a workspace keeps.
+  // More take longer to record than replaying them saves.
+  PL_MOST_LAUNCHES = 4096,
   PL_KERNEL_ALIGNMENT = 16,
   PL_VENDOR_SCRATCH_BYTES = PL_CALLS_VENDORS ? 32 << 20 : 0
 };
@@ -28,16 +26,16 @@ typedef struct pl_key {
   char* memory;
 } pl_key;
 
-typedef struct pl_graph {
+typedef struct pl_past_call {
   pl_key key;
   int64_t last_use;  // 0 if the entry is empty.
-  int attempts_left;
-  void* executable;
-} pl_graph;
+  bool is_to_record;
+  pl_step* steps;
+} pl_past_call;
 
 typedef struct pl_scratch {
   pl_workspace workspace;
-  pl_graph graphs[PL_GRAPHS];
+  pl_past_call past[PL_RECORDINGS];
   int64_t calls;
 } pl_scratch;
 
@@ -92,9 +90,8 @@ static void pl_release_scratch(pl_loaded* loaded, pl_scratch* scratch) {
   if (workspace->is_pending) {
     PL_ALWAYS(&call, cuEventSynchronize, workspace->event);
   }
-  for (int i = 0; i < PL_GRAPHS; ++i) {
-    void* executable = scratch->graphs[i].executable;
-    if (executable) PL_ALWAYS(&call, cuGraphExecDestroy, executable);
+  for (int i = 0; i < PL_RECORDINGS; ++i) {
+    pl_forget(&call, scratch->past[i].steps);
   }
   if (workspace->vendor) workspace->release_vendor(workspace->vendor);
   if (workspace->memory) PL_ALWAYS(&call, cuMemFree_v2, workspace->memory);
@@ -155,67 +152,51 @@ static void pl_prepare_faults(pl_call* call) {
   if (!pl_failed(call)) __builtin_memset(workspace->faults, 0, PL_FAULT_BYTES);
 }
 
+static void pl_clear_faults(pl_call* call, const void* nothing) {
+  (void)nothing;
+  PL_CUDA(call, cuMemsetD8Async, call->arena, 0, PL_FAULT_BYTES, call->stream);
+}
+
+static void pl_copy_faults(pl_call* call, const void* nothing) {
+  (void)nothing;
+  const pl_workspace* workspace = call->workspace;
+  pl_copy_back(call, workspace->faults, call->arena, PL_FAULT_BYTES);
+  PL_CUDA(call, cuEventRecord, workspace->checked, call->stream);
+}
+
 // The caller waits for these, and not for the kernels behind them. In a graph
 // of its own nobody does, so there the kernel `trap` looks at them.
 __attribute__((unused)) static void pl_send_faults(pl_call* pl_this, int trap) {
-  if (pl_this->recorder == PL_CALLER) {
+  if (pl_this->is_captured) {
     PL_LAUNCH(trap, 1, &pl_this->arena);
-    return;
+  } else {
+    pl_act(pl_this, pl_copy_faults, NULL, 0);
   }
-  const pl_workspace* workspace = pl_this->workspace;
-  pl_copy_back(pl_this, workspace->faults, pl_this->arena, PL_FAULT_BYTES);
-  PL_CUDA(pl_this, cuEventRecordWithFlags, workspace->checked, pl_this->stream,
-          pl_this->recorder == PL_OURSELVES ? PL_EVENT_RECORD_EXTERNAL : 0);
 }
 
 static void pl_launch_all(pl_call* call) {
-  if (PL_FAULT_BYTES > 0) {
-    PL_CUDA(call, cuMemsetD8Async, call->arena, 0, PL_FAULT_BYTES,
-            call->stream);
-  }
+  if (PL_FAULT_BYTES > 0) pl_act(call, pl_clear_faults, NULL, 0);
   pl_execute(call);
 }
 
-// Graphs
+// Replays
 
-// Null if it fails, as it does when another thread waits for the whole device.
-// It records on the workspace's stream, because a caller's may be the default
-// one, which cannot be captured.
-static void* pl_capture(pl_call copy) {
-  pl_call* call = &copy;
-  call->stream = call->workspace->stream;
-  call->recorder = PL_OURSELVES;
-  void* graph = NULL;
-  PL_CUDA(call, cuStreamBeginCapture_v2, call->stream, PL_CAPTURE_MODE_RELAXED);
-  if (!pl_failed(call)) {
-    pl_launch_all(call);
-    PL_ALWAYS(call, cuStreamEndCapture, call->stream, &graph);
-  }
-  void* executable = NULL;
-  PL_CUDA(call, cuGraphInstantiateWithFlags, &executable, graph, 0);
-  if (pl_failed(call)) executable = NULL;
-  if (graph) PL_ALWAYS(call, cuGraphDestroy, graph);
-  return executable;
-}
-
-// Launches kernel by kernel the first time that it sees a key, and as one graph
-// from then on. So sizes and pointers that never return cost no graph.
+// Launches kernel by kernel the first time that it sees a key, and replays a
+// recording from then on. So sizes and pointers that never return cost none.
 static void pl_replay(pl_call* call, pl_scratch* scratch, const pl_key* key) {
-  pl_graph* oldest = scratch->graphs;
-  for (int i = 0; i < PL_GRAPHS; ++i) {
-    pl_graph* graph = &scratch->graphs[i];
-    if (graph->last_use < oldest->last_use) oldest = graph;
-    if (graph->last_use == 0 ||
-        __builtin_memcmp(&graph->key, key, sizeof *key) != 0) {
+  pl_past_call* oldest = scratch->past;
+  for (int i = 0; i < PL_RECORDINGS; ++i) {
+    pl_past_call* past = &scratch->past[i];
+    if (past->last_use < oldest->last_use) oldest = past;
+    if (past->last_use == 0 ||
+        __builtin_memcmp(&past->key, key, sizeof *key) != 0) {
       continue;
     }
-    graph->last_use = ++scratch->calls;
-    if (!graph->executable && graph->attempts_left > 0) {
-      --graph->attempts_left;
-      graph->executable = pl_capture(*call);
-    }
-    if (graph->executable) {
-      PL_CUDA(call, cuGraphLaunch, graph->executable, call->stream);
+    past->last_use = ++scratch->calls;
+    if (past->is_to_record) past->steps = pl_record(*call, pl_launch_all);
+    past->is_to_record = false;
+    if (past->steps) {
+      pl_play(call, past->steps);
     } else {
       pl_launch_all(call);
     }
@@ -223,12 +204,9 @@ static void pl_replay(pl_call* call, pl_scratch* scratch, const pl_key* key) {
   }
   pl_launch_all(call);
   if (pl_failed(call)) return;
-  if (oldest->executable) {
-    PL_CUDA(call, cuGraphExecDestroy, oldest->executable);
-  }
-  const pl_graph seen = {*key, ++scratch->calls,
-                         call->launches > PL_MOST_NODES ? 0 : PL_MOST_ATTEMPTS,
-                         NULL};
+  pl_forget(call, oldest->steps);
+  const pl_past_call seen = {*key, ++scratch->calls,
+                             call->launches <= PL_MOST_LAUNCHES, NULL};
   *oldest = seen;
 }
 
@@ -261,7 +239,7 @@ static int64_t pl_workspace_bytes(const pl_plan* plan) {
 static char* pl_take_memory(pl_call* call, const pl_job* job, int64_t bytes) {
   const bool is_lent = bytes <= job->lent_bytes;
   char* memory = job->lent;
-  if (call->recorder == PL_CALLER) {
+  if (call->is_captured) {
     if (!is_lent) {
       PL_CUDA(call, cuMemAllocAsync, &memory, (uint64_t)bytes, call->stream);
     }
@@ -326,7 +304,7 @@ static void pl_work(pl_call* call, pl_scratch* scratch, pl_job* job) {
   call->arena =
       PL_CALLS_VENDORS ? key.memory + PL_VENDOR_SCRATCH_BYTES : key.memory;
   pl_transfer(call, job, &key, false);
-  if (PL_REPLAYS && call->recorder == PL_NOBODY) {
+  if (PL_REPLAYS && !call->is_captured) {
     pl_replay(call, scratch, &key);
   } else {
     pl_launch_all(call);
@@ -334,7 +312,7 @@ static void pl_work(pl_call* call, pl_scratch* scratch, pl_job* job) {
   if (pl_failed(call)) return;
   pl_settle(job->plan.symbols, job->plan.sizes);
   pl_transfer(call, job, &key, true);
-  if (call->recorder == PL_CALLER && key.memory != job->lent) {
+  if (call->is_captured && key.memory != job->lent) {
     PL_CUDA(call, cuMemFreeAsync, key.memory, call->stream);
   }
 }
@@ -362,7 +340,7 @@ static polyloom_status pl_perform(pl_loaded* loaded, pl_scratch* scratch,
   if (pl_has_stream(job)) {
     PL_CUDA(&call, cuStreamIsCapturing, job->stream, &is_captured);
   }
-  call.recorder = is_captured ? PL_CALLER : PL_NOBODY;
+  call.is_captured = is_captured;
   if (is_captured && !PL_REPLAYS) {
     pl_report(&call,
               "the call cannot be captured in a CUDA graph, since the model "

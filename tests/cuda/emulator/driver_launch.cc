@@ -90,6 +90,15 @@ CUresult RefuseUnloaded() {
 
 CUresult AddLaunch(const CUlaunchConfig& form, CUfunction handle,
                    void** arguments, void** extra) {
+  Work work;
+  RETURN_IF_FAILED(PrepareLaunch(form, handle, arguments, extra, &work));
+  return AddWork(form.hStream, std::move(work));
+}
+
+}  // namespace
+
+CUresult PrepareLaunch(const CUlaunchConfig& form, CUfunction handle,
+                       void** arguments, void** extra, Work* work) {
   if (handle == nullptr || extra != nullptr) {
     return Refuse(CUDA_ERROR_INVALID_VALUE, "no function, or packed arguments");
   }
@@ -105,12 +114,11 @@ CUresult AddLaunch(const CUlaunchConfig& form, CUfunction handle,
                    .shared_bytes = form.sharedMemBytes};
   RETURN_IF_FAILED(CheckLimits(launch, function));
   RETURN_IF_FAILED(CopyArguments(arguments, launch));
-  return AddWork(form.hStream, [launch = std::move(launch), &function] {
+  *work = [launch = std::move(launch), &function] {
     return function.module.expired() ? RefuseUnloaded() : RunGrid(launch);
-  });
+  };
+  return CUDA_SUCCESS;
 }
-
-}  // namespace
 
 extern "C" {
 

@@ -1,4 +1,4 @@
-// Stands in for libcuda: streams, events and graphs.
+// Stands in for libcuda: streams and events.
 
 #include <cuda.h>
 
@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "tests/cuda/emulator/api.h"
 #include "tests/cuda/emulator/driver.h"
@@ -21,17 +20,7 @@ struct CUevent_st {
   std::shared_ptr<std::optional<int64_t>> time;
 };
 
-struct CUgraph_st {
-  std::vector<polyloom::emulator::Work> work;
-};
-
-struct CUgraphExec_st : CUgraph_st {};
 // NOLINTEND(readability-identifier-naming)
-
-#define BEGIN_CALL_ON_STREAM(handle)     \
-  BEGIN_CALL_IN_CONTEXT();               \
-  Stream* stream = Stream::Find(handle); \
-  if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE
 
 namespace polyloom::emulator {
 namespace {
@@ -54,13 +43,6 @@ CUresult Record(CUevent event, Stream& stream) {
   event->wait = stream.Mark();
   return CUDA_SUCCESS;
 }
-
-// In a graph, an event that each launch records.
-struct RecordNode {
-  CUevent event;
-
-  CUresult operator()() const { return CUDA_SUCCESS; }
-};
 
 }  // namespace
 
@@ -110,17 +92,6 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
   return Record(event, *stream);
 }
 
-CUresult cuEventRecordWithFlags(CUevent event, CUstream handle,
-                                unsigned flags) {
-  BEGIN_CALL_ON_STREAM(handle);
-  if (flags != CU_EVENT_RECORD_EXTERNAL) return Record(event, *stream);
-  if (!stream->is_capturing()) {
-    return Refuse(CUDA_ERROR_ILLEGAL_STATE,
-                  "an external event needs a capture");
-  }
-  return stream->Add(RecordNode{event});
-}
-
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   BEGIN_CALL();
   std::swap(*mode, Stream::ModeOfThread());
@@ -155,53 +126,6 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
 CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
   BEGIN_CALL_ON_STREAM(handle);
   return stream->BeginCapture(mode);
-}
-
-CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
-  const Call call(__func__);
-  Stream* stream = Stream::Find(handle);
-  if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
-  *graph = nullptr;
-  // Even a call that fails ends the capture.
-  std::vector<Work> work;
-  RETURN_IF_FAILED(stream->EndCapture(&work));
-  if (call.must_fail()) return CUDA_ERROR_UNKNOWN;
-  *graph = new CUgraph_st{std::move(work)};
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphDestroy(CUgraph graph) {
-  BEGIN_CALL();
-  delete graph;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
-                                     unsigned long long /*flags*/) {
-  BEGIN_CALL_IN_CONTEXT();
-  *executable = new CUgraphExec_st{*graph};
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphExecDestroy(CUgraphExec executable) {
-  BEGIN_CALL();
-  delete executable;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
-  BEGIN_CALL_ON_STREAM(handle);
-  if (stream->is_capturing()) {
-    return Refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                  "launching a graph during a capture");
-  }
-  for (const Work& work : executable->work) {
-    RETURN_IF_FAILED(stream->Add(work));
-    if (const auto* node = work.target<RecordNode>()) {
-      node->event->wait = stream->Mark();
-    }
-  }
-  return CUDA_SUCCESS;
 }
 
 }  // extern "C"
