@@ -40,6 +40,8 @@ struct Scan {
 struct RowBox {
   std::vector<SymInt> least;
   std::vector<SymInt> most;
+  // Under two levels, only every so many of the first are followed.
+  int64_t plane_stride = 1;
 
   bool operator==(const RowBox&) const = default;
 };

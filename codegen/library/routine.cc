@@ -156,13 +156,13 @@ void PrintRowCheck(const Sdfg& sdfg, const CallContract& contract, size_t spans,
                    SizePrinter checked, c::Writer& out) {
   for (const RowTable& table : contract.tables) {
     out.Line("const pl_row_box boxes", table.input, "[] = {");
-    for (const auto& [least, most] : table.boxes) {
+    for (const auto& [least, most, plane_stride] : table.boxes) {
       const bool has_planes = least.size() > 1;
       out.Line("    {{", checked(has_planes ? least[0] : 0), ", ",
                checked(has_planes ? most[0] : 0), "}, {", checked(least.back()),
-               ", ", checked(most.back()), "}},");
+               ", ", checked(most.back()), "}, ", plane_stride, "},");
     }
-    out.Line("    {{0, 0}, {0, -1}}};");
+    out.Line("    {{0, 0}, {0, -1}, 1}};");
   }
   out.Line("pl_rows rows[", contract.tables.size() + spans, "] = {");
   for (const auto& [position, steps, boxes, first_column] : contract.tables) {

@@ -35,6 +35,8 @@ cc_library(
         "scalar_stores.h",
         "shape_arrays.cc",
         "shape_arrays.h",
+        "size_formulas.cc",
+        "size_formulas.h",
         "threading.cc",
     ],
     hdrs = [

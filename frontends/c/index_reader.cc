@@ -145,7 +145,29 @@ absl::StatusOr<SymInt> IndexReader::ValueOf(const Variable& variable) {
   if (changes_.Assigns(variable) || IsMoved(variable)) {
     return Unsupported(variable.text, " is not affine in the loop counters");
   }
-  return Parameter(variable);
+  const SymInt symbol = Parameter(variable);
+  const Expr* formula = parameters_.FormulaOf(variable);
+  if (formula == nullptr) return symbol;
+  const SymInt value = GuessedValue(*formula);
+  if (!assumptions_.Require(value - symbol, {}) ||
+      !assumptions_.Require(symbol - value, {})) {
+    return symbol;
+  }
+  return value;
+}
+
+// It need not be what C would compute, since the call compares the two.
+SymInt IndexReader::GuessedValue(const Expr& formula) {
+  if (formula.kind == Kind::kLiteral) return formula.literal.AsInt();
+  if (formula.kind == Kind::kLoad) {
+    const Variable& variable = *formula.operands[0].variable;
+    const Expr* inner = parameters_.FormulaOf(variable);
+    return inner != nullptr ? GuessedValue(*inner) : Parameter(variable);
+  }
+  const SymInt a = GuessedValue(formula.operands[0]);
+  if (formula.op == kCast) return a;
+  const SymInt b = GuessedValue(formula.operands[1]);
+  return formula.op == kAdd ? a + b : formula.op == kSub ? a - b : a * b;
 }
 
 SymInt IndexReader::Parameter(const Variable& variable) {

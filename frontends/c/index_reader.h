@@ -133,6 +133,7 @@ class IndexReader {
   };
 
   absl::StatusOr<SymInt> ValueOf(const Variable& variable);
+  SymInt GuessedValue(const Expr& formula);
   absl::StatusOr<SymInt> Arithmetic(const Expr& expr);
   // Has the low 32 bits of `expr`, which wrap-around does not change.
   absl::StatusOr<SymInt> LowBits(const Expr& expr);
@@ -172,6 +173,7 @@ class IndexReader {
   absl::Status RequireExactEnds(const SymInt& offset);
   Scan Inspect(Scan::Kind kind, const Variable& array, const SymInt& first,
                const SymInt& last, int64_t step = 1);
+  std::optional<int64_t> PlaneStride(const Indices& subscripts) const;
   Address RowAt(Address entry);
   absl::StatusOr<SymInt> SizeOfRow(const Address& entry);
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <utility>
@@ -127,6 +128,30 @@ absl::StatusOr<Let> IndexReader::Bind(const Address& address,
   return let;
 }
 
+// Under two tables, the call follows the pointer to each plane of a box, and
+// reads the same entries there. Nothing if the source might leave out some.
+std::optional<int64_t> IndexReader::PlaneStride(
+    const Indices& subscripts) const {
+  const auto varies = [&](const SymInt& span) {
+    return place_.domain.Varies(span);
+  };
+  if (place_.skips_values || std::ranges::any_of(place_.spans, varies)) {
+    return std::nullopt;
+  }
+  std::optional<int64_t> stride;
+  for (const Symbol& iterator : place_.domain.iterators()) {
+    const std::optional<int64_t> step =
+        Coefficient(subscripts[0], iterator.name);
+    if (step == 0) continue;
+    if (!step || Uses(subscripts.back(), iterator.name) ||
+        std::abs(*step) != stride.value_or(std::abs(*step))) {
+      return std::nullopt;
+    }
+    stride = std::abs(*step);
+  }
+  return stride.value_or(1);
+}
+
 // Steps into the row that the entry of a table points to.
 Address IndexReader::RowAt(Address entry) {
   RowRead read = {entry.variable, {}, WhenReached()};
@@ -135,20 +160,10 @@ Address IndexReader::RowAt(Address entry) {
     read.box.most.push_back(place_.domain.Greatest(subscript));
     if (UsesData(subscript)) read.needs.reset();
   }
-  // Under two tables, the call follows the pointer to each plane of the box.
-  const auto has_no_gaps = [&](const Symbol& iterator) {
-    const int64_t step =
-        Coefficient(entry.subscripts[0], iterator.name).value_or(2);
-    return step == 0 || (std::abs(step) == 1 &&
-                         !Uses(entry.subscripts.back(), iterator.name));
-  };
-  const auto varies = [&](const SymInt& span) {
-    return place_.domain.Varies(span);
-  };
-  if (entry.subscripts.size() > 1 &&
-      (place_.skips_values || std::ranges::any_of(place_.spans, varies) ||
-       !std::ranges::all_of(place_.domain.iterators(), has_no_gaps))) {
-    read.needs.reset();
+  if (entry.subscripts.size() > 1) {
+    const std::optional<int64_t> stride = PlaneStride(entry.subscripts);
+    read.box.plane_stride = stride.value_or(1);
+    if (!stride) read.needs.reset();
   }
   if (entry.subscripts.size() == entry.variable->tables.size() &&
       !place_.domain.empty()) {

@@ -294,8 +294,25 @@ void Parameters::NoteLikely(const SymInt& non_negative) {
   likely_.push_back(non_negative);
 }
 
+std::optional<Parameters> Parameters::WithFormulas() const {
+  std::vector<const Variable*> variables;
+  variables.reserve(entries_.size());
+  for (const Entry& entry : entries_) variables.push_back(entry.variable);
+  Parameters fresh;
+  fresh.derived_ = derived_;
+  fresh.formulas_ = GuessFormulas(variables);
+  if (fresh.formulas_.empty()) return std::nullopt;
+  return fresh;
+}
+
+const Expr* Parameters::FormulaOf(const Variable& variable) const {
+  const auto found = formulas_.find(&variable);
+  return found == formulas_.end() ? nullptr : &found->second;
+}
+
 Parameters Parameters::Refined(absl::Span<const SymInt> requirements) const {
   Parameters refined;
+  refined.formulas_ = formulas_;
   refined.derived_ = derived_;
   for (Entry entry : entries_) {
     auto& [variable, symbol, use, shortens_a_size] = entry;

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "frontends/c/domain.h"
+#include "frontends/c/size_formulas.h"
 #include "frontends/c/syntax/syntax.h"
 #include "sdfg/call_contract.h"
 
@@ -50,6 +51,12 @@ class Parameters {
   // Notes what the declarations suggest, but do not promise.
   void NoteLikely(const SymInt& non_negative);
 
+  // A fresh start for the same region, in which parameters have the formulas
+  // that their sources suggest. Nothing if there are none.
+  std::optional<Parameters> WithFormulas() const;
+  // What is guessed to equal `variable`, in terms of other parameters.
+  const Expr* FormulaOf(const Variable& variable) const;
+
   // A fresh start for the same region, with the ranges that `requirements`
   // leave, and typical values that meet them.
   Parameters Refined(absl::Span<const SymInt> requirements) const;
@@ -70,6 +77,7 @@ class Parameters {
   std::shared_ptr<std::deque<Variable>> derived_ =
       std::make_shared<std::deque<Variable>>();
   std::vector<Entry> entries_;
+  SizeFormulas formulas_;
   std::vector<Definition> definitions_;
   std::vector<SymInt> likely_;
   absl::flat_hash_set<std::string> names_;

@@ -401,6 +401,10 @@ absl::StatusOr<Region> BuildRegion(Run run, const Function& function) {
     subscripts = Subscripts::kAlsoFromMemory;
     first = RegionBuilder(run, function, guessed).Build(subscripts);
   }
+  if (auto related = first.ok() ? std::nullopt : guessed.WithFormulas()) {
+    guessed = *std::move(related);
+    first = RegionBuilder(run, function, guessed).Build(subscripts);
+  }
   RETURN_IF_ERROR(first.status());
   Parameters refined = guessed.Refined(first->contract.requirements);
   ASSIGN_OR_RETURN(Region region,

@@ -16,6 +16,9 @@ std::vector<SymInt> Margins(const RowBox& outer, const RowBox& inner) {
     margins.push_back(inner.least[level] - outer.least[level]);
     margins.push_back(outer.most[level] - inner.most[level]);
   }
+  const int64_t stride = outer.plane_stride;
+  margins.push_back(-Mod(margins[0], stride));
+  margins.emplace_back(-(inner.plane_stride % stride));
   return margins;
 }
 

@@ -16,7 +16,8 @@ std::pair<int, const Stmt*> Innermost(const Stmt& stmt) {
     const auto [depth, inner] = Innermost(stmt.children.back());
     return {depth + 1, inner};
   }
-  const bool assigns = stmt.kind == Stmt::Kind::kExpression;
+  const bool assigns =
+      stmt.kind == Stmt::Kind::kExpression || stmt.spells_out_call;
   std::pair<int, const Stmt*> best = {assigns ? 0 : -1, &stmt};
   for (const Stmt& child : stmt.children) {
     const auto other = Innermost(child);

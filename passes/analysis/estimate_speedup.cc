@@ -24,6 +24,7 @@ constexpr double kMissCycles = 4;
 constexpr double kShareOfCycles = 0.6;
 // Of an array that the L1 cache does not hold.
 constexpr double kBytesPerCycle = 56;
+constexpr double kCyclesPerFreshByte = 0.25;
 
 void SpellOutReduction(Tasklet& tasklet) {
   if (const std::optional<Combiner> combiner =
@@ -193,12 +194,25 @@ class Estimator {
   const Dimension* around_ = nullptr;
 };
 
+// Each call gets its temporaries anew, in cold lines or in fresh pages.
+double CyclesForTemporaries(const Sdfg& sdfg, const Target& target) {
+  double bytes = 0;
+  for (const Container& container : sdfg.containers()) {
+    if (container.role == Role::kTemporary) {
+      bytes += static_cast<double>(Typical(container.ByteCount()));
+    }
+  }
+  return std::max(bytes - static_cast<double>(target.l2_bytes), 0.0) *
+         kCyclesPerFreshByte;
+}
+
 }  // namespace
 
 double EstimateSpeedup(const Sdfg& source, const Sdfg& optimized,
                        const Target& target, const PlainLoops& plain) {
   return Estimator(source, target, plain).Of(source.body, {}) /
-         Estimator(optimized, target, plain).Of(optimized.body, {});
+         (Estimator(optimized, target, plain).Of(optimized.body, {}) +
+          CyclesForTemporaries(optimized, target));
 }
 
 }  // namespace polyloom

@@ -44,6 +44,9 @@ isl::ast_build WithNamedIterators(const IslContext& isl, isl::ast_build build,
 }
 
 constexpr int64_t kMostLanes = 64;
+// Scratch memory whose size is not known cannot be on a thread's stack. It has
+// so many copies instead, each for every so many iterations of a parallel loop.
+constexpr int64_t kMostSlots = 64;
 
 bool IsVectorLength(int64_t extent) {
   return extent > 1 && std::has_single_bit(static_cast<uint64_t>(extent));
@@ -130,16 +133,41 @@ class AstReader {
       if (sdfg_[left.container].role != Role::kLocal) continue;
       return Unsupported(sdfg_[left.container].name, " cannot be local");
     }
-    if (std::ranges::none_of(open_, &OpenLoop::is_threaded) &&
-        Shrink(sdfg_, too_large, body)) {
-      for (OpenLoop& loop : open_) loop.is_ordered = true;
-    }
+    Reuse(too_large, body);
     return body;
   }
 
   const GeneratedLoops& generated() const { return generated_; }
 
  private:
+  // Lets the runs of `body` share their memory, as far as they run in turn.
+  void Reuse(absl::Span<const Scope> scopes, Body& body) {
+    const auto threaded = std::ranges::find_if(open_, &OpenLoop::is_threaded);
+    if (threaded == open_.end()) {
+      if (!Shrink(sdfg_, scopes, body)) return;
+      for (OpenLoop& loop : open_) loop.is_ordered = true;
+      return;
+    }
+    // A slot's count goes into a shape, where not every symbol may stand.
+    const Dimension slots = threaded->slots.value_or(MakeDimension(
+        UnusedName("slot"), Min(Max(threaded->extent, 0), kMostSlots)));
+    const auto is_in_shapes = [&](const Symbol& symbol) {
+      return std::ranges::all_of(scopes, [&](const Scope& scope) {
+        return std::ranges::any_of(
+            sdfg_[scope.container].shape,
+            [&](const SymInt& size) { return Uses(size, symbol.name); });
+      });
+    };
+    if (threaded->is_ordered ||
+        std::ranges::count_if(open_, &OpenLoop::is_threaded) > 1 ||
+        !std::ranges::all_of(SymbolsOf(slots.end), is_in_shapes) ||
+        !Shrink(sdfg_, scopes, body, {slots})) {
+      return;
+    }
+    threaded->slots = slots;
+    for (OpenLoop& loop : open_) loop.is_ordered |= &loop != &*threaded;
+  }
+
   // The first statement inside `node`, which tells its place in the plan.
   const Piece& FirstPiece(const isl::ast_node& node) const {
     if (node.isa<isl::ast_node_block>()) {
@@ -208,13 +236,15 @@ class AstReader {
                                              : dimension.iterator;
     open_.push_back(
         {dimension.iterator.name, IsThreaded(planned.schedule),
-         is_inserted || (is_planned && piece.loop_is_ordered[depth])});
+         is_inserted || (is_planned && piece.loop_is_ordered[depth]),
+         dimension.extent()});
     generated_.Open(dimension, planned);
     ASSIGN_OR_RETURN(Body body, Read(loop.body()));
     // A target shares a map among threads only if no other map surrounds it.
     const bool is_ordered =
         open_.back().is_ordered ||
         (!open_.back().is_threaded && std::ranges::any_of(body, UsesThreads));
+    std::optional<Dimension> slots = open_.back().slots;
     open_.pop_back();
 
     const SourceLocation& location = nests_[piece.nest].location;
@@ -227,6 +257,12 @@ class AstReader {
       dimension.schedule = planned.schedule;
     }
     generated_.Close(dimension.schedule);
+    if (slots) {
+      slots->schedule = dimension.schedule;
+      Loop turns = {dimension.iterator, dimension.begin + slots->iterator,
+                    dimension.end, kMostSlots, std::move(body)};
+      return Body{{Map{{*slots}, {{std::move(turns), location}}}, location}};
+    }
     if (is_ordered) {
       return Body{{Loop{dimension.iterator, dimension.begin, dimension.end, 1,
                         std::move(body)},
@@ -359,6 +395,8 @@ class AstReader {
     std::string name;
     bool is_threaded;
     bool is_ordered;
+    SymInt extent;
+    std::optional<Dimension> slots;
   };
   std::vector<OpenLoop> open_;
   GeneratedLoops generated_;

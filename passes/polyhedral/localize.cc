@@ -26,12 +26,15 @@ std::vector<SymInt> Varying(const Sdfg& sdfg, const Scope& scope,
 }
 
 void Redirect(const Sdfg& sdfg, const Scope& scope, ContainerId smaller,
-              Body& body) {
+              Body& body, absl::Span<const Dimension> slots = {}) {
   for (Node& node : body) {
     EditEachMemlet(node, [&](Memlet& memlet, Access) {
       if (memlet.container != scope.container) return;
       memlet.container = smaller;
       memlet.subscripts = Varying(sdfg, scope, memlet.subscripts);
+      for (const Dimension& slot : slots) {
+        memlet.subscripts.emplace(memlet.subscripts.begin(), slot.iterator);
+      }
     });
   }
 }
@@ -65,13 +68,15 @@ std::vector<Scope> Localize(Sdfg& sdfg, absl::Span<const Scope> scopes,
   return left;
 }
 
-bool Shrink(Sdfg& sdfg, absl::Span<const Scope> scopes, Body& body) {
+bool Shrink(Sdfg& sdfg, absl::Span<const Scope> scopes, Body& body,
+            absl::Span<const Dimension> slots) {
   bool has_shrunk = false;
   for (const Scope& scope : scopes) {
     if (std::ranges::count(scope.varies, false) == 0) continue;
-    const Shape shape = Varying(sdfg, scope, sdfg[scope.container].shape);
+    Shape shape = Varying(sdfg, scope, sdfg[scope.container].shape);
+    for (const Dimension& slot : slots) shape.insert(shape.begin(), slot.end);
     Redirect(sdfg, scope, AddTemporary(sdfg, scope.container, "reused", shape),
-             body);
+             body, slots);
     has_shrunk = true;
   }
   return has_shrunk;

@@ -22,8 +22,10 @@ std::vector<Scope> Localize(Sdfg& sdfg, absl::Span<const Scope> scopes,
                             Body& body);
 
 // The same with a temporary, which all runs of `body` then share. Returns
-// whether any container had a dimension to lose.
-bool Shrink(Sdfg& sdfg, absl::Span<const Scope> scopes, Body& body);
+// whether any container had a dimension to lose. With `slots`, which count from
+// zero, each of those has a copy of its own.
+bool Shrink(Sdfg& sdfg, absl::Span<const Scope> scopes, Body& body,
+            absl::Span<const Dimension> slots = {});
 
 }  // namespace polyloom
 

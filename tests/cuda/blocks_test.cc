@@ -113,7 +113,8 @@ class Graph {
   }
 
   static cuda::Generated Printed(const Sdfg& mapped) {
-    return PrintCuda(mapped, {.architecture = 90, .starts_early = true}).value();
+    return PrintCuda(mapped, {.architecture = 90, .starts_early = true})
+        .value();
   }
 
   std::vector<Array> Inputs(Bindings sizes) const {
@@ -199,7 +200,9 @@ TEST(ProductTest, DividesTheTermsOfFewResults) {
 // The emulator refuses a graph whose kernels are not chained.
 TEST(ProductTest, ASecondCallReplaysKernelsThatStartEarly) {
   const Graph graph(Product("bfloat16", "16", "24", "4104"),
-                    {.tolerance = 4 * kFloat32Sum, .multiprocessors = 132, .sizes = {{}, {}}});
+                    {.tolerance = 4 * kFloat32Sum,
+                     .multiprocessors = 132,
+                     .sizes = {{}, {}}});
   const std::string trace = testing::TempDir() + "replay";
   setenv("POLYLOOM_EMULATOR_TRACE", trace.c_str(), /*replace=*/1);
   EXPECT_TRUE(graph.Runs(graph.With("")));

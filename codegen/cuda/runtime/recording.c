@@ -15,7 +15,8 @@ struct pl_step {
 
 static pl_step* pl_add_step(pl_call* call, uint64_t argument_bytes) {
   if (pl_failed(call)) return NULL;
-  pl_step* step = (pl_step*)__builtin_calloc(1, sizeof(pl_step) + argument_bytes);
+  pl_step* step =
+      (pl_step*)__builtin_calloc(1, sizeof(pl_step) + argument_bytes);
   if (!step) {
     pl_check(call, "calloc", PL_ERROR_OUT_OF_MEMORY);
     return NULL;

@@ -55,6 +55,7 @@ __attribute__((unused)) static bool pl_scan_lengths(const void* vectors,
 typedef struct pl_row_box {
   int64_t planes[2];
   int64_t rows[2];
+  int64_t plane_stride;
 } pl_row_box;
 
 // The rows of an array of pointers. Any other argument counts as one row.
@@ -95,7 +96,9 @@ static inline uint64_t pl_row_start(const pl_rows* rows, int64_t number) {
   for (const pl_row_box* box = rows->boxes; box < rows->boxes + rows->box_count;
        ++box) {
     if (plane < box->planes[0] || plane > box->planes[1] ||
-        row < box->rows[0] || row > box->rows[1]) {
+        row < box->rows[0] || row > box->rows[1] ||
+        (box->plane_stride > 1 &&
+         (plane - box->planes[0]) % box->plane_stride)) {
       continue;
     }
     uint64_t table = (uint64_t)rows->table;
@@ -166,7 +169,7 @@ static bool pl_row_runs_overlap(pl_row_run a, pl_row_run b) {
 __attribute__((unused)) static bool pl_rows_are_apart(pl_rows* rows, int tables,
                                                       const pl_span* spans,
                                                       int span_count) {
-  static const pl_row_box only = {{0, 0}, {0, 0}};
+  static const pl_row_box only = {{0, 0}, {0, 0}, 1};
   for (int i = 0; i < span_count; ++i) {
     const pl_rows span = {&spans[i].data,   0,     0, 0,   spans[i].bytes,
                           spans[i].written, &only, 1, only};

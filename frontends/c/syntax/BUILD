@@ -59,6 +59,8 @@ cc_binary(
         "doubts.h",
         "functions.cc",
         "functions.h",
+        "hidden_loops.cc",
+        "hidden_loops.h",
         "openmp.cc",
         "openmp.h",
         "parse.h",

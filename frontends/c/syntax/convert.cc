@@ -16,6 +16,7 @@
 #include "frontends/c/syntax/convert_expression.h"
 #include "frontends/c/syntax/doubts.h"
 #include "frontends/c/syntax/functions.h"
+#include "frontends/c/syntax/hidden_loops.h"
 #include "frontends/c/syntax/openmp.h"
 #include "frontends/c/syntax/walk.h"
 
@@ -147,6 +148,9 @@ class StatementConverter {
 
   Stmt Content(const clang::Stmt& source) {
     if (const auto* expression = dyn_cast<clang::Expr>(&source)) {
+      if (auto loop = SpellOutCall(context_, expressions_, *expression)) {
+        return *std::move(loop);
+      }
       return {Kind::kExpression, {expressions_.Effect(expression)}};
     }
     if (const auto* group = dyn_cast<clang::DeclStmt>(&source)) {
@@ -163,7 +167,7 @@ class StatementConverter {
       result.expressions = {loop->getCond()
                                 ? expressions_.Truth(loop->getCond())
                                 : Expr{.text = "the loop has no condition"}};
-      result.children.push_back(Convert(loop->getInc()));
+      result.children.push_back(Increment(loop->getInc()));
       result.children.push_back(Convert(loop->getBody()));
       return result;
     }
@@ -189,57 +193,36 @@ class StatementConverter {
     return Other(source);
   }
 
-  // As: for (first = ..., count = ..., i = 0; i < count; ++i) { x = first[i]; }
+  Stmt Increment(const clang::Expr* source) {
+    if (source == nullptr) return {};
+    return {Kind::kExpression, {expressions_.Effect(source)}};
+  }
+
   Stmt OverRange(const clang::CXXForRangeStmt& loop) {
     const clang::VarDecl& decl = *loop.getLoopVariable();
-    Stmt start = {Kind::kDeclaration};
     Stmt next = {Kind::kDeclaration, {}, {}, {&expressions_.Declare(decl)}};
-    Stmt result = {Kind::kFor};
-    Stmt step;
-    if (auto elements = loop.getInit() == nullptr
-                            ? expressions_.ElementsOf(loop.getRangeInit())
-                            : std::nullopt) {
-      const auto assign = [](const Variable& variable, Expr value) {
-        return Expr{Expr::Kind::kAssign,
-                    {LoadOf(variable).operands[0], std::move(value)}};
-      };
-      const auto declare = [&](const std::string& name, clang::QualType type,
-                               Expr value) {
-        const Variable& variable = expressions_.DeclareHidden(name, type);
-        start.declared.push_back(&variable);
-        start.expressions.push_back(assign(variable, std::move(value)));
-        return LoadOf(variable);
-      };
-      const std::string name = decl.getNameAsString();
-      const clang::QualType size = context_.getSizeType();
-      const Expr first =
-          declare(name + "_first", context_.getPointerType(elements->type),
-                  elements->first);
-      const Expr count = declare(name + "_count", size, elements->count);
-      const Expr index =
-          declare(name + "_index", size, IntegerLiteral(DType::kUint64, 0));
-      result.expressions = {
-          {Expr::Kind::kApply, {index, count}, DType::kInt32, ScalarOp::kLt}};
-      step = {Kind::kExpression,
-              {assign(*index.operands[0].variable,
-                      {Expr::Kind::kApply,
-                       {index, IntegerLiteral(DType::kUint64, 1)},
-                       DType::kUint64,
-                       ScalarOp::kAdd})}};
-      next.expressions = {expressions_.InitializeFrom(
-          decl, Offset(first, ScalarOp::kAdd, index))};
-    } else {
-      start = Convert(loop.getInit());
-      result.expressions = {
-          {.operands = {expressions_.Convert(loop.getRangeInit())}}};
-      result.problem = "its range is no array, std::vector or std::span";
-    }
     // It has the text of the whole loop, which it does not own.
-    Stmt body = {Kind::kBlock, {}, {std::move(next), Convert(loop.getBody())}};
-    Locate(loop, body);
-    body.owns_range = false;
-    result.children = {std::move(start), std::move(step), std::move(body)};
-    return result;
+    const auto body = [&] {
+      Stmt block = {Kind::kBlock, {}, {next, Convert(loop.getBody())}};
+      Locate(loop, block);
+      block.owns_range = false;
+      return block;
+    };
+    const auto elements = loop.getInit() == nullptr
+                              ? expressions_.ElementsOf(loop.getRangeInit())
+                              : std::nullopt;
+    if (!elements) {
+      return {.kind = Kind::kFor,
+              .expressions = {{.operands = {expressions_.Convert(
+                                   loop.getRangeInit())}}},
+              .children = {Convert(loop.getInit()), {}, body()},
+              .problem = "its range is no array, std::vector or std::span"};
+    }
+    HiddenLoop counted(context_, expressions_, decl.getNameAsString(),
+                       elements->count);
+    next.expressions = {expressions_.InitializeFrom(
+        decl, counted.ElementFrom(elements->first, elements->type))};
+    return std::move(counted).Around(body());
   }
 
   Stmt Other(const clang::Stmt& source) {

@@ -51,6 +51,9 @@ class ExpressionConverter {
   // Evaluates the sizes of the variable-length arrays in `type`.
   Expr SizesIn(clang::QualType type);
 
+  // Of a plain number.
+  std::optional<DType> DTypeOf(clang::QualType type) const;
+
   // Of an array, or of a sequence of the standard library.
   struct Elements {
     Expr first;
@@ -81,7 +84,6 @@ class ExpressionConverter {
   bool TakeOmission() { return std::exchange(has_omitted_, false); }
 
  private:
-  std::optional<DType> DTypeOf(clang::QualType type) const;
   Variable& NewVariable(std::string text, const clang::NamedDecl* decl,
                         clang::QualType type);
   // Null unless `source` is an lvalue that names alone reach.

@@ -158,6 +158,7 @@ struct Stmt {
   TextRange range;
   // Whether `range` holds this statement and no other, which macros can spoil.
   bool owns_range = false;
+  bool spells_out_call = false;  // Of kFor: the source has memset or memcpy.
   Construct construct;
 };
 

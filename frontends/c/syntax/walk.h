@@ -48,8 +48,10 @@ void ForEachStatement(const Stmt& stmt, const Visit& visit) {
   AnyStatement(stmt, [&](const Stmt& inner) { return visit(inner), false; });
 }
 
+// As the source has it.
 inline bool IsLoop(const Stmt& stmt) {
-  return stmt.kind == Stmt::Kind::kFor || stmt.kind == Stmt::Kind::kDoWhile;
+  return (stmt.kind == Stmt::Kind::kFor && !stmt.spells_out_call) ||
+         stmt.kind == Stmt::Kind::kDoWhile;
 }
 
 inline Expr LoadOf(const Variable& variable) {
