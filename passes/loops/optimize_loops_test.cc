@@ -121,6 +121,23 @@ TEST(OptimizeLoops, PacksAFactorizationThatSumsInScalarsByColumns) {
               HasSubstr(kPacked));
 }
 
+std::string SumsInAScalar(std::string_view end_of_sum) {
+  return OnMatrices(absl::StrCat(R"(
+    loop i in 0:n { loop j in 0:i {
+      s[] = a[i, j]
+      loop k in 0:)",
+                                 end_of_sum,
+                                 R"( { s[] = s[] - a[i, k] * a[k, j] }
+      a[i, j] = xor(s[], a[j, j])
+    } })"));
+}
+
+TEST(OptimizeLoops, SumsInTheElementThatAScalarStandsFor) {
+  EXPECT_THAT(SumsInAScalar("j"), Not(HasSubstr("s_own")));
+  // Its last term needs the element's old value.
+  EXPECT_THAT(SumsInAScalar("j + 1"), HasSubstr("s_own"));
+}
+
 TEST(OptimizeLoops, PacksAProductThatReadsOldRowsOfItsResult) {
   EXPECT_THAT(OnMatrices(R"(
     loop i in 0:n step 1 { loop j in 0:n step 1 {
@@ -296,6 +313,18 @@ TEST(OptimizeLoops, KeepsAllPairsOnlyForAStripOfRows) {
   EXPECT_LT(ScratchBytes(kNearest, 100'000), 32 << 20);
   // Two strips.
   EXPECT_THAT(Optimized(kNearest, 200, 1500), HasSubstr("loop strip"));
+}
+
+TEST(OptimizeLoops, ReusesAFewWorkRowsOfAnyLength) {
+  constexpr char kRows[] = R"(
+    input a: float64[n, n]
+    inout b: float64[n, n]
+    temporary row: float64[n]
+    loop i in 1:n {
+      loop j in 0:n { row[j] = a[i - 1, j] + a[i, j] }
+      loop j in 1:n { b[i, j] = row[j - 1] * row[n - j] }
+    })";
+  EXPECT_LE(ScratchBytes(kRows, 100'000), 64 * 100'000 * 8);
 }
 
 TEST(OptimizeLoops, TakesNoMemoryForTheStepsOfALoopWithoutData) {

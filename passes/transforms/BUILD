@@ -19,6 +19,8 @@ cc_library(
         "reindex.cc",
         "scalarize.cc",
         "staging.cc",
+        "update_in_place.cc",
+        "update_in_place.h",
     ],
     hdrs = [
         "block_sums.h",

@@ -12,6 +12,7 @@
 #include "absl/container/btree_set.h"
 #include "passes/analysis/bounds.h"
 #include "passes/polyhedral/dataflow.h"
+#include "passes/transforms/update_in_place.h"
 #include "sdfg/masked.h"
 
 namespace polyloom {
@@ -46,6 +47,11 @@ bool MaySkip(const Nest& reader, const Nest& writer) {
          std::ranges::any_of(PostOrder(reader.tasklet.value), is_choice);
 }
 
+bool CopiesToItself(const Tasklet& tasklet) {
+  return tasklet.value.op() == ScalarOp::kRead &&
+         tasklet.value.memlet() == tasklet.output;
+}
+
 class Privatizer {
  public:
   Privatizer(Sdfg& sdfg, std::vector<Nest>& nests, const Remarks& remarks)
@@ -76,16 +82,20 @@ class Privatizer {
         FindWebs(nests_, id, is_live_after);
     if (!webs.ok()) return;
     std::vector<const Web*> substituted;
+    absl::btree_set<size_t> dead;
     for (const Web& web : *webs) {
       if (web.reads_older_value) continue;
       if (Substitute(id, web)) {
         substituted.push_back(&web);
+      } else if (UpdateInPlace(sdfg_, nests_, id, web)) {
+        for (const size_t end : {web.writers.front(), web.readers.back()}) {
+          if (CopiesToItself(nests_[end].tasklet)) dead.insert(end);
+        }
       } else {
         Expand(id, web);
       }
     }
     // Only now, since a writer may read from any other web.
-    absl::btree_set<size_t> dead;
     for (const Web* web : substituted) {
       const size_t writer = web->writers.front();
       dead.insert(writer);

@@ -20,6 +20,7 @@ python_library(
 python_library(
     name = "fuzzer",
     srcs = [
+        "blocks.py",
         "everyday.py",
         "families.py",
         "fuzz.py",

@@ -12,10 +12,8 @@ class Everyday:
 
     def __init__(self, nest: Nest) -> None:
         self._nest = nest
-        nest.element = nest.pick("unsigned", "int", "float", "double")
-        nest.choose_sizes(200)
+        self._arrays = nest.start_with_squares()
         self._type = nest.element
-        self._arrays = [nest.array("ww") for _ in range(3)]
         self._totals = nest.array("w")
         self._declare()
         body = []

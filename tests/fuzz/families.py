@@ -8,9 +8,10 @@ need neither, and get fractions.
 
 from collections.abc import Callable, Sequence
 
+from tests.fuzz.blocks import Blocks
 from tests.fuzz.everyday import Everyday
 from tests.fuzz.indirect import Indirect
-from tests.fuzz.nest import Array, Nest, block, plus
+from tests.fuzz.nest import Array, Nest, block, needed, plus
 from tests.fuzz.objects import Objects
 
 _ROUNDING = {"float": 1e-4, "double": 1e-12}
@@ -262,6 +263,12 @@ def _factorization(nest: Nest) -> None:
         inner = nest.loop(third, *span(first, second), [update])
         if third == "k" and nest.chance(0.6):
             inner.append(finish)
+        if third == "k" and nest.chance(0.3):
+            inner = [
+                *needed(f"{nest.element} sum = {target};"),
+                *(line.replace(target, "sum") for line in inner),
+                f"{target} = sum;",
+            ]
         body += nest.loop(second, *span(first), inner)
     nest.body += nest.loop(first, "0", "n", body, -1 if nest.chance(0.2) else 1)
 
@@ -274,7 +281,9 @@ def generate(
     families: list[Callable[[Nest], object]] = [_Irregular, _Irregular]
     families += [_contraction, _stencil, _factorization]
     of_arrays = len(families)
-    families += [] if only_arrays else [Everyday, Everyday, Indirect, Objects]
+    families += (
+        [] if only_arrays else [Everyday, Everyday, Indirect, Objects, Blocks]
+    )
     family = nest.random.choice([_contraction] if only_products else families)
     if not only_arrays and family in families[:of_arrays] and nest.chance(0.2):
         nest.use_cpp()

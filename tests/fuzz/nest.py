@@ -90,6 +90,12 @@ class Nest:
             sizes = {name: self.random.randint(low, high) for name in "nmp"}
             self.sizes.append(sizes | {"w": 2 * max(sizes.values()) + 24})
 
+    def start_with_squares(self) -> list[Array]:
+        """Chooses a type and sizes, for three arrays that any loop fits."""
+        self.element = self.pick("unsigned", "int", "float", "double")
+        self.choose_sizes(200)
+        return [self.array("ww") for _ in range(3)]
+
     def add_skewed_sizes(self, loops: Sequence[str]) -> None:
         """Thin and long ones, for a nest with these extents and its arrays."""
         for _ in range(_ATTEMPTS):

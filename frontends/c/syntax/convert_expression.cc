@@ -262,6 +262,11 @@ Expr ExpressionConverter::Content(const clang::Expr* source) {
   if (const auto* member = dyn_cast<clang::MemberExpr>(source)) {
     if (std::optional<Expr> number = Member(*member)) return *std::move(number);
   }
+  // Its operand is not evaluated, and so keeps its address to itself.
+  if (const auto* size = dyn_cast<clang::UnaryExprOrTypeTraitExpr>(source);
+      size != nullptr && !size->getTypeOfArgument()->isVariablyModifiedType()) {
+    return {.text = "this kind of expression is not analysed"};
+  }
   if (const auto* name = dyn_cast<clang::DeclRefExpr>(source)) {
     const auto* function = dyn_cast<clang::FunctionDecl>(name->getDecl());
     if (function != nullptr && function->isDefined(function)) {

@@ -84,7 +84,27 @@ static void Planes(double** to, double** from) {
   Stencil(x, y);
 }
 
+static void Coarsen(double*** to, double*** from) {
+  for (int i = 0; i < kPlanes / 2; ++i) {
+    for (int j = 0; j < kHeight / 2; ++j) {
+      for (int k = 0; k < kColumns; ++k) {
+        to[2 * i + 1][j][k] = from[2 * i][2 * j][k] - from[2 * i][2 * j + 1][k];
+      }
+    }
+  }
+}
+
+static void EveryOtherPlane(double** to, double** from) {
+  double** volatile nowhere = (double**)8;
+  double** x[kPlanes] = {nowhere, to, nowhere, to + 8, nowhere, to + 16};
+  double** y[kPlanes] = {from + 24, nowhere,   from + 32,
+                         nowhere,   from + 16, nowhere};
+  Coarsen(x, y);
+}
+
 int main(void) {
+  RUN(1, EveryOtherPlane(A(1), B(1)));
+  RUN(0, EveryOtherPlane(A(1), of_a));
   RUN(1, Smooth(kRows, kColumns, A(1), B(1)));
   RUN(1, Smooth(kRows, kColumns, A(kRows - 1), B(7)));
   RUN(1, Smooth(kRows, kColumns, A(5), B(0)));
