@@ -2,6 +2,7 @@
 #define POLYLOOM_COMPILER_C_GAIN_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler/c_source.h"
@@ -10,11 +11,16 @@
 
 namespace polyloom {
 
-// The assignments from which on a call of the `optimized` graph is expected to
-// beat the real compiler's code for `region`. An error says why none is.
-absl::StatusOr<int64_t> WorkThatGains(const c_frontend::Region& region,
-                                      const Sdfg& optimized, bool is_tiled,
-                                      const CSourceOptions& options);
+// The calls that are expected to beat the real compiler's code.
+struct Gain {
+  int64_t least_work;                // In assignments.
+  std::vector<SymInt> requirements;  // None is negative.
+};
+
+// An error says why no call of the `optimized` graph of `region` is.
+absl::StatusOr<Gain> ExpectGain(const c_frontend::Region& region,
+                                const Sdfg& optimized, bool is_tiled,
+                                const CSourceOptions& options);
 
 }  // namespace polyloom
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <iterator>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -212,10 +213,14 @@ absl::StatusOr<RewrittenSource> RewriteForCpu(const std::string& path,
       file, scope.prefix, options,
       [&](const Region& region, Sdfg optimized,
           bool is_tiled) -> absl::StatusOr<std::string> {
-        ASSIGN_OR_RETURN(const int64_t least_work,
-                         WorkThatGains(region, optimized, is_tiled, options));
+        ASSIGN_OR_RETURN(const Gain gain,
+                         ExpectGain(region, optimized, is_tiled, options));
+        const int64_t least_work = gain.least_work;
+        CallContract contract = region.contract;
+        std::ranges::copy(gain.requirements,
+                          std::back_inserter(contract.requirements));
         ASSIGN_OR_RETURN(std::string call,
-                         splice.Add(std::move(optimized), region.contract,
+                         splice.Add(std::move(optimized), contract,
                                     {region.arguments, least_work,
                                      region.threading.threads}));
         // A short loop then pays for one comparison, and not for a call.

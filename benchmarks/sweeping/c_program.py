@@ -37,6 +37,7 @@ class Loops:
         suffix = "f" if real == torch.float32 else ""
         lines = [
             "#include <math.h>",
+            "#include <string.h>",
             *(f"#define {x.upper()} {x}{suffix}" for x in _FUNCTIONS),
             f"typedef {_C_TYPES[real]} real;",
             f"typedef {_C_TYPES[real]} _Complex pair;",

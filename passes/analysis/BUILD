@@ -9,7 +9,7 @@ cc_library(
     srcs = [
         "access_pattern.cc",
         "bounds.cc",
-        "estimate_speedup.cc",
+        "estimate_cycles.cc",
         "integer_range.cc",
         "nest.cc",
         "recurrence.cc",
@@ -19,7 +19,7 @@ cc_library(
     hdrs = [
         "access_pattern.h",
         "bounds.h",
-        "estimate_speedup.h",
+        "estimate_cycles.h",
         "integer_range.h",
         "nest.h",
         "sources.h",

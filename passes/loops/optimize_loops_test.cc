@@ -419,6 +419,15 @@ TEST(OptimizeLoops, KeepsTheOrderOfAStrictSum) {
               Not(HasSubstr("vector")));
 }
 
+TEST(OptimizeLoops, AddsTheLanesOfAStrictConditionalSumInOrder) {
+  EXPECT_THAT(Optimized(R"(
+    input x: float32[n]
+    inout sum: float32[]
+    loop i in 0:n { if 0.0 < x[i] { sum[] = sum[] + x[i] / 3.0 } })",
+                        1000, 203, FloatMode::kStrict),
+              AllOf(HasSubstr("vector"), HasSubstr("loop term")));
+}
+
 TEST(OptimizeLoops, MasksARemainderWhereThereAreMaskRegisters) {
   const auto optimize = [](Sdfg& sdfg) {
     OptimizeLoops(sdfg, {.target = {.vector_bytes = 64}});

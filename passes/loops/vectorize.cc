@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "passes/analysis/access_pattern.h"
+#include "passes/analysis/bounds.h"
 #include "passes/analysis/nest.h"
 #include "passes/append.h"
+#include "passes/polyhedral/projection.h"
 #include "passes/transforms/expand_math.h"
 #include "passes/transforms/recognize_reductions.h"
 #include "sdfg/masked.h"
@@ -74,6 +76,9 @@ class MapVectorizer {
     if (obstacle) return std::nullopt;
     Dimensions outer = map_.dimensions;
     outer.pop_back();
+    const SymInt extent = inner_.extent();
+    const bool is_all_or_nothing = IsAtMostOneVector(outer);
+    if (is_all_or_nothing) inner_.end = inner_.begin + lanes_;
     Body body;
     if (PaysToJam()) {
       body = Jammed(outer.back());
@@ -81,11 +86,28 @@ class MapVectorizer {
     } else {
       body = Vectorized(map_.body);
     }
-    if (outer.empty()) return body;
-    return Body{MapNode(std::move(outer), std::move(body))};
+    if (!outer.empty()) body = {MapNode(std::move(outer), std::move(body))};
+    if (!is_all_or_nothing) return body;
+    return Body{
+        {Branch{
+             Scalar::Holds(Less(lanes_ - 1, extent)), std::move(body), {node_}},
+         node_.location}};
   }
 
  private:
+  // As a chunk of rows is. One test then saves two loops, which would cost as
+  // much as the vector.
+  bool IsAtMostOneVector(const Dimensions& outer) const {
+    const SymInt extent = inner_.extent();
+    if (extent.AsConstant() || UsesAny(extent, outer) || PaysToMask(inner_) ||
+        !map_.locals.empty()) {
+      return false;
+    }
+    const absl::StatusOr<Predicate> exceeds =
+        Project({}, Less(lanes_, extent), {});
+    return exceeds.ok() && exceeds->never();
+  }
+
   void FitLanes(const Scalar& value) {
     for (const Scalar& part : PostOrder(value)) {
       // The casts of an index say how wide its lanes have to be.
@@ -100,6 +122,11 @@ class MapVectorizer {
   bool IsAlongReduction(const Memlet& output) const {
     return output.reduction && !Uses(output, inner_) && !IsLocal(output);
   }
+  bool KeepsOrder(const Memlet& output) const {
+    return float_mode_ == FloatMode::kStrict && output.reduction &&
+           IsFloat(sdfg_[output.container].dtype) &&
+           Stride(sdfg_, output, inner_).value_or(0) == 0 && !IsLocal(output);
+  }
   bool IsLocal(const Memlet& memlet) const {
     return std::ranges::count(map_.locals, memlet.container) > 0;
   }
@@ -112,9 +139,9 @@ class MapVectorizer {
     double vector = 0;
     for (const Nest& nest : nests_) {
       const Memlet& output = nest.tasklet.output;
-      if (float_mode_ == FloatMode::kStrict && nest.IsReduction() &&
-          IsFloat(nest.tasklet.value.dtype()) &&
-          Stride(sdfg_, output, inner_).value_or(0) == 0 && !IsLocal(output)) {
+      // Adding the lanes in order pays by sparing a branch for each term.
+      if (KeepsOrder(output) && (!nest.condition || !IsAlongReduction(output) ||
+                                 output.reduction != Combiner::kAdd)) {
         return Say("strict floating point keeps the order of a reduction");
       }
       // The partial results are merged even if no lane has had a term.
@@ -197,15 +224,22 @@ class MapVectorizer {
         }
       });
     }
-    const int64_t reductions = std::ssize(sums);
+    const auto keeps_order = [&](const Node* sum) {
+      return KeepsOrder(sum->As<Tasklet>()->output);
+    };
     const int64_t vectors =
-        reductions == 0 ? 1
-                        : std::max<int64_t>(1, kPartialVectors / reductions);
+        sums.empty() || std::ranges::any_of(sums, keeps_order)
+            ? 1
+            : std::max<int64_t>(1, kPartialVectors / std::ssize(sums));
     const Dimension lane = Fresh("lane", lanes_, Schedule::kVector);
     const Dimension part = Fresh("vec", vectors, Schedule::kUnrolled);
 
     Map block;
     Body merges;
+    // A sum that keeps its order starts and ends in each step.
+    Body starts_of_step;
+    Body terms_of_lane;
+    const Dimension term = Fresh("term", lanes_);
     for (Node* sum : sums) {
       Node& node = *sum;
       Memlet& output = node.As<Tasklet>()->output;
@@ -214,8 +248,17 @@ class MapVectorizer {
           AddLocal(sdfg_, output.container, "lanes", {vectors, lanes_}));
       Memlet partial{block.locals.back(), {part.iterator, lane.iterator}};
       const Scalar neutral = Scalar::Of(Neutral(*output.reduction, dtype));
-      block.body.push_back(
-          MapNode({part, lane}, {{Tasklet{partial, neutral}, node.location}}));
+      const bool is_in_order = KeepsOrder(output);
+      (is_in_order ? starts_of_step : block.body)
+          .push_back(MapNode({part, lane},
+                             {{Tasklet{partial, neutral}, node.location}}));
+      if (is_in_order) {
+        const Memlet own = {partial.container, {0, term.iterator}};
+        terms_of_lane.push_back(
+            {Tasklet{output, Scalar::Read(own, dtype)}, node.location});
+        output = partial;
+        continue;
+      }
       merges.push_back(MapNode(
           {lane},
           {{Tasklet{output, Merged(partial, *output.reduction, vectors)},
@@ -223,6 +266,17 @@ class MapVectorizer {
       partial.reduction = output.reduction;
       output = partial;
     }
+
+    const auto whole_step = [&](Node step) {
+      GiveOwnLocals(step, lane);
+      Body body = starts_of_step;
+      body.push_back(std::move(step));
+      if (!terms_of_lane.empty()) {
+        body.push_back(
+            {Loop{term.iterator, 0, lanes_, 1, terms_of_lane}, node_.location});
+      }
+      return body;
+    };
 
     Dimension rest = inner_;
     for (int64_t count = vectors; count > 0; count = count > 1 ? 1 : 0) {
@@ -235,8 +289,8 @@ class MapVectorizer {
                    SubstituteInLanes(
                        updates, {{inner_.iterator.name, index},
                                  {part.iterator.name, vector.iterator}}))});
-      GiveOwnLocals(step, lane);
-      Append(block.body, TakeSteps(rest, count * lanes_, {std::move(step)}));
+      Append(block.body,
+             TakeSteps(rest, count * lanes_, whole_step(std::move(step))));
     }
     if (PaysToMask(rest)) {
       const SymInt index = rest.begin + lane.iterator;
@@ -245,10 +299,9 @@ class MapVectorizer {
           SubstituteInLanes(updates, {{inner_.iterator.name, index},
                                       {part.iterator.name, 0}})};
       Node step = MapNode({}, {MapNode({lane}, {{masked, node_.location}})});
-      GiveOwnLocals(step, lane);
-      block.body.push_back(
-          {Branch{Scalar::Holds(Less(rest.begin, rest.end)), {std::move(step)}},
-           node_.location});
+      block.body.push_back({Branch{Scalar::Holds(Less(rest.begin, rest.end)),
+                                   whole_step(std::move(step))},
+                            node_.location});
       rest.begin = rest.end;
     }
     Append(block.body, std::move(merges));
@@ -311,7 +364,7 @@ class MapVectorizer {
   Sdfg& sdfg_;
   const Node& node_;
   const Map& map_;
-  const Dimension& inner_;
+  Dimension inner_;
   const Target& target_;
   FloatMode float_mode_;
   int64_t lanes_;

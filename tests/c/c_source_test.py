@@ -98,6 +98,30 @@ def test_cpp_runs_generated_code_just_where_it_may(compiler, tmp_path):
     assert output_of(fast, tmp_path, compiler, *strict) == expected
 
 
+SHORT_ROWS = """#include "harness.h"
+void Add(int m, int n, double* to, const double* from) {
+#pragma scop
+  for (int i = 0; i < m; i++)
+    for (int j = 0; j < n; j++) to[i * n + j] += from[j];
+#pragma endscop
+}
+int main(void) {
+  RUN(1, Add(kRows, kColumns, a[0], b[0]));
+  RUN(0, Add(kCells / 2, 2, a[0], b[0]));
+  return 0;
+}
+"""
+
+
+def test_rows_that_are_too_short_to_gain_run_as_written(tmp_path):
+    source = tmp_path / "short.c"
+    source.write_text(SHORT_ROWS)
+    fast = counting_launches(rewrite(source, tmp_path, f"-I{PROGRAMS}"))
+    assert output_of(fast, tmp_path, CLANG) == output_of(
+        source, tmp_path, CLANG
+    )
+
+
 def test_keeps_the_bytes_of_the_file(tmp_path):
     mark, text = b"\xef\xbb\xbf", FILL.replace(b"\n", b"\r\n")
     source = tmp_path / "fill.c"

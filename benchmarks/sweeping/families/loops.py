@@ -205,3 +205,40 @@ def c_forces(n: int) -> Loops:
         force[i] = sum;
       }"""
     return Loops(body, {"x": randn(n), "y": randn(n), "force": zeros(n)})
+
+
+@c_program(m=_SIDE, n=_SIDE)
+def c_work_row(m: int, n: int) -> Loops:
+    body = """
+      real row[n];
+      for (int i = 1; i < m - 1; i++) {
+        memcpy(row, x + i * n, n * sizeof(real));
+        for (int j = 0; j < n; j++)
+          row[j] += x[(i - 1) * n + j] + x[(i + 1) * n + j];
+        for (int j = 1; j < n - 1; j++)
+          y[i * n + j] = row[j - 1] + row[j] + row[j + 1];
+      }"""
+    return Loops(body, {"x": randn(m, n), "y": zeros(m, n)})
+
+
+@c_program(
+    n=Size(1, 1024),
+    heads=Size(1, 16),
+    d=Size(4, 128),
+    tensors="n*heads*d heads*n*n",
+    work="n*n*heads*d",
+    operations=_WORK,
+)
+def c_head_scores(n: int, heads: int, d: int) -> Loops:
+    body = """
+      const int width = heads * d, stride = 2 * width;
+      for (int t = 0; t < n; t++)
+        for (int h = 0; h < heads; h++)
+          for (int s = 0; s <= t; s++) {
+            real sum = 0;
+            for (int i = 0; i < d; i++)
+              sum += x[t * stride + h * d + i] *
+                     x[s * stride + width + h * d + i];
+            y[(h * n + t) * n + s] = sum;
+          }"""
+    return Loops(body, {"x": randn(n, 2, heads, d), "y": zeros(heads, n, n)})

@@ -1,4 +1,4 @@
-#include "passes/analysis/estimate_speedup.h"
+#include "passes/analysis/estimate_cycles.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -20,10 +20,19 @@ using enum ScalarOp;
 
 constexpr double kLoopCycles = 4;
 constexpr double kMissCycles = 4;
+// Masks have lanes of 32 bits, and are converted for wider ones.
+constexpr double kWideMaskCycles = 3;
+// The processor starts the next run of a shorter loop before one has ended.
+constexpr double kStepsThatOverlap = 64;
+// For its mask, and because a load has to wait for a masked store.
+constexpr double kPartialVectorCycles = 12;
 // Compilers keep in registers much of what statements load and store.
 constexpr double kShareOfCycles = 0.6;
-// Of an array that the L1 cache does not hold.
+constexpr int64_t kMostUnrolled = 16;
+constexpr size_t kMostUnrolledStatements = 64;
+// Of an array that the L1 cache does not hold, and of one beyond the L2 cache.
 constexpr double kBytesPerCycle = 56;
+constexpr double kFarBytesPerCycle = 24;
 constexpr double kCyclesPerFreshByte = 0.25;
 
 void SpellOutReduction(Tasklet& tasklet) {
@@ -45,10 +54,45 @@ bool HoldsLoop(const Body& body) {
   });
 }
 
+// A compiler that vectorizes first spells out short inner loops.
+Body Unrolled(const Body& body) {
+  Body flat;
+  for (const Node& node : body) {
+    const auto* loop = node.As<Loop>();
+    const auto is_tasklet = [](const Node& inner) {
+      return inner.As<Tasklet>() != nullptr;
+    };
+    const int64_t trips =
+        loop != nullptr && loop->step == 1 && std::ranges::all_of(loop->body, is_tasklet)
+            ? (loop->end - loop->begin).AsConstant().value_or(0)
+            : 0;
+    if (trips < 1 || trips > kMostUnrolled) {
+      flat.push_back(node);
+      continue;
+    }
+    for (int64_t i = 0; i < trips; ++i) {
+      for (const Node& inner : loop->body) {
+        flat.push_back({Substitute(*inner.As<Tasklet>(), {{loop->iterator.name, loop->begin + i}})});
+      }
+    }
+  }
+  return HoldsLoop(flat) || flat.size() > kMostUnrolledStatements ? body : flat;
+}
+
+// Whether only some of the lanes run `body`.
+bool IsPartial(const Dimension& lane, const Body& body) {
+  const Branch* branch = body.size() == 1 ? body[0].As<Branch>() : nullptr;
+  return branch != nullptr && branch->condition.op() == kHolds &&
+         std::ranges::any_of(branch->condition.predicate().conditions(),
+                             [&](const SymInt& margin) {
+                               return Uses(margin, lane.iterator.name);
+                             });
+}
+
 class Estimator {
  public:
-  Estimator(const Sdfg& sdfg, const Target& target, const PlainLoops& plain)
-      : sdfg_(sdfg), target_(target), plain_(plain) {}
+  Estimator(const Sdfg& sdfg, const Target& target, const PlainLoops& plain, int threads)
+      : sdfg_(sdfg), target_(target), plain_(plain), threads_(threads) {}
 
   // Each iterator has its middle value at `point`.
   double Of(const Body& body, const Bindings& point) {
@@ -56,9 +100,11 @@ class Estimator {
     for (const Node& node : body) {
       if (const auto* loop = node.As<Loop>()) {
         const Dimension range = {loop->iterator, loop->begin, loop->end};
-        cycles += OfLoops({range}, loop->step, loop->body, point);
+        const Body body = plain_.vector_bytes > 0 ? Unrolled(loop->body) : loop->body;
+        cycles += OfLoops({range}, loop->step, body, point);
       } else if (const auto* map = node.As<Map>()) {
-        cycles += OfLoops(map->dimensions, 1, map->body, point);
+        const bool is_shared = !map->dimensions.empty() && IsThreaded(map->dimensions[0].schedule);
+        cycles += OfLoops(map->dimensions, 1, map->body, point) / (is_shared ? threads_ : 1);
       } else if (const auto* branch = node.As<Branch>()) {
         const std::optional<bool> truth = Truth(branch->condition, point);
         if (truth != false) cycles += Of(branch->then_body, point);
@@ -90,7 +136,10 @@ class Estimator {
     const int64_t trips = std::max<int64_t>(
         CeilQuotient(step > 0 ? length : -length, std::abs(step)), 0);
     if (trips == 0) return 0;
-    point[loop.iterator.name] = begin + (trips - 1) / 2 * step;
+    // The first lane runs if any does.
+    point[loop.iterator.name] =
+        begin +
+        (loop.schedule == Schedule::kVector ? 0 : (trips - 1) / 2 * step);
     const bool is_flat = loop.schedule == Schedule::kVector ||
                          loop.schedule == Schedule::kUnrolled;
     const Dimension* const outer =
@@ -118,20 +167,39 @@ class Estimator {
       return kShareOfCycles * cycles;
     };
     const double memory = MemoryCycles(nests, loop);
-    if (loop.schedule == Schedule::kVector)
-      return std::max(in_lanes(trips), memory);
+    if (loop.schedule == Schedule::kVector) {
+      double extra = IsPartial(loop, body) ? kPartialVectorCycles : 0;
+      for (const Nest& nest : nests) {
+        if (nest.condition && ByteSize(nest.tasklet.value.dtype()) == 8) {
+          extra += kWideMaskCycles;
+        }
+      }
+      return std::max(in_lanes(trips), memory) +
+             extra / static_cast<double>(trips);
+    }
 
     const Recurrence recurrence = FindRecurrence(nests, plain_.float_mode);
-    double cycles = std::max(in_lanes(1), recurrence.latency);
+    const auto goes_on = [&](const Nest& nest) {
+      const Container& result = sdfg_[nest.tasklet.output.container];
+      return result.role == Role::kInOut && result.rank() == 0;
+    };
+    const double overlap =
+        std::ranges::any_of(nests, goes_on)
+            ? 1
+            : std::max(1.0, kStepsThatOverlap / static_cast<double>(trips));
+    const double latency = recurrence.latency / overlap;
+    double cycles = std::max(in_lanes(1), latency);
     int64_t lanes = std::min(trips, plain_.vector_bytes);
     for (const Nest& nest : nests) {
       lanes = std::min(
           lanes, plain_.vector_bytes / ByteSize(nest.tasklet.value.dtype()));
     }
-    if (lanes > 1 && recurrence.allows_vectors) {
-      cycles = std::min(
-          cycles, std::max(in_lanes(lanes),
-                           recurrence.latency / static_cast<double>(lanes)));
+    // gcc adds the lanes of a strict sum one by one.
+    if (lanes > 1 &&
+        FindRecurrence(nests, FloatMode::kRelaxed).allows_vectors) {
+      const auto chains =
+          static_cast<double>(recurrence.allows_vectors ? lanes : 1);
+      cycles = std::min(cycles, std::max(in_lanes(lanes), latency / chains));
     }
     return std::max(cycles, memory);
   }
@@ -161,10 +229,8 @@ class Estimator {
     for (const Nest& nest : nests) {
       for (const Memlet& memlet : nest.Memlets()) {
         const Container& container = sdfg_[memlet.container];
-        if (container.role == Role::kLocal ||
-            Typical(container.ByteCount()) <= target_.l1_bytes) {
-          continue;
-        }
+        const int64_t bytes = Typical(container.ByteCount());
+        if (container.role == Role::kLocal || bytes <= target_.l1_bytes) continue;
         std::optional<int64_t> stride = Stride(sdfg_, memlet, loop);
         // Lanes in different rows use the rest of their lines next.
         if (around_ != nullptr && stride != 0 &&
@@ -174,7 +240,7 @@ class Estimator {
         const double streamed =
             stride ? static_cast<double>(std::abs(*stride) *
                                          ByteSize(container.dtype)) /
-                         kBytesPerCycle
+                         (bytes > target_.l2_bytes ? kFarBytesPerCycle : kBytesPerCycle)
                    : kMissCycles;
         double& most = cycles[memlet.container];
         most = std::max(most, std::min(streamed, kMissCycles));
@@ -190,16 +256,19 @@ class Estimator {
   const Sdfg& sdfg_;
   const Target& target_;
   const PlainLoops& plain_;
+  const int threads_;
   // The innermost loop at hand that is neither unrolled nor a vector.
   const Dimension* around_ = nullptr;
 };
 
 // Each call gets its temporaries anew, in cold lines or in fresh pages.
-double CyclesForTemporaries(const Sdfg& sdfg, const Target& target) {
+double CyclesForTemporaries(const Sdfg& sdfg, const Target& target,
+                            const Bindings& sizes) {
   double bytes = 0;
   for (const Container& container : sdfg.containers()) {
     if (container.role == Role::kTemporary) {
-      bytes += static_cast<double>(Typical(container.ByteCount()));
+      bytes += static_cast<double>(
+          Typical(Substitute(container.ByteCount(), sizes)));
     }
   }
   return std::max(bytes - static_cast<double>(target.l2_bytes), 0.0) *
@@ -208,11 +277,10 @@ double CyclesForTemporaries(const Sdfg& sdfg, const Target& target) {
 
 }  // namespace
 
-double EstimateSpeedup(const Sdfg& source, const Sdfg& optimized,
-                       const Target& target, const PlainLoops& plain) {
-  return Estimator(source, target, plain).Of(source.body, {}) /
-         (Estimator(optimized, target, plain).Of(optimized.body, {}) +
-          CyclesForTemporaries(optimized, target));
+double EstimateCycles(const Sdfg& sdfg, const Target& target,
+                      const PlainLoops& plain, int threads, const Bindings& sizes) {
+  return Estimator(sdfg, target, plain, threads).Of(sdfg.body, sizes) +
+         CyclesForTemporaries(sdfg, target, sizes);
 }
 
 }  // namespace polyloom
