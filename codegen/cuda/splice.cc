@@ -11,6 +11,7 @@
 #include "codegen/c/escape.h"
 #include "codegen/cuda/host.h"
 #include "codegen/cuda/region_c.h"
+#include "codegen/library/call_checks.h"
 #include "codegen/library/signature.h"
 #include "codegen/library/source.h"
 #include "sdfg/support/status.h"

@@ -23,6 +23,7 @@ RUNTIME = {
 cc_library(
     name = "library",
     srcs = [
+        "call_checks.cc",
         "execute.cc",
         "faults.cc",
         "header.cc",
@@ -35,6 +36,7 @@ cc_library(
         "weights.cc",
     ],
     hdrs = [
+        "call_checks.h",
         "execute.h",
         "faults.h",
         "kernel_text.h",

@@ -4,14 +4,11 @@
 // A routine is a graph as a function in someone else's C file. It either runs
 // the graph and returns true, or does nothing and returns false.
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "codegen/c/code.h"
-#include "codegen/c/prelude.h"
 #include "sdfg/call_contract.h"
 #include "sdfg/sdfg.h"
 
@@ -20,17 +17,6 @@ namespace polyloom::library {
 // Gives `sdfg` the symbols of `contract`. Fails if it needs more than a C file
 // has, such as weights.
 absl::Status BindToContract(Sdfg& sdfg, const CallContract& contract);
-
-// Prints the start of a routine's body, which returns false unless `contract`
-// holds and there is `least_work` to do. What follows may use the variables
-// `symbols`, `spans` (the inputs first), `work`, `arena` (its size) and `ok`.
-// Returns the routine's parameters, among which `p0`, `p1`, ... are the inputs.
-std::string PrintChecks(const Sdfg& sdfg, const CallContract& contract,
-                        int64_t least_work, c::Prelude& prelude,
-                        c::Writer& out);
-
-// The definitions that those checks use.
-std::string RoutineRuntime();
 
 // What generated code has to know of the file that it stands in.
 struct FileScope {

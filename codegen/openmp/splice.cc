@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "codegen/c/code.h"
+#include "codegen/library/call_checks.h"
 #include "codegen/library/weights.h"
 #include "codegen/openmp/contraction_c.h"
 #include "codegen/openmp/flags_c.h"

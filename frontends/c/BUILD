@@ -19,6 +19,8 @@ cc_library(
         "find_regions.cc",
         "independence.cc",
         "independence.h",
+        "index_elements.cc",
+        "index_elements.h",
         "index_reader.cc",
         "index_reader.h",
         "inspections.cc",

@@ -11,6 +11,7 @@
 #include "frontends/c/calls.h"
 #include "frontends/c/contraction.h"
 #include "frontends/c/errors.h"
+#include "frontends/c/index_elements.h"
 #include "frontends/c/syntax/walk.h"
 #include "sdfg/masked.h"
 #include "sdfg/support/status.h"
@@ -63,27 +64,6 @@ bool IsContinue(const Stmt& stmt) {
           IsContinue(stmt.children[0]));
 }
 
-// Whether a subscript or the condition of a loop has the variable.
-bool IsIndex(const Variable& variable, Run run) {
-  const auto is_it = [&](const Expr& part) {
-    return part.variable == &variable;
-  };
-  const auto indexes = [&](const Expr& part) {
-    return part.kind == Kind::kOffset && AnyPart(part.operands[1], is_it);
-  };
-  const auto uses = [&](const Stmt& stmt) {
-    return std::ranges::any_of(stmt.expressions,
-                               [&](const Expr& expr) {
-                                 return IsLoop(stmt) ? AnyPart(expr, is_it)
-                                                     : AnyPart(expr, indexes);
-                               }) ||
-           (IsLoop(stmt) && AnyPart(stmt.children[0], is_it));
-  };
-  return variable.kind == Variable::Kind::kScalar &&
-         std::ranges::any_of(
-             run, [&](const Stmt& stmt) { return AnyStatement(stmt, uses); });
-}
-
 class Lowering {
  public:
   Lowering(Run run, const Function& function, Parameters& parameters,
@@ -130,7 +110,7 @@ class Lowering {
     if (!stmt.problem.empty()) return Unsupported(stmt.problem);
     if (stmt.kind == Stmt::Kind::kFor) return For(stmt);
     if (stmt.kind == Stmt::Kind::kIf) {
-      BindElements(stmt.expressions[0], false);
+      BindElements(stmt.expressions[0]);
       return If(stmt);
     }
     if (stmt.kind == Stmt::Kind::kOpenMp) return Sequence(stmt.children, false);
@@ -147,7 +127,7 @@ class Lowering {
   absl::Status For(const Stmt& stmt) {
     RETURN_IF_ERROR(Statement(stmt.children[0]));
     const LoopParts parts = PartsOf(stmt);
-    BindLimits(parts);
+    BindElements(parts);
     const Variable* counter = parts.counter;
     Body body = std::exchange(body_, {});
     const auto iteration = [&]() -> absl::Status {
@@ -170,46 +150,18 @@ class Lowering {
     return Effects(parts.steps_of_condition);
   }
 
-  // Gives symbols to the integers from arrays that `expr` is sure to need for
-  // an address, or needs at all if it `is_index`. Whatever fails here fails
-  // again, with its reason, when `expr` is lowered.
-  void BindElements(const Expr& expr, bool is_index) {
-    if (subscripts_ == Subscripts::kAffine || expr.kind == Kind::kOpaque)
-      return;
-    const bool is_lazy = expr.kind == Kind::kAnd || expr.kind == Kind::kOr ||
-                         expr.kind == Kind::kConditional ||
-                         expr.kind == Kind::kSequence;
-    const Variable* target = AssignedBy(expr);
-    for (size_t i = 0;
-         i < (is_lazy ? 1 : expr.operands.size()) && i < expr.operands.size();
-         ++i) {
-      BindElements(expr.operands[i],
-                   expr.kind == Kind::kOffset ? i == 1
-                   : target != nullptr ? IsIndex(*target, run_)
-                                       : is_index && expr.kind != Kind::kLoad);
-    }
-    if (!is_index || expr.kind != Kind::kLoad || !expr.dtype ||
-        !IsInteger(*expr.dtype) || indices_.Index(expr).ok()) {
-      return;
-    }
-    const absl::StatusOr<Address> address =
-        indices_.AddressOf(expr.operands[0]);
-    const absl::StatusOr<Scalar> value = Read(expr.operands[0]);
-    if (!address.ok() || !value.ok()) return;
-    if (absl::StatusOr<Let> let = indices_.Bind(*address, *value); let.ok()) {
-      body_.push_back({*std::move(let), location_});
-    }
-  }
-
-  // The sides of a loop's condition that are the same in each iteration.
-  void BindLimits(const LoopParts& loop) {
-    if (!IsComparison(loop.condition)) return;
-    const Changes changes(absl::MakeConstSpan(loop.whole.children).subspan(1));
-    for (const Expr& side : loop.condition.operands) {
-      if (!AnyPart(side, [&](const Expr& part) {
-            return part.variable != nullptr && changes.Assigns(*part.variable);
-          })) {
-        BindElements(side, true);
+  // Gives symbols to the integers from arrays that `source` needs as indices.
+  // Whatever fails here fails again, with its reason, when it is lowered.
+  void BindElements(const auto& source) {
+    if (subscripts_ == Subscripts::kAffine) return;
+    for (const Expr* load : IndexElements(source, run_)) {
+      if (indices_.Index(*load).ok()) continue;
+      const absl::StatusOr<Address> address =
+          indices_.AddressOf(load->operands[0]);
+      const absl::StatusOr<Scalar> value = Read(load->operands[0]);
+      if (!address.ok() || !value.ok()) continue;
+      if (absl::StatusOr<Let> let = indices_.Bind(*address, *value); let.ok()) {
+        body_.push_back({*std::move(let), location_});
       }
     }
   }
@@ -309,7 +261,7 @@ class Lowering {
   absl::Status AssignAndStep(Expr assignment) {
     std::vector<Expr> steps;
     for (Expr& operand : assignment.operands) TakeSteps(operand, steps);
-    BindElements(assignment, false);
+    BindElements(assignment);
     RETURN_IF_ERROR(Assign(assignment));
     return Effects(steps);
   }

@@ -77,10 +77,8 @@ Expr ExpressionConverter::Assign(const clang::Expr* target, Expr place,
 Expr ExpressionConverter::Initialize(const clang::VarDecl& decl) {
   Variable& variable = VariableOf(decl);
   if (parts_.contains(&variable)) {
-    const std::vector<Variable*>& parts = parts_[&variable];
-    return AssignParts(
-        {LoadOf(*parts[0]).operands[0], LoadOf(*parts[1]).operands[0]},
-        Convert(decl.getInit()), decl.getType());
+    return AssignParts(PlacesOf(variable), Convert(decl.getInit()),
+                       decl.getType());
   }
   variable.sources.push_back(Convert(decl.getInit()));
   return {Kind::kAssign,

@@ -109,10 +109,14 @@ bool ExpressionConverter::IsComplex(clang::QualType type) const {
          !type.isVolatileQualified();
 }
 
+std::array<Expr, 2> ExpressionConverter::PlacesOf(const Variable& whole) const {
+  const std::vector<Variable*>& parts = parts_.at(&whole);
+  return {LoadOf(*parts[0]).operands[0], LoadOf(*parts[1]).operands[0]};
+}
+
 std::array<Expr, 2> ExpressionConverter::PlacesOf(const clang::Expr* source) {
-  if (const auto parts = parts_.find(Named(source)); parts != parts_.end()) {
-    return {LoadOf(*parts->second[0]).operands[0],
-            LoadOf(*parts->second[1]).operands[0]};
+  if (const Variable* whole = Named(source); parts_.contains(whole)) {
+    return PlacesOf(*whole);
   }
   const DType dtype =
       DTypeOf(PartType(source->getType())).value_or(DType::kFloat64);

@@ -128,6 +128,7 @@ class ExpressionConverter {
   bool IsComplex(clang::QualType type) const;
   // A complex scalar is two variables.
   void AddParts(Variable& variable, clang::QualType type);
+  std::array<Expr, 2> PlacesOf(const Variable& whole) const;
   std::array<Expr, 2> PlacesOf(const clang::Expr* source);
   Expr ComplexAt(const std::array<Expr, 2>& places, clang::QualType type) const;
   Expr ComplexAs(const Expr& value, clang::QualType type) const;

@@ -25,9 +25,6 @@ namespace {
 constexpr size_t kLongestText = 1024;
 constexpr size_t kMostTables = 2;
 
-constexpr char kIsMacro[] = " is also the name of a macro";
-constexpr char kStartsOnFirstUse[] = " is initialized on its first use";
-
 std::string AddressOf(const std::string& text) {
   return absl::StrCat("__builtin_addressof(", text, ")");
 }
@@ -49,12 +46,6 @@ std::string NameOf(const Variable& object, const std::string& member) {
     return Select(object, member);
   return object.text == "this" ? member
                                : absl::StrCat(object.Name(), ".", member);
-}
-
-// The call of a region could not mention it, or a part of it, without effect.
-bool MustNotBeNamed(const Variable& variable) {
-  return variable.problem.ends_with(kIsMacro) ||
-         variable.problem.ends_with(kStartsOnFirstUse);
 }
 
 bool StartsOnFirstUse(const clang::VarDecl& decl) {
@@ -136,7 +127,8 @@ Variable& ExpressionConverter::NewVariable(std::string text,
   }
   if (decl != nullptr && decl->getIdentifier() &&
       decl->getIdentifier()->hadMacroDefinition()) {
-    variable.problem = decl->getNameAsString() + kIsMacro;
+    variable.problem = decl->getNameAsString() + " is also the name of a macro";
+    variable.must_not_be_named = true;
   }
   return variable;
 }
@@ -152,12 +144,14 @@ Variable& ExpressionConverter::VariableOf(const clang::VarDecl& decl,
   // An attribute such as `cleanup` uses the variable unseen.
   variable->escapes =
       !variable->is_reference && (!variable->is_automatic || decl.hasAttrs());
-  if (decl.isImplicit() ||
-      llvm::isa<clang::VarTemplateSpecializationDecl>(decl)) {
+  const bool is_unusual = decl.isImplicit() ||
+                          llvm::isa<clang::VarTemplateSpecializationDecl>(decl);
+  if (is_unusual) {
     variable->problem = "a variable of this kind is not analysed";
   }
   if (StartsOnFirstUse(decl)) {
-    variable->problem = variable->text + kStartsOnFirstUse;
+    variable->problem = variable->text + " is initialized on its first use";
+    variable->must_not_be_named = true;
   }
   if (variable->escapes && variable->is_register) {
     variable->problem = variable->text + " is tied to a register";
@@ -168,8 +162,7 @@ Variable& ExpressionConverter::VariableOf(const clang::VarDecl& decl,
   } else if (!variable->is_automatic && !decl.getType().isConstQualified()) {
     variable->has_other_sources = true;
   }
-  if (variable->problem.ends_with("not a plain number") &&
-      !variable->is_register) {
+  if (!is_unusual && !variable->must_not_be_named && !variable->is_register) {
     AddParts(*variable, decl.getType());
   }
   return *variable;
@@ -244,7 +237,7 @@ Variable* ExpressionConverter::Object(const clang::Expr* source) {
   const clang::Expr* base = source->IgnoreParenLValueCasts();
   Variable* object = Named(base);
   if (object == nullptr || base->getType().isVolatileQualified() ||
-      object->is_register || MustNotBeNamed(*object) ||
+      object->is_register || object->must_not_be_named ||
       object->text.size() > kLongestText ||
       object->kind == Variable::Kind::kArray ||
       (object->is_reference && base->getType()->isPointerType())) {
@@ -327,7 +320,10 @@ Variable& ExpressionConverter::Accessor(Variable& object,
   variable->operands = {whole};
   variable->name = name == "data" ? object.Name() : object.Name() + "_" + name;
   variable->has_other_sources = true;
-  if (MustNotBeNamed(object)) variable->problem = object.problem;
+  if (object.must_not_be_named) {
+    variable->problem = object.problem;
+    variable->must_not_be_named = true;
+  }
   return *variable;
 }
 

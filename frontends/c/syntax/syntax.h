@@ -85,6 +85,8 @@ struct Variable {
   std::optional<int64_t> declared_size;
   // Why no region can use it, if so.
   std::string problem;
+  // The call of a region could not mention it, or a part of it, without effect.
+  bool must_not_be_named = false;
 
   // The variable that `text` starts from, unless that is this one.
   const Variable* parent = nullptr;
