@@ -36,7 +36,8 @@ static inline bool pl_cpu_suits(void) {
 )";
 
 // GCC would hoist constants out of the loops around a register tile, and then
-// spill the tile to make room for them. Where Clang is promised finite values,
+// spill the tile to make room for them. It may also give a store a null base,
+// then take its kernel for one without effects, and drop the call. Where Clang is promised finite values,
 // it takes an infinity for an error, even the one that a minimum starts from.
 constexpr std::string_view kOpening = R"(
 #ifdef __clang__
@@ -50,7 +51,7 @@ $1
 #else
 #pragma GCC push_options
 #pragma GCC target("$0")
-#pragma GCC optimize("O3", "no-move-loop-invariants"$2)
+#pragma GCC optimize("O3", "no-move-loop-invariants", "no-ipa-pure-const", "no-ipa-modref"$2)
 #endif
 
 )";

@@ -195,8 +195,14 @@ class Estimator {
           lanes, plain_.vector_bytes / ByteSize(nest.tasklet.value.dtype()));
     }
     // gcc adds the lanes of a strict sum one by one.
+    const auto adds_or_moves = [&](const Nest& nest) {
+      const ScalarOp op = nest.tasklet.value.op();
+      return op == kAdd || op == kSub || Uses(nest.tasklet.output, loop);
+    };
     if (lanes > 1 &&
-        FindRecurrence(nests, FloatMode::kRelaxed).allows_vectors) {
+        (recurrence.allows_vectors ||
+         (std::ranges::all_of(nests, adds_or_moves) &&
+          FindRecurrence(nests, FloatMode::kRelaxed).allows_vectors))) {
       const auto chains =
           static_cast<double>(recurrence.allows_vectors ? lanes : 1);
       cycles = std::min(cycles, std::max(in_lanes(lanes), latency / chains));

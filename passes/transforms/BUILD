@@ -9,6 +9,8 @@ cc_library(
     srcs = [
         "block_sums.cc",
         "carried_scalars.cc",
+        "exact_extremes.cc",
+        "exact_extremes.h",
         "expand_math.cc",
         "extract_nests.cc",
         "math_formulas.cc",

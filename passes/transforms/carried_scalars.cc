@@ -10,6 +10,7 @@
 
 #include "passes/analysis/nest.h"
 #include "passes/append.h"
+#include "passes/transforms/exact_extremes.h"
 #include "sdfg/traverse.h"
 
 namespace polyloom {
@@ -99,7 +100,12 @@ class LoopRewriter {
     DefineTemporaries();
     for (int i = 0; i < kMostPeeled && RepeatCarriedValue();) ++i;
     for (size_t i = 0; i < loop_.body.size(); ++i) ReduceMatches(i);
+    Body merges;
+    if (float_mode_ == FloatMode::kStrict) {
+      ReduceExtremesExactly(sdfg_, loop_, before_, merges);
+    }
     before_.push_back({std::move(loop_), location_});
+    Append(before_, std::move(merges));
     Append(before_, std::move(after_));
     return std::move(before_);
   }
@@ -293,8 +299,7 @@ class LoopRewriter {
                                : nullptr;
     if (store == nullptr || branch.condition.op() != kLt ||
         CountAccesses(loop_.body, store->output.container, Access::kWrite) >
-            1 ||
-        (IsFloat(store->value.dtype()) && float_mode_ == FloatMode::kStrict)) {
+            1) {
       return std::nullopt;
     }
     const Scalar best = Scalar::Read(store->output, store->value.dtype());

@@ -13,6 +13,7 @@ namespace polyloom {
 // - A value from the iteration before is computed again.
 // - The last match, and the place of a maximum or a minimum, become reductions
 //   over the loop's iterator.
+// - A strict maximum or minimum of floats becomes one of integers.
 Body UntieCarriedScalars(Sdfg& sdfg, Body run, FloatMode float_mode);
 
 }  // namespace polyloom

@@ -91,7 +91,24 @@ void Narrow(int n) {
   a[0][0] = left;
 }
 
+// gcc 12 gives the stores of its kernel a null base, and then drops the call.
+void Doubled(int m, int p, int w, unsigned char* c) {
+#pragma scop
+  for (long i = p - 2; i >= 2; i--)
+    for (long j = 0; j < m; j++)
+      c[j * w + 2 * i] = c[j * w + 2 * i] < c[j * w + i] ? c[j * w + i] : c[j * w + 2 * i];
+#pragma endscop
+}
+
+static void OnBytes(void (*volatile function)(int, int, int, unsigned char*)) {
+  static unsigned char bytes[kCells];
+  for (int i = 0; i < kCells; i++) bytes[i] = (unsigned char)(i * 37);
+  function(kRows, kColumns / 2, kColumns, bytes);
+  for (int i = 0; i < kCells; i++) a[i / kColumns][i % kColumns] = bytes[i];
+}
+
 int main(void) {
+  RUN(1, OnBytes(Doubled));
   double* flat = (double*)a;
   RUN(1, Flat(30, 40, 40, flat, 0));
   RUN(1, Flat(30, 40, 47, flat, 333));
