@@ -111,8 +111,8 @@ absl::StatusOr<library::Source> Print(const Sdfg& sdfg,
                                       .metadata = options.metadata,
                                       .threads = options.threads},
                                      std::move(weights), prelude, code));
-  library.source.insert(
-      0, absl::StrCat(kOpening, kFlagsC, kKeepCalls, options.strict ? kNoContraction : ""));
+  library.source.insert(0, absl::StrCat(kOpening, kFlagsC, kKeepCalls,
+                                        options.strict ? kNoContraction : ""));
   return library;
 }
 

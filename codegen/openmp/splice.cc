@@ -37,8 +37,9 @@ static inline bool pl_cpu_suits(void) {
 
 // GCC would hoist constants out of the loops around a register tile, and then
 // spill the tile to make room for them. It may also give a store a null base,
-// then take its kernel for one without effects, and drop the call. Where Clang is promised finite values,
-// it takes an infinity for an error, even the one that a minimum starts from.
+// then take its kernel for one without effects, and drop the call. Where Clang
+// is promised finite values, it takes an infinity for an error, even the one
+// that a minimum starts from.
 constexpr std::string_view kOpening = R"(
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("$0"))), apply_to = function)

@@ -63,7 +63,8 @@ Body Unrolled(const Body& body) {
       return inner.As<Tasklet>() != nullptr;
     };
     const int64_t trips =
-        loop != nullptr && loop->step == 1 && std::ranges::all_of(loop->body, is_tasklet)
+        loop != nullptr && loop->step == 1 &&
+                std::ranges::all_of(loop->body, is_tasklet)
             ? (loop->end - loop->begin).AsConstant().value_or(0)
             : 0;
     if (trips < 1 || trips > kMostUnrolled) {
@@ -72,7 +73,8 @@ Body Unrolled(const Body& body) {
     }
     for (int64_t i = 0; i < trips; ++i) {
       for (const Node& inner : loop->body) {
-        flat.push_back({Substitute(*inner.As<Tasklet>(), {{loop->iterator.name, loop->begin + i}})});
+        flat.push_back({Substitute(*inner.As<Tasklet>(),
+                                   {{loop->iterator.name, loop->begin + i}})});
       }
     }
   }
@@ -91,7 +93,8 @@ bool IsPartial(const Dimension& lane, const Body& body) {
 
 class Estimator {
  public:
-  Estimator(const Sdfg& sdfg, const Target& target, const PlainLoops& plain, int threads)
+  Estimator(const Sdfg& sdfg, const Target& target, const PlainLoops& plain,
+            int threads)
       : sdfg_(sdfg), target_(target), plain_(plain), threads_(threads) {}
 
   // Each iterator has its middle value at `point`.
@@ -100,11 +103,14 @@ class Estimator {
     for (const Node& node : body) {
       if (const auto* loop = node.As<Loop>()) {
         const Dimension range = {loop->iterator, loop->begin, loop->end};
-        const Body body = plain_.vector_bytes > 0 ? Unrolled(loop->body) : loop->body;
-        cycles += OfLoops({range}, loop->step, body, point);
+        const Body inner =
+            plain_.vector_bytes > 0 ? Unrolled(loop->body) : loop->body;
+        cycles += OfLoops({range}, loop->step, inner, point);
       } else if (const auto* map = node.As<Map>()) {
-        const bool is_shared = !map->dimensions.empty() && IsThreaded(map->dimensions[0].schedule);
-        cycles += OfLoops(map->dimensions, 1, map->body, point) / (is_shared ? threads_ : 1);
+        const bool is_shared =
+            !map->dimensions.empty() && IsThreaded(map->dimensions[0].schedule);
+        cycles += OfLoops(map->dimensions, 1, map->body, point) /
+                  (is_shared ? threads_ : 1);
       } else if (const auto* branch = node.As<Branch>()) {
         const std::optional<bool> truth = Truth(branch->condition, point);
         if (truth != false) cycles += Of(branch->then_body, point);
@@ -160,24 +166,31 @@ class Estimator {
                                 {{loop.iterator.name, loop.iterator * step}});
       SpellOutReduction(nest.tasklet);
     }
-    const auto in_lanes = [&](int64_t lanes) {
-      double cycles = 0;
-      for (const Nest& nest : nests)
-        cycles += CyclesPerPoint(sdfg_, nest, loop, lanes);
-      return kShareOfCycles * cycles;
-    };
     const double memory = MemoryCycles(nests, loop);
-    if (loop.schedule == Schedule::kVector) {
-      double extra = IsPartial(loop, body) ? kPartialVectorCycles : 0;
-      for (const Nest& nest : nests) {
-        if (nest.condition && ByteSize(nest.tasklet.value.dtype()) == 8) {
-          extra += kWideMaskCycles;
-        }
-      }
-      return std::max(in_lanes(trips), memory) +
-             extra / static_cast<double>(trips);
+    if (loop.schedule != Schedule::kVector) {
+      return std::max(AsCompiled(nests, loop, trips), memory);
     }
+    double extra = IsPartial(loop, body) ? kPartialVectorCycles : 0;
+    for (const Nest& nest : nests) {
+      if (nest.condition && ByteSize(nest.tasklet.value.dtype()) == 8) {
+        extra += kWideMaskCycles;
+      }
+    }
+    return std::max(InLanes(nests, loop, trips), memory) +
+           extra / static_cast<double>(trips);
+  }
 
+  double InLanes(const std::vector<Nest>& nests, const Dimension& loop,
+                 int64_t lanes) const {
+    double cycles = 0;
+    for (const Nest& nest : nests)
+      cycles += CyclesPerPoint(sdfg_, nest, loop, lanes);
+    return kShareOfCycles * cycles;
+  }
+
+  // Of one point of a loop that is left to the C compiler.
+  double AsCompiled(const std::vector<Nest>& nests, const Dimension& loop,
+                    int64_t trips) const {
     const Recurrence recurrence = FindRecurrence(nests, plain_.float_mode);
     const auto goes_on = [&](const Nest& nest) {
       const Container& result = sdfg_[nest.tasklet.output.container];
@@ -188,7 +201,7 @@ class Estimator {
             ? 1
             : std::max(1.0, kStepsThatOverlap / static_cast<double>(trips));
     const double latency = recurrence.latency / overlap;
-    double cycles = std::max(in_lanes(1), latency);
+    double cycles = std::max(InLanes(nests, loop, 1), latency);
     int64_t lanes = std::min(trips, plain_.vector_bytes);
     for (const Nest& nest : nests) {
       lanes = std::min(
@@ -205,9 +218,10 @@ class Estimator {
           FindRecurrence(nests, FloatMode::kRelaxed).allows_vectors))) {
       const auto chains =
           static_cast<double>(recurrence.allows_vectors ? lanes : 1);
-      cycles = std::min(cycles, std::max(in_lanes(lanes), latency / chains));
+      cycles = std::min(
+          cycles, std::max(InLanes(nests, loop, lanes), latency / chains));
     }
-    return std::max(cycles, memory);
+    return cycles;
   }
 
   static void AddNests(const Body& body, const Dimension& loop,
@@ -236,7 +250,8 @@ class Estimator {
       for (const Memlet& memlet : nest.Memlets()) {
         const Container& container = sdfg_[memlet.container];
         const int64_t bytes = Typical(container.ByteCount());
-        if (container.role == Role::kLocal || bytes <= target_.l1_bytes) continue;
+        if (container.role == Role::kLocal || bytes <= target_.l1_bytes)
+          continue;
         std::optional<int64_t> stride = Stride(sdfg_, memlet, loop);
         // Lanes in different rows use the rest of their lines next.
         if (around_ != nullptr && stride != 0 &&
@@ -246,7 +261,8 @@ class Estimator {
         const double streamed =
             stride ? static_cast<double>(std::abs(*stride) *
                                          ByteSize(container.dtype)) /
-                         (bytes > target_.l2_bytes ? kFarBytesPerCycle : kBytesPerCycle)
+                         (bytes > target_.l2_bytes ? kFarBytesPerCycle
+                                                   : kBytesPerCycle)
                    : kMissCycles;
         double& most = cycles[memlet.container];
         most = std::max(most, std::min(streamed, kMissCycles));
@@ -284,7 +300,8 @@ double CyclesForTemporaries(const Sdfg& sdfg, const Target& target,
 }  // namespace
 
 double EstimateCycles(const Sdfg& sdfg, const Target& target,
-                      const PlainLoops& plain, int threads, const Bindings& sizes) {
+                      const PlainLoops& plain, int threads,
+                      const Bindings& sizes) {
   return Estimator(sdfg, target, plain, threads).Of(sdfg.body, sizes) +
          CyclesForTemporaries(sdfg, target, sizes);
 }

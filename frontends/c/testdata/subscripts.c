@@ -96,7 +96,8 @@ void Doubled(int m, int p, int w, unsigned char* c) {
 #pragma scop
   for (long i = p - 2; i >= 2; i--)
     for (long j = 0; j < m; j++)
-      c[j * w + 2 * i] = c[j * w + 2 * i] < c[j * w + i] ? c[j * w + i] : c[j * w + 2 * i];
+      c[j * w + 2 * i] =
+          c[j * w + 2 * i] < c[j * w + i] ? c[j * w + i] : c[j * w + 2 * i];
 #pragma endscop
 }
 
