@@ -20,7 +20,7 @@ def test_optimized_kernel_gives_the_same_results(workshop, kernel):
         return workshop.results(workshop.link(code))[1]
 
     def optimized(*flags):
-        code = workshop.optimize("fast", source, "-O1", *flags)
+        code = workshop.optimize("fast", source, "-O1", "--all-loops", *flags)
         assert b"__cpu_model" in code.read_bytes()
         return results(code)
 

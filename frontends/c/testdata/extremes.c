@@ -41,7 +41,7 @@ int main(void) {
     for (int i = 0; i < kLength; i++) {
       random = random * 1664525 + 1013904223;
       x[i] =
-          values[random >> 24 > 5 ? trial % 2
+          values[random >> 24 > 5 ? (unsigned)trial % 2
                                   : (random >> 8) % (unsigned)(1 + trial / 21)];
     }
     RUN(1, Doubles(kLength - trial, x, values[trial % 7]));
